@@ -1,0 +1,30 @@
+// Package routerwire is what the router and its clients agree on: the routing
+// headers, the router's own answers, and the client-certificate assertion.
+package routerwire
+
+// Request headers. None of them reaches the sandbox.
+const (
+	// HeaderID names the Sandbox.
+	HeaderID = "X-Sandbox-ID"
+	// HeaderNamespace is the Sandbox's namespace.
+	HeaderNamespace = "X-Sandbox-Namespace"
+	// HeaderPort is the port to reach on the sandbox's pod.
+	HeaderPort = "X-Sandbox-Port"
+	// HeaderUID, when sent, must be the Sandbox's UID.
+	HeaderUID = "X-Sandbox-UID"
+	// HeaderPodIP is checked for form and never dialled.
+	HeaderPodIP = "X-Sandbox-Pod-IP"
+	// HeaderTimeout is how many seconds the sandbox may keep the caller
+	// waiting without sending anything.
+	HeaderTimeout = "X-Sandbox-Timeout"
+)
+
+// HeaderError marks a response as the router's own, and holds its Code. The
+// router removes it from what a sandbox sends, so a sandbox cannot forge it.
+const HeaderError = "X-Paddock-Router-Error"
+
+// What a request means when it leaves a header out.
+const (
+	DefaultNamespace = "default"
+	DefaultPort      = 8888
+)
