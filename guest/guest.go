@@ -1,0 +1,47 @@
+// Package guest is PID 1 inside a sandbox: it runs commands and moves files
+// for callers that the router lets in.
+package guest
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+)
+
+const usage = `Usage:
+  paddock-guest serve --root DIR [--port 8888] [--bind ADDRESS] [-- COMMAND [ARG...]]
+  paddock-guest install FILE
+`
+
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+// Main runs the guest with the arguments after the program's name and returns
+// its exit code. It reaps every child of the calling process.
+func Main(args []string) int {
+	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
+	switch {
+	case len(args) > 0 && args[0] == "serve":
+		opts, err := parseServeFlags(args[1:])
+		if err != nil {
+			fmt.Fprintf(os.Stderr, "%v\n%s", err, usage)
+			return exitUsage
+		}
+		code, err := serve(opts)
+		if err != nil {
+			slog.Error("cannot serve", "error", err)
+		}
+		return code
+	case len(args) == 2 && args[0] == "install":
+		if err := install(args[1]); err != nil {
+			slog.Error("cannot install", "error", err)
+			return exitFailure
+		}
+		return 0
+	default:
+		fmt.Fprint(os.Stderr, usage)
+		return exitUsage
+	}
+}

@@ -1,0 +1,94 @@
+package process
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
+)
+
+// Command is one program to run for a caller.
+type Command struct {
+	Args    []string
+	Env     []string // NAME=value, laid over the guest's environment
+	Dir     string   // absolute
+	Timeout time.Duration
+	// Stdin is closed once the command has its own copy. Nil means /dev/null.
+	Stdin          *os.File
+	Stdout, Stderr io.Writer
+}
+
+// Run runs cmd in a process group of its own and returns when its first process
+// exits, leaving any background children running. If the timeout passes or ctx
+// ends before that, the whole group is killed.
+func (s *Supervisor) Run(ctx context.Context, cmd Command) guestwire.Exit {
+	if cmd.Stdin == nil {
+		null, err := os.Open(os.DevNull)
+		if err != nil {
+			return StartFailure(err)
+		}
+		cmd.Stdin = null
+	}
+	defer cmd.Stdin.Close()
+	stdout, err := newOutput(cmd.Stdout)
+	if err != nil {
+		return StartFailure(err)
+	}
+	defer stdout.finish()
+	stderr, err := newOutput(cmd.Stderr)
+	if err != nil {
+		return StartFailure(err)
+	}
+	defer stderr.finish()
+
+	child, err := s.startCommand(cmd, stdout.childEnd, stderr.childEnd)
+	if err != nil {
+		return StartFailure(err)
+	}
+	return await(ctx, child, cmd.Timeout)
+}
+
+func (s *Supervisor) startCommand(cmd Command, stdout, stderr *os.File) (*Child, error) {
+	defer cmd.Stdin.Close()
+	if len(cmd.Args) == 0 {
+		return nil, errors.New("the command is empty")
+	}
+	// After the fork, a missing folder would look like a missing program.
+	if info, err := os.Stat(cmd.Dir); err != nil || !info.IsDir() {
+		return nil, fmt.Errorf("cannot run in %s: no such folder", cmd.Dir)
+	}
+	env, err := overlayEnv(os.Environ(), append([]string{"PWD=" + cmd.Dir}, cmd.Env...))
+	if err != nil {
+		return nil, err
+	}
+	return s.start(cmd.Args, &syscall.ProcAttr{
+		Dir:   cmd.Dir,
+		Env:   env,
+		Files: []uintptr{cmd.Stdin.Fd(), stdout.Fd(), stderr.Fd()},
+		Sys:   &syscall.SysProcAttr{Setsid: true},
+	})
+}
+
+func await(ctx context.Context, child *Child, timeout time.Duration) guestwire.Exit {
+	var expired <-chan time.Time
+	if timeout > 0 {
+		expired = time.After(timeout)
+	}
+	select {
+	case exit := <-child.exited:
+		return exit
+	case <-ctx.Done():
+		child.Signal(syscall.SIGKILL)
+		return <-child.exited
+	case <-expired:
+		child.Signal(syscall.SIGKILL)
+		exit := <-child.exited
+		exit.Code, exit.TimedOut = guestwire.CodeTimedOut, true
+		return exit
+	}
+}

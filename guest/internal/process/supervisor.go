@@ -1,0 +1,119 @@
+// Package process starts, watches and reaps the processes in a sandbox.
+//
+// It avoids os/exec, whose Wait would race the reaping that PID 1 must do:
+// here one loop waits for every child and hands out the exit codes.
+package process
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
+)
+
+// Supervisor owns every child of this process. There must be only one.
+type Supervisor struct {
+	// mu is held from fork until the child is in children, so that even the
+	// quickest exit finds its owner.
+	mu       sync.Mutex
+	children map[int]*Child
+}
+
+// Child is a process that the Supervisor started.
+type Child struct {
+	pid        int
+	leadsGroup bool
+	exited     chan guestwire.Exit
+}
+
+// NewSupervisor starts reaping.
+func NewSupervisor() *Supervisor {
+	adoptOrphans()
+	s := &Supervisor{children: map[int]*Child{}}
+	deaths := make(chan os.Signal, 1)
+	signal.Notify(deaths, syscall.SIGCHLD)
+	go func() {
+		for range deaths {
+			s.reap()
+		}
+	}()
+	return s
+}
+
+// StartMain starts the container's own command, with the guest's standard
+// streams, environment and folder.
+func (s *Supervisor) StartMain(args []string) (*Child, error) {
+	return s.start(args, &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{}})
+}
+
+// KillCommands kills the process group of every command that Run is running.
+func (s *Supervisor) KillCommands() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, child := range s.children {
+		if child.leadsGroup {
+			child.Signal(syscall.SIGKILL)
+		}
+	}
+}
+
+func (s *Supervisor) start(args []string, attr *syscall.ProcAttr) (*Child, error) {
+	path, err := findProgram(args[0], attr.Dir, attr.Env)
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	pid, err := syscall.ForkExec(path, args, attr)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", args[0], err)
+	}
+	child := &Child{pid: pid, leadsGroup: attr.Sys.Setsid, exited: make(chan guestwire.Exit, 1)}
+	s.children[pid] = child
+	return child, nil
+}
+
+// reap collects every dead child, since one SIGCHLD can stand for many.
+func (s *Supervisor) reap() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+		if errors.Is(err, syscall.EINTR) {
+			continue
+		}
+		if pid <= 0 {
+			return
+		}
+		if child, ours := s.children[pid]; ours {
+			delete(s.children, pid)
+			child.exited <- exitOf(status)
+		}
+	}
+}
+
+func exitOf(status syscall.WaitStatus) guestwire.Exit {
+	if status.Signaled() {
+		return guestwire.Exit{Code: 128 + int(status.Signal()), Signal: int(status.Signal())}
+	}
+	return guestwire.Exit{Code: status.ExitStatus()}
+}
+
+// Exited delivers the child's end, once.
+func (c *Child) Exited() <-chan guestwire.Exit {
+	return c.exited
+}
+
+// Signal signals the child, and its process group if it has its own.
+func (c *Child) Signal(sig syscall.Signal) {
+	target := c.pid
+	if c.leadsGroup {
+		target = -c.pid
+	}
+	_ = syscall.Kill(target, sig) // Fails only if it is gone, or is another user's by now.
+}
