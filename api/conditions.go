@@ -1,0 +1,67 @@
+package api
+
+// Condition types. Claims mirror those of their Sandbox, except Suspended and PodScheduled.
+const (
+	ConditionReady        = "Ready"
+	ConditionSuspended    = "Suspended"
+	ConditionPodScheduled = "PodScheduled"
+	ConditionFinished     = "Finished"
+	// ConditionStuck is present only while something that needs a person holds
+	// a sandbox back. Its reason names the kind of cause.
+	ConditionStuck = "Stuck"
+)
+
+// Reasons of a Sandbox's conditions.
+const (
+	ReasonDependenciesReady    = "DependenciesReady"
+	ReasonDependenciesNotReady = "DependenciesNotReady"
+	ReasonSandboxSuspended     = "SandboxSuspended"
+	ReasonSandboxExpired       = "SandboxExpired"
+	ReasonPodSucceeded         = "PodSucceeded"
+	ReasonPodFailed            = "PodFailed"
+	ReasonMultiplePods         = "MultiplePods"
+	ReasonInvalidConfiguration = "InvalidConfiguration"
+	ReasonReconcilerError      = "ReconcilerError"
+
+	ReasonNotSuspended    = "NotSuspended"
+	ReasonPodTerminated   = "PodTerminated"
+	ReasonPodTerminating  = "PodTerminating"
+	ReasonPodNotOwned     = "PodNotOwned"
+	ReasonPodStateUnknown = "PodStateUnknown"
+
+	ReasonPodScheduled         = "PodScheduled"
+	ReasonPodSchedulingUnknown = "PodSchedulingUnknown"
+	ReasonPodAbsent            = "PodAbsent"
+
+	ReasonNotFinished = "NotFinished"
+)
+
+// Reasons for Ready=False on a claim that make SDKs give up.
+const (
+	ReasonTemplateNotFound          = "TemplateNotFound"
+	ReasonWarmPoolNotFound          = "WarmPoolNotFound"
+	ReasonInvalidMetadata           = "InvalidMetadata"
+	ReasonEnvVarsInjectionRejected  = "EnvVarsInjectionRejected"
+	ReasonVolumeClaimTemplatesError = "VolumeClaimTemplatesError"
+	ReasonClaimExpired              = "ClaimExpired"
+)
+
+// Other reasons for Ready=False on a claim.
+const (
+	ReasonSandboxMissing       = "SandboxMissing"
+	ReasonSandboxNotReady      = "SandboxNotReady"
+	ReasonSandboxCreatePending = "SandboxCreatePending"
+	ReasonAdoptionConflict     = "AdoptionConflict"
+)
+
+// Reasons of the Stuck condition, which also uses ReasonInvalidConfiguration.
+const (
+	ReasonImageUnavailable    = "ImageUnavailable"
+	ReasonRuntimeClassMissing = "RuntimeClassMissing"
+	ReasonQuotaExceeded       = "QuotaExceeded"
+	ReasonUnschedulable       = "Unschedulable"
+	ReasonRefused             = "Refused"
+	ReasonNameTaken           = "NameTaken"
+	ReasonStartFailed         = "StartFailed"
+	ReasonNodeLost            = "NodeLost"
+)

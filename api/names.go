@@ -1,0 +1,64 @@
+// Package api holds the label, annotation, condition and reason names that
+// Paddock's parts and their clients share. The kinds are in its subpackages.
+package api
+
+// Key prefixes that only the controller may set on a sandbox's pod.
+const (
+	UpstreamPrefix = "agents.x-k8s.io/"
+	PaddockPrefix  = "paddock.dev/"
+)
+
+// Labels defined by agent-sandbox. A hash is 32-bit FNV-1a in 8 hex digits.
+// Hashes collide, so Paddock sets them for other tools and never relies on them.
+const (
+	LabelNameHash     = UpstreamPrefix + "sandbox-name-hash"
+	LabelSandboxUID   = UpstreamPrefix + "sandbox-uid"
+	LabelPoolHash     = UpstreamPrefix + "warm-pool-sandbox"
+	LabelTemplateHash = UpstreamPrefix + "sandbox-template-ref-hash"
+	LabelLaunchType   = UpstreamPrefix + "launch-type"
+	LabelClaimUID     = UpstreamPrefix + "claim-uid"
+	LabelCreatedBy    = UpstreamPrefix + "created-by"
+	// LabelAdoptable set to "true" lets a Sandbox take over an unowned pod,
+	// Service or volume that has the name it needs.
+	LabelAdoptable = UpstreamPrefix + "adoptable"
+)
+
+// Values of LabelLaunchType.
+const (
+	LaunchWarm = "warm"
+	LaunchCold = "cold"
+)
+
+// Annotations defined by agent-sandbox.
+const (
+	AnnotationPodName       = UpstreamPrefix + "pod-name"
+	AnnotationTemplate      = UpstreamPrefix + "sandbox-template-ref"
+	AnnotationSandboxName   = UpstreamPrefix + "sandbox-name"
+	AnnotationClaimName     = UpstreamPrefix + "claim-name"
+	AnnotationFirstObserved = UpstreamPrefix + "controller-first-observed-at"
+)
+
+// Paddock's own labels and annotations.
+const (
+	// LabelSandbox is "true" on every pod, Service and volume of a Sandbox.
+	LabelSandbox = PaddockPrefix + "sandbox"
+	// LabelFence on a sandbox's pod names the network rules that apply to it.
+	LabelFence = PaddockPrefix + "fence"
+
+	// AnnotationGuest set to GuestInject on a template or Sandbox makes
+	// Paddock's guest PID 1 of the first container.
+	AnnotationGuest = PaddockPrefix + "guest"
+	GuestInject     = "inject"
+	// AnnotationAliasOf on a podless Sandbox names the Sandbox it stands for.
+	AnnotationAliasOf = PaddockPrefix + "alias-of"
+)
+
+// Labels that an operator sets to "true" on a namespace.
+const (
+	// LabelRouterPortForward admits callers on the router's loopback.
+	LabelRouterPortForward = PaddockPrefix + "router-port-forward"
+	// LabelRouterPodIdentity identifies callers by their source address.
+	LabelRouterPodIdentity = PaddockPrefix + "router-pod-identity"
+	// LabelAllowUnmanaged permits templates with networkPolicyManagement: Unmanaged.
+	LabelAllowUnmanaged = PaddockPrefix + "allow-unmanaged-network"
+)

@@ -1,0 +1,25 @@
+package testenv
+
+import (
+	"testing"
+	"time"
+)
+
+// patience is generous because tests share a small machine; it is never a speed check.
+const patience = 90 * time.Second
+
+// Eventually fails the test with check's last error unless check passes in time.
+func Eventually(t testing.TB, check func() error) {
+	t.Helper()
+	deadline := time.Now().Add(patience)
+	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+		err := check()
+		if err == nil {
+			return
+		}
+		if time.Now().After(deadline) {
+			t.Fatalf("still not true after %v: %v", patience, err)
+		}
+		time.Sleep(pause)
+	}
+}
