@@ -2,6 +2,7 @@ package routerwire
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 )
@@ -52,6 +53,11 @@ func (c Code) Status() int {
 type Error struct {
 	Code   Code   `json:"-"`
 	Detail string `json:"detail"`
+}
+
+// Errorf makes an Error with a formatted detail.
+func Errorf(code Code, format string, args ...any) error {
+	return &Error{Code: code, Detail: fmt.Sprintf(format, args...)}
 }
 
 func (e *Error) Error() string { return e.Detail }

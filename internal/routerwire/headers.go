@@ -14,8 +14,8 @@ const (
 	HeaderUID = "X-Sandbox-UID"
 	// HeaderPodIP is checked for form and never dialled.
 	HeaderPodIP = "X-Sandbox-Pod-IP"
-	// HeaderTimeout is how many seconds the sandbox may keep the caller
-	// waiting without sending anything.
+	// HeaderTimeout is how many seconds the sandbox may take to begin its
+	// response. It never ends a response that has begun.
 	HeaderTimeout = "X-Sandbox-Timeout"
 )
 

@@ -1,0 +1,163 @@
+// Package forward carries one request to a pod and its response back.
+package forward
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptrace"
+	"net/http/httputil"
+	"net/netip"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/router/internal/route"
+)
+
+// Pod is where a request goes.
+type Pod struct {
+	UID string
+	IP  netip.Addr
+}
+
+// Forwarder holds the connections to sandboxes.
+type Forwarder struct {
+	http1, grpc *http.Transport
+	buffers     bufferPool
+}
+
+// New makes a Forwarder that connects with dial.
+func New(dial DialFunc) *Forwarder {
+	var http1, h2c http.Protocols
+	http1.SetHTTP1(true)
+	h2c.SetUnencryptedHTTP2(true)
+	return &Forwarder{http1: newTransport(dial, http1), grpc: newTransport(dial, h2c)}
+}
+
+// quiet drops ReverseProxy's complaints, which a sandbox could provoke at will.
+var quiet = log.New(io.Discard, "", 0)
+
+// Forward returns when the exchange is over, which for a WebSocket is when it
+// closes. After an error the sandbox has not answered, and the caller must.
+func (f *Forwarder) Forward(w http.ResponseWriter, r *http.Request, to route.Route, pod Pod) error {
+	ctx, cancel := context.WithCancelCause(r.Context())
+	defer cancel(nil)
+	x := &exchange{w: w, in: r, route: to, pod: pod}
+	x.timer = time.AfterFunc(to.Timeout, func() {
+		if x.settled.CompareAndSwap(false, true) {
+			cancel(errTimeout)
+		}
+	})
+	defer x.settle()
+	x.proxy = httputil.ReverseProxy{
+		Transport:      f.http1,
+		Rewrite:        x.rewrite,
+		ModifyResponse: x.respond,
+		ErrorHandler:   func(_ http.ResponseWriter, _ *http.Request, err error) { x.err = err },
+		BufferPool:     &f.buffers,
+		ErrorLog:       quiet,
+	}
+	if isGRPC(r) {
+		x.proxy.Transport = f.grpc
+	}
+	traced := httptrace.WithClientTrace(context.WithValue(ctx, exchangeKey{}, x),
+		&httptrace.ClientTrace{WroteHeaders: func() { x.sent.Store(true) }})
+	x.proxy.ServeHTTP(w, r.WithContext(traced))
+	if x.err == nil {
+		return nil
+	}
+	x.closeIfUploading()
+	return x.explain(context.Cause(ctx))
+}
+
+// isGRPC leaves out gRPC-Web, which is made to travel over HTTP/1.
+func isGRPC(r *http.Request) bool {
+	rest, ok := strings.CutPrefix(r.Header.Get("Content-Type"), "application/grpc")
+	return ok && r.ProtoMajor == 2 && (rest == "" || rest[0] == '+' || rest[0] == ';')
+}
+
+var errTimeout = errors.New("the sandbox took too long")
+
+type exchangeKey struct{}
+
+// exchange is one request on its way through.
+type exchange struct {
+	w     http.ResponseWriter
+	in    *http.Request
+	route route.Route
+	pod   Pod
+	proxy httputil.ReverseProxy
+	timer *time.Timer
+	err   error
+
+	sent      atomic.Bool // the request may have reached the sandbox
+	uploading atomic.Bool // the request's body is not yet read to its end
+	settled   atomic.Bool // the race between response and timer has a winner
+}
+
+// settle stops the timer and reports whether that was in time.
+func (x *exchange) settle() bool {
+	x.timer.Stop()
+	return x.settled.CompareAndSwap(false, true)
+}
+
+func (x *exchange) respond(resp *http.Response) error {
+	if !x.settle() {
+		return errTimeout
+	}
+	resp.Header.Del(routerwire.HeaderError)
+	if resp.StatusCode == http.StatusSwitchingProtocols {
+		return nil
+	}
+	x.closeIfUploading()
+	x.w.Header()["Content-Type"] = nil // net/http would guess one where the sandbox gave none.
+	// Flushing an empty response would split gRPC's trailers-only frame in two.
+	if resp.ContentLength != 0 {
+		x.proxy.FlushInterval = -1
+	}
+	return nil
+}
+
+// closeIfUploading lets an HTTP/1 response go out while the request is still
+// coming in. The rest of the body may never be read, so the connection is not reused.
+func (x *exchange) closeIfUploading() {
+	if x.in.ProtoMajor == 1 && x.uploading.Load() {
+		_ = http.NewResponseController(x.w).EnableFullDuplex() // Every HTTP/1 server connection can.
+		x.w.Header().Set("Connection", "close")
+	}
+}
+
+// explain quotes no transport error: those can hold text that the sandbox chose.
+func (x *exchange) explain(cause error) error {
+	switch name := x.route.Name; {
+	case errors.Is(cause, errTimeout) || errors.Is(x.err, errTimeout):
+		return routerwire.Errorf(routerwire.CodeTimeout,
+			"sandbox %s did not begin to answer within %s; %s sets the wait", name, x.route.Timeout, routerwire.HeaderTimeout)
+	case cause != nil:
+		return cause
+	case errors.As(x.err, new(dialError)):
+		return routerwire.Errorf(routerwire.CodeUnreachable,
+			"could not connect to port %d of sandbox %s; check that a server listens there, on all addresses", x.route.Port, name)
+	default:
+		return routerwire.Errorf(routerwire.CodeConnectionLost,
+			"sandbox %s gave no valid response on port %d; the request may have run and was not sent again", name, x.route.Port)
+	}
+}
+
+type bufferPool struct{ pool sync.Pool }
+
+type buffer = [32 << 10]byte
+
+func (p *bufferPool) Get() []byte {
+	if b, ok := p.pool.Get().(*buffer); ok {
+		return b[:]
+	}
+	return new(buffer)[:]
+}
+
+func (p *bufferPool) Put(b []byte) { p.pool.Put((*buffer)(b)) }

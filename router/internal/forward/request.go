@@ -1,0 +1,84 @@
+package forward
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"net/http/httputil"
+	"net/netip"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/paddock-sandbox/paddock/router/internal/route"
+)
+
+func (x *exchange) address() string {
+	return netip.AddrPortFrom(x.pod.IP, x.route.Port).String()
+}
+
+func (x *exchange) rewrite(pr *httputil.ProxyRequest) {
+	out := pr.Out
+	out.URL = verbatimURL(x.route.Target)
+	// The transport pools by the URL's host. With the UID there, a pod that
+	// inherits an address never inherits its connections.
+	out.URL.Host = net.JoinHostPort(x.pod.UID, strconv.Itoa(int(x.route.Port)))
+	out.Host = x.address()
+
+	route.StripHeaders(out.Header)
+	out.Header.Del("Authorization")
+	out.Trailer = nil
+	if out.Header.Get("Upgrade") != "" {
+		// Servers compare Origin with Host, which has just changed.
+		out.Header.Del("Origin")
+	}
+	pr.SetXForwarded()
+	if out.Body != nil {
+		x.uploading.Store(true)
+		out.Body = upload{out.Body, x}
+	}
+}
+
+// verbatimURL makes a URL that net/http writes as target, with no cleaning or re-encoding.
+func verbatimURL(target string) *url.URL {
+	path, query, hasQuery := strings.Cut(target, "?")
+	u := &url.URL{Scheme: "http", RawQuery: query, ForceQuery: hasQuery}
+	if !strings.HasPrefix(path, "//") {
+		u.Opaque = path
+		return u
+	}
+	// Opaque would be read as a host here. RawPath is obeyed only if validly encoded.
+	u.RawPath = escapeIllegal(path)
+	u.Path, _ = url.PathUnescape(path) // The server has refused bad escapes.
+	return u
+}
+
+func escapeIllegal(path string) string {
+	var b strings.Builder
+	for _, c := range []byte(path) {
+		if c >= 0x80 || strings.IndexByte("\"#<>\\^`{|}", c) >= 0 {
+			fmt.Fprintf(&b, "%%%02X", c)
+		} else {
+			b.WriteByte(c)
+		}
+	}
+	return b.String()
+}
+
+// upload is a request body whose progress restarts the wait for a response,
+// so that a large file is not mistaken for a slow sandbox.
+type upload struct {
+	io.ReadCloser
+	x *exchange
+}
+
+func (u upload) Read(p []byte) (int, error) {
+	n, err := u.ReadCloser.Read(p)
+	if n > 0 && !u.x.settled.Load() {
+		u.x.timer.Reset(u.x.route.Timeout)
+	}
+	if err == io.EOF {
+		u.x.uploading.Store(false)
+	}
+	return n, err
+}

@@ -1,0 +1,151 @@
+// Package route reads from a request where its sender wants it to go.
+package route
+
+import (
+	"net/http"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/internal/routerwire"
+)
+
+// Route is a request's destination. It is well formed, and nothing more:
+// the sandbox may not exist and the caller may have no right to it.
+type Route struct {
+	Namespace string
+	Name      string
+	Port      uint16
+	// UID is empty unless the caller insists on one Sandbox object.
+	UID string
+	// Timeout is how long the sandbox may take to begin its response.
+	Timeout time.Duration
+	// Target is the path and query for the sandbox, exactly as they were sent.
+	Target string
+}
+
+// The routing headers in canonical form, which spares an allocation per lookup.
+var (
+	headerID        = http.CanonicalHeaderKey(routerwire.HeaderID)
+	headerNamespace = http.CanonicalHeaderKey(routerwire.HeaderNamespace)
+	headerPort      = http.CanonicalHeaderKey(routerwire.HeaderPort)
+	headerUID       = http.CanonicalHeaderKey(routerwire.HeaderUID)
+	headerPodIP     = http.CanonicalHeaderKey(routerwire.HeaderPodIP)
+	headerTimeout   = http.CanonicalHeaderKey(routerwire.HeaderTimeout)
+
+	routingHeaders = []string{headerID, headerNamespace, headerPort, headerUID, headerPodIP, headerTimeout}
+)
+
+// StripHeaders removes the headers that are meant for the router.
+func StripHeaders(h http.Header) {
+	for _, name := range routingHeaders {
+		delete(h, name)
+	}
+}
+
+// Parser turns requests into Routes.
+type Parser struct {
+	// PathPrefix, unless empty, turns on <prefix>/<namespace>/<id>/<port>/....
+	PathPrefix string
+	MaxTimeout time.Duration
+}
+
+// Parse reads the route from the headers or, when they name no sandbox, from the path.
+func (p Parser) Parse(r *http.Request) (Route, error) {
+	for _, name := range routingHeaders {
+		if len(r.Header[name]) > 1 {
+			return Route{}, badRequest("send %s only once", name)
+		}
+	}
+	if err := checkPodIP(r.Header.Get(headerPodIP)); err != nil {
+		return Route{}, err
+	}
+	target, err := rawTarget(r)
+	if err != nil {
+		return Route{}, err
+	}
+	var route Route
+	if r.Header.Get(headerID) != "" {
+		route, err = fromHeaders(r.Header, target)
+	} else {
+		route, err = p.fromPath(target)
+	}
+	route.UID = r.Header.Get(headerUID)
+	route.Timeout = p.timeout(r.Header.Get(headerTimeout))
+	return route, err
+}
+
+func fromHeaders(h http.Header, target string) (Route, error) {
+	route := Route{
+		Namespace: routerwire.DefaultNamespace,
+		Name:      h.Get(headerID),
+		Port:      routerwire.DefaultPort,
+		Target:    target,
+	}
+	if namespace := h.Get(headerNamespace); namespace != "" {
+		route.Namespace = namespace
+	}
+	if port := h.Get(headerPort); port != "" {
+		route.Port = parsePort(port)
+	}
+	return route, route.check(routerwire.HeaderNamespace, routerwire.HeaderID, routerwire.HeaderPort)
+}
+
+// check takes the names under which the caller knows the three fields.
+func (r Route) check(namespace, name, port string) error {
+	const label = "%s must be 1 to 63 lower-case letters, digits or hyphens, with no hyphen at either end"
+	switch {
+	case !isDNSLabel(r.Name):
+		return badRequest(label, name)
+	case !isDNSLabel(r.Namespace):
+		return badRequest(label, namespace)
+	case r.Port == 0:
+		return badRequest("%s must be a number from 1 to 65535", port)
+	}
+	return nil
+}
+
+// isDNSLabel is Kubernetes' rule without its regular expression, which would run twice a request.
+func isDNSLabel(s string) bool {
+	if s == "" || len(s) > 63 || s[0] == '-' || s[len(s)-1] == '-' {
+		return false
+	}
+	return !strings.ContainsFunc(s, func(c rune) bool {
+		return (c < 'a' || c > 'z') && (c < '0' || c > '9') && c != '-'
+	})
+}
+
+// parsePort returns 0 for anything that is not a port.
+func parsePort(s string) uint16 {
+	port, err := strconv.ParseUint(s, 10, 16)
+	if err != nil {
+		return 0
+	}
+	return uint16(port)
+}
+
+func checkPodIP(s string) error {
+	if s == "" {
+		return nil
+	}
+	if ip, err := netip.ParseAddr(s); err != nil || ip.Zone() != "" || !ip.Unmap().IsGlobalUnicast() {
+		return badRequest("%s must be a pod's IP address; leave it out, since the router looks the address up", routerwire.HeaderPodIP)
+	}
+	return nil
+}
+
+// timeout ignores bad values, as agent-sandbox's router does.
+func (p Parser) timeout(s string) time.Duration {
+	if s == "" {
+		return p.MaxTimeout
+	}
+	if seconds, err := strconv.ParseFloat(s, 64); err == nil && seconds > 0 && seconds < p.MaxTimeout.Seconds() {
+		return time.Duration(seconds * float64(time.Second))
+	}
+	return p.MaxTimeout
+}
+
+func badRequest(format string, args ...any) error {
+	return routerwire.Errorf(routerwire.CodeBadRequest, format, args...)
+}

@@ -1,0 +1,114 @@
+// Package serve runs the router's HTTP server and stops it without failing a request.
+package serve
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// quietPeriod is how long after its last request a draining server keeps its
+	// connections. A caller whose stream has just ended is likely to reuse one.
+	quietPeriod  = time.Second
+	pollInterval = 50 * time.Millisecond
+)
+
+// Server serves HTTP/1 and cleartext HTTP/2 until it is told to drain.
+type Server struct {
+	Handler http.Handler
+	// DrainDelay is how long it goes on accepting connections after it stops being ready.
+	DrainDelay time.Duration
+	// DrainTimeout is how long it then waits for open requests.
+	DrainTimeout time.Duration
+
+	ready, draining atomic.Bool
+	open            atomic.Int64 // includes WebSockets, which http.Server forgets
+	lastEnd         atomic.Int64 // Unix nanoseconds
+}
+
+// Ready reports whether the server wants new traffic.
+func (s *Server) Ready() bool { return s.ready.Load() }
+
+// Open is the number of requests in progress.
+func (s *Server) Open() int64 { return s.open.Load() }
+
+// Serve serves until ctx ends, then drains.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	requests, abort := context.WithCancel(context.WithoutCancel(ctx))
+	defer abort()
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
+	protocols.SetUnencryptedHTTP2(true)
+	server := &http.Server{
+		Handler:           http.HandlerFunc(s.track),
+		Protocols:         &protocols,
+		BaseContext:       func(net.Listener) context.Context { return requests },
+		ReadHeaderTimeout: 30 * time.Second,
+		IdleTimeout:       15 * time.Minute, // Longer than clients' and load balancers', so they close first.
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
+	}
+	defer server.Close()
+
+	stopped := make(chan error, 1)
+	s.ready.Store(true)
+	go func() { stopped <- server.Serve(listener) }()
+	select {
+	case err := <-stopped:
+		s.ready.Store(false)
+		return err
+	case <-ctx.Done():
+	}
+
+	s.draining.Store(true)
+	s.ready.Store(false)
+	slog.Info("draining", "open", s.Open())
+	time.Sleep(s.DrainDelay)
+
+	// Shutdown comes last because it closes connections that a caller may be about to use.
+	_ = listener.Close()
+	<-stopped
+	deadline, cancel := context.WithTimeout(requests, s.DrainTimeout)
+	defer cancel()
+	s.awaitQuiet(deadline)
+	_ = server.Shutdown(deadline) // Close deals with whatever is left.
+	if open := s.Open(); open > 0 {
+		slog.Warn("cutting requests that outlasted --drain-timeout", "open", open)
+	}
+	return nil
+}
+
+func (s *Server) awaitQuiet(ctx context.Context) {
+	for ctx.Err() == nil && (s.Open() > 0 || time.Since(time.Unix(0, s.lastEnd.Load())) < quietPeriod) {
+		time.Sleep(pollInterval)
+	}
+}
+
+func (s *Server) track(w http.ResponseWriter, r *http.Request) {
+	s.open.Add(1)
+	defer func() {
+		s.lastEnd.Store(time.Now().UnixNano())
+		s.open.Add(-1)
+	}()
+	s.Handler.ServeHTTP(&partingWriter{w, s}, r)
+}
+
+// partingWriter tells callers of a draining server not to reuse their
+// connection. HTTP/2 turns the header into a GOAWAY.
+type partingWriter struct {
+	http.ResponseWriter
+	server *Server
+}
+
+func (w *partingWriter) WriteHeader(status int) {
+	if status >= http.StatusOK && w.server.draining.Load() {
+		w.Header().Set("Connection", "close")
+	}
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w *partingWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
