@@ -1,0 +1,47 @@
+package router
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+)
+
+type options struct {
+	listen, healthListen     string
+	pathPrefix               string
+	drainDelay, drainTimeout time.Duration
+	maxTimeout               time.Duration
+	kubeconfig               string
+}
+
+var validPrefix = regexp.MustCompile(`^(/[A-Za-z0-9_~-][A-Za-z0-9._~-]*)+/?$`)
+
+func parseFlags(args []string) (options, error) {
+	var o options
+	flags := flag.NewFlagSet("paddock-router", flag.ContinueOnError)
+	flags.StringVar(&o.listen, "listen", ":8080", "address for traffic to sandboxes")
+	flags.StringVar(&o.healthListen, "health-listen", ":8081", "address for /healthz, /readyz and /metrics")
+	flags.StringVar(&o.pathPrefix, "path-prefix", "", "also route <prefix>/<namespace>/<id>/<port>/...; off when empty")
+	flags.DurationVar(&o.drainDelay, "drain-delay", 5*time.Second, "how long to go on accepting connections after SIGTERM")
+	flags.DurationVar(&o.drainTimeout, "drain-timeout", 5*time.Minute, "how long to then wait for open requests")
+	flags.DurationVar(&o.maxTimeout, "max-timeout", 24*time.Hour, "longest wait for a sandbox to begin a response; X-Sandbox-Timeout lowers it")
+	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "kubeconfig file; by default $KUBECONFIG, ~/.kube/config or the pod's service account")
+	if err := flags.Parse(args); err != nil {
+		return o, err
+	}
+	switch {
+	case flags.NArg() > 0:
+		return o, fmt.Errorf("unexpected argument %q: the router takes only flags", flags.Arg(0))
+	case o.pathPrefix != "" && !validPrefix.MatchString(o.pathPrefix):
+		return o, fmt.Errorf("--path-prefix %q must be a plain path, such as /sandboxes", o.pathPrefix)
+	case o.drainDelay < 0 || o.drainTimeout < 0:
+		return o, errors.New("--drain-delay and --drain-timeout cannot be negative")
+	case o.maxTimeout <= 0:
+		return o, errors.New("--max-timeout must be positive, such as 1h")
+	}
+	o.pathPrefix = strings.TrimSuffix(o.pathPrefix, "/")
+	return o, nil
+}

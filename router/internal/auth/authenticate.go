@@ -1,0 +1,82 @@
+package auth
+
+import (
+	"context"
+	"net/http"
+	"net/netip"
+	"strings"
+
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/internal/routerwire"
+)
+
+const maxTokenBytes = 32 << 10
+
+// NamespaceLabels returns a namespace's labels, or nil if there is no such namespace.
+type NamespaceLabels func(name string) map[string]string
+
+// verifier checks one kind of bearer token. source is only for rate limits.
+type verifier interface {
+	verify(ctx context.Context, token string, source netip.Addr) (Caller, error)
+}
+
+// Authenticator finds out who sent a request.
+type Authenticator struct {
+	// byPrefix holds the kinds of token that only the router understands.
+	// Any other token is the API server's to judge.
+	byPrefix map[string]verifier
+	reviewer verifier
+	pods     *podIdentities
+	labels   NamespaceLabels
+}
+
+// New makes an Authenticator whose callers are judged by the cluster's RBAC.
+func New(cluster kubernetes.Interface, labels NamespaceLabels) *Authenticator {
+	rbac := newRBAC(cluster)
+	return &Authenticator{
+		byPrefix: map[string]verifier{routerwire.AssertionPrefix: newAssertions(cluster, rbac)},
+		reviewer: newTokenReviewer(cluster, rbac),
+		pods:     newPodIdentities(cluster, rbac),
+		labels:   labels,
+	}
+}
+
+// Authenticate judges a request by its credential. Only one with none gets
+// what the namespace it asks for has opted in to.
+func (a *Authenticator) Authenticate(r *http.Request, namespace string) (Caller, error) {
+	peer, _ := netip.ParseAddrPort(r.RemoteAddr) // The zero address is no one's.
+	source := peer.Addr().Unmap()
+	if header, sent := r.Header["Authorization"]; sent {
+		return a.byToken(r.Context(), header, source)
+	}
+	labels := a.labels(namespace)
+	switch {
+	case source.IsLoopback() && labels[api.LabelRouterPortForward] == "true":
+		return portForward{}, nil
+	case source.IsValid() && labels[api.LabelRouterPodIdentity] == "true":
+		return a.pods.identify(r.Context(), source)
+	}
+	return nil, unauthenticated("send a Kubernetes token in the header Authorization: Bearer <token>")
+}
+
+func (a *Authenticator) byToken(ctx context.Context, header []string, source netip.Addr) (Caller, error) {
+	scheme, token, _ := strings.Cut(header[0], " ")
+	token = strings.TrimSpace(token)
+	if len(header) > 1 || !strings.EqualFold(scheme, "Bearer") || token == "" || len(token) > maxTokenBytes {
+		return nil, unauthenticated("send one header Authorization: Bearer <token>, with a token of at most %d bytes", maxTokenBytes)
+	}
+	for prefix, kind := range a.byPrefix {
+		if strings.HasPrefix(token, prefix) {
+			return kind.verify(ctx, token, source)
+		}
+	}
+	return a.reviewer.verify(ctx, token, source)
+}
+
+// portForward is whoever is on the router's loopback. It has no identity, and
+// exists only for a namespace that has opted in.
+type portForward struct{}
+
+func (portForward) Authorize(context.Context, Target) (Access, error) { return IfClaimed, nil }

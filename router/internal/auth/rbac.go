@@ -1,0 +1,99 @@
+package auth
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/router/internal/memo"
+)
+
+var errDenied = errors.New("denied")
+
+// rbac asks the API server what users may do.
+type rbac struct {
+	cluster kubernetes.Interface
+	grants  *memo.Cache[struct{}]
+	// questions limits new questions by user. Renewing a grant is free.
+	questions *memo.Limiter
+}
+
+func newRBAC(cluster kubernetes.Interface) *rbac {
+	return &rbac{cluster, memo.NewCache[struct{}](2 * cacheSize), memo.NewLimiter(100, 1000)}
+}
+
+func (r *rbac) user(id identity) Caller { return &user{id, id.digest(), r} }
+
+// user is a caller with a Kubernetes identity, however it was proved.
+type user struct {
+	identity
+	key  string
+	rbac *rbac
+}
+
+// Authorize depends on nothing but the caller's roles, so a refusal says
+// nothing about the sandbox.
+func (u *user) Authorize(ctx context.Context, target Target) (Access, error) {
+	// One answer about claims serves the whole namespace, so a new claim costs no review.
+	order := [2]Access{Granted, IfClaimed}
+	if target.LikelyClaimed {
+		order = [2]Access{IfClaimed, Granted}
+	}
+	for _, access := range order {
+		switch err := u.may(ctx, permission(access, target)); {
+		case err == nil:
+			return access, nil
+		case !errors.Is(err, errDenied):
+			return NoAccess, err
+		}
+	}
+	return NoAccess, routerwire.Errorf(routerwire.CodeForbidden,
+		"%s may not reach sandbox %s in namespace %s: that takes create on sandboxes/proxy or, for a claimed sandbox, on sandboxclaims",
+		u.Name, target.Name, target.Namespace)
+}
+
+func permission(access Access, target Target) authorizationv1.ResourceAttributes {
+	if access == IfClaimed {
+		return authorizationv1.ResourceAttributes{
+			Verb: "create", Group: extensions.GroupVersion.Group, Resource: "sandboxclaims", Namespace: target.Namespace,
+		}
+	}
+	return authorizationv1.ResourceAttributes{
+		Verb: "create", Group: agents.GroupVersion.Group, Resource: "sandboxes", Subresource: "proxy", Namespace: target.Namespace, Name: target.Name,
+	}
+}
+
+func (u *user) may(ctx context.Context, action authorizationv1.ResourceAttributes) error {
+	key := u.key + action.Resource + "/" + action.Namespace + "/" + action.Name
+	_, err := u.rbac.grants.Get(ctx, key, func(ctx context.Context, known bool) (struct{}, time.Duration, error) {
+		if !known && !u.rbac.questions.Allow(u.Name) {
+			return struct{}{}, 0, tooMany("permissions")
+		}
+		lifetime, err := u.review(ctx, action)
+		return struct{}{}, lifetime, err
+	})
+	return err
+}
+
+func (u *user) review(ctx context.Context, action authorizationv1.ResourceAttributes) (time.Duration, error) {
+	review, err := u.rbac.cluster.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
+		Spec: authorizationv1.SubjectAccessReviewSpec{
+			User: u.Name, UID: u.UID, Groups: u.Groups, Extra: u.Extra, ResourceAttributes: &action,
+		},
+	}, metav1.CreateOptions{})
+	switch {
+	case err != nil:
+		return 0, fmt.Errorf("review the access of %s: %w", u.Name, err)
+	case !review.Status.Allowed:
+		return refusalLifetime, errDenied
+	}
+	return grantLifetime, nil
+}

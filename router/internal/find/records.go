@@ -1,0 +1,115 @@
+package find
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/api/extensions"
+)
+
+var (
+	sandboxKind = agents.GroupVersion.WithKind("Sandbox").GroupKind()
+	claimKind   = extensions.GroupVersion.WithKind("SandboxClaim").GroupKind()
+	poolKind    = extensions.GroupVersion.WithKind("SandboxWarmPool").GroupKind()
+)
+
+// sandbox is the little that the router keeps of a Sandbox.
+type sandbox struct {
+	metav1.ObjectMeta
+	claim     types.UID // empty unless claimed
+	spare     bool
+	aliasOf   string
+	podName   string // a hint for live reads, never trusted
+	suspended bool
+	expired   bool
+	shutdown  time.Time
+	notReady  string // the Ready condition's reason, while it is false
+}
+
+// pod is the little that the router keeps of a sandbox's pod.
+type pod struct {
+	metav1.ObjectMeta
+	sandbox  types.UID
+	ip       netip.Addr
+	ready    bool
+	finished bool
+}
+
+// trim is the informers' transform. It passes over what it has already trimmed.
+func trim(object any) (any, error) {
+	switch o := object.(type) {
+	case *agents.Sandbox:
+		return trimSandbox(o), nil
+	case *corev1.Pod:
+		return trimPod(o), nil
+	case *corev1.Namespace:
+		kept := trimMeta(&o.ObjectMeta)
+		kept.Labels = o.Labels
+		return &kept, nil
+	}
+	return object, nil
+}
+
+func trimMeta(m *metav1.ObjectMeta) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Namespace: m.Namespace, Name: m.Name, UID: m.UID,
+		ResourceVersion: m.ResourceVersion, DeletionTimestamp: m.DeletionTimestamp,
+	}
+}
+
+func trimSandbox(s *agents.Sandbox) *sandbox {
+	kept := &sandbox{
+		ObjectMeta: trimMeta(&s.ObjectMeta),
+		claim:      controllerOf(s, claimKind),
+		spare:      controllerOf(s, poolKind) != "",
+		aliasOf:    s.Annotations[api.AnnotationAliasOf],
+		podName:    s.Annotations[api.AnnotationPodName],
+		suspended:  s.Spec.Suspended(),
+	}
+	if s.Spec.ShutdownTime != nil {
+		kept.shutdown = s.Spec.ShutdownTime.Time
+	}
+	if ready := meta.FindStatusCondition(s.Status.Conditions, api.ConditionReady); ready != nil && ready.Status != metav1.ConditionTrue {
+		kept.notReady = ready.Reason
+		kept.expired = ready.Reason == api.ReasonSandboxExpired
+	}
+	return kept
+}
+
+func trimPod(p *corev1.Pod) *pod {
+	kept := &pod{
+		ObjectMeta: trimMeta(&p.ObjectMeta),
+		finished:   p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed,
+		ready: slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+		}),
+	}
+	if p.Labels[api.LabelSandbox] == "true" {
+		kept.sandbox = controllerOf(p, sandboxKind)
+	}
+	if !p.Spec.HostNetwork { // That address would be the node's.
+		kept.ip, _ = netip.ParseAddr(p.Status.PodIP)
+	}
+	return kept
+}
+
+// controllerOf ignores the owner's version, which an upgrade leaves as it was.
+func controllerOf(object metav1.Object, kind schema.GroupKind) types.UID {
+	owner := metav1.GetControllerOfNoCopy(object)
+	if owner == nil || schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind() != kind {
+		return ""
+	}
+	return owner.UID
+}
+
+// ownerKey includes the namespace, because anyone can write a UID into a pod of their own.
+func ownerKey(namespace string, sandbox types.UID) string { return namespace + "/" + string(sandbox) }

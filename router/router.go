@@ -1,0 +1,93 @@
+// Package router carries authorised traffic into sandboxes.
+package router
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/paddock-sandbox/paddock/router/internal/auth"
+	"github.com/paddock-sandbox/paddock/router/internal/find"
+	"github.com/paddock-sandbox/paddock/router/internal/forward"
+	"github.com/paddock-sandbox/paddock/router/internal/route"
+	"github.com/paddock-sandbox/paddock/router/internal/serve"
+)
+
+// Run serves as the command-line arguments say until ctx ends, then drains.
+func Run(ctx context.Context, args []string) error {
+	o, err := parseFlags(args)
+	if errors.Is(err, flag.ErrHelp) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = o.kubeconfig
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
+	if err != nil {
+		return fmt.Errorf("find the cluster (outside a pod, pass --kubeconfig): %w", err)
+	}
+	traffic, err := net.Listen("tcp", o.listen)
+	if err != nil {
+		return fmt.Errorf("--listen: %w", err)
+	}
+	defer traffic.Close()
+	health, err := net.Listen("tcp", o.healthListen)
+	if err != nil {
+		return fmt.Errorf("--health-listen: %w", err)
+	}
+	defer health.Close()
+	return run(ctx, o, config, traffic, health)
+}
+
+func run(ctx context.Context, o options, config *rest.Config, traffic, health net.Listener) error {
+	h, err := newHandler(o, config)
+	if err != nil {
+		return err
+	}
+	server := &serve.Server{Handler: h, DrainDelay: o.drainDelay, DrainTimeout: o.drainTimeout}
+	probes := &http.Server{Handler: healthHandler(server, h.requests), ReadTimeout: 30 * time.Second}
+	defer probes.Close()
+	go func() { _ = probes.Serve(health) }() // If it fails, so do the probes.
+
+	// A signal stops the watches only during start-up: draining still needs them.
+	watching, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopWatching()
+	started := context.AfterFunc(ctx, stopWatching)
+	if err := h.finder.Start(watching); !started() || err != nil {
+		return nil
+	}
+	slog.Info("serving", "address", traffic.Addr().String())
+	return server.Serve(ctx, traffic)
+}
+
+func newHandler(o options, config *rest.Config) (*handler, error) {
+	config = rest.CopyConfig(config)
+	config.UserAgent = "paddock-router"
+	config.QPS = -1 // Each kind of call has its own limit. A shared one would let a flood of one delay the rest.
+	cluster, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	finder, err := find.New(config, cluster.CoreV1())
+	if err != nil {
+		return nil, err
+	}
+	return &handler{
+		parser:        route.Parser{PathPrefix: o.pathPrefix, MaxTimeout: o.maxTimeout},
+		authenticator: auth.New(cluster, finder.NamespaceLabels),
+		finder:        finder,
+		forwarder:     forward.New(new(net.Dialer).DialContext),
+		requests:      newRequestCounter(),
+	}, nil
+}
