@@ -1,0 +1,132 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock-sandbox/paddock/lab/internal/deploy"
+	"github.com/paddock-sandbox/paddock/lab/internal/host"
+	"github.com/paddock-sandbox/paddock/lab/internal/instance"
+	"github.com/paddock-sandbox/paddock/lab/internal/programs"
+	"github.com/paddock-sandbox/paddock/lab/internal/run"
+	"github.com/paddock-sandbox/paddock/lab/internal/standin"
+)
+
+func (w *workspace) checkCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "check",
+		Short: "Say whether a lab can run here, and what is missing",
+		Args:  cobra.NoArgs,
+		RunE:  func(*cobra.Command, []string) error { return host.Check(w.cache) },
+	}
+}
+
+func (w *workspace) provisionCommand() *cobra.Command {
+	var apiOnly bool
+	cmd := &cobra.Command{
+		Use:   "provision",
+		Short: "Put the pinned programs in the cache and print their directory",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			dir, err := programs.Provision(cmd.Context(), w.checkout, w.cache, apiOnly)
+			if err == nil {
+				fmt.Println(dir)
+			}
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&apiOnly, "api-only", false, "only etcd, kube-apiserver, kube-controller-manager, kubectl and helm")
+	return cmd
+}
+
+func (w *workspace) upCommand() *cobra.Command {
+	var noInstall bool
+	var values []string
+	cmd := &cobra.Command{
+		Use:   "up",
+		Short: "Boot the lab unless it is running, and deploy what changed",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := host.Check(w.cache); err != nil {
+				return err
+			}
+			return w.change(func(lab *instance.Lab) error {
+				if err := w.boot(cmd.Context(), lab); err != nil {
+					return err
+				}
+				if !noInstall {
+					if err := deploy.Paddock(cmd.Context(), lab, values); err != nil {
+						return err
+					}
+				}
+				run.Progress("ready. To use it:\n  export KUBECONFIG=%q PATH=\"%s/bin:$PATH\"", lab.Kubeconfig(), lab.Dir)
+				return nil
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&noInstall, "no-install", false, "leave out Paddock's images and chart")
+	cmd.Flags().StringArrayVar(&values, "set", nil, "a chart value, as key=value; may be repeated")
+	cmd.MarkFlagsMutuallyExclusive("no-install", "set")
+	return cmd
+}
+
+// boot brings the lab as far as an empty cluster.
+func (w *workspace) boot(ctx context.Context, lab *instance.Lab) error {
+	dir, err := programs.Provision(ctx, w.checkout, w.cache, false)
+	if err != nil {
+		return err
+	}
+	if !lab.Running() {
+		run.Progress("booting Kubernetes %s", programs.KubernetesVersion)
+		if err := lab.Start(ctx, dir); err != nil {
+			return err
+		}
+	} else if lab.Node.Programs != dir {
+		run.Progress("this lab runs other programs than those now pinned; take it down to change them")
+	}
+	if err := lab.Publish(); err != nil {
+		return err
+	}
+	archives, err := standin.Archives(ctx, w.checkout, w.cache, lab.Node.Programs)
+	if err != nil {
+		return err
+	}
+	return deploy.Basics(ctx, lab, archives)
+}
+
+func (w *workspace) inCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "in -- COMMAND...",
+		Short: "Run a command in the node's namespaces",
+		Args:  cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			lab, err := w.open()
+			if err != nil {
+				return err
+			}
+			if !lab.Running() {
+				return errors.New("the lab is not running; start it with: go run ./lab up")
+			}
+			inside := lab.Inside(cmd.Context(), args...)
+			return syscall.Exec(inside.Path, inside.Args, append(inside.Env, "TERM="+os.Getenv("TERM")))
+		},
+	}
+	cmd.Flags().SetInterspersed(false)
+	return cmd
+}
+
+func (w *workspace) downCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "down",
+		Short: "Stop the lab and delete all it holds",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return w.change(func(lab *instance.Lab) error { return lab.Remove(cmd.Context()) })
+		},
+	}
+}

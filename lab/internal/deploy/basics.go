@@ -1,0 +1,54 @@
+// Package deploy fills a running lab: stand-in images and DNS, then Paddock's images and chart.
+package deploy
+
+import (
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/paddock-sandbox/paddock/lab/internal/cache"
+	"github.com/paddock-sandbox/paddock/lab/internal/instance"
+	"github.com/paddock-sandbox/paddock/lab/internal/run"
+	"github.com/paddock-sandbox/paddock/lab/internal/standin"
+)
+
+// waitTimeout allows for a machine that is busy with other work.
+const waitTimeout = "10m"
+
+// Basics makes the lab an ordinary empty cluster, with DNS and a few images to run.
+func Basics(ctx context.Context, lab *instance.Lab, archives []standin.Archive) error {
+	for _, archive := range archives {
+		if err := loadOnce(ctx, lab, archive); err != nil {
+			return err
+		}
+	}
+	if err := run.Quiet(lab.Tool(ctx, "kubectl", "apply", "--server-side", "--force-conflicts", "--validate=false", "--filename", lab.Node.DNSManifest())); err != nil {
+		return err
+	}
+	return run.Quiet(lab.Tool(ctx, "kubectl", "rollout", "status", "deployment/coredns", "--namespace=kube-system", "--timeout="+waitTimeout))
+}
+
+func loadOnce(ctx context.Context, lab *instance.Lab, archive standin.Archive) error {
+	receipt := filepath.Join(lab.Node.State, "loaded-"+cache.Key(archive.Name))
+	if loaded, _ := os.ReadFile(receipt); string(loaded) == archive.Path {
+		return nil
+	}
+	run.Progress("loading %s", archive.Name)
+	file, err := os.Open(archive.Path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if _, err := images(ctx, lab, file, "import", "--local", "-"); err != nil {
+		return err
+	}
+	return os.WriteFile(receipt, []byte(archive.Path), 0o644)
+}
+
+// images runs a command on the images that the kubelet sees.
+func images(ctx context.Context, lab *instance.Lab, stdin io.Reader, args ...string) (string, error) {
+	cmd := lab.Inside(ctx, append([]string{"ctr", "--namespace=k8s.io", "images"}, args...)...)
+	cmd.Stdin = stdin
+	return run.Output(cmd)
+}

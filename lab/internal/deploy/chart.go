@@ -1,0 +1,78 @@
+package deploy
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/paddock-sandbox/paddock/lab/internal/instance"
+	"github.com/paddock-sandbox/paddock/lab/internal/run"
+	"github.com/paddock-sandbox/paddock/lab/internal/standin"
+)
+
+const (
+	chart            = "charts/paddock"
+	releaseNamespace = "agent-sandbox-system"
+	starterNamespace = "agent-sandbox"
+	starterPool      = "sandboxwarmpools.extensions.agents.x-k8s.io/python-sandbox-pool"
+)
+
+// Paddock installs or upgrades the checkout's release, with extra chart values as key=value.
+func Paddock(ctx context.Context, lab *instance.Lab, values []string) error {
+	tags, err := loadParts(ctx, lab)
+	if err != nil {
+		return err
+	}
+	if err := applyCRDs(ctx, lab); err != nil {
+		return err
+	}
+	run.Progress("installing %s", chart)
+	args := []string{
+		"upgrade", "--install", "paddock", chart, "--namespace", releaseNamespace, "--create-namespace",
+		"--wait", "--timeout", waitTimeout, "--force-conflicts", "--set", "starter.image=" + standin.Python,
+	}
+	for part, tag := range tags {
+		args = append(args, "--set", "global.images.tags."+part+"="+tag)
+	}
+	for _, value := range values {
+		args = append(args, "--set", value)
+	}
+	if err := run.Quiet(lab.Tool(ctx, "helm", args...)); err != nil {
+		return withPods(ctx, lab, err)
+	}
+	if err := awaitPool(ctx, lab); err != nil {
+		return withPods(ctx, lab, err)
+	}
+	return nil
+}
+
+// applyCRDs does for an existing release what Helm does only for a new one.
+func applyCRDs(ctx context.Context, lab *instance.Lab) error {
+	if isNew := run.Quiet(lab.Tool(ctx, "helm", "status", "paddock", "--namespace", releaseNamespace)) != nil; isNew {
+		return nil
+	}
+	crds, err := run.Output(lab.Tool(ctx, "helm", "show", "crds", chart))
+	if err != nil || strings.TrimSpace(crds) == "" {
+		return err
+	}
+	apply := lab.Tool(ctx, "kubectl", "apply", "--server-side", "--force-conflicts", "--field-manager=helm", "--filename=-")
+	apply.Stdin = strings.NewReader(crds)
+	return run.Quiet(apply)
+}
+
+func awaitPool(ctx context.Context, lab *instance.Lab) error {
+	replicas, err := run.Output(lab.Tool(ctx, "kubectl", "get", starterPool, "--namespace", starterNamespace,
+		"--ignore-not-found", "--output=jsonpath={.spec.replicas}"))
+	if err != nil || replicas == "" || replicas == "0" {
+		return err
+	}
+	run.Progress("waiting for %s warm sandboxes", replicas)
+	return run.Quiet(lab.Tool(ctx, "kubectl", "wait", starterPool, "--namespace", starterNamespace,
+		"--for=jsonpath={.status.readyReplicas}="+replicas, "--timeout", waitTimeout))
+}
+
+// withPods adds the first thing anyone would look at.
+func withPods(ctx context.Context, lab *instance.Lab, cause error) error {
+	pods, _ := run.Output(lab.Tool(ctx, "kubectl", "get", "pods", "--all-namespaces"))
+	return fmt.Errorf("%w\n\nThe lab is still running (KUBECONFIG=%s):\n%s", cause, lab.Kubeconfig(), pods)
+}

@@ -1,0 +1,133 @@
+// Package instance starts, enters and stops one lab from the host.
+package instance
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/paddock-sandbox/paddock/lab/internal/cache"
+	"github.com/paddock-sandbox/paddock/lab/internal/node"
+)
+
+var validName = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,31}$`)
+
+// Lab is one named lab of one checkout.
+type Lab struct {
+	Checkout string
+	Dir      string // .lab or .lab-<name> in the checkout: what the user points tools at
+	record
+}
+
+// record is what a later run needs to find a lab and to remove it.
+type record struct {
+	Node    node.Config
+	PID     int    // of the node's PID 1
+	Started string // when that process began, since PIDs are reused
+	Address string // of the API server, on the host
+}
+
+// Open finds a lab, running or not. The default lab's name is empty.
+func Open(checkout, cacheDir, name string) (*Lab, error) {
+	dir := ".lab"
+	if name != "" {
+		if !validName.MatchString(name) {
+			return nil, fmt.Errorf("%q can't name a lab: use up to 32 lower-case letters, digits and dashes", name)
+		}
+		dir += "-" + name
+	}
+	l := &Lab{Checkout: checkout, Dir: filepath.Join(checkout, dir)}
+	// The link leads to a lab that was started with another cache; the key, to one whose link was deleted.
+	state, err := filepath.EvalSymlinks(l.stateLink())
+	if err != nil || filepath.Base(state) != l.id() {
+		state = filepath.Join(cacheDir, "labs", l.id())
+	}
+	l.Node.State = state
+	return l, l.load()
+}
+
+// id tells this lab from every other on the machine.
+func (l *Lab) id() string { return "paddock-lab-" + cache.Key(l.Dir) }
+
+func (l *Lab) stateLink() string  { return filepath.Join(l.Dir, "state") }
+func (l *Lab) recordFile() string { return filepath.Join(l.Node.State, "lab.json") }
+
+// Kubeconfig is the administrator's, for use on the host.
+func (l *Lab) Kubeconfig() string { return filepath.Join(l.Dir, "kubeconfig") }
+
+// Lock keeps other runs from starting, changing or stopping the lab.
+func (l *Lab) Lock() (unlock func(), err error) {
+	if unlock, err = cache.Lock(l.Node.State); err != nil {
+		return nil, err
+	}
+	if err := l.load(); err != nil {
+		unlock()
+		return nil, err
+	}
+	return unlock, nil
+}
+
+func (l *Lab) load() error {
+	l.record = record{Node: node.Config{State: l.Node.State}}
+	data, err := os.ReadFile(l.recordFile())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, &l.record)
+}
+
+func (l *Lab) save() error {
+	data, err := json.Marshal(l.record)
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(l.recordFile()+".new", data, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(l.recordFile()+".new", l.recordFile())
+}
+
+// Running reports whether the lab has booted and is still there.
+func (l *Lab) Running() bool {
+	_, err := os.Stat(l.Node.ReadyFile())
+	return err == nil && l.alive()
+}
+
+func (l *Lab) alive() bool { return l.Started != "" && startTime(l.PID) == l.Started }
+
+// startTime is when a process began, or empty if it has ended.
+func startTime(pid int) string {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
+	const state, started = 0, 19
+	if len(fields) <= started || fields[state] == "Z" {
+		return ""
+	}
+	return fields[started]
+}
+
+// Inside prepares a command that runs in the node's namespaces.
+func (l *Lab) Inside(ctx context.Context, command ...string) *exec.Cmd {
+	args := []string{"--target", strconv.Itoa(l.PID), "--net", "--mount", "--uts", "--ipc", "--pid", "--wdns=" + l.Checkout, "--"}
+	cmd := exec.CommandContext(ctx, "nsenter", append(args, command...)...)
+	cmd.Env = l.Node.Env()
+	return cmd
+}
+
+// Tool prepares kubectl or helm to run on the host against the lab.
+func (l *Lab) Tool(ctx context.Context, tool string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, filepath.Join(l.Node.Programs, tool), args...)
+	cmd.Dir = l.Checkout
+	cmd.Env = []string{"HOME=" + l.Node.State, "KUBECONFIG=" + l.Kubeconfig()}
+	return cmd
+}

@@ -1,0 +1,132 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/paddock-sandbox/paddock/lab/internal/cgroup"
+)
+
+// kubeletSysctls are machine-wide, and the kubelet writes any that differ. It is shown stand-in files.
+var kubeletSysctls = map[string]string{
+	"vm/overcommit_memory":      "1",
+	"vm/panic_on_oom":           "0",
+	"kernel/panic":              "10",
+	"kernel/panic_on_oops":      "1",
+	"kernel/keys/root_maxkeys":  "1000000",
+	"kernel/keys/root_maxbytes": "25000000",
+}
+
+type mount struct {
+	source, target, fstype, options string
+	flags                           uintptr
+}
+
+func mountAll(mounts ...mount) error {
+	for _, m := range mounts {
+		if err := syscall.Mount(m.source, m.target, m.fstype, m.flags, m.options); err != nil {
+			return fmt.Errorf("mount %s: %w", m.target, err)
+		}
+	}
+	return nil
+}
+
+func (c Config) mountFileSystems() error {
+	for _, dir := range []string{"etcd", "var/lib", "var/log"} {
+		if err := os.MkdirAll(c.path(dir), 0o755); err != nil {
+			return err
+		}
+	}
+	return mountAll(
+		// Cut off from the host first; then shared again, within the node, as the kubelet needs.
+		mount{target: "/", flags: syscall.MS_REC | syscall.MS_PRIVATE},
+		mount{target: "/", flags: syscall.MS_REC | syscall.MS_SHARED},
+		mount{source: "proc", target: "/proc", fstype: "proc"},
+		mount{source: "tmpfs", target: "/run", fstype: "tmpfs", options: "mode=755"},
+		mount{source: "tmpfs", target: c.path("etcd"), fstype: "tmpfs", options: "mode=700"},
+		mount{source: c.path("var/lib"), target: "/var/lib", flags: syscall.MS_BIND},
+		mount{source: c.path("var/log"), target: "/var/log", flags: syscall.MS_BIND},
+	)
+}
+
+func maskSysctls() error {
+	for name, value := range kubeletSysctls {
+		standIn, setting := filepath.Join("/run/sysctl", name), filepath.Join("/proc/sys", name)
+		if err := writeFile(standIn, []byte(value+"\n")); err != nil {
+			return err
+		}
+		if err := mountAll(mount{source: standIn, target: setting, flags: syscall.MS_BIND}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mountSys replaces the host's /sys with one that shows only the node's interfaces and cgroups.
+func mountSys() error {
+	unified := cgroup.Unified()
+	hierarchies, err := cgroup.Mounted()
+	if err != nil {
+		return err
+	}
+	if err := mountAll(mount{source: "sysfs", target: "/sys", fstype: "sysfs"}); err != nil {
+		return err
+	}
+	if unified {
+		return mountCgroupV2()
+	}
+	return mountCgroupV1(hierarchies)
+}
+
+func mountCgroupV2() error {
+	if err := mountAll(mount{source: "cgroup2", target: cgroup.Root, fstype: "cgroup2"}); err != nil {
+		return err
+	}
+	// A cgroup can't both hold processes and hand out controllers.
+	leaf := filepath.Join(cgroup.Root, "system")
+	if err := errors.Join(os.Mkdir(leaf, 0o755), cgroup.Join(1, leaf), cgroup.Join(os.Getpid(), leaf)); err != nil {
+		return err
+	}
+	return cgroup.Delegate(cgroup.Root)
+}
+
+func mountCgroupV1(hierarchies []cgroup.Hierarchy) error {
+	if err := mountAll(mount{source: "tmpfs", target: cgroup.Root, fstype: "tmpfs", options: "mode=755"}); err != nil {
+		return err
+	}
+	for _, h := range hierarchies {
+		options := h.Controllers
+		if options == "" {
+			continue
+		} else if strings.HasPrefix(options, "name=") {
+			options = "none," + options
+		}
+		if err := os.Mkdir(h.Dir(), 0o755); err != nil {
+			return err
+		}
+		if err := mountAll(mount{source: "cgroup", target: h.Dir(), fstype: "cgroup", options: options}); err != nil {
+			return err
+		}
+		if err := linkSharedControllers(h); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// linkSharedControllers lets a hierarchy such as cpu,cpuacct be found under each of its names.
+func linkSharedControllers(h cgroup.Hierarchy) error {
+	if !strings.Contains(h.Controllers, ",") {
+		return nil
+	}
+	for controller := range strings.SplitSeq(h.Controllers, ",") {
+		if err := os.Symlink(h.Dir(), filepath.Join(cgroup.Root, controller)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,66 @@
+package programs
+
+// KubernetesVersion must agree with lab/programs/kubernetes/go.mod.
+const KubernetesVersion = "1.34.3"
+
+// condaPackages are ready-made builds of the programs in slowModules.
+var condaPackages = []string{
+	"kubernetes-server=" + KubernetesVersion,
+	"kubernetes-node=" + KubernetesVersion,
+	"kubernetes-client=" + KubernetesVersion,
+	"kubernetes-helm=4.2.0",
+	"runc=1.4.1",
+	"cni-plugins=1.3.0",
+	"coredns=1.8.4",
+}
+
+const withoutExtraSnapshotters = "no_btrfs,no_devmapper,no_zfs"
+
+// modules are always built from source.
+var modules = []module{
+	{name: "etcd", api: true, tags: withoutExtraSnapshotters, programs: map[string]string{
+		"etcd": "go.etcd.io/etcd/server/v3",
+	}},
+	{
+		name: "gvisor", tags: withoutExtraSnapshotters,
+		programs: map[string]string{
+			"runsc":                    "gvisor.dev/gvisor/runsc",
+			"containerd-shim-runsc-v1": "gvisor.dev/gvisor/shim",
+		},
+		// The shim fails unless it may lower its OOM score, which needs CAP_SYS_RESOURCE.
+		patch: patch{file: "gvisor.dev/gvisor/pkg/shim/v1/manager.go", from: "oomScoreMax = -999", to: "oomScoreMax = 0"},
+	},
+	{name: "containerd", tags: withoutExtraSnapshotters, programs: map[string]string{
+		"containerd":              "github.com/containerd/containerd/v2/cmd/containerd",
+		"containerd-shim-runc-v2": "github.com/containerd/containerd/v2/cmd/containerd-shim-runc-v2",
+		"ctr":                     "github.com/containerd/containerd/v2/cmd/ctr",
+	}},
+	{name: "kube-router", tags: withoutExtraSnapshotters, programs: map[string]string{
+		"kube-router": "github.com/cloudnativelabs/kube-router/v2/cmd/kube-router",
+	}},
+}
+
+const kubernetesStamp = "-X k8s.io/component-base/version.gitVersion=v" + KubernetesVersion
+
+// slowModules are built from source only where there is no micromamba.
+var slowModules = []module{
+	{name: "kubernetes", api: true, ldflags: kubernetesStamp, programs: map[string]string{
+		"kube-apiserver":          "k8s.io/kubernetes/cmd/kube-apiserver",
+		"kube-controller-manager": "k8s.io/kubernetes/cmd/kube-controller-manager",
+		"kubectl":                 "k8s.io/kubernetes/cmd/kubectl",
+	}},
+	{name: "helm", api: true, programs: map[string]string{"helm": "helm.sh/helm/v4/cmd/helm"}},
+	{name: "kubernetes", ldflags: kubernetesStamp, programs: map[string]string{
+		"kube-proxy":     "k8s.io/kubernetes/cmd/kube-proxy",
+		"kube-scheduler": "k8s.io/kubernetes/cmd/kube-scheduler",
+		"kubeadm":        "k8s.io/kubernetes/cmd/kubeadm",
+		"kubelet":        "k8s.io/kubernetes/cmd/kubelet",
+	}},
+	{name: "runc", cgo: true, tags: "seccomp", programs: map[string]string{"runc": "github.com/opencontainers/runc"}},
+	{name: "cni", programs: map[string]string{
+		"cni/bridge":     "github.com/containernetworking/plugins/plugins/main/bridge",
+		"cni/host-local": "github.com/containernetworking/plugins/plugins/ipam/host-local",
+		"cni/loopback":   "github.com/containernetworking/plugins/plugins/main/loopback",
+	}},
+	{name: "coredns", programs: map[string]string{"coredns": "github.com/coredns/coredns"}},
+}

@@ -1,0 +1,50 @@
+// Package run runs the lab's outside programs, waits for their effects and reports progress.
+package run
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+)
+
+// Progress tells the user what the lab is doing. Standard output is kept for results.
+func Progress(format string, args ...any) {
+	fmt.Fprintf(os.Stderr, "lab: "+format+"\n", args...)
+}
+
+// Output runs cmd and returns what it printed. An error carries the command and its complaint.
+func Output(cmd *exec.Cmd) (string, error) {
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if err := cmd.Run(); err != nil {
+		return "", fmt.Errorf("%s: %w\n%s", strings.Join(cmd.Args, " "), err, strings.TrimSpace(stderr.String()+stdout.String()))
+	}
+	return stdout.String(), nil
+}
+
+// Quiet runs cmd, whose output matters only if it fails.
+func Quiet(cmd *exec.Cmd) error {
+	_, err := Output(cmd)
+	return err
+}
+
+// Until calls try until it succeeds. If time runs out first, it returns the last failure.
+func Until(ctx context.Context, timeout time.Duration, try func() error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("gave up after %s", timeout))
+	defer cancel()
+	for {
+		err := try()
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("%w: %w", context.Cause(ctx), err)
+		case <-time.After(200 * time.Millisecond):
+		}
+	}
+}
