@@ -14,7 +14,7 @@ import (
 )
 
 var pythonPackages = []string{
-	"bash", "coreutils", "curl", "dash", "findutils", "git", "grep", "gzip", "hostname",
+	"bash", "coreutils", "curl", "dash", "debianutils", "findutils", "git", "grep", "gzip", "hostname",
 	"libc-bin", "mawk", "mount", "python3", "sed", "tar", "util-linux",
 }
 
@@ -42,6 +42,7 @@ func python(versions map[string]string) (image.Spec, error) {
 	}
 	files["/usr/bin/awk"] = image.Link("mawk")
 	files["/usr/bin/python"] = image.Link("python3")
+	files["/usr/bin/which"] = image.Link("which.debianutils")
 	return image.Spec{Files: files, Config: v1.Config{Cmd: []string{"python3"}, Env: []string{defaultPath, "LANG=C.UTF-8"}}}, nil
 }
 
