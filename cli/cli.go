@@ -1,0 +1,84 @@
+// Package cli is the paddock command.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+)
+
+// exitOwnFailure is the code that docker run, env and timeout use for theirs.
+const exitOwnFailure = 125
+
+// exitError ends the program with code, after printing message if there is one.
+type exitError struct {
+	code    int
+	message string
+}
+
+func (e *exitError) Error() string { return e.message }
+
+func killedBy(sig syscall.Signal) *exitError { return &exitError{code: 128 + int(sig)} }
+
+// Main runs the command with the arguments after the program's name and returns
+// its exit code.
+func Main(args []string) int {
+	klog.SetLogger(logr.Discard()) // client-go's log lines would mix with the sandbox's stderr.
+	root := &cobra.Command{
+		Use:           "paddock",
+		Short:         "Run code in isolated sandboxes on Kubernetes",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+	})
+	var cluster clusterFlags
+	cluster.register(root)
+	root.AddCommand(newRunCommand(&cluster))
+	root.SetArgs(args)
+
+	err := root.ExecuteContext(interruptible())
+	if err == nil {
+		return 0
+	}
+	if err.Error() != "" {
+		notify(root, "%v", err)
+	}
+	if exit, ok := errors.AsType[*exitError](err); ok {
+		return exit.code
+	}
+	return exitOwnFailure
+}
+
+// interruptible returns a context that ends on the first signal to stop, with
+// an *exitError as its cause. A second Ctrl-C ends the program at once.
+func interruptible() context.Context {
+	// Otherwise a write to a closed pipe would end the program before it cleans up.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // As it is under nohup.
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	ctx, cancel := context.WithCancelCause(context.Background())
+	go func() {
+		cancel(killedBy((<-signals).(syscall.Signal)))
+		signal.Reset(syscall.SIGINT)
+	}()
+	return ctx
+}
+
+// notify prints one of paddock's own lines, marked so that it can be told from
+// the sandbox's.
+func notify(cmd *cobra.Command, format string, args ...any) {
+	fmt.Fprintf(cmd.ErrOrStderr(), "paddock: "+format+"\n", args...)
+}

@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/paddock-sandbox/paddock/client"
+	"github.com/paddock-sandbox/paddock/internal/routerconn"
+)
+
+// labKubeconfig is what `make demo` leaves in the checkout.
+const labKubeconfig = ".lab/kubeconfig"
+
+// clusterFlags are the flags that every subcommand shares.
+type clusterFlags struct {
+	kubeconfig      string
+	overrides       clientcmd.ConfigOverrides
+	routerURL       string
+	routerNamespace string
+}
+
+// cluster is what those flags select.
+type cluster struct {
+	config    *rest.Config
+	namespace string
+	client    *client.Client
+}
+
+func (f *clusterFlags) register(root *cobra.Command) {
+	flags := root.PersistentFlags()
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig file (default: as for kubectl)")
+	flags.StringVar(&f.overrides.CurrentContext, "context", "", "kubeconfig context")
+	flags.StringVarP(&f.overrides.Context.Namespace, "namespace", "n", "", "namespace (default: the context's)")
+	flags.StringVar(&f.routerURL, "router-url", "", "address of the router (default: find it)")
+	flags.StringVar(&f.routerNamespace, "router-namespace", routerconn.DefaultNamespace, "namespace that Paddock is installed in")
+}
+
+func (f *clusterFlags) connect(cmd *cobra.Command) (*cluster, error) {
+	c, err := f.load(f.kubeconfig)
+	if clientcmd.IsEmptyConfig(err) {
+		c, err = f.loadLab(cmd)
+	}
+	if err != nil {
+		return nil, err
+	}
+	c.client, err = client.New(client.Options{Config: c.config, RouterURL: f.routerURL, RouterNamespace: f.routerNamespace})
+	return c, err
+}
+
+func (f *clusterFlags) load(path string) (*cluster, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = path
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &f.overrides)
+	config, err := loader.ClientConfig()
+	if err != nil {
+		return nil, err
+	}
+	namespace, _, err := loader.Namespace()
+	return &cluster{config: config, namespace: namespace}, err
+}
+
+// loadLab stands in when no kubeconfig is configured at all.
+func (f *clusterFlags) loadLab(cmd *cobra.Command) (*cluster, error) {
+	if _, err := os.Stat(labKubeconfig); err != nil || f.kubeconfig != "" || os.Getenv(clientcmd.RecommendedConfigPathEnvVar) != "" {
+		return nil, errors.New("no cluster is configured; point KUBECONFIG or --kubeconfig at a kubeconfig, or start a lab with `make lab-up`")
+	}
+	c, err := f.load(labKubeconfig)
+	if err != nil {
+		return nil, fmt.Errorf("load %s: %w", labKubeconfig, err)
+	}
+	if !isLocalAndInert(c.config) {
+		return nil, fmt.Errorf("no cluster is configured; if you trust ./%s, run `export KUBECONFIG=$PWD/%[1]s`", labKubeconfig)
+	}
+	notify(cmd, "no kubeconfig is set, so using ./%s", labKubeconfig)
+	return c, nil
+}
+
+// isLocalAndInert says whether a kubeconfig that nobody asked for is safe to
+// use. Any folder may hold one, and it could run a plugin or send files away.
+func isLocalAndInert(config *rest.Config) bool {
+	server, err := url.Parse(config.Host)
+	if err != nil || config.ExecProvider != nil || config.AuthProvider != nil || config.Proxy != nil || config.BearerTokenFile != "" {
+		return false
+	}
+	return server.Hostname() == "localhost" || net.ParseIP(server.Hostname()).IsLoopback()
+}

@@ -1,0 +1,108 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/extensions"
+)
+
+const (
+	claimsResource = "sandboxclaims"
+
+	defaultClaimTimeout = 3 * time.Minute
+	releaseTimeout      = 30 * time.Second
+	createGrace         = 5 * time.Second
+)
+
+// ClaimOptions says which sandbox to claim.
+type ClaimOptions struct {
+	// Namespace holds the pool. The default is the kubeconfig's namespace, or
+	// "default" if the client was given a Config.
+	Namespace string
+	// Pool names a SandboxWarmPool. If it is empty of spares, the sandbox starts cold.
+	Pool string
+	// Progress, if set, is called whenever the reason for waiting changes.
+	Progress func(ClaimStatus)
+}
+
+// Claim returns a ready sandbox, which the caller must Release. It waits until
+// ctx's deadline, or three minutes if there is none. If it gives up, it deletes
+// the claim and returns a *ClaimError.
+func (c *Client) Claim(ctx context.Context, opts ClaimOptions) (*Sandbox, error) {
+	if opts.Pool == "" {
+		return nil, errors.New("ClaimOptions.Pool must name a SandboxWarmPool")
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if _, ok := ctx.Deadline(); !ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, defaultClaimTimeout)
+		defer cancel()
+	}
+	c.transport.Prepare()
+
+	// We choose the name, so that we can clean up even if the reply is lost.
+	sandbox := &Sandbox{client: c, namespace: cmp.Or(opts.Namespace, c.namespace), claim: "sandbox-claim-" + rand.String(12)}
+	claim, err := c.createClaim(ctx, sandbox, opts.Pool)
+	if err != nil {
+		if mayHaveSucceeded(err) {
+			_ = sandbox.Release(ctx) // The first error is the one that explains.
+		}
+		if isUnknownKind(err) {
+			return nil, fmt.Errorf("this cluster has no SandboxClaim API; install Paddock's chart: %w", err)
+		}
+		return nil, fmt.Errorf("claim from pool %s/%s: %w", sandbox.namespace, opts.Pool, err)
+	}
+
+	wait := claimWait{kube: c.kube, progress: opts.Progress}
+	if sandbox.name, err = wait.untilReady(ctx, claim); err != nil {
+		failure := &ClaimError{Namespace: sandbox.namespace, Pool: opts.Pool, Status: wait.status}
+		if !errors.Is(err, errFinalStatus) {
+			failure.Err = err
+		}
+		if err := sandbox.Release(ctx); err != nil {
+			return nil, errors.Join(failure, err)
+		}
+		return nil, failure
+	}
+	return sandbox, nil
+}
+
+// createClaim outlasts ctx a little: a create abandoned in flight could land
+// after the delete that was meant to undo it.
+func (c *Client) createClaim(ctx context.Context, sandbox *Sandbox, pool string) (*extensions.SandboxClaim, error) {
+	lenient, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(createGrace, cancel) })()
+
+	claim := &extensions.SandboxClaim{
+		ObjectMeta: metav1.ObjectMeta{Name: sandbox.claim, Labels: map[string]string{api.LabelCreatedBy: "go-client"}},
+		Spec:       extensions.SandboxClaimSpec{WarmPoolRef: extensions.Reference{Name: pool}},
+	}
+	err := c.kube.Post().Namespace(sandbox.namespace).Resource(claimsResource).Body(claim).Do(lenient).Into(claim)
+	if errors.Is(err, context.Canceled) {
+		err = fmt.Errorf("the API server did not answer: %w", ctx.Err())
+	}
+	return claim, err
+}
+
+func mayHaveSucceeded(err error) bool {
+	status, answered := errors.AsType[*apierrors.StatusError](err)
+	return !answered || status.Status().Code >= http.StatusInternalServerError
+}
+
+// isUnknownKind tells a missing CRD from a missing namespace.
+func isUnknownKind(err error) bool {
+	return apierrors.IsNotFound(err) && apierrors.IsUnexpectedServerError(err)
+}

@@ -1,0 +1,94 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/routerwire"
+)
+
+// ErrConnectionLost means that a command was sent but its end was not heard.
+// It may have run, in part or in full, and the client does not run it again.
+var ErrConnectionLost = errors.New("lost the connection to the sandbox; the command may have run")
+
+// ClaimError means that a claim was made but never became ready.
+type ClaimError struct {
+	Namespace, Pool string
+	// Status is the last one seen. It is empty if the controller wrote none.
+	Status ClaimStatus
+	// Err is what ended the wait, such as context.DeadlineExceeded. It is nil if
+	// Status itself is final.
+	Err error
+}
+
+func (e *ClaimError) Error() string {
+	text := fmt.Sprintf("no sandbox from pool %s/%s", e.Namespace, e.Pool)
+	timedOut := errors.Is(e.Err, context.DeadlineExceeded)
+	if timedOut {
+		text += " in time"
+	} else if e.Err != nil {
+		text += ": " + e.Err.Error()
+	}
+	if e.Status.Reason != "" {
+		text += ": " + e.Status.Reason + ": " + e.Status.Message
+	} else if timedOut {
+		text += ": the claim has no status; check that Paddock's controller is running"
+	}
+	return text
+}
+
+func (e *ClaimError) Unwrap() error { return e.Err }
+
+// StartError means that the sandbox could not start a command.
+type StartError struct {
+	// ExitCode is what a shell would report: 127 if the program is missing, else 126.
+	ExitCode int
+	Message  string
+}
+
+func (e *StartError) Error() string { return e.Message }
+
+// RequestError is a refusal by the router or the sandbox. It matches
+// fs.ErrNotExist for a missing file, and fs.ErrPermission for a path or a
+// sandbox that the caller may not use.
+type RequestError struct {
+	StatusCode int
+	// Reason is set if the router refused: for example Forbidden, NotReady or Expired.
+	Reason  string
+	Message string
+
+	fromGuest bool
+}
+
+func (e *RequestError) Error() string { return e.Message }
+
+// Is supports errors.Is.
+func (e *RequestError) Is(target error) bool {
+	return target == fs.ErrNotExist && e.fromGuest && e.StatusCode == http.StatusNotFound ||
+		target == fs.ErrPermission && e.StatusCode == http.StatusForbidden
+}
+
+func refusal(resp *http.Response) *RequestError {
+	e := &RequestError{StatusCode: resp.StatusCode}
+	if refused := routerwire.ReadError(resp); refused != nil {
+		e.Reason, e.Message = string(refused.Code), refused.Detail
+		return e
+	}
+	var body guestwire.Error
+	if json.NewDecoder(io.LimitReader(resp.Body, 64<<10)).Decode(&body) == nil && body.Message != "" {
+		e.Message, e.fromGuest = body.Message, true
+		return e
+	}
+	e.Message = fmt.Sprintf("unexpected answer %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
+	if resp.StatusCode < http.StatusInternalServerError {
+		e.Message += fmt.Sprintf(`; check that the sandbox's template has the annotation "%s: %s"`, api.AnnotationGuest, api.GuestInject)
+	}
+	return e
+}

@@ -1,0 +1,95 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/paddock-sandbox/paddock/internal/routerwire"
+)
+
+// Sandbox is a claimed sandbox. It is safe for concurrent use.
+type Sandbox struct {
+	client    *Client
+	namespace string
+	name      string
+	claim     string
+}
+
+// Name is the name of the Sandbox object and of its pod.
+func (s *Sandbox) Name() string { return s.name }
+
+// Namespace holds the Sandbox and its claim.
+func (s *Sandbox) Namespace() string { return s.namespace }
+
+// ClaimName is the name of the SandboxClaim.
+func (s *Sandbox) ClaimName() string { return s.claim }
+
+// Warm reports whether the sandbox was already running in its pool.
+func (s *Sandbox) Warm() bool { return s.name != s.claim }
+
+// Release deletes the claim, which destroys the sandbox and its files. It works
+// even if ctx has ended, so that it can be deferred, and takes at most 30
+// seconds. Releasing twice is not an error.
+func (s *Sandbox) Release(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
+	defer cancel()
+	err := retry(ctx, mayHaveSucceeded, func() error {
+		return s.client.kube.Delete().Namespace(s.namespace).Resource(claimsResource).Name(s.claim).Do(ctx).Error()
+	})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("release the sandbox (try `kubectl -n %s delete sandboxclaim %s`): %w", s.namespace, s.claim, err)
+	}
+	return nil
+}
+
+// header tells the router where a request is going.
+func (s *Sandbox) header() http.Header {
+	header := http.Header{}
+	header.Set(routerwire.HeaderID, s.name)
+	header.Set(routerwire.HeaderNamespace, s.namespace)
+	return header
+}
+
+// retry makes a few quick attempts at something that is safe to repeat.
+func retry(ctx context.Context, worthRetrying func(error) bool, attempt func() error) error {
+	for pause := 50 * time.Millisecond; ; pause *= 3 {
+		err := attempt()
+		if err == nil || pause > time.Second || !worthRetrying(err) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(pause):
+		}
+	}
+}
+
+// isTransient is true of a broken connection, and of a router that couldn't
+// reach the sandbox just now.
+func isTransient(err error) bool {
+	refused, answered := errors.AsType[*RequestError](err)
+	if !answered {
+		return true
+	}
+	switch routerwire.Code(refused.Reason) {
+	case routerwire.CodeNotReady, routerwire.CodeUnreachable, routerwire.CodeConnectionLost, routerwire.CodeTooManyRequests:
+		return true
+	default:
+		return false
+	}
+}
+
+// withoutURL drops net/http's mention of the router's placeholder address.
+func withoutURL(err error) error {
+	if urlErr, ok := errors.AsType[*url.Error](err); ok {
+		return urlErr.Err
+	}
+	return err
+}
