@@ -1,0 +1,103 @@
+package memo
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+var errNo = errors.New("no")
+
+// loader counts its loads and takes a millisecond over each.
+type loader struct {
+	loads    int
+	known    bool
+	lifetime time.Duration
+	err      error
+}
+
+func (l *loader) load(ctx context.Context, known bool) (int, time.Duration, error) {
+	l.loads++
+	l.known = known
+	time.Sleep(time.Millisecond)
+	return l.loads, l.lifetime, errors.Join(l.err, ctx.Err())
+}
+
+func TestOneLoadServesEveryoneEvenIfTheFirstCallerLeaves(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cache, l := NewCache[int](4), &loader{lifetime: time.Minute}
+		gone, leave := context.WithCancel(t.Context())
+		leave()
+		_, _ = cache.Get(gone, "k", l.load)
+		var callers sync.WaitGroup
+		for range 20 {
+			callers.Go(func() {
+				if got, err := cache.Get(t.Context(), "k", l.load); got != 1 || err != nil {
+					t.Errorf("got %d, %v", got, err)
+				}
+			})
+		}
+		callers.Wait()
+	})
+}
+
+func TestAnswersAge(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cache, l := NewCache[int](4), &loader{}
+		for i, step := range []struct {
+			wait, lifetime time.Duration
+			err            error
+			loads          int
+			known          bool
+		}{
+			{0, time.Minute, nil, 1, false},
+			{time.Second, time.Minute, nil, 1, false},
+			{time.Minute, 0, errNo, 2, true},          // An old value is not served through a failure,
+			{0, time.Second, errNo, 3, true},          // which is not remembered.
+			{0, time.Second, errNo, 3, true},          // A refusal is,
+			{time.Second, time.Minute, nil, 4, false}, // and makes the key a stranger.
+		} {
+			time.Sleep(step.wait)
+			l.lifetime, l.err = step.lifetime, step.err
+			_, err := cache.Get(t.Context(), "k", l.load)
+			if !errors.Is(err, step.err) || l.loads != step.loads || l.known != step.known {
+				t.Fatalf("step %d: got %v with %+v", i, err, l)
+			}
+		}
+	})
+}
+
+func TestRefusalsAreBoundedAndEvictNoValue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cache := NewCache[int](4)
+		good, bad := &loader{lifetime: time.Minute}, &loader{lifetime: time.Minute, err: errNo}
+		_, _ = cache.Get(t.Context(), "good", good.load)
+		for i := range 100 {
+			_, _ = cache.Get(t.Context(), strconv.Itoa(i), bad.load)
+		}
+		if got, _ := cache.Get(t.Context(), "good", good.load); got != 1 || cache.refusals.Len() != 4 {
+			t.Errorf("%d loads of the good key, %d refusals kept", got, cache.refusals.Len())
+		}
+	})
+}
+
+func TestLimiterSharesItsTotal(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		limiter := NewLimiter(1, 3)
+		for party, want := range []int{3, 3, 3, 3, 3, 0} {
+			allowed := 0
+			for range 100 {
+				if limiter.Allow(strconv.Itoa(party)) {
+					allowed++
+				}
+			}
+			if allowed != want {
+				t.Errorf("party %d got %d, want %d", party, allowed, want)
+			}
+		}
+	})
+}
