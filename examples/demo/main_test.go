@@ -1,0 +1,56 @@
+package main
+
+import (
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/paddock-sandbox/paddock/internal/guestwire/guesttest"
+	"github.com/paddock-sandbox/paddock/internal/routerconn/standin"
+	"github.com/paddock-sandbox/paddock/internal/testenv"
+)
+
+func TestMain(m *testing.M) {
+	guesttest.RunIfGuest()
+	m.Run()
+}
+
+// The guest here is a plain process, so a script plays dmesg and a listener
+// plays the API. `make demo` is the run on a real sandbox.
+func TestDemoPassesOnlyWhenEveryCheckDoes(t *testing.T) {
+	if version, _ := os.ReadFile("/proc/version"); strings.Contains(string(version), "-gvisor") {
+		t.Skip("this machine's own kernel is gVisor")
+	}
+	decoy, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer decoy.Close()
+	host, port, _ := net.SplitHostPort(decoy.Addr().String())
+	cluster, bin := testenv.Start(t), t.TempDir()
+	t.Setenv("KUBERNETES_SERVICE_HOST", host)
+	t.Setenv("KUBERNETES_SERVICE_PORT", port)
+	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
+	stand := standin.Start(t, cluster, namespace)
+	t.Setenv("KUBECONFIG", stand.Kubeconfig)
+
+	expect := func(kernelLog, failure string) {
+		t.Helper()
+		if err := os.WriteFile(filepath.Join(bin, "dmesg"), []byte("#!/bin/sh\necho "+kernelLog), 0o755); err != nil {
+			t.Fatal(err)
+		}
+		err := run(t.Context())
+		if (err == nil) != (failure == "") || err != nil && !strings.Contains(err.Error(), failure) || len(stand.Claims(t)) != 0 {
+			t.Errorf("got %v, want %q; claims left: %d", err, failure, len(stand.Claims(t)))
+		}
+	}
+	expect("Booting Linux", "the kernel is not gVisor")
+	expect("Starting gVisor...", "not fenced")
+	_ = decoy.Close()
+	expect("Starting gVisor...", "")
+	salesCSV += "west,hay,1,6\n"
+	expect("Starting gVisor...", "revenue.csv holds")
+	salesCSV = strings.TrimSuffix(salesCSV, "west,hay,1,6\n")
+}
