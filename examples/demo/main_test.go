@@ -35,6 +35,7 @@ func TestDemoPassesOnlyWhenEveryCheckDoes(t *testing.T) {
 	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
 	stand := standin.Start(t, cluster, namespace)
 	t.Setenv("KUBECONFIG", stand.Kubeconfig)
+	t.Setenv("KUBERNETES_SERVICE_HOST", "") // The guest has it now; the client must not think it is in a pod.
 
 	expect := func(kernelLog, failure string) {
 		t.Helper()
