@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/internal/role"
 	"github.com/paddock-sandbox/paddock/router/internal/memo"
 )
 
@@ -77,10 +78,8 @@ func serviceAccountOf(pods []corev1.Pod) (identity, bool) {
 	}, true
 }
 
-// isSandbox errs towards yes: either the label or any owner of that kind will do.
+// isSandbox errs towards yes: either the label or the owner will do.
 func isSandbox(pod *corev1.Pod) bool {
 	_, labelled := pod.Labels[api.LabelSandbox]
-	return labelled || slices.ContainsFunc(pod.OwnerReferences, func(owner metav1.OwnerReference) bool {
-		return owner.Kind == "Sandbox"
-	})
+	return labelled || role.Sandbox(pod) != nil
 }

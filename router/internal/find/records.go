@@ -8,18 +8,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
-	"github.com/paddock-sandbox/paddock/api/extensions"
-)
-
-var (
-	sandboxKind = agents.GroupVersion.WithKind("Sandbox").GroupKind()
-	claimKind   = extensions.GroupVersion.WithKind("SandboxClaim").GroupKind()
-	poolKind    = extensions.GroupVersion.WithKind("SandboxWarmPool").GroupKind()
+	"github.com/paddock-sandbox/paddock/internal/role"
 )
 
 // sandbox is the little that the router keeps of a Sandbox.
@@ -69,9 +62,9 @@ func trimMeta(m *metav1.ObjectMeta) metav1.ObjectMeta {
 func trimSandbox(s *agents.Sandbox) *sandbox {
 	kept := &sandbox{
 		ObjectMeta: trimMeta(&s.ObjectMeta),
-		claim:      controllerOf(s, claimKind),
-		spare:      controllerOf(s, poolKind) != "",
-		aliasOf:    s.Annotations[api.AnnotationAliasOf],
+		claim:      uidOf(role.Claim(s)),
+		spare:      role.Pool(s) != nil,
+		aliasOf:    role.AliasOf(s),
 		podName:    s.Annotations[api.AnnotationPodName],
 		suspended:  s.Spec.Suspended(),
 	}
@@ -94,7 +87,7 @@ func trimPod(p *corev1.Pod) *pod {
 		}),
 	}
 	if p.Labels[api.LabelSandbox] == "true" {
-		kept.sandbox = controllerOf(p, sandboxKind)
+		kept.sandbox = uidOf(role.Sandbox(p))
 	}
 	if !p.Spec.HostNetwork { // That address would be the node's.
 		kept.ip, _ = netip.ParseAddr(p.Status.PodIP)
@@ -102,10 +95,8 @@ func trimPod(p *corev1.Pod) *pod {
 	return kept
 }
 
-// controllerOf ignores the owner's version, which an upgrade leaves as it was.
-func controllerOf(object metav1.Object, kind schema.GroupKind) types.UID {
-	owner := metav1.GetControllerOfNoCopy(object)
-	if owner == nil || schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind() != kind {
+func uidOf(owner *metav1.OwnerReference) types.UID {
+	if owner == nil {
 		return ""
 	}
 	return owner.UID

@@ -27,15 +27,14 @@ func look(ctx context.Context, from source, namespace, name string) (view, error
 	if named == nil {
 		return view{}, err
 	}
-	pods, err := from.pods(ctx, named)
-	if err != nil || len(pods) > 0 || named.aliasOf == "" {
-		return view{named, named, pods}, err
+	actual := named
+	if named.aliasOf != "" { // Only a claimed Sandbox can be an alias.
+		actual, err = from.sandbox(ctx, namespace, named.aliasOf)
+		if actual == nil || actual.claim != named.claim || actual.aliasOf != "" {
+			return view{named: named}, err
+		}
 	}
-	actual, err := from.sandbox(ctx, namespace, named.aliasOf)
-	if actual == nil || named.claim == "" || actual.claim != named.claim {
-		return view{named: named}, err
-	}
-	pods, err = from.pods(ctx, actual)
+	pods, err := from.pods(ctx, actual)
 	return view{named, actual, pods}, err
 }
 

@@ -73,6 +73,11 @@ type upload struct {
 }
 
 func (u upload) Read(p []byte) (int, error) {
+	// The transport reads once more after the end. The server may have closed
+	// the body by then, and that error would cut the response short.
+	if !u.x.uploading.Load() {
+		return 0, io.EOF
+	}
 	n, err := u.ReadCloser.Read(p)
 	if n > 0 && !u.x.settled.Load() {
 		u.x.timer.Reset(u.x.route.Timeout)

@@ -132,3 +132,16 @@ func TestGRPCWebGoesOnAsHTTP1(t *testing.T) {
 		t.Errorf("the caller spoke %s", resp.Proto)
 	}
 }
+
+func TestAFinishedUploadIsNotReadAgain(t *testing.T) {
+	source, sender := io.Pipe()
+	_ = sender.Close()
+	body := upload{source, new(exchange)}
+	body.x.uploading.Store(true)
+	for range 2 {
+		if _, err := body.Read(make([]byte, 1)); err != io.EOF {
+			t.Fatalf("got %v, want EOF", err)
+		}
+		_ = source.Close() // As the server does when the response begins.
+	}
+}
