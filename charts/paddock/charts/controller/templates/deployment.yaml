@@ -1,0 +1,30 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "paddock.metadata" . | nindent 2 }}
+spec:
+  {{- include "paddock.rollout" . | nindent 2 }}
+  template:
+    metadata:
+      labels:
+        {{- include "paddock.selector" . | nindent 8 }}
+        app.kubernetes.io/name: paddock-controller
+    spec:
+      {{- include "paddock.pod" . | nindent 6 }}
+      containers:
+        - {{ include "paddock.container" . | nindent 10 | trim }}
+          args:
+            - --namespace={{ .Release.Namespace }}
+            - --cluster-domain={{ .Values.global.clusterDomain }}
+            - --runtime-class={{ .Values.global.runtime.default }}
+            - --guest-image={{ include "paddock.image" (list . "guest") }}
+            - --guest-delivery={{ .Values.guestDelivery }}
+            {{- with .Values.global.images.pullSecrets }}
+            - --guest-pull-secrets={{ join "," . }}
+            {{- end }}
+            - --claim-label-domains={{ join "," .Values.claimLabelDomains }}
+            - --max-claim-lifetime={{ .Values.maxClaimLifetime }}
+          ports:
+            - {name: metrics, containerPort: 8082}
+---
+{{ include "paddock.disruptionBudget" . }}

@@ -1,0 +1,70 @@
+{{ include "paddock.identity" . }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "paddock.clusterMetadata" . | nindent 2 }}
+rules:
+  - apiGroups: [agents.x-k8s.io]
+    resources: [sandboxes]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [extensions.agents.x-k8s.io]
+    resources: [sandboxclaims]
+    verbs: [get, list, watch, patch, delete]
+  - apiGroups: [extensions.agents.x-k8s.io]
+    resources: [sandboxtemplates]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [extensions.agents.x-k8s.io]
+    resources: [sandboxwarmpools]
+    verbs: [get, list, watch]
+  # Some clusters ask for finalizers before they let an owner reference block deletion.
+  - apiGroups: [agents.x-k8s.io]
+    resources: [sandboxes/status, sandboxes/finalizers]
+    verbs: [update]
+  - apiGroups: [extensions.agents.x-k8s.io]
+    resources: [sandboxclaims/status, sandboxclaims/finalizers, sandboxwarmpools/status, sandboxwarmpools/finalizers, sandboxtemplates/finalizers]
+    verbs: [update]
+  - apiGroups: [""]
+    resources: [pods, services]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [""]
+    resources: [namespaces, nodes]
+    verbs: [list, watch]
+  # The kubelet says only in Events why some pods cannot start.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "paddock.metadata" . | nindent 2 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [paddock-controller]
+    verbs: [get, update]
+  # Leader election announces itself in an Event.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "paddock.metadata" . | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: paddock-controller}
+subjects:
+  {{- include "paddock.subject" . | nindent 2 }}

@@ -1,0 +1,136 @@
+{{/* The image of a part. Takes (list $ "part"). */}}
+{{- define "paddock.image" -}}
+{{- $root := index . 0 }}{{ $part := index . 1 }}{{ $images := $root.Values.global.images -}}
+{{ printf "%s/%s:%v" (trimSuffix "/" $images.registry) $part (get ($images.tags | default dict) $part | default $images.tag | default $root.Chart.AppVersion) }}
+{{- end }}
+
+{{- define "paddock.labels" -}}
+app.kubernetes.io/part-of: paddock
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{/* Selects a subchart's pods. Sandboxes cannot carry this key, so they cannot pose as one of our parts. */}}
+{{- define "paddock.selector" -}}
+paddock.dev/component: {{ .Chart.Name }}
+{{- end }}
+
+{{/* Name and labels of a subchart's cluster-wide object. */}}
+{{- define "paddock.clusterMetadata" -}}
+name: paddock-{{ .Chart.Name }}
+labels:
+  {{- include "paddock.labels" . | nindent 2 }}
+  {{- include "paddock.selector" . | nindent 2 }}
+{{- end }}
+
+{{/* Name, namespace and labels of a subchart's object. */}}
+{{- define "paddock.metadata" -}}
+namespace: {{ .Release.Namespace | quote }}
+{{ include "paddock.clusterMetadata" . }}
+{{- end }}
+
+{{- define "paddock.subject" -}}
+- kind: ServiceAccount
+  name: paddock-{{ .Chart.Name }}
+  namespace: {{ .Release.Namespace | quote }}
+{{- end }}
+
+{{/* A subchart's service account, bound to the ClusterRole of the same name. */}}
+{{- define "paddock.identity" -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "paddock.metadata" . | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  {{- include "paddock.clusterMetadata" . | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: paddock-{{ .Chart.Name }}}
+subjects:
+  {{- include "paddock.subject" . | nindent 2 }}
+{{- end }}
+
+{{/* Where and with what priority a subchart's pods run. */}}
+{{- define "paddock.placement" -}}
+priorityClassName: paddock-system
+{{- with .Values.global.images.pullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ quote . }}
+  {{- end }}
+{{- end }}
+nodeSelector:
+  {{- merge (deepCopy (.Values.nodeSelector | default dict)) (dict "kubernetes.io/os" "linux") | toYaml | nindent 2 }}
+{{- with .Values.tolerations }}
+tolerations:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+
+{{/* The pod fields that the replicated, unprivileged parts share. */}}
+{{- define "paddock.pod" -}}
+serviceAccountName: paddock-{{ .Chart.Name }}
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+topologySpreadConstraints:
+  - topologyKey: kubernetes.io/hostname
+    maxSkew: 1
+    whenUnsatisfiable: ScheduleAnyway
+    labelSelector:
+      matchLabels:
+        {{- include "paddock.selector" . | nindent 8 }}
+{{ include "paddock.placement" . }}
+{{- end }}
+
+{{/* The container fields that they share. Each serves its probes on 8081. */}}
+{{- define "paddock.container" -}}
+name: {{ .Chart.Name }}
+image: {{ include "paddock.image" (list . .Chart.Name) | quote }}
+imagePullPolicy: {{ .Values.global.images.pullPolicy }}
+terminationMessagePolicy: FallbackToLogsOnError
+resources:
+  {{- toYaml .Values.resources | nindent 2 }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+readinessProbe:
+  httpGet: {path: /readyz, port: 8081}
+  periodSeconds: 2
+  timeoutSeconds: 5
+livenessProbe:
+  httpGet: {path: /healthz, port: 8081}
+  timeoutSeconds: 10
+  failureThreshold: 6
+{{- end }}
+
+{{/* The head of a subchart's Deployment spec. A rollout adds a replica before it removes one. */}}
+{{- define "paddock.rollout" -}}
+replicas: {{ .Values.replicas }}
+revisionHistoryLimit: 3
+strategy:
+  rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+selector:
+  matchLabels:
+    {{- include "paddock.selector" . | nindent 4 }}
+{{- end }}
+
+{{/* Lets a drain take one of a subchart's replicas at a time. */}}
+{{- define "paddock.disruptionBudget" -}}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "paddock.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "paddock.selector" . | nindent 6 }}
+{{- end }}

@@ -1,0 +1,14 @@
+# Bind this in a namespace to let a client claim sandboxes there and use them through the router.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: agent-sandbox-router-client
+  labels:
+    {{- include "paddock.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [extensions.agents.x-k8s.io]
+    resources: [sandboxclaims]
+    verbs: [create, delete, get, list, watch]
+  - apiGroups: [agents.x-k8s.io]
+    resources: [sandboxes]
+    verbs: [get, list, watch]

@@ -1,0 +1,141 @@
+// Package alias serves early SDKs, which wait on and route to a Sandbox named
+// after their claim. A warm claim that names a template gets a podless Sandbox of
+// that name, which mirrors the real one.
+package alias
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
+	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/controller/internal/store"
+	"github.com/paddock-sandbox/paddock/internal/role"
+)
+
+// Reconciler keeps one claim's alias at a time.
+type Reconciler struct {
+	Store  *store.Store
+	Events report.Events
+
+	retries report.Retries
+}
+
+// Register adds the reconciler to a manager.
+func (r *Reconciler) Register(mgr manager.Manager) error {
+	r.retries = report.NewRetries()
+	return builder.ControllerManagedBy(mgr).Named("alias").
+		WithOptions(controller.Options{MaxConcurrentReconciles: 16, RateLimiter: report.Backoff()}).
+		For(&extensions.SandboxClaim{}).
+		Owns(&agents.Sandbox{}).
+		Complete(r)
+}
+
+// Reconcile creates, updates or removes the alias of the claim that request names.
+func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	var claim extensions.SandboxClaim
+	err := r.Store.Get(ctx, request.NamespacedName, &claim, client.UnsafeDisableDeepCopy)
+	// LegacyName outlasts the template reference, which a v1beta1 client's update drops.
+	if claimed := claim.Status.Sandbox; err == nil && claim.DeletionTimestamp == nil && claimed.LegacyName != "" && claimed.Name != claim.Name {
+		err = r.sync(ctx, &claim)
+	}
+	return r.retries.Result(request, 0, client.IgnoreNotFound(err))
+}
+
+func (r *Reconciler) sync(ctx context.Context, claim *extensions.SandboxClaim) error {
+	owned, err := r.Store.SandboxesOf(ctx, claim)
+	if err != nil {
+		return err
+	}
+	var alias, target *agents.Sandbox
+	for i := range owned {
+		if sandbox := &owned[i]; sandbox.Name == claim.Status.Sandbox.Name {
+			target = sandbox.DeepCopy()
+		} else if role.AliasOf(sandbox) != "" {
+			alias = sandbox.DeepCopy()
+		}
+	}
+	switch {
+	case target == nil && alias != nil:
+		return r.Store.Remove(ctx, alias)
+	case target == nil, alias == nil && !meta.IsStatusConditionTrue(claim.Status.Conditions, api.ConditionReady):
+		return nil
+	case alias == nil:
+		if alias, err = r.create(ctx, claim, target); alias == nil {
+			return err
+		}
+	case r.Store.Stale(alias) || r.Store.Stale(target):
+		return nil
+	}
+	if err := r.forwardEdits(ctx, alias, target); err != nil {
+		return err
+	}
+	return r.mirror(ctx, alias, target)
+}
+
+// create returns no alias and no error if the alias exists and the cache is only behind.
+func (r *Reconciler) create(ctx context.Context, claim *extensions.SandboxClaim, target *agents.Sandbox) (*agents.Sandbox, error) {
+	alias := &agents.Sandbox{ObjectMeta: metav1.ObjectMeta{
+		Namespace:       claim.Namespace,
+		Name:            claim.Name,
+		Annotations:     map[string]string{api.AnnotationAliasOf: target.Name, api.AnnotationPodName: target.Annotations[api.AnnotationPodName]},
+		OwnerReferences: []metav1.OwnerReference{blueprint.OwnedBy(claim)},
+	}}
+	alias.Spec.PodTemplate.Spec.Containers = []corev1.Container{}
+	copyLifecycle(&alias.Spec, &target.Spec)
+	err := r.Store.Create(ctx, alias)
+	if err == nil {
+		return alias, nil
+	}
+	if apierrors.IsAlreadyExists(err) {
+		if err = r.Store.Live.Get(ctx, client.ObjectKeyFromObject(alias), alias); err == nil && !metav1.IsControlledBy(alias, claim) {
+			err = report.Passingf(api.ReasonNameTaken,
+				"A Sandbox named %q exists and is not this claim's. Clients must use status.sandbox.name, or give the claim another name.", claim.Name)
+		} else if apierrors.IsNotFound(err) {
+			return r.create(ctx, claim, target)
+		}
+	}
+	err = report.Refusal("Sandbox", err)
+	if problem := report.AsProblem(err); problem != nil {
+		r.Events.Warn(claim, problem)
+	}
+	return nil, err
+}
+
+// forwardEdits passes on a suspension or expiry that a client wrote to the alias, believing it to be its sandbox.
+func (r *Reconciler) forwardEdits(ctx context.Context, alias, target *agents.Sandbox) error {
+	mirrored := meta.FindStatusCondition(alias.Status.Conditions, api.ConditionReady)
+	if alias.Generation == 1 || (mirrored != nil && mirrored.ObservedGeneration == alias.Generation) {
+		return nil
+	}
+	return r.Store.Edit(ctx, target, func() { copyLifecycle(&target.Spec, &alias.Spec) })
+}
+
+func copyLifecycle(to, from *agents.SandboxSpec) {
+	to.Replicas, to.OperatingMode, to.ShutdownTime, to.ShutdownPolicy = from.Replicas, from.OperatingMode, from.ShutdownTime, from.ShutdownPolicy
+}
+
+func (r *Reconciler) mirror(ctx context.Context, alias, target *agents.Sandbox) error {
+	status := *target.Status.DeepCopy()
+	for i := range status.Conditions {
+		status.Conditions[i].ObservedGeneration = alias.Generation
+	}
+	if equality.Semantic.DeepEqual(status, alias.Status) {
+		return nil
+	}
+	alias.Status = status
+	return r.Store.SaveStatus(ctx, alias)
+}

@@ -1,0 +1,110 @@
+// Package app puts the controller's reconcilers together in one manager.
+package app
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/paddock-sandbox/paddock/controller/internal/alias"
+	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
+	"github.com/paddock-sandbox/paddock/controller/internal/claim"
+	"github.com/paddock-sandbox/paddock/controller/internal/imagevolume"
+	"github.com/paddock-sandbox/paddock/controller/internal/pace"
+	"github.com/paddock-sandbox/paddock/controller/internal/policy"
+	"github.com/paddock-sandbox/paddock/controller/internal/pool"
+	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/controller/internal/sandbox"
+	"github.com/paddock-sandbox/paddock/controller/internal/store"
+	"github.com/paddock-sandbox/paddock/internal/scheme"
+)
+
+const name = "paddock-controller"
+
+// Run runs the controller until ctx ends or its lease is lost.
+func Run(ctx context.Context, api *rest.Config, options Options, clock clock.PassiveClock) error {
+	if err := options.validate(); err != nil {
+		return err
+	}
+	api = rest.CopyConfig(api)
+	// The API server's priority and fairness paces us; a limit here would queue claims behind refills.
+	api.QPS, api.UserAgent = -1, name
+	mgr, err := manager.New(api, manager.Options{
+		Scheme:                        scheme.New(),
+		Cache:                         store.CacheOptions(),
+		Controller:                    config.Controller{SkipNameValidation: new(true), ReconciliationTimeout: 2 * time.Minute},
+		Metrics:                       metrics.Options{BindAddress: options.MetricsListen},
+		HealthProbeBindAddress:        options.HealthListen,
+		LeaderElection:                options.LeaderElection,
+		LeaderElectionID:              name,
+		LeaderElectionNamespace:       options.Namespace,
+		LeaderElectionReleaseOnCancel: true,
+		LeaseDuration:                 new(options.LeaseDuration),
+		RenewDeadline:                 new(options.LeaseDuration * 2 / 3),
+		RetryPeriod:                   new(options.LeaseDuration * 2 / 15),
+	})
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(addReconcilers(ctx, mgr, options, clock), addProbes(mgr)); err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+func addReconcilers(ctx context.Context, mgr manager.Manager, options Options, clock clock.PassiveClock) error {
+	cluster, err := store.New(ctx, mgr)
+	if err != nil {
+		return err
+	}
+	imageVolumes, err := imageVolumes(mgr, options.GuestDelivery)
+	if err != nil {
+		return err
+	}
+	events := report.Events{Recorder: mgr.GetEventRecorder(name)}
+	gate := pace.NewGate(clock)
+	policies := &policy.Reconciler{Store: cluster, Events: events, ReleaseNamespace: options.Namespace}
+	return errors.Join(
+		policies.Register(mgr),
+		(&sandbox.Reconciler{
+			Store: cluster, Events: events, Gate: gate, Clock: clock, Policies: policies,
+			Pods: options.Pods, ClusterDomain: options.ClusterDomain, ImageVolumes: imageVolumes,
+		}).Register(mgr),
+		(&pool.Reconciler{Store: cluster, Events: events, Gate: gate, Clock: clock}).Register(mgr),
+		(&claim.Reconciler{
+			Store: cluster, Events: events, Gate: gate, Clock: clock,
+			Metadata: blueprint.MetadataRules{LabelDomains: options.LabelDomains}, MaxLifetime: options.MaxClaimLifetime,
+		}).Register(mgr),
+		(&alias.Reconciler{Store: cluster, Events: events}).Register(mgr),
+	)
+}
+
+func imageVolumes(mgr manager.Manager, delivery string) (func(context.Context) bool, error) {
+	if delivery != deliveryAuto {
+		return func(context.Context) bool { return delivery == deliveryImageVolume }, nil
+	}
+	server, err := discovery.NewDiscoveryClientForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	return (&imagevolume.Detector{Nodes: mgr.GetClient(), Server: server}).Supported, err
+}
+
+// addProbes makes a replica ready once its cache is filled, so a rollout always has one that can take over.
+func addProbes(mgr manager.Manager) error {
+	return errors.Join(
+		mgr.AddHealthzCheck("alive", healthz.Ping),
+		mgr.AddReadyzCheck("cache", func(request *http.Request) error {
+			if !mgr.GetCache().WaitForCacheSync(request.Context()) {
+				return errors.New("the cache is still filling")
+			}
+			return nil
+		}),
+	)
+}

@@ -1,0 +1,65 @@
+package app
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
+)
+
+// Ways to get the guest into a pod.
+const (
+	deliveryAuto          = "auto"
+	deliveryImageVolume   = "image-volume"
+	deliveryInitContainer = "init-container"
+)
+
+// Options are the controller's settings.
+type Options struct {
+	// Namespace is the release's: it holds the router and the lease.
+	Namespace        string
+	ClusterDomain    string
+	Pods             podspec.Settings
+	GuestDelivery    string
+	LabelDomains     []string
+	MaxClaimLifetime time.Duration
+	LeaderElection   bool
+	LeaseDuration    time.Duration
+	HealthListen     string
+	MetricsListen    string
+}
+
+// Flags returns flags that fill the options, and sets their defaults.
+func (o *Options) Flags() *pflag.FlagSet {
+	flags := pflag.NewFlagSet("paddock-controller", pflag.ContinueOnError)
+	flags.StringVar(&o.Namespace, "namespace", "agent-sandbox-system", "namespace of the release")
+	flags.StringVar(&o.ClusterDomain, "cluster-domain", "cluster.local", "DNS domain of the cluster")
+	flags.StringVar(&o.Pods.RuntimeClass, "runtime-class", "gvisor", "RuntimeClass of sandboxes that name none")
+	flags.StringVar(&o.Pods.Guest.Image, "guest-image", "", "image of the guest")
+	flags.StringSliceVar(&o.Pods.Guest.PullSecrets, "guest-pull-secrets", nil, "Secrets, in each sandbox's namespace, to pull the guest with")
+	flags.StringVar(&o.GuestDelivery, "guest-delivery", deliveryAuto, "how the guest gets into a pod: auto, image-volume or init-container")
+	flags.StringSliceVar(&o.LabelDomains, "claim-label-domains", []string{"sandbox.users.io"}, "domains of the pod labels that a claim may add")
+	flags.DurationVar(&o.MaxClaimLifetime, "max-claim-lifetime", 0, "age at which every claim expires; 0 means never")
+	flags.BoolVar(&o.LeaderElection, "leader-elect", true, "work only while holding the lease; turn off only with one replica")
+	flags.DurationVar(&o.LeaseDuration, "lease-duration", 15*time.Second, "how long a standby waits for a silent leader")
+	flags.StringVar(&o.HealthListen, "health-listen", ":8081", "address of /healthz and /readyz; 0 turns them off")
+	flags.StringVar(&o.MetricsListen, "metrics-listen", ":8082", "address of /metrics; 0 turns it off")
+	return flags
+}
+
+func (o *Options) validate() error {
+	switch {
+	case o.Pods.Guest.Image == "":
+		return errors.New("--guest-image is not set: name the guest's image")
+	case o.GuestDelivery != deliveryAuto && o.GuestDelivery != deliveryImageVolume && o.GuestDelivery != deliveryInitContainer:
+		return fmt.Errorf("--guest-delivery is %q: use auto, image-volume or init-container", o.GuestDelivery)
+	case o.MaxClaimLifetime < 0:
+		return errors.New("--max-claim-lifetime is negative: use a duration such as 24h, or 0 for none")
+	case o.LeaseDuration < time.Second:
+		return errors.New("--lease-duration is under a second: use 15s unless you have measured otherwise")
+	}
+	return nil
+}

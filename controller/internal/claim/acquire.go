@@ -1,0 +1,77 @@
+package claim
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
+	"github.com/paddock-sandbox/paddock/controller/internal/report"
+)
+
+// patience is how long a claim waits for a starting spare, or for a template or
+// pool that is being applied together with it.
+const patience = 2 * time.Second
+
+// acquire gets a sandbox for a claim that has none: a warm one if it can, else a new one.
+func (p *pass) acquire(ctx context.Context) (*agents.Sandbox, error) {
+	// The cache may answer only when being behind does no harm. A refusal makes SDKs
+	// give up, and a pool that recreates promises the template as it is now.
+	from, err := p.resolve(ctx, p.Store)
+	live := err != nil || slices.ContainsFunc(from.pools, func(pool extensions.SandboxWarmPool) bool { return blueprint.Recreates(&pool) })
+	if live {
+		if from, err = p.resolve(ctx, p.Store.Live); err != nil {
+			return nil, p.holdIfMissing(err)
+		}
+	}
+	if sandbox, err := p.takeSpare(ctx, from); sandbox != nil || err != nil {
+		return sandbox, err
+	}
+	if !live {
+		if from, err = p.resolve(ctx, p.Store.Live); err != nil {
+			return nil, err
+		}
+	}
+	return p.startCold(ctx, from.template)
+}
+
+// hold asks for another pass when the claim's patience ends, or reports that it has.
+func (p *pass) hold() bool {
+	left := patience - p.now.Sub(p.entry.firstSeen)
+	p.again(left)
+	return left > 0
+}
+
+func (p *pass) holdIfMissing(err error) error {
+	problem := report.AsProblem(err)
+	if problem != nil && (problem.Reason == api.ReasonTemplateNotFound || problem.Reason == api.ReasonWarmPoolNotFound) && p.hold() {
+		return errWaiting
+	}
+	return err
+}
+
+func (p *pass) startCold(ctx context.Context, template *extensions.SandboxTemplate) (*agents.Sandbox, error) {
+	sandbox, err := blueprint.Cold(template, p.claim)
+	if err != nil {
+		return nil, err
+	}
+	// Noted first: if the answer is lost, the next pass must look for it before it takes a spare.
+	p.entry.pick = sandbox.DeepCopy()
+	err = p.Store.Create(ctx, sandbox)
+	if err == nil {
+		return sandbox, nil
+	}
+	if !apierrors.IsAlreadyExists(err) {
+		return nil, report.Refusal("Sandbox", err)
+	}
+	if sandbox, err = p.readOwned(ctx, sandbox.Name); sandbox != nil || err != nil {
+		return sandbox, err
+	}
+	return nil, report.Passingf(api.ReasonNameTaken,
+		"A Sandbox named %q exists and is not this claim's. Delete it, or give the claim another name.", p.claim.Name)
+}

@@ -1,0 +1,131 @@
+// Package claim gives each SandboxClaim one sandbox, and ends it when the claim expires.
+//
+// A warm claim costs two writes. A conditional write on a spare binds it, and the
+// claim's status commits it. Everything else follows later.
+package claim
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
+	"github.com/paddock-sandbox/paddock/controller/internal/pace"
+	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/controller/internal/store"
+)
+
+// errWaiting ends a pass that has nothing to report yet and has asked for another.
+var errWaiting = errors.New("waiting")
+
+// Reconciler reconciles SandboxClaims.
+type Reconciler struct {
+	Store    *store.Store
+	Events   report.Events
+	Gate     *pace.Gate
+	Clock    clock.PassiveClock
+	Metadata blueprint.MetadataRules
+	// MaxLifetime expires every claim this long after its creation. Zero means never.
+	MaxLifetime time.Duration
+
+	retries report.Retries
+	ledger  *ledger
+}
+
+// pass is one reconciliation of one claim.
+type pass struct {
+	*Reconciler
+	claim *extensions.SandboxClaim
+	entry *entry
+	now   time.Time
+	wait  time.Duration
+	// owned are the cached Sandboxes that the claim controls, without its alias.
+	owned []agents.Sandbox
+}
+
+// Reconcile moves one claim towards having a sandbox, or towards its end.
+func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	if err := r.Store.CaughtUp(ctx); err != nil {
+		return reconcile.Result{}, nil
+	}
+	var claim extensions.SandboxClaim
+	if err := r.Store.Get(ctx, request.NamespacedName, &claim); err != nil || claim.DeletionTimestamp != nil {
+		// The garbage collector takes the claim's sandbox.
+		r.ledger.forget(request.NamespacedName)
+		return r.retries.Result(request, 0, client.IgnoreNotFound(err))
+	}
+	if r.Store.Stale(&claim) {
+		return reconcile.Result{}, nil
+	}
+	now := r.Clock.Now()
+	p := &pass{Reconciler: r, claim: &claim, now: now, entry: r.ledger.open(&claim, now)}
+	err := p.run(ctx)
+	if errors.Is(err, errWaiting) {
+		err = nil
+	}
+	return r.retries.Result(request, p.wait, err)
+}
+
+func (p *pass) run(ctx context.Context) error {
+	if err := p.listOwned(ctx); err != nil {
+		return err
+	}
+	if expiry := p.expiry(); expiry != nil {
+		if !p.now.Before(expiry.at) {
+			return p.expire(ctx, expiry)
+		}
+		p.again(expiry.at.Sub(p.now))
+	}
+	// A claim that has been told why it is stuck no longer holds other work back.
+	if len(p.claim.Status.Conditions) == 0 {
+		defer p.Gate.Serve()()
+	}
+
+	sandbox, err := p.find(ctx)
+	switch {
+	case err != nil:
+	case sandbox != nil:
+		err = p.checkMetadataEdit(sandbox)
+	case !p.committed():
+		sandbox, err = p.acquire(ctx)
+	}
+	if errors.Is(err, errWaiting) || apierrors.IsConflict(err) || (err != nil && report.AsProblem(err) == nil && p.committed()) {
+		return err
+	}
+	if saved, saveErr := p.saveStatus(ctx, p.status(sandbox, err)); saved || saveErr != nil {
+		return cmp.Or(saveErr, err)
+	}
+	if err != nil {
+		return err
+	}
+	return p.followUp(ctx, sandbox)
+}
+
+// committed reports whether the claim's status names its sandbox, which it then does for good.
+func (p *pass) committed() bool { return p.claim.Status.Sandbox.Name != "" }
+
+// again asks for another pass no later than after wait.
+func (p *pass) again(wait time.Duration) { p.wait = report.Sooner(p.wait, wait) }
+
+// saveStatus writes a status that differs. The write is conditional, so a stale pass cannot commit a second sandbox.
+func (p *pass) saveStatus(ctx context.Context, status extensions.SandboxClaimStatus) (saved bool, err error) {
+	before := p.claim.Status
+	if equality.Semantic.DeepEqual(before, status) {
+		return false, nil
+	}
+	p.claim.Status = status
+	if err := p.Store.SaveStatus(ctx, p.claim); err != nil {
+		return true, client.IgnoreNotFound(err)
+	}
+	p.Events.WarnIfNewlyStuck(p.claim, before.Conditions, status.Conditions)
+	return true, nil
+}

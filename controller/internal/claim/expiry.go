@@ -1,0 +1,76 @@
+package claim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/extensions"
+)
+
+type expiry struct {
+	at  time.Time
+	why string
+}
+
+// expiry returns the claim's earliest end, or nil if it has none.
+func (p *pass) expiry() *expiry {
+	var ends []expiry
+	if p.MaxLifetime > 0 {
+		ends = append(ends, expiry{p.claim.CreationTimestamp.Add(p.MaxLifetime), fmt.Sprintf("The claim has reached the maximum lifetime of %v.", p.MaxLifetime)})
+	}
+	if lifecycle := p.claim.Spec.Lifecycle; lifecycle != nil {
+		if lifecycle.ShutdownTime != nil {
+			ends = append(ends, expiry{lifecycle.ShutdownTime.Time, "The claim has reached its shutdownTime."})
+		}
+		finished := meta.FindStatusCondition(p.claim.Status.Conditions, api.ConditionFinished)
+		if ttl := lifecycle.TTLSecondsAfterFinished; ttl != nil && finished != nil && finished.Status == metav1.ConditionTrue {
+			ends = append(ends, expiry{finished.LastTransitionTime.Add(time.Duration(*ttl) * time.Second), "The pod has ended and ttlSecondsAfterFinished has passed."})
+		}
+	}
+	if len(ends) == 0 {
+		return nil
+	}
+	return new(slices.MinFunc(ends, func(a, b expiry) int { return a.at.Compare(b.at) }))
+}
+
+// expire publishes the claim's end first, so that a watcher learns why its sandbox went.
+func (p *pass) expire(ctx context.Context, end *expiry) error {
+	status, conditions := p.blankStatus()
+	conditions.NotReady(api.ReasonClaimExpired, end.why)
+	conditions.Stuck(nil)
+	if saved, err := p.saveStatus(ctx, *status); saved {
+		return err
+	}
+
+	policy := extensions.ShutdownRetain
+	if p.claim.Spec.Lifecycle != nil {
+		policy = p.claim.Spec.Lifecycle.ShutdownPolicy
+	}
+	switch policy {
+	case extensions.ShutdownDelete:
+		return p.Store.RemoveUnchanged(ctx, p.claim, client.PropagationPolicy(metav1.DeletePropagationBackground))
+	case extensions.ShutdownDeleteForeground:
+		return p.Store.RemoveUnchanged(ctx, p.claim, client.PropagationPolicy(metav1.DeletePropagationForeground))
+	}
+	if len(p.owned) == 0 {
+		return nil
+	}
+	// The cache may lack an extension of shutdownTime, and deleting the sandbox cannot be undone.
+	var live extensions.SandboxClaim
+	if err := p.Store.Live.Get(ctx, client.ObjectKeyFromObject(p.claim), &live); err != nil || live.ResourceVersion != p.claim.ResourceVersion {
+		return client.IgnoreNotFound(err)
+	}
+	var errs []error
+	for i := range p.owned {
+		errs = append(errs, p.Store.Remove(ctx, &p.owned[i]))
+	}
+	return errors.Join(errs...)
+}

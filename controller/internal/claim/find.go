@@ -1,0 +1,67 @@
+package claim
+
+import (
+	"context"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/controller/internal/store"
+	"github.com/paddock-sandbox/paddock/internal/role"
+)
+
+func (p *pass) listOwned(ctx context.Context) error {
+	owned, err := p.Store.SandboxesOf(ctx, p.claim)
+	p.owned = slices.DeleteFunc(owned, func(s agents.Sandbox) bool { return role.AliasOf(&s) != "" })
+	return err
+}
+
+// find returns the Sandbox that is the claim's already, or nil if there is certainly none.
+func (p *pass) find(ctx context.Context) (*agents.Sandbox, error) {
+	name := p.claim.Status.Sandbox.Name
+	if i := slices.IndexFunc(p.owned, func(s agents.Sandbox) bool { return name == "" || s.Name == name }); i >= 0 {
+		p.ledger.drop(p.entry)
+		return &p.owned[i], nil
+	}
+	pick := p.entry.pick
+	switch {
+	case pick != nil && (name == "" || name == pick.Name):
+		return p.recall(ctx, pick)
+	case name != "":
+		return p.readOwned(ctx, name)
+	default:
+		return nil, nil
+	}
+}
+
+// recall settles what became of an earlier pick before another is tried.
+func (p *pass) recall(ctx context.Context, pick *agents.Sandbox) (*agents.Sandbox, error) {
+	var cached agents.Sandbox
+	if metav1.IsControlledBy(pick, p.claim) && p.Store.Get(ctx, client.ObjectKeyFromObject(pick), &cached) == nil &&
+		cached.UID == pick.UID && p.Store.Stale(&cached) {
+		return pick, nil // bound; the cache is only behind
+	}
+	sandbox, err := p.readOwned(ctx, pick.Name)
+	if err == nil && sandbox == nil {
+		p.ledger.drop(p.entry)
+	}
+	return sandbox, err
+}
+
+// readOwned reads a Sandbox live, and returns it if the claim controls it.
+func (p *pass) readOwned(ctx context.Context, name string) (*agents.Sandbox, error) {
+	var sandbox agents.Sandbox
+	if err := p.Store.Live.Get(ctx, store.Beside(p.claim, name), &sandbox); apierrors.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	p.Store.Saw(&sandbox)
+	if !metav1.IsControlledBy(&sandbox, p.claim) || role.AliasOf(&sandbox) != "" {
+		return nil, nil
+	}
+	return &sandbox, nil
+}

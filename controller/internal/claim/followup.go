@@ -1,0 +1,75 @@
+package claim
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
+	"github.com/paddock-sandbox/paddock/controller/internal/pace"
+)
+
+// annotateAfter keeps a claim's annotations out of the way of its first command.
+// A claim that is released sooner never pays for them.
+const annotateAfter = time.Second
+
+// followUp does for a committed claim what nobody was waiting for.
+func (p *pass) followUp(ctx context.Context, sandbox *agents.Sandbox) error {
+	for i := range p.owned {
+		// A write that was given up for lost can still land, after another sandbox was committed.
+		if surplus := &p.owned[i]; p.committed() && surplus.Name != p.claim.Status.Sandbox.Name {
+			if err := p.Store.Remove(ctx, surplus); err != nil {
+				return err
+			}
+		}
+	}
+	if sandbox == nil {
+		return nil
+	}
+	if edited := p.withClaimMetadata(sandbox); edited != nil && !p.Store.Stale(sandbox) {
+		sandbox = sandbox.DeepCopy()
+		if err := p.Store.Edit(ctx, sandbox, func() { edited.DeepCopyInto(sandbox) }); err != nil {
+			return client.IgnoreNotFound(err)
+		}
+	}
+	return p.annotate(ctx, sandbox)
+}
+
+// withClaimMetadata returns the Sandbox with the claim's current pod metadata, or nil if it has that already.
+func (p *pass) withClaimMetadata(sandbox *agents.Sandbox) *agents.Sandbox {
+	edited := sandbox.DeepCopy()
+	blueprint.SetMetadata(edited, blueprint.BaseMetadata(sandbox), p.claim.Spec.AdditionalPodMetadata)
+	if equality.Semantic.DeepEqual(edited.Spec.PodTemplate.Metadata, sandbox.Spec.PodTemplate.Metadata) {
+		return nil
+	}
+	return edited
+}
+
+// checkMetadataEdit holds a later edit of the claim's pod metadata to the rules that applied at the start.
+func (p *pass) checkMetadataEdit(sandbox *agents.Sandbox) error {
+	if p.withClaimMetadata(sandbox) == nil {
+		return nil
+	}
+	return p.Metadata.Check(blueprint.BaseMetadata(sandbox), p.claim.Spec.AdditionalPodMetadata)
+}
+
+func (p *pass) annotate(ctx context.Context, sandbox *agents.Sandbox) error {
+	if p.claim.Annotations[api.AnnotationFirstObserved] != "" {
+		return nil
+	}
+	if left := annotateAfter - p.now.Sub(p.entry.firstSeen); left > 0 || p.Gate.Busy() {
+		p.again(max(left, pace.Retry))
+		return nil
+	}
+	return client.IgnoreNotFound(p.Store.Edit(ctx, p.claim, func() {
+		metav1.SetMetaDataAnnotation(&p.claim.ObjectMeta, api.AnnotationFirstObserved, p.entry.firstSeen.UTC().Format(time.RFC3339Nano))
+		if sandbox.Labels[api.LabelLaunchType] == api.LaunchWarm {
+			p.claim.Annotations[api.AnnotationSandboxName] = sandbox.Name
+		}
+	}))
+}

@@ -1,0 +1,91 @@
+package claim
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/controller/internal/store"
+)
+
+// wish is what a claim asks for, in either version's words.
+type wish struct {
+	// template and pool are empty when the other implies them.
+	template, pool string
+	cold           bool
+}
+
+func wishOf(spec *extensions.SandboxClaimSpec) wish {
+	w := wish{pool: spec.WarmPoolRef.Name, cold: len(spec.Env)+len(spec.VolumeClaimTemplates) > 0}
+	if w.pool == "" {
+		w.template = spec.SandboxTemplateRef.Name
+		switch spec.WarmPool {
+		case "", "default":
+		case "none":
+			w.cold = true
+		default:
+			w.pool = spec.WarmPool
+		}
+	}
+	if template, shadow := strings.CutPrefix(w.pool, "shadow-pool-"); shadow && (w.template == "" || w.template == template) {
+		w.template, w.pool = template, ""
+	}
+	return w
+}
+
+// source is where a claim's sandbox can come from.
+type source struct {
+	template *extensions.SandboxTemplate
+	pools    []extensions.SandboxWarmPool
+}
+
+// resolve looks up a claim's template and pools through reader, and checks the claim's metadata against them.
+func (p *pass) resolve(ctx context.Context, reader client.Reader) (*source, error) {
+	w, s := wishOf(&p.claim.Spec), &source{template: &extensions.SandboxTemplate{}}
+	if w.pool != "" {
+		var pool extensions.SandboxWarmPool
+		if found, err := p.get(ctx, reader, w.pool, &pool); err != nil {
+			return nil, err
+		} else if !found {
+			return nil, report.Problemf(api.ReasonWarmPoolNotFound,
+				"There is no SandboxWarmPool %q in namespace %s. Create it, or claim from one that exists.", w.pool, p.claim.Namespace)
+		}
+		if w.template != "" && w.template != pool.Spec.SandboxTemplateRef.Name {
+			return nil, report.Problemf(api.ReasonWarmPoolNotFound,
+				"Pool %q holds sandboxes of template %q, not %q. Name a pool of the claim's template, or remove spec.warmpool.",
+				w.pool, pool.Spec.SandboxTemplateRef.Name, w.template)
+		}
+		w.template, s.pools = pool.Spec.SandboxTemplateRef.Name, []extensions.SandboxWarmPool{pool}
+	} else {
+		var pools extensions.SandboxWarmPoolList
+		if err := p.Store.List(ctx, &pools, client.InNamespace(p.claim.Namespace), client.MatchingFields{store.ByTemplate: w.template}); err != nil {
+			return nil, err
+		}
+		s.pools = pools.Items
+	}
+	if found, err := p.get(ctx, reader, w.template, s.template); err != nil {
+		return nil, err
+	} else if !found {
+		return nil, report.Problemf(api.ReasonTemplateNotFound,
+			"There is no SandboxTemplate %q in namespace %s. Create it, or correct the reference.", w.template, p.claim.Namespace)
+	}
+	s.pools = slices.DeleteFunc(s.pools, func(pool extensions.SandboxWarmPool) bool { return w.cold || pool.DeletionTimestamp != nil })
+	return s, p.Metadata.Check(s.template.Spec.PodTemplate.Metadata, p.claim.Spec.AdditionalPodMetadata)
+}
+
+func (p *pass) get(ctx context.Context, reader client.Reader, name string, object client.Object) (found bool, err error) {
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return false, nil
+	}
+	if err = reader.Get(ctx, store.Beside(p.claim, name), object); apierrors.IsNotFound(err) {
+		return false, nil
+	}
+	return err == nil, err
+}

@@ -1,0 +1,137 @@
+package claim
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
+	"github.com/paddock-sandbox/paddock/controller/internal/report"
+)
+
+// takeSpare binds a pool member to the claim. It returns nil if the claim should start cold.
+func (p *pass) takeSpare(ctx context.Context, from *source) (*agents.Sandbox, error) {
+	candidates, starting, err := p.candidates(ctx, from)
+	if err != nil {
+		return nil, err
+	}
+	usable := func(spare *agents.Sandbox) bool { return !p.Store.Stale(spare) && p.hasLivePod(ctx, spare) }
+	for len(candidates) > 0 {
+		spare := p.ledger.reserve(p.entry, candidates, usable)
+		if spare == nil {
+			break
+		}
+		if bound, err := p.bind(ctx, spare, from); bound != nil || err != nil {
+			return bound, err
+		}
+		candidates = slices.DeleteFunc(candidates, func(c *agents.Sandbox) bool { return c.UID == spare.UID })
+	}
+	p.ledger.drop(p.entry)
+	if starting && p.hold() {
+		return nil, errWaiting
+	}
+	return nil, nil
+}
+
+// candidates returns the members that could be handed out, Ready and oldest first,
+// and whether others are on their way.
+func (p *pass) candidates(ctx context.Context, from *source) (candidates []*agents.Sandbox, starting bool, err error) {
+	revision := blueprint.Revision(from.template)
+	for i := range from.pools {
+		pool := &from.pools[i]
+		members, err := p.Store.SandboxesOf(ctx, pool)
+		if err != nil {
+			return nil, false, err
+		}
+		for j := range members {
+			switch member := &members[j]; {
+			case !sound(member) || blueprint.Outdated(member, pool, revision) || member.Annotations[api.AnnotationTemplate] != from.template.Name:
+			case len(member.Status.PodIPs) == 0:
+				starting = true
+			default:
+				candidates = append(candidates, member)
+				// A member whose Ready is still on its way to the cache is skipped as stale.
+				starting = starting || !ready(member)
+			}
+		}
+	}
+	rank := func(s *agents.Sandbox) int {
+		if ready(s) {
+			return 0
+		}
+		return 1
+	}
+	slices.SortFunc(candidates, func(a, b *agents.Sandbox) int {
+		return cmp.Or(rank(a)-rank(b), a.CreationTimestamp.Compare(b.CreationTimestamp.Time))
+	})
+	return candidates, starting, nil
+}
+
+func ready(sandbox *agents.Sandbox) bool {
+	return meta.IsStatusConditionTrue(sandbox.Status.Conditions, api.ConditionReady)
+}
+
+// sound reports whether a member is unused and is running or starting normally.
+func sound(member *agents.Sandbox) bool {
+	conditions := member.Status.Conditions
+	return member.DeletionTimestamp == nil && member.Labels[api.LabelClaimUID] == "" &&
+		!member.Spec.Suspended() && member.Spec.ShutdownTime == nil &&
+		!meta.IsStatusConditionTrue(conditions, api.ConditionFinished) && !meta.IsStatusConditionTrue(conditions, api.ConditionStuck)
+}
+
+// hasLivePod looks at the pod and its node, which can be ahead of the member's status.
+func (p *pass) hasLivePod(ctx context.Context, member *agents.Sandbox) bool {
+	pods, err := p.Store.PodsOf(ctx, member)
+	if err != nil || len(pods) != 1 || pods[0].DeletionTimestamp != nil {
+		return false
+	}
+	node := p.Store.Node(ctx, pods[0].Spec.NodeName)
+	return !node.Cordoned && !node.Lost
+}
+
+// bind makes a reserved spare the claim's. It returns nil if the spare is no longer to be had.
+// After an error the pick stays in the ledger, for the next pass to look at first.
+func (p *pass) bind(ctx context.Context, spare *agents.Sandbox, from *source) (*agents.Sandbox, error) {
+	pool := *metav1.GetControllerOf(spare)
+	for {
+		attempt := spare.DeepCopy()
+		err := p.Store.Edit(ctx, attempt, func() {
+			blueprint.HandOver(attempt, from.template, p.claim)
+			// This clears field tracking, which is nearly half of the cost of each write to a Sandbox.
+			attempt.ManagedFields = []metav1.ManagedFieldsEntry{{}}
+		})
+		if err == nil {
+			p.entry.pick = attempt
+			return attempt, nil
+		}
+		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+			return nil, report.Refusal("Sandbox", err)
+		}
+
+		var live agents.Sandbox
+		if err := p.Store.Live.Get(ctx, client.ObjectKeyFromObject(spare), &live); apierrors.IsNotFound(err) {
+			p.Store.SawDeleted(spare)
+			return nil, nil
+		} else if err != nil {
+			return nil, err
+		}
+		p.Store.Saw(&live)
+		owner := metav1.GetControllerOf(&live)
+		switch {
+		case metav1.IsControlledBy(&live, p.claim):
+			return &live, nil
+		case live.UID != spare.UID || owner == nil || owner.UID != pool.UID || !sound(&live) || len(live.Status.PodIPs) == 0:
+			return nil, nil
+		case live.ResourceVersion == spare.ResourceVersion:
+			return nil, err // not a conflict with anything we can see: back off
+		}
+		spare = &live
+	}
+}

@@ -1,0 +1,74 @@
+package claim
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/controller/internal/report"
+)
+
+// refusals are the Problems whose reason is the claim's Ready reason too.
+var refusals = []string{
+	api.ReasonTemplateNotFound, api.ReasonWarmPoolNotFound, api.ReasonInvalidMetadata,
+	api.ReasonEnvVarsInjectionRejected, api.ReasonVolumeClaimTemplatesError, api.ReasonInvalidConfiguration,
+}
+
+// blankStatus keeps the claim's conditions and its sandbox's name, and nothing else.
+func (p *pass) blankStatus() (*extensions.SandboxClaimStatus, report.Conditions) {
+	old := &p.claim.Status
+	status := &extensions.SandboxClaimStatus{
+		Conditions: slices.Clone(old.Conditions),
+		Sandbox:    extensions.ClaimedSandbox{Name: old.Sandbox.Name, LegacyName: old.Sandbox.LegacyName},
+	}
+	return status, report.Conditions{List: &status.Conditions, Generation: p.claim.Generation, Now: p.now}
+}
+
+// status derives the claim's status from its sandbox, if it has one, and the pass's error.
+func (p *pass) status(sandbox *agents.Sandbox, failure error) extensions.SandboxClaimStatus {
+	status, conditions := p.blankStatus()
+	problem := report.AsProblem(failure)
+	present := sandbox != nil && sandbox.DeletionTimestamp == nil
+	if present {
+		status.Sandbox.Name = sandbox.Name
+		status.Sandbox.PodIPs = slices.Clone(sandbox.Status.PodIPs)
+		status.Sandbox.ServiceFQDN = sandbox.Status.ServiceFQDN
+		if p.claim.Spec.SandboxTemplateRef.Name != "" {
+			status.Sandbox.LegacyName = sandbox.Name
+		}
+		conditions.Mirror(api.ConditionFinished, sandbox.Status.Conditions)
+	}
+
+	switch {
+	case problem != nil:
+		conditions.NotReady(readyReason(problem), problem.Message)
+	case failure != nil:
+		conditions.NotReady(api.ReasonReconcilerError, "Retrying after: "+failure.Error())
+	case !present:
+		conditions.NotReady(api.ReasonSandboxMissing,
+			fmt.Sprintf("Sandbox %q is gone, and a claim is never given a second. Delete the claim and make a new one.", status.Sandbox.Name))
+	case meta.FindStatusCondition(sandbox.Status.Conditions, api.ConditionReady) == nil:
+		conditions.NotReady(api.ReasonSandboxNotReady, "The sandbox is starting.")
+	default:
+		source := meta.FindStatusCondition(sandbox.Status.Conditions, api.ConditionReady)
+		conditions.Set(api.ConditionReady, source.Status, source.Reason, source.Message)
+		problem = report.StuckOn(sandbox.Status.Conditions)
+	}
+	conditions.Stuck(problem)
+	return *status
+}
+
+func readyReason(problem *report.Problem) string {
+	switch {
+	case slices.Contains(refusals, problem.Reason):
+		return problem.Reason
+	case problem.Reason == api.ReasonNameTaken:
+		return api.ReasonAdoptionConflict
+	default:
+		return api.ReasonSandboxCreatePending
+	}
+}

@@ -1,0 +1,42 @@
+package claim
+
+import (
+	"context"
+
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/internal/role"
+)
+
+// workers bounds the claims being served at once. They mostly wait on the API server.
+const workers = 64
+
+// Register adds the reconciler to a manager.
+func (r *Reconciler) Register(mgr manager.Manager) error {
+	r.retries, r.ledger = report.NewRetries(), newLedger()
+
+	unserved := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
+		return r.ledger.unservedIn(object.GetNamespace())
+	})
+	addressedSpare := builder.WithPredicates(predicate.NewPredicateFuncs(func(object client.Object) bool {
+		return role.Pool(object) != nil && len(object.(*agents.Sandbox).Status.PodIPs) > 0
+	}))
+	edited := builder.WithPredicates(predicate.GenerationChangedPredicate{})
+	return builder.ControllerManagedBy(mgr).
+		WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: report.Backoff()}).
+		For(&extensions.SandboxClaim{}).
+		Owns(&agents.Sandbox{}).
+		Watches(&agents.Sandbox{}, unserved, addressedSpare).
+		Watches(&extensions.SandboxTemplate{}, unserved, edited).
+		Watches(&extensions.SandboxWarmPool{}, unserved, edited).
+		Complete(r)
+}

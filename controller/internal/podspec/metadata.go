@@ -1,0 +1,101 @@
+package podspec
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/controller/internal/naming"
+	"github.com/paddock-sandbox/paddock/internal/role"
+)
+
+// SafeToEvict lets the cluster autoscaler remove a pod's node.
+const SafeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+
+// These list the keys that came from the Sandbox, so that they can be removed
+// without touching the ones that other controllers put on the pod.
+const (
+	propagatedLabels      = api.UpstreamPrefix + "propagated-labels"
+	propagatedAnnotations = api.UpstreamPrefix + "propagated-annotations"
+)
+
+// inherited are the Sandbox's own labels that its pod carries too.
+var inherited = []string{api.LabelPoolHash, api.LabelTemplateHash, api.LabelCreatedBy, api.LabelClaimUID}
+
+// InDomain reports whether a label or annotation key is under one of the domains or their subdomains.
+func InDomain(key string, domains ...string) bool {
+	prefix, _, found := strings.Cut(strings.ToLower(key), "/")
+	return found && slices.ContainsFunc(domains, func(domain string) bool {
+		return prefix == domain || strings.HasSuffix(prefix, "."+domain)
+	})
+}
+
+// Reserved reports whether a pod key steers Paddock or a runtime, and so may not come from a tenant.
+func Reserved(key string) bool {
+	return InDomain(key, "paddock.dev") || strings.HasPrefix(key, "dev.gvisor.") || strings.HasPrefix(key, "io.katacontainers.")
+}
+
+// Selector matches one Sandbox's pod and no other.
+func Selector(sandbox *agents.Sandbox) map[string]string {
+	return map[string]string{api.LabelNameHash: naming.Hash(sandbox.Name), api.LabelSandboxUID: string(sandbox.UID)}
+}
+
+// Mark gives a pod, Service or volume the labels of a Sandbox's child.
+func Mark(child metav1.Object, sandbox *agents.Sandbox) {
+	labels := map[string]string{}
+	maps.Copy(labels, child.GetLabels())
+	maps.Copy(labels, Selector(sandbox))
+	labels[api.LabelSandbox] = "true"
+	child.SetLabels(labels)
+}
+
+// SyncMetadata brings a pod's labels and annotations in line with its Sandbox.
+func SyncMetadata(pod *metav1.ObjectMeta, sandbox *agents.Sandbox, fence string) {
+	labels := tenantKeys(sandbox.Spec.PodTemplate.Metadata.Labels)
+	annotations := tenantKeys(sandbox.Spec.PodTemplate.Metadata.Annotations)
+	if _, set := annotations[SafeToEvict]; !set && role.Pool(sandbox) != nil {
+		annotations[SafeToEvict] = "true"
+	}
+
+	Mark(pod, sandbox)
+	if pod.Annotations == nil {
+		pod.Annotations = map[string]string{}
+	}
+	propagate(pod.Labels, labels, pod.Annotations, propagatedLabels)
+	propagate(pod.Annotations, annotations, pod.Annotations, propagatedAnnotations)
+
+	pod.Labels[api.LabelFence] = fence
+	for _, key := range inherited {
+		delete(pod.Labels, key)
+		if value, set := sandbox.Labels[key]; set && !role.Bare(sandbox) {
+			pod.Labels[key] = value
+		}
+	}
+}
+
+func tenantKeys(from map[string]string) map[string]string {
+	keys := map[string]string{}
+	for key, value := range from {
+		if !strings.HasPrefix(key, api.UpstreamPrefix) && !Reserved(key) {
+			keys[key] = value
+		}
+	}
+	return keys
+}
+
+func propagate(into, wanted, records map[string]string, record string) {
+	for key := range strings.SplitSeq(records[record], ",") {
+		if !strings.HasPrefix(key, api.UpstreamPrefix) && !Reserved(key) {
+			delete(into, key)
+		}
+	}
+	maps.Copy(into, wanted)
+	delete(records, record)
+	if len(wanted) > 0 {
+		records[record] = strings.Join(slices.Sorted(maps.Keys(wanted)), ",")
+	}
+}

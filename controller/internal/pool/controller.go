@@ -1,0 +1,148 @@
+// Package pool keeps each SandboxWarmPool filled with sound, current spares.
+package pool
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
+	"github.com/paddock-sandbox/paddock/controller/internal/pace"
+	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/controller/internal/store"
+)
+
+// Reconciler reconciles SandboxWarmPools.
+type Reconciler struct {
+	Store  *store.Store
+	Events report.Events
+	Gate   *pace.Gate
+	Clock  clock.PassiveClock
+
+	retries report.Retries
+	mu      sync.Mutex
+	records map[types.NamespacedName]*record
+}
+
+// record is what the leader remembers of one pool. Only the pool's own pass touches it.
+type record struct {
+	uid types.UID
+	// unseen holds the members that were, or may have been, created and that the cache lacks, with when to look for them live.
+	unseen map[string]time.Time
+	// revision is the template's state that doublings and doubledAt are about.
+	revision  string
+	doublings int
+	doubledAt time.Time
+	// warned is the reason of the last stall that was reported.
+	warned  string
+	savedAt time.Time
+}
+
+// pass is one reconciliation of one pool.
+type pass struct {
+	*Reconciler
+	*record
+	pool    *extensions.SandboxWarmPool
+	members []agents.Sandbox
+	now     time.Time
+	wait    time.Duration
+}
+
+// Register adds the reconciler to a manager.
+func (r *Reconciler) Register(mgr manager.Manager) error {
+	r.retries, r.records = report.NewRetries(), map[types.NamespacedName]*record{}
+	ofTemplate := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, template client.Object) []reconcile.Request {
+		return r.Store.Requests(ctx, &extensions.SandboxWarmPoolList{},
+			client.InNamespace(template.GetNamespace()), client.MatchingFields{store.ByTemplate: template.GetName()})
+	})
+	return builder.ControllerManagedBy(mgr).
+		WithOptions(controller.Options{MaxConcurrentReconciles: 4, RateLimiter: report.Backoff()}).
+		For(&extensions.SandboxWarmPool{}).
+		Owns(&agents.Sandbox{}).
+		Watches(&extensions.SandboxTemplate{}, ofTemplate).
+		Complete(r)
+}
+
+// Reconcile moves one pool towards its size.
+func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	if err := r.Store.CaughtUp(ctx); err != nil {
+		return reconcile.Result{}, nil
+	}
+	var pool extensions.SandboxWarmPool
+	if err := r.Store.Get(ctx, request.NamespacedName, &pool); err != nil || pool.DeletionTimestamp != nil {
+		r.mu.Lock()
+		delete(r.records, request.NamespacedName)
+		r.mu.Unlock()
+		return r.retries.Result(request, 0, client.IgnoreNotFound(err))
+	}
+	if r.Gate.Busy() {
+		return reconcile.Result{RequeueAfter: pace.Retry}, nil
+	}
+	p := &pass{Reconciler: r, record: r.recordOf(&pool), pool: &pool, now: r.Clock.Now()}
+	err := p.converge(ctx)
+	p.warnOfStall(err)
+	if statusErr := p.saveStatus(ctx); statusErr != nil {
+		err = statusErr
+	}
+	return r.retries.Result(request, p.wait, err)
+}
+
+func (r *Reconciler) recordOf(pool *extensions.SandboxWarmPool) *record {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	key := client.ObjectKeyFromObject(pool)
+	if known := r.records[key]; known == nil || known.uid != pool.UID {
+		r.records[key] = &record{uid: pool.UID, unseen: map[string]time.Time{}}
+	}
+	return r.records[key]
+}
+
+func (p *pass) converge(ctx context.Context) (err error) {
+	// In this order, a member that reaches the cache in between is counted twice, never missed.
+	settleErr := p.settleUnseen(ctx)
+	if p.members, err = p.Store.SandboxesOf(ctx, p.pool); err != nil || settleErr != nil {
+		return errors.Join(err, settleErr)
+	}
+	name := p.pool.Spec.SandboxTemplateRef.Name
+	var template extensions.SandboxTemplate
+	if err := p.Store.Get(ctx, store.Beside(p.pool, name), &template); apierrors.IsNotFound(err) {
+		if err := p.remove(ctx, p.surplus()); err != nil {
+			return err
+		}
+		return report.Problemf(api.ReasonTemplateNotFound,
+			"There is no SandboxTemplate %q in namespace %s. Create it, or correct sandboxTemplateRef.", name, p.pool.Namespace)
+	} else if err != nil {
+		return err
+	}
+	if revision := blueprint.Revision(&template); revision != p.revision {
+		p.revision, p.doublings = revision, 0
+	}
+	doomed := p.unfit()
+	if len(doomed) == 0 {
+		doomed = p.surplus()
+	}
+	if err := p.remove(ctx, doomed); err != nil {
+		return err
+	}
+	return p.fill(ctx, &template)
+}
+
+func (p *pass) size() int { return int(ptr.Deref(p.pool.Spec.Replicas, 1)) }
+
+// again asks for another pass no later than after wait.
+func (p *pass) again(wait time.Duration) { p.wait = report.Sooner(p.wait, wait) }

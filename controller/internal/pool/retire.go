@@ -1,0 +1,111 @@
+package pool
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
+	"github.com/paddock-sandbox/paddock/controller/internal/report"
+)
+
+const (
+	defaultGraceSeconds = 300
+	// finishedGrace is the least age at which a member whose pod has ended is replaced.
+	finishedGrace = 30 * time.Second
+	maxDoublings  = 4
+)
+
+// staying returns the members that are not on their way out, or about to change.
+func (p *pass) staying() []*agents.Sandbox {
+	var members []*agents.Sandbox
+	for i := range p.members {
+		if member := &p.members[i]; member.DeletionTimestamp == nil && !p.Store.Stale(member) {
+			members = append(members, member)
+		}
+	}
+	return members
+}
+
+// unfit returns the members that no claim will take: outdated, or unready for too long.
+func (p *pass) unfit() []*agents.Sandbox {
+	return slices.DeleteFunc(p.staying(), func(member *agents.Sandbox) bool {
+		otherTemplate := member.Annotations[api.AnnotationTemplate] != p.pool.Spec.SandboxTemplateRef.Name
+		// An old member that is stuck would otherwise keep its place after the template was corrected.
+		superseded := report.StuckOn(member.Status.Conditions) != nil && !blueprint.MadeAt(member, p.revision)
+		return !otherTemplate && !superseded && !blueprint.Outdated(member, p.pool, p.revision) && !p.overdue(member)
+	})
+}
+
+// overdue reports whether a member has had its time to become Ready. Each round of
+// replacements doubles that time, so a slow template gets there and a broken one does not churn.
+func (p *pass) overdue(member *agents.Sandbox) bool {
+	conditions := member.Status.Conditions
+	readiness := meta.FindStatusCondition(conditions, api.ConditionReady)
+	scheduled := meta.FindStatusCondition(conditions, api.ConditionPodScheduled)
+	// A replacement for a member that has no pod or no node would fare no better.
+	if readiness == nil || readiness.Status == metav1.ConditionTrue || scheduled == nil || scheduled.Status != metav1.ConditionTrue {
+		return false
+	}
+	grace := time.Duration(ptr.Deref(p.pool.Spec.ReadinessGracePeriodSeconds, defaultGraceSeconds)) * time.Second
+	if meta.IsStatusConditionTrue(conditions, api.ConditionFinished) {
+		grace = finishedGrace
+	}
+	// Members of the round that caused the last doubling are judged as their peers were.
+	newRound := !member.CreationTimestamp.Time.Before(p.doubledAt.Truncate(time.Second))
+	if newRound {
+		grace <<= p.doublings
+	} else {
+		grace <<= max(p.doublings-1, 0)
+	}
+	age := p.now.Sub(scheduled.LastTransitionTime.Time)
+	if age < grace {
+		p.again(grace - age)
+		return false
+	}
+	// An old member that has only now failed says nothing about the template.
+	if newRound && age < 2*grace && p.doublings < maxDoublings {
+		p.doublings, p.doubledAt = p.doublings+1, p.now
+	}
+	return true
+}
+
+// surplus returns the members beyond the pool's size: unready ones first, then old revisions, then the youngest.
+func (p *pass) surplus() []*agents.Sandbox {
+	members := p.staying()
+	if len(members) <= p.size() {
+		return nil
+	}
+	worth := func(member *agents.Sandbox) (worth int) {
+		if meta.IsStatusConditionTrue(member.Status.Conditions, api.ConditionReady) {
+			worth += 2
+		}
+		if blueprint.MadeAt(member, p.revision) {
+			worth++
+		}
+		return worth
+	}
+	slices.SortFunc(members, func(a, b *agents.Sandbox) int {
+		return cmp.Or(worth(a)-worth(b), b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
+	return members[:len(members)-p.size()]
+}
+
+// remove deletes members on condition that they are unchanged, so one that a claim has just bound survives.
+func (p *pass) remove(ctx context.Context, members []*agents.Sandbox) error {
+	for _, member := range members[:min(len(members), batch)] {
+		if err := p.Store.RemoveUnchanged(ctx, member); err != nil {
+			return err
+		}
+		p.Store.SawDeleted(member)
+		p.again(time.Millisecond)
+	}
+	return nil
+}

@@ -1,0 +1,86 @@
+package pool
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/controller/internal/naming"
+	"github.com/paddock-sandbox/paddock/controller/internal/report"
+)
+
+const (
+	// statusInterval coalesces the counts of a busy pool into one write.
+	statusInterval = time.Second
+	// slowMember is how long a member may start, with no known cause, before the pool says so.
+	slowMember = 2 * time.Minute
+
+	reasonSlowStart = "SlowStart"
+)
+
+func (p *pass) saveStatus(ctx context.Context) error {
+	status := extensions.SandboxWarmPoolStatus{
+		Selector:           api.LabelPoolHash + "=" + naming.Hash(p.pool.Name),
+		ObservedGeneration: p.pool.Generation,
+	}
+	for i := range p.members {
+		if member := &p.members[i]; member.DeletionTimestamp == nil {
+			status.Replicas++
+			if meta.IsStatusConditionTrue(member.Status.Conditions, api.ConditionReady) {
+				status.ReadyReplicas++
+			}
+		}
+	}
+	if status == p.pool.Status || p.Store.Stale(p.pool) {
+		return nil
+	}
+	if left := statusInterval - p.now.Sub(p.savedAt); left > 0 {
+		p.again(left)
+		return nil
+	}
+	p.pool.Status, p.savedAt = status, p.now
+	return client.IgnoreNotFound(p.Store.SaveStatus(ctx, p.pool))
+}
+
+// warnOfStall records an Event when the pool is held back for a new reason. A pool has no conditions to say it in.
+func (p *pass) warnOfStall(failure error) {
+	stall := report.AsProblem(failure)
+	if stall == nil {
+		stall = p.memberStall()
+	}
+	if stall == nil {
+		p.warned = ""
+	} else if stall.Reason != p.warned {
+		p.warned = stall.Reason
+		p.Events.Warn(p.pool, stall)
+	}
+}
+
+// memberStall returns the cause that the first stuck member, by name, gives.
+func (p *pass) memberStall() (stall *report.Problem) {
+	var first string
+	for i := range p.members {
+		member := &p.members[i]
+		readiness := meta.FindStatusCondition(member.Status.Conditions, api.ConditionReady)
+		if readiness == nil || readiness.Status == "True" || (stall != nil && member.Name > first) {
+			continue
+		}
+		problem := report.StuckOn(member.Status.Conditions)
+		switch left := slowMember - p.now.Sub(readiness.LastTransitionTime.Time); {
+		case problem != nil:
+		case meta.IsStatusConditionTrue(member.Status.Conditions, api.ConditionFinished):
+			problem = report.Problemf(readiness.Reason, "%s A spare must keep running: check the template's command.", readiness.Message)
+		case left <= 0:
+			problem = report.Problemf(reasonSlowStart, "Not ready after %v. %s", slowMember, readiness.Message)
+		default:
+			p.again(left)
+			continue
+		}
+		first, stall = member.Name, report.Problemf(problem.Reason, "Member %q: %s", member.Name, problem.Message)
+	}
+	return stall
+}

@@ -1,0 +1,146 @@
+// Package sandbox gives each Sandbox its pod, Service and volumes, and reports on them.
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/client-go/util/flowcontrol"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/controller/internal/pace"
+	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
+	"github.com/paddock-sandbox/paddock/controller/internal/policy"
+	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/controller/internal/store"
+	"github.com/paddock-sandbox/paddock/internal/role"
+)
+
+// quietStart is how long a spare may start without a status: nobody waits on it, and it saves a write.
+const quietStart = 10 * time.Second
+
+// Reconciler reconciles Sandboxes other than aliases.
+type Reconciler struct {
+	Store         *store.Store
+	Events        report.Events
+	Gate          *pace.Gate
+	Clock         clock.PassiveClock
+	Policies      *policy.Reconciler
+	Pods          podspec.Settings
+	ClusterDomain string
+	// ImageVolumes reports whether new pods can mount an image.
+	ImageVolumes func(context.Context) bool
+
+	retries    report.Retries
+	podCreated *cache.Expiring // UIDs of Sandboxes whose pod may exist though the cache lacks it
+	failures   *cache.Expiring // Sandbox UID to failureStreak
+	eventReads flowcontrol.PassiveRateLimiter
+}
+
+// pass is one reconciliation. Its steps note what they find, and the status is derived from that at the end.
+type pass struct {
+	*Reconciler
+	sandbox *agents.Sandbox
+	now     time.Time
+	wait    time.Duration
+
+	// pods are the Sandbox's own; podsKnown says that the list can be trusted.
+	pods      []corev1.Pod
+	podsKnown bool
+	// stranger is a pod that has the Sandbox's name but another owner, or none.
+	stranger *corev1.Pod
+	service  *corev1.Service
+	// trouble is what is wrong with a pod that exists.
+	trouble *report.Problem
+}
+
+// Reconcile moves one Sandbox towards its spec.
+func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	var sandbox agents.Sandbox
+	if err := r.Store.Get(ctx, request.NamespacedName, &sandbox); err != nil {
+		return r.retries.Result(request, 0, client.IgnoreNotFound(err))
+	}
+	if sandbox.DeletionTimestamp != nil || role.AliasOf(&sandbox) != "" || r.Store.Stale(&sandbox) {
+		return reconcile.Result{}, nil
+	}
+	if role.Pool(&sandbox) != nil && r.Gate.Busy() {
+		return reconcile.Result{RequeueAfter: pace.Retry}, nil
+	}
+
+	p := &pass{Reconciler: r, sandbox: &sandbox, now: r.Clock.Now()}
+	err := p.converge(ctx)
+	if errors.Is(err, errOvertaken) {
+		return reconcile.Result{}, nil
+	}
+	// A conflict says only that the cache is behind, which is nothing to report.
+	if !apierrors.IsConflict(err) {
+		if saveErr := p.saveStatus(ctx, err); saveErr != nil {
+			err = client.IgnoreNotFound(saveErr)
+		} else if err == nil && p.expired() && sandbox.Spec.ShutdownPolicy == agents.Delete {
+			err = r.Store.RemoveUnchanged(ctx, &sandbox)
+		}
+	}
+	return r.retries.Result(request, p.wait, err)
+}
+
+func (p *pass) converge(ctx context.Context) error {
+	if err := p.findPods(ctx); err != nil {
+		return err
+	}
+	if p.expired() {
+		return errors.Join(p.removePods(ctx), p.syncService(ctx))
+	}
+	if end := p.sandbox.Spec.ShutdownTime; end != nil {
+		p.again(end.Sub(p.now))
+	}
+	// A Service or volume that fails must not keep a pod from stopping or being fenced.
+	dependencies := errors.Join(p.syncService(ctx), p.syncVolumes(ctx))
+	switch {
+	case p.sandbox.Spec.Suspended():
+		return errors.Join(p.removePods(ctx), dependencies)
+	case len(p.pods) > 0:
+		return errors.Join(p.tendPods(ctx), dependencies)
+	case dependencies != nil:
+		return dependencies
+	default:
+		return p.startPod(ctx)
+	}
+}
+
+func (p *pass) expired() bool {
+	end := p.sandbox.Spec.ShutdownTime
+	return end != nil && !p.now.Before(end.Time)
+}
+
+// again asks for another pass no later than after wait.
+func (p *pass) again(wait time.Duration) { p.wait = report.Sooner(p.wait, wait) }
+
+func (p *pass) saveStatus(ctx context.Context, failure error) error {
+	before := p.sandbox.Status
+	after := p.status(failure)
+	if equality.Semantic.DeepEqual(before, after) {
+		return nil
+	}
+	quietFor := quietStart - p.now.Sub(p.sandbox.CreationTimestamp.Time)
+	if role.Pool(p.sandbox) != nil && len(before.Conditions) == 0 && len(after.PodIPs) == 0 && report.StuckOn(after.Conditions) == nil && quietFor > 0 {
+		p.again(quietFor)
+		return nil
+	}
+	p.sandbox.Status = after
+	if err := p.Store.SaveStatus(ctx, p.sandbox); err != nil {
+		return err
+	}
+	// Pools and claims tell their own users.
+	if role.Bare(p.sandbox) {
+		p.Events.WarnIfNewlyStuck(p.sandbox, before.Conditions, after.Conditions)
+	}
+	return nil
+}

@@ -1,0 +1,121 @@
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/controller/internal/report"
+)
+
+// slowStart is how long a pod may be silently Pending before its Events are read.
+const slowStart = 4 * time.Second
+
+// diagnose names what holds a pod back, or returns nil for one that is fine or merely starting.
+func (p *pass) diagnose(ctx context.Context, pod *corev1.Pod) *report.Problem {
+	if finished(pod) {
+		return nil
+	}
+	if p.Store.Node(ctx, pod.Spec.NodeName).Lost {
+		return report.Problemf(api.ReasonNodeLost,
+			"Node %q is not ready. The sandbox returns with it, or gets a new pod once this one is deleted for good.", pod.Spec.NodeName)
+	}
+	if pod.DeletionTimestamp != nil || podReady(pod) {
+		return nil
+	}
+	if scheduled := podCondition(pod, corev1.PodScheduled); scheduled != nil && scheduled.Status == corev1.ConditionFalse {
+		// A new volume takes a moment to bind, which needs nobody's help.
+		if left := slowStart - p.now.Sub(pod.CreationTimestamp.Time); left > 0 && len(p.sandbox.Spec.VolumeClaimTemplates) > 0 {
+			p.again(left)
+			return nil
+		}
+		return report.Problemf(api.ReasonUnschedulable, "No node can take the pod: %s", scheduled.Message)
+	}
+	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if problem := diagnoseContainer(&container); problem != nil {
+			return problem
+		}
+	}
+	if pod.Spec.NodeName != "" && pod.Status.PodIP == "" {
+		return p.diagnoseFromEvents(ctx, pod)
+	}
+	return nil
+}
+
+func diagnoseContainer(container *corev1.ContainerStatus) *report.Problem {
+	if waiting := container.State.Waiting; waiting != nil {
+		switch waiting.Reason {
+		case "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError", "RegistryUnavailable":
+			return report.Problemf(api.ReasonImageUnavailable,
+				"Container %q cannot get its image %q. Check the name, the tag and the pull secrets. %s: %s",
+				container.Name, container.Image, waiting.Reason, waiting.Message)
+		case "CreateContainerConfigError", "CreateContainerError", "RunContainerError":
+			return report.Problemf(api.ReasonStartFailed, "Container %q cannot start. %s: %s", container.Name, waiting.Reason, waiting.Message)
+		}
+	}
+	exit := container.State.Terminated
+	if exit == nil {
+		exit = container.LastTerminationState.Terminated
+	}
+	if crashLooping := container.State.Waiting != nil && container.State.Waiting.Reason == "CrashLoopBackOff"; exit != nil && !container.Ready && (exit.ExitCode != 0 || crashLooping) {
+		return report.Problemf(api.ReasonStartFailed, "%s", strings.TrimSpace(fmt.Sprintf(
+			"Container %q exited with code %d (%s). %s", container.Name, exit.ExitCode, exit.Reason, exit.Message)))
+	}
+	return nil
+}
+
+// diagnoseFromEvents finds what the kubelet reports only in Events, such as a
+// runtime that the node lacks or a volume that will not mount.
+func (p *pass) diagnoseFromEvents(ctx context.Context, pod *corev1.Pod) *report.Problem {
+	age := p.now.Sub(pod.CreationTimestamp.Time)
+	if age < slowStart {
+		p.again(slowStart - age)
+		return nil
+	}
+	p.again(min(age/2, time.Minute))
+	// Events are not cached or indexed, so reading them is costly.
+	var events corev1.EventList
+	if !p.eventReads.TryAccept() || p.Store.Live.List(ctx, &events, client.InNamespace(pod.Namespace),
+		client.MatchingFields{"involvedObject.uid": string(pod.UID), "type": corev1.EventTypeWarning}) != nil {
+		return p.lastStartFailure()
+	}
+	warnings := slices.DeleteFunc(events.Items, func(e corev1.Event) bool { return e.Reason == "FailedScheduling" })
+	if len(warnings) == 0 {
+		return p.lastStartFailure()
+	}
+	latest := slices.MaxFunc(warnings, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
+	hint := ""
+	if strings.Contains(latest.Message, "no runtime for") {
+		hint = " Install that runtime on the node, or give the RuntimeClass a node selector."
+	}
+	return report.Problemf(api.ReasonStartFailed, "Node %q cannot start the pod.%s %s: %s", pod.Spec.NodeName, hint, latest.Reason, latest.Message)
+}
+
+func (p *pass) lastStartFailure() *report.Problem {
+	if last := report.StuckOn(p.sandbox.Status.Conditions); last != nil && last.Reason == api.ReasonStartFailed {
+		return last
+	}
+	return nil
+}
+
+func podCondition(pod *corev1.Pod, kind corev1.PodConditionType) *corev1.PodCondition {
+	if i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind }); i >= 0 {
+		return &pod.Status.Conditions[i]
+	}
+	return nil
+}
+
+func podReady(pod *corev1.Pod) bool {
+	ready := podCondition(pod, corev1.PodReady)
+	return pod.Status.Phase == corev1.PodRunning && ready != nil && ready.Status == corev1.ConditionTrue && pod.Status.PodIP != ""
+}
+
+func finished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}

@@ -1,0 +1,158 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/controller/internal/pace"
+	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
+	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/controller/internal/store"
+)
+
+// errOvertaken ends a pass whose Sandbox has changed; the change brings another pass.
+var errOvertaken = errors.New("the Sandbox has changed")
+
+// fresh reports whether the Sandbox cannot have had a pod yet, as far as this leader knows.
+func (p *pass) fresh() bool {
+	_, created := p.podCreated.Get(p.sandbox.UID)
+	name := p.sandbox.Annotations[api.AnnotationPodName]
+	return !created && len(p.sandbox.Status.Conditions) == 0 && name == p.sandbox.Name && !p.sandbox.Spec.Suspended() && !p.expired()
+}
+
+func (p *pass) findPods(ctx context.Context) (err error) {
+	if p.pods, err = p.Store.PodsOf(ctx, p.sandbox); err != nil {
+		return err
+	}
+	if len(p.pods) == 0 && !p.fresh() {
+		err = p.findPodsLive(ctx)
+	}
+	p.podsKnown = err == nil
+	return err
+}
+
+// findPodsLive looks past the cache, which lags and lacks pods made by another controller of this API.
+func (p *pass) findPodsLive(ctx context.Context) error {
+	for _, name := range slices.Compact([]string{p.sandbox.Name, p.sandbox.Annotations[api.AnnotationPodName]}) {
+		if name == "" || len(content.IsPathSegmentName(name)) > 0 {
+			continue
+		}
+		var pod corev1.Pod
+		switch err := p.Store.Live.Get(ctx, store.Beside(p.sandbox, name), &pod); {
+		case apierrors.IsNotFound(err):
+		case err != nil:
+			return err
+		case p.owns(&pod):
+			p.pods = append(p.pods, pod)
+		case name != p.sandbox.Name:
+			// Anyone who edits the Sandbox can set the annotation, so it proves nothing.
+		case adoptable(&pod) && !p.sandbox.Spec.Suspended() && !p.expired():
+			p.pods = append(p.pods, pod)
+		default:
+			p.stranger = &pod
+		}
+	}
+	return nil
+}
+
+func (p *pass) startPod(ctx context.Context) error {
+	if p.stranger != nil {
+		return nameTaken("Pod", p.stranger)
+	}
+	fence, err := p.Policies.FenceOf(ctx, p.sandbox)
+	if err != nil {
+		return err
+	}
+	if fence.Refusal != nil {
+		return fence.Refusal
+	}
+	settings := p.Pods
+	settings.Guest.ImageVolume = p.ImageVolumes(ctx)
+	pod, err := settings.Build(p.sandbox, fence.Label)
+	if err != nil {
+		return err
+	}
+	if err := p.confirmWanted(ctx); err != nil {
+		return err
+	}
+	p.podCreated.Set(p.sandbox.UID, true, time.Hour)
+	if err := p.Store.Create(ctx, pod); apierrors.IsAlreadyExists(err) {
+		return apierrors.NewConflict(corev1.Resource("pods"), pod.Name, err)
+	} else if err != nil {
+		return report.Refusal("pod", err)
+	}
+	p.pods = []corev1.Pod{*pod}
+	return p.recordPodName(ctx)
+}
+
+// confirmWanted keeps a pod from coming back when its deletion reaches the cache before its Sandbox's.
+func (p *pass) confirmWanted(ctx context.Context) error {
+	if p.fresh() {
+		return nil
+	}
+	var live agents.Sandbox
+	err := p.Store.Live.Get(ctx, client.ObjectKeyFromObject(p.sandbox), &live)
+	if apierrors.IsNotFound(err) || (err == nil && live.ResourceVersion != p.sandbox.ResourceVersion) {
+		return errOvertaken
+	}
+	return err
+}
+
+func (p *pass) recordPodName(ctx context.Context) error {
+	name := p.pods[0].Name
+	if len(p.pods) > 1 || p.sandbox.Annotations[api.AnnotationPodName] == name {
+		return nil
+	}
+	return p.Store.Edit(ctx, p.sandbox, func() {
+		metav1.SetMetaDataAnnotation(&p.sandbox.ObjectMeta, api.AnnotationPodName, name)
+	})
+}
+
+func (p *pass) tendPods(ctx context.Context) error {
+	p.trouble = p.diagnose(ctx, &p.pods[0])
+	fence, err := p.Policies.FenceOf(ctx, p.sandbox)
+	if err != nil {
+		return err
+	}
+	for i := range p.pods {
+		if err := p.syncPodMetadata(ctx, &p.pods[i], fence.Label); err != nil {
+			return err
+		}
+	}
+	return errors.Join(p.recordPodName(ctx), p.replaceIfFailed(ctx, &p.pods[0]))
+}
+
+func (p *pass) syncPodMetadata(ctx context.Context, pod *corev1.Pod, fence string) error {
+	// Only the fence is urgent. The other labels can wait for the claims being served.
+	if pod.Labels[api.LabelFence] == fence && p.Gate.Busy() {
+		p.again(pace.Retry)
+		return nil
+	}
+	return update(ctx, p, "pod", pod, func(pod *corev1.Pod) {
+		p.takeOver(pod)
+		podspec.SyncMetadata(&pod.ObjectMeta, p.sandbox, fence)
+	})
+}
+
+func (p *pass) removePods(ctx context.Context) error {
+	var errs []error
+	for i := range p.pods {
+		pod := &p.pods[i]
+		errs = append(errs, p.Store.Remove(ctx, pod))
+		// The cache will not tell us when a pod without our label is gone.
+		if pod.Labels[api.LabelSandbox] != "true" {
+			p.again(time.Second)
+		}
+	}
+	return errors.Join(errs...)
+}

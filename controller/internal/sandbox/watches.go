@@ -1,0 +1,58 @@
+package sandbox
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/client-go/util/flowcontrol"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/controller/internal/store"
+)
+
+// Register adds the reconciler to a manager.
+func (r *Reconciler) Register(mgr manager.Manager) error {
+	r.retries = report.NewRetries()
+	r.podCreated, r.failures = cache.NewExpiring(), cache.NewExpiring()
+	r.eventReads = flowcontrol.NewTokenBucketPassiveRateLimiter(2, 10)
+
+	lostOrBack := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+		return store.StateOf(e.ObjectOld.(*corev1.Node)).Lost != store.StateOf(e.ObjectNew.(*corev1.Node)).Lost
+	}}
+	onNode := r.sandboxes(func(node client.Object) []client.ListOption {
+		return []client.ListOption{client.MatchingFields{store.ByNode: node.GetName()}}
+	})
+	ofTemplate := r.sandboxes(func(template client.Object) []client.ListOption {
+		return []client.ListOption{client.InNamespace(template.GetNamespace()), client.MatchingFields{store.ByTemplate: template.GetName()}}
+	})
+	inNamespace := r.sandboxes(func(namespace client.Object) []client.ListOption {
+		return []client.ListOption{client.InNamespace(namespace.GetName())}
+	})
+	return builder.ControllerManagedBy(mgr).
+		WithOptions(controller.Options{MaxConcurrentReconciles: 16, RateLimiter: report.Backoff()}).
+		For(&agents.Sandbox{}).
+		Owns(&corev1.Pod{}).
+		Owns(&corev1.Service{}).
+		Owns(&corev1.PersistentVolumeClaim{}).
+		Watches(&corev1.Node{}, onNode, builder.WithPredicates(lostOrBack)).
+		Watches(&extensions.SandboxTemplate{}, ofTemplate).
+		Watches(&corev1.Namespace{}, inNamespace, builder.WithPredicates(predicate.LabelChangedPredicate{})).
+		Complete(r)
+}
+
+func (r *Reconciler) sandboxes(matching func(client.Object) []client.ListOption) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []reconcile.Request {
+		return r.Store.Requests(ctx, &agents.SandboxList{}, matching(object)...)
+	})
+}
