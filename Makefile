@@ -1,0 +1,49 @@
+# Everything is built the same way, so that tests, linters and images share one build cache.
+export CGO_ENABLED := 0
+
+PADDOCK_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/paddock
+export PADDOCK_CACHE
+LAB_DIR := .lab$(if $(LAB),-$(LAB))
+
+.DEFAULT_GOAL := help
+.PHONY: help build images demo lab-up lab-down test test-unit test-lab conformance generate verify lint
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "  %-22s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Build the CLI into bin/
+	go build -o bin/ ./cmd/paddock
+
+images: ## Build and push the images for amd64 and arm64: REGISTRY=... [TAG=...]
+	@test -n "$(REGISTRY)" || { echo "Name a registry: make images REGISTRY=registry.example.com/paddock" >&2; exit 2; }
+	go run ./hack/images --registry "$(REGISTRY)" $(if $(TAG),--tag "$(TAG)")
+
+demo: lab-up build ## Start the lab and run a data job in a warm gVisor sandbox
+	@KUBECONFIG=$(LAB_DIR)/kubeconfig go run ./examples/demo
+
+lab-up: ## Start the lab and install Paddock, or redeploy what changed
+	@go run ./lab up
+
+lab-down: ## Stop the lab and delete its data
+	@go run ./lab down
+
+test: test-unit test-lab ## Run every test; without root, all but those that need the lab
+
+test-unit: ## Run the unit tests and the tests on a real API server
+	KUBEBUILDER_ASSETS="$$(go run ./lab provision --api-only)" go test -timeout 20m ./...
+
+test-lab: ## Start a lab, run the tests that need one, and stop it
+	@hack/test-lab.sh
+
+conformance: ## Run the conformance suite against the cluster that KUBECONFIG names
+	go run ./cmd/conformance $(if $(PROFILE),--profile "$(PROFILE)") $(if $(RUN),--run "$(RUN)") $(ARGS)
+
+generate: ## Rewrite the generated files
+	go run ./hack/generate
+
+verify: ## Check that the generated files and go.mod are current
+	@hack/verify.sh
+
+lint: ## Run go vet and golangci-lint
+	go vet ./...
+	"$$(hack/golangci-lint.sh)" run ./...
