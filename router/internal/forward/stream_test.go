@@ -3,6 +3,7 @@ package forward
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
@@ -139,7 +140,7 @@ func TestAFinishedUploadIsNotReadAgain(t *testing.T) {
 	body := upload{source, new(exchange)}
 	body.x.uploading.Store(true)
 	for range 2 {
-		if _, err := body.Read(make([]byte, 1)); err != io.EOF {
+		if _, err := body.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
 			t.Fatalf("got %v, want EOF", err)
 		}
 		_ = source.Close() // As the server does when the response begins.
