@@ -1,5 +1,5 @@
-// Package workspace reads and writes files under the work folder. Names are
-// resolved by os.Root as they are opened, so no link can lead outside it.
+// Package workspace reads and writes files under the work folder. It refuses
+// names that lead outside, by dots or by links.
 package workspace
 
 import (
@@ -56,12 +56,20 @@ func (w *Workspace) Dir() string { return w.root.Name() }
 
 // Stat describes name, following links.
 func (w *Workspace) Stat(name string) (fs.FileInfo, error) {
+	name, err := w.resolve(name)
+	if err != nil {
+		return nil, err
+	}
 	info, err := w.root.Stat(name)
 	return info, w.explain(err)
 }
 
 // OpenFile opens a regular file for reading.
 func (w *Workspace) OpenFile(name string) (*os.File, fs.FileInfo, error) {
+	name, err := w.resolve(name)
+	if err != nil {
+		return nil, nil, err
+	}
 	// Without O_NONBLOCK, opening a named pipe would wait for a writer.
 	file, err := w.root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
@@ -81,6 +89,10 @@ func (w *Workspace) OpenFile(name string) (*os.File, fs.FileInfo, error) {
 // List describes a folder's entries in name order. A link is described by its
 // target if that is inside the work folder.
 func (w *Workspace) List(name string) ([]fs.FileInfo, error) {
+	name, err := w.resolve(name)
+	if err != nil {
+		return nil, err
+	}
 	folder, err := w.root.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if err != nil {
 		return nil, w.explain(err)
@@ -96,7 +108,7 @@ func (w *Workspace) List(name string) ([]fs.FileInfo, error) {
 	slices.Sort(names)
 	infos := make([]fs.FileInfo, 0, len(names))
 	for _, entry := range names {
-		info, err := w.root.Stat(name + "/" + entry)
+		info, err := w.Stat(name + "/" + entry)
 		if err != nil {
 			info, err = w.root.Lstat(name + "/" + entry)
 		}
@@ -118,21 +130,26 @@ func (r renamed) Name() string { return r.name }
 // Write replaces name with content, creating its parents. Readers see the old
 // file or the whole new one, and a replaced file keeps its permissions.
 func (w *Workspace) Write(name string, content io.Reader) error {
-	old, err := w.Stat(name)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	parent, base := filepath.Split(name)
-	if base == "" || base == "." || base == ".." || (old != nil && !old.Mode().IsRegular()) {
+	if strings.HasSuffix(name, "/") {
 		return ErrNotFile
 	}
-	if parent != "" {
-		if err := w.root.MkdirAll(strings.TrimRight(parent, "/"), 0o755); err != nil {
-			return w.explain(err)
-		}
+	name, err := w.resolve(name)
+	if err != nil {
+		return err
+	}
+	old, err := w.root.Stat(name)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return w.explain(err)
+	}
+	if old != nil && !old.Mode().IsRegular() {
+		return ErrNotFile
+	}
+	parent := filepath.Dir(name)
+	if err := w.root.MkdirAll(parent, 0o755); err != nil {
+		return w.explain(err)
 	}
 
-	tempName := parent + ".upload-" + rand.Text()
+	tempName := filepath.Join(parent, ".upload-"+rand.Text())
 	temp, err := w.root.OpenFile(tempName, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if err != nil {
 		return w.explain(err)
