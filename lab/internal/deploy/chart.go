@@ -3,7 +3,6 @@ package deploy
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/paddock-sandbox/paddock/lab/internal/instance"
 	"github.com/paddock-sandbox/paddock/lab/internal/run"
@@ -21,9 +20,6 @@ const (
 func Paddock(ctx context.Context, lab *instance.Lab, values []string) error {
 	tags, err := loadParts(ctx, lab)
 	if err != nil {
-		return err
-	}
-	if err := applyCRDs(ctx, lab); err != nil {
 		return err
 	}
 	run.Progress("installing %s", chart)
@@ -44,20 +40,6 @@ func Paddock(ctx context.Context, lab *instance.Lab, values []string) error {
 		return withPods(ctx, lab, err)
 	}
 	return nil
-}
-
-// applyCRDs does for an existing release what Helm does only for a new one.
-func applyCRDs(ctx context.Context, lab *instance.Lab) error {
-	if isNew := run.Quiet(lab.Tool(ctx, "helm", "status", "paddock", "--namespace", releaseNamespace)) != nil; isNew {
-		return nil
-	}
-	crds, err := run.Output(lab.Tool(ctx, "helm", "show", "crds", chart))
-	if err != nil || strings.TrimSpace(crds) == "" {
-		return err
-	}
-	apply := lab.Tool(ctx, "kubectl", "apply", "--server-side", "--force-conflicts", "--field-manager=helm", "--filename=-")
-	apply.Stdin = strings.NewReader(crds)
-	return run.Quiet(apply)
 }
 
 func awaitPool(ctx context.Context, lab *instance.Lab) error {
