@@ -15,6 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/controller/internal/alias"
 	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
 	"github.com/paddock-sandbox/paddock/controller/internal/claim"
@@ -25,6 +27,7 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/sandbox"
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
+	"github.com/paddock-sandbox/paddock/internal/crdwait"
 	"github.com/paddock-sandbox/paddock/internal/scheme"
 )
 
@@ -38,6 +41,10 @@ func Run(ctx context.Context, api *rest.Config, options Options, clock clock.Pas
 	api = rest.CopyConfig(api)
 	// The API server's priority and fairness paces us; a limit here would queue claims behind refills.
 	api.QPS, api.UserAgent = -1, name
+	if err := crdwait.Await(ctx, api, agents.GroupVersion.WithKind("Sandbox"), extensions.GroupVersion.WithKind("SandboxClaim"),
+		extensions.GroupVersion.WithKind("SandboxTemplate"), extensions.GroupVersion.WithKind("SandboxWarmPool")); err != nil {
+		return err
+	}
 	mgr, err := manager.New(api, manager.Options{
 		Scheme:                        scheme.New(),
 		Cache:                         store.CacheOptions(),
