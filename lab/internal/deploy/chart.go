@@ -26,6 +26,8 @@ func Paddock(ctx context.Context, lab *instance.Lab, values []string) error {
 	args := []string{
 		"upgrade", "--install", "paddock", chart, "--namespace", releaseNamespace, "--create-namespace",
 		"--wait", "--timeout", waitTimeout, "--force-conflicts", "--set", "starter.image=" + standin.Python,
+		// The lab turns image volumes on, which its version of Kubernetes does not by default.
+		"--set", "controller.guestDelivery=image-volume",
 	}
 	for part, tag := range tags {
 		args = append(args, "--set", "global.images.tags."+part+"="+tag)
