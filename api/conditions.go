@@ -9,6 +9,30 @@ const (
 	// ConditionStuck is present only while something that needs a person holds
 	// a sandbox back. Its reason names the kind of cause.
 	ConditionStuck = "Stuck"
+	// ConditionIsolated is present while there is a pod. It is True if the pod has
+	// a kernel of its own and is fenced.
+	ConditionIsolated = "Isolated"
+	// ConditionPolicyMissing is present while the SandboxPolicy that a sandbox
+	// names does not exist. Nothing gets out meanwhile.
+	ConditionPolicyMissing = "PolicyMissing"
+)
+
+// Reasons of the Isolated condition.
+const (
+	ReasonGVisor             = "GVisor"
+	ReasonKata               = "Kata"
+	ReasonUnisolated         = "Unisolated"
+	ReasonUnfenced           = "Unfenced"
+	ReasonUnisolatedUnfenced = "UnisolatedUnfenced"
+)
+
+// ReasonPolicyNotFound is the reason of the PolicyMissing condition.
+const ReasonPolicyNotFound = "PolicyNotFound"
+
+// Reasons of a SandboxPolicy's Ready condition.
+const (
+	ReasonApplied        = "Applied"
+	ReasonEntriesLeftOut = "EntriesLeftOut"
 )
 
 // Reasons of a Sandbox's conditions.
@@ -63,5 +87,6 @@ const (
 	ReasonRefused             = "Refused"
 	ReasonNameTaken           = "NameTaken"
 	ReasonStartFailed         = "StartFailed"
+	ReasonFenceCheckFailed    = "FenceCheckFailed"
 	ReasonNodeLost            = "NodeLost"
 )

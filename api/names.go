@@ -49,6 +49,8 @@ const (
 	// Paddock's guest PID 1 of the first container.
 	AnnotationGuest = PaddockPrefix + "guest"
 	GuestInject     = "inject"
+	// AnnotationPolicy on a template or Sandbox names its SandboxPolicy.
+	AnnotationPolicy = PaddockPrefix + "policy"
 	// AnnotationAliasOf on a podless Sandbox names the Sandbox it stands for.
 	AnnotationAliasOf = PaddockPrefix + "alias-of"
 )
@@ -59,6 +61,10 @@ const (
 	LabelRouterPortForward = PaddockPrefix + "router-port-forward"
 	// LabelRouterPodIdentity identifies callers by their source address.
 	LabelRouterPodIdentity = PaddockPrefix + "router-pod-identity"
+	// LabelRouterTrustedGateway admits the release's trusted gateways.
+	LabelRouterTrustedGateway = PaddockPrefix + "router-trusted-gateway"
+	// LabelAllowPrivileged permits privileged containers and extra capabilities, on gVisor or Kata.
+	LabelAllowPrivileged = PaddockPrefix + "allow-privileged"
 	// LabelAllowUnmanaged permits templates with networkPolicyManagement: Unmanaged.
 	LabelAllowUnmanaged = PaddockPrefix + "allow-unmanaged-network"
 )

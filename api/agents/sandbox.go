@@ -12,6 +12,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name=Claim,type=string,JSONPath=`.metadata.ownerReferences[?(@.kind=="SandboxClaim")].name`
+// +kubebuilder:printcolumn:name=Isolation,type=string,JSONPath=`.status.conditions[?(@.type=="Isolated")].reason`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name=IP,type=string,priority=1,JSONPath=`.status.podIPs[0]`
 // +kubebuilder:printcolumn:name=Node,type=string,priority=1,JSONPath=`.status.nodeName`
@@ -73,8 +74,9 @@ const (
 
 // SandboxStatus is the observed state of a Sandbox.
 type SandboxStatus struct {
-	// Ready, Suspended and PodScheduled; Finished once a pod has ended; Stuck
-	// while something that needs a person holds the sandbox back.
+	// Ready, Suspended and PodScheduled; Finished once a pod has ended; Isolated
+	// while there is a pod; Stuck while something that needs a person holds the
+	// sandbox back; PolicyMissing while its SandboxPolicy does not exist.
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 	// The name of the sandbox's Service, if it has one.

@@ -15,6 +15,7 @@ import (
 // +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name=Sandbox,type=string,JSONPath=`.status.sandbox.name`
+// +kubebuilder:printcolumn:name=Isolation,type=string,JSONPath=`.status.conditions[?(@.type=="Isolated")].reason`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name=Message,type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 type SandboxClaim struct {
@@ -121,8 +122,8 @@ type EnvVar struct {
 
 // SandboxClaimStatus is the observed state of a SandboxClaim.
 type SandboxClaimStatus struct {
-	// Ready; Finished once the pod has ended; Stuck while something that needs
-	// a person holds the claim back.
+	// Ready; the sandbox's Finished, Isolated and PolicyMissing; and Stuck while
+	// something that needs a person holds the claim back.
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 	// The claim's sandbox.

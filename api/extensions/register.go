@@ -19,7 +19,7 @@ var GroupVersion = schema.GroupVersion{Group: "extensions.agents.x-k8s.io", Vers
 
 // AddToScheme registers this package's kinds.
 func AddToScheme(s *runtime.Scheme) error {
-	s.AddKnownTypes(GroupVersion, 
+	s.AddKnownTypes(GroupVersion,
 		&SandboxTemplate{}, &SandboxTemplateList{},
 		&SandboxClaim{}, &SandboxClaimList{},
 		&SandboxWarmPool{}, &SandboxWarmPoolList{},

@@ -14,6 +14,12 @@ dependencies:
   - name: router
     version: 0.1.0
     condition: router.enabled
+  - name: egress
+    version: 0.1.0
+    condition: egress.enabled
+  - name: node
+    version: 0.1.0
+    condition: node.enabled
   - name: isolation
     version: 0.1.0
     condition: isolation.enabled

@@ -9,7 +9,7 @@ import (
 )
 
 func main() {
-	for _, step := range []func() error{deepCopies, crds} {
+	for _, step := range []func() error{deepCopies, crds, copies} {
 		if err := step(); err != nil {
 			fmt.Fprintln(os.Stderr, "generate:", err)
 			os.Exit(1)

@@ -25,7 +25,7 @@ metadata:
   name: {{ .Values.starter.namespace | quote }}
   labels:
     {{- include "paddock.labels" . | nindent 4 }}
-    pod-security.kubernetes.io/enforce: baseline
+    pod-security.kubernetes.io/enforce: restricted
     # The agent-sandbox SDKs send no credentials, so they need one of these.
     paddock.dev/router-pod-identity: "true"
     paddock.dev/router-port-forward: "true"

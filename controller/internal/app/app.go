@@ -17,6 +17,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/controller/internal/alias"
 	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
 	"github.com/paddock-sandbox/paddock/controller/internal/claim"
@@ -42,7 +43,8 @@ func Run(ctx context.Context, api *rest.Config, options Options, clock clock.Pas
 	// The API server's priority and fairness paces us; a limit here would queue claims behind refills.
 	api.QPS, api.UserAgent = -1, name
 	if err := crdwait.Await(ctx, api, agents.GroupVersion.WithKind("Sandbox"), extensions.GroupVersion.WithKind("SandboxClaim"),
-		extensions.GroupVersion.WithKind("SandboxTemplate"), extensions.GroupVersion.WithKind("SandboxWarmPool")); err != nil {
+		extensions.GroupVersion.WithKind("SandboxTemplate"), extensions.GroupVersion.WithKind("SandboxWarmPool"),
+		v1alpha1.GroupVersion.WithKind("SandboxPolicy")); err != nil {
 		return err
 	}
 	mgr, err := manager.New(api, manager.Options{
@@ -79,12 +81,12 @@ func addReconcilers(ctx context.Context, mgr manager.Manager, options Options, c
 	}
 	events := report.Events{Recorder: mgr.GetEventRecorder(name)}
 	gate := pace.NewGate(clock)
-	policies := &policy.Reconciler{Store: cluster, Events: events, ReleaseNamespace: options.Namespace}
+	policies := &policy.Reconciler{Settings: options.Network, Store: cluster, Events: events, ReleaseNamespace: options.Namespace}
 	return errors.Join(
 		policies.Register(mgr),
 		(&sandbox.Reconciler{
 			Store: cluster, Events: events, Gate: gate, Clock: clock, Policies: policies,
-			Pods: options.Pods, ClusterDomain: options.ClusterDomain, ImageVolumes: imageVolumes,
+			Pods: options.Pods, ImageVolumes: imageVolumes,
 		}).Register(mgr),
 		(&pool.Reconciler{Store: cluster, Events: events, Gate: gate, Clock: clock}).Register(mgr),
 		(&claim.Reconciler{

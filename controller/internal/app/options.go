@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
+	"github.com/paddock-sandbox/paddock/controller/internal/policy"
 )
 
 // Ways to get the guest into a pod.
@@ -21,8 +22,9 @@ const (
 type Options struct {
 	// Namespace is the release's: it holds the router and the lease.
 	Namespace        string
-	ClusterDomain    string
+	Network          policy.Settings
 	Pods             podspec.Settings
+	RequireIsolation bool
 	GuestDelivery    string
 	LabelDomains     []string
 	MaxClaimLifetime time.Duration
@@ -36,8 +38,8 @@ type Options struct {
 func (o *Options) Flags() *pflag.FlagSet {
 	flags := pflag.NewFlagSet("paddock-controller", pflag.ContinueOnError)
 	flags.StringVar(&o.Namespace, "namespace", "agent-sandbox-system", "namespace of the release")
-	flags.StringVar(&o.ClusterDomain, "cluster-domain", "cluster.local", "DNS domain of the cluster")
-	flags.StringVar(&o.Pods.RuntimeClass, "runtime-class", "gvisor", "RuntimeClass of sandboxes that name none")
+	flags.StringVar(&o.Pods.ClusterDomain, "cluster-domain", "cluster.local", "DNS domain of the cluster")
+	o.addIsolationFlags(flags)
 	flags.StringVar(&o.Pods.Guest.Image, "guest-image", "", "image of the guest")
 	flags.StringSliceVar(&o.Pods.Guest.PullSecrets, "guest-pull-secrets", nil, "Secrets, in each sandbox's namespace, to pull the guest with")
 	flags.StringVar(&o.GuestDelivery, "guest-delivery", deliveryAuto, "how the guest gets into a pod: auto, image-volume or init-container")
@@ -61,5 +63,5 @@ func (o *Options) validate() error {
 	case o.LeaseDuration < time.Second:
 		return errors.New("--lease-duration is under a second: use 15s unless you have measured otherwise")
 	}
-	return nil
+	return o.validateIsolation()
 }

@@ -40,7 +40,9 @@ func (p *pass) status(sandbox *agents.Sandbox, failure error) extensions.Sandbox
 		if p.claim.Spec.SandboxTemplateRef.Name != "" {
 			status.Sandbox.LegacyName = sandbox.Name
 		}
-		conditions.Mirror(api.ConditionFinished, sandbox.Status.Conditions)
+		for _, kind := range []string{api.ConditionFinished, api.ConditionIsolated, api.ConditionPolicyMissing} {
+			conditions.Mirror(kind, sandbox.Status.Conditions)
+		}
 	}
 
 	switch {

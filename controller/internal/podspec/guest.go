@@ -7,11 +7,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/utils/ptr"
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/internal/egresswire"
 )
 
 const (
@@ -34,7 +34,7 @@ type Guest struct {
 	ImageVolume bool
 }
 
-func (g Guest) inject(spec *corev1.PodSpec, sandbox *agents.Sandbox) error {
+func (g Guest) inject(spec *corev1.PodSpec, sandbox *agents.Sandbox, network Network) error {
 	mode, set := sandbox.Annotations[api.AnnotationGuest]
 	if !set || len(spec.Containers) == 0 {
 		return nil
@@ -50,6 +50,9 @@ func (g Guest) inject(spec *corev1.PodSpec, sandbox *agents.Sandbox) error {
 	}
 
 	command := []string{guestPath, "serve", "--root", workDir(spec, container), "--port", strconv.Itoa(guestPort)}
+	if network.Checked {
+		command = append(command, g.checkFence(spec, container, network.Egress)...)
+	}
 	if len(container.Command) > 0 {
 		command = slices.Concat(command, []string{"--"}, container.Command)
 	}
@@ -95,12 +98,33 @@ func (g Guest) deliver(spec *corev1.PodSpec, container *corev1.Container) {
 		return
 	}
 	spec.Volumes = append(spec.Volumes, emptyDir(guestName))
-	spec.InitContainers = append(spec.InitContainers, corev1.Container{
-		Name:            guestName,
-		Image:           g.Image,
-		ImagePullPolicy: corev1.PullIfNotPresent,
-		Command:         []string{"/" + guestName, "install", guestPath},
-		VolumeMounts:    []corev1.VolumeMount{{Name: guestName, MountPath: guestDir}},
+	install := g.helper(guestName, container, "install", guestPath)
+	install.VolumeMounts = []corev1.VolumeMount{{Name: guestName, MountPath: guestDir}}
+	spec.InitContainers = append(spec.InitContainers, install)
+}
+
+// checkFence returns the guest's flags for the fence check. If the pod has code that
+// the guest does not start, the check also runs as the first init container.
+func (g Guest) checkFence(spec *corev1.PodSpec, container *corev1.Container, egress string) []string {
+	uid := corev1.EnvVar{Name: egresswire.EnvPodUID, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.uid"}}}
+	container.Env = append(container.Env, uid)
+	execs := func(probe *corev1.Probe) bool { return probe != nil && probe.Exec != nil }
+	if len(spec.InitContainers) > 0 || len(spec.Containers) > 1 || container.Lifecycle != nil || execs(container.StartupProbe) {
+		check := g.helper("paddock-fence", container, "fence", "--egress", egress)
+		check.Env = []corev1.EnvVar{uid}
+		spec.InitContainers = slices.Insert(spec.InitContainers, 0, check)
+	}
+	return []string{"--egress", egress}
+}
+
+// helper returns an init container that runs the guest's program beside container.
+func (g Guest) helper(name string, container *corev1.Container, args ...string) corev1.Container {
+	return corev1.Container{
+		Name:                     name,
+		Image:                    g.Image,
+		ImagePullPolicy:          corev1.PullIfNotPresent,
+		Command:                  append([]string{"/" + guestName}, args...),
+		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 		// The same resources leave the pod's quota use and QoS class as they were.
 		Resources: corev1.ResourceRequirements{Requests: container.Resources.Requests, Limits: container.Resources.Limits},
 		SecurityContext: &corev1.SecurityContext{
@@ -109,9 +133,8 @@ func (g Guest) deliver(spec *corev1.PodSpec, container *corev1.Container) {
 			AllowPrivilegeEscalation: new(false),
 			ReadOnlyRootFilesystem:   new(true),
 			Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-			SeccompProfile:           ptr.Deref(container.SecurityContext, corev1.SecurityContext{}).SeccompProfile,
 		},
-	})
+	}
 }
 
 func emptyDir(name string) corev1.Volume {

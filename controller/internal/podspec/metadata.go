@@ -34,9 +34,16 @@ func InDomain(key string, domains ...string) bool {
 	})
 }
 
-// Reserved reports whether a pod key steers Paddock or a runtime, and so may not come from a tenant.
+// Keys that steer Paddock, a runtime or the network plugin. The last can add an interface, or choose an address, outside the fence.
+var (
+	reservedDomains  = []string{"paddock.dev", "cni.cncf.io", "cni.projectcalico.org", "cilium.io", "apparmor.security.beta.kubernetes.io"}
+	reservedPrefixes = []string{"dev.gvisor.", "io.katacontainers.", "io.cilium.", "io.kubernetes.", "v1.multus-cni.io/"}
+)
+
+// Reserved reports whether a pod key may not come from a tenant.
 func Reserved(key string) bool {
-	return InDomain(key, "paddock.dev") || strings.HasPrefix(key, "dev.gvisor.") || strings.HasPrefix(key, "io.katacontainers.")
+	return InDomain(key, reservedDomains...) ||
+		slices.ContainsFunc(reservedPrefixes, func(prefix string) bool { return strings.HasPrefix(strings.ToLower(key), prefix) })
 }
 
 // Selector matches one Sandbox's pod and no other.

@@ -7,18 +7,21 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/controller/internal/report"
 )
 
 // Settings are the release's choices for every sandbox.
 type Settings struct {
-	// RuntimeClass is for pods that name none. Empty leaves them on the nodes' default runtime.
-	RuntimeClass string
-	Guest        Guest
+	ClusterDomain string
+	Runtimes      Runtimes
+	Seccomp       Seccomp
+	Guest         Guest
 }
 
-// Build returns a Sandbox's pod, behind the named fence.
-func (s Settings) Build(sandbox *agents.Sandbox, fence string) (*corev1.Pod, error) {
+// Build returns a Sandbox's pod, or the Problem that keeps it from having one.
+func (s Settings) Build(sandbox *agents.Sandbox, namespace *corev1.Namespace, network Network) (*corev1.Pod, error) {
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:       sandbox.Namespace,
@@ -27,16 +30,19 @@ func (s Settings) Build(sandbox *agents.Sandbox, fence string) (*corev1.Pod, err
 		},
 		Spec: *sandbox.Spec.PodTemplate.Spec.DeepCopy(),
 	}
-	SyncMetadata(&pod.ObjectMeta, sandbox, fence)
+	s.Runtimes.applyDefault(&pod.Spec)
+	if why := s.refusal(sandbox.Spec.PodTemplate.Metadata, &pod.Spec, namespace); why != "" {
+		return nil, report.Problemf(api.ReasonRefused, "%s", why)
+	}
+	SyncMetadata(&pod.ObjectMeta, sandbox, network.Fence)
 	attachVolumes(&pod.Spec, sandbox)
-	s.closeByDefault(&pod.Spec)
-	return pod, s.Guest.inject(&pod.Spec, sandbox)
+	closeByDefault(&pod.Spec)
+	s.Seccomp.confine(pod, s.Runtimes.KindOf(pod.Spec.RuntimeClassName))
+	network.wire(pod, s.ClusterDomain)
+	return pod, s.Guest.inject(&pod.Spec, sandbox, network)
 }
 
-func (s Settings) closeByDefault(spec *corev1.PodSpec) {
-	if (spec.RuntimeClassName == nil || *spec.RuntimeClassName == "") && s.RuntimeClass != "" {
-		spec.RuntimeClassName = new(s.RuntimeClass)
-	}
+func closeByDefault(spec *corev1.PodSpec) {
 	if spec.AutomountServiceAccountToken == nil {
 		spec.AutomountServiceAccountToken = new(false)
 	}
@@ -44,6 +50,19 @@ func (s Settings) closeByDefault(spec *corev1.PodSpec) {
 	if spec.EnableServiceLinks == nil {
 		spec.EnableServiceLinks = new(false)
 	}
+	for _, container := range containersOf(spec) {
+		dropRawSockets(container)
+	}
+}
+
+func containersOf(spec *corev1.PodSpec) []*corev1.Container {
+	var all []*corev1.Container
+	for _, list := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+		for i := range list {
+			all = append(all, &list[i])
+		}
+	}
+	return all
 }
 
 // OwnedBy returns the reference that puts an object under a Sandbox's control.

@@ -3,156 +3,94 @@ package policy
 import (
 	"context"
 	"errors"
-	"maps"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
-	"github.com/paddock-sandbox/paddock/controller/internal/naming"
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
 )
 
+// serviceRefresh is how often the Services that policies name are read again. Watching them would mean caching every Service in the cluster.
+const serviceRefresh = 10 * time.Second
+
 // Reconciler keeps one namespace's policies at a time.
 type Reconciler struct {
+	Settings
 	Store  *store.Store
 	Events report.Events
-	// ReleaseNamespace is where the router runs.
+	// ReleaseNamespace is where the router and egress run.
 	ReleaseNamespace string
+
+	retries report.Retries
+	egress  egressService
 }
 
 // Register adds the reconciler to a manager.
 func (r *Reconciler) Register(mgr manager.Manager) error {
+	r.retries = report.NewRetries()
 	namespace := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
 		return []reconcile.Request{{NamespacedName: types.NamespacedName{Name: object.GetNamespace()}}}
 	})
+	newWithoutTemplate := predicate.Funcs{
+		CreateFunc: func(e event.CreateEvent) bool { return e.Object.GetAnnotations()[api.AnnotationTemplate] == "" },
+		UpdateFunc: func(event.UpdateEvent) bool { return false },
+		DeleteFunc: func(event.DeleteEvent) bool { return false },
+	}
 	return builder.ControllerManagedBy(mgr).Named("policy").
 		WithOptions(controller.Options{MaxConcurrentReconciles: 4, RateLimiter: report.Backoff()}).
 		Watches(&extensions.SandboxTemplate{}, namespace).
+		Watches(&v1alpha1.SandboxPolicy{}, namespace).
 		Watches(&networkingv1.NetworkPolicy{}, namespace).
+		Watches(&agents.Sandbox{}, namespace, builder.WithPredicates(newWithoutTemplate)).
 		Complete(r)
 }
 
-// Reconcile brings the policies of the namespace request.Name in line with its templates.
+// Reconcile brings the network policies of the namespace request.Name in line with its templates and SandboxPolicies.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var namespace corev1.Namespace
 	if err := r.Store.Get(ctx, request.NamespacedName, &namespace); err == nil && namespace.DeletionTimestamp != nil {
-		return reconcile.Result{}, nil
+		return r.retries.Result(request, 0, nil)
 	}
 	var (
 		templates extensions.SandboxTemplateList
+		policies  v1alpha1.SandboxPolicyList
 		sandboxes agents.SandboxList
 		existing  networkingv1.NetworkPolicyList
 		here      = client.InNamespace(request.Name)
 	)
-	if err := errors.Join(r.Store.List(ctx, &templates, here), r.Store.List(ctx, &sandboxes, here, client.Limit(1)), r.Store.List(ctx, &existing, here)); err != nil {
+	if err := errors.Join(r.Store.List(ctx, &templates, here), r.Store.List(ctx, &policies, here),
+		r.Store.List(ctx, &sandboxes, here, client.Limit(1)), r.Store.List(ctx, &existing, here)); err != nil {
 		return reconcile.Result{}, err
 	}
+	if len(templates.Items)+len(policies.Items)+len(sandboxes.Items)+len(existing.Items) == 0 {
+		return r.retries.Result(request, 0, nil)
+	}
 
-	var errs []error
-	// The baseline is never removed: a pod can outlive its Sandbox for a while.
-	wanted := map[string]bool{baselineName: true}
-	if len(templates.Items)+len(sandboxes.Items) > 0 {
-		errs = append(errs, r.apply(ctx, r.baseline(request.Name)))
+	p := &pass{Reconciler: r, namespace: request.Name, compiled: map[string]rules{}, wanted: map[string]bool{}}
+	// A fence whose rules cannot be worked out must not be mistaken for one that is no longer wanted.
+	if err := p.compilePolicies(ctx, policies.Items); err != nil {
+		return r.retries.Result(request, 0, err)
 	}
-	for i := range templates.Items {
-		template := &templates.Items[i]
-		if template.DeletionTimestamp != nil {
-			continue
-		}
-		errs = append(errs, r.labelTemplate(ctx, template))
-		if template.Spec.NetworkPolicyManagement == extensions.Unmanaged {
-			continue
-		}
-		policy := r.forTemplate(template)
-		wanted[policy.Name] = true
-		errs = append(errs, r.applyFor(ctx, template, policy))
-	}
+	errs := []error{p.keep(ctx, r.baseline(request.Name)), p.keepPolicies(ctx, policies.Items), p.keepTemplates(ctx, templates.Items)}
 	for i := range existing.Items {
-		if policy := &existing.Items[i]; !wanted[policy.Name] && ownedByTemplate(policy) {
+		if policy := &existing.Items[i]; !p.wanted[policy.Name] && policy.Spec.PodSelector.MatchLabels[api.LabelFence] != "" {
 			errs = append(errs, r.Store.Remove(ctx, policy))
 		}
 	}
-	return reconcile.Result{}, errors.Join(errs...)
-}
-
-func ownedByTemplate(policy *networkingv1.NetworkPolicy) bool {
-	owner := metav1.GetControllerOfNoCopy(policy)
-	return owner != nil && owner.Kind == "SandboxTemplate"
-}
-
-func (r *Reconciler) labelTemplate(ctx context.Context, template *extensions.SandboxTemplate) error {
-	hash := naming.Hash(template.Name)
-	if template.Labels[api.LabelTemplateHash] == hash || r.Store.Stale(template) {
-		return nil
-	}
-	return client.IgnoreNotFound(r.Store.Edit(ctx, template, func() {
-		metav1.SetMetaDataLabel(&template.ObjectMeta, api.LabelTemplateHash, hash)
-	}))
-}
-
-// applyFor applies a template's policy, and tells the template if it cannot be.
-func (r *Reconciler) applyFor(ctx context.Context, template *extensions.SandboxTemplate, policy *networkingv1.NetworkPolicy) error {
-	err := r.apply(ctx, policy)
-	problem := report.AsProblem(err)
-	if problem == nil {
-		return err
-	}
-	r.Events.Warn(template, problem)
-	if problem.Passing {
-		return err
-	}
-	return nil
-}
-
-// apply creates a policy or puts it right. It reads only the cache when nothing is to be done.
-func (r *Reconciler) apply(ctx context.Context, want *networkingv1.NetworkPolicy) error {
-	var have networkingv1.NetworkPolicy
-	key := client.ObjectKeyFromObject(want)
-	if r.Store.Get(ctx, key, &have) == nil && matches(&have, want) {
-		return nil
-	}
-	err := r.Store.Live.Get(ctx, key, &have)
-	switch {
-	case apierrors.IsNotFound(err):
-		return r.create(ctx, want)
-	case err != nil || matches(&have, want):
-		return err
-	case ownedByTemplate(want) && !ownedByTemplate(&have):
-		return report.Passingf(api.ReasonNameTaken,
-			"NetworkPolicy %q exists and is not this template's, so the template's rules are not applied. Delete or rename it.", want.Name)
-	}
-	labels := map[string]string{}
-	maps.Copy(labels, have.Labels)
-	maps.Copy(labels, want.Labels)
-	have.Labels, have.OwnerReferences, have.Spec = labels, want.OwnerReferences, want.Spec
-	return report.Refusal("NetworkPolicy", r.Store.Update(ctx, &have))
-}
-
-func matches(have, want *networkingv1.NetworkPolicy) bool {
-	return have.Labels[api.LabelSandbox] == "true" &&
-		equality.Semantic.DeepEqual(have.Spec, want.Spec) &&
-		equality.Semantic.DeepEqual(have.OwnerReferences, want.OwnerReferences)
-}
-
-// create treats losing a race to another worker as a conflict, to be retried quietly.
-func (r *Reconciler) create(ctx context.Context, policy *networkingv1.NetworkPolicy) error {
-	err := r.Store.Create(ctx, policy)
-	if apierrors.IsAlreadyExists(err) {
-		return apierrors.NewConflict(networkingv1.Resource("networkpolicies"), policy.Name, err)
-	}
-	return report.Refusal("NetworkPolicy", err)
+	return r.retries.Result(request, p.wait, errors.Join(errs...))
 }

@@ -6,21 +6,25 @@
 package policy
 
 import (
+	"cmp"
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/controller/internal/naming"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
 )
 
-// Values of the fence label, beside those of templates.
+// Values of the fence label, beside those of templates and named policies.
 const (
 	fenceDefault   = "default"
 	fenceUnmanaged = "unmanaged"
@@ -30,38 +34,93 @@ const (
 type Fence struct {
 	// Label is the value of the pod's fence label.
 	Label string
+	// OwnRules is set if the template's own networkPolicy applies, which egress plays no part in.
+	OwnRules bool
+	// MissingPolicy names a SandboxPolicy that the sandbox asks for and that does not exist.
+	MissingPolicy string
 	// Refusal is why no new pod may start, if so. A running pod stays, fenced.
 	Refusal *report.Problem
 }
 
+// Fenced reports whether pods with this fence label are closed by default, and checked to be.
+func (r *Reconciler) Fenced(label string) bool { return label != fenceUnmanaged && r.FenceCheck }
+
 func templateFence(name string) string { return "template-" + naming.Digest(name) }
+
+func policyFence(name string) string {
+	if name == v1alpha1.DefaultPolicy {
+		return fenceDefault
+	}
+	return "policy-" + naming.Digest(name)
+}
 
 // FenceOf returns a sandbox's fence. Once it returns, the namespace's baseline policy exists.
 func (r *Reconciler) FenceOf(ctx context.Context, sandbox *agents.Sandbox) (Fence, error) {
 	if err := r.apply(ctx, r.baseline(sandbox.Namespace)); err != nil {
 		return Fence{}, err
 	}
-	name := sandbox.Annotations[api.AnnotationTemplate]
-	if name == "" {
-		return Fence{Label: fenceDefault}, nil
+	policy, templateName := sandbox.Annotations[api.AnnotationPolicy], sandbox.Annotations[api.AnnotationTemplate]
+	if policy != "" || templateName == "" {
+		return r.notingMissing(ctx, Fence{Label: policyFence(cmp.Or(policy, v1alpha1.DefaultPolicy))}, sandbox.Namespace, policy)
 	}
-	fence := Fence{Label: templateFence(name)}
-	var template extensions.SandboxTemplate
-	if err := r.Store.Get(ctx, store.Beside(sandbox, name), &template, client.UnsafeDisableDeepCopy); err != nil {
-		return fence, client.IgnoreNotFound(err)
-	}
-	if template.Spec.NetworkPolicyManagement != extensions.Unmanaged {
-		return fence, nil
-	}
-	var namespace corev1.Namespace
-	if err := r.Store.Get(ctx, types.NamespacedName{Name: sandbox.Namespace}, &namespace); err != nil {
+
+	fence := Fence{Label: templateFence(templateName)}
+	template, err := r.template(ctx, store.Beside(sandbox, templateName))
+	if template == nil {
 		return fence, err
 	}
-	if namespace.Labels[api.LabelAllowUnmanaged] == "true" {
-		return Fence{Label: fenceUnmanaged}, nil
+	if template.Spec.NetworkPolicyManagement == extensions.Unmanaged {
+		return r.unmanaged(ctx, template)
 	}
-	fence.Refusal = report.Problemf(api.ReasonRefused,
+	fence.OwnRules, fence.Refusal = template.Spec.NetworkPolicy != nil, contradiction(template)
+	return r.notingMissing(ctx, fence, sandbox.Namespace, template.Annotations[api.AnnotationPolicy])
+}
+
+// template returns nil if there is none. It looks past the cache, since a pod's DNS and proxy settings depend on the answer for good.
+func (r *Reconciler) template(ctx context.Context, key types.NamespacedName) (*extensions.SandboxTemplate, error) {
+	var template extensions.SandboxTemplate
+	err := r.Store.Get(ctx, key, &template, client.UnsafeDisableDeepCopy)
+	if apierrors.IsNotFound(err) && len(validation.IsDNS1123Subdomain(key.Name)) == 0 {
+		err = r.Store.Live.Get(ctx, key, &template)
+	}
+	if err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return &template, nil
+}
+
+func (r *Reconciler) notingMissing(ctx context.Context, fence Fence, namespace, policy string) (Fence, error) {
+	// Naming the default is the same as naming none, and the release's defaults stand in for it.
+	if policy == "" || policy == v1alpha1.DefaultPolicy {
+		return fence, nil
+	}
+	err := r.Store.Get(ctx, types.NamespacedName{Namespace: namespace, Name: policy}, &v1alpha1.SandboxPolicy{}, client.UnsafeDisableDeepCopy)
+	if apierrors.IsNotFound(err) {
+		fence.MissingPolicy = policy
+	}
+	return fence, client.IgnoreNotFound(err)
+}
+
+func (r *Reconciler) unmanaged(ctx context.Context, template *extensions.SandboxTemplate) (Fence, error) {
+	closed := Fence{Label: templateFence(template.Name), Refusal: contradiction(template)}
+	var namespace corev1.Namespace
+	if err := r.Store.Get(ctx, types.NamespacedName{Name: template.Namespace}, &namespace); err != nil || closed.Refusal != nil {
+		return closed, err
+	}
+	if namespace.Labels[api.LabelAllowUnmanaged] == "true" {
+		return Fence{Label: fenceUnmanaged, OwnRules: true}, nil
+	}
+	closed.Refusal = report.Problemf(api.ReasonRefused,
 		"Template %q has networkPolicyManagement: Unmanaged, which leaves its sandboxes unfenced. Set it to Managed, or have an operator run: kubectl label namespace %s %s=true",
-		name, sandbox.Namespace, api.LabelAllowUnmanaged)
-	return fence, nil
+		template.Name, template.Namespace, api.LabelAllowUnmanaged)
+	return closed, nil
+}
+
+// contradiction refuses a template that names a policy and also brings network settings of its own.
+func contradiction(template *extensions.SandboxTemplate) *report.Problem {
+	if template.Annotations[api.AnnotationPolicy] == "" || (template.Spec.NetworkPolicy == nil && template.Spec.NetworkPolicyManagement != extensions.Unmanaged) {
+		return nil
+	}
+	return report.Problemf(api.ReasonRefused,
+		"Template %q has the annotation %s and also its own networkPolicy or Unmanaged. Only one can apply: remove the other.", template.Name, api.AnnotationPolicy)
 }

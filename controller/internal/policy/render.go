@@ -1,44 +1,50 @@
 package policy
 
 import (
+	"encoding/json"
+
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock-sandbox/paddock/api"
-	"github.com/paddock-sandbox/paddock/api/extensions"
-	"github.com/paddock-sandbox/paddock/controller/internal/naming"
+	"github.com/paddock-sandbox/paddock/internal/egresswire"
 )
 
-const baselineName = "paddock-sandboxes"
+// BaselineName is the policy that closes every sandbox in a namespace.
+const BaselineName = "paddock-sandboxes"
 
 // labelComponent marks Paddock's own pods. It is a reserved key, so no sandbox can carry it.
 const labelComponent = api.PaddockPrefix + "component"
 
-// baseline lets the router in and nothing out, for every managed sandbox in a namespace.
+// baseline lets the router in and nothing out but to egress, for every managed sandbox in a namespace.
 func (r *Reconciler) baseline(namespace string) *networkingv1.NetworkPolicy {
-	return r.closed(namespace, baselineName, metav1.LabelSelector{
+	policy := r.closed(namespace, BaselineName, metav1.LabelSelector{
 		MatchLabels: map[string]string{api.LabelSandbox: "true"},
 		MatchExpressions: []metav1.LabelSelectorRequirement{
 			{Key: api.LabelFence, Operator: metav1.LabelSelectorOpNotIn, Values: []string{fenceUnmanaged}},
 		},
 	})
+	ports := portsOf([]uint16{egresswire.CheckPort}, corev1.ProtocolTCP)
+	if r.Mode == ModeProxy {
+		ports = append(ports, portsOf([]uint16{egresswire.ProxyPort}, corev1.ProtocolTCP)...)
+		ports = append(ports, portsOf([]uint16{egresswire.DNSPort}, corev1.ProtocolUDP, corev1.ProtocolTCP)...)
+	}
+	policy.Spec.Egress = []networkingv1.NetworkPolicyEgressRule{{To: r.component("egress"), Ports: ports}}
+	return policy
 }
 
-func (r *Reconciler) forTemplate(template *extensions.SandboxTemplate) *networkingv1.NetworkPolicy {
-	policy := r.closed(template.Namespace, naming.WithSuffix(template.Name, "-network-policy"), metav1.LabelSelector{
-		MatchLabels: map[string]string{api.LabelFence: templateFence(template.Name)},
-	})
-	policy.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(template, extensions.GroupVersion.WithKind("SandboxTemplate"))}
-	if own := template.Spec.NetworkPolicy.DeepCopy(); own != nil {
-		policy.Spec.Ingress = append(policy.Spec.Ingress, own.Ingress...)
-		policy.Spec.Egress = own.Egress
+// opening returns the policy that opens rules for the pods of one fence.
+func (r *Reconciler) opening(namespace, name, fence string, open rules, owner *metav1.OwnerReference) *networkingv1.NetworkPolicy {
+	policy := r.closed(namespace, name, metav1.LabelSelector{MatchLabels: map[string]string{api.LabelFence: fence}})
+	policy.Spec.Ingress = append(policy.Spec.Ingress, open.ingress...)
+	policy.Spec.Egress = open.egress
+	if owner != nil {
+		policy.OwnerReferences = []metav1.OwnerReference{*owner}
 	}
-	for _, rule := range policy.Spec.Ingress {
-		defaultProtocols(rule.Ports)
-	}
-	for _, rule := range policy.Spec.Egress {
-		defaultProtocols(rule.Ports)
+	if open.named != nil {
+		text, _ := json.Marshal(open.named)
+		policy.Annotations = map[string]string{egresswire.AnnotationRules: string(text)}
 	}
 	return policy
 }
@@ -55,17 +61,5 @@ func (r *Reconciler) closed(namespace, name string, pods metav1.LabelSelector) *
 }
 
 func (r *Reconciler) component(name string) []networkingv1.NetworkPolicyPeer {
-	return []networkingv1.NetworkPolicyPeer{{
-		NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: r.ReleaseNamespace}},
-		PodSelector:       &metav1.LabelSelector{MatchLabels: map[string]string{labelComponent: name}},
-	}}
-}
-
-// defaultProtocols does what the API server would, so that a stored policy compares equal.
-func defaultProtocols(ports []networkingv1.NetworkPolicyPort) {
-	for i := range ports {
-		if ports[i].Protocol == nil {
-			ports[i].Protocol = new(corev1.ProtocolTCP)
-		}
-	}
+	return podsIn(r.ReleaseNamespace, map[string]string{labelComponent: name})
 }

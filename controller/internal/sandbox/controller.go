@@ -29,13 +29,12 @@ const quietStart = 10 * time.Second
 
 // Reconciler reconciles Sandboxes other than aliases.
 type Reconciler struct {
-	Store         *store.Store
-	Events        report.Events
-	Gate          *pace.Gate
-	Clock         clock.PassiveClock
-	Policies      *policy.Reconciler
-	Pods          podspec.Settings
-	ClusterDomain string
+	Store    *store.Store
+	Events   report.Events
+	Gate     *pace.Gate
+	Clock    clock.PassiveClock
+	Policies *policy.Reconciler
+	Pods     podspec.Settings
 	// ImageVolumes reports whether new pods can mount an image.
 	ImageVolumes func(context.Context) bool
 
@@ -58,6 +57,7 @@ type pass struct {
 	// stranger is a pod that has the Sandbox's name but another owner, or none.
 	stranger *corev1.Pod
 	service  *corev1.Service
+	fence    policy.Fence
 	// trouble is what is wrong with a pod that exists.
 	trouble *report.Problem
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/internal/egresswire"
 )
 
 // slowStart is how long a pod may be silently Pending before its Events are read.
@@ -62,6 +63,9 @@ func diagnoseContainer(container *corev1.ContainerStatus) *report.Problem {
 	exit := container.State.Terminated
 	if exit == nil {
 		exit = container.LastTerminationState.Terminated
+	}
+	if exit != nil && !container.Ready && exit.ExitCode == egresswire.ExitCheckFailed && strings.Contains(exit.Message, "fence") {
+		return report.Problemf(api.ReasonFenceCheckFailed, "%s", strings.TrimSpace(exit.Message))
 	}
 	if crashLooping := container.State.Waiting != nil && container.State.Waiting.Reason == "CrashLoopBackOff"; exit != nil && !container.Ready && (exit.ExitCode != 0 || crashLooping) {
 		return report.Problemf(api.ReasonStartFailed, "%s", strings.TrimSpace(fmt.Sprintf(

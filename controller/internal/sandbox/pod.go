@@ -69,16 +69,7 @@ func (p *pass) startPod(ctx context.Context) error {
 	if p.stranger != nil {
 		return nameTaken("Pod", p.stranger)
 	}
-	fence, err := p.Policies.FenceOf(ctx, p.sandbox)
-	if err != nil {
-		return err
-	}
-	if fence.Refusal != nil {
-		return fence.Refusal
-	}
-	settings := p.Pods
-	settings.Guest.ImageVolume = p.ImageVolumes(ctx)
-	pod, err := settings.Build(p.sandbox, fence.Label)
+	pod, err := p.buildPod(ctx)
 	if err != nil {
 		return err
 	}
@@ -93,6 +84,27 @@ func (p *pass) startPod(ctx context.Context) error {
 	}
 	p.pods = []corev1.Pod{*pod}
 	return p.recordPodName(ctx)
+}
+
+func (p *pass) buildPod(ctx context.Context) (pod *corev1.Pod, err error) {
+	if p.fence, err = p.Policies.FenceOf(ctx, p.sandbox); err != nil {
+		return nil, err
+	}
+	if p.fence.Refusal != nil {
+		return nil, p.fence.Refusal
+	}
+	network, err := p.Policies.PodNetwork(ctx, p.fence)
+	if err != nil {
+		return nil, err
+	}
+	// A namespace that the cache lacks has no grants yet. Its arrival brings another pass.
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: p.sandbox.Namespace}}
+	if err := p.Store.Get(ctx, client.ObjectKeyFromObject(namespace), namespace); client.IgnoreNotFound(err) != nil {
+		return nil, err
+	}
+	settings := p.Pods
+	settings.Guest.ImageVolume = p.ImageVolumes(ctx)
+	return settings.Build(p.sandbox, namespace, network)
 }
 
 // confirmWanted keeps a pod from coming back when its deletion reaches the cache before its Sandbox's.
@@ -118,14 +130,13 @@ func (p *pass) recordPodName(ctx context.Context) error {
 	})
 }
 
-func (p *pass) tendPods(ctx context.Context) error {
+func (p *pass) tendPods(ctx context.Context) (err error) {
 	p.trouble = p.diagnose(ctx, &p.pods[0])
-	fence, err := p.Policies.FenceOf(ctx, p.sandbox)
-	if err != nil {
+	if p.fence, err = p.Policies.FenceOf(ctx, p.sandbox); err != nil {
 		return err
 	}
 	for i := range p.pods {
-		if err := p.syncPodMetadata(ctx, &p.pods[i], fence.Label); err != nil {
+		if err := p.syncPodMetadata(ctx, &p.pods[i], p.fence.Label); err != nil {
 			return err
 		}
 	}

@@ -35,6 +35,8 @@ func (p *pass) status(failure error) agents.SandboxStatus {
 	p.setSuspended(conditions)
 	p.setScheduled(conditions)
 	p.setFinished(conditions)
+	p.setIsolated(conditions)
+	p.setPolicyMissing(conditions)
 	conditions.Stuck(problem)
 	if p.expired() {
 		return status
@@ -44,7 +46,7 @@ func (p *pass) status(failure error) agents.SandboxStatus {
 	status.Replicas = int32(len(p.pods))
 	if p.service != nil {
 		status.Service = p.service.Name
-		status.ServiceFQDN = fmt.Sprintf("%s.%s.svc.%s", p.service.Name, p.service.Namespace, p.ClusterDomain)
+		status.ServiceFQDN = fmt.Sprintf("%s.%s.svc.%s", p.service.Name, p.service.Namespace, p.Pods.ClusterDomain)
 	}
 	if pod := p.pod(); pod != nil && p.running() {
 		status.NodeName = pod.Spec.NodeName

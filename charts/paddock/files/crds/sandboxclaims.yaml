@@ -29,6 +29,9 @@ spec:
     - jsonPath: .status.sandbox.name
       name: Sandbox
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Isolated")].reason
+      name: Isolation
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -296,8 +299,8 @@ spec:
             properties:
               conditions:
                 description: |-
-                  Ready; Finished once the pod has ended; Stuck while something that needs
-                  a person holds the claim back.
+                  Ready; the sandbox's Finished, Isolated and PolicyMissing; and Stuck while
+                  something that needs a person holds the claim back.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -390,6 +393,9 @@ spec:
       type: string
     - jsonPath: .status.sandbox.name
       name: Sandbox
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Isolated")].reason
+      name: Isolation
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
@@ -658,8 +664,8 @@ spec:
             properties:
               conditions:
                 description: |-
-                  Ready; Finished once the pod has ended; Stuck while something that needs
-                  a person holds the claim back.
+                  Ready; the sandbox's Finished, Isolated and PolicyMissing; and Stuck while
+                  something that needs a person holds the claim back.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -29,6 +29,9 @@ spec:
     - jsonPath: .metadata.ownerReferences[?(@.kind=="SandboxClaim")].name
       name: Claim
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Isolated")].reason
+      name: Isolation
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -4216,8 +4219,9 @@ spec:
             properties:
               conditions:
                 description: |-
-                  Ready, Suspended and PodScheduled; Finished once a pod has ended; Stuck
-                  while something that needs a person holds the sandbox back.
+                  Ready, Suspended and PodScheduled; Finished once a pod has ended; Isolated
+                  while there is a pod; Stuck while something that needs a person holds the
+                  sandbox back; PolicyMissing while its SandboxPolicy does not exist.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -4321,6 +4325,9 @@ spec:
       type: string
     - jsonPath: .metadata.ownerReferences[?(@.kind=="SandboxClaim")].name
       name: Claim
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Isolated")].reason
+      name: Isolation
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
@@ -8509,8 +8516,9 @@ spec:
             properties:
               conditions:
                 description: |-
-                  Ready, Suspended and PodScheduled; Finished once a pod has ended; Stuck
-                  while something that needs a person holds the sandbox back.
+                  Ready, Suspended and PodScheduled; Finished once a pod has ended; Isolated
+                  while there is a pod; Stuck while something that needs a person holds the
+                  sandbox back; PolicyMissing while its SandboxPolicy does not exist.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -17,6 +17,18 @@ spec:
             - --namespace={{ .Release.Namespace }}
             - --cluster-domain={{ .Values.global.clusterDomain }}
             - --runtime-class={{ .Values.global.runtime.default }}
+            - --runtime-classes={{ range .Values.global.runtime.allowed }}{{ .name }}={{ .kind }},{{ end }}
+            - --require-isolation={{ .Values.global.runtime.required }}
+            - --seccomp={{ .Values.global.seccomp.enabled }}
+            {{- range .Values.global.seccomp.allowed }}
+            - {{ printf "--seccomp-allowed=%s" . | quote }}
+            {{- end }}
+            - --network-mode={{ .Values.global.network.mode }}
+            - --fence-check={{ .Values.global.network.fenceCheck }}
+            {{- range .Values.global.network.resolvers }}
+            - {{ printf "--resolver=%s" . | quote }}
+            {{- end }}
+            - {{ toJson .Values.defaultPolicy | printf "--default-policy=%s" | quote }}
             - --guest-image={{ include "paddock.image" (list . "guest") }}
             - --guest-delivery={{ .Values.guestDelivery }}
             {{- with .Values.global.images.pullSecrets }}

@@ -17,6 +17,12 @@ rules:
   - apiGroups: [extensions.agents.x-k8s.io]
     resources: [sandboxwarmpools]
     verbs: [get, list, watch]
+  - apiGroups: [paddock.dev]
+    resources: [sandboxpolicies]
+    verbs: [list, watch]
+  - apiGroups: [paddock.dev]
+    resources: [sandboxpolicies/status, sandboxpolicies/finalizers]
+    verbs: [update]
   # Some clusters ask for finalizers before they let an owner reference block deletion.
   - apiGroups: [agents.x-k8s.io]
     resources: [sandboxes/status, sandboxes/finalizers]

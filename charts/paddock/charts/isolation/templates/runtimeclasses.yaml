@@ -1,12 +1,15 @@
-{{- range $name, $class := .Values.runtimeClasses }}
-{{- if $class.create }}
+{{- range $name, $settings := .Values.runtimeClasses }}
+{{- if $settings.create }}
+{{- $class := $.Files.Get (printf "files/runtimeclasses/%s.yaml" $name) | fromYaml }}
+{{- if not $class }}
+{{- fail (printf "isolation.runtimeClasses.%s is not a class that the chart ships: create it yourself and list it in global.runtime.allowed" $name) }}
+{{- end }}
+{{- $_ := set $class.metadata "labels" (include "paddock.labels" $ | fromYaml) }}
+{{- with $settings.handler }}{{ $_ = set $class "handler" . }}{{ end }}
+{{- with $settings.overhead }}{{ $_ = set $class "overhead" (dict "podFixed" .) }}{{ end }}
+{{- with $settings.nodeSelector }}{{ $_ = set $class.scheduling "nodeSelector" . }}{{ end }}
+{{- with $settings.tolerations }}{{ $_ = set $class.scheduling "tolerations" . }}{{ end }}
 ---
-apiVersion: node.k8s.io/v1
-kind: RuntimeClass
-metadata:
-  name: {{ $name }}
-  labels:
-    {{- include "paddock.labels" $ | nindent 4 }}
-handler: {{ $class.handler }}
+{{ toYaml $class }}
 {{- end }}
 {{- end }}

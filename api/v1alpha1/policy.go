@@ -1,0 +1,144 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// DefaultPolicy is the name of the policy for a namespace's sandboxes that name none.
+const DefaultPolicy = "default"
+
+// SandboxPolicy says what sandboxes may reach and who may reach them. One policy
+// applies to a sandbox and nothing merges: the one that the annotation
+// paddock.dev/policy names on the Sandbox or its template, else the namespace's
+// "default", else the release's defaults. Edits reach running sandboxes.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:shortName=sbp
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+type SandboxPolicy struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// What is allowed. An empty spec lets the router in and nothing out.
+	// +optional
+	Spec SandboxPolicySpec `json:"spec,omitzero"`
+	// Whether every entry is in force.
+	// +optional
+	Status SandboxPolicyStatus `json:"status,omitzero"`
+}
+
+// SandboxPolicySpec is the content of a SandboxPolicy.
+type SandboxPolicySpec struct {
+	// Where sandboxes may connect to.
+	// +optional
+	Egress Egress `json:"egress,omitzero"`
+	// Who, besides the router, may connect to sandboxes. These callers bypass the
+	// router's authorisation.
+	// +kubebuilder:validation:MaxItems=64
+	// +optional
+	Ingress []IngressRule `json:"ingress,omitempty"`
+}
+
+// Egress lists the destinations that are allowed.
+type Egress struct {
+	// Hosts outside the cluster, by name.
+	// +kubebuilder:validation:MaxItems=256
+	// +optional
+	Domains []DomainRule `json:"domains,omitempty"`
+	// Services in the cluster.
+	// +kubebuilder:validation:MaxItems=64
+	// +optional
+	Services []ServiceRule `json:"services,omitempty"`
+	// Address ranges. Cloud metadata addresses stay closed whatever is listed.
+	// +kubebuilder:validation:MaxItems=128
+	// +optional
+	CIDRs []CIDRRule `json:"cidrs,omitempty"`
+}
+
+// Port is a port number.
+// +kubebuilder:validation:Minimum=1
+// +kubebuilder:validation:Maximum=65535
+type Port int32
+
+// DomainRule allows TCP connections to a host name.
+type DomainRule struct {
+	// A name such as pypi.org, or *.example.com for exactly one more label: that
+	// covers neither example.com nor a.b.example.com. Letter case and a trailing dot don't matter.
+	// +kubebuilder:validation:MaxLength=254
+	// +kubebuilder:validation:XValidation:rule="!self.contains(\"/\")",message="this is a URL or a range: write only the host name, such as example.com, and put ranges under cidrs"
+	// +kubebuilder:validation:XValidation:rule="self.contains(\"/\") || !self.contains(\":\")",message="write the host name alone: its port goes under ports, and addresses go under cidrs"
+	// +kubebuilder:validation:XValidation:rule="!self.matches(\"^[0-9.]+$\")",message="this is an address: put it under cidrs, with /32 after it"
+	// +kubebuilder:validation:XValidation:rule="!self.contains(\"*\") || self.matches(\"^[*][.][^*.]+[.][^*]+$\")",message="a wildcard needs a domain of two labels or more, as in *.example.com; to allow everything, list 0.0.0.0/0 under cidrs"
+	// +kubebuilder:validation:XValidation:rule="self.contains(\"/\") || self.contains(\":\") || self.matches(\"^[*][.]?$\") || self.matches(\"^([*][.])?([a-zA-Z0-9_-]{1,63}[.])+[a-zA-Z0-9-]{1,63}[.]?$\")",message="write one full host name in ASCII, such as example.com, with no spaces or commas; Services go under services"
+	Name string `json:"name"`
+	// The ports. The default is 80 and 443.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=32
+	// +optional
+	Ports []Port `json:"ports,omitempty"`
+}
+
+// ServiceRule allows connections to the pods behind a Service, and lookups of its name.
+type ServiceRule struct {
+	// The Service's name alone. It needs a selector.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:XValidation:rule="self.matches(\"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$\")",message="write the Service's name alone, in lower case: its namespace and ports have fields of their own"
+	Name string `json:"name"`
+	// The Service's namespace. The default is the sandbox's.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
+	// The Service's ports. The default is all of them.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=32
+	// +optional
+	Ports []Port `json:"ports,omitempty"`
+}
+
+// CIDRRule allows connections to a range of addresses.
+type CIDRRule struct {
+	// A range such as 10.20.0.0/16 or 2001:db8::/32. It also lets allowed domains
+	// resolve to private addresses in it.
+	// +kubebuilder:validation:MaxLength=49
+	// +kubebuilder:validation:XValidation:rule="self.matches(\"^(([0-9]{1,3}[.]){3}[0-9]{1,3}|[0-9a-fA-F]*:[0-9a-fA-F:]+)/[0-9]{1,3}$\")",message="write a range with its length, such as 10.20.0.0/16, or 10.20.0.5/32 for one address"
+	CIDR string `json:"cidr"`
+	// The ports, for TCP and UDP. The default is all of them.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=32
+	// +optional
+	Ports []Port `json:"ports,omitempty"`
+}
+
+// IngressRule lets some pods connect to some of a sandbox's TCP ports.
+type IngressRule struct {
+	// The callers' namespace. The default is the sandbox's.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
+	// Labels that the callers' pods must have. The default is any pod in the namespace.
+	// +kubebuilder:validation:MaxProperties=16
+	// +optional
+	PodLabels map[string]string `json:"podLabels,omitempty"`
+	// The sandbox's ports. Port 8888 is the guest, which runs commands for anyone who reaches it.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=32
+	Ports []Port `json:"ports"`
+}
+
+// SandboxPolicyStatus is the observed state of a SandboxPolicy.
+type SandboxPolicyStatus struct {
+	// Ready is False if some entries are left out, and says which. The others are in force.
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// SandboxPolicyList is a list of SandboxPolicies.
+// +kubebuilder:object:root=true
+type SandboxPolicyList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []SandboxPolicy `json:"items"`
+}

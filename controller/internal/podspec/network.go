@@ -1,0 +1,58 @@
+package podspec
+
+import (
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/paddock-sandbox/paddock/internal/egresswire"
+)
+
+// Network says how one pod is wired up.
+type Network struct {
+	// Fence is the value of the pod's fence label.
+	Fence string
+	// Proxied sends the pod's lookups and HTTP to egress. Checked makes the guest prove the fence.
+	Proxied, Checked bool
+	// Egress is the address of egress's Service, if either is set.
+	Egress string
+}
+
+func (n Network) wire(pod *corev1.Pod, clusterDomain string) {
+	if !n.Proxied {
+		return
+	}
+	spec := &pod.Spec
+	if spec.DNSConfig == nil {
+		spec.DNSConfig = &corev1.PodDNSConfig{}
+	}
+	// No other resolver can be reached, whatever the template asks for.
+	spec.DNSPolicy, spec.DNSConfig.Nameservers = corev1.DNSNone, []string{n.Egress}
+	for _, domain := range slices.Backward([]string{pod.Namespace + ".svc." + clusterDomain, "svc." + clusterDomain}) {
+		if !slices.Contains(spec.DNSConfig.Searches, domain) {
+			spec.DNSConfig.Searches = slices.Insert(spec.DNSConfig.Searches, 0, domain)
+		}
+	}
+	// Three is the least that lets every C library find <service>.<namespace> and <pod>.<service>.<namespace>.
+	if !slices.ContainsFunc(spec.DNSConfig.Options, func(o corev1.PodDNSConfigOption) bool { return o.Name == "ndots" }) {
+		spec.DNSConfig.Options = append(spec.DNSConfig.Options, corev1.PodDNSConfigOption{Name: "ndots", Value: new("3")})
+	}
+	spec.DNSConfig.Searches = append(slices.DeleteFunc(spec.DNSConfig.Searches, func(s string) bool { return s == clusterDomain }), clusterDomain)
+
+	proxy := "http://" + net.JoinHostPort(n.Egress, strconv.Itoa(egresswire.ProxyPort))
+	for _, container := range containersOf(spec) {
+		defaultEnv(container, "HTTP_PROXY", proxy)
+		defaultEnv(container, "HTTPS_PROXY", proxy)
+		defaultEnv(container, "NO_PROXY", "localhost,127.0.0.1,::1,.svc,."+clusterDomain)
+	}
+}
+
+// defaultEnv sets a variable in both spellings, since programs disagree on which to read, unless the container sets either.
+func defaultEnv(container *corev1.Container, name, value string) {
+	if !slices.ContainsFunc(container.Env, func(e corev1.EnvVar) bool { return strings.EqualFold(e.Name, name) }) {
+		container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: value}, corev1.EnvVar{Name: strings.ToLower(name), Value: value})
+	}
+}

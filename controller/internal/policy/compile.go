@@ -1,0 +1,141 @@
+package policy
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/internal/egresswire"
+)
+
+const dnsPort = 53
+
+// rules is what one fence opens.
+type rules struct {
+	ingress []networkingv1.NetworkPolicyIngressRule
+	egress  []networkingv1.NetworkPolicyEgressRule
+	// named is for egress and Cilium, which work with names. It is nil if they allow nothing.
+	named *egresswire.Rules
+	// leftOut says which entries open nothing, and why.
+	leftOut []string
+}
+
+func (r *rules) leaveOut(format string, args ...any) {
+	r.leftOut = append(r.leftOut, fmt.Sprintf(format, args...))
+}
+
+// compile turns a policy into rules for sandboxes in a namespace. A bad entry is left out and spoils no other.
+func compile(ctx context.Context, services client.Reader, spec *v1alpha1.SandboxPolicySpec, namespace string) (rules, error) {
+	r := rules{named: &egresswire.Rules{}}
+	for _, domain := range spec.Egress.Domains {
+		r.addDomain(domain)
+	}
+	for _, cidr := range spec.Egress.CIDRs {
+		r.addRange(cidr)
+	}
+	for _, rule := range spec.Egress.Services {
+		var service corev1.Service
+		key := types.NamespacedName{Namespace: cmp.Or(rule.Namespace, namespace), Name: rule.Name}
+		if err := services.Get(ctx, key, &service); apierrors.IsNotFound(err) {
+			r.leaveOut("Service %s does not exist.", key)
+		} else if err != nil {
+			return r, err
+		} else {
+			r.addService(&service, rule.Ports)
+		}
+	}
+	for i, rule := range spec.Ingress {
+		if invalid := metavalidation.ValidateLabels(rule.PodLabels, field.NewPath("ingress").Index(i)); len(invalid) > 0 {
+			r.leaveOut("The podLabels of ingress[%d] are not valid labels.", i)
+			continue
+		}
+		r.ingress = append(r.ingress, networkingv1.NetworkPolicyIngressRule{
+			From:  podsIn(cmp.Or(rule.Namespace, namespace), rule.PodLabels),
+			Ports: portsOf(numbers(rule.Ports), corev1.ProtocolTCP),
+		})
+	}
+	return r, nil
+}
+
+func (r *rules) addDomain(rule v1alpha1.DomainRule) {
+	domain := egresswire.Domain{Name: strings.ToLower(strings.TrimSuffix(rule.Name, ".")), Ports: numbers(rule.Ports)}
+	if len(domain.Ports) == 0 {
+		domain.Ports = []uint16{80, 443}
+	}
+	r.named.Domains = append(r.named.Domains, domain)
+}
+
+func (r *rules) addRange(rule v1alpha1.CIDRRule) {
+	prefix, err := netip.ParsePrefix(rule.CIDR)
+	switch {
+	case err != nil || prefix.Addr().Is4In6():
+		r.leaveOut("%s is not an address range.", rule.CIDR)
+		return
+	case prefix != prefix.Masked():
+		r.leaveOut("%s is ambiguous: write %s for the range, or %s/%d for the one address.", rule.CIDR, prefix.Masked(), prefix.Addr(), prefix.Addr().BitLen())
+		return
+	}
+	block := openPart(prefix, nil)
+	if block == nil {
+		r.leaveOut("%s is a cloud metadata address, which no policy opens.", rule.CIDR)
+		return
+	}
+	ports := numbers(rule.Ports)
+	r.named.Ranges = append(r.named.Ranges, egresswire.Range{Prefix: prefix, Ports: ports})
+	r.allowEgress([]networkingv1.NetworkPolicyPeer{{IPBlock: block}}, portsOf(ports, corev1.ProtocolTCP, corev1.ProtocolUDP))
+}
+
+// addService opens the Service's pods, because network policies see addresses and ports after load balancing.
+func (r *rules) addService(service *corev1.Service, wanted []v1alpha1.Port) {
+	key := client.ObjectKeyFromObject(service)
+	if len(service.Spec.Selector) == 0 || service.Spec.Type == corev1.ServiceTypeExternalName {
+		r.leaveOut("Service %s selects no pods: list what it stands for under domains or cidrs.", key)
+		return
+	}
+	for _, port := range wanted {
+		if !slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == int32(port) }) {
+			r.leaveOut("Service %s has no port %d.", key, port)
+		}
+	}
+	if len(service.Spec.Ports) == 0 {
+		r.leaveOut("Service %s declares no ports.", key)
+	}
+	named := egresswire.Service{Namespace: key.Namespace, Name: key.Name}
+	var targets []networkingv1.NetworkPolicyPort
+	for _, port := range service.Spec.Ports {
+		switch {
+		case len(wanted) > 0 && !slices.Contains(wanted, v1alpha1.Port(port.Port)):
+		case port.Port == dnsPort:
+			r.leaveOut("Port %d/%s of Service %s would let any name be looked up: list the names under domains.", dnsPort, port.Protocol, key)
+		default:
+			targets = append(targets, networkingv1.NetworkPolicyPort{Protocol: new(port.Protocol), Port: new(port.TargetPort)})
+			if port.Protocol == corev1.ProtocolTCP {
+				named.Ports = append(named.Ports, uint16(port.Port))
+			}
+		}
+	}
+	if len(targets) > 0 {
+		r.named.Services = append(r.named.Services, named)
+		r.allowEgress(podsIn(key.Namespace, service.Spec.Selector), targets)
+	}
+}
+
+func numbers(ports []v1alpha1.Port) []uint16 {
+	var list []uint16
+	for _, port := range ports {
+		list = append(list, uint16(port))
+	}
+	return list
+}

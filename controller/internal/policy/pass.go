@@ -1,0 +1,144 @@
+package policy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/controller/internal/naming"
+	"github.com/paddock-sandbox/paddock/controller/internal/report"
+)
+
+// pass is one reconciliation of one namespace.
+type pass struct {
+	*Reconciler
+	namespace string
+	// compiled holds each SandboxPolicy's rules by name. A name that it lacks opens nothing.
+	compiled map[string]rules
+	// wanted holds the names of the network policies that should exist.
+	wanted map[string]bool
+	wait   time.Duration
+}
+
+func (p *pass) compilePolicies(ctx context.Context, policies []v1alpha1.SandboxPolicy) (err error) {
+	specs := map[string]*v1alpha1.SandboxPolicySpec{v1alpha1.DefaultPolicy: &p.Defaults}
+	for i := range policies {
+		specs[policies[i].Name] = &policies[i].Spec
+	}
+	for name, spec := range specs {
+		if p.compiled[name], err = compile(ctx, p.Store.Live, spec, p.namespace); err != nil {
+			return err
+		}
+		if len(spec.Egress.Services) > 0 {
+			p.wait = serviceRefresh
+		}
+	}
+	return nil
+}
+
+func (p *pass) keep(ctx context.Context, policy *networkingv1.NetworkPolicy) error {
+	p.wanted[policy.Name] = true
+	return p.apply(ctx, policy)
+}
+
+// keepPolicies keeps the fences of the Sandboxes that have no template, or name a policy themselves.
+func (p *pass) keepPolicies(ctx context.Context, policies []v1alpha1.SandboxPolicy) error {
+	keep := func(name string, owner *metav1.OwnerReference) error {
+		// The suffix keeps these names apart from those of templates' policies.
+		return p.keep(ctx, p.opening(p.namespace, naming.WithSuffix("paddock-"+name, "-rules"), policyFence(name), p.compiled[name], owner))
+	}
+	var errs []error
+	if !slices.ContainsFunc(policies, func(policy v1alpha1.SandboxPolicy) bool { return policy.Name == v1alpha1.DefaultPolicy }) {
+		errs = append(errs, keep(v1alpha1.DefaultPolicy, nil))
+	}
+	for i := range policies {
+		if policy := &policies[i]; policy.DeletionTimestamp == nil {
+			err := keep(policy.Name, metav1.NewControllerRef(policy, v1alpha1.GroupVersion.WithKind("SandboxPolicy")))
+			errs = append(errs, err, p.saveStatus(ctx, policy, err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (p *pass) saveStatus(ctx context.Context, policy *v1alpha1.SandboxPolicy, failure error) error {
+	before := slices.Clone(policy.Status.Conditions)
+	conditions := report.Conditions{List: &policy.Status.Conditions, Generation: policy.Generation, Now: time.Now()}
+	switch problem, leftOut := report.AsProblem(failure), p.compiled[policy.Name].leftOut; {
+	case problem != nil:
+		conditions.NotReady(problem.Reason, problem.Message)
+	case failure != nil:
+		return nil
+	case len(leftOut) > 0:
+		conditions.NotReady(api.ReasonEntriesLeftOut, strings.Join(leftOut, " "))
+	default:
+		conditions.Set(api.ConditionReady, metav1.ConditionTrue, api.ReasonApplied, "Every entry is in force.")
+	}
+	if equality.Semantic.DeepEqual(before, policy.Status.Conditions) || p.Store.Stale(policy) {
+		return nil
+	}
+	return client.IgnoreNotFound(p.Store.SaveStatus(ctx, policy))
+}
+
+func (p *pass) keepTemplates(ctx context.Context, templates []extensions.SandboxTemplate) error {
+	var errs []error
+	for i := range templates {
+		template := &templates[i]
+		if template.DeletionTimestamp != nil {
+			continue
+		}
+		errs = append(errs, p.labelTemplate(ctx, template))
+		if template.Spec.NetworkPolicyManagement != extensions.Unmanaged {
+			errs = append(errs, p.keepTemplate(ctx, template))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (p *pass) keepTemplate(ctx context.Context, template *extensions.SandboxTemplate) error {
+	keep := func(open rules) error {
+		owner := metav1.NewControllerRef(template, extensions.GroupVersion.WithKind("SandboxTemplate"))
+		return p.keep(ctx, p.opening(p.namespace, naming.WithSuffix(template.Name, "-network-policy"), templateFence(template.Name), open, owner))
+	}
+	var open rules
+	switch {
+	case contradiction(template) != nil:
+	case template.Spec.NetworkPolicy != nil:
+		if open = ownRules(template.Spec.NetworkPolicy, p.Resolvers); len(open.leftOut) > 0 {
+			p.Events.Warn(template, report.Problemf(api.ReasonEntriesLeftOut, "%s", strings.Join(open.leftOut, " ")))
+		}
+	default:
+		open = p.compiled[cmp.Or(template.Annotations[api.AnnotationPolicy], v1alpha1.DefaultPolicy)]
+	}
+	err := keep(open)
+	problem := report.AsProblem(err)
+	if problem == nil {
+		return err
+	}
+	p.Events.Warn(template, problem)
+	if problem.Passing {
+		return err
+	}
+	// The new rules are not valid, and the old ones may open what the edit was meant to close.
+	return keep(rules{})
+}
+
+func (p *pass) labelTemplate(ctx context.Context, template *extensions.SandboxTemplate) error {
+	hash := naming.Hash(template.Name)
+	if template.Labels[api.LabelTemplateHash] == hash || p.Store.Stale(template) {
+		return nil
+	}
+	return client.IgnoreNotFound(p.Store.Edit(ctx, template, func() {
+		metav1.SetMetaDataLabel(&template.ObjectMeta, api.LabelTemplateHash, hash)
+	}))
+}

@@ -1,0 +1,52 @@
+package policy
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/internal/egresswire"
+)
+
+var (
+	domainName = regexp.MustCompile(`^(\*\.)?([\w-]{1,63}\.)+[a-zA-Z0-9-]{1,63}\.?$`)
+	onlyDigits = regexp.MustCompile(`^[0-9.]+$`)
+)
+
+// Validate checks the release's default policy, which no CRD schema has seen.
+func Validate(spec *v1alpha1.SandboxPolicySpec) error {
+	var ports []v1alpha1.Port
+	r := rules{named: &egresswire.Rules{}}
+	for _, domain := range spec.Egress.Domains {
+		if ports = append(ports, domain.Ports...); !domainName.MatchString(domain.Name) || onlyDigits.MatchString(domain.Name) {
+			r.leaveOut("%q is not a host name such as example.com or *.example.com.", domain.Name)
+		}
+	}
+	for _, cidr := range spec.Egress.CIDRs {
+		ports = append(ports, cidr.Ports...)
+		r.addRange(cidr)
+	}
+	for _, service := range spec.Egress.Services {
+		if ports = append(ports, service.Ports...); !isLabel(service.Name) || (service.Namespace != "" && !isLabel(service.Namespace)) {
+			r.leaveOut("%q in namespace %q is not the name of a Service.", service.Name, service.Namespace)
+		}
+	}
+	for i, rule := range spec.Ingress {
+		if ports = append(ports, rule.Ports...); len(rule.Ports) == 0 || (rule.Namespace != "" && !isLabel(rule.Namespace)) {
+			r.leaveOut("ingress[%d] needs ports, and a valid namespace if it names one.", i)
+		}
+	}
+	if slices.ContainsFunc(ports, func(port v1alpha1.Port) bool { return port < 1 || port > math.MaxUint16 }) {
+		r.leaveOut("Ports go from 1 to 65535.")
+	}
+	if len(r.leftOut) > 0 {
+		return fmt.Errorf("the default policy is not valid: %s", r.leftOut[0])
+	}
+	return nil
+}
+
+func isLabel(name string) bool { return len(validation.IsDNS1123Label(name)) == 0 }

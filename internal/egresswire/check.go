@@ -1,0 +1,13 @@
+package egresswire
+
+// The fence check. The guest asks CheckPort for CheckPath?pod=<its pod's UID>, and
+// egress answers 204 once it maps the caller's address to that very pod. The fence
+// holds if that works while CanaryPort cannot be reached.
+const (
+	CheckPath     = "/check"
+	CheckPodParam = "pod"
+	// EnvPodUID gives the guest its pod's UID.
+	EnvPodUID = "PADDOCK_POD_UID"
+	// ExitCheckFailed is the guest's exit code when the check does not pass. Its last output says why.
+	ExitCheckFailed = 78
+)
