@@ -45,7 +45,7 @@ func (w *workspace) provisionCommand() *cobra.Command {
 }
 
 func (w *workspace) upCommand() *cobra.Command {
-	var noInstall bool
+	var noInstall, upstream bool
 	var values []string
 	cmd := &cobra.Command{
 		Use:   "up",
@@ -59,7 +59,11 @@ func (w *workspace) upCommand() *cobra.Command {
 				if err := w.boot(cmd.Context(), lab); err != nil {
 					return err
 				}
-				if !noInstall {
+				if upstream {
+					if err := deploy.Upstream(cmd.Context(), lab); err != nil {
+						return err
+					}
+				} else if !noInstall {
 					if err := deploy.Paddock(cmd.Context(), lab, values); err != nil {
 						return err
 					}
@@ -71,7 +75,8 @@ func (w *workspace) upCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&noInstall, "no-install", false, "leave out Paddock's images and chart")
 	cmd.Flags().StringArrayVar(&values, "set", nil, "a chart value, as key=value; may be repeated")
-	cmd.MarkFlagsMutuallyExclusive("no-install", "set")
+	cmd.Flags().BoolVar(&upstream, "upstream", false, "install agent-sandbox's controller and router instead of Paddock")
+	cmd.MarkFlagsMutuallyExclusive("no-install", "set", "upstream")
 	return cmd
 }
 
