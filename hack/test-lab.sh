@@ -9,8 +9,15 @@ if ! go run ./lab check; then
   exit
 fi
 
-export LAB=test KUBECONFIG=$PWD/.lab-test/kubeconfig
+export LAB=test KUBECONFIG=$PWD/.lab-test/kubeconfig PATH=$PWD/.lab-test/bin:$PATH PADDOCK_LAB_TESTS=1
 trap 'go run ./lab down' EXIT
 go run ./lab down
 make --no-print-directory demo
 make --no-print-directory conformance
+go test -C test/upstream -count=1 -timeout 20m -run TestGoClient .
+go test -count=1 -timeout 30m ./test/lab
+
+# The migration starts from a cluster that has never seen Paddock.
+go run ./lab down
+go run ./lab up --upstream
+go test -count=1 -timeout 30m ./test/migration
