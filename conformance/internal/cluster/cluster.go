@@ -1,0 +1,121 @@
+// Package cluster connects to the cluster under test and finds what it has.
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/api/extensions"
+	sdk "github.com/paddock-sandbox/paddock/client"
+	"github.com/paddock-sandbox/paddock/conformance/internal/report"
+	"github.com/paddock-sandbox/paddock/internal/routerconn"
+	"github.com/paddock-sandbox/paddock/internal/scheme"
+)
+
+const discoveryTimeout = time.Minute
+
+// Options says where the cluster and its router are.
+type Options struct {
+	Kubeconfig, Context string
+	SystemNamespace     string
+	RouterURL           string
+	// RuntimeClasses, if any, are the only ones to test.
+	RuntimeClasses []string
+}
+
+// Cluster is the ways into a cluster, and what was found there.
+type Cluster struct {
+	Options
+	Config *rest.Config
+	// Kube speaks v1beta1 for the sandbox kinds. Alpha has only those kinds, as v1alpha1.
+	Kube, Alpha client.WithWatch
+	Clientset   kubernetes.Interface
+	SDK         *sdk.Client
+	// Router sends the kubeconfig's identity, and Anonymous sends none.
+	Router, Anonymous *http.Client
+	Found             report.Cluster
+
+	transport *routerconn.Transport
+}
+
+// Connect reads the cluster and changes nothing.
+func Connect(ctx context.Context, opts Options) (*Cluster, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = opts.Kubeconfig
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: opts.Context}).ClientConfig()
+	if err != nil {
+		return nil, fmt.Errorf("load the kubeconfig (set KUBECONFIG or --kubeconfig): %w", err)
+	}
+	config.QPS = -1 // Client-side queueing would be measured as the cluster's latency.
+	config.UserAgent = "paddock-conformance"
+	config.WarningHandler = rest.NoWarnings{}
+
+	c := &Cluster{Options: opts, Config: config}
+	if err := errors.Join(c.connectAPI(), c.connectRouter()); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, discoveryTimeout)
+	defer cancel()
+	if err := c.discover(ctx); err != nil {
+		return nil, fmt.Errorf("inspect the cluster at %s: %w", config.Host, err)
+	}
+	return c, nil
+}
+
+// Close drops the connections to the router.
+func (c *Cluster) Close() {
+	c.SDK.Close()
+	c.transport.Close()
+}
+
+func (c *Cluster) connectAPI() (err error) {
+	if c.Clientset, err = kubernetes.NewForConfig(c.Config); err != nil {
+		return err
+	}
+	if c.Kube, err = client.NewWithWatch(c.Config, client.Options{Scheme: scheme.New()}); err != nil {
+		return err
+	}
+	c.Alpha, err = client.NewWithWatch(c.Config, client.Options{Scheme: alphaScheme()})
+	return err
+}
+
+func (c *Cluster) connectRouter() (err error) {
+	if c.transport, err = routerconn.New(c.Config, routerconn.Options{URL: c.RouterURL, Namespace: c.SystemNamespace}); err != nil {
+		return err
+	}
+	identified, err := routerconn.WithIdentity(c.Config, c.transport)
+	if err != nil {
+		return err
+	}
+	// The suite goes nowhere that a sandbox tells it to.
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	c.Router = &http.Client{Transport: identified, CheckRedirect: stay}
+	c.Anonymous = &http.Client{Transport: c.transport, CheckRedirect: stay}
+	c.SDK, err = sdk.New(sdk.Options{Config: c.Config, RouterURL: c.RouterURL, RouterNamespace: c.SystemNamespace})
+	return err
+}
+
+// alphaScheme works because the Go types hold the fields of both versions.
+func alphaScheme() *runtime.Scheme {
+	s := runtime.NewScheme()
+	add := func(group string, kinds ...runtime.Object) {
+		version := schema.GroupVersion{Group: group, Version: "v1alpha1"}
+		s.AddKnownTypes(version, kinds...)
+		metav1.AddToGroupVersion(s, version)
+	}
+	add(agents.GroupVersion.Group, &agents.Sandbox{}, &agents.SandboxList{})
+	add(extensions.GroupVersion.Group, &extensions.SandboxTemplate{}, &extensions.SandboxClaim{}, &extensions.SandboxWarmPool{})
+	return s
+}

@@ -1,0 +1,181 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/version"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/conformance/internal/report"
+)
+
+const routerService = "sandbox-router-svc"
+
+// cniNames are parts of the names of well-known network plugins' DaemonSets.
+var cniNames = []string{"antrea", "anetd", "aws-node", "azure-cns", "azure-npm", "calico", "canal", "cilium", "flannel", "kindnet", "kube-ovn", "kube-router", "netd", "ovnkube", "weave"}
+
+// discover fails on any error, so that a feature is never called absent for want of permission.
+func (c *Cluster) discover(ctx context.Context) error {
+	for _, find := range []func(context.Context) error{
+		c.findVersions, c.findProduct, c.findRouter, c.findStorage, c.findDaemons, c.findRuntimeClasses, c.findNodes,
+	} {
+		if err := find(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) findVersions(ctx context.Context) error {
+	get := func(path string) ([]byte, error) {
+		return c.Clientset.Discovery().RESTClient().Get().AbsPath(path).DoRaw(ctx)
+	}
+	var server version.Info
+	body, err := get("/version")
+	if err == nil {
+		err = json.Unmarshal(body, &server)
+	}
+	if err != nil {
+		return err
+	}
+	c.Found.Kubernetes = server.GitVersion
+
+	if _, err := get("/apis/" + agents.GroupVersion.String()); err != nil {
+		return fmt.Errorf("it must serve %s; install Paddock or agent-sandbox: %w", agents.GroupVersion, err)
+	}
+	alpha, found := agents.GroupVersion.Group+"/v1alpha1", ""
+	if _, err := get("/apis/" + alpha); err == nil {
+		found = alpha + " is served"
+	} else if !apierrors.IsNotFound(err) {
+		return err
+	}
+	c.record(V1Alpha1, found, alpha+" is not served")
+	return nil
+}
+
+func (c *Cluster) findProduct(ctx context.Context) error {
+	deployments, err := c.Clientset.AppsV1().Deployments(c.SystemNamespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	var controller, guest string
+	for _, deployment := range deployments.Items {
+		container := deployment.Spec.Template.Spec.Containers[0]
+		c.Found.Product = append(c.Found.Product, report.Component{Name: deployment.Name, Image: container.Image})
+		if deployment.Labels[api.PaddockPrefix+"component"] != "controller" {
+			continue
+		}
+		controller = "Deployment " + c.SystemNamespace + "/" + deployment.Name
+		for _, arg := range container.Args {
+			if image, ok := strings.CutPrefix(arg, "--guest-image="); ok {
+				guest = image
+			}
+		}
+	}
+	c.record(Paddock, controller, "no Paddock controller in the namespace "+c.SystemNamespace)
+	c.record(Guest, guest, "no controller in the namespace "+c.SystemNamespace+" injects Paddock's guest")
+	return nil
+}
+
+func (c *Cluster) findRouter(ctx context.Context) error {
+	service, found := "Service "+c.SystemNamespace+"/"+routerService, ""
+	if c.RouterURL != "" {
+		found = "given by --router-url"
+	} else if _, err := c.Clientset.CoreV1().Services(c.SystemNamespace).Get(ctx, routerService, metav1.GetOptions{}); err == nil {
+		found = service
+	} else if !apierrors.IsNotFound(err) {
+		return err
+	}
+	c.record(Router, found, "no "+service+" and no --router-url")
+	return nil
+}
+
+func (c *Cluster) findStorage(ctx context.Context) error {
+	classes, err := c.Clientset.StorageV1().StorageClasses().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	found := ""
+	for _, class := range classes.Items {
+		if class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" {
+			found = "StorageClass " + class.Name + " (" + class.Provisioner + ")"
+		}
+	}
+	c.record(Storage, found, "no default StorageClass")
+	return nil
+}
+
+func (c *Cluster) findDaemons(ctx context.Context) error {
+	daemons, err := c.Clientset.AppsV1().DaemonSets("").List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	var cilium, falco string
+	for _, daemon := range daemons.Items {
+		pod := daemon.Spec.Template.Spec
+		if containsAny(daemon.Name, cniNames) {
+			c.Found.CNI = append(c.Found.CNI, report.Component{Name: daemon.Name, Image: pod.Containers[0].Image})
+		}
+		for _, container := range pod.Containers {
+			switch container.Name {
+			case "cilium-agent":
+				cilium = container.Image
+			case "falco":
+				falco = container.Image
+			}
+		}
+	}
+	c.record(Cilium, cilium, "no DaemonSet runs cilium-agent")
+	c.record(Falco, falco, "no DaemonSet runs falco")
+	return nil
+}
+
+func (c *Cluster) findRuntimeClasses(ctx context.Context) error {
+	classes, err := c.Clientset.NodeV1().RuntimeClasses().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	var names []string
+	for _, class := range classes.Items {
+		names = append(names, class.Name)
+		c.Found.RuntimeClasses = append(c.Found.RuntimeClasses, report.RuntimeClass{Name: class.Name, Handler: class.Handler})
+	}
+	for _, name := range c.RuntimeClasses {
+		if !slices.Contains(names, name) {
+			return fmt.Errorf("--runtime-class %q is not among its classes %v", name, names)
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) findNodes(ctx context.Context) error {
+	nodes, err := c.Clientset.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	index := map[report.Nodes]int{}
+	for _, node := range nodes.Items {
+		group := software(node.Status.NodeInfo)
+		if _, seen := index[group]; !seen {
+			index[group] = len(c.Found.Nodes)
+			c.Found.Nodes = append(c.Found.Nodes, group)
+		}
+		c.Found.Nodes[index[group]].Count++
+	}
+	return nil
+}
+
+func software(info corev1.NodeSystemInfo) report.Nodes {
+	return report.Nodes{
+		Kubelet: info.KubeletVersion, ContainerRuntime: info.ContainerRuntimeVersion,
+		Kernel: info.KernelVersion, OS: info.OSImage, Architecture: info.Architecture,
+	}
+}

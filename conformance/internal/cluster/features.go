@@ -1,0 +1,74 @@
+package cluster
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/paddock-sandbox/paddock/conformance/internal/report"
+)
+
+// Feature is something that a cluster may lack and a case may need.
+type Feature string
+
+// The features that discovery looks for.
+const (
+	V1Alpha1 Feature = "v1alpha1"
+	Router   Feature = "router"
+	Storage  Feature = "storage"
+	// Paddock stands for its additions to the API, such as the Stuck condition.
+	Paddock Feature = "paddock"
+	Guest   Feature = "guest"
+	Cilium  Feature = "cilium"
+	Falco   Feature = "falco"
+)
+
+// Lacks says why the cluster doesn't meet needs, or returns "".
+func (c *Cluster) Lacks(needs ...Feature) string {
+	for _, need := range needs {
+		i := slices.IndexFunc(c.Found.Features, func(f report.Feature) bool { return f.Name == string(need) })
+		if i < 0 {
+			return "needs " + string(need) + ", which the suite did not look for"
+		}
+		if feature := c.Found.Features[i]; !feature.Present {
+			return "needs " + feature.Name + ": " + feature.Detail
+		}
+	}
+	return ""
+}
+
+// record notes a feature as present if anything was found.
+func (c *Cluster) record(feature Feature, found, otherwise string) {
+	entry := report.Feature{Name: string(feature), Present: found != "", Detail: found}
+	if !entry.Present {
+		entry.Detail = otherwise
+	}
+	c.Found.Features = append(c.Found.Features, entry)
+}
+
+// Runtime chooses runtime classes by what they claim to be.
+type Runtime string
+
+// The runtimes that a case can ask for.
+const (
+	AnyRuntime Runtime = "any runtime"
+	GVisor     Runtime = "gVisor"
+	Kata       Runtime = "Kata"
+)
+
+// Classes returns the names of the runtime's classes. A name counts as much as
+// a handler, so that a class called gvisor is held to it whatever it points at.
+func (c *Cluster) Classes(runtime Runtime) []string {
+	words := map[Runtime][]string{AnyRuntime: {""}, GVisor: {"gvisor", "runsc"}, Kata: {"kata"}}[runtime]
+	var names []string
+	for _, class := range c.Found.RuntimeClasses {
+		chosen := len(c.RuntimeClasses) == 0 || slices.Contains(c.RuntimeClasses, class.Name)
+		if chosen && containsAny(class.Name+" "+class.Handler, words) {
+			names = append(names, class.Name)
+		}
+	}
+	return names
+}
+
+func containsAny(text string, words []string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
+}

@@ -1,0 +1,105 @@
+// Package suite runs conformance cases on e2e-framework, each in namespaces of its own.
+package suite
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/conformance/internal/cluster"
+)
+
+// Case checks one behaviour.
+type Case struct {
+	Name string
+	// Behaviour is what a pass shows, in one sentence.
+	Behaviour string
+	// Needs are the features without which the case is not run.
+	Needs []cluster.Feature
+	// On, if set, repeats the case for each of that runtime's classes.
+	On cluster.Runtime
+	// Fix is what to try first if the case fails.
+	Fix string
+	Run func(*T)
+}
+
+// Profile is a group of cases with one result.
+type Profile struct {
+	Name string
+	// OptIn profiles run only when named.
+	OptIn bool
+	// Alone runs the cases one at a time, once every earlier case's pods are gone.
+	Alone bool
+	Cases []Case
+
+	leftOut int
+}
+
+// Options are a run's settings.
+type Options struct {
+	Images   Images
+	Parallel int
+	// Patience is how long a case waits for any one thing.
+	Patience      time.Duration
+	LatencyClaims int
+	LatencyLimit  time.Duration
+	ScaleSize     int
+}
+
+// Images are all that the cases run.
+type Images struct{ Python, Busybox, Pause string }
+
+// Select returns the named profiles, or the default ones, cut down to the cases that match.
+func Select(all []Profile, names []string, filter *regexp.Regexp) ([]Profile, error) {
+	var known []string
+	var chosen []Profile
+	for _, profile := range all {
+		known = append(known, profile.Name)
+		if wanted := slices.Contains(names, profile.Name) || len(names) == 0 && !profile.OptIn; !wanted {
+			continue
+		}
+		matching := slices.DeleteFunc(slices.Clone(profile.Cases), func(c Case) bool { return !filter.MatchString(profile.Name + "/" + c.Name) })
+		profile.Cases, profile.leftOut = matching, len(profile.Cases)-len(matching)
+		if len(matching) > 0 {
+			chosen = append(chosen, profile)
+		}
+	}
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			return nil, fmt.Errorf("there is no profile %q; choose from %s", name, strings.Join(known, ", "))
+		}
+	}
+	if len(chosen) == 0 {
+		return nil, fmt.Errorf("no case of the chosen profiles matches %q; --list shows them", filter)
+	}
+	return chosen, nil
+}
+
+// job is a case on one runtime class.
+type job struct {
+	Case
+	class string
+	// obstacle is why it can't run here.
+	obstacle string
+}
+
+func plan(profile Profile, target *cluster.Cluster) []job {
+	var jobs []job
+	for _, c := range profile.Cases {
+		obstacle := target.Lacks(c.Needs...)
+		if c.On == "" {
+			jobs = append(jobs, job{Case: c, obstacle: obstacle})
+			continue
+		}
+		classes := target.Classes(c.On)
+		if len(classes) == 0 {
+			jobs = append(jobs, job{Case: c, obstacle: "needs a RuntimeClass for " + string(c.On)})
+		}
+		for _, class := range classes {
+			jobs = append(jobs, job{Case: c, class: class, obstacle: obstacle})
+		}
+	}
+	return jobs
+}

@@ -1,0 +1,38 @@
+package suite
+
+import "sync"
+
+// Shared is a fixture that is made once for each runtime class, in a namespace
+// of its own, for cases that leave it fit for the others.
+type Shared[V any] struct {
+	// Name completes "to set up ...", and is unique in the suite.
+	Name string
+	Make func(*T) V
+}
+
+type sharedKey struct{ name, class string }
+
+type made struct {
+	value any
+	*state
+}
+
+// Get returns the fixture. If it can't be made, every case that asks ends the same way.
+func (s Shared[V]) Get(t *T) V {
+	once, _ := t.runner.shared.LoadOrStore(sharedKey{s.Name, t.RuntimeClass}, sync.OnceValue(func() *made {
+		maker, cancel := t.runner.newT(t.RuntimeClass)
+		defer cancel()
+		result := &made{state: maker.state}
+		maker.attempt(func(t *T) { result.value = s.Make(t) })
+		return result
+	}))
+	result := once.(func() *made)()
+	t.borrowed = append(t.borrowed, result.owned...)
+	if result.failure != nil {
+		t.Fail(result.failure.Expected+", to set up "+s.Name, "%s", result.failure.Seen)
+	}
+	if result.notRun != "" {
+		t.NotRun(result.notRun)
+	}
+	return result.value.(V)
+}
