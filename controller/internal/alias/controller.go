@@ -5,6 +5,7 @@ package alias
 
 import (
 	"context"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -25,6 +26,9 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
 	"github.com/paddock-sandbox/paddock/internal/role"
 )
+
+// annotationFollowed is the last generation of an alias that the controller made itself.
+const annotationFollowed = api.PaddockPrefix + "followed-generation"
 
 // Reconciler keeps one claim's alias at a time.
 type Reconciler struct {
@@ -80,7 +84,7 @@ func (r *Reconciler) sync(ctx context.Context, claim *extensions.SandboxClaim) e
 	case r.Store.Stale(alias) || r.Store.Stale(target):
 		return nil
 	}
-	if err := r.forwardEdits(ctx, alias, target); err != nil {
+	if err := r.shareLifecycle(ctx, alias, target); err != nil {
 		return err
 	}
 	return r.mirror(ctx, alias, target)
@@ -115,13 +119,28 @@ func (r *Reconciler) create(ctx context.Context, claim *extensions.SandboxClaim,
 	return nil, err
 }
 
-// forwardEdits passes on a suspension or expiry that a client wrote to the alias, believing it to be its sandbox.
-func (r *Reconciler) forwardEdits(ctx context.Context, alias, target *agents.Sandbox) error {
-	mirrored := meta.FindStatusCondition(alias.Status.Conditions, api.ConditionReady)
-	if alias.Generation == 1 || (mirrored != nil && mirrored.ObservedGeneration == alias.Generation) {
+// shareLifecycle passes on a suspension or expiry that a client wrote to the alias, believing it to be its
+// sandbox. Otherwise the alias follows the sandbox, so that the client's next edit undoes nothing.
+func (r *Reconciler) shareLifecycle(ctx context.Context, alias, target *agents.Sandbox) error {
+	followed := alias.Spec
+	copyLifecycle(&followed, &target.Spec)
+	switch {
+	case equality.Semantic.DeepEqual(followed, alias.Spec):
 		return nil
+	case editedByClient(alias):
+		return r.Store.Edit(ctx, target, func() { copyLifecycle(&target.Spec, &alias.Spec) })
+	default:
+		return r.Store.Edit(ctx, alias, func() {
+			alias.Spec = followed
+			metav1.SetMetaDataAnnotation(&alias.ObjectMeta, annotationFollowed, strconv.FormatInt(alias.Generation+1, 10))
+		})
 	}
-	return r.Store.Edit(ctx, target, func() { copyLifecycle(&target.Spec, &alias.Spec) })
+}
+
+func editedByClient(alias *agents.Sandbox) bool {
+	mirrored := meta.FindStatusCondition(alias.Status.Conditions, api.ConditionReady)
+	return alias.Generation > 1 && alias.Annotations[annotationFollowed] != strconv.FormatInt(alias.Generation, 10) &&
+		(mirrored == nil || mirrored.ObservedGeneration != alias.Generation)
 }
 
 func copyLifecycle(to, from *agents.SandboxSpec) {

@@ -34,13 +34,14 @@ func (p *pass) staying() []*agents.Sandbox {
 	return members
 }
 
-// unfit returns the members that no claim will take: outdated, or unready for too long.
+// unfit returns the members that no claim will take: outdated, stopped, or unready for too long.
 func (p *pass) unfit() []*agents.Sandbox {
 	return slices.DeleteFunc(p.staying(), func(member *agents.Sandbox) bool {
 		otherTemplate := member.Annotations[api.AnnotationTemplate] != p.pool.Spec.SandboxTemplateRef.Name
 		// An old member that is stuck would otherwise keep its place after the template was corrected.
 		superseded := report.StuckOn(member.Status.Conditions) != nil && !blueprint.MadeAt(member, p.revision)
-		return !otherTemplate && !superseded && !blueprint.Outdated(member, p.pool, p.revision) && !p.overdue(member)
+		stopped := member.Spec.Suspended() || member.Spec.ShutdownTime != nil
+		return !otherTemplate && !stopped && !superseded && !blueprint.Outdated(member, p.pool, p.revision) && !p.overdue(member)
 	})
 }
 

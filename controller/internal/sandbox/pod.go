@@ -20,7 +20,7 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
 )
 
-// errOvertaken ends a pass whose Sandbox has changed; the change brings another pass.
+// errOvertaken ends a pass whose Sandbox or pod has changed; the change brings another pass.
 var errOvertaken = errors.New("the Sandbox has changed")
 
 // fresh reports whether the Sandbox cannot have had a pod yet, as far as this leader knows.
@@ -33,6 +33,10 @@ func (p *pass) fresh() bool {
 func (p *pass) findPods(ctx context.Context) (err error) {
 	if p.pods, err = p.Store.PodsOf(ctx, p.sandbox); err != nil {
 		return err
+	}
+	// An earlier pass read the pod live. Reporting an older version would take Ready back.
+	if slices.ContainsFunc(p.pods, func(pod corev1.Pod) bool { return p.Store.Stale(&pod) }) {
+		return errOvertaken
 	}
 	if len(p.pods) == 0 && !p.fresh() {
 		err = p.findPodsLive(ctx)
@@ -53,6 +57,7 @@ func (p *pass) findPodsLive(ctx context.Context) error {
 		case err != nil:
 			return err
 		case p.owns(&pod):
+			p.Store.Saw(&pod)
 			p.pods = append(p.pods, pod)
 		case name != p.sandbox.Name:
 			// Anyone who edits the Sandbox can set the annotation, so it proves nothing.

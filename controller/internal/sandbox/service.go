@@ -74,6 +74,10 @@ func (p *pass) createService(ctx context.Context) error {
 
 func (p *pass) shapeService(service *corev1.Service) {
 	p.takeOver(service)
+	// A headless Service with no selector is given both IP families, and may not keep one the cluster lacks once it has a selector.
+	if len(service.Spec.Selector) == 0 && service.Spec.ClusterIP == corev1.ClusterIPNone && len(service.Spec.IPFamilies) > 1 {
+		service.Spec.IPFamilyPolicy, service.Spec.IPFamilies = new(corev1.IPFamilyPolicySingleStack), service.Spec.IPFamilies[:1]
+	}
 	service.Spec.Selector = podspec.Selector(p.sandbox)
 	if service.Spec.ClusterIP == corev1.ClusterIPNone {
 		service.Spec.Ports = servicePorts(p.sandbox.Spec.PodTemplate.Spec.Containers)
