@@ -25,6 +25,8 @@ type Cluster struct {
 	Config *rest.Config
 	Client client.WithWatch
 	Env    *envtest.Environment
+
+	stopControllers func()
 }
 
 // Start runs an API server until the test ends.
@@ -53,6 +55,8 @@ func Launch() (*Cluster, error) {
 		ControlPlaneStopTimeout:  time.Minute,
 		UseExistingCluster:       new(false),
 	}
+	// Off by default before Kubernetes 1.35, and then silently dropped from pods.
+	env.ControlPlane.GetAPIServer().Configure().Append("feature-gates", "ImageVolume=true")
 	config, err := env.Start()
 	if err != nil {
 		return nil, err
@@ -66,8 +70,13 @@ func Launch() (*Cluster, error) {
 	return cluster, nil
 }
 
-// Stop ends the API server.
-func (c *Cluster) Stop() { _ = c.Env.Stop() }
+// Stop ends the API server and its controllers.
+func (c *Cluster) Stop() {
+	if c.stopControllers != nil {
+		c.stopControllers()
+	}
+	_ = c.Env.Stop()
+}
 
 // Namespace creates an empty namespace and returns its name.
 func (c *Cluster) Namespace(t testing.TB) string {

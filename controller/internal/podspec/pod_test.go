@@ -1,0 +1,71 @@
+package podspec
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/agents"
+)
+
+func withGuest(mode string, container corev1.Container) *agents.Sandbox {
+	sandbox := &agents.Sandbox{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{api.AnnotationGuest: mode}}}
+	sandbox.Spec.PodTemplate.Spec.Containers = []corev1.Container{container}
+	return sandbox
+}
+
+func TestGuestRunsTheCommandAsItsChild(t *testing.T) {
+	sandbox := withGuest(api.GuestInject, corev1.Container{Command: []string{"python"}, Args: []string{"a.py"}, WorkingDir: "/app"})
+	before := sandbox.DeepCopy()
+	pod, err := Settings{}.Build(sandbox, "default")
+	if err != nil {
+		t.Fatal(err)
+	}
+	main := pod.Spec.Containers[0]
+	if got := strings.Join(slices.Concat(main.Command, main.Args), " "); got != guestPath+" serve --root /app --port 8888 -- python a.py" {
+		t.Errorf("the command is %q", got)
+	}
+	if !equality.Semantic.DeepEqual(sandbox, before) {
+		t.Error("Build changed the Sandbox")
+	}
+}
+
+func TestGuestRefusesWhatItWouldMisread(t *testing.T) {
+	for cause, sandbox := range map[string]*agents.Sandbox{
+		`is "yes"`:            withGuest("yes", corev1.Container{}),
+		"args but no command": withGuest(api.GuestInject, corev1.Container{Args: []string{"a.py"}}),
+	} {
+		if _, err := (Settings{}).Build(sandbox, "default"); !strings.Contains(fmt.Sprint(err), cause) {
+			t.Errorf("got %v, want %q", err, cause)
+		}
+	}
+}
+
+func TestPodLabelsFollowAnyEditsAndKeepThoseOfOthers(t *testing.T) {
+	keys := []string{"a", "b", "example.com/c", api.LabelFence, api.LabelSandboxUID, api.LabelClaimUID, "io.katacontainers.x"}
+	random, pod := rand.New(rand.NewPCG(1, 0)), &metav1.ObjectMeta{Labels: map[string]string{"foreign": "kept"}}
+	for range 500 {
+		sandbox, asked := &agents.Sandbox{}, map[string]string{}
+		want := Selector(sandbox)
+		want["foreign"], want[api.LabelSandbox], want[api.LabelFence] = "kept", "true", "default"
+		for i, key := range keys {
+			if random.IntN(2) == 0 {
+				if asked[key] = fmt.Sprint(random.IntN(2)); i < 3 {
+					want[key] = asked[key]
+				}
+			}
+		}
+		sandbox.Spec.PodTemplate.Metadata.Labels = asked
+		if SyncMetadata(pod, sandbox, "default"); !maps.Equal(pod.Labels, want) {
+			t.Fatalf("asked for %v: got %v, want %v", asked, pod.Labels, want)
+		}
+	}
+}
