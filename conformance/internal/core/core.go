@@ -9,14 +9,17 @@ import (
 	"github.com/paddock-sandbox/paddock/conformance/internal/suite"
 )
 
-// Profile holds the core cases. The longest starts first.
+// Profile holds the core cases. The burst of claims slows whatever runs beside it, so it comes late.
 var Profile = suite.Profile{Name: "core", Cases: slices.Concat(
-	claimCases, accessCases, runtimeCases, poolCases,
+	schemaCases, lifecycleCases, storageCases, poolCases, claimOptionCases, ownershipCases, stuckCases,
+	alphaCases, earlySDKCases, routingCases, accessCases, runtimeCases, claimCases,
 )}
 
 const (
 	fixController = "Check that the controller is running, and read the events and logs for a pod that could not start."
 	fixRouter     = "Check that the router is running and that network policies let it reach sandboxes."
+	fixExpiry     = "Check that the controller is running and that its clock agrees with this machine's."
+	fixProxy      = "Check that the router is running, and that no proxy before it rewrites, buffers or refuses the request."
 	fixGuest      = "Check that the controller and the guest image come from the same release, and that --image python has Python 3 and a shell."
 )
 

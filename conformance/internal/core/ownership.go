@@ -1,0 +1,75 @@
+package core
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock-sandbox/paddock/conformance/internal/cluster"
+	"github.com/paddock-sandbox/paddock/conformance/internal/fixture"
+	"github.com/paddock-sandbox/paddock/conformance/internal/suite"
+)
+
+const fixCollector = "Check that kube-controller-manager's garbage collector is running and that no finalizer holds the object."
+
+var ownershipCases = []suite.Case{{
+	Name:      "gc-sandbox",
+	Behaviour: "Deleting a Sandbox removes its pod and Service.",
+	Fix:       fixCollector,
+	Run: func(t *suite.T) {
+		sandbox := withService(t, "sandbox")
+		pod, service := fixture.Start(t, sandbox), fixture.ServiceOf(sandbox)
+		t.Get(service)
+		t.Delete(sandbox)
+		t.AwaitGone(sandbox, pod, service)
+	},
+}, {
+	Name:      "gc-pool",
+	Behaviour: "Deleting a pool removes its spares and leaves claimed sandboxes running.",
+	Fix:       fixCollector,
+	Run: func(t *suite.T) {
+		pool := fixture.Fill(t, fixture.Template(t, fixture.Idle(t)), 1)
+		claimed := fixture.Acquire(t, fixture.Claim(pool, "claim"))
+		pod, spare := fixture.ReadyPod(t, claimed), spareOf(t, pool)
+		t.Delete(pool)
+		t.AwaitGone(spare, fixture.PodOf(spare))
+		after := fixture.ReadyPod(t, claimed)
+		t.Expect(after.UID == pod.UID && after.DeletionTimestamp == nil, "the claimed pod to stay", "it is replaced or being deleted")
+	},
+}, {
+	Name:      "sandbox-names-collide",
+	Behaviour: "Two Sandboxes whose names have the same hash each get a Service that leads only to their own pod.",
+	Needs:     needs(cluster.Paddock),
+	Fix:       "Services must select a Sandbox's pod by its UID, not by the hash of its name.",
+	Run: func(t *suite.T) {
+		first, second := withService(t, "costarring"), withService(t, "liquid")
+		t.Create(first, second)
+		for _, pod := range []*corev1.Pod{fixture.ReadyPod(t, first), fixture.ReadyPod(t, second)} {
+			awaitEndpoint(t, pod)
+		}
+	},
+}}
+
+// awaitEndpoint waits until the Service with a pod's name leads to that pod and no other.
+func awaitEndpoint(t *suite.T, pod *corev1.Pod) {
+	t.Eventually("the Service "+pod.Name+" to lead to its pod alone", func() error {
+		var list discoveryv1.EndpointSliceList
+		if err := t.Cluster.Kube.List(t.Ctx, &list, client.InNamespace(pod.Namespace), client.MatchingLabels{discoveryv1.LabelServiceName: pod.Name}); err != nil {
+			return err
+		}
+		targets := map[string]bool{}
+		for _, slice := range list.Items {
+			for _, endpoint := range slice.Endpoints {
+				if endpoint.TargetRef != nil {
+					targets[endpoint.TargetRef.Name] = true
+				}
+			}
+		}
+		if len(targets) != 1 || !targets[pod.Name] {
+			return fmt.Errorf("it leads to %v", targets)
+		}
+		return nil
+	})
+}
