@@ -44,7 +44,7 @@ func parse(args []string, help io.Writer) (*command, error) {
 	flags.StringVar(&registry, "registry", "", "registry that holds python:lab, busybox:1.36 and pause:3.10")
 	flags.Func("image", "NAME=REFERENCE, where NAME is python, busybox or pause; repeat for more", appendTo(&images))
 	flags.IntVar(&cmd.suite.Parallel, "parallel", 6, "cases at once")
-	flags.DurationVar(&cmd.suite.Patience, "wait", 3*time.Minute, "how long a case waits for any one thing")
+	flags.DurationVar(&cmd.suite.Patience, "wait", 5*time.Minute, "how long a case waits for any one thing")
 	flags.IntVar(&cmd.suite.LatencyClaims, "latency-claims", 20, "warm claims that the latency profile times")
 	flags.DurationVar(&cmd.suite.LatencyLimit, "latency-limit", time.Second, "what the 99th percentile of a warm claim must stay under")
 	flags.IntVar(&cmd.suite.ScaleSize, "scale-size", 100, "sandboxes that the scale profile claims at once")

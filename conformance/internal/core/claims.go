@@ -11,16 +11,6 @@ import (
 )
 
 var claimCases = []suite.Case{{
-	Name:      "claim-burst",
-	Behaviour: "50 claims at once on a pool of 10 get 50 different sandboxes, and none is left after release.",
-	Fix:       "The nodes need room for 60 small pods. A shared or leftover sandbox is a fault in the controller.",
-	Run: func(t *suite.T) {
-		pool := fixture.Fill(t, fixture.Template(t, fixture.Idle(t)), 10)
-		fixture.Burst(t, pool, 50)
-		fixture.ReleaseAll(t, pool)
-		fixture.AwaitSpares(t, pool, 10)
-	},
-}, {
 	Name:      "claim-warm",
 	Behaviour: "A claim takes over a running spare, and the pool replaces it.",
 	Fix:       fixController,
@@ -63,5 +53,16 @@ var claimCases = []suite.Case{{
 		fixture.AwaitNotReady(t, claim, api.ReasonTemplateNotFound)
 		t.Create(template)
 		fixture.Claimed(t, claim)
+	},
+}, {
+	Name:      "claim-burst",
+	Behaviour: "50 claims at once on a pool of 10 get 50 different sandboxes, and none is left after release.",
+	Alone:     true,
+	Fix:       "The nodes need room for 60 small pods, and slow ones a longer --wait. A shared or leftover sandbox is a fault in the controller.",
+	Run: func(t *suite.T) {
+		pool := fixture.Fill(t, fixture.Template(t, fixture.Idle(t)), 10)
+		fixture.Burst(t, pool, 50)
+		fixture.ReleaseAll(t, pool)
+		fixture.AwaitSpares(t, pool, 10)
 	},
 }}

@@ -9,7 +9,7 @@ import (
 	"github.com/paddock-sandbox/paddock/conformance/internal/suite"
 )
 
-// Profile holds the core cases. The burst of claims slows whatever runs beside it, so it comes late.
+// Profile holds the core cases. The burst of claims runs alone, so it comes last.
 var Profile = suite.Profile{Name: "core", Cases: slices.Concat(
 	schemaCases, lifecycleCases, storageCases, poolCases, claimOptionCases, ownershipCases, stuckCases,
 	alphaCases, earlySDKCases, routingCases, accessCases, runtimeCases, claimCases,

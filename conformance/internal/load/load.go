@@ -12,17 +12,19 @@ import (
 )
 
 // Latency times warm claims.
-var Latency = suite.Profile{Name: "latency", Alone: true, Cases: []suite.Case{{
+var Latency = suite.Profile{Name: "latency", Cases: []suite.Case{{
 	Name:      "warm-claim-p99",
 	Behaviour: "Warm claims are Ready within the limit at the 99th percentile, while the pool refills.",
+	Alone:     true,
 	Fix:       "Check the load on the API server, etcd and the controller, and the round trip from here to the cluster.",
 	Run:       timeWarmClaims,
 }}}
 
 // Scale claims and releases many sandboxes at once.
-var Scale = suite.Profile{Name: "scale", OptIn: true, Alone: true, Cases: []suite.Case{{
+var Scale = suite.Profile{Name: "scale", OptIn: true, Cases: []suite.Case{{
 	Name:      "claim-whole-pool",
 	Behaviour: "A large pool fills, as many claims at once each get their own sandbox, and release leaves none.",
+	Alone:     true,
 	Fix:       "The nodes need room for twice --scale-size pods. Lower it, add nodes or raise --wait.",
 	Run:       claimWholePool,
 }}}

@@ -20,6 +20,8 @@ type Case struct {
 	Needs []cluster.Feature
 	// On, if set, repeats the case for each of that runtime's classes.
 	On cluster.Runtime
+	// Alone runs the case by itself, once every earlier case's pods are gone.
+	Alone bool
 	// Fix is what to try first if the case fails.
 	Fix string
 	Run func(*T)
@@ -30,8 +32,6 @@ type Profile struct {
 	Name string
 	// OptIn profiles run only when named.
 	OptIn bool
-	// Alone runs the cases one at a time, once every earlier case's pods are gone.
-	Alone bool
 	Cases []Case
 
 	leftOut int

@@ -1,6 +1,7 @@
 package suite
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -56,22 +57,25 @@ func Run(ctx context.Context, t *testing.T, target *cluster.Cluster, profiles []
 func (r *runner) runProfile(t *testing.T, profile Profile) report.Profile {
 	var group errgroup.Group
 	group.SetLimit(r.options.Parallel)
-	if profile.Alone {
-		group.SetLimit(1)
-	}
 	jobs := plan(profile, r.cluster)
 	results := make([]report.Case, len(jobs))
 	for i, job := range jobs {
-		group.Go(func() error {
-			if profile.Alone && r.ctx.Err() == nil {
-				_ = r.removeNamespaces(r.ctx) // The last clean-up reports what stays.
-			}
+		run := func() error {
 			results[i] = r.runJob(t, job)
 			if r.ctx.Err() == nil {
 				r.progress.Finish(profile.Name, results[i])
 			}
 			return nil
-		})
+		}
+		if !job.Alone || job.obstacle != "" {
+			group.Go(run)
+			continue
+		}
+		_ = group.Wait()
+		if r.ctx.Err() == nil {
+			_ = r.removeNamespaces(r.ctx) // The last clean-up reports what stays.
+		}
+		_ = run()
 	}
 	_ = group.Wait()
 	return report.NewProfile(profile.Name, results, profile.leftOut)
@@ -116,7 +120,7 @@ func (t *T) conclude(result *report.Case, fix string) {
 	case t.failure != nil && t.runner.ctx.Err() != nil:
 	case t.failure != nil:
 		result.Result, result.Reason, result.Failure = report.Failed, "", t.failure
-		t.failure.Fix = fix
+		t.failure.Fix = cmp.Or(t.failure.Fix, fix)
 		t.gatherEvidence()
 	case t.notRun != "":
 		result.Reason = t.notRun

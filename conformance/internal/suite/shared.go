@@ -1,6 +1,13 @@
 package suite
 
-import "sync"
+import (
+	"runtime"
+	"sync"
+
+	"github.com/paddock-sandbox/paddock/conformance/internal/report"
+)
+
+const fixSetup = "The behaviour was not reached. Read the events: the nodes may lack the image (see --registry) or the runtime, or need a longer --wait."
 
 // Shared is a fixture that is made once for each runtime class, in a namespace
 // of its own, for cases that leave it fit for the others.
@@ -29,7 +36,8 @@ func (s Shared[V]) Get(t *T) V {
 	result := once.(func() *made)()
 	t.borrowed = append(t.borrowed, result.owned...)
 	if result.failure != nil {
-		t.Fail(result.failure.Expected+", to set up "+s.Name, "%s", result.failure.Seen)
+		t.failure = &report.Failure{Expected: result.failure.Expected + ", to set up " + s.Name, Seen: result.failure.Seen, Fix: fixSetup}
+		runtime.Goexit()
 	}
 	if result.notRun != "" {
 		t.NotRun(result.notRun)
