@@ -124,3 +124,21 @@ func TestBurstOfClaimsSurvivesLagAndARestart(t *testing.T) {
 	judge.onlyPoolAnd(50)
 	judge.releaseAll()
 }
+
+func TestSpareTakenBehindTheCachesBackIsNeitherBoundNorDeleted(t *testing.T) {
+	w := exclusive(t)
+	w.start(faults{lag: 1500 * time.Millisecond, lagging: "/sandboxes"})
+	w.template(plainPod)
+	w.pool(1)
+	taken := "metadata: {" + ownedBy(w.create("ConfigMap", "other", "")) + "}"
+	spare := w.warm(1)[0]
+	w.patch("Sandbox", spare.Name, taken)
+	w.claim("job")
+	w.equal("the claim got the taken spare", w.served("job").UID == spare.UID, false)
+
+	spare = w.warm(1)[0]
+	w.patch("Sandbox", spare.Name, taken)
+	w.scale("SandboxWarmPool", "pool", 0)
+	await(w, "pool", func(p *extensions.SandboxWarmPool) bool { return p.Status.Replicas == 0 })
+	w.equal("the taken spare exists", w.exists("Sandbox", spare.Name), true)
+}
