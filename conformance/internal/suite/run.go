@@ -61,8 +61,9 @@ func (r *runner) runProfile(t *testing.T, profile Profile) report.Profile {
 	results := make([]report.Case, len(jobs))
 	for i, job := range jobs {
 		run := func() error {
+			interrupted := r.ctx.Err() != nil
 			results[i] = r.runJob(t, job)
-			if r.ctx.Err() == nil {
+			if !interrupted {
 				r.progress.Finish(profile.Name, results[i])
 			}
 			return nil
