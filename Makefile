@@ -4,6 +4,7 @@ export CGO_ENABLED := 0
 PADDOCK_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/paddock
 export PADDOCK_CACHE
 LAB_DIR := .lab$(if $(LAB),-$(LAB))
+MODULES := . test/upstream
 
 .DEFAULT_GOAL := help
 .PHONY: help build images demo lab-up lab-down test test-unit test-lab conformance generate verify lint
@@ -30,7 +31,8 @@ lab-down: ## Stop the lab and delete its data
 test: test-unit test-lab ## Run every test; without root, all but those that need the lab
 
 test-unit: ## Run the unit tests and the tests on a real API server
-	KUBEBUILDER_ASSETS="$$(go run ./lab provision --api-only)" go test -timeout 20m ./...
+	KUBEBUILDER_ASSETS="$$(go run ./lab provision --api-only)" && export KUBEBUILDER_ASSETS && \
+	  for module in $(MODULES); do go test -C $$module -timeout 20m ./... || exit; done
 
 test-lab: ## Start a lab, run the tests that need one, and stop it
 	@hack/test-lab.sh
@@ -45,5 +47,4 @@ verify: ## Check that the generated files and go.mod are current
 	@hack/verify.sh
 
 lint: ## Run go vet and golangci-lint
-	go vet ./...
-	"$$(hack/golangci-lint.sh)" run ./...
+	lint="$$(hack/golangci-lint.sh)" && for module in $(MODULES); do (cd $$module && go vet ./... && "$$lint" run ./...) || exit; done

@@ -12,3 +12,4 @@ if ! changed=$(diff <(echo "$before") <(checksums)); then
   exit 1
 fi
 go mod tidy -diff
+go -C test/upstream mod tidy -diff

@@ -52,7 +52,7 @@ func finishCRD(path string) error {
 		return err
 	}
 	stored := crd.Spec.Versions[0]
-	dropBorrowedText(stored.Schema.OpenAPIV3Schema, "", false)
+	adjust(stored.Schema.OpenAPIV3Schema, "", false)
 	if stored.Name == "v1beta1" {
 		alpha := stored
 		alpha.Name, alpha.Storage = "v1alpha1", false
@@ -75,7 +75,9 @@ func finishCRD(path string) error {
 	return os.WriteFile(filepath.Join(crdDir, crd.Spec.Names.Plural+".yaml"), append([]byte(header), text...), 0o644)
 }
 
-func dropBorrowedText(schema *apiextensionsv1.JSONSchemaProps, path string, inside bool) {
+// adjust walks a schema. inside is set beneath a borrowed field.
+func adjust(schema *apiextensionsv1.JSONSchemaProps, path string, inside bool) {
+	keepDecodable(schema)
 	if inside {
 		schema.Description = ""
 	}
@@ -83,10 +85,13 @@ func dropBorrowedText(schema *apiextensionsv1.JSONSchemaProps, path string, insi
 		inside = inside || strings.HasSuffix(path, suffix)
 	}
 	for name, property := range schema.Properties {
-		dropBorrowedText(&property, path+"."+name, inside)
+		adjust(&property, path+"."+name, inside)
 		schema.Properties[name] = property
 	}
 	if schema.Items != nil {
-		dropBorrowedText(schema.Items.Schema, path, inside)
+		adjust(schema.Items.Schema, path, inside)
+	}
+	if values := schema.AdditionalProperties; values != nil && values.Schema != nil {
+		adjust(values.Schema, path, inside)
 	}
 }

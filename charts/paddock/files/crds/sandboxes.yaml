@@ -176,6 +176,8 @@ spec:
                                       x-kubernetes-map-type: atomic
                                     weight:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                   required:
                                   - preference
@@ -314,6 +316,8 @@ spec:
                                       type: object
                                     weight:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                   required:
                                   - podAffinityTerm
@@ -480,6 +484,8 @@ spec:
                                       type: object
                                     weight:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                   required:
                                   - podAffinityTerm
@@ -638,7 +644,7 @@ spec:
                                             anyOf:
                                             - type: integer
                                             - type: string
-                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                             x-kubernetes-int-or-string: true
                                           resource:
                                             type: string
@@ -732,6 +738,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -756,6 +764,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -794,6 +804,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -818,6 +830,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -838,6 +852,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -845,6 +861,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -875,6 +893,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -885,12 +905,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -900,6 +926,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -909,6 +937,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             name:
@@ -918,11 +948,15 @@ spec:
                                 properties:
                                   containerPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   hostIP:
                                     type: string
                                   hostPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   name:
                                     type: string
@@ -949,6 +983,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -956,6 +992,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -986,6 +1024,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -996,12 +1036,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -1011,6 +1057,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -1020,6 +1068,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             resizePolicy:
@@ -1056,7 +1106,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                                 requests:
@@ -1064,7 +1114,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                               type: object
@@ -1082,6 +1132,8 @@ spec:
                                       values:
                                         items:
                                           format: int32
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           type: integer
                                         type: array
                                         x-kubernetes-list-type: set
@@ -1177,6 +1229,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -1184,6 +1238,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -1214,6 +1270,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -1224,12 +1282,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -1239,6 +1303,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -1248,6 +1314,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             stdin:
@@ -1411,7 +1479,7 @@ spec:
                                             anyOf:
                                             - type: integer
                                             - type: string
-                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                             x-kubernetes-int-or-string: true
                                           resource:
                                             type: string
@@ -1505,6 +1573,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -1529,6 +1599,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -1567,6 +1639,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -1591,6 +1665,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -1611,6 +1687,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -1618,6 +1696,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -1648,6 +1728,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -1658,12 +1740,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -1673,6 +1761,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -1682,6 +1772,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             name:
@@ -1691,11 +1783,15 @@ spec:
                                 properties:
                                   containerPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   hostIP:
                                     type: string
                                   hostPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   name:
                                     type: string
@@ -1722,6 +1818,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -1729,6 +1827,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -1759,6 +1859,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -1769,12 +1871,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -1784,6 +1892,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -1793,6 +1903,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             resizePolicy:
@@ -1829,7 +1941,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                                 requests:
@@ -1837,7 +1949,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                               type: object
@@ -1855,6 +1967,8 @@ spec:
                                       values:
                                         items:
                                           format: int32
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           type: integer
                                         type: array
                                         x-kubernetes-list-type: set
@@ -1950,6 +2064,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -1957,6 +2073,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -1987,6 +2105,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -1997,12 +2117,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -2012,6 +2138,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -2021,6 +2149,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             stdin:
@@ -2221,7 +2351,7 @@ spec:
                                             anyOf:
                                             - type: integer
                                             - type: string
-                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                             x-kubernetes-int-or-string: true
                                           resource:
                                             type: string
@@ -2315,6 +2445,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -2339,6 +2471,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -2377,6 +2511,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -2401,6 +2537,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -2421,6 +2559,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -2428,6 +2568,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -2458,6 +2600,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -2468,12 +2612,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -2483,6 +2633,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -2492,6 +2644,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             name:
@@ -2501,11 +2655,15 @@ spec:
                                 properties:
                                   containerPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   hostIP:
                                     type: string
                                   hostPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   name:
                                     type: string
@@ -2532,6 +2690,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -2539,6 +2699,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -2569,6 +2731,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -2579,12 +2743,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -2594,6 +2764,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -2603,6 +2775,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             resizePolicy:
@@ -2639,7 +2813,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                                 requests:
@@ -2647,7 +2821,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                               type: object
@@ -2665,6 +2839,8 @@ spec:
                                       values:
                                         items:
                                           format: int32
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           type: integer
                                         type: array
                                         x-kubernetes-list-type: set
@@ -2760,6 +2936,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -2767,6 +2945,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -2797,6 +2977,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -2807,12 +2989,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -2822,6 +3010,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -2831,6 +3021,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             stdin:
@@ -2916,13 +3108,15 @@ spec:
                           anyOf:
                           - type: integer
                           - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                           x-kubernetes-int-or-string: true
                         type: object
                       preemptionPolicy:
                         type: string
                       priority:
                         format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
                         type: integer
                       priorityClassName:
                         type: string
@@ -2973,7 +3167,7 @@ spec:
                               anyOf:
                               - type: integer
                               - type: string
-                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                               x-kubernetes-int-or-string: true
                             type: object
                           requests:
@@ -2981,7 +3175,7 @@ spec:
                               anyOf:
                               - type: integer
                               - type: string
-                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                               x-kubernetes-int-or-string: true
                             type: object
                         type: object
@@ -3153,9 +3347,13 @@ spec:
                               x-kubernetes-list-type: atomic
                             maxSkew:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             minDomains:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             nodeAffinityPolicy:
                               type: string
@@ -3184,6 +3382,8 @@ spec:
                                   type: string
                                 partition:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 readOnly:
                                   type: boolean
@@ -3271,6 +3471,8 @@ spec:
                               properties:
                                 defaultMode:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 defaultUser:
                                   format: int64
@@ -3282,6 +3484,8 @@ spec:
                                         type: string
                                       mode:
                                         format: int32
+                                        maximum: 2147483647
+                                        minimum: -2147483648
                                         type: integer
                                       path:
                                         type: string
@@ -3327,6 +3531,8 @@ spec:
                               properties:
                                 defaultMode:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 defaultUser:
                                   format: int64
@@ -3346,6 +3552,8 @@ spec:
                                         x-kubernetes-map-type: atomic
                                       mode:
                                         format: int32
+                                        maximum: 2147483647
+                                        minimum: -2147483648
                                         type: integer
                                       path:
                                         type: string
@@ -3357,7 +3565,7 @@ spec:
                                             anyOf:
                                             - type: integer
                                             - type: string
-                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                             x-kubernetes-int-or-string: true
                                           resource:
                                             type: string
@@ -3380,12 +3588,14 @@ spec:
                                   type: string
                                 mode:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 sizeLimit:
                                   anyOf:
                                   - type: integer
                                   - type: string
-                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                   x-kubernetes-int-or-string: true
                               type: object
                             ephemeral:
@@ -3452,7 +3662,7 @@ spec:
                                                 anyOf:
                                                 - type: integer
                                                 - type: string
-                                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                                 x-kubernetes-int-or-string: true
                                               type: object
                                             requests:
@@ -3460,7 +3670,7 @@ spec:
                                                 anyOf:
                                                 - type: integer
                                                 - type: string
-                                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                                 x-kubernetes-int-or-string: true
                                               type: object
                                           type: object
@@ -3509,6 +3719,8 @@ spec:
                                   type: string
                                 lun:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 readOnly:
                                   type: boolean
@@ -3558,6 +3770,8 @@ spec:
                                   type: string
                                 partition:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 pdName:
                                   type: string
@@ -3622,6 +3836,8 @@ spec:
                                   type: string
                                 lun:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 portals:
                                   items:
@@ -3691,6 +3907,8 @@ spec:
                               properties:
                                 defaultMode:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 defaultUser:
                                   format: int64
@@ -3749,6 +3967,8 @@ spec:
                                                   type: string
                                                 mode:
                                                   format: int32
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   type: integer
                                                 path:
                                                   type: string
@@ -3785,6 +4005,8 @@ spec:
                                                   x-kubernetes-map-type: atomic
                                                 mode:
                                                   format: int32
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   type: integer
                                                 path:
                                                   type: string
@@ -3796,7 +4018,7 @@ spec:
                                                       anyOf:
                                                       - type: integer
                                                       - type: string
-                                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                      pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                                       x-kubernetes-int-or-string: true
                                                     resource:
                                                       type: string
@@ -3825,6 +4047,8 @@ spec:
                                             type: string
                                           maxExpirationSeconds:
                                             format: int32
+                                            maximum: 2147483647
+                                            minimum: -2147483648
                                             type: integer
                                           signerName:
                                             type: string
@@ -3848,6 +4072,8 @@ spec:
                                                   type: string
                                                 mode:
                                                   format: int32
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   type: integer
                                                 path:
                                                   type: string
@@ -3975,6 +4201,8 @@ spec:
                               properties:
                                 defaultMode:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 defaultUser:
                                   format: int64
@@ -3986,6 +4214,8 @@ spec:
                                         type: string
                                       mode:
                                         format: int32
+                                        maximum: 2147483647
+                                        minimum: -2147483648
                                         type: integer
                                       path:
                                         type: string
@@ -4073,6 +4303,7 @@ spec:
                 description: When the sandbox expires, in RFC 3339. Its pod and Service
                   are then removed.
                 format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               volumeClaimTemplates:
                 description: |-
@@ -4145,7 +4376,7 @@ spec:
                                 anyOf:
                                 - type: integer
                                 - type: string
-                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                 x-kubernetes-int-or-string: true
                               type: object
                             requests:
@@ -4153,7 +4384,7 @@ spec:
                                 anyOf:
                                 - type: integer
                                 - type: string
-                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                 x-kubernetes-int-or-string: true
                               type: object
                           type: object
@@ -4227,6 +4458,7 @@ spec:
                         lastTransitionTime is the last time the condition transitioned from one status to another.
                         This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
                       format: date-time
+                      pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
                     message:
                       description: |-
@@ -4285,6 +4517,8 @@ spec:
               replicas:
                 description: How many pods the sandbox has.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               selector:
                 description: A label selector that matches the sandbox's pod.
@@ -4469,6 +4703,8 @@ spec:
                                       x-kubernetes-map-type: atomic
                                     weight:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                   required:
                                   - preference
@@ -4607,6 +4843,8 @@ spec:
                                       type: object
                                     weight:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                   required:
                                   - podAffinityTerm
@@ -4773,6 +5011,8 @@ spec:
                                       type: object
                                     weight:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                   required:
                                   - podAffinityTerm
@@ -4931,7 +5171,7 @@ spec:
                                             anyOf:
                                             - type: integer
                                             - type: string
-                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                             x-kubernetes-int-or-string: true
                                           resource:
                                             type: string
@@ -5025,6 +5265,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -5049,6 +5291,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -5087,6 +5331,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -5111,6 +5357,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -5131,6 +5379,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -5138,6 +5388,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -5168,6 +5420,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -5178,12 +5432,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -5193,6 +5453,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -5202,6 +5464,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             name:
@@ -5211,11 +5475,15 @@ spec:
                                 properties:
                                   containerPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   hostIP:
                                     type: string
                                   hostPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   name:
                                     type: string
@@ -5242,6 +5510,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -5249,6 +5519,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -5279,6 +5551,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -5289,12 +5563,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -5304,6 +5584,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -5313,6 +5595,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             resizePolicy:
@@ -5349,7 +5633,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                                 requests:
@@ -5357,7 +5641,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                               type: object
@@ -5375,6 +5659,8 @@ spec:
                                       values:
                                         items:
                                           format: int32
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           type: integer
                                         type: array
                                         x-kubernetes-list-type: set
@@ -5470,6 +5756,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -5477,6 +5765,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -5507,6 +5797,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -5517,12 +5809,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -5532,6 +5830,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -5541,6 +5841,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             stdin:
@@ -5704,7 +6006,7 @@ spec:
                                             anyOf:
                                             - type: integer
                                             - type: string
-                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                             x-kubernetes-int-or-string: true
                                           resource:
                                             type: string
@@ -5798,6 +6100,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -5822,6 +6126,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -5860,6 +6166,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -5884,6 +6192,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -5904,6 +6214,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -5911,6 +6223,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -5941,6 +6255,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -5951,12 +6267,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -5966,6 +6288,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -5975,6 +6299,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             name:
@@ -5984,11 +6310,15 @@ spec:
                                 properties:
                                   containerPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   hostIP:
                                     type: string
                                   hostPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   name:
                                     type: string
@@ -6015,6 +6345,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -6022,6 +6354,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -6052,6 +6386,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -6062,12 +6398,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -6077,6 +6419,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -6086,6 +6430,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             resizePolicy:
@@ -6122,7 +6468,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                                 requests:
@@ -6130,7 +6476,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                               type: object
@@ -6148,6 +6494,8 @@ spec:
                                       values:
                                         items:
                                           format: int32
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           type: integer
                                         type: array
                                         x-kubernetes-list-type: set
@@ -6243,6 +6591,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -6250,6 +6600,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -6280,6 +6632,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -6290,12 +6644,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -6305,6 +6665,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -6314,6 +6676,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             stdin:
@@ -6514,7 +6878,7 @@ spec:
                                             anyOf:
                                             - type: integer
                                             - type: string
-                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                             x-kubernetes-int-or-string: true
                                           resource:
                                             type: string
@@ -6608,6 +6972,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -6632,6 +6998,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -6670,6 +7038,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -6694,6 +7064,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -6714,6 +7086,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -6721,6 +7095,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -6751,6 +7127,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -6761,12 +7139,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -6776,6 +7160,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -6785,6 +7171,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             name:
@@ -6794,11 +7182,15 @@ spec:
                                 properties:
                                   containerPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   hostIP:
                                     type: string
                                   hostPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   name:
                                     type: string
@@ -6825,6 +7217,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -6832,6 +7226,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -6862,6 +7258,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -6872,12 +7270,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -6887,6 +7291,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -6896,6 +7302,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             resizePolicy:
@@ -6932,7 +7340,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                                 requests:
@@ -6940,7 +7348,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                               type: object
@@ -6958,6 +7366,8 @@ spec:
                                       values:
                                         items:
                                           format: int32
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           type: integer
                                         type: array
                                         x-kubernetes-list-type: set
@@ -7053,6 +7463,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -7060,6 +7472,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -7090,6 +7504,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -7100,12 +7516,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -7115,6 +7537,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -7124,6 +7548,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             stdin:
@@ -7209,13 +7635,15 @@ spec:
                           anyOf:
                           - type: integer
                           - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                           x-kubernetes-int-or-string: true
                         type: object
                       preemptionPolicy:
                         type: string
                       priority:
                         format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
                         type: integer
                       priorityClassName:
                         type: string
@@ -7266,7 +7694,7 @@ spec:
                               anyOf:
                               - type: integer
                               - type: string
-                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                               x-kubernetes-int-or-string: true
                             type: object
                           requests:
@@ -7274,7 +7702,7 @@ spec:
                               anyOf:
                               - type: integer
                               - type: string
-                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                               x-kubernetes-int-or-string: true
                             type: object
                         type: object
@@ -7446,9 +7874,13 @@ spec:
                               x-kubernetes-list-type: atomic
                             maxSkew:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             minDomains:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             nodeAffinityPolicy:
                               type: string
@@ -7477,6 +7909,8 @@ spec:
                                   type: string
                                 partition:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 readOnly:
                                   type: boolean
@@ -7564,6 +7998,8 @@ spec:
                               properties:
                                 defaultMode:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 defaultUser:
                                   format: int64
@@ -7575,6 +8011,8 @@ spec:
                                         type: string
                                       mode:
                                         format: int32
+                                        maximum: 2147483647
+                                        minimum: -2147483648
                                         type: integer
                                       path:
                                         type: string
@@ -7620,6 +8058,8 @@ spec:
                               properties:
                                 defaultMode:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 defaultUser:
                                   format: int64
@@ -7639,6 +8079,8 @@ spec:
                                         x-kubernetes-map-type: atomic
                                       mode:
                                         format: int32
+                                        maximum: 2147483647
+                                        minimum: -2147483648
                                         type: integer
                                       path:
                                         type: string
@@ -7650,7 +8092,7 @@ spec:
                                             anyOf:
                                             - type: integer
                                             - type: string
-                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                             x-kubernetes-int-or-string: true
                                           resource:
                                             type: string
@@ -7673,12 +8115,14 @@ spec:
                                   type: string
                                 mode:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 sizeLimit:
                                   anyOf:
                                   - type: integer
                                   - type: string
-                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                   x-kubernetes-int-or-string: true
                               type: object
                             ephemeral:
@@ -7745,7 +8189,7 @@ spec:
                                                 anyOf:
                                                 - type: integer
                                                 - type: string
-                                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                                 x-kubernetes-int-or-string: true
                                               type: object
                                             requests:
@@ -7753,7 +8197,7 @@ spec:
                                                 anyOf:
                                                 - type: integer
                                                 - type: string
-                                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                                 x-kubernetes-int-or-string: true
                                               type: object
                                           type: object
@@ -7802,6 +8246,8 @@ spec:
                                   type: string
                                 lun:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 readOnly:
                                   type: boolean
@@ -7851,6 +8297,8 @@ spec:
                                   type: string
                                 partition:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 pdName:
                                   type: string
@@ -7915,6 +8363,8 @@ spec:
                                   type: string
                                 lun:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 portals:
                                   items:
@@ -7984,6 +8434,8 @@ spec:
                               properties:
                                 defaultMode:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 defaultUser:
                                   format: int64
@@ -8042,6 +8494,8 @@ spec:
                                                   type: string
                                                 mode:
                                                   format: int32
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   type: integer
                                                 path:
                                                   type: string
@@ -8078,6 +8532,8 @@ spec:
                                                   x-kubernetes-map-type: atomic
                                                 mode:
                                                   format: int32
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   type: integer
                                                 path:
                                                   type: string
@@ -8089,7 +8545,7 @@ spec:
                                                       anyOf:
                                                       - type: integer
                                                       - type: string
-                                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                      pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                                       x-kubernetes-int-or-string: true
                                                     resource:
                                                       type: string
@@ -8118,6 +8574,8 @@ spec:
                                             type: string
                                           maxExpirationSeconds:
                                             format: int32
+                                            maximum: 2147483647
+                                            minimum: -2147483648
                                             type: integer
                                           signerName:
                                             type: string
@@ -8141,6 +8599,8 @@ spec:
                                                   type: string
                                                 mode:
                                                   format: int32
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   type: integer
                                                 path:
                                                   type: string
@@ -8268,6 +8728,8 @@ spec:
                               properties:
                                 defaultMode:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 defaultUser:
                                   format: int64
@@ -8279,6 +8741,8 @@ spec:
                                         type: string
                                       mode:
                                         format: int32
+                                        maximum: 2147483647
+                                        minimum: -2147483648
                                         type: integer
                                       path:
                                         type: string
@@ -8366,6 +8830,7 @@ spec:
                 description: When the sandbox expires, in RFC 3339. Its pod and Service
                   are then removed.
                 format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               volumeClaimTemplates:
                 description: |-
@@ -8438,7 +8903,7 @@ spec:
                                 anyOf:
                                 - type: integer
                                 - type: string
-                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                 x-kubernetes-int-or-string: true
                               type: object
                             requests:
@@ -8446,7 +8911,7 @@ spec:
                                 anyOf:
                                 - type: integer
                                 - type: string
-                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                 x-kubernetes-int-or-string: true
                               type: object
                           type: object
@@ -8520,6 +8985,7 @@ spec:
                         lastTransitionTime is the last time the condition transitioned from one status to another.
                         This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
                       format: date-time
+                      pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
                     message:
                       description: |-
@@ -8578,6 +9044,8 @@ spec:
               replicas:
                 description: How many pods the sandbox has.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               selector:
                 description: A label selector that matches the sandbox's pod.

@@ -89,11 +89,15 @@ spec:
                             properties:
                               endPort:
                                 format: int32
+                                maximum: 2147483647
+                                minimum: -2147483648
                                 type: integer
                               port:
                                 anyOf:
                                 - type: integer
                                 - type: string
+                                maximum: 2147483647
+                                minimum: -2147483648
                                 x-kubernetes-int-or-string: true
                               protocol:
                                 type: string
@@ -252,11 +256,15 @@ spec:
                             properties:
                               endPort:
                                 format: int32
+                                maximum: 2147483647
+                                minimum: -2147483648
                                 type: integer
                               port:
                                 anyOf:
                                 - type: integer
                                 - type: string
+                                maximum: 2147483647
+                                minimum: -2147483648
                                 x-kubernetes-int-or-string: true
                               protocol:
                                 type: string
@@ -363,6 +371,8 @@ spec:
                                       x-kubernetes-map-type: atomic
                                     weight:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                   required:
                                   - preference
@@ -501,6 +511,8 @@ spec:
                                       type: object
                                     weight:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                   required:
                                   - podAffinityTerm
@@ -667,6 +679,8 @@ spec:
                                       type: object
                                     weight:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                   required:
                                   - podAffinityTerm
@@ -825,7 +839,7 @@ spec:
                                             anyOf:
                                             - type: integer
                                             - type: string
-                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                             x-kubernetes-int-or-string: true
                                           resource:
                                             type: string
@@ -919,6 +933,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -943,6 +959,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -981,6 +999,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -1005,6 +1025,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -1025,6 +1047,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -1032,6 +1056,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -1062,6 +1088,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -1072,12 +1100,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -1087,6 +1121,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -1096,6 +1132,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             name:
@@ -1105,11 +1143,15 @@ spec:
                                 properties:
                                   containerPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   hostIP:
                                     type: string
                                   hostPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   name:
                                     type: string
@@ -1136,6 +1178,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -1143,6 +1187,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -1173,6 +1219,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -1183,12 +1231,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -1198,6 +1252,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -1207,6 +1263,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             resizePolicy:
@@ -1243,7 +1301,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                                 requests:
@@ -1251,7 +1309,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                               type: object
@@ -1269,6 +1327,8 @@ spec:
                                       values:
                                         items:
                                           format: int32
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           type: integer
                                         type: array
                                         x-kubernetes-list-type: set
@@ -1364,6 +1424,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -1371,6 +1433,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -1401,6 +1465,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -1411,12 +1477,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -1426,6 +1498,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -1435,6 +1509,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             stdin:
@@ -1598,7 +1674,7 @@ spec:
                                             anyOf:
                                             - type: integer
                                             - type: string
-                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                             x-kubernetes-int-or-string: true
                                           resource:
                                             type: string
@@ -1692,6 +1768,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -1716,6 +1794,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -1754,6 +1834,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -1778,6 +1860,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -1798,6 +1882,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -1805,6 +1891,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -1835,6 +1923,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -1845,12 +1935,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -1860,6 +1956,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -1869,6 +1967,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             name:
@@ -1878,11 +1978,15 @@ spec:
                                 properties:
                                   containerPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   hostIP:
                                     type: string
                                   hostPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   name:
                                     type: string
@@ -1909,6 +2013,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -1916,6 +2022,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -1946,6 +2054,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -1956,12 +2066,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -1971,6 +2087,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -1980,6 +2098,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             resizePolicy:
@@ -2016,7 +2136,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                                 requests:
@@ -2024,7 +2144,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                               type: object
@@ -2042,6 +2162,8 @@ spec:
                                       values:
                                         items:
                                           format: int32
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           type: integer
                                         type: array
                                         x-kubernetes-list-type: set
@@ -2137,6 +2259,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -2144,6 +2268,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -2174,6 +2300,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -2184,12 +2312,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -2199,6 +2333,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -2208,6 +2344,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             stdin:
@@ -2408,7 +2546,7 @@ spec:
                                             anyOf:
                                             - type: integer
                                             - type: string
-                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                             x-kubernetes-int-or-string: true
                                           resource:
                                             type: string
@@ -2502,6 +2640,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -2526,6 +2666,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -2564,6 +2706,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -2588,6 +2732,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -2608,6 +2754,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -2615,6 +2763,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -2645,6 +2795,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -2655,12 +2807,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -2670,6 +2828,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -2679,6 +2839,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             name:
@@ -2688,11 +2850,15 @@ spec:
                                 properties:
                                   containerPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   hostIP:
                                     type: string
                                   hostPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   name:
                                     type: string
@@ -2719,6 +2885,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -2726,6 +2894,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -2756,6 +2926,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -2766,12 +2938,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -2781,6 +2959,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -2790,6 +2970,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             resizePolicy:
@@ -2826,7 +3008,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                                 requests:
@@ -2834,7 +3016,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                               type: object
@@ -2852,6 +3034,8 @@ spec:
                                       values:
                                         items:
                                           format: int32
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           type: integer
                                         type: array
                                         x-kubernetes-list-type: set
@@ -2947,6 +3131,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -2954,6 +3140,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -2984,6 +3172,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -2994,12 +3184,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -3009,6 +3205,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -3018,6 +3216,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             stdin:
@@ -3103,13 +3303,15 @@ spec:
                           anyOf:
                           - type: integer
                           - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                           x-kubernetes-int-or-string: true
                         type: object
                       preemptionPolicy:
                         type: string
                       priority:
                         format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
                         type: integer
                       priorityClassName:
                         type: string
@@ -3160,7 +3362,7 @@ spec:
                               anyOf:
                               - type: integer
                               - type: string
-                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                               x-kubernetes-int-or-string: true
                             type: object
                           requests:
@@ -3168,7 +3370,7 @@ spec:
                               anyOf:
                               - type: integer
                               - type: string
-                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                               x-kubernetes-int-or-string: true
                             type: object
                         type: object
@@ -3340,9 +3542,13 @@ spec:
                               x-kubernetes-list-type: atomic
                             maxSkew:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             minDomains:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             nodeAffinityPolicy:
                               type: string
@@ -3371,6 +3577,8 @@ spec:
                                   type: string
                                 partition:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 readOnly:
                                   type: boolean
@@ -3458,6 +3666,8 @@ spec:
                               properties:
                                 defaultMode:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 defaultUser:
                                   format: int64
@@ -3469,6 +3679,8 @@ spec:
                                         type: string
                                       mode:
                                         format: int32
+                                        maximum: 2147483647
+                                        minimum: -2147483648
                                         type: integer
                                       path:
                                         type: string
@@ -3514,6 +3726,8 @@ spec:
                               properties:
                                 defaultMode:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 defaultUser:
                                   format: int64
@@ -3533,6 +3747,8 @@ spec:
                                         x-kubernetes-map-type: atomic
                                       mode:
                                         format: int32
+                                        maximum: 2147483647
+                                        minimum: -2147483648
                                         type: integer
                                       path:
                                         type: string
@@ -3544,7 +3760,7 @@ spec:
                                             anyOf:
                                             - type: integer
                                             - type: string
-                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                             x-kubernetes-int-or-string: true
                                           resource:
                                             type: string
@@ -3567,12 +3783,14 @@ spec:
                                   type: string
                                 mode:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 sizeLimit:
                                   anyOf:
                                   - type: integer
                                   - type: string
-                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                   x-kubernetes-int-or-string: true
                               type: object
                             ephemeral:
@@ -3639,7 +3857,7 @@ spec:
                                                 anyOf:
                                                 - type: integer
                                                 - type: string
-                                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                                 x-kubernetes-int-or-string: true
                                               type: object
                                             requests:
@@ -3647,7 +3865,7 @@ spec:
                                                 anyOf:
                                                 - type: integer
                                                 - type: string
-                                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                                 x-kubernetes-int-or-string: true
                                               type: object
                                           type: object
@@ -3696,6 +3914,8 @@ spec:
                                   type: string
                                 lun:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 readOnly:
                                   type: boolean
@@ -3745,6 +3965,8 @@ spec:
                                   type: string
                                 partition:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 pdName:
                                   type: string
@@ -3809,6 +4031,8 @@ spec:
                                   type: string
                                 lun:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 portals:
                                   items:
@@ -3878,6 +4102,8 @@ spec:
                               properties:
                                 defaultMode:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 defaultUser:
                                   format: int64
@@ -3936,6 +4162,8 @@ spec:
                                                   type: string
                                                 mode:
                                                   format: int32
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   type: integer
                                                 path:
                                                   type: string
@@ -3972,6 +4200,8 @@ spec:
                                                   x-kubernetes-map-type: atomic
                                                 mode:
                                                   format: int32
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   type: integer
                                                 path:
                                                   type: string
@@ -3983,7 +4213,7 @@ spec:
                                                       anyOf:
                                                       - type: integer
                                                       - type: string
-                                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                      pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                                       x-kubernetes-int-or-string: true
                                                     resource:
                                                       type: string
@@ -4012,6 +4242,8 @@ spec:
                                             type: string
                                           maxExpirationSeconds:
                                             format: int32
+                                            maximum: 2147483647
+                                            minimum: -2147483648
                                             type: integer
                                           signerName:
                                             type: string
@@ -4035,6 +4267,8 @@ spec:
                                                   type: string
                                                 mode:
                                                   format: int32
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   type: integer
                                                 path:
                                                   type: string
@@ -4162,6 +4396,8 @@ spec:
                               properties:
                                 defaultMode:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 defaultUser:
                                   format: int64
@@ -4173,6 +4409,8 @@ spec:
                                         type: string
                                       mode:
                                         format: int32
+                                        maximum: 2147483647
+                                        minimum: -2147483648
                                         type: integer
                                       path:
                                         type: string
@@ -4310,7 +4548,7 @@ spec:
                                 anyOf:
                                 - type: integer
                                 - type: string
-                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                 x-kubernetes-int-or-string: true
                               type: object
                             requests:
@@ -4318,7 +4556,7 @@ spec:
                                 anyOf:
                                 - type: integer
                                 - type: string
-                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                 x-kubernetes-int-or-string: true
                               type: object
                           type: object
@@ -4459,11 +4697,15 @@ spec:
                             properties:
                               endPort:
                                 format: int32
+                                maximum: 2147483647
+                                minimum: -2147483648
                                 type: integer
                               port:
                                 anyOf:
                                 - type: integer
                                 - type: string
+                                maximum: 2147483647
+                                minimum: -2147483648
                                 x-kubernetes-int-or-string: true
                               protocol:
                                 type: string
@@ -4622,11 +4864,15 @@ spec:
                             properties:
                               endPort:
                                 format: int32
+                                maximum: 2147483647
+                                minimum: -2147483648
                                 type: integer
                               port:
                                 anyOf:
                                 - type: integer
                                 - type: string
+                                maximum: 2147483647
+                                minimum: -2147483648
                                 x-kubernetes-int-or-string: true
                               protocol:
                                 type: string
@@ -4733,6 +4979,8 @@ spec:
                                       x-kubernetes-map-type: atomic
                                     weight:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                   required:
                                   - preference
@@ -4871,6 +5119,8 @@ spec:
                                       type: object
                                     weight:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                   required:
                                   - podAffinityTerm
@@ -5037,6 +5287,8 @@ spec:
                                       type: object
                                     weight:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                   required:
                                   - podAffinityTerm
@@ -5195,7 +5447,7 @@ spec:
                                             anyOf:
                                             - type: integer
                                             - type: string
-                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                             x-kubernetes-int-or-string: true
                                           resource:
                                             type: string
@@ -5289,6 +5541,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -5313,6 +5567,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -5351,6 +5607,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -5375,6 +5633,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -5395,6 +5655,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -5402,6 +5664,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -5432,6 +5696,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -5442,12 +5708,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -5457,6 +5729,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -5466,6 +5740,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             name:
@@ -5475,11 +5751,15 @@ spec:
                                 properties:
                                   containerPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   hostIP:
                                     type: string
                                   hostPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   name:
                                     type: string
@@ -5506,6 +5786,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -5513,6 +5795,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -5543,6 +5827,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -5553,12 +5839,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -5568,6 +5860,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -5577,6 +5871,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             resizePolicy:
@@ -5613,7 +5909,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                                 requests:
@@ -5621,7 +5917,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                               type: object
@@ -5639,6 +5935,8 @@ spec:
                                       values:
                                         items:
                                           format: int32
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           type: integer
                                         type: array
                                         x-kubernetes-list-type: set
@@ -5734,6 +6032,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -5741,6 +6041,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -5771,6 +6073,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -5781,12 +6085,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -5796,6 +6106,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -5805,6 +6117,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             stdin:
@@ -5968,7 +6282,7 @@ spec:
                                             anyOf:
                                             - type: integer
                                             - type: string
-                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                             x-kubernetes-int-or-string: true
                                           resource:
                                             type: string
@@ -6062,6 +6376,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -6086,6 +6402,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -6124,6 +6442,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -6148,6 +6468,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -6168,6 +6490,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -6175,6 +6499,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -6205,6 +6531,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -6215,12 +6543,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -6230,6 +6564,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -6239,6 +6575,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             name:
@@ -6248,11 +6586,15 @@ spec:
                                 properties:
                                   containerPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   hostIP:
                                     type: string
                                   hostPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   name:
                                     type: string
@@ -6279,6 +6621,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -6286,6 +6630,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -6316,6 +6662,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -6326,12 +6674,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -6341,6 +6695,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -6350,6 +6706,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             resizePolicy:
@@ -6386,7 +6744,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                                 requests:
@@ -6394,7 +6752,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                               type: object
@@ -6412,6 +6770,8 @@ spec:
                                       values:
                                         items:
                                           format: int32
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           type: integer
                                         type: array
                                         x-kubernetes-list-type: set
@@ -6507,6 +6867,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -6514,6 +6876,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -6544,6 +6908,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -6554,12 +6920,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -6569,6 +6941,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -6578,6 +6952,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             stdin:
@@ -6778,7 +7154,7 @@ spec:
                                             anyOf:
                                             - type: integer
                                             - type: string
-                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                             x-kubernetes-int-or-string: true
                                           resource:
                                             type: string
@@ -6872,6 +7248,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -6896,6 +7274,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -6934,6 +7314,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -6958,6 +7340,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -6978,6 +7362,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -6985,6 +7371,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -7015,6 +7403,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -7025,12 +7415,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -7040,6 +7436,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -7049,6 +7447,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             name:
@@ -7058,11 +7458,15 @@ spec:
                                 properties:
                                   containerPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   hostIP:
                                     type: string
                                   hostPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   name:
                                     type: string
@@ -7089,6 +7493,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -7096,6 +7502,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -7126,6 +7534,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -7136,12 +7546,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -7151,6 +7567,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -7160,6 +7578,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             resizePolicy:
@@ -7196,7 +7616,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                                 requests:
@@ -7204,7 +7624,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                               type: object
@@ -7222,6 +7642,8 @@ spec:
                                       values:
                                         items:
                                           format: int32
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           type: integer
                                         type: array
                                         x-kubernetes-list-type: set
@@ -7317,6 +7739,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -7324,6 +7748,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -7354,6 +7780,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -7364,12 +7792,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -7379,6 +7813,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -7388,6 +7824,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             stdin:
@@ -7473,13 +7911,15 @@ spec:
                           anyOf:
                           - type: integer
                           - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                           x-kubernetes-int-or-string: true
                         type: object
                       preemptionPolicy:
                         type: string
                       priority:
                         format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
                         type: integer
                       priorityClassName:
                         type: string
@@ -7530,7 +7970,7 @@ spec:
                               anyOf:
                               - type: integer
                               - type: string
-                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                               x-kubernetes-int-or-string: true
                             type: object
                           requests:
@@ -7538,7 +7978,7 @@ spec:
                               anyOf:
                               - type: integer
                               - type: string
-                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                               x-kubernetes-int-or-string: true
                             type: object
                         type: object
@@ -7710,9 +8150,13 @@ spec:
                               x-kubernetes-list-type: atomic
                             maxSkew:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             minDomains:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             nodeAffinityPolicy:
                               type: string
@@ -7741,6 +8185,8 @@ spec:
                                   type: string
                                 partition:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 readOnly:
                                   type: boolean
@@ -7828,6 +8274,8 @@ spec:
                               properties:
                                 defaultMode:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 defaultUser:
                                   format: int64
@@ -7839,6 +8287,8 @@ spec:
                                         type: string
                                       mode:
                                         format: int32
+                                        maximum: 2147483647
+                                        minimum: -2147483648
                                         type: integer
                                       path:
                                         type: string
@@ -7884,6 +8334,8 @@ spec:
                               properties:
                                 defaultMode:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 defaultUser:
                                   format: int64
@@ -7903,6 +8355,8 @@ spec:
                                         x-kubernetes-map-type: atomic
                                       mode:
                                         format: int32
+                                        maximum: 2147483647
+                                        minimum: -2147483648
                                         type: integer
                                       path:
                                         type: string
@@ -7914,7 +8368,7 @@ spec:
                                             anyOf:
                                             - type: integer
                                             - type: string
-                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                             x-kubernetes-int-or-string: true
                                           resource:
                                             type: string
@@ -7937,12 +8391,14 @@ spec:
                                   type: string
                                 mode:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 sizeLimit:
                                   anyOf:
                                   - type: integer
                                   - type: string
-                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                   x-kubernetes-int-or-string: true
                               type: object
                             ephemeral:
@@ -8009,7 +8465,7 @@ spec:
                                                 anyOf:
                                                 - type: integer
                                                 - type: string
-                                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                                 x-kubernetes-int-or-string: true
                                               type: object
                                             requests:
@@ -8017,7 +8473,7 @@ spec:
                                                 anyOf:
                                                 - type: integer
                                                 - type: string
-                                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                                 x-kubernetes-int-or-string: true
                                               type: object
                                           type: object
@@ -8066,6 +8522,8 @@ spec:
                                   type: string
                                 lun:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 readOnly:
                                   type: boolean
@@ -8115,6 +8573,8 @@ spec:
                                   type: string
                                 partition:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 pdName:
                                   type: string
@@ -8179,6 +8639,8 @@ spec:
                                   type: string
                                 lun:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 portals:
                                   items:
@@ -8248,6 +8710,8 @@ spec:
                               properties:
                                 defaultMode:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 defaultUser:
                                   format: int64
@@ -8306,6 +8770,8 @@ spec:
                                                   type: string
                                                 mode:
                                                   format: int32
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   type: integer
                                                 path:
                                                   type: string
@@ -8342,6 +8808,8 @@ spec:
                                                   x-kubernetes-map-type: atomic
                                                 mode:
                                                   format: int32
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   type: integer
                                                 path:
                                                   type: string
@@ -8353,7 +8821,7 @@ spec:
                                                       anyOf:
                                                       - type: integer
                                                       - type: string
-                                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                      pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                                       x-kubernetes-int-or-string: true
                                                     resource:
                                                       type: string
@@ -8382,6 +8850,8 @@ spec:
                                             type: string
                                           maxExpirationSeconds:
                                             format: int32
+                                            maximum: 2147483647
+                                            minimum: -2147483648
                                             type: integer
                                           signerName:
                                             type: string
@@ -8405,6 +8875,8 @@ spec:
                                                   type: string
                                                 mode:
                                                   format: int32
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   type: integer
                                                 path:
                                                   type: string
@@ -8532,6 +9004,8 @@ spec:
                               properties:
                                 defaultMode:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 defaultUser:
                                   format: int64
@@ -8543,6 +9017,8 @@ spec:
                                         type: string
                                       mode:
                                         format: int32
+                                        maximum: 2147483647
+                                        minimum: -2147483648
                                         type: integer
                                       path:
                                         type: string
@@ -8680,7 +9156,7 @@ spec:
                                 anyOf:
                                 - type: integer
                                 - type: string
-                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                 x-kubernetes-int-or-string: true
                               type: object
                             requests:
@@ -8688,7 +9164,7 @@ spec:
                                 anyOf:
                                 - type: integer
                                 - type: string
-                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                 x-kubernetes-int-or-string: true
                               type: object
                           type: object

@@ -67,6 +67,7 @@ spec:
                   How long a scheduled member may stay unready before it is replaced. The
                   default is 300. It doubles, up to four times, while replacements fail too.
                 format: int32
+                maximum: 2147483647
                 minimum: 30
                 type: integer
               replicas:
@@ -115,10 +116,14 @@ spec:
               readyReplicas:
                 description: How many of them are Ready.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               replicas:
                 description: How many unclaimed sandboxes the pool has.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               selector:
                 description: A label selector that matches the members and their pods.
@@ -183,6 +188,7 @@ spec:
                   How long a scheduled member may stay unready before it is replaced. The
                   default is 300. It doubles, up to four times, while replacements fail too.
                 format: int32
+                maximum: 2147483647
                 minimum: 30
                 type: integer
               replicas:
@@ -231,10 +237,14 @@ spec:
               readyReplicas:
                 description: How many of them are Ready.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               replicas:
                 description: How many unclaimed sandboxes the pool has.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               selector:
                 description: A label selector that matches the members and their pods.

@@ -1,0 +1,31 @@
+package main
+
+import (
+	"math"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+)
+
+// The API server accepts times, quantities and integers that Go's types cannot
+// decode. One such object fails every list of its kind, which would let any
+// tenant stop the controller and the router. These bounds keep them out.
+const (
+	timePattern     = `^[0-9]{4}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$`
+	quantityPattern = `^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$`
+)
+
+func keepDecodable(schema *apiextensionsv1.JSONSchemaProps) {
+	switch {
+	case schema.Format == "date-time":
+		schema.Pattern = timePattern
+	case schema.XIntOrString && schema.Pattern != "":
+		schema.Pattern = quantityPattern
+	case schema.XIntOrString, schema.Format == "int32":
+		if schema.Minimum == nil {
+			schema.Minimum = new(float64(math.MinInt32))
+		}
+		if schema.Maximum == nil {
+			schema.Maximum = new(float64(math.MaxInt32))
+		}
+	}
+}
