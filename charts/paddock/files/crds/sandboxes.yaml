@@ -179,6 +179,8 @@ spec:
                                       x-kubernetes-map-type: atomic
                                     weight:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                   required:
                                   - preference
@@ -317,6 +319,8 @@ spec:
                                       type: object
                                     weight:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                   required:
                                   - podAffinityTerm
@@ -483,6 +487,8 @@ spec:
                                       type: object
                                     weight:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                   required:
                                   - podAffinityTerm
@@ -641,7 +647,7 @@ spec:
                                             anyOf:
                                             - type: integer
                                             - type: string
-                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                             x-kubernetes-int-or-string: true
                                           resource:
                                             type: string
@@ -735,6 +741,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -759,6 +767,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -797,6 +807,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -821,6 +833,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -841,6 +855,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -848,6 +864,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -878,6 +896,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -888,12 +908,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -903,6 +929,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -912,6 +940,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             name:
@@ -921,11 +951,15 @@ spec:
                                 properties:
                                   containerPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   hostIP:
                                     type: string
                                   hostPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   name:
                                     type: string
@@ -952,6 +986,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -959,6 +995,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -989,6 +1027,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -999,12 +1039,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -1014,6 +1060,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -1023,6 +1071,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             resizePolicy:
@@ -1059,7 +1109,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                                 requests:
@@ -1067,7 +1117,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                               type: object
@@ -1085,6 +1135,8 @@ spec:
                                       values:
                                         items:
                                           format: int32
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           type: integer
                                         type: array
                                         x-kubernetes-list-type: set
@@ -1180,6 +1232,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -1187,6 +1241,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -1217,6 +1273,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -1227,12 +1285,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -1242,6 +1306,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -1251,6 +1317,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             stdin:
@@ -1414,7 +1482,7 @@ spec:
                                             anyOf:
                                             - type: integer
                                             - type: string
-                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                             x-kubernetes-int-or-string: true
                                           resource:
                                             type: string
@@ -1508,6 +1576,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -1532,6 +1602,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -1570,6 +1642,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -1594,6 +1668,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -1614,6 +1690,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -1621,6 +1699,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -1651,6 +1731,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -1661,12 +1743,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -1676,6 +1764,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -1685,6 +1775,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             name:
@@ -1694,11 +1786,15 @@ spec:
                                 properties:
                                   containerPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   hostIP:
                                     type: string
                                   hostPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   name:
                                     type: string
@@ -1725,6 +1821,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -1732,6 +1830,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -1762,6 +1862,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -1772,12 +1874,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -1787,6 +1895,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -1796,6 +1906,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             resizePolicy:
@@ -1832,7 +1944,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                                 requests:
@@ -1840,7 +1952,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                               type: object
@@ -1858,6 +1970,8 @@ spec:
                                       values:
                                         items:
                                           format: int32
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           type: integer
                                         type: array
                                         x-kubernetes-list-type: set
@@ -1953,6 +2067,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -1960,6 +2076,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -1990,6 +2108,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -2000,12 +2120,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -2015,6 +2141,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -2024,6 +2152,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             stdin:
@@ -2224,7 +2354,7 @@ spec:
                                             anyOf:
                                             - type: integer
                                             - type: string
-                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                             x-kubernetes-int-or-string: true
                                           resource:
                                             type: string
@@ -2318,6 +2448,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -2342,6 +2474,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -2380,6 +2514,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -2404,6 +2540,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -2424,6 +2562,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -2431,6 +2571,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -2461,6 +2603,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -2471,12 +2615,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -2486,6 +2636,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -2495,6 +2647,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             name:
@@ -2504,11 +2658,15 @@ spec:
                                 properties:
                                   containerPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   hostIP:
                                     type: string
                                   hostPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   name:
                                     type: string
@@ -2535,6 +2693,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -2542,6 +2702,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -2572,6 +2734,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -2582,12 +2746,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -2597,6 +2767,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -2606,6 +2778,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             resizePolicy:
@@ -2642,7 +2816,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                                 requests:
@@ -2650,7 +2824,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                               type: object
@@ -2668,6 +2842,8 @@ spec:
                                       values:
                                         items:
                                           format: int32
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           type: integer
                                         type: array
                                         x-kubernetes-list-type: set
@@ -2763,6 +2939,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -2770,6 +2948,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -2800,6 +2980,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -2810,12 +2992,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -2825,6 +3013,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -2834,6 +3024,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             stdin:
@@ -2919,13 +3111,15 @@ spec:
                           anyOf:
                           - type: integer
                           - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                           x-kubernetes-int-or-string: true
                         type: object
                       preemptionPolicy:
                         type: string
                       priority:
                         format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
                         type: integer
                       priorityClassName:
                         type: string
@@ -2976,7 +3170,7 @@ spec:
                               anyOf:
                               - type: integer
                               - type: string
-                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                               x-kubernetes-int-or-string: true
                             type: object
                           requests:
@@ -2984,7 +3178,7 @@ spec:
                               anyOf:
                               - type: integer
                               - type: string
-                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                               x-kubernetes-int-or-string: true
                             type: object
                         type: object
@@ -3156,9 +3350,13 @@ spec:
                               x-kubernetes-list-type: atomic
                             maxSkew:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             minDomains:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             nodeAffinityPolicy:
                               type: string
@@ -3187,6 +3385,8 @@ spec:
                                   type: string
                                 partition:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 readOnly:
                                   type: boolean
@@ -3274,6 +3474,8 @@ spec:
                               properties:
                                 defaultMode:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 defaultUser:
                                   format: int64
@@ -3285,6 +3487,8 @@ spec:
                                         type: string
                                       mode:
                                         format: int32
+                                        maximum: 2147483647
+                                        minimum: -2147483648
                                         type: integer
                                       path:
                                         type: string
@@ -3330,6 +3534,8 @@ spec:
                               properties:
                                 defaultMode:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 defaultUser:
                                   format: int64
@@ -3349,6 +3555,8 @@ spec:
                                         x-kubernetes-map-type: atomic
                                       mode:
                                         format: int32
+                                        maximum: 2147483647
+                                        minimum: -2147483648
                                         type: integer
                                       path:
                                         type: string
@@ -3360,7 +3568,7 @@ spec:
                                             anyOf:
                                             - type: integer
                                             - type: string
-                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                             x-kubernetes-int-or-string: true
                                           resource:
                                             type: string
@@ -3383,12 +3591,14 @@ spec:
                                   type: string
                                 mode:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 sizeLimit:
                                   anyOf:
                                   - type: integer
                                   - type: string
-                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                   x-kubernetes-int-or-string: true
                               type: object
                             ephemeral:
@@ -3455,7 +3665,7 @@ spec:
                                                 anyOf:
                                                 - type: integer
                                                 - type: string
-                                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                                 x-kubernetes-int-or-string: true
                                               type: object
                                             requests:
@@ -3463,7 +3673,7 @@ spec:
                                                 anyOf:
                                                 - type: integer
                                                 - type: string
-                                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                                 x-kubernetes-int-or-string: true
                                               type: object
                                           type: object
@@ -3512,6 +3722,8 @@ spec:
                                   type: string
                                 lun:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 readOnly:
                                   type: boolean
@@ -3561,6 +3773,8 @@ spec:
                                   type: string
                                 partition:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 pdName:
                                   type: string
@@ -3625,6 +3839,8 @@ spec:
                                   type: string
                                 lun:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 portals:
                                   items:
@@ -3694,6 +3910,8 @@ spec:
                               properties:
                                 defaultMode:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 defaultUser:
                                   format: int64
@@ -3752,6 +3970,8 @@ spec:
                                                   type: string
                                                 mode:
                                                   format: int32
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   type: integer
                                                 path:
                                                   type: string
@@ -3788,6 +4008,8 @@ spec:
                                                   x-kubernetes-map-type: atomic
                                                 mode:
                                                   format: int32
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   type: integer
                                                 path:
                                                   type: string
@@ -3799,7 +4021,7 @@ spec:
                                                       anyOf:
                                                       - type: integer
                                                       - type: string
-                                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                      pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                                       x-kubernetes-int-or-string: true
                                                     resource:
                                                       type: string
@@ -3828,6 +4050,8 @@ spec:
                                             type: string
                                           maxExpirationSeconds:
                                             format: int32
+                                            maximum: 2147483647
+                                            minimum: -2147483648
                                             type: integer
                                           signerName:
                                             type: string
@@ -3851,6 +4075,8 @@ spec:
                                                   type: string
                                                 mode:
                                                   format: int32
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   type: integer
                                                 path:
                                                   type: string
@@ -3978,6 +4204,8 @@ spec:
                               properties:
                                 defaultMode:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 defaultUser:
                                   format: int64
@@ -3989,6 +4217,8 @@ spec:
                                         type: string
                                       mode:
                                         format: int32
+                                        maximum: 2147483647
+                                        minimum: -2147483648
                                         type: integer
                                       path:
                                         type: string
@@ -4076,6 +4306,7 @@ spec:
                 description: When the sandbox expires, in RFC 3339. Its pod and Service
                   are then removed.
                 format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               volumeClaimTemplates:
                 description: |-
@@ -4148,7 +4379,7 @@ spec:
                                 anyOf:
                                 - type: integer
                                 - type: string
-                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                 x-kubernetes-int-or-string: true
                               type: object
                             requests:
@@ -4156,7 +4387,7 @@ spec:
                                 anyOf:
                                 - type: integer
                                 - type: string
-                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                 x-kubernetes-int-or-string: true
                               type: object
                           type: object
@@ -4231,6 +4462,7 @@ spec:
                         lastTransitionTime is the last time the condition transitioned from one status to another.
                         This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
                       format: date-time
+                      pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
                     message:
                       description: |-
@@ -4289,6 +4521,8 @@ spec:
               replicas:
                 description: How many pods the sandbox has.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               selector:
                 description: A label selector that matches the sandbox's pod.
@@ -4476,6 +4710,8 @@ spec:
                                       x-kubernetes-map-type: atomic
                                     weight:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                   required:
                                   - preference
@@ -4614,6 +4850,8 @@ spec:
                                       type: object
                                     weight:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                   required:
                                   - podAffinityTerm
@@ -4780,6 +5018,8 @@ spec:
                                       type: object
                                     weight:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                   required:
                                   - podAffinityTerm
@@ -4938,7 +5178,7 @@ spec:
                                             anyOf:
                                             - type: integer
                                             - type: string
-                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                             x-kubernetes-int-or-string: true
                                           resource:
                                             type: string
@@ -5032,6 +5272,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -5056,6 +5298,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -5094,6 +5338,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -5118,6 +5364,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -5138,6 +5386,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -5145,6 +5395,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -5175,6 +5427,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -5185,12 +5439,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -5200,6 +5460,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -5209,6 +5471,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             name:
@@ -5218,11 +5482,15 @@ spec:
                                 properties:
                                   containerPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   hostIP:
                                     type: string
                                   hostPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   name:
                                     type: string
@@ -5249,6 +5517,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -5256,6 +5526,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -5286,6 +5558,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -5296,12 +5570,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -5311,6 +5591,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -5320,6 +5602,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             resizePolicy:
@@ -5356,7 +5640,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                                 requests:
@@ -5364,7 +5648,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                               type: object
@@ -5382,6 +5666,8 @@ spec:
                                       values:
                                         items:
                                           format: int32
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           type: integer
                                         type: array
                                         x-kubernetes-list-type: set
@@ -5477,6 +5763,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -5484,6 +5772,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -5514,6 +5804,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -5524,12 +5816,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -5539,6 +5837,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -5548,6 +5848,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             stdin:
@@ -5711,7 +6013,7 @@ spec:
                                             anyOf:
                                             - type: integer
                                             - type: string
-                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                             x-kubernetes-int-or-string: true
                                           resource:
                                             type: string
@@ -5805,6 +6107,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -5829,6 +6133,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -5867,6 +6173,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -5891,6 +6199,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -5911,6 +6221,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -5918,6 +6230,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -5948,6 +6262,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -5958,12 +6274,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -5973,6 +6295,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -5982,6 +6306,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             name:
@@ -5991,11 +6317,15 @@ spec:
                                 properties:
                                   containerPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   hostIP:
                                     type: string
                                   hostPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   name:
                                     type: string
@@ -6022,6 +6352,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -6029,6 +6361,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -6059,6 +6393,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -6069,12 +6405,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -6084,6 +6426,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -6093,6 +6437,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             resizePolicy:
@@ -6129,7 +6475,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                                 requests:
@@ -6137,7 +6483,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                               type: object
@@ -6155,6 +6501,8 @@ spec:
                                       values:
                                         items:
                                           format: int32
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           type: integer
                                         type: array
                                         x-kubernetes-list-type: set
@@ -6250,6 +6598,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -6257,6 +6607,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -6287,6 +6639,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -6297,12 +6651,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -6312,6 +6672,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -6321,6 +6683,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             stdin:
@@ -6521,7 +6885,7 @@ spec:
                                             anyOf:
                                             - type: integer
                                             - type: string
-                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                             x-kubernetes-int-or-string: true
                                           resource:
                                             type: string
@@ -6615,6 +6979,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -6639,6 +7005,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -6677,6 +7045,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                         protocol:
                                           type: string
@@ -6701,6 +7071,8 @@ spec:
                                           anyOf:
                                           - type: integer
                                           - type: string
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           x-kubernetes-int-or-string: true
                                       required:
                                       - port
@@ -6721,6 +7093,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -6728,6 +7102,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -6758,6 +7134,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -6768,12 +7146,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -6783,6 +7167,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -6792,6 +7178,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             name:
@@ -6801,11 +7189,15 @@ spec:
                                 properties:
                                   containerPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   hostIP:
                                     type: string
                                   hostPort:
                                     format: int32
+                                    maximum: 2147483647
+                                    minimum: -2147483648
                                     type: integer
                                   name:
                                     type: string
@@ -6832,6 +7224,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -6839,6 +7233,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -6869,6 +7265,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -6879,12 +7277,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -6894,6 +7298,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -6903,6 +7309,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             resizePolicy:
@@ -6939,7 +7347,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                                 requests:
@@ -6947,7 +7355,7 @@ spec:
                                     anyOf:
                                     - type: integer
                                     - type: string
-                                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                    pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                     x-kubernetes-int-or-string: true
                                   type: object
                               type: object
@@ -6965,6 +7373,8 @@ spec:
                                       values:
                                         items:
                                           format: int32
+                                          maximum: 2147483647
+                                          minimum: -2147483648
                                           type: integer
                                         type: array
                                         x-kubernetes-list-type: set
@@ -7060,6 +7470,8 @@ spec:
                                   type: object
                                 failureThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 grpc:
                                   properties:
@@ -7067,6 +7479,8 @@ spec:
                                       type: string
                                     port:
                                       format: int32
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       type: integer
                                     service:
                                       default: ""
@@ -7097,6 +7511,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                     protocol:
                                       type: string
@@ -7107,12 +7523,18 @@ spec:
                                   type: object
                                 initialDelaySeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 periodSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 successThreshold:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 tcpSocket:
                                   properties:
@@ -7122,6 +7544,8 @@ spec:
                                       anyOf:
                                       - type: integer
                                       - type: string
+                                      maximum: 2147483647
+                                      minimum: -2147483648
                                       x-kubernetes-int-or-string: true
                                   required:
                                   - port
@@ -7131,6 +7555,8 @@ spec:
                                   type: integer
                                 timeoutSeconds:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                               type: object
                             stdin:
@@ -7216,13 +7642,15 @@ spec:
                           anyOf:
                           - type: integer
                           - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                           x-kubernetes-int-or-string: true
                         type: object
                       preemptionPolicy:
                         type: string
                       priority:
                         format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
                         type: integer
                       priorityClassName:
                         type: string
@@ -7273,7 +7701,7 @@ spec:
                               anyOf:
                               - type: integer
                               - type: string
-                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                               x-kubernetes-int-or-string: true
                             type: object
                           requests:
@@ -7281,7 +7709,7 @@ spec:
                               anyOf:
                               - type: integer
                               - type: string
-                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                               x-kubernetes-int-or-string: true
                             type: object
                         type: object
@@ -7453,9 +7881,13 @@ spec:
                               x-kubernetes-list-type: atomic
                             maxSkew:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             minDomains:
                               format: int32
+                              maximum: 2147483647
+                              minimum: -2147483648
                               type: integer
                             nodeAffinityPolicy:
                               type: string
@@ -7484,6 +7916,8 @@ spec:
                                   type: string
                                 partition:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 readOnly:
                                   type: boolean
@@ -7571,6 +8005,8 @@ spec:
                               properties:
                                 defaultMode:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 defaultUser:
                                   format: int64
@@ -7582,6 +8018,8 @@ spec:
                                         type: string
                                       mode:
                                         format: int32
+                                        maximum: 2147483647
+                                        minimum: -2147483648
                                         type: integer
                                       path:
                                         type: string
@@ -7627,6 +8065,8 @@ spec:
                               properties:
                                 defaultMode:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 defaultUser:
                                   format: int64
@@ -7646,6 +8086,8 @@ spec:
                                         x-kubernetes-map-type: atomic
                                       mode:
                                         format: int32
+                                        maximum: 2147483647
+                                        minimum: -2147483648
                                         type: integer
                                       path:
                                         type: string
@@ -7657,7 +8099,7 @@ spec:
                                             anyOf:
                                             - type: integer
                                             - type: string
-                                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                            pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                             x-kubernetes-int-or-string: true
                                           resource:
                                             type: string
@@ -7680,12 +8122,14 @@ spec:
                                   type: string
                                 mode:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 sizeLimit:
                                   anyOf:
                                   - type: integer
                                   - type: string
-                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                   x-kubernetes-int-or-string: true
                               type: object
                             ephemeral:
@@ -7752,7 +8196,7 @@ spec:
                                                 anyOf:
                                                 - type: integer
                                                 - type: string
-                                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                                 x-kubernetes-int-or-string: true
                                               type: object
                                             requests:
@@ -7760,7 +8204,7 @@ spec:
                                                 anyOf:
                                                 - type: integer
                                                 - type: string
-                                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                                 x-kubernetes-int-or-string: true
                                               type: object
                                           type: object
@@ -7809,6 +8253,8 @@ spec:
                                   type: string
                                 lun:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 readOnly:
                                   type: boolean
@@ -7858,6 +8304,8 @@ spec:
                                   type: string
                                 partition:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 pdName:
                                   type: string
@@ -7922,6 +8370,8 @@ spec:
                                   type: string
                                 lun:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 portals:
                                   items:
@@ -7991,6 +8441,8 @@ spec:
                               properties:
                                 defaultMode:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 defaultUser:
                                   format: int64
@@ -8049,6 +8501,8 @@ spec:
                                                   type: string
                                                 mode:
                                                   format: int32
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   type: integer
                                                 path:
                                                   type: string
@@ -8085,6 +8539,8 @@ spec:
                                                   x-kubernetes-map-type: atomic
                                                 mode:
                                                   format: int32
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   type: integer
                                                 path:
                                                   type: string
@@ -8096,7 +8552,7 @@ spec:
                                                       anyOf:
                                                       - type: integer
                                                       - type: string
-                                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                                      pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                                       x-kubernetes-int-or-string: true
                                                     resource:
                                                       type: string
@@ -8125,6 +8581,8 @@ spec:
                                             type: string
                                           maxExpirationSeconds:
                                             format: int32
+                                            maximum: 2147483647
+                                            minimum: -2147483648
                                             type: integer
                                           signerName:
                                             type: string
@@ -8148,6 +8606,8 @@ spec:
                                                   type: string
                                                 mode:
                                                   format: int32
+                                                  maximum: 2147483647
+                                                  minimum: -2147483648
                                                   type: integer
                                                 path:
                                                   type: string
@@ -8275,6 +8735,8 @@ spec:
                               properties:
                                 defaultMode:
                                   format: int32
+                                  maximum: 2147483647
+                                  minimum: -2147483648
                                   type: integer
                                 defaultUser:
                                   format: int64
@@ -8286,6 +8748,8 @@ spec:
                                         type: string
                                       mode:
                                         format: int32
+                                        maximum: 2147483647
+                                        minimum: -2147483648
                                         type: integer
                                       path:
                                         type: string
@@ -8373,6 +8837,7 @@ spec:
                 description: When the sandbox expires, in RFC 3339. Its pod and Service
                   are then removed.
                 format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               volumeClaimTemplates:
                 description: |-
@@ -8445,7 +8910,7 @@ spec:
                                 anyOf:
                                 - type: integer
                                 - type: string
-                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                 x-kubernetes-int-or-string: true
                               type: object
                             requests:
@@ -8453,7 +8918,7 @@ spec:
                                 anyOf:
                                 - type: integer
                                 - type: string
-                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                pattern: ^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                 x-kubernetes-int-or-string: true
                               type: object
                           type: object
@@ -8528,6 +8993,7 @@ spec:
                         lastTransitionTime is the last time the condition transitioned from one status to another.
                         This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
                       format: date-time
+                      pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
                     message:
                       description: |-
@@ -8586,6 +9052,8 @@ spec:
               replicas:
                 description: How many pods the sandbox has.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               selector:
                 description: A label selector that matches the sandbox's pod.
