@@ -44,10 +44,14 @@ func (c *Cluster) RunControllers(names ...string) error {
 }
 
 // InstallFromChart creates what the named templates of Paddock's chart render to for a release in namespace.
+// An argument that starts with -- is a flag for helm.
 func (c *Cluster) InstallFromChart(namespace string, templates ...string) error {
 	helm := c.program("helm", "template", "paddock", filepath.Join(Root(), "charts/paddock"), "--namespace", namespace)
 	for _, template := range templates {
-		helm.Args = append(helm.Args, "--show-only", template)
+		if !strings.HasPrefix(template, "--") {
+			template = "--show-only=" + template
+		}
+		helm.Args = append(helm.Args, template)
 	}
 	helm.Stderr = os.Stderr
 	rendered, err := helm.Output()

@@ -59,13 +59,13 @@ func TestReservedKeysAndAForgedPodNameHaveNoEffect(t *testing.T) {
 	w := shared(t)
 	other := w.create("Pod", "other", `metadata: {labels: {agents.x-k8s.io/adoptable: "true"}}, `+otherPod)
 	w.create("Sandbox", "box", "metadata: {annotations: {agents.x-k8s.io/pod-name: other}}, "+spec(`podTemplate: {
-		metadata: {labels: {agents.x-k8s.io/sandbox-name-hash: x, agents.x-k8s.io/claim-uid: x, paddock.dev/fence: unmanaged}, annotations: {dev.gvisor.flag.debug: x}},
+		metadata: {labels: {agents.x-k8s.io/sandbox-name-hash: x, agents.x-k8s.io/claim-uid: x}},
 		spec: {containers: [{name: main, image: app}]}}`))
 	box, pod := w.sandboxIs("box", "Ready=True"), await[corev1.Pod](w, "box")
 	w.equal("labels", pod.Labels, map[string]string{
 		api.LabelNameHash: naming.Hash("box"), api.LabelSandboxUID: string(box.UID), api.LabelSandbox: "true", api.LabelFence: "default",
 	})
-	w.equal("annotations", pod.Annotations, map[string]string{})
+	w.equal("annotations", pod.Annotations, map[string]string{"dev.gvisor.flag.oci-seccomp": "true"})
 	w.patch("Sandbox", "box", "metadata: {annotations: {agents.x-k8s.io/pod-name: other}}, "+spec("replicas: 0"))
 	w.sandboxIs("box", "Suspended=True")
 	w.equal("writes to the other pod", w.writes("/pods/other"), []string{})

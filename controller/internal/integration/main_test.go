@@ -21,10 +21,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/paddock-sandbox/paddock/internal/egresswire"
 	"github.com/paddock-sandbox/paddock/internal/testenv"
 )
 
-const release = "paddock-release"
+const (
+	release       = "paddock-release"
+	egressAddress = "10.0.0.53"
+)
 
 var (
 	showLog = flag.Bool("controller-log", false, "print the controller's log")
@@ -66,6 +70,10 @@ func run(m *testing.M) (err error) {
 		cluster.RunControllers("garbage-collector-controller", "persistentvolumeclaim-protection-controller"),
 		admin.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: release}}),
 		cluster.InstallFromChart(release, "charts/controller/templates/rbac.yaml", "charts/isolation/templates/runtimeclasses.yaml"),
+		admin.Create(ctx, &corev1.Service{
+			ObjectMeta: metav1.ObjectMeta{Namespace: release, Name: egresswire.ServiceName},
+			Spec:       corev1.ServiceSpec{ClusterIP: egressAddress, Ports: []corev1.ServicePort{{Port: egresswire.ProxyPort}}},
+		}),
 		runKubelet(running),
 	); err != nil {
 		return err

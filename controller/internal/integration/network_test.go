@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/extensions"
@@ -31,12 +32,21 @@ func TestBaselinePolicyPrecedesThePodAndIsRepaired(t *testing.T) {
 	policyAt, _ := strconv.Atoi(policy.ResourceVersion)
 	w.equal("the policy came first and selects the pod", []bool{policyAt < podAt, w.selects(policy, "box")}, []bool{true, true})
 	want := *policy.Spec.DeepCopy()
+	component := func(name string) []networkingv1.NetworkPolicyPeer {
+		return []networkingv1.NetworkPolicyPeer{{
+			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: release}},
+			PodSelector:       &metav1.LabelSelector{MatchLabels: map[string]string{"paddock.dev/component": name}},
+		}}
+	}
+	port := func(protocol corev1.Protocol, number int32) networkingv1.NetworkPolicyPort {
+		return networkingv1.NetworkPolicyPort{Protocol: &protocol, Port: new(intstr.FromInt32(number))}
+	}
 	w.equal("rules", want, networkingv1.NetworkPolicySpec{
 		PodSelector: want.PodSelector, PolicyTypes: []networkingv1.PolicyType{"Ingress", "Egress"},
-		Ingress: []networkingv1.NetworkPolicyIngressRule{{From: []networkingv1.NetworkPolicyPeer{{
-			NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: release}},
-			PodSelector:       &metav1.LabelSelector{MatchLabels: map[string]string{"paddock.dev/component": "router"}},
-		}}}},
+		Ingress: []networkingv1.NetworkPolicyIngressRule{{From: component("router")}},
+		Egress: []networkingv1.NetworkPolicyEgressRule{{To: component("egress"), Ports: []networkingv1.NetworkPolicyPort{
+			port("TCP", 8090), port("TCP", 3128), port("UDP", 5353), port("TCP", 5353),
+		}}},
 	})
 	for _, damage := range []func() error{
 		func() error {

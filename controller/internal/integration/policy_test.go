@@ -19,7 +19,7 @@ import (
 
 func allowing(domain string) string { return spec(`egress: {domains: [{name: "` + domain + `"}]}`) }
 
-func naming(policy string) string {
+func underPolicy(policy string) string {
 	return "metadata: {annotations: {" + api.AnnotationPolicy + ": " + policy + "}}, "
 }
 
@@ -49,7 +49,7 @@ func TestOnePolicyAppliesAndEditsReachRunningSandboxes(t *testing.T) {
 	w.template(plainPod)
 	w.coldClaim("job")
 	w.sandbox("bare", plainPod)
-	w.create("Sandbox", "named", naming("special")+spec(plainPod))
+	w.create("Sandbox", "named", underPolicy("special")+spec(plainPod))
 	uid := await[corev1.Pod](w, "job").UID
 	w.reaches("job", "release.example.test")
 	w.reaches("bare", "release.example.test")
@@ -60,7 +60,7 @@ func TestOnePolicyAppliesAndEditsReachRunningSandboxes(t *testing.T) {
 	w.sandboxIs("named", "Ready=True", "PolicyMissing=True/PolicyNotFound")
 	w.reaches("named")
 
-	w.patch("SandboxTemplate", "base", naming("special")+spec(plainPod))
+	w.patch("SandboxTemplate", "base", underPolicy("special")+spec(plainPod))
 	w.claimIs("job", "Ready=True", "PolicyMissing=True")
 	w.reaches("job")
 

@@ -25,7 +25,8 @@ type replica struct {
 func launch(t *testing.T, trouble faults, flags ...string) *replica {
 	t.Helper()
 	var options app.Options
-	defaults := []string{"--namespace=" + release, "--guest-image=guest:1", "--health-listen=0", "--metrics-listen=0", "--lease-duration=5m"}
+	defaults := []string{"--namespace=" + release, "--guest-image=guest:1", "--health-listen=0", "--metrics-listen=0", "--lease-duration=5m",
+		"--runtime-classes=gvisor=gvisor,late=kata"}
 	if err := options.Flags().Parse(append(defaults, flags...)); err != nil {
 		t.Fatal(err)
 	}

@@ -55,10 +55,10 @@ func TestClaimNamesWhatTheKubeletSaysOnlyInAnEvent(t *testing.T) {
 
 func TestClaimNamesAMissingRuntimeClass(t *testing.T) {
 	w := shared(t)
-	w.template(`podTemplate: {spec: {runtimeClassName: ` + w.namespace + `, containers: [{name: main, image: app}]}}`)
+	w.template(`podTemplate: {spec: {runtimeClassName: late, containers: [{name: main, image: app}]}}`)
 	w.coldClaim("job")
-	w.stuck("job", api.ReasonRuntimeClassMissing, w.namespace)
-	w.must(admin.Create(ctx, &nodev1.RuntimeClass{ObjectMeta: metav1.ObjectMeta{Name: w.namespace}, Handler: "other"}))
+	w.stuck("job", api.ReasonRuntimeClassMissing, `"late"`)
+	w.must(admin.Create(ctx, &nodev1.RuntimeClass{ObjectMeta: metav1.ObjectMeta{Name: "late"}, Handler: "other"}))
 	w.proceeds("job")
 }
 

@@ -25,7 +25,7 @@ func withGuest(mode string, container corev1.Container) *agents.Sandbox {
 func TestGuestRunsTheCommandAsItsChild(t *testing.T) {
 	sandbox := withGuest(api.GuestInject, corev1.Container{Command: []string{"python"}, Args: []string{"a.py"}, WorkingDir: "/app"})
 	before := sandbox.DeepCopy()
-	pod, err := Settings{}.Build(sandbox, "default")
+	pod, err := Settings{}.Build(sandbox, &corev1.Namespace{}, Network{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -43,7 +43,7 @@ func TestGuestRefusesWhatItWouldMisread(t *testing.T) {
 		`is "yes"`:            withGuest("yes", corev1.Container{}),
 		"args but no command": withGuest(api.GuestInject, corev1.Container{Args: []string{"a.py"}}),
 	} {
-		if _, err := (Settings{}).Build(sandbox, "default"); !strings.Contains(fmt.Sprint(err), cause) {
+		if _, err := (Settings{}).Build(sandbox, &corev1.Namespace{}, Network{}); !strings.Contains(fmt.Sprint(err), cause) {
 			t.Errorf("got %v, want %q", err, cause)
 		}
 	}

@@ -24,16 +24,34 @@ func NewRetries() Retries { return Retries{backoff: Backoff()} }
 // Result combines a pass's error with the time until its next deadline, if any.
 // Problems and conflicts are expected, so they are retried without being logged.
 func (r Retries) Result(request reconcile.Request, wait time.Duration, err error) (reconcile.Result, error) {
-	problem := AsProblem(err)
-	switch {
-	case apierrors.IsConflict(err), problem != nil && problem.Passing:
-		wait = Sooner(wait, r.backoff.When(request))
-	case err != nil && problem == nil:
-		return reconcile.Result{}, err
-	default:
-		r.backoff.Forget(request)
+	retry := false
+	for _, cause := range causes(err) {
+		problem := AsProblem(cause)
+		if problem == nil && !apierrors.IsConflict(cause) {
+			return reconcile.Result{}, err
+		}
+		retry = retry || problem == nil || problem.Passing
 	}
+	if retry {
+		return reconcile.Result{RequeueAfter: Sooner(wait, r.backoff.When(request))}, nil
+	}
+	r.backoff.Forget(request)
 	return reconcile.Result{RequeueAfter: wait}, nil
+}
+
+// causes takes joined errors apart, so that one that is final does not hide one to retry.
+func causes(err error) (list []error) {
+	joined, ok := err.(interface{ Unwrap() []error })
+	switch {
+	case err == nil:
+		return nil
+	case !ok:
+		return []error{err}
+	}
+	for _, part := range joined.Unwrap() {
+		list = append(list, causes(part)...)
+	}
+	return list
 }
 
 // Sooner returns the shorter of two waits, where zero means none.
