@@ -15,6 +15,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/internal/testenv"
 )
 
@@ -90,6 +91,8 @@ func (w *world) object(kind, name, fields string) *unstructured.Unstructured {
 	w.Helper()
 	version := "v1"
 	switch {
+	case kind == "SandboxPolicy":
+		version = v1alpha1.GroupVersion.String()
 	case kind == "Sandbox":
 		version = agents.GroupVersion.Group + "/" + w.version
 	case strings.HasPrefix(kind, "Sandbox"):
