@@ -7,7 +7,7 @@ LAB_DIR := .lab$(if $(LAB),-$(LAB))
 MODULES := . test/upstream
 
 .DEFAULT_GOAL := help
-.PHONY: help build images demo lab-up lab-down test test-unit test-lab conformance generate verify lint
+.PHONY: help build images demo lab-up lab-down test test-unit test-lab test-cilium conformance conformance-selftest generate verify lint
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "  %-22s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -22,8 +22,8 @@ images: ## Build and push the images for amd64 and arm64: REGISTRY=... [TAG=...]
 demo: lab-up build ## Start the lab and run a data job in a warm gVisor sandbox
 	@KUBECONFIG=$(LAB_DIR)/kubeconfig go run ./examples/demo
 
-lab-up: ## Start the lab and install Paddock, or redeploy what changed
-	@go run ./lab up
+lab-up: ## Start the lab and install Paddock, or redeploy what changed: [CNI=cilium]
+	@go run ./lab up $(if $(CNI),--cni "$(CNI)")
 
 lab-down: ## Stop the lab and delete its data
 	@go run ./lab down
@@ -37,8 +37,14 @@ test-unit: ## Run the unit tests and the tests on a real API server
 test-lab: ## Start a lab, run the tests that need one, and stop it
 	@hack/test-lab.sh
 
+test-cilium: ## Start a lab with Cilium, run the network tests on it, and stop it
+	@hack/test-cilium.sh
+
 conformance: ## Run the conformance suite against the cluster that KUBECONFIG names
 	go run ./cmd/conformance $(if $(PROFILE),--profile "$(PROFILE)") $(if $(RUN),--run "$(RUN)") $(ARGS)
+
+conformance-selftest: ## Break a lab one way at a time, and check that the suite notices
+	@hack/selftest.sh
 
 generate: ## Rewrite the generated files
 	go run ./hack/generate
