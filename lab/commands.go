@@ -12,10 +12,13 @@ import (
 	"github.com/paddock-sandbox/paddock/lab/internal/deploy"
 	"github.com/paddock-sandbox/paddock/lab/internal/host"
 	"github.com/paddock-sandbox/paddock/lab/internal/instance"
+	"github.com/paddock-sandbox/paddock/lab/internal/node"
 	"github.com/paddock-sandbox/paddock/lab/internal/programs"
 	"github.com/paddock-sandbox/paddock/lab/internal/run"
 	"github.com/paddock-sandbox/paddock/lab/internal/standin"
 )
+
+const cniUsage = "the pod network: bridge (with kube-router) or cilium"
 
 func (w *workspace) checkCommand() *cobra.Command {
 	return &cobra.Command{
@@ -28,12 +31,17 @@ func (w *workspace) checkCommand() *cobra.Command {
 
 func (w *workspace) provisionCommand() *cobra.Command {
 	var apiOnly bool
+	cni := node.Bridge
 	cmd := &cobra.Command{
 		Use:   "provision",
 		Short: "Put the pinned programs in the cache and print their directory",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			dir, err := programs.Provision(cmd.Context(), w.checkout, w.cache, apiOnly)
+			need := cni.Need()
+			if apiOnly {
+				need = programs.APIServer
+			}
+			dir, err := programs.Provision(cmd.Context(), w.checkout, w.cache, need)
 			if err == nil {
 				fmt.Println(dir)
 			}
@@ -41,6 +49,8 @@ func (w *workspace) provisionCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&apiOnly, "api-only", false, "only etcd, kube-apiserver, kube-controller-manager, kubectl and helm")
+	cmd.Flags().Var(&cni, "cni", cniUsage)
+	cmd.MarkFlagsMutuallyExclusive("api-only", "cni")
 	return cmd
 }
 
@@ -82,7 +92,7 @@ func (w *workspace) upCommand() *cobra.Command {
 
 // boot brings the lab as far as an empty cluster.
 func (w *workspace) boot(ctx context.Context, lab *instance.Lab) error {
-	dir, err := programs.Provision(ctx, w.checkout, w.cache, false)
+	dir, err := programs.Provision(ctx, w.checkout, w.cache, programs.Node)
 	if err != nil {
 		return err
 	}

@@ -64,3 +64,15 @@ var slowModules = []module{
 	}},
 	{name: "coredns", programs: map[string]string{"coredns": "github.com/coredns/coredns"}},
 }
+
+// ciliumVersion must agree with lab/programs/cilium/go.mod.
+const ciliumVersion = "1.20.5"
+
+// cilium is built only for labs that ask for it, since it takes longer than all the rest.
+var cilium = module{
+	name: "cilium", ldflags: "-X github.com/cilium/cilium/pkg/version.ciliumVersion=" + ciliumVersion,
+	programs: map[string]string{
+		"cilium-agent":   "github.com/cilium/cilium/daemon",
+		"cni/cilium-cni": "github.com/cilium/cilium/plugins/cilium-cni",
+	},
+}

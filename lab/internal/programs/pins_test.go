@@ -17,12 +17,18 @@ func goMod(t *testing.T, module string) string {
 }
 
 func TestEveryProgramIsAToolOfItsModule(t *testing.T) {
-	for _, m := range slices.Concat(modules, slowModules) {
+	for _, m := range slices.Concat(modules, slowModules, []module{cilium}) {
 		for _, pkg := range m.programs {
 			if !strings.Contains(goMod(t, m.name), pkg+"\n") {
 				t.Errorf("lab/programs/%s has no tool %s", m.name, pkg)
 			}
 		}
+	}
+}
+
+func TestCiliumIsStampedWithItsPinnedVersion(t *testing.T) {
+	if !strings.Contains(goMod(t, "cilium"), "github.com/cilium/cilium v"+ciliumVersion+"\n") {
+		t.Errorf("lab/programs/cilium does not pin v%s", ciliumVersion)
 	}
 }
 

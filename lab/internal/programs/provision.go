@@ -4,18 +4,28 @@ package programs
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/paddock-sandbox/paddock/lab/internal/cache"
 	"github.com/paddock-sandbox/paddock/lab/internal/run"
 )
 
+// Need says how much to provision. Each includes the one before.
+type Need int
+
+const (
+	APIServer  Need = iota // an API server without nodes
+	Node                   // a whole lab
+	CiliumNode             // a lab whose CNI is Cilium
+)
+
 // Provision installs what the cache lacks and returns one directory that links to every program.
-// With apiOnly it stops at what an API server without nodes needs.
-func Provision(ctx context.Context, checkout, cacheDir string, apiOnly bool) (string, error) {
+func Provision(ctx context.Context, checkout, cacheDir string, need Need) (string, error) {
 	paths := map[string]string{}
-	slow := wanted(slowModules, apiOnly)
+	built, slow := wanted(modules, need), wanted(slowModules, need)
 	if CondaAvailable(cacheDir) {
 		if err := installConda(ctx, cacheDir); err != nil {
 			return "", err
@@ -27,7 +37,15 @@ func Provision(ctx context.Context, checkout, cacheDir string, apiOnly bool) (st
 		}
 		slow = nil
 	}
-	for _, m := range append(wanted(modules, apiOnly), slow...) {
+	if need == CiliumNode {
+		files, err := ciliumFiles(ctx, checkout, cacheDir)
+		if err != nil {
+			return "", fmt.Errorf("fetch cilium: %w", err)
+		}
+		maps.Copy(paths, files)
+		built = slices.Insert(built, 0, cilium)
+	}
+	for _, m := range append(built, slow...) {
 		dir, err := m.install(ctx, checkout, cacheDir)
 		if err != nil {
 			return "", fmt.Errorf("build %s: %w", m.name, err)
@@ -39,10 +57,10 @@ func Provision(ctx context.Context, checkout, cacheDir string, apiOnly bool) (st
 	return linkAll(cacheDir, paths)
 }
 
-func wanted(all []module, apiOnly bool) []module {
+func wanted(all []module, need Need) []module {
 	var some []module
 	for _, m := range all {
-		if m.api || !apiOnly {
+		if m.api || need != APIServer {
 			some = append(some, m)
 		}
 	}

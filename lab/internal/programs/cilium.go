@@ -1,0 +1,39 @@
+package programs
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/paddock-sandbox/paddock/lab/internal/cache"
+	"github.com/paddock-sandbox/paddock/lab/internal/run"
+)
+
+// Besides programs, the directory of a lab with Cilium holds these.
+const (
+	CiliumBPF  = "cilium/bpf"  // the C source that the agent compiles
+	CiliumCRDs = "cilium/crds" // what Cilium's operator would create
+)
+
+// ciliumFiles copies them out of Go's module cache, which may be cleaned while a lab runs.
+func ciliumFiles(ctx context.Context, checkout, cacheDir string) (map[string]string, error) {
+	dir := filepath.Join(cacheDir, "programs", "cilium-files-"+ciliumVersion)
+	paths := map[string]string{CiliumBPF: filepath.Join(dir, "bpf"), CiliumCRDs: filepath.Join(dir, "crds")}
+	return paths, cache.Fill(dir, func() error {
+		pin := filepath.Join(checkout, "lab", "programs", cilium.name)
+		if err := run.Quiet(cilium.goCommand(ctx, pin, "mod", "download", "github.com/cilium/cilium")); err != nil {
+			return err
+		}
+		source, err := run.Output(cilium.goCommand(ctx, pin, "list", "-m", "-f", "{{.Dir}}", "github.com/cilium/cilium"))
+		if err != nil {
+			return err
+		}
+		source = strings.TrimSpace(source)
+		return errors.Join(
+			os.CopyFS(paths[CiliumBPF], os.DirFS(filepath.Join(source, "bpf"))),
+			os.CopyFS(paths[CiliumCRDs], os.DirFS(filepath.Join(source, "pkg/k8s/apis/cilium.io/client/crds"))),
+		)
+	})
+}
