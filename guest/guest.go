@@ -9,7 +9,8 @@ import (
 )
 
 const usage = `Usage:
-  paddock-guest serve --root DIR [--port 8888] [--bind ADDRESS] [-- COMMAND [ARG...]]
+  paddock-guest serve --root DIR [--port 8888] [--bind ADDRESS] [--egress ADDRESS] [-- COMMAND [ARG...]]
+  paddock-guest fence --egress ADDRESS
   paddock-guest install FILE
 `
 
@@ -34,6 +35,13 @@ func Main(args []string) int {
 			slog.Error("cannot serve", "error", err)
 		}
 		return code
+	case len(args) > 0 && args[0] == "fence":
+		check, err := parseFenceFlags(args[1:])
+		if err != nil {
+			fmt.Fprintf(os.Stderr, "%v\n%s", err, usage)
+			return exitUsage
+		}
+		return awaitFence(check)
 	case len(args) == 2 && args[0] == "install":
 		if err := install(args[1]); err != nil {
 			slog.Error("cannot install", "error", err)

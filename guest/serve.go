@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/paddock-sandbox/paddock/guest/internal/fence"
 	"github.com/paddock-sandbox/paddock/guest/internal/process"
 	"github.com/paddock-sandbox/paddock/guest/internal/server"
 	"github.com/paddock-sandbox/paddock/guest/internal/workspace"
@@ -24,6 +25,7 @@ type serveOptions struct {
 	root    string
 	bind    string
 	port    int
+	fence   fence.Check
 	command []string
 }
 
@@ -34,6 +36,7 @@ func parseServeFlags(args []string) (serveOptions, error) {
 	flags.StringVar(&opts.root, "root", "", "work folder")
 	flags.StringVar(&opts.bind, "bind", "", "address to listen on (default: all)")
 	flags.IntVar(&opts.port, "port", guestwire.Port, "port to listen on")
+	egressFlag(flags, &opts.fence)
 	if err := flags.Parse(args); err != nil {
 		return opts, err
 	}
@@ -58,8 +61,12 @@ func serve(opts serveOptions) (int, error) {
 	processes := process.NewSupervisor()
 	defer processes.KillCommands()
 
-	// Nothing above runs user code or answers the startup probe. A check that
-	// must pass before either happens belongs here.
+	// Nothing above runs user code or answers the startup probe.
+	if opts.fence.Egress.IsValid() {
+		if code := awaitFence(opts.fence); code != 0 {
+			return code, nil
+		}
+	}
 
 	listener, err := net.Listen("tcp", net.JoinHostPort(opts.bind, strconv.Itoa(opts.port)))
 	if err != nil {

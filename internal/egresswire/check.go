@@ -6,6 +6,11 @@ package egresswire
 const (
 	CheckPath     = "/check"
 	CheckPodParam = "pod"
+	// HeaderReplica in the answer is the IP address of the replica that gave it, and
+	// HeaderProcess is a text that no other process gives. With them the guest tells a
+	// canary that is fenced off from one that is down.
+	HeaderReplica = "Paddock-Replica"
+	HeaderProcess = "Paddock-Process"
 	// EnvPodUID gives the guest its pod's UID.
 	EnvPodUID = "PADDOCK_POD_UID"
 	// ExitCheckFailed is the guest's exit code when the check does not pass. Its last output says why.

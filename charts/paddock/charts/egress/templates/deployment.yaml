@@ -1,0 +1,43 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "paddock.metadata" . | nindent 2 }}
+spec:
+  {{- include "paddock.rollout" . | nindent 2 }}
+  template:
+    metadata:
+      labels:
+        {{- include "paddock.selector" . | nindent 8 }}
+    spec:
+      {{- include "paddock.pod" . | nindent 6 }}
+      # Longer than --drain-delay and --drain-timeout together.
+      terminationGracePeriodSeconds: 135
+      containers:
+        - {{ include "paddock.container" . | nindent 10 | trim }}
+          args:
+            - {{ printf "--cluster-domain=%s" .Values.global.clusterDomain | quote }}
+            - --max-connections-per-sandbox={{ int .Values.maxConnectionsPerSandbox }}
+          ports:
+            - {name: proxy, containerPort: 3128}
+            - {name: dns, containerPort: 5353, protocol: UDP}
+            - {name: dns-tcp, containerPort: 5353, protocol: TCP}
+            - {name: check, containerPort: 8090}
+            - {name: canary, containerPort: 61999}
+            - {name: metrics, containerPort: 8081}
+---
+# Sandboxes are given this Service's address when they start, so deleting it cuts them off.
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "paddock.metadata" . | nindent 2 }}
+spec:
+  selector:
+    {{- include "paddock.selector" . | nindent 4 }}
+  ports:
+    - {name: proxy, port: 3128, targetPort: 3128}
+    - {name: dns, port: 53, targetPort: 5353, protocol: UDP}
+    - {name: dns-tcp, port: 53, targetPort: 5353, protocol: TCP}
+    - {name: check, port: 8090, targetPort: 8090}
+    - {name: canary, port: 61999, targetPort: 61999}
+---
+{{ include "paddock.disruptionBudget" . }}

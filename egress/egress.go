@@ -1,0 +1,139 @@
+// Package egress lets allowed traffic out of sandboxes: an HTTP proxy, a DNS
+// filter and the far end of the fence check.
+package egress
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/miekg/dns"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/paddock-sandbox/paddock/egress/internal/audit"
+	"github.com/paddock-sandbox/paddock/egress/internal/callers"
+	"github.com/paddock-sandbox/paddock/egress/internal/connlimit"
+	"github.com/paddock-sandbox/paddock/egress/internal/nameserver"
+	"github.com/paddock-sandbox/paddock/egress/internal/proxy"
+	"github.com/paddock-sandbox/paddock/egress/internal/resolve"
+	"github.com/paddock-sandbox/paddock/internal/egresswire"
+)
+
+const (
+	healthPort = 8081
+	// maxProxyConnections fits the chart's memory limit.
+	maxProxyConnections = 6000
+	// Connections to the DNS and check ports are brief, so few are needed.
+	maxBriefEach, maxBriefTotal = 16, 2048
+	// idleTimeout is longer than model APIs let a request think.
+	idleTimeout = 15 * time.Minute
+)
+
+// Run serves as the command-line arguments say until ctx ends, then drains.
+func Run(ctx context.Context, args []string) error {
+	o, err := parseFlags(args)
+	if errors.Is(err, flag.ErrHelp) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = o.kubeconfig
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
+	if err != nil {
+		return fmt.Errorf("find the cluster (outside a pod, pass --kubeconfig): %w", err)
+	}
+	config.UserAgent = "paddock-egress"
+	cluster, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	s, err := listen(nil, ports{
+		proxy: egresswire.ProxyPort, dns: egresswire.DNSPort, check: egresswire.CheckPort, canary: egresswire.CanaryPort, health: healthPort,
+	})
+	if err != nil {
+		return err
+	}
+	r := replica{options: o, cluster: cluster, sockets: s, lookup: net.DefaultResolver.LookupNetIP, logger: slog.Default()}
+	return r.run(ctx)
+}
+
+// replica is one egress process and what it takes from outside.
+type replica struct {
+	options
+	cluster kubernetes.Interface
+	sockets *sockets
+	lookup  resolve.LookupFunc
+	logger  *slog.Logger
+}
+
+func (r replica) run(ctx context.Context) error {
+	// A signal ends this only during start-up: a draining replica still follows policy changes.
+	life, end := context.WithCancel(context.WithoutCancel(ctx))
+	defer end()
+	defer r.sockets.close()
+
+	directory, resolver := callers.NewDirectory(r.clusterDomain), resolve.New(r.lookup)
+	log := audit.New(r.logger, directory)
+	proxied := connlimit.New(r.sockets.proxy, r.maxConnections, maxProxyConnections)
+	var ready atomic.Bool
+	health := healthServer(ready.Load, proxied.Open, log)
+	defer health.Close()
+	go func() { _ = health.Serve(r.sockets.health) }() // If it fails, so do the probes.
+
+	started := context.AfterFunc(ctx, end)
+	if err := directory.Watch(life, r.cluster); !started() || err != nil {
+		return nil
+	}
+
+	forwarder := (&proxy.Proxy{Directory: directory, Resolver: resolver, Log: log, Dial: r.sockets.dial, IdleTimeout: idleTimeout}).Server(life)
+	defer forwarder.Close()
+	names := &nameserver.Handler{Directory: directory, Resolver: resolver, Log: log}
+	brief := func(listener *net.TCPListener) net.Listener {
+		return connlimit.New(listener, maxBriefEach, maxBriefTotal)
+	}
+	servers := []func() error{
+		func() error { return serveCanary(r.sockets.canary) },
+		func() error { return checkServer(directory).Serve(brief(r.sockets.check)) },
+		func() error { return forwarder.Serve(proxied) },
+		(&dns.Server{Handler: names, PacketConn: r.sockets.dnsUDP, UDPSize: dns.DefaultMsgSize}).ActivateAndServe,
+		(&dns.Server{Handler: names, Listener: brief(r.sockets.dnsTCP)}).ActivateAndServe,
+	}
+	failed := make(chan error, len(servers))
+	for _, serve := range servers {
+		go func() { failed <- serve() }()
+	}
+	ready.Store(true)
+	r.logger.Info("serving")
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	ready.Store(false)
+	r.drain(life, forwarder, proxied)
+	return nil
+}
+
+// drain waits for the Service to stop sending new connections, and then for the open ones.
+func (r replica) drain(ctx context.Context, forwarder *http.Server, proxied *connlimit.Listener) {
+	r.logger.Info("draining", "open", proxied.Open())
+	time.Sleep(r.drainDelay)
+	ctx, cancel := context.WithTimeout(ctx, r.drainTimeout)
+	defer cancel()
+	_ = forwarder.Shutdown(ctx) // It does not wait for tunnels, but the listener counts them.
+	for ctx.Err() == nil && proxied.Open() > 0 {
+		time.Sleep(50 * time.Millisecond)
+	}
+	if open := proxied.Open(); open > 0 {
+		r.logger.Warn("cutting connections that outlasted --drain-timeout", "open", open)
+	}
+}

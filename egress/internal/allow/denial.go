@@ -1,0 +1,41 @@
+package allow
+
+import "fmt"
+
+// Reason is a stable word for why something was allowed or denied.
+type Reason string
+
+// The kinds of entry that allow a target.
+const (
+	ByDomain  Reason = "Domain"
+	ByService Reason = "Service"
+	ByRange   Reason = "Range"
+)
+
+// The reasons for a denial.
+const (
+	NameNotAllowed       Reason = "NameNotAllowed"
+	PortNotAllowed       Reason = "PortNotAllowed"
+	AddressNotAllowed    Reason = "AddressNotAllowed"
+	PrivateAddress       Reason = "PrivateAddress"
+	ClosedAddress        Reason = "ClosedAddress"
+	ServerNameNotAllowed Reason = "ServerNameNotAllowed"
+	Revoked              Reason = "Revoked"
+	UnknownCaller        Reason = "UnknownCaller"
+	TooManyConnections   Reason = "TooManyConnections"
+	RateLimited          Reason = "RateLimited"
+	BadRequest           Reason = "BadRequest"
+)
+
+// Denial is a refusal, with a text that names its cause and its fix.
+type Denial struct {
+	Reason Reason
+	Text   string
+}
+
+func (d *Denial) Error() string { return d.Text }
+
+// Denyf returns a Denial with a formatted text.
+func Denyf(reason Reason, format string, args ...any) *Denial {
+	return &Denial{Reason: reason, Text: fmt.Sprintf(format, args...)}
+}

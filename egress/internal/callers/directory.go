@@ -1,0 +1,199 @@
+// Package callers knows which sandbox has a source address, and what its rules are.
+package callers
+
+import (
+	"context"
+	"maps"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/paddock-sandbox/paddock/egress/internal/allow"
+	"github.com/paddock-sandbox/paddock/internal/egresswire"
+)
+
+// A pod can call before the kubelet has reported its address, so an unknown caller waits a little.
+const (
+	patience   = 2 * time.Second
+	maxWaiting = 1024
+)
+
+// Fence names the pods that share rules.
+type Fence struct{ Namespace, Label string }
+
+// Pod is what the directory needs of a sandbox's pod.
+type Pod struct {
+	UID types.UID
+	Fence
+	Sandbox string
+	// Addresses is empty once the pod has finished.
+	Addresses []netip.Addr
+	// Ending is set once it is being deleted, after which its address can pass on before we hear of it.
+	Ending bool
+}
+
+type entry struct {
+	Pod
+	sandbox *Sandbox
+}
+
+// Directory maps addresses to sandboxes.
+type Directory struct {
+	clusterDomain string
+	// Patience is how long Identify waits to hear of an address.
+	Patience time.Duration
+	waiting  atomic.Int32
+
+	mu        sync.RWMutex
+	pods      map[types.UID]*entry
+	byAddress map[netip.Addr][]*entry
+	// rules holds each fence's rules by the name of their NetworkPolicy, and policies their sum.
+	rules    map[Fence]map[string]egresswire.Rules
+	policies map[Fence]*allow.Policy
+	// changed is closed and replaced when a pod changes.
+	changed chan struct{}
+}
+
+// NewDirectory returns an empty directory.
+func NewDirectory(clusterDomain string) *Directory {
+	return &Directory{
+		clusterDomain: clusterDomain, Patience: patience,
+		pods: map[types.UID]*entry{}, byAddress: map[netip.Addr][]*entry{},
+		rules: map[Fence]map[string]egresswire.Rules{}, policies: map[Fence]*allow.Policy{},
+		changed: make(chan struct{}),
+	}
+}
+
+// AddressOf returns the IP address of one end of a TCP or UDP connection, in the form that pods report.
+func AddressOf(end net.Addr) netip.Addr {
+	if ip, ok := end.(interface{ AddrPort() netip.AddrPort }); ok {
+		return ip.AddrPort().Addr().Unmap()
+	}
+	return netip.Addr{}
+}
+
+// Identify returns the one running sandbox that has an address.
+func (d *Directory) Identify(ctx context.Context, address netip.Addr) (*Sandbox, *allow.Denial) {
+	sandbox, denial, changed := d.find(address)
+	if denial == nil {
+		return sandbox, nil
+	}
+	defer d.waiting.Add(-1)
+	if d.waiting.Add(1) > maxWaiting {
+		return nil, denial
+	}
+	ctx, cancel := context.WithTimeout(ctx, d.Patience)
+	defer cancel()
+	for denial != nil {
+		select {
+		case <-changed:
+			sandbox, denial, changed = d.find(address)
+		case <-ctx.Done():
+			return nil, denial
+		}
+	}
+	return sandbox, nil
+}
+
+func (d *Directory) find(address netip.Addr) (*Sandbox, *allow.Denial, <-chan struct{}) {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	holders := d.byAddress[address]
+	switch {
+	case len(holders) == 0:
+		return nil, allow.Denyf(allow.UnknownCaller,
+			"No running sandbox has the address %s. If a sandbox sent this, check that the cluster does not rewrite source addresses on the way to a Service.", address), d.changed
+	case slices.ContainsFunc(holders, d.shares):
+		return nil, allow.Denyf(allow.UnknownCaller, "Several pods report the address %s, or another address of this pod. Delete the one that is no longer running.", address), d.changed
+	case holders[0].Ending:
+		return nil, allow.Denyf(allow.UnknownCaller, "The pod with the address %s is being deleted.", address), d.changed
+	}
+	return holders[0].sandbox, nil, nil
+}
+
+func (d *Directory) shares(e *entry) bool {
+	return slices.ContainsFunc(e.Addresses, func(a netip.Addr) bool { return len(d.byAddress[a]) > 1 })
+}
+
+// Sandboxes returns every sandbox that has an address.
+func (d *Directory) Sandboxes() []*Sandbox {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	list := make([]*Sandbox, 0, len(d.pods))
+	for _, e := range d.pods {
+		list = append(list, e.sandbox)
+	}
+	return list
+}
+
+// SetPod records a pod as it is now. One with no addresses is forgotten.
+func (d *Directory) SetPod(pod Pod) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	e := d.pods[pod.UID]
+	if e == nil {
+		if len(pod.Addresses) == 0 {
+			return
+		}
+		e = &entry{sandbox: newSandbox(&pod)}
+		d.pods[pod.UID] = e
+	}
+	touched := slices.Concat(e.Addresses, pod.Addresses)
+	for _, address := range e.Addresses {
+		if d.byAddress[address] = slices.DeleteFunc(d.byAddress[address], func(other *entry) bool { return other == e }); len(d.byAddress[address]) == 0 {
+			delete(d.byAddress, address)
+		}
+	}
+	e.Pod = pod
+	for _, address := range pod.Addresses {
+		d.byAddress[address] = append(d.byAddress[address], e)
+	}
+	if len(pod.Addresses) == 0 {
+		delete(d.pods, pod.UID)
+		d.refresh(e)
+	}
+	for _, address := range touched {
+		for _, holder := range d.byAddress[address] {
+			d.refresh(holder)
+		}
+	}
+	close(d.changed)
+	d.changed = make(chan struct{})
+}
+
+// SetRules records what a NetworkPolicy opens for a fence. Nil rules withdraw it.
+func (d *Directory) SetRules(fence Fence, networkPolicy string, rules *egresswire.Rules) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.rules[fence] == nil {
+		d.rules[fence] = map[string]egresswire.Rules{}
+	}
+	sets := d.rules[fence]
+	if delete(sets, networkPolicy); rules != nil {
+		sets[networkPolicy] = *rules
+	}
+	if len(sets) == 0 {
+		delete(d.rules, fence)
+		delete(d.policies, fence)
+	} else {
+		d.policies[fence] = allow.New(fence.Namespace, d.clusterDomain, slices.Collect(maps.Values(sets))...)
+	}
+	for _, e := range d.pods {
+		if e.Fence == fence {
+			d.refresh(e)
+		}
+	}
+}
+
+func (d *Directory) refresh(e *entry) {
+	policy := d.policies[e.Fence]
+	if policy == nil || len(e.Addresses) == 0 || e.Ending || d.shares(e) {
+		policy = nothing
+	}
+	e.sandbox.setPolicy(policy)
+}

@@ -1,0 +1,94 @@
+package callers
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/paddock-sandbox/paddock/egress/internal/allow"
+)
+
+// What one sandbox may ask of one replica, each second and at once.
+const (
+	LookupRate, LookupBurst   = 200, 1000
+	RequestRate, RequestBurst = 200, 2000
+)
+
+// Sandbox is one pod of a sandbox, for as long as its addresses are known to be its own.
+type Sandbox struct {
+	Namespace, Name string
+	Pod             types.UID
+	// Lookups and Requests limit its DNS questions and its proxy requests.
+	Lookups, Requests *rate.Limiter
+	// Allowed and Denied count decisions. They are here so that they go when the pod does.
+	Allowed, Denied atomic.Uint64
+	// FloodLog thins out the log lines about a limit that it keeps hitting.
+	FloodLog rate.Sometimes
+
+	mu     sync.Mutex
+	policy *allow.Policy
+	holds  map[*hold]struct{}
+}
+
+type hold struct {
+	check  func(*allow.Policy) *allow.Denial
+	cancel context.CancelCauseFunc
+}
+
+// nothing is the policy of a pod that no rules select, or that is gone.
+var nothing = &allow.Policy{}
+
+func newSandbox(pod *Pod) *Sandbox {
+	return &Sandbox{
+		Namespace: pod.Namespace, Name: pod.Sandbox, Pod: pod.UID,
+		Lookups: rate.NewLimiter(LookupRate, LookupBurst), Requests: rate.NewLimiter(RequestRate, RequestBurst),
+		FloodLog: rate.Sometimes{Interval: time.Second},
+		policy:   nothing,
+	}
+}
+
+// Policy returns the sandbox's rules as they are now.
+func (s *Sandbox) Policy() *allow.Policy {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.policy
+}
+
+// Hold runs check on the sandbox's policy, now and after every change until ctx ends.
+// It returns a denial that comes now, and passes a later one to cancel.
+func (s *Sandbox) Hold(ctx context.Context, cancel context.CancelCauseFunc, check func(*allow.Policy) *allow.Denial) *allow.Denial {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if denial := check(s.policy); denial != nil {
+		return denial
+	}
+	if s.holds == nil {
+		s.holds = map[*hold]struct{}{}
+	}
+	h := &hold{check, cancel}
+	s.holds[h] = struct{}{}
+	context.AfterFunc(ctx, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.holds, h)
+	})
+	return nil
+}
+
+func (s *Sandbox) setPolicy(policy *allow.Policy) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.policy == policy {
+		return
+	}
+	s.policy = policy
+	for h := range s.holds {
+		if h.check(policy) != nil {
+			h.cancel(allow.Denyf(allow.Revoked, "The rule that allowed this connection was removed, or the sandbox's pod is ending."))
+		}
+	}
+}

@@ -1,0 +1,163 @@
+// Package proxy is the HTTP proxy: it forwards plain requests and opens CONNECT tunnels to allowed hosts.
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"strconv"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/egress/internal/allow"
+	"github.com/paddock-sandbox/paddock/egress/internal/audit"
+	"github.com/paddock-sandbox/paddock/egress/internal/callers"
+	"github.com/paddock-sandbox/paddock/egress/internal/connlimit"
+	"github.com/paddock-sandbox/paddock/egress/internal/resolve"
+)
+
+const (
+	maxHeaderBytes = 32 << 10
+	headerTimeout  = 15 * time.Second
+	keepAlive      = 90 * time.Second
+	// headerReason tells egress's own answers from a server's.
+	headerReason = "Paddock-Egress"
+	unreachable  = "Unreachable"
+)
+
+// Proxy serves the connections of a connlimit.Listener.
+type Proxy struct {
+	Directory *callers.Directory
+	Resolver  *resolve.Resolver
+	Log       *audit.Log
+	// Dial is given only addresses that have been checked, never a name.
+	Dial func(context.Context, netip.AddrPort) (net.Conn, error)
+	// IdleTimeout ends a tunnel or request that moves no byte either way.
+	IdleTimeout time.Duration
+}
+
+type callerKey struct{}
+
+// Server returns the proxy's server. Ending ctx cuts every tunnel.
+func (p *Proxy) Server(ctx context.Context) *http.Server {
+	return &http.Server{
+		Handler:                      http.HandlerFunc(p.serve),
+		BaseContext:                  func(net.Listener) context.Context { return ctx },
+		ConnContext:                  func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, callerKey{}, c) },
+		DisableGeneralOptionsHandler: true,
+		ReadHeaderTimeout:            headerTimeout,
+		IdleTimeout:                  keepAlive,
+		MaxHeaderBytes:               maxHeaderBytes,
+		ErrorLog:                     slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
+	}
+}
+
+// exchange is one request or tunnel. Whatever ends it early calls cancel.
+type exchange struct {
+	*Proxy
+	audit.Request
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	caller *connlimit.Conn
+}
+
+func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
+	caller := r.Context().Value(callerKey{}).(*connlimit.Conn)
+	e := &exchange{Proxy: p, caller: caller, Request: audit.Request{Source: caller.Source, Protocol: audit.HTTP}}
+	if r.Method == http.MethodConnect {
+		e.Protocol = audit.Connect
+	}
+	e.ctx, e.cancel = context.WithCancelCause(r.Context())
+	defer e.cancel(nil)
+
+	if denial := e.admit(r); denial != nil {
+		e.refuse(w, denial)
+		return
+	}
+	upstream, err := e.open()
+	if err != nil {
+		e.refuse(w, err)
+		return
+	}
+	defer upstream.Close()
+	defer func() { // Deferred, because a response that is cut short ends in a panic.
+		if denial, ok := errors.AsType[*allow.Denial](context.Cause(e.ctx)); ok {
+			e.Log.Deny(e.Request, denial)
+		}
+	}()
+	// Closing is what frees a copy that is stuck on a peer that does not read.
+	defer context.AfterFunc(e.ctx, func() {
+		_ = upstream.Close()
+		_ = caller.Close()
+	})()
+	if r.Method == http.MethodConnect {
+		e.tunnel(w, upstream)
+	} else {
+		e.forward(w, r, upstream)
+	}
+}
+
+// admit finds out who asks for what, and applies the sandbox's limits.
+func (e *exchange) admit(r *http.Request) *allow.Denial {
+	var malformed, unknown *allow.Denial
+	e.Host, e.Port, malformed = destination(r)
+	switch e.Sandbox, unknown = e.Directory.Identify(e.ctx, e.Source); {
+	case unknown != nil:
+		return unknown
+	case !e.Sandbox.Requests.Allow():
+		return allow.Denyf(allow.RateLimited, "This sandbox makes more than %d requests a second. Slow down, or reuse connections.", callers.RequestRate)
+	case e.caller.Exceeded > 0:
+		return allow.Denyf(allow.TooManyConnections,
+			"This sandbox has its limit of %d connections open. Close some, or have an operator raise egress.maxConnectionsPerSandbox or egress.replicas.", e.caller.Exceeded)
+	}
+	return malformed
+}
+
+// destination reads the request line. net/http has already dropped a Host header that differs from it.
+func destination(r *http.Request) (string, uint16, *allow.Denial) {
+	host, port := r.URL.Hostname(), r.URL.Port()
+	switch {
+	case host == "":
+		return "", 0, allow.Denyf(allow.BadRequest, "This is a proxy, and the request names no host. Set HTTP_PROXY and HTTPS_PROXY to this address.")
+	case r.Method == http.MethodConnect:
+	case r.URL.Scheme == "http":
+		port = cmp.Or(port, "80")
+	default:
+		return host, 0, allow.Denyf(allow.BadRequest, "Only http:// addresses are forwarded. For https://, use a client that sends CONNECT, such as curl.")
+	}
+	number, err := strconv.ParseUint(port, 10, 16)
+	if err != nil || number == 0 {
+		return host, 0, allow.Denyf(allow.BadRequest, "The request needs a port from 1 to 65535, as in example.com:443.")
+	}
+	return host, uint16(number), nil
+}
+
+// refuse answers with a denial, which it records, or with a failure to reach an allowed host.
+func (e *exchange) refuse(w http.ResponseWriter, err error) {
+	status, reason := http.StatusBadGateway, unreachable
+	text := fmt.Sprintf("%s is allowed, but port %d of it gave no answer: %v.", e.Host, e.Port, err)
+	if denial, ok := errors.AsType[*allow.Denial](err); ok {
+		e.Log.Deny(e.Request, denial)
+		status, reason, text = statusOf(denial.Reason), string(denial.Reason), denial.Text
+	}
+	// net/http reads some of an unread body before it lets go, and a caller may never send it.
+	_ = e.caller.SetDeadline(time.Now().Add(headerTimeout))
+	w.Header().Set("Connection", "close")
+	w.Header().Set(headerReason, reason)
+	http.Error(w, "Paddock: "+text, status)
+}
+
+func statusOf(reason allow.Reason) int {
+	switch reason {
+	case allow.BadRequest:
+		return http.StatusBadRequest
+	case allow.RateLimited, allow.TooManyConnections:
+		return http.StatusTooManyRequests
+	default:
+		return http.StatusForbidden
+	}
+}

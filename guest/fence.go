@@ -1,0 +1,60 @@
+package guest
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"net/netip"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/paddock-sandbox/paddock/guest/internal/fence"
+	"github.com/paddock-sandbox/paddock/internal/egresswire"
+)
+
+// egressFlag adds --egress, which fills in check.
+func egressFlag(flags *flag.FlagSet, check *fence.Check) {
+	flags.Func("egress", "IP address of egress's Service", func(text string) error {
+		address, err := netip.ParseAddr(text)
+		if err != nil {
+			return errors.New("it must be the IP address of egress's Service, with no port")
+		}
+		*check = fence.Check{Egress: address, CheckPort: egresswire.CheckPort, CanaryPort: egresswire.CanaryPort, PodUID: os.Getenv(egresswire.EnvPodUID)}
+		if check.PodUID == "" {
+			return fmt.Errorf("it needs the pod's UID in %s", egresswire.EnvPodUID)
+		}
+		return nil
+	})
+}
+
+func parseFenceFlags(args []string) (fence.Check, error) {
+	var check fence.Check
+	flags := flag.NewFlagSet("fence", flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	egressFlag(flags, &check)
+	if err := flags.Parse(args); err != nil {
+		return check, err
+	}
+	if !check.Egress.IsValid() || flags.NArg() > 0 {
+		return check, errors.New("fence takes --egress and nothing else")
+	}
+	return check, nil
+}
+
+// awaitFence returns 0 only if the fence holds, since that lets the pod's other containers start.
+func awaitFence(check fence.Check) int {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
+	defer stop()
+	switch err := check.Await(ctx, fence.Timeout); {
+	case ctx.Err() != nil:
+		return exitFailure
+	case err != nil:
+		// Plain text, because it becomes the message of the sandbox's condition.
+		fmt.Fprintf(os.Stderr, "The fence check failed for %v, so nothing was run: %v.\n", fence.Timeout, err)
+		return egresswire.ExitCheckFailed
+	}
+	return 0
+}
