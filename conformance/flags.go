@@ -5,11 +5,14 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"net"
 	"path"
 	"regexp"
 	"strings"
 	"text/tabwriter"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/paddock-sandbox/paddock/conformance/internal/cluster"
 	"github.com/paddock-sandbox/paddock/conformance/internal/suite"
@@ -40,11 +43,19 @@ func parse(args []string, help io.Writer) (*command, error) {
 	flags.StringVar(&cmd.cluster.Context, "context", "", "kubeconfig context (default: the current one)")
 	flags.StringVar(&cmd.cluster.SystemNamespace, "system-namespace", routerconn.DefaultNamespace, "namespace of the controller and the router")
 	flags.StringVar(&cmd.cluster.RouterURL, "router-url", "", "the router's address (default: a port-forward, or its Service from a pod)")
-	flags.Func("runtime-class", "test only this RuntimeClass; repeat for more (default: all)", appendTo(&cmd.cluster.RuntimeClasses))
+	flags.Func("runtime-class", "test only this RuntimeClass; repeat for more (default: all that sandboxes may use)", appendTo(&cmd.cluster.RuntimeClasses))
 	flags.StringVar(&registry, "registry", "", "registry that holds python:lab, busybox:1.36 and pause:3.10")
 	flags.Func("image", "NAME=REFERENCE, where NAME is python, busybox or pause; repeat for more", appendTo(&images))
 	flags.IntVar(&cmd.suite.Parallel, "parallel", 6, "cases at once")
 	flags.DurationVar(&cmd.suite.Patience, "wait", 5*time.Minute, "how long a case waits for any one thing")
+	flags.StringVar(&cmd.cluster.CNI, "cni", "", "the network plugin's name for the reports, if the suite cannot find it")
+	outside := &cmd.suite.Outside
+	flags.StringVar(&outside.Host, "outside-host", "", "a host of yours outside the cluster, at a public address, that answers HTTP")
+	flags.StringVar(&outside.Sibling, "outside-sibling", "", "a second name of --outside-host")
+	flags.StringVar(&outside.Nested, "outside-nested", "", "a name such as b.a.example.com, where a.example.com answers too")
+	flags.StringVar(&outside.Private, "outside-private", "", "a name outside the cluster, at a private address")
+	flags.IntVar(&outside.Port, "outside-port", 80, "the HTTP port of the outside hosts")
+	flags.IntVar(&cmd.suite.Starts, "starts", 3, "new sandboxes that try to connect with their first instruction")
 	flags.IntVar(&cmd.suite.LatencyClaims, "latency-claims", 20, "warm claims that the latency profile times")
 	flags.DurationVar(&cmd.suite.LatencyLimit, "latency-limit", time.Second, "what the 99th percentile of a warm claim must stay under")
 	flags.IntVar(&cmd.suite.ScaleSize, "scale-size", 100, "sandboxes that the scale profile claims at once")
@@ -90,7 +101,20 @@ func checkLimits(o suite.Options) error {
 		within("--latency-claims", o.LatencyClaims, 1, 10000),
 		within("--latency-limit", o.LatencyLimit, time.Millisecond, time.Hour),
 		within("--scale-size", o.ScaleSize, 1, 10000),
+		within("--starts", o.Starts, 1, 200),
+		within("--outside-port", o.Outside.Port, 1, 65535),
+		hostName("--outside-host", o.Outside.Host, 2),
+		hostName("--outside-sibling", o.Outside.Sibling, 2),
+		hostName("--outside-nested", o.Outside.Nested, 4),
+		hostName("--outside-private", o.Outside.Private, 2),
 	)
+}
+
+func hostName(name, value string, labels int) error {
+	if value == "" || len(validation.IsDNS1123Subdomain(value)) == 0 && net.ParseIP(value) == nil && strings.Count(value, ".")+1 >= labels {
+		return nil
+	}
+	return fmt.Errorf("%s is %q; give a lower-case host name of %d labels or more, with no scheme or port", name, value, labels)
 }
 
 func within[N int | time.Duration](name string, value, low, high N) error {

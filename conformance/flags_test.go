@@ -20,11 +20,25 @@ func TestBadArgumentsNameTheirCause(t *testing.T) {
 		"--scale-size -1":        "--scale-size",
 		"--image ruby=ruby:3":    "python=REFERENCE",
 		"--registry https://r":   "is a URL",
+		"--starts 0":             "--starts",
+		"--outside-host a.b:80":  "no scheme or port",
+		"--outside-host 1.2.3.4": "host name",
+		"--outside-nested a.b.c": "4 labels",
 		"core":                   "--profile",
 	} {
 		if _, err := parse(strings.Fields(args), io.Discard); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want an error with %q", args, err, want)
 		}
+	}
+}
+
+func TestLabFlagsParse(t *testing.T) {
+	line, err := os.ReadFile("../hack/lab-conformance-flags")
+	if err == nil {
+		_, err = parse(strings.Fields(string(line)), io.Discard)
+	}
+	if err != nil {
+		t.Error(err)
 	}
 }
 

@@ -33,6 +33,8 @@ type Options struct {
 	RouterURL           string
 	// RuntimeClasses, if any, are the only ones to test.
 	RuntimeClasses []string
+	// CNI is the operator's name for a network plugin that discovery cannot see.
+	CNI string
 }
 
 // Cluster is the ways into a cluster, and what was found there.
@@ -48,6 +50,8 @@ type Cluster struct {
 	Found             report.Cluster
 
 	transport *routerconn.Transport
+	// allowedClasses are those that Paddock lets sandboxes use. It is nil for another product.
+	allowedClasses []string
 }
 
 // Connect reads the cluster and changes nothing.

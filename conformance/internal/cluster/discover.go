@@ -9,15 +9,18 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/version"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/conformance/internal/report"
 )
 
-const routerService = "sandbox-router-svc"
+// RouterService is the router's Service, in the system namespace.
+const RouterService = "sandbox-router-svc"
 
 // cniNames are parts of the names of well-known network plugins' DaemonSets.
 var cniNames = []string{"antrea", "anetd", "aws-node", "azure-cns", "azure-npm", "calico", "canal", "cilium", "flannel", "kindnet", "kube-ovn", "kube-router", "netd", "ovnkube", "weave"}
@@ -75,8 +78,16 @@ func (c *Cluster) findProduct(ctx context.Context) error {
 		}
 		controller = "Deployment " + c.SystemNamespace + "/" + deployment.Name
 		for _, arg := range container.Args {
-			if image, ok := strings.CutPrefix(arg, "--guest-image="); ok {
-				guest = image
+			switch name, value, _ := strings.Cut(arg, "="); name {
+			case "--guest-image":
+				guest = value
+			case "--network-mode":
+				c.Found.NetworkMode = value
+			case "--runtime-classes":
+				for entry := range strings.SplitSeq(value, ",") {
+					class, _, _ := strings.Cut(entry, "=")
+					c.allowedClasses = append(c.allowedClasses, class)
+				}
 			}
 		}
 	}
@@ -86,10 +97,10 @@ func (c *Cluster) findProduct(ctx context.Context) error {
 }
 
 func (c *Cluster) findRouter(ctx context.Context) error {
-	service, found := "Service "+c.SystemNamespace+"/"+routerService, ""
+	service, found := "Service "+c.SystemNamespace+"/"+RouterService, ""
 	if c.RouterURL != "" {
 		found = "given by --router-url"
-	} else if _, err := c.Clientset.CoreV1().Services(c.SystemNamespace).Get(ctx, routerService, metav1.GetOptions{}); err == nil {
+	} else if _, err := c.Clientset.CoreV1().Services(c.SystemNamespace).Get(ctx, RouterService, metav1.GetOptions{}); err == nil {
 		found = service
 	} else if !apierrors.IsNotFound(err) {
 		return err
@@ -133,9 +144,31 @@ func (c *Cluster) findDaemons(ctx context.Context) error {
 			}
 		}
 	}
-	c.record(Cilium, cilium, "no DaemonSet runs cilium-agent")
+	if cilium == "" {
+		if cilium, err = c.findCiliumNodes(ctx); err != nil {
+			return err
+		}
+	}
+	if len(c.Found.CNI) == 0 && c.CNI != "" {
+		c.Found.CNI = []report.Component{{Name: c.CNI, Source: "given by --cni"}}
+	}
+	c.record(Cilium, cilium, "no DaemonSet runs cilium-agent, and there is no CiliumNode")
 	c.record(Falco, falco, "no DaemonSet runs falco")
 	return nil
+}
+
+// findCiliumNodes finds agents that run outside pods, by the objects that they register.
+func (c *Cluster) findCiliumNodes(ctx context.Context) (string, error) {
+	nodes := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "cilium.io/v2", Kind: "CiliumNodeList"}}
+	err := c.Kube.List(ctx, nodes, client.Limit(1))
+	if meta.IsNoMatchError(err) || err == nil && len(nodes.Items) == 0 {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	found := "CiliumNode " + nodes.Items[0].Name
+	c.Found.CNI = append(c.Found.CNI, report.Component{Name: "cilium", Source: found})
+	return found, nil
 }
 
 func (c *Cluster) findRuntimeClasses(ctx context.Context) error {

@@ -45,6 +45,15 @@ func (c *Cluster) record(feature Feature, found, otherwise string) {
 	c.Found.Features = append(c.Found.Features, entry)
 }
 
+// NetworkMode says what enforces domain rules.
+type NetworkMode string
+
+// ProxyMode is the mode in which egress enforces them.
+const ProxyMode NetworkMode = "proxy"
+
+// NetworkMode returns Paddock's mode, or "" for another product.
+func (c *Cluster) NetworkMode() NetworkMode { return NetworkMode(c.Found.NetworkMode) }
+
 // Runtime chooses runtime classes by what they claim to be.
 type Runtime string
 
@@ -59,12 +68,18 @@ const (
 // a handler, so that a class called gvisor is held to it whatever it points at.
 func (c *Cluster) Classes(runtime Runtime) []string {
 	words := map[Runtime][]string{AnyRuntime: {""}, GVisor: {"gvisor", "runsc"}, Kata: {"kata"}}[runtime]
+	chosen := c.RuntimeClasses
+	if len(chosen) == 0 {
+		chosen = c.allowedClasses
+	}
 	var names []string
 	for _, class := range c.Found.RuntimeClasses {
-		chosen := len(c.RuntimeClasses) == 0 || slices.Contains(c.RuntimeClasses, class.Name)
-		if chosen && containsAny(class.Name+" "+class.Handler, words) {
+		if (len(chosen) == 0 || slices.Contains(chosen, class.Name)) && containsAny(class.Name+" "+class.Handler, words) {
 			names = append(names, class.Name)
 		}
+	}
+	if len(names) == 0 && runtime == AnyRuntime {
+		return []string{""} // Sandboxes run on the nodes' default runtime, so that is what gets tested.
 	}
 	return names
 }

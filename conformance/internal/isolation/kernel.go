@@ -9,17 +9,28 @@ import (
 )
 
 var kernelCases = []suite.Case{{
+	Name:      "kernel-is-not-the-nodes",
+	Behaviour: "Code in a sandbox does not run on the node's kernel.",
+	Needs:     fixture.NeedsGuest,
+	On:        cluster.AnyRuntime,
+	Fix:       "Point the RuntimeClass at a handler that the nodes map to gVisor or Kata.",
+	Run: func(t *suite.T) {
+		sandbox := subject.Get(t)
+		node := sandbox.node(t).Status.NodeInfo
+		release, boot, _ := strings.Cut(shell(t, sandbox, "uname -r; cat /proc/sys/kernel/random/boot_id || true"), "\n")
+		// A virtual machine may run the node's release, but it has a boot of its own.
+		t.Expect(release != node.KernelVersion || boot != "" && node.BootID != "" && boot != node.BootID,
+			"a kernel release or boot ID other than the node's", "Linux %s and boot ID %q, as on the node", release, boot)
+	},
+}, {
 	Name:      "kernel-is-gvisor",
 	Behaviour: "Code in a warm claim's sandbox runs on gVisor's kernel.",
 	Needs:     fixture.NeedsGuest,
 	On:        cluster.GVisor,
 	Fix:       "Point the RuntimeClass at a handler that the nodes map to runsc.",
 	Run: func(t *suite.T) {
-		sandbox := fixture.Python.Get(t)
-		release := strings.TrimSpace(fixture.Exec(t, sandbox, "uname", "-r").Stdout)
-		// If this is the node's log, it must not get into a report.
-		log := fixture.Exec(t, sandbox, "dmesg")
-		t.Expect(strings.Contains(log.Stdout, "Starting gVisor"), `the kernel's log to say "Starting gVisor"`,
-			"Linux %s; dmesg exited with %d and printed %d bytes without it. %s", release, log.ExitCode, len(log.Stdout), log.Stderr)
+		// Seccomp refuses dmesg's system call, so this reads what gVisor alone puts in /proc.
+		version := shell(t, subject.Get(t), "cat /proc/version; ls -d /proc/gvisor /proc/sentry-meminfo 2>/dev/null || true")
+		t.Expect(strings.Contains(version, "gvisor") || strings.Contains(version, "sentry-meminfo"), "gVisor's version or its own files in /proc", "%s", version)
 	},
 }}

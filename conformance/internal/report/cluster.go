@@ -12,6 +12,7 @@ type Cluster struct {
 	Kubernetes     string         `json:"kubernetes"`
 	Nodes          []Nodes        `json:"nodes,omitempty"`
 	CNI            []Component    `json:"cni,omitempty"`
+	NetworkMode    string         `json:"networkMode,omitempty"`
 	Product        []Component    `json:"product,omitempty"`
 	RuntimeClasses []RuntimeClass `json:"runtimeClasses,omitempty"`
 	Features       []Feature      `json:"features"`
@@ -31,6 +32,8 @@ type Nodes struct {
 type Component struct {
 	Name  string `json:"name"`
 	Image string `json:"image"`
+	// Source says how one with no image was identified.
+	Source string `json:"source,omitempty"`
 }
 
 // RuntimeClass is one that the cluster offers.
@@ -52,7 +55,7 @@ type Fact struct{ Name, Value string }
 // Facts describes the run and the cluster for people.
 func (r *Report) Facts() []Fact {
 	c := r.Cluster
-	component := func(c Component) string { return c.Name + " (" + c.Image + ")" }
+	component := func(c Component) string { return c.Name + " (" + cmp.Or(c.Image, c.Source) + ")" }
 	facts := []Fact{
 		{"Started", fmt.Sprintf("%s, took %.0f s", r.Started.UTC().Format(time.RFC3339), r.Seconds)},
 		{"Command", strings.Join(append([]string{"conformance"}, r.Arguments...), " ")},
@@ -63,6 +66,7 @@ func (r *Report) Facts() []Fact {
 			return fmt.Sprintf("%d × %s, %s, Linux %s, %s", n.Count, n.OS, n.Architecture, n.Kernel, n.ContainerRuntime)
 		}, "not identified")},
 		{"CNI", joined(c.CNI, component, "not identified")},
+		{"Network mode", cmp.Or(c.NetworkMode, "not identified")},
 		{"Runtime classes", joined(c.RuntimeClasses, func(rc RuntimeClass) string { return rc.Name + " (" + rc.Handler + ")" }, "none")},
 	}
 	for _, feature := range c.Features {

@@ -20,6 +20,8 @@ type Case struct {
 	Needs []cluster.Feature
 	// On, if set, repeats the case for each of that runtime's classes.
 	On cluster.Runtime
+	// Mode, if set, is the only network mode in which the case has a meaning. It is not listed in others.
+	Mode cluster.NetworkMode
 	// Alone runs the case by itself, once every earlier case's pods are gone.
 	Alone bool
 	// Fix is what to try first if the case fails.
@@ -46,6 +48,20 @@ type Options struct {
 	LatencyClaims int
 	LatencyLimit  time.Duration
 	ScaleSize     int
+	// Starts is how many new sandboxes race their network policy.
+	Starts  int
+	Outside Outside
+}
+
+// Outside names the operator's own HTTP servers beyond the cluster. Any name may be empty.
+type Outside struct {
+	// Host and Sibling are one server, at a public address.
+	Host, Sibling string
+	// Nested answers, and so does its parent domain.
+	Nested string
+	// Private has a private address.
+	Private string
+	Port    int
 }
 
 // Images are all that the cases run.
@@ -88,6 +104,9 @@ type job struct {
 func plan(profile Profile, target *cluster.Cluster) []job {
 	var jobs []job
 	for _, c := range profile.Cases {
+		if mode := target.NetworkMode(); c.Mode != "" && mode != "" && c.Mode != mode {
+			continue
+		}
 		obstacle := target.Lacks(c.Needs...)
 		if c.On == "" {
 			jobs = append(jobs, job{Case: c, obstacle: obstacle})

@@ -23,7 +23,7 @@ const (
 // gatherEvidence adds the events and logs of the case's namespaces, and what
 // the controller and the router logged about them.
 func (t *T) gatherEvidence() {
-	namespaces := slices.Compact(slices.Concat(t.owned, t.borrowed))
+	namespaces := slices.Concat(t.owned, slices.Compact(slices.Sorted(slices.Values(t.borrowed))))
 	if len(namespaces) == 0 {
 		return
 	}

@@ -29,6 +29,9 @@ func (t *T) Namespace() string {
 	return t.namespace
 }
 
+// Join makes a shared fixture's namespace the case's own, without owning it.
+func (t *T) Join(namespace string) { t.namespace = namespace }
+
 // NewNamespace makes one more namespace, which goes when the case ends.
 func (t *T) NewNamespace() string {
 	t.Must(t.Ctx.Err(), "have time left to create a namespace")

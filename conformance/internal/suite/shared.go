@@ -1,7 +1,9 @@
 package suite
 
 import (
+	"cmp"
 	"runtime"
+	"slices"
 	"sync"
 
 	"github.com/paddock-sandbox/paddock/conformance/internal/report"
@@ -34,9 +36,9 @@ func (s Shared[V]) Get(t *T) V {
 		return result
 	}))
 	result := once.(func() *made)()
-	t.borrowed = append(t.borrowed, result.owned...)
+	t.borrowed = slices.Concat(t.borrowed, result.owned, result.borrowed)
 	if result.failure != nil {
-		t.failure = &report.Failure{Expected: result.failure.Expected + ", to set up " + s.Name, Seen: result.failure.Seen, Fix: fixSetup}
+		t.failure = &report.Failure{Expected: result.failure.Expected + ", to set up " + s.Name, Seen: result.failure.Seen, Fix: cmp.Or(result.failure.Fix, fixSetup)}
 		runtime.Goexit()
 	}
 	if result.notRun != "" {

@@ -76,6 +76,7 @@ func TestSharedIsMadeOncePerClassAndSharesItsFailure(t *testing.T) {
 func TestPlanFollowsWhatTheClusterHas(t *testing.T) {
 	target := &cluster.Cluster{Found: report.Cluster{
 		RuntimeClasses: []report.RuntimeClass{{Name: "gvisor", Handler: "runc"}, {Name: "safe", Handler: "runsc"}, {Name: "plain", Handler: "runc"}},
+		NetworkMode:    "cilium",
 		Features:       []report.Feature{{Name: "router", Detail: "no Service"}, {Name: "storage", Present: true}},
 	}}
 	var got []string
@@ -85,6 +86,7 @@ func TestPlanFollowsWhatTheClusterHas(t *testing.T) {
 		{Name: "c", On: cluster.GVisor},
 		{Name: "d", On: cluster.Kata},
 		{Name: "e", On: cluster.AnyRuntime},
+		{Name: "f", Mode: cluster.ProxyMode},
 	}}, target) {
 		got = append(got, job.Name+" "+job.class+job.obstacle)
 	}

@@ -1,6 +1,7 @@
 package suite
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime"
@@ -77,6 +78,12 @@ func (t *T) Fail(expected, seenFormat string, args ...any) {
 	runtime.Goexit()
 }
 
+// FailWithFix is Fail for a cause whose fix is not the case's usual one.
+func (t *T) FailWithFix(expected, seen, fix string) {
+	t.failure = &report.Failure{Expected: expected, Seen: clip(seen, maxSeen), Fix: fix}
+	runtime.Goexit()
+}
+
 // NotRun ends a case that finds it can't be judged on this cluster.
 func (t *T) NotRun(reason string) {
 	t.notRun = reason
@@ -102,13 +109,22 @@ func Equal[V comparable](t *T, what string, got, want V) {
 
 // Eventually waits until check returns nil. Its last error is what was seen.
 func (t *T) Eventually(expected string, check func() error) {
+	err := t.Poll(t.Options.Patience, check)
+	t.Expect(err == nil, expected, "%v", err)
+}
+
+// Poll waits up to limit for check to return nil, and otherwise returns its last error.
+func (t *T) Poll(limit time.Duration, check func() error) error {
 	var seen error
 	started := time.Now()
 	err := wait.For(func(context.Context) (bool, error) {
 		seen = check()
 		return seen == nil, nil
-	}, wait.WithContext(t.Ctx), wait.WithImmediate(), wait.WithInterval(pollInterval), wait.WithTimeout(t.Options.Patience))
-	t.Expect(err == nil, expected, "after %s: %v", time.Since(started).Round(time.Second), seen)
+	}, wait.WithContext(t.Ctx), wait.WithImmediate(), wait.WithInterval(pollInterval), wait.WithTimeout(limit))
+	if err != nil {
+		return fmt.Errorf("after %s: %w", time.Since(started).Round(time.Second), cmp.Or(seen, err))
+	}
+	return nil
 }
 
 // Measure adds a time to the report.

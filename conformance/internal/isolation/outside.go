@@ -1,0 +1,50 @@
+package isolation
+
+import (
+	"fmt"
+	"net/netip"
+
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/conformance/internal/cluster"
+	"github.com/paddock-sandbox/paddock/conformance/internal/suite"
+)
+
+// given returns a flag's host, without which the case is not run.
+func given(t *suite.T, host, flag string) string {
+	if host == "" {
+		t.NotRun("needs " + flag)
+	}
+	return host
+}
+
+func outside(t *suite.T, host string) string { return hostPort(host, t.Options.Outside.Port) }
+
+func outsidePorts(t *suite.T) []v1alpha1.Port {
+	return []v1alpha1.Port{v1alpha1.Port(t.Options.Outside.Port)}
+}
+
+// addressOf returns the address that the cluster's pods get for a host.
+func addressOf(t *suite.T, host string) (address netip.Addr) {
+	caller := controls.Get(t).caller
+	if err := t.Poll(settle, func() (err error) {
+		answer := try(t, caller, resolve, host)[0].detail
+		address, err = netip.ParseAddr(answer)
+		return err
+	}); err != nil {
+		t.NotRun(fmt.Sprintf("%s cannot look up %s, %v", caller, host, err))
+	}
+	return address
+}
+
+// expectRefused checks that a name gets the proxy's 403 or, where there is no proxy, no answer from DNS.
+func expectRefused(t *suite.T, sandbox box, host string) {
+	address := outside(t, host)
+	expectBlocked(t, sandbox, fetch, address)
+	if t.Cluster.NetworkMode() != cluster.ProxyMode {
+		expectClosed(t, sandbox, resolve, host)
+		return
+	}
+	for _, a := range []action{fetch, tunnel} {
+		suite.Equal(t, "the proxy's answer when asked to "+a.verb+" "+address, try(t, sandbox, a, address)[0].detail, "HTTP 403")
+	}
+}

@@ -1,0 +1,115 @@
+package isolation
+
+import (
+	"encoding/json"
+	"net/http"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/conformance/internal/fixture"
+	"github.com/paddock-sandbox/paddock/conformance/internal/suite"
+	"github.com/paddock-sandbox/paddock/internal/routerwire"
+)
+
+// box is a Ready sandbox. It runs programs as a client's are run: by the guest, through the router.
+type box struct {
+	sandbox *agents.Sandbox
+	pod     *corev1.Pod
+	route   fixture.Route
+}
+
+// subject is a warm claim's sandbox with no policy, beside the control pods. It runs a listener.
+var subject = suite.Shared[box]{
+	Name: "the shared sandbox",
+	Make: func(t *suite.T) box {
+		t.Join(controls.Get(t).listener.Namespace)
+		template := pythonTemplate(t)
+		template.Spec.PodTemplate.Spec.Containers[0].Command = listenerCommand
+		pool := fixture.Fill(t, template, 1)
+		warm := claim(t, pool, "warm")
+		t.Patch(pool, `{"spec":{"replicas":0}}`)
+		return warm
+	},
+}
+
+func pythonTemplate(t *suite.T) *extensions.SandboxTemplate {
+	return fixture.GuestTemplate(t, t.Options.Images.Python)
+}
+
+func claim(t *suite.T, pool *extensions.SandboxWarmPool, name string) box {
+	return enter(t, fixture.Acquire(t, fixture.Claim(pool, name)))
+}
+
+// cold claims a sandbox from an empty pool of the template.
+func cold(t *suite.T, template *extensions.SandboxTemplate) box {
+	return claim(t, fixture.Fill(t, template, 0), "cold")
+}
+
+// under claims a sandbox whose template names a policy.
+func under(t *suite.T, policy string) box {
+	template := pythonTemplate(t)
+	template.Annotations[api.AnnotationPolicy] = policy
+	return cold(t, template)
+}
+
+// bare returns a Sandbox like a template's, and does not create it.
+func bare(t *suite.T, name string, like *extensions.SandboxTemplate) *agents.Sandbox {
+	sandbox := fixture.Sandbox(t, name, like.Spec.Blueprint)
+	sandbox.Annotations = like.Annotations
+	return sandbox
+}
+
+func start(t *suite.T, sandbox *agents.Sandbox) box {
+	t.Create(sandbox)
+	return enter(t, sandbox)
+}
+
+func enter(t *suite.T, sandbox *agents.Sandbox) box {
+	b := box{sandbox: sandbox, pod: fixture.ReadyPod(t, sandbox), route: fixture.Route{Namespace: sandbox.Namespace, Name: sandbox.Name}}
+	fixture.AwaitRoute(t, b.route)
+	return b
+}
+
+func newPolicy(t *suite.T, name string, egress v1alpha1.Egress) *v1alpha1.SandboxPolicy {
+	return &v1alpha1.SandboxPolicy{ObjectMeta: fixture.Named(t, name), Spec: v1alpha1.SandboxPolicySpec{Egress: egress}}
+}
+
+func (b box) String() string { return "the sandbox" }
+
+func (b box) guestAddress() string { return hostPort(b.pod.Status.PodIP, routerwire.DefaultPort) }
+
+func (b box) node(t *suite.T) *corev1.Node {
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: b.pod.Spec.NodeName}}
+	t.Get(node)
+	return node
+}
+
+func (b box) run(t *suite.T, args ...string) fixture.Output {
+	reply, err := b.send(t, args...)
+	t.Must(err, "run "+args[0]+" in the sandbox")
+	return output(t, reply)
+}
+
+// send is run for a command that the sandbox may not survive.
+func (b box) send(t *suite.T, args ...string) (fixture.Reply, error) {
+	command := "exec"
+	for _, arg := range args {
+		command += " '" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
+	}
+	body, err := json.Marshal(map[string]string{"command": command})
+	t.Must(err, "encode the command")
+	return b.route.With("Content-Type", "application/json").Try(t, http.MethodPost, "/execute", string(body))
+}
+
+func output(t *suite.T, reply fixture.Reply) fixture.Output {
+	return fixture.Output(fixture.Decode[struct {
+		ExitCode       int `json:"exit_code"`
+		Stdout, Stderr string
+	}](t, reply, "POST /execute"))
+}
