@@ -4,6 +4,7 @@ package app
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"time"
 
@@ -20,6 +21,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/controller/internal/alias"
 	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
+	"github.com/paddock-sandbox/paddock/controller/internal/cilium"
 	"github.com/paddock-sandbox/paddock/controller/internal/claim"
 	"github.com/paddock-sandbox/paddock/controller/internal/imagevolume"
 	"github.com/paddock-sandbox/paddock/controller/internal/pace"
@@ -47,9 +49,16 @@ func Run(ctx context.Context, api *rest.Config, options Options, clock clock.Pas
 		v1alpha1.GroupVersion.WithKind("SandboxPolicy")); err != nil {
 		return err
 	}
+	kinds, cached := scheme.New(), store.CacheOptions()
+	if options.Network.Mode == policy.ModeCilium {
+		if err := crdwait.Await(ctx, api, cilium.Kind); err != nil {
+			return fmt.Errorf("--network-mode=cilium needs Cilium as the CNI; on any other, use proxy: %w", err)
+		}
+		cilium.Register(kinds, &cached)
+	}
 	mgr, err := manager.New(api, manager.Options{
-		Scheme:                        scheme.New(),
-		Cache:                         store.CacheOptions(),
+		Scheme:                        kinds,
+		Cache:                         cached,
 		Controller:                    config.Controller{SkipNameValidation: new(true), ReconciliationTimeout: 2 * time.Minute},
 		Metrics:                       metrics.Options{BindAddress: options.MetricsListen},
 		HealthProbeBindAddress:        options.HealthListen,
@@ -82,6 +91,9 @@ func addReconcilers(ctx context.Context, mgr manager.Manager, options Options, c
 	events := report.Events{Recorder: mgr.GetEventRecorder(name)}
 	gate := pace.NewGate(clock)
 	policies := &policy.Reconciler{Settings: options.Network, Store: cluster, Events: events, ReleaseNamespace: options.Namespace}
+	if options.Network.Mode == policy.ModeCilium {
+		policies.Cilium = &cilium.Policies{Store: cluster, ClusterDomain: options.Pods.ClusterDomain, Resolvers: options.Network.Resolvers}
+	}
 	return errors.Join(
 		policies.Register(mgr),
 		(&sandbox.Reconciler{

@@ -19,26 +19,27 @@ type Network struct {
 	Proxied, Checked bool
 	// Egress is the address of egress's Service, if either is set.
 	Egress string
+	// Filtered means that Cilium refuses lookups of names that are not allowed.
+	Filtered bool
 }
 
 func (n Network) wire(pod *corev1.Pod, clusterDomain string) {
+	if n.Filtered {
+		// A refusal ends musl's walk through the search list, so a domain has to be tried as it is first.
+		defaultNdots(&pod.Spec, "1")
+	}
 	if !n.Proxied {
 		return
 	}
 	spec := &pod.Spec
-	if spec.DNSConfig == nil {
-		spec.DNSConfig = &corev1.PodDNSConfig{}
-	}
+	// Three is the least that lets every C library find <service>.<namespace> and <pod>.<service>.<namespace>.
+	defaultNdots(spec, "3")
 	// No other resolver can be reached, whatever the template asks for.
 	spec.DNSPolicy, spec.DNSConfig.Nameservers = corev1.DNSNone, []string{n.Egress}
 	for _, domain := range slices.Backward([]string{pod.Namespace + ".svc." + clusterDomain, "svc." + clusterDomain}) {
 		if !slices.Contains(spec.DNSConfig.Searches, domain) {
 			spec.DNSConfig.Searches = slices.Insert(spec.DNSConfig.Searches, 0, domain)
 		}
-	}
-	// Three is the least that lets every C library find <service>.<namespace> and <pod>.<service>.<namespace>.
-	if !slices.ContainsFunc(spec.DNSConfig.Options, func(o corev1.PodDNSConfigOption) bool { return o.Name == "ndots" }) {
-		spec.DNSConfig.Options = append(spec.DNSConfig.Options, corev1.PodDNSConfigOption{Name: "ndots", Value: new("3")})
 	}
 	spec.DNSConfig.Searches = append(slices.DeleteFunc(spec.DNSConfig.Searches, func(s string) bool { return s == clusterDomain }), clusterDomain)
 
@@ -47,6 +48,15 @@ func (n Network) wire(pod *corev1.Pod, clusterDomain string) {
 		defaultEnv(container, "HTTP_PROXY", proxy)
 		defaultEnv(container, "HTTPS_PROXY", proxy)
 		defaultEnv(container, "NO_PROXY", "localhost,127.0.0.1,::1,.svc,."+clusterDomain)
+	}
+}
+
+func defaultNdots(spec *corev1.PodSpec, value string) {
+	if spec.DNSConfig == nil {
+		spec.DNSConfig = &corev1.PodDNSConfig{}
+	}
+	if !slices.ContainsFunc(spec.DNSConfig.Options, func(o corev1.PodDNSConfigOption) bool { return o.Name == "ndots" }) {
+		spec.DNSConfig.Options = append(spec.DNSConfig.Options, corev1.PodDNSConfigOption{Name: "ndots", Value: &value})
 	}
 }
 

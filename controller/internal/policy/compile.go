@@ -117,8 +117,8 @@ func (r *rules) addService(service *corev1.Service, wanted []v1alpha1.Port) {
 	for _, port := range service.Spec.Ports {
 		switch {
 		case len(wanted) > 0 && !slices.Contains(wanted, v1alpha1.Port(port.Port)):
-		case port.Port == dnsPort:
-			r.leaveOut("Port %d/%s of Service %s would let any name be looked up: list the names under domains.", dnsPort, port.Protocol, key)
+		case port.Port == dnsPort || port.TargetPort.IntVal == dnsPort:
+			r.leaveOut("Port %d/%s of Service %s would let any name be looked up: list the names under domains.", port.Port, port.Protocol, key)
 		default:
 			targets = append(targets, networkingv1.NetworkPolicyPort{Protocol: new(port.Protocol), Port: new(port.TargetPort)})
 			if port.Protocol == corev1.ProtocolTCP {

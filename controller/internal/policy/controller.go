@@ -21,6 +21,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/controller/internal/cilium"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
 )
@@ -35,6 +36,8 @@ type Reconciler struct {
 	Events report.Events
 	// ReleaseNamespace is where the router and egress run.
 	ReleaseNamespace string
+	// Cilium is set in ModeCilium.
+	Cilium *cilium.Policies
 
 	retries report.Retries
 	egress  egressService
@@ -51,13 +54,16 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 		UpdateFunc: func(event.UpdateEvent) bool { return false },
 		DeleteFunc: func(event.DeleteEvent) bool { return false },
 	}
-	return builder.ControllerManagedBy(mgr).Named("policy").
+	watches := builder.ControllerManagedBy(mgr).Named("policy").
 		WithOptions(controller.Options{MaxConcurrentReconciles: 4, RateLimiter: report.Backoff()}).
 		Watches(&extensions.SandboxTemplate{}, namespace).
 		Watches(&v1alpha1.SandboxPolicy{}, namespace).
 		Watches(&networkingv1.NetworkPolicy{}, namespace).
-		Watches(&agents.Sandbox{}, namespace, builder.WithPredicates(newWithoutTemplate)).
-		Complete(r)
+		Watches(&agents.Sandbox{}, namespace, builder.WithPredicates(newWithoutTemplate))
+	if r.Cilium != nil {
+		watches = watches.Watches(cilium.Object(), namespace)
+	}
+	return watches.Complete(r)
 }
 
 // Reconcile brings the network policies of the namespace request.Name in line with its templates and SandboxPolicies.
@@ -81,7 +87,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return r.retries.Result(request, 0, nil)
 	}
 
-	p := &pass{Reconciler: r, namespace: request.Name, compiled: map[string]rules{}, wanted: map[string]bool{}}
+	p := &pass{Reconciler: r, namespace: request.Name, compiled: map[string]rules{}, wanted: map[string]bool{}, fences: map[string]bool{}}
 	// A fence whose rules cannot be worked out must not be mistaken for one that is no longer wanted.
 	if err := p.compilePolicies(ctx, policies.Items); err != nil {
 		return r.retries.Result(request, 0, err)
@@ -91,6 +97,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		if policy := &existing.Items[i]; !p.wanted[policy.Name] && policy.Spec.PodSelector.MatchLabels[api.LabelFence] != "" {
 			errs = append(errs, r.Store.Remove(ctx, policy))
 		}
+	}
+	if r.Cilium != nil {
+		errs = append(errs, r.Cilium.Prune(ctx, request.Name, p.fences))
 	}
 	return r.retries.Result(request, p.wait, errors.Join(errs...))
 }

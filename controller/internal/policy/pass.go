@@ -16,6 +16,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/controller/internal/cilium"
 	"github.com/paddock-sandbox/paddock/controller/internal/naming"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 )
@@ -26,20 +27,25 @@ type pass struct {
 	namespace string
 	// compiled holds each SandboxPolicy's rules by name. A name that it lacks opens nothing.
 	compiled map[string]rules
-	// wanted holds the names of the network policies that should exist.
-	wanted map[string]bool
-	wait   time.Duration
+	// wanted holds the names of the network policies that should exist, and fences the labels that they select.
+	wanted, fences map[string]bool
+	wait           time.Duration
 }
 
-func (p *pass) compilePolicies(ctx context.Context, policies []v1alpha1.SandboxPolicy) (err error) {
+func (p *pass) compilePolicies(ctx context.Context, policies []v1alpha1.SandboxPolicy) error {
 	specs := map[string]*v1alpha1.SandboxPolicySpec{v1alpha1.DefaultPolicy: &p.Defaults}
 	for i := range policies {
 		specs[policies[i].Name] = &policies[i].Spec
 	}
 	for name, spec := range specs {
-		if p.compiled[name], err = compile(ctx, p.Store.Live, spec, p.namespace); err != nil {
+		open, err := compile(ctx, p.Store.Live, spec, p.namespace)
+		if err != nil {
 			return err
 		}
+		if p.Mode == ModeCilium {
+			open.leaveDNSToCilium()
+		}
+		p.compiled[name] = open
 		if len(spec.Egress.Services) > 0 {
 			p.wait = serviceRefresh
 		}
@@ -52,11 +58,21 @@ func (p *pass) keep(ctx context.Context, policy *networkingv1.NetworkPolicy) err
 	return p.apply(ctx, policy)
 }
 
+// keepFence keeps all that opens rules for the pods of one fence.
+func (p *pass) keepFence(ctx context.Context, name, fence string, open rules, owner *metav1.OwnerReference) error {
+	p.fences[fence] = true
+	err := p.keep(ctx, p.opening(p.namespace, name, fence, open, owner))
+	if p.Cilium == nil {
+		return err
+	}
+	return errors.Join(err, p.Cilium.Keep(ctx, cilium.Fence{Namespace: p.namespace, Label: fence, Owner: owner, Rules: open.named}))
+}
+
 // keepPolicies keeps the fences of the Sandboxes that have no template, or name a policy themselves.
 func (p *pass) keepPolicies(ctx context.Context, policies []v1alpha1.SandboxPolicy) error {
 	keep := func(name string, owner *metav1.OwnerReference) error {
 		// The suffix keeps these names apart from those of templates' policies.
-		return p.keep(ctx, p.opening(p.namespace, naming.WithSuffix("paddock-"+name, "-rules"), policyFence(name), p.compiled[name], owner))
+		return p.keepFence(ctx, naming.WithSuffix("paddock-"+name, "-rules"), policyFence(name), p.compiled[name], owner)
 	}
 	var errs []error
 	if !slices.ContainsFunc(policies, func(policy v1alpha1.SandboxPolicy) bool { return policy.Name == v1alpha1.DefaultPolicy }) {
@@ -108,7 +124,7 @@ func (p *pass) keepTemplates(ctx context.Context, templates []extensions.Sandbox
 func (p *pass) keepTemplate(ctx context.Context, template *extensions.SandboxTemplate) error {
 	keep := func(open rules) error {
 		owner := metav1.NewControllerRef(template, extensions.GroupVersion.WithKind("SandboxTemplate"))
-		return p.keep(ctx, p.opening(p.namespace, naming.WithSuffix(template.Name, "-network-policy"), templateFence(template.Name), open, owner))
+		return p.keepFence(ctx, naming.WithSuffix(template.Name, "-network-policy"), templateFence(template.Name), open, owner)
 	}
 	var open rules
 	switch {

@@ -23,18 +23,22 @@ func (r *rules) allowEgress(to []networkingv1.NetworkPolicyPeer, ports []network
 
 // withoutCanary keeps the fence check meaningful under a rule that is wide enough to include egress's pods.
 func withoutCanary(ports []networkingv1.NetworkPolicyPort) []networkingv1.NetworkPolicyPort {
-	const canary = egresswire.CanaryPort
 	if len(ports) == 0 {
 		ports = []networkingv1.NetworkPolicyPort{{Protocol: new(corev1.ProtocolTCP)}, {Protocol: new(corev1.ProtocolUDP)}}
 	}
+	return without(ports, egresswire.CanaryPort, corev1.ProtocolTCP)
+}
+
+// without cuts one port out of a list.
+func without(ports []networkingv1.NetworkPolicyPort, number int32, protocols ...corev1.Protocol) []networkingv1.NetworkPolicyPort {
 	var kept []networkingv1.NetworkPolicyPort
 	for _, port := range ports {
-		if *port.Protocol != corev1.ProtocolTCP || !covers(port, canary) {
+		if !slices.Contains(protocols, *port.Protocol) || !covers(port, number) {
 			kept = append(kept, port)
 			continue
 		}
 		first, last := span(port)
-		for _, part := range [][2]int32{{first, canary - 1}, {canary + 1, last}} {
+		for _, part := range [][2]int32{{first, number - 1}, {number + 1, last}} {
 			if part[0] <= part[1] {
 				kept = append(kept, networkingv1.NetworkPolicyPort{Protocol: port.Protocol, Port: new(intstr.FromInt32(part[0])), EndPort: new(part[1])})
 			}

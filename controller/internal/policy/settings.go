@@ -47,9 +47,10 @@ type egressService struct {
 // PodNetwork returns how a new pod behind a fence is wired up.
 func (r *Reconciler) PodNetwork(ctx context.Context, fence Fence) (network podspec.Network, err error) {
 	network = podspec.Network{
-		Fence:   fence.Label,
-		Proxied: r.Mode == ModeProxy && !fence.OwnRules,
-		Checked: r.Fenced(fence.Label),
+		Fence:    fence.Label,
+		Proxied:  r.Mode == ModeProxy && !fence.OwnRules,
+		Filtered: r.Mode == ModeCilium && !fence.OwnRules,
+		Checked:  r.Fenced(fence.Label),
 	}
 	if network.Proxied || network.Checked {
 		network.Egress, err = r.egressAddress(ctx)

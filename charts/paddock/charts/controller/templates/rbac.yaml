@@ -39,6 +39,11 @@ rules:
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]
     verbs: [get, list, watch, create, update, delete]
+  {{- if eq .Values.global.network.mode "cilium" }}
+  - apiGroups: [cilium.io]
+    resources: [ciliumnetworkpolicies]
+    verbs: [get, list, watch, create, update, delete]
+  {{- end }}
   - apiGroups: [""]
     resources: [namespaces, nodes]
     verbs: [list, watch]

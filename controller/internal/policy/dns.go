@@ -1,0 +1,29 @@
+package policy
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// leaveDNSToCilium takes port 53 out of every entry. Allows add up, so a plain one that reached the resolver would cancel Cilium's filter.
+func (r *rules) leaveDNSToCilium() {
+	open := r.egress
+	r.egress = nil
+	for _, rule := range open {
+		if rule.Ports = without(rule.Ports, dnsPort, corev1.ProtocolTCP, corev1.ProtocolUDP); len(rule.Ports) > 0 {
+			r.egress = append(r.egress, rule)
+		}
+	}
+	const why = "Port 53 of %s would get round Cilium's DNS filter: list the names to look up under domains."
+	for _, entry := range r.named.Ranges {
+		if slices.Contains(entry.Ports, dnsPort) {
+			r.leaveOut(why, entry.Prefix)
+		}
+	}
+	for _, entry := range r.named.Domains {
+		if slices.Contains(entry.Ports, dnsPort) {
+			r.leaveOut(why, entry.Name)
+		}
+	}
+}
