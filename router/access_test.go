@@ -169,3 +169,32 @@ func TestARefusalIsJSONWithAChallenge(t *testing.T) {
 		t.Errorf("got %v", resp)
 	}
 }
+
+func TestTrustedGateways(t *testing.T) {
+	edge, closed := newTenant(t), newTenant(t)
+	open, pods := newTenant(t, api.LabelRouterTrustedGateway), newTenant(t, api.LabelRouterPodIdentity)
+	for _, n := range []tenant{open, closed, pods} {
+		n.running("box")
+	}
+	open.running("spare", spare)
+	user := edge.account("gateway").user
+	pods.grant(user, proxyRule())
+	open.grant(open.account("gateway").user, proxyRule())
+	gateway := func(p *corev1.Pod) { p.Spec.ServiceAccountName = "gateway" }
+	edge.pod("gateway", "127.0.3.1", gateway)
+	edge.pod("other", "127.0.3.2")
+	open.pod("namesake", "127.0.3.3", gateway)
+	edge.pod("sandbox", "127.0.3.4", gateway, of(edge.sandbox("sandbox")))
+	r := startReplica(t, "--trusted-gateway="+edge.name+"/gateway", "--trusted-gateway=elsewhere/gateway")
+	r.port = listen(t, "127.0.0.1:0", func(w http.ResponseWriter, req *http.Request) {
+		fmt.Fprint(w, req.Header.Get(routerwire.HeaderCallerVia), " ", req.Header.Get(routerwire.HeaderCaller))
+	})
+	r.expect(call{in: open, name: "box", from: "127.0.3.1"}, "gateway "+user)
+	r.expect(call{in: open, name: "spare", from: "127.0.3.1"}, "403 Unclaimed")
+	r.expect(call{in: open, name: "box", from: "127.0.3.1", token: "nonsense"}, unauthenticated)
+	r.expect(call{in: closed, name: "box", from: "127.0.3.1"}, unauthenticated)
+	r.expect(call{in: pods, name: "box", from: "127.0.3.1"}, forbidden)
+	for _, from := range []string{"127.0.3.2", "127.0.3.3", "127.0.3.4"} {
+		r.expect(call{in: open, name: "box", from: from}, unauthenticated)
+	}
+}

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/internal/testenv"
+	"github.com/paddock-sandbox/paddock/router/internal/scoped"
 )
 
 var (
@@ -66,9 +67,15 @@ func documentedAccount(t testing.TB) *rest.Config {
 	for _, row := range regexp.MustCompile("(?m)^\\| Cluster \\| (?:core|`(.+?)`) \\| `(.+?)` \\| (.+?) \\|").FindAllStringSubmatch(manual(t), -1) {
 		role.Rules = append(role.Rules, rbacv1.PolicyRule{APIGroups: row[1:2], Resources: row[2:3], Verbs: strings.Split(row[3], ", ")})
 	}
+	keys := regexp.MustCompile("(?m)^\\| Its own namespace \\| core \\| Secret `(.+?)` \\| (.+?) \\|").FindStringSubmatch(manual(t))
+	role.Rules = append(role.Rules, rbacv1.PolicyRule{
+		APIGroups: []string{""}, Resources: []string{"secrets"}, ResourceNames: keys[1:2], Verbs: strings.Split(keys[2], ", "),
+	})
 	account := tenant{t, cluster.Namespace(t)}.account("router")
 	subjects := []rbacv1.Subject{{Kind: "User", Name: account.user}}
 	for _, object := range []client.Object{
+		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: keySecret().Namespace}},
+		keySecret(),
 		role,
 		&rbacv1.ClusterRoleBinding{ObjectMeta: role.ObjectMeta, Subjects: subjects, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: "router"}},
 		&rbacv1.RoleBinding{
@@ -81,6 +88,11 @@ func documentedAccount(t testing.TB) *rest.Config {
 	config := rest.AnonymousClientConfig(cluster.Config)
 	config.BearerToken = account.token
 	return config
+}
+
+// keySecret is empty, as the chart makes it.
+func keySecret() *corev1.Secret {
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "agent-sandbox-system", Name: scoped.SecretName}}
 }
 
 // tenant is a namespace of one test's own.

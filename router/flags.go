@@ -7,14 +7,22 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/paddock-sandbox/paddock/router/internal/auth"
+	"github.com/paddock-sandbox/paddock/router/internal/scoped"
 )
 
 type options struct {
-	listen, healthListen     string
-	pathPrefix               string
-	drainDelay, drainTimeout time.Duration
-	maxTimeout               time.Duration
-	kubeconfig               string
+	listen, healthListen       string
+	pathPrefix                 string
+	drainDelay, drainTimeout   time.Duration
+	maxTimeout                 time.Duration
+	maxRequests, maxPerSandbox int
+	namespace                  string
+	gateways                   []string // as user names
+	kubeconfig                 string
 }
 
 var validPrefix = regexp.MustCompile(`^(/[A-Za-z0-9_~-][A-Za-z0-9._~-]*)+/?$`)
@@ -28,6 +36,10 @@ func parseFlags(args []string) (options, error) {
 	flags.DurationVar(&o.drainDelay, "drain-delay", 5*time.Second, "how long to go on accepting connections after SIGTERM")
 	flags.DurationVar(&o.drainTimeout, "drain-timeout", 5*time.Minute, "how long to then wait for open requests")
 	flags.DurationVar(&o.maxTimeout, "max-timeout", 24*time.Hour, "longest wait for a sandbox to begin a response; X-Sandbox-Timeout lowers it")
+	flags.IntVar(&o.maxRequests, "max-requests", 4096, "most requests open at once; one namespace may hold three quarters")
+	flags.IntVar(&o.maxPerSandbox, "max-requests-per-sandbox", 512, "most requests open at once to one sandbox")
+	flags.StringVar(&o.namespace, "namespace", "agent-sandbox-system", "namespace of the Secret "+scoped.SecretName)
+	flags.Func("trusted-gateway", "`namespace/service-account` of a gateway that authenticates its own callers; repeat for more", o.addGateway)
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "kubeconfig file; by default $KUBECONFIG, ~/.kube/config or the pod's service account")
 	if err := flags.Parse(args); err != nil {
 		return o, err
@@ -41,7 +53,20 @@ func parseFlags(args []string) (options, error) {
 		return o, errors.New("--drain-delay and --drain-timeout cannot be negative")
 	case o.maxTimeout <= 0:
 		return o, errors.New("--max-timeout must be positive, such as 1h")
+	case o.maxRequests <= 0 || o.maxPerSandbox <= 0:
+		return o, errors.New("--max-requests and --max-requests-per-sandbox must be positive")
+	case len(validation.IsDNS1123Label(o.namespace)) > 0:
+		return o, fmt.Errorf("--namespace %q must name the namespace that the router runs in", o.namespace)
 	}
 	o.pathPrefix = strings.TrimSuffix(o.pathPrefix, "/")
 	return o, nil
+}
+
+func (o *options) addGateway(value string) error {
+	namespace, account, _ := strings.Cut(value, "/")
+	if len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(account)) > 0 {
+		return errors.New("write it as namespace/service-account")
+	}
+	o.gateways = append(o.gateways, auth.ServiceAccountUser(namespace, account))
+	return nil
 }

@@ -11,71 +11,107 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/router/internal/audit"
 	"github.com/paddock-sandbox/paddock/router/internal/auth"
 	"github.com/paddock-sandbox/paddock/router/internal/find"
 	"github.com/paddock-sandbox/paddock/router/internal/forward"
 	"github.com/paddock-sandbox/paddock/router/internal/route"
+	"github.com/paddock-sandbox/paddock/router/internal/scoped"
+	"github.com/paddock-sandbox/paddock/router/internal/slots"
 )
 
 // refusedBodyWait bounds how long a refused caller can hold a connection by trickling a body.
 const refusedBodyWait = 30 * time.Second
 
-// handler takes a request through the stages: parse, authenticate, authorise, find, forward.
+// handler takes a request through the stages: parse, authenticate, authorise, find, forward, audit.
 type handler struct {
 	parser        route.Parser
 	authenticator *auth.Authenticator
+	issuer        *scoped.Issuer
 	finder        *find.Finder
+	slots         *slots.Table
 	forwarder     *forward.Forwarder
 	requests      *prometheus.CounterVec
+	audit         *audit.Log
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if isHealthCheck(r) {
+	if route.IsOwn(r, "/healthz") && (r.Method == http.MethodGet || r.Method == http.MethodHead) {
 		healthy(w, r)
 		return
 	}
-	result := resultAborted // Stands if forwarding panics, which is how net/http cuts a response.
-	defer func() { h.requests.WithLabelValues(result).Inc() }()
-	switch err := h.relay(w, r); {
+	// The result stands if forwarding panics, which is how net/http cuts a response.
+	entry := &audit.Entry{Began: time.Now(), Source: r.RemoteAddr, Method: r.Method, Target: r.URL.Path, Result: resultAborted}
+	defer func() {
+		h.requests.WithLabelValues(entry.Result).Inc()
+		h.audit.Record(entry)
+	}()
+	serve, success := h.relay, resultForwarded
+	if route.IsOwn(r, routerwire.TokenPath) {
+		serve, success = h.mint, resultMinted
+	}
+	switch err := serve(w, r, entry); {
 	case err == nil:
-		result = resultForwarded
+		entry.Result = success
 	case r.Context().Err() != nil:
 		panic(http.ErrAbortHandler) // Returning would answer 200 to a caller who is still reading.
 	default:
-		result = string(refuse(w, r, err))
+		code := refuse(w, r, err)
+		entry.Result, entry.Status = string(code), code.Status()
 	}
 }
 
-func isHealthCheck(r *http.Request) bool {
-	return r.URL.Path == "/healthz" && r.Header.Get(routerwire.HeaderID) == "" &&
-		(r.Method == http.MethodGet || r.Method == http.MethodHead)
-}
-
-func (h *handler) relay(w http.ResponseWriter, r *http.Request) error {
+func (h *handler) relay(w http.ResponseWriter, r *http.Request, entry *audit.Entry) error {
 	to, err := h.parser.Parse(r)
 	if err != nil {
 		return err
 	}
-	caller, err := h.authenticator.Authenticate(r, to.Namespace)
+	entry.Namespace, entry.Sandbox, entry.Port, entry.Target = to.Namespace, to.Name, to.Port, to.Target
+	caller, err := h.authenticate(r, entry)
 	if err != nil {
 		return err
 	}
-	endpoint, err := h.admit(r.Context(), caller, to)
+	query, err := h.authorize(r.Context(), caller, to.Namespace, to.Name)
 	if err != nil {
 		return err
 	}
-	return h.forwarder.Forward(w, r, to, forward.Pod{UID: endpoint.PodUID, IP: endpoint.IP})
+	query.UID = to.UID
+	endpoint, err := h.finder.Find(r.Context(), query)
+	if err != nil {
+		return err
+	}
+	entry.UID = endpoint.SandboxUID
+	if err := h.slots.Take(to.Namespace, endpoint.SandboxUID); err != nil {
+		return err
+	}
+	defer h.slots.Release(to.Namespace, endpoint.SandboxUID)
+	return h.forwarder.Forward(w, r, forward.Delivery{
+		Route: to, Pod: forward.Pod{UID: endpoint.PodUID, IP: endpoint.IP},
+		Caller: entry.Caller, Via: entry.Via, Status: &entry.Status,
+	})
 }
 
-// admit authorises before it finds, so that a stranger learns nothing and causes no read.
-func (h *handler) admit(ctx context.Context, caller auth.Caller, to route.Route) (find.Endpoint, error) {
+// authenticate judges the request for the entry's namespace, and notes there who sent it.
+func (h *handler) authenticate(r *http.Request, entry *audit.Entry) (auth.Caller, error) {
+	caller, err := h.authenticator.Authenticate(r, entry.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	who := caller.Who()
+	entry.Caller, entry.Via, entry.TokenID = who.Name, string(who.Via), who.TokenID
+	return caller, nil
+}
+
+// authorize returns the query that finds no more than the caller may reach. It
+// comes before any lookup, so that a stranger learns nothing and causes no read.
+func (h *handler) authorize(ctx context.Context, caller auth.Caller, namespace, name string) (find.Query, error) {
 	access, err := caller.Authorize(ctx, auth.Target{
-		Namespace: to.Namespace, Name: to.Name, LikelyClaimed: h.finder.LikelyClaimed(ctx, to.Namespace, to.Name),
+		Namespace: namespace, Name: name, LikelyClaimed: h.finder.LikelyClaimed(ctx, namespace, name),
 	})
 	if err != nil {
-		return find.Endpoint{}, err
+		return find.Query{}, err
 	}
-	return h.finder.Find(ctx, find.Query{Namespace: to.Namespace, Name: to.Name, UID: to.UID, ClaimedOnly: access != auth.Granted})
+	return find.Query{Namespace: namespace, Name: name, ClaimedOnly: access != auth.Granted, OnlyUID: caller.Who().OnlyUID}, nil
 }
 
 // refuse writes the router's own answer and returns its code.

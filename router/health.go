@@ -14,20 +14,25 @@ import (
 // Values of the result label, besides the codes of the router's own answers.
 const (
 	resultForwarded = "Forwarded"
+	resultMinted    = "Minted"
 	resultAborted   = "Aborted"
 )
 
 func newRequestCounter() *prometheus.CounterVec {
 	return prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "paddock_router_requests_total",
-		Help: "Requests that have ended, by result: Forwarded, Aborted or the code of the router's own answer.",
+		Help: "Requests that have ended, by result: Forwarded, Minted, Aborted or the code of the router's own answer.",
 	}, []string{"result"})
 }
 
-func healthHandler(server *serve.Server, requests prometheus.Collector) http.Handler {
+func healthHandler(server *serve.Server, h *handler) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
-		requests,
+		h.requests,
+		prometheus.NewCounterFunc(prometheus.CounterOpts{
+			Name: "paddock_router_audit_lines_lost_total",
+			Help: "Audit lines that standard output did not take.",
+		}, func() float64 { return float64(h.audit.Lost()) }),
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "paddock_router_open_requests",
 			Help: "Requests, streams and WebSockets in progress.",

@@ -6,6 +6,8 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -22,6 +24,7 @@ type replica struct {
 	t               testing.TB
 	traffic, health string
 	port            string
+	auditFile       string
 	drain           func()
 	stopped         chan struct{}
 
@@ -42,11 +45,15 @@ func startReplica(t testing.TB, args ...string) *replica {
 		t: t, traffic: traffic.Addr().String(), health: health.Addr().String(),
 		port: listen(t, "127.0.0.1:0", saying("hello")), drain: drain, stopped: make(chan struct{}),
 	}
+	r.auditFile = filepath.Join(t.TempDir(), "audit")
+	auditOut, err := os.Create(r.auditFile)
+	check(t, err)
 	config := rest.CopyConfig(routerConfig)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return tap{next, r} })
 	go func() {
 		defer close(r.stopped)
-		if err := run(running, o, config, traffic, health); err != nil {
+		defer auditOut.Close()
+		if err := run(running, o, config, traffic, health, auditOut); err != nil {
 			t.Error(err)
 		}
 	}()

@@ -6,20 +6,27 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"time"
 
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/internal/crdwait"
+	"github.com/paddock-sandbox/paddock/router/internal/audit"
 	"github.com/paddock-sandbox/paddock/router/internal/auth"
 	"github.com/paddock-sandbox/paddock/router/internal/find"
 	"github.com/paddock-sandbox/paddock/router/internal/forward"
 	"github.com/paddock-sandbox/paddock/router/internal/route"
+	"github.com/paddock-sandbox/paddock/router/internal/scoped"
 	"github.com/paddock-sandbox/paddock/router/internal/serve"
+	"github.com/paddock-sandbox/paddock/router/internal/slots"
 )
 
 // Run serves as the command-line arguments say until ctx ends, then drains.
@@ -47,19 +54,24 @@ func Run(ctx context.Context, args []string) error {
 		return fmt.Errorf("--health-listen: %w", err)
 	}
 	defer health.Close()
-	return run(ctx, o, config, traffic, health)
+	return run(ctx, o, config, traffic, health, os.Stdout)
 }
 
-func run(ctx context.Context, o options, config *rest.Config, traffic, health net.Listener) error {
-	h, err := newHandler(o, config)
+func run(ctx context.Context, o options, config *rest.Config, traffic, health net.Listener, auditOut io.Writer) error {
+	log := audit.New(auditOut)
+	defer log.Close()
+	h, err := newHandler(o, config, log)
 	if err != nil {
 		return err
 	}
 	server := &serve.Server{Handler: h, DrainDelay: o.drainDelay, DrainTimeout: o.drainTimeout}
-	probes := &http.Server{Handler: healthHandler(server, h.requests), ReadTimeout: 30 * time.Second}
+	probes := &http.Server{Handler: healthHandler(server, h), ReadTimeout: 30 * time.Second}
 	defer probes.Close()
 	go func() { _ = probes.Serve(health) }() // If it fails, so do the probes.
 
+	if err := crdwait.Await(ctx, config, agents.GroupVersion.WithKind("Sandbox")); err != nil && ctx.Err() == nil {
+		return err
+	}
 	// A signal stops the watches only during start-up: draining still needs them.
 	watching, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopWatching()
@@ -71,7 +83,7 @@ func run(ctx context.Context, o options, config *rest.Config, traffic, health ne
 	return server.Serve(ctx, traffic)
 }
 
-func newHandler(o options, config *rest.Config) (*handler, error) {
+func newHandler(o options, config *rest.Config, log *audit.Log) (*handler, error) {
 	config = rest.CopyConfig(config)
 	config.UserAgent = "paddock-router"
 	config.QPS = -1 // Each kind of call has its own limit. A shared one would let a flood of one delay the rest.
@@ -83,11 +95,15 @@ func newHandler(o options, config *rest.Config) (*handler, error) {
 	if err != nil {
 		return nil, err
 	}
+	issuer := scoped.NewIssuer(cluster.CoreV1().Secrets(o.namespace))
 	return &handler{
 		parser:        route.Parser{PathPrefix: o.pathPrefix, MaxTimeout: o.maxTimeout},
-		authenticator: auth.New(cluster, finder.NamespaceLabels),
+		authenticator: auth.New(cluster, finder.NamespaceLabels, issuer, o.gateways),
+		issuer:        issuer,
 		finder:        finder,
+		slots:         slots.New(o.maxRequests, o.maxPerSandbox),
 		forwarder:     forward.New(new(net.Dialer).DialContext),
 		requests:      newRequestCounter(),
+		audit:         log,
 	}, nil
 }

@@ -61,9 +61,36 @@ func TestBadFlagsAreNamed(t *testing.T) {
 	for arg, want := range map[string]string{
 		"--path-prefix=s": "--path-prefix", "--path-prefix=/": "--path-prefix", "--path-prefix=/a/../b": "--path-prefix",
 		"--drain-delay=-1s": "--drain-delay", "--max-timeout=0": "--max-timeout", "serve": `"serve"`,
+		"--trusted-gateway=edge": "namespace/service-account", "--trusted-gateway=a/b:c": "namespace/service-account",
+		"--max-requests=0": "--max-requests", "--namespace=": "--namespace",
 	} {
 		if _, err := parseFlags([]string{arg}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", arg, err)
 		}
 	}
+}
+
+func TestOpenRequestsAreCapped(t *testing.T) {
+	n := newTenant(t, api.LabelRouterPortForward)
+	n.running("busy", claimedBy("claim"))
+	n.sandbox("alias", claimedBy("claim"), aliasOf("busy"))
+	n.running("other", claimedBy("other"))
+	r := startReplica(t, "--max-requests=2", "--max-requests-per-sandbox=1")
+	streams := listen(t, "127.0.0.1:0", func(w http.ResponseWriter, r *http.Request) {
+		w.(http.Flusher).Flush()
+		<-r.Context().Done()
+	})
+	hold := func(name string) io.Closer {
+		resp, err := http.DefaultClient.Do(call{in: n, name: name}.request(r.traffic, streams, nil))
+		check(t, err)
+		return resp.Body
+	}
+	n.running("third", claimedBy("third"))
+	first := hold("busy")
+	defer first.Close()
+	r.expect(call{in: n, name: "alias"}, "429 TooManyRequests: this sandbox")
+	defer hold("other").Close()
+	r.expect(call{in: n, name: "third"}, "429 TooManyRequests: this router")
+	check(t, first.Close())
+	r.await(call{in: n, name: "busy"}, "hello")
 }

@@ -1,5 +1,5 @@
 // Package routerwire is what the router and its clients agree on: the routing
-// headers, the router's own answers, and the client-certificate assertion.
+// headers, the router's own answers, and its two kinds of token.
 package routerwire
 
 // Request headers. None of them reaches the sandbox.
@@ -17,6 +17,14 @@ const (
 	// HeaderTimeout is how many seconds the sandbox may take to begin its
 	// response. It never ends a response that has begun.
 	HeaderTimeout = "X-Sandbox-Timeout"
+)
+
+// Headers that the router adds for the sandbox. No caller can set them.
+const (
+	// HeaderCaller is the caller's Kubernetes user name, percent-encoded where needed.
+	HeaderCaller = "X-Paddock-Caller"
+	// HeaderCallerVia says how the caller was authenticated.
+	HeaderCallerVia = HeaderCaller + "-Via"
 )
 
 // HeaderError marks a response as the router's own, and holds its Code. The

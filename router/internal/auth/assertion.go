@@ -62,7 +62,7 @@ func (a *assertions) verify(ctx context.Context, token string, source netip.Addr
 			return nil, refusalLifetime, unauthenticated("client certificate refused: %.300s", err)
 		}
 		a.goodChains.Add(chain, nil)
-		caller := a.rbac.user(identity{Name: subject.User, Groups: subject.Groups})
+		caller := a.rbac.user(identity{Name: subject.User, Groups: subject.Groups}, ViaCertificate)
 		return caller, min(grantLifetime, time.Until(subject.Expiry)), nil
 	})
 }

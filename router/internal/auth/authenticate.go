@@ -4,12 +4,15 @@ import (
 	"context"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/router/internal/memo"
+	"github.com/paddock-sandbox/paddock/router/internal/scoped"
 )
 
 const maxTokenBytes = 32 << 10
@@ -30,16 +33,22 @@ type Authenticator struct {
 	reviewer verifier
 	pods     *podIdentities
 	labels   NamespaceLabels
+	gateways []string
 }
 
 // New makes an Authenticator whose callers are judged by the cluster's RBAC.
-func New(cluster kubernetes.Interface, labels NamespaceLabels) *Authenticator {
+// gateways are the user names of the trusted gateways' service accounts.
+func New(cluster kubernetes.Interface, labels NamespaceLabels, issuer *scoped.Issuer, gateways []string) *Authenticator {
 	rbac := newRBAC(cluster)
 	return &Authenticator{
-		byPrefix: map[string]verifier{routerwire.AssertionPrefix: newAssertions(cluster, rbac)},
+		byPrefix: map[string]verifier{
+			routerwire.AssertionPrefix: newAssertions(cluster, rbac),
+			routerwire.TokenPrefix:     &scopedTokens{issuer, memo.NewCache[Caller](cacheSize)},
+		},
 		reviewer: newTokenReviewer(cluster, rbac),
 		pods:     newPodIdentities(cluster, rbac),
 		labels:   labels,
+		gateways: gateways,
 	}
 }
 
@@ -51,12 +60,24 @@ func (a *Authenticator) Authenticate(r *http.Request, namespace string) (Caller,
 	if header, sent := r.Header["Authorization"]; sent {
 		return a.byToken(r.Context(), header, source)
 	}
-	labels := a.labels(namespace)
-	switch {
-	case source.IsLoopback() && labels[api.LabelRouterPortForward] == "true":
+	return a.byAddress(r.Context(), source, a.labels(namespace))
+}
+
+func (a *Authenticator) byAddress(ctx context.Context, source netip.Addr, labels map[string]string) (Caller, error) {
+	if source.IsLoopback() && labels[api.LabelRouterPortForward] == "true" {
 		return portForward{}, nil
-	case source.IsValid() && labels[api.LabelRouterPodIdentity] == "true":
-		return a.pods.identify(r.Context(), source)
+	}
+	admitsPods := labels[api.LabelRouterPodIdentity] == "true"
+	admitsGateways := labels[api.LabelRouterTrustedGateway] == "true" && len(a.gateways) > 0
+	if source.IsValid() && (admitsPods || admitsGateways) {
+		switch pod, err := a.pods.identify(ctx, source); {
+		case err != nil:
+			return nil, err
+		case slices.Contains(a.gateways, pod.Who().Name):
+			return gateway{pod.Who().Name, a.labels}, nil
+		case admitsPods:
+			return pod, nil
+		}
 	}
 	return nil, unauthenticated("send a Kubernetes token in the header Authorization: Bearer <token>")
 }
@@ -78,5 +99,7 @@ func (a *Authenticator) byToken(ctx context.Context, header []string, source net
 // portForward is whoever is on the router's loopback. It has no identity, and
 // exists only for a namespace that has opted in.
 type portForward struct{}
+
+func (portForward) Who() Who { return Who{Via: ViaPortForward} }
 
 func (portForward) Authorize(context.Context, Target) (Access, error) { return IfClaimed, nil }

@@ -39,8 +39,35 @@ type Target struct {
 	LikelyClaimed bool
 }
 
+// Via is a way of being authenticated.
+type Via string
+
+// Sandboxes and the audit log see these values.
+const (
+	ViaToken       Via = "token"
+	ViaCertificate Via = "certificate"
+	ViaScopedToken Via = "scoped-token"
+	ViaPod         Via = "pod"
+	ViaGateway     Via = "gateway"
+	ViaPortForward Via = "port-forward"
+)
+
+// Who describes a caller. It holds no credential.
+type Who struct {
+	Via Via
+	// Name is a Kubernetes user: for a scoped token its minter, for a port-forward none.
+	Name string
+	// TokenID and OnlyUID are a scoped token's id and the Sandbox that it is bound to.
+	TokenID, OnlyUID string
+}
+
+// MayMint is true only of Kubernetes credentials. A scoped token could renew itself
+// for ever, and a place on the network would become a secret that works anywhere.
+func (w Who) MayMint() bool { return w.Via == ViaToken || w.Via == ViaCertificate }
+
 // Caller is an authenticated party. Each kind knows what it may reach.
 type Caller interface {
+	Who() Who
 	Authorize(ctx context.Context, target Target) (Access, error)
 }
 

@@ -27,7 +27,7 @@ func acceptingOnly(good map[string]bool) (*fake.Clientset, func(token, source st
 		review.Status.Authenticated = good[review.Spec.Token]
 		return true, review, nil
 	})
-	authenticator := New(cluster, nil)
+	authenticator := New(cluster, nil, nil, nil)
 	return cluster, func(token, source string) routerwire.Code {
 		r := httptest.NewRequest(http.MethodGet, "/", nil)
 		r.RemoteAddr = source + ":1"

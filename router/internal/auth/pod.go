@@ -59,7 +59,7 @@ func (p *podIdentities) identify(ctx context.Context, source netip.Addr) (Caller
 			return nil, noPodLifetime, unauthenticated("address %s identifies no one: it must belong to exactly one live pod "+
 				"that is neither a sandbox nor on the host network; send Authorization: Bearer <token> instead", address)
 		}
-		return p.rbac.user(id), podLifetime, nil
+		return p.rbac.user(id, ViaPod), podLifetime, nil
 	})
 }
 
@@ -73,7 +73,7 @@ func serviceAccountOf(pods []corev1.Pod) (identity, bool) {
 	}
 	namespace, account := pods[0].Namespace, cmp.Or(pods[0].Spec.ServiceAccountName, "default")
 	return identity{
-		Name:   "system:serviceaccount:" + namespace + ":" + account,
+		Name:   ServiceAccountUser(namespace, account),
 		Groups: []string{"system:serviceaccounts", "system:serviceaccounts:" + namespace, "system:authenticated"},
 	}, true
 }

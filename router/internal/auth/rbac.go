@@ -30,14 +30,17 @@ func newRBAC(cluster kubernetes.Interface) *rbac {
 	return &rbac{cluster, memo.NewCache[struct{}](2 * cacheSize), memo.NewLimiter(100, 1000)}
 }
 
-func (r *rbac) user(id identity) Caller { return &user{id, id.digest(), r} }
+func (r *rbac) user(id identity, via Via) Caller { return &user{id, via, id.digest(), r} }
 
 // user is a caller with a Kubernetes identity, however it was proved.
 type user struct {
 	identity
+	via  Via
 	key  string
 	rbac *rbac
 }
+
+func (u *user) Who() Who { return Who{Via: u.via, Name: u.Name} }
 
 // Authorize depends on nothing but the caller's roles, so a refusal says
 // nothing about the sandbox.

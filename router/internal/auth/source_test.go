@@ -13,7 +13,7 @@ import (
 func TestOnlyLoopbackCountsAsPortForward(t *testing.T) {
 	authenticator := New(fake.NewSimpleClientset(), func(string) map[string]string {
 		return map[string]string{api.LabelRouterPortForward: "true"}
-	})
+	}, nil, nil)
 	for source, want := range map[string]bool{
 		"127.0.0.1:1": true, "[::1]:1": true, "[::ffff:127.0.0.1]:1": true, "192.0.2.1:1": false, "[2001:db8::1]:1": false, "": false,
 	} {

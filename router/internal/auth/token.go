@@ -42,7 +42,7 @@ func (t *tokenReviewer) verify(ctx context.Context, token string, source netip.A
 		if !review.Status.Authenticated {
 			return nil, refusalLifetime, unauthenticated("the cluster does not accept this token; it may have expired or be for another cluster")
 		}
-		return t.rbac.user(identityOf(review.Status.User)), grantLifetime, nil
+		return t.rbac.user(identityOf(review.Status.User), ViaToken), grantLifetime, nil
 	})
 }
 

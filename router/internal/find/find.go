@@ -25,12 +25,15 @@ type Query struct {
 	UID string
 	// ClaimedOnly is for callers who may reach, and know of, nothing else.
 	ClaimedOnly bool
+	// OnlyUID, unless empty, is the one Sandbox that the caller may reach.
+	OnlyUID string
 }
 
 // Endpoint is a sandbox's pod, ready for requests.
 type Endpoint struct {
-	PodUID string
-	IP     netip.Addr
+	SandboxUID string
+	PodUID     string
+	IP         netip.Addr
 }
 
 // Finder answers from watches, and checks with the API server before it says no.
@@ -93,6 +96,24 @@ func (f *Finder) Find(ctx context.Context, q Query) (Endpoint, error) {
 		if endpoint, err := read.endpoint(q); err == nil || !read.began.Before(asked) {
 			return endpoint, err
 		}
+	}
+}
+
+// Identify returns the name and UID of the Sandbox that a name leads to, running
+// or not. It reads live: the watch may still show an earlier one of that name.
+func (f *Finder) Identify(ctx context.Context, q Query) (name, uid string, err error) {
+	for asked := time.Now(); ; {
+		read, err := f.readLive(ctx, q.Namespace, q.Name)
+		if err != nil {
+			return "", "", err
+		}
+		if read.began.Before(asked) {
+			continue
+		}
+		if err := read.check(q); err != nil {
+			return "", "", err
+		}
+		return read.actual.Name, string(read.actual.UID), nil
 	}
 }
 

@@ -44,8 +44,11 @@ func (v view) endpoint(q Query) (Endpoint, error) {
 	if err := v.check(q); err != nil {
 		return Endpoint{}, err
 	}
+	if v.actual.suspended {
+		return Endpoint{}, q.refuse(routerwire.CodeSuspended, "is suspended; set operatingMode to Running, or replicas to 1, to resume it")
+	}
 	if p := servingPod(v.pods); p != nil {
-		return Endpoint{PodUID: string(p.UID), IP: p.ip}, nil
+		return Endpoint{SandboxUID: string(v.actual.UID), PodUID: string(p.UID), IP: p.ip}, nil
 	}
 	if len(v.pods) == 1 && v.pods[0].finished {
 		return Endpoint{}, q.refuse(routerwire.CodeFinished, "has finished: its pod has exited")
@@ -63,6 +66,8 @@ func (v view) check(q Query) error {
 	case q.ClaimedOnly && !v.claimed():
 		// One answer for missing, spare and bare: this caller may not tell them apart.
 		return q.refuse(routerwire.CodeForbidden, "does not exist or is not claimed; to reach others takes create on sandboxes/proxy")
+	case q.OnlyUID != "" && (s == nil || q.OnlyUID != string(s.UID)):
+		return q.refuse(routerwire.CodeForbidden, "is gone, or is not the one that this token was minted for")
 	case v.named == nil:
 		return q.refuse(routerwire.CodeNotFound, "does not exist")
 	case s == nil:
@@ -75,8 +80,6 @@ func (v view) check(q Query) error {
 		return q.refuse(routerwire.CodeUnclaimed, "is a warm pool's spare; create a SandboxClaim to get one")
 	case s.expired || (!s.shutdown.IsZero() && !time.Now().Before(s.shutdown)):
 		return q.refuse(routerwire.CodeExpired, "has expired: its shutdownTime has passed")
-	case s.suspended:
-		return q.refuse(routerwire.CodeSuspended, "is suspended; set operatingMode to Running, or replicas to 1, to resume it")
 	}
 	return nil
 }

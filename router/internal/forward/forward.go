@@ -25,6 +25,16 @@ type Pod struct {
 	IP  netip.Addr
 }
 
+// Delivery is one request's destination and sender.
+type Delivery struct {
+	Route route.Route
+	Pod   Pod
+	// Caller and Via are what the sandbox is told of who called.
+	Caller, Via string
+	// Status gets the sandbox's as soon as it answers, since Forward panics if that answer is cut short.
+	Status *int
+}
+
 // Forwarder holds the connections to sandboxes.
 type Forwarder struct {
 	http1, grpc *http.Transport
@@ -44,11 +54,11 @@ var quiet = log.New(io.Discard, "", 0)
 
 // Forward returns when the exchange is over, which for a WebSocket is when it
 // closes. After an error the sandbox has not answered, and the caller must.
-func (f *Forwarder) Forward(w http.ResponseWriter, r *http.Request, to route.Route, pod Pod) error {
+func (f *Forwarder) Forward(w http.ResponseWriter, r *http.Request, d Delivery) error {
 	ctx, cancel := context.WithCancelCause(r.Context())
 	defer cancel(nil)
-	x := &exchange{w: w, in: r, route: to, pod: pod}
-	x.timer = time.AfterFunc(to.Timeout, func() {
+	x := &exchange{w: w, in: r, Delivery: d}
+	x.timer = time.AfterFunc(d.Route.Timeout, func() {
 		if x.settled.CompareAndSwap(false, true) {
 			cancel(errTimeout)
 		}
@@ -87,10 +97,9 @@ type exchangeKey struct{}
 
 // exchange is one request on its way through.
 type exchange struct {
+	Delivery
 	w     http.ResponseWriter
 	in    *http.Request
-	route route.Route
-	pod   Pod
 	proxy httputil.ReverseProxy
 	timer *time.Timer
 	err   error
@@ -110,6 +119,7 @@ func (x *exchange) respond(resp *http.Response) error {
 	if !x.settle() {
 		return errTimeout
 	}
+	*x.Status = resp.StatusCode
 	resp.Header.Del(routerwire.HeaderError)
 	if resp.StatusCode == http.StatusSwitchingProtocols {
 		return nil
@@ -134,18 +144,18 @@ func (x *exchange) closeIfUploading() {
 
 // explain quotes no transport error: those can hold text that the sandbox chose.
 func (x *exchange) explain(cause error) error {
-	switch name := x.route.Name; {
+	switch name := x.Route.Name; {
 	case errors.Is(cause, errTimeout) || errors.Is(x.err, errTimeout):
 		return routerwire.Errorf(routerwire.CodeTimeout,
-			"sandbox %s did not begin to answer within %s; %s sets the wait", name, x.route.Timeout, routerwire.HeaderTimeout)
+			"sandbox %s did not begin to answer within %s; %s sets the wait", name, x.Route.Timeout, routerwire.HeaderTimeout)
 	case cause != nil:
 		return cause
 	case errors.As(x.err, new(dialError)):
 		return routerwire.Errorf(routerwire.CodeUnreachable,
-			"could not connect to port %d of sandbox %s; check that a server listens there, on all addresses", x.route.Port, name)
+			"could not connect to port %d of sandbox %s; check that a server listens there, on all addresses", x.Route.Port, name)
 	default:
 		return routerwire.Errorf(routerwire.CodeConnectionLost,
-			"sandbox %s gave no valid response on port %d; the request may have run and was not sent again", name, x.route.Port)
+			"sandbox %s gave no valid response on port %d; the request may have run and was not sent again", name, x.Route.Port)
 	}
 }
 

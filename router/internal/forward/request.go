@@ -14,24 +14,22 @@ import (
 )
 
 func (x *exchange) address() string {
-	return netip.AddrPortFrom(x.pod.IP, x.route.Port).String()
+	return netip.AddrPortFrom(x.Pod.IP, x.Route.Port).String()
 }
 
 func (x *exchange) rewrite(pr *httputil.ProxyRequest) {
 	out := pr.Out
-	out.URL = verbatimURL(x.route.Target)
+	out.URL = verbatimURL(x.Route.Target)
 	// The transport pools by the URL's host. With the UID there, a pod that
 	// inherits an address never inherits its connections.
-	out.URL.Host = net.JoinHostPort(x.pod.UID, strconv.Itoa(int(x.route.Port)))
+	out.URL.Host = net.JoinHostPort(x.Pod.UID, strconv.Itoa(int(x.Route.Port)))
 	out.Host = x.address()
 
 	route.StripHeaders(out.Header)
 	out.Header.Del("Authorization")
 	out.Trailer = nil
-	if out.Header.Get("Upgrade") != "" {
-		// Servers compare Origin with Host, which has just changed.
-		out.Header.Del("Origin")
-	}
+	keepOnlyWebSockets(out.Header)
+	nameCaller(out.Header, x.Caller, x.Via)
 	pr.SetXForwarded()
 	if out.Body != nil {
 		x.uploading.Store(true)
@@ -80,7 +78,7 @@ func (u upload) Read(p []byte) (int, error) {
 	}
 	n, err := u.ReadCloser.Read(p)
 	if n > 0 && !u.x.settled.Load() {
-		u.x.timer.Reset(u.x.route.Timeout)
+		u.x.timer.Reset(u.x.Route.Timeout)
 	}
 	if err == io.EOF {
 		u.x.uploading.Store(false)

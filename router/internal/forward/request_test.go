@@ -41,6 +41,7 @@ func TestTheSandboxSeesNoCredentialOrRoutingHeader(t *testing.T) {
 	r := newRig(t, func(w http.ResponseWriter, req *http.Request) {
 		want := http.Header{
 			"User-Agent": {"test"}, "X-Request-Id": {"7"}, "X-Forwarded-Host": {"router"}, "X-Forwarded-Proto": {"http"},
+			"X-Paddock-Caller": {"ada"}, "X-Paddock-Caller-Via": {"token"},
 		}
 		if diff := cmp.Diff(want, req.Header); diff != "" {
 			t.Error(diff)

@@ -55,7 +55,7 @@ func newRigServing(t *testing.T, start func(net.Listener) (stop func())) *rig {
 	server := &serve.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		to, err := route.Parser{MaxTimeout: 24 * time.Hour}.Parse(req)
 		if err == nil {
-			err = forwarder.Forward(w, req, to, *r.pod.Load())
+			err = forwarder.Forward(w, req, Delivery{Route: to, Pod: *r.pod.Load(), Caller: "ada", Via: "token", Status: new(int)})
 		}
 		if refusal, ok := errors.AsType[*routerwire.Error](err); ok {
 			w.Header().Set(routerwire.HeaderError, string(refusal.Code))

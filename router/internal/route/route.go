@@ -92,14 +92,15 @@ func fromHeaders(h http.Header, target string) (Route, error) {
 	return route, route.check(routerwire.HeaderNamespace, routerwire.HeaderID, routerwire.HeaderPort)
 }
 
+const labelRule = "%s must be 1 to 63 lower-case letters, digits or hyphens, with no hyphen at either end"
+
 // check takes the names under which the caller knows the three fields.
 func (r Route) check(namespace, name, port string) error {
-	const label = "%s must be 1 to 63 lower-case letters, digits or hyphens, with no hyphen at either end"
 	switch {
 	case !isDNSLabel(r.Name):
-		return badRequest(label, name)
+		return badRequest(labelRule, name)
 	case !isDNSLabel(r.Namespace):
-		return badRequest(label, namespace)
+		return badRequest(labelRule, namespace)
 	case r.Port == 0:
 		return badRequest("%s must be a number from 1 to 65535", port)
 	}

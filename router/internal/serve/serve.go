@@ -14,6 +14,7 @@ const (
 	// quietPeriod is how long after its last request a draining server keeps its
 	// connections. A caller whose stream has just ended is likely to reuse one.
 	quietPeriod  = time.Second
+	cutWait      = 2 * time.Second
 	pollInterval = 50 * time.Millisecond
 )
 
@@ -78,12 +79,22 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	_ = server.Shutdown(deadline) // Close deals with whatever is left.
 	if open := s.Open(); open > 0 {
 		slog.Warn("cutting requests that outlasted --drain-timeout", "open", open)
+		abort()
+		_ = server.Close()
+		s.awaitCut()
 	}
 	return nil
 }
 
 func (s *Server) awaitQuiet(ctx context.Context) {
 	for ctx.Err() == nil && (s.Open() > 0 || time.Since(time.Unix(0, s.lastEnd.Load())) < quietPeriod) {
+		time.Sleep(pollInterval)
+	}
+}
+
+// awaitCut gives handlers the time to record that they were cut.
+func (s *Server) awaitCut() {
+	for began := time.Now(); s.Open() > 0 && time.Since(began) < cutWait; {
 		time.Sleep(pollInterval)
 	}
 }

@@ -17,9 +17,22 @@ spec:
       containers:
         - {{ include "paddock.container" . | nindent 10 | trim }}
           args:
+            - --namespace={{ .Release.Namespace }}
             - --drain-timeout={{ int .Values.drainSeconds }}s
             {{- with .Values.pathPrefix }}
             - {{ printf "--path-prefix=%s" . | quote }}
+            {{- end }}
+            {{- range .Values.trustedGateways }}
+            {{- if not (regexMatch "^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$" (toString .)) }}
+            {{- fail (printf "router.trustedGateways: write %v as namespace/service-account" .) }}
+            {{- end }}
+            - --trusted-gateway={{ . }}
+            {{- end }}
+            {{- with .Values.maxRequests }}
+            - --max-requests={{ int . }}
+            {{- end }}
+            {{- with .Values.maxRequestsPerSandbox }}
+            - --max-requests-per-sandbox={{ int . }}
             {{- end }}
           ports:
             - {name: http, containerPort: 8080}

@@ -1,0 +1,47 @@
+package auth
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/router/internal/memo"
+	"github.com/paddock-sandbox/paddock/router/internal/scoped"
+)
+
+// scopedLifetime is short because it delays a revocation.
+const scopedLifetime = 2 * time.Second
+
+// scopedTokens checks the tokens that routers mint.
+type scopedTokens struct {
+	issuer  *scoped.Issuer
+	callers *memo.Cache[Caller]
+}
+
+func (s *scopedTokens) verify(ctx context.Context, token string, source netip.Addr) (Caller, error) {
+	return s.callers.Get(ctx, digest(token), func(ctx context.Context, _ bool) (Caller, time.Duration, error) {
+		claims, err := s.issuer.Verify(ctx, token, source.String())
+		if err != nil {
+			return nil, 0, err
+		}
+		return &holder{claims}, min(scopedLifetime, time.Until(claims.Expiry.Time())), nil
+	})
+}
+
+// holder is whoever has a scoped token.
+type holder struct{ scoped.Claims }
+
+func (h *holder) Who() Who {
+	return Who{Via: ViaScopedToken, Name: h.Minter, TokenID: h.ID, OnlyUID: h.Sandbox.UID}
+}
+
+// Authorize goes by name, so that a token cannot be used to look for other sandboxes.
+func (h *holder) Authorize(_ context.Context, target Target) (Access, error) {
+	if target.Namespace != h.Sandbox.Namespace || !slices.Contains(h.Sandbox.Names, target.Name) {
+		return NoAccess, routerwire.Errorf(routerwire.CodeForbidden,
+			"this token reaches only sandbox %s in namespace %s", h.Sandbox.Names[0], h.Sandbox.Namespace)
+	}
+	return Granted, nil
+}

@@ -1,0 +1,50 @@
+package route
+
+import (
+	"cmp"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/internal/routerwire"
+)
+
+// TokenRequest asks for a scoped token. Like a Route, it is only well formed.
+type TokenRequest struct {
+	Namespace, Name string
+	Lifetime        time.Duration
+}
+
+// IsOwn reports whether r asks for one of the router's own paths. With a
+// sandbox named, every path is the sandbox's.
+func IsOwn(r *http.Request, path string) bool {
+	return r.URL.Path == path && r.Header.Get(headerID) == ""
+}
+
+// ParseTokenRequest reads a request for routerwire.TokenPath.
+func ParseTokenRequest(r *http.Request) (TokenRequest, error) {
+	if r.Method != http.MethodPost {
+		return TokenRequest{}, badRequest("ask for a token with POST")
+	}
+	query := r.URL.Query()
+	asked := TokenRequest{
+		Namespace: cmp.Or(query.Get(routerwire.TokenParamNamespace), routerwire.DefaultNamespace),
+		Name:      query.Get(routerwire.TokenParamSandbox),
+		Lifetime:  routerwire.DefaultTokenLifetime,
+	}
+	switch {
+	case !isDNSLabel(asked.Name):
+		return TokenRequest{}, badRequest(labelRule, "the parameter "+routerwire.TokenParamSandbox)
+	case !isDNSLabel(asked.Namespace):
+		return TokenRequest{}, badRequest(labelRule, "the parameter "+routerwire.TokenParamNamespace)
+	case !query.Has(routerwire.TokenParamSeconds):
+		return asked, nil
+	}
+	const most = int(routerwire.MaxTokenLifetime / time.Second)
+	seconds, err := strconv.Atoi(query.Get(routerwire.TokenParamSeconds))
+	if err != nil || seconds < 1 || seconds > most {
+		return TokenRequest{}, badRequest("the parameter %s must be a whole number from 1 to %d", routerwire.TokenParamSeconds, most)
+	}
+	asked.Lifetime = time.Duration(seconds) * time.Second
+	return asked, nil
+}

@@ -1,0 +1,112 @@
+// Package scoped mints and checks tokens that reach one sandbox.
+package scoped
+
+import (
+	"context"
+	"crypto/rand"
+	"strings"
+	"time"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/router/internal/memo"
+)
+
+const (
+	// keyMemory is how long a replica goes on trusting a key without seeing it in the Secret.
+	keyMemory = 2 * time.Second
+	maxKeyID  = 64
+)
+
+var errInvalid = routerwire.Errorf(routerwire.CodeUnauthenticated,
+	"this scoped token is damaged, revoked or from another cluster; get a new one with `paddock token`")
+
+// Scope is the sandbox that a token reaches.
+type Scope struct {
+	Namespace string `json:"namespace"`
+	// Names are the Sandbox's own and, if the token was asked for by one, its alias's.
+	Names []string `json:"names"`
+	UID   string   `json:"uid"`
+}
+
+// Claims is a token's payload.
+type Claims struct {
+	ID      string          `json:"jti"`
+	Minter  string          `json:"sub"`
+	Expiry  jwt.NumericDate `json:"exp"`
+	Sandbox Scope           `json:"sandbox"`
+}
+
+// Issuer is one replica's view of the keys that all replicas share.
+type Issuer struct {
+	ring keyring
+	keys *memo.Cache[[]byte] // by id
+	// mints limits by user. strangers limits reads for unknown keys, by source address.
+	mints, strangers *memo.Limiter
+}
+
+// NewIssuer takes the Secrets of the router's namespace.
+func NewIssuer(secrets corev1client.SecretInterface) *Issuer {
+	return &Issuer{keyring{secrets}, memo.NewCache[[]byte](64), memo.NewLimiter(50, 200), memo.NewLimiter(10, 50)}
+}
+
+// Mint signs a token. The minter must already have been authorised for the sandbox.
+func (i *Issuer) Mint(ctx context.Context, minter string, sandbox Scope, lifetime time.Duration) (string, Claims, error) {
+	if !i.mints.Allow(minter) {
+		return "", Claims{}, routerwire.Errorf(routerwire.CodeTooManyRequests, "too many requests for tokens; try again in a second")
+	}
+	ctx, cancel := context.WithTimeout(ctx, memo.LoadTimeout)
+	defer cancel()
+	claims := Claims{ID: rand.Text(), Minter: minter, Expiry: *jwt.NewNumericDate(time.Now().Add(lifetime)), Sandbox: sandbox}
+	key, err := i.ring.signing(ctx)
+	if err != nil {
+		return "", Claims{}, err
+	}
+	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.HS256, Key: key.secret}, new(jose.SignerOptions).WithHeader("kid", key.id))
+	if err != nil {
+		return "", Claims{}, err
+	}
+	token, err := jwt.Signed(signer).Claims(claims).Serialize()
+	return routerwire.TokenPrefix + token, claims, err
+}
+
+// Verify returns the claims of a token that is genuine and current. source is only for a rate limit.
+func (i *Issuer) Verify(ctx context.Context, token, source string) (Claims, error) {
+	parsed, err := jwt.ParseSigned(strings.TrimPrefix(token, routerwire.TokenPrefix), []jose.SignatureAlgorithm{jose.HS256})
+	if err != nil || len(parsed.Headers[0].KeyID) > maxKeyID {
+		return Claims{}, errInvalid
+	}
+	secret, err := i.key(ctx, parsed.Headers[0].KeyID, source)
+	if err != nil {
+		return Claims{}, err
+	}
+	var claims Claims
+	if parsed.Claims(secret, &claims) != nil || claims.Sandbox.UID == "" {
+		return Claims{}, errInvalid
+	}
+	if expiry := claims.Expiry.Time(); !time.Now().Before(expiry) {
+		return Claims{}, routerwire.Errorf(routerwire.CodeUnauthenticated,
+			"this scoped token expired at %s; get a new one with `paddock token`", expiry.UTC().Format(time.RFC3339))
+	}
+	return claims, nil
+}
+
+// key reads the Secret for an id it has not seen, since another replica may just have made it.
+func (i *Issuer) key(ctx context.Context, id, source string) ([]byte, error) {
+	return i.keys.Get(ctx, id, func(ctx context.Context, known bool) ([]byte, time.Duration, error) {
+		if !known && !i.strangers.Allow(source) {
+			return nil, 0, routerwire.Errorf(routerwire.CodeTooManyRequests, "too many tokens with unknown keys; try again in a second")
+		}
+		secret, err := i.ring.verifying(ctx, id)
+		switch {
+		case err != nil:
+			return nil, 0, err
+		case secret == nil:
+			return nil, keyMemory, errInvalid
+		}
+		return secret, keyMemory, nil
+	})
+}
