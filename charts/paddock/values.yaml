@@ -75,10 +75,14 @@ router:
   trustedGateways: []
   # How long a stopping replica waits for open requests and streams.
   drainSeconds: 300
+  # How many requests and streams each replica holds open. One namespace may take three quarters. Memory grows with it.
+  maxRequests: 4096
+  # How many of those may go to one sandbox.
+  maxRequestsPerSandbox: 512
   # Requests and limits of each replica.
   resources:
     requests: {cpu: 100m, memory: 64Mi}
-    limits: {memory: 512Mi}
+    limits: {memory: 1Gi}
   # Labels of the nodes to run on.
   nodeSelector: {}
   # Taints to tolerate.
