@@ -42,7 +42,7 @@ func Main(args []string) int {
 	})
 	var cluster clusterFlags
 	cluster.register(root)
-	root.AddCommand(newRunCommand(&cluster))
+	root.AddCommand(newRunCommand(&cluster), newTokenCommand(&cluster))
 	root.SetArgs(args)
 
 	err := root.ExecuteContext(interruptible())

@@ -3,12 +3,14 @@
 package standin
 
 import (
+	"encoding/json"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
 	"path/filepath"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -58,6 +60,11 @@ func Start(t testing.TB, cluster *testenv.Cluster, namespace string) *Stand {
 
 	toGuest := proxyTo(t, s.Guest.URL, http.DefaultTransport)
 	s.Router = serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost && r.URL.Path == routerwire.TokenPath {
+			token := Token(r.FormValue(routerwire.TokenParamNamespace), r.FormValue(routerwire.TokenParamSandbox), r.FormValue(routerwire.TokenParamSeconds))
+			_ = json.NewEncoder(w).Encode(routerwire.Token{Token: token, Expires: time.Now()})
+			return
+		}
 		if r.Header.Get(routerwire.HeaderID) == "" || r.Header.Get(routerwire.HeaderNamespace) != namespace {
 			w.Header().Set(routerwire.HeaderError, string(routerwire.CodeBadRequest))
 			http.Error(w, `{"detail":"wrong routing headers"}`, http.StatusBadRequest)
@@ -81,6 +88,11 @@ func Start(t testing.TB, cluster *testenv.Cluster, namespace string) *Stand {
 	}, s.Kubeconfig))
 	s.playController(t)
 	return s
+}
+
+// Token is what Router mints: it shows what was asked for.
+func Token(namespace, sandbox, seconds string) string {
+	return namespace + "/" + sandbox + "/" + seconds
 }
 
 // Claims lists the claims in the namespace.

@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock-sandbox/paddock/client"
+	"github.com/paddock-sandbox/paddock/internal/routerwire"
+)
+
+func newTokenCommand(clusterFlags *clusterFlags) *cobra.Command {
+	var ttl time.Duration
+	cmd := &cobra.Command{
+		Use:   "token [flags] NAME",
+		Short: "Print a short-lived token that reaches one sandbox",
+		Long: `Print a bearer token with which the router admits anyone to one sandbox.
+
+NAME is a SandboxClaim's or a Sandbox's. The token goes to standard output.
+The headers that name its sandbox, and its expiry, go to standard error.`,
+		Example: `  TOKEN=$(paddock token -n agent-sandbox my-claim --ttl 1h)`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New("name one claim or Sandbox, as in `paddock token my-claim`")
+			}
+			if ttl == 0 { // The SDK would take it for the default.
+				return errors.New("--ttl must be at least 1s: every token expires")
+			}
+			cluster, err := clusterFlags.connect(cmd)
+			if err != nil {
+				return err
+			}
+			defer cluster.client.Close()
+			token, err := cluster.client.Token(cmd.Context(), client.TokenOptions{Namespace: cluster.namespace, Name: args[0], TTL: ttl})
+			if err != nil {
+				return err
+			}
+			notify(cmd, "valid until %s, with %s: %s and %s: %s", token.Expires.Format(time.RFC3339),
+				routerwire.HeaderNamespace, token.Namespace, routerwire.HeaderID, token.Sandbox)
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), token.Value)
+			return err
+		},
+	}
+	cmd.Flags().DurationVar(&ttl, "ttl", routerwire.DefaultTokenLifetime,
+		fmt.Sprintf("how long the token works, at most %gh", routerwire.MaxTokenLifetime.Hours()))
+	return cmd
+}
