@@ -89,7 +89,7 @@ require (
 
 // The versions that the root module uses, so that both share one build cache.
 replace (
-	github.com/fsnotify/fsnotify => github.com/fsnotify/fsnotify v1.9.0
+	github.com/fsnotify/fsnotify => github.com/fsnotify/fsnotify v1.10.1
 	github.com/go-openapi/swag => github.com/go-openapi/swag v0.27.1
 	github.com/go-openapi/swag/cmdutils => github.com/go-openapi/swag/cmdutils v0.27.1
 	github.com/go-openapi/swag/conv => github.com/go-openapi/swag/conv v0.27.1
