@@ -53,6 +53,9 @@ func TestBadInvocationsSayWhy(t *testing.T) {
 	}{
 		{nil, 2, "Usage"},
 		{[]string{"serve"}, 2, "--root is required"},
+		{[]string{"fence"}, 2, "takes --egress"},
+		{[]string{"fence", "--egress", "egress:8090"}, 2, "must be the IP address"},
+		{[]string{"fence", "--egress", "127.0.3.9"}, 2, "PADDOCK_POD_UID"},
 		{[]string{"serve", "--root", "/dev/null/x"}, 1, "mount a writable volume"},
 		{[]string{"serve", "--root", t.TempDir(), "--bind", "127.0.0.1", "--port", "0", "--", "no-such-program"}, 127, "command not found"},
 	} {

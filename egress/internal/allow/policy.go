@@ -63,6 +63,10 @@ func (p *Policy) Lookup(question string) (Target, *Denial) {
 		if targets := append(p.asService(name), p.asDomain(name)...); len(targets) > 0 {
 			return targets[0], nil
 		}
+		if slices.ContainsFunc(p.search, func(suffix string) bool { return strings.HasSuffix(name, "."+suffix) }) {
+			return Target{}, Denyf(NameNotAllowed,
+				"%s is not an allowed Service. Add it to spec.egress.services of the SandboxPolicy, unless it is only a denied domain with a search suffix.", name)
+		}
 	}
 	return Target{}, notListed(question)
 }

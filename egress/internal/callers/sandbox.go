@@ -16,6 +16,8 @@ import (
 const (
 	LookupRate, LookupBurst   = 200, 1000
 	RequestRate, RequestBurst = 200, 2000
+	// MaxOpenLookups keeps a sandbox that asks about a slow domain from tying up the cluster's DNS.
+	MaxOpenLookups = 128
 )
 
 // Sandbox is one pod of a sandbox, for as long as its addresses are known to be its own.
@@ -24,6 +26,7 @@ type Sandbox struct {
 	Pod             types.UID
 	// Lookups and Requests limit its DNS questions and its proxy requests.
 	Lookups, Requests *rate.Limiter
+	OpenLookups       atomic.Int32
 	// Allowed and Denied count decisions. They are here so that they go when the pod does.
 	Allowed, Denied atomic.Uint64
 	// FloodLog thins out the log lines about a limit that it keeps hitting.

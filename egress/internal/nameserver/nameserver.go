@@ -57,16 +57,19 @@ func (h *Handler) ServeDNS(w dns.ResponseWriter, query *dns.Msg) {
 func (h *Handler) answer(source netip.Addr, question dns.Question) ([]dns.RR, int) {
 	ctx := context.Background()
 	request := audit.Request{Source: source, Protocol: audit.DNS, Host: strings.TrimSuffix(question.Name, ".")}
-	var denial *allow.Denial
-	if request.Sandbox, denial = h.Directory.Identify(ctx, source); denial == nil && !request.Sandbox.Lookups.Allow() {
-		denial = allow.Denyf(allow.RateLimited, "This sandbox asks more than %d DNS questions a second.", callers.LookupRate)
+	sandbox, denial := h.Directory.Identify(ctx, source)
+	if request.Sandbox = sandbox; denial == nil {
+		defer sandbox.OpenLookups.Add(-1)
+		if sandbox.OpenLookups.Add(1) > callers.MaxOpenLookups || !sandbox.Lookups.Allow() {
+			denial = allow.Denyf(allow.RateLimited, "This sandbox asks more than %d DNS questions a second, or %d at once.", callers.LookupRate, callers.MaxOpenLookups)
+		}
 	}
 	if denial != nil {
 		h.Log.Deny(request, denial)
 		return nil, dns.RcodeRefused
 	}
 
-	policy := request.Sandbox.Policy()
+	policy := sandbox.Policy()
 	target, denial := policy.Lookup(request.Host)
 	if denial != nil {
 		if !policy.SearchStep(request.Host) {

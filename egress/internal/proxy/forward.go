@@ -27,9 +27,10 @@ func (e *exchange) forward(w http.ResponseWriter, r *http.Request, to *upstream)
 		FlushInterval: -1,
 		ErrorLog:      quiet,
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			if e.ctx.Err() == nil {
-				e.refuse(w, err)
+			if e.ctx.Err() != nil {
+				panic(http.ErrAbortHandler) // Returning would send an empty 200.
 			}
+			e.refuse(w, err)
 		},
 	}
 	w.Header()["Content-Type"] = nil // Otherwise net/http guesses one where the server sent none.

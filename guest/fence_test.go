@@ -1,0 +1,84 @@
+package guest_test
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/paddock-sandbox/paddock/internal/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/guestwire/guesttest"
+)
+
+// unfenced plays egress on a loopback address of its own, with its canary open.
+func unfenced(t *testing.T, address string) (canary net.Listener, asked *atomic.Int32) {
+	listen := func(port int) net.Listener {
+		listener := must(net.Listen("tcp", fmt.Sprint(address, ":", port)))
+		t.Cleanup(func() { listener.Close() })
+		return listener
+	}
+	check, asked := listen(egresswire.CheckPort), new(atomic.Int32)
+	go func() {
+		_ = http.Serve(check, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			asked.Add(1)
+			w.Header().Set(egresswire.HeaderReplica, address)
+			w.Header().Set(egresswire.HeaderProcess, "one")
+			w.WriteHeader(http.StatusNoContent)
+		}))
+	}()
+	return listen(egresswire.CanaryPort), asked
+}
+
+func inPod(t *testing.T, args ...string) *exec.Cmd {
+	cmd := guesttest.Command(t, args...)
+	cmd.Env = append(cmd.Environ(), egresswire.EnvPodUID+"=uid")
+	return cmd
+}
+
+func TestNothingRunsOrListensBeforeTheFenceHolds(t *testing.T) {
+	const address = "127.0.3.1"
+	canary, asked := unfenced(t, address)
+	ran := filepath.Join(t.TempDir(), "ran")
+	serve := inPod(t, "serve", "--root", t.TempDir(), "--bind", address, "--egress", address, "--", "touch", ran)
+	check(t, serve.Start())
+	eventually(t, "the guest has tried several times", func() bool { return asked.Load() > 6 })
+	if _, err := os.Stat(ran); err == nil {
+		t.Error("the command ran")
+	}
+	if conn, err := net.Dial("tcp", address+":8888"); err == nil {
+		conn.Close()
+		t.Error("the guest listens")
+	}
+	canary.Close()
+	check(t, serve.Wait())
+	must(os.Stat(ran))
+	check(t, inPod(t, "fence", "--egress", address).Run())
+}
+
+// An init container that exits with 0 lets the others start.
+func TestAnInterruptedCheckDoesNotPass(t *testing.T) {
+	_, asked := unfenced(t, "127.0.3.2")
+	cmd := inPod(t, "fence", "--egress", "127.0.3.2")
+	check(t, cmd.Start())
+	eventually(t, "the check has begun", func() bool { return asked.Load() > 0 })
+	check(t, cmd.Process.Signal(syscall.SIGTERM))
+	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 1 {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAnOpenFenceEndsTheGuestWithTheFix(t *testing.T) {
+	t.Parallel()
+	unfenced(t, "127.0.3.3")
+	cmd := inPod(t, "serve", "--root", t.TempDir(), "--bind", "127.0.3.3", "--egress", "127.0.3.3", "--", "true")
+	out, _ := cmd.CombinedOutput()
+	if cmd.ProcessState.ExitCode() != egresswire.ExitCheckFailed || !strings.Contains(string(out), "fence check") || !strings.Contains(string(out), "Use a CNI that enforces") {
+		t.Errorf("%v: %s", cmd.ProcessState, out)
+	}
+}
