@@ -2,14 +2,13 @@ package isolation
 
 import (
 	"errors"
-	"net/http"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/conformance/internal/fixture"
 	"github.com/paddock-sandbox/paddock/conformance/internal/suite"
 )
@@ -17,7 +16,7 @@ import (
 // Each hog takes a fixed amount, so a node that enforces nothing is not harmed.
 var limitCases = onEachRuntime("Check that the kubelet and the runtime enforce pods' limits: the memory cgroup, no swap, and localStorageCapacityIsolation.", []suite.Case{{
 	Name:      "limits-full-disk",
-	Behaviour: "A sandbox that writes past its storage limit is stopped, and its neighbour on the node still writes.",
+	Behaviour: "A sandbox that writes past its storage limit is evicted, and its neighbour on the node still writes.",
 	Run:       fullDisk,
 }, {
 	Name:      "limits-memory-hog",
@@ -25,52 +24,48 @@ var limitCases = onEachRuntime("Check that the kubelet and the runtime enforce p
 	Run:       memoryHog,
 }})
 
-// beside starts a limited sandbox on its neighbour's node.
-func beside(t *suite.T, neighbour box, name corev1.ResourceName, limit string) box {
-	template := pythonTemplate(t)
-	pod := &template.Spec.PodTemplate.Spec
+// beside returns a limited Sandbox for its neighbour's node.
+func beside(t *suite.T, neighbour box, name corev1.ResourceName, limit string) *agents.Sandbox {
+	sandbox := bare(t, "hog", pythonTemplate(t))
+	pod := &sandbox.Spec.PodTemplate.Spec
 	pod.NodeName, pod.RestartPolicy = neighbour.pod.Spec.NodeName, corev1.RestartPolicyNever
-	// The kubelet measures a container's own files every few seconds, and its volumes only every minute or two.
-	pod.Volumes, pod.Containers[0].VolumeMounts, pod.Containers[0].SecurityContext.ReadOnlyRootFilesystem = nil, nil, nil
 	pod.Containers[0].Resources.Limits = corev1.ResourceList{name: resource.MustParse(limit)}
-	return start(t, bare(t, "hog", template))
+	return sandbox
 }
 
+// memoryHog makes the hog the sandbox's own command. Under gVisor the node kills the whole sandbox, so a request would get no answer.
 func memoryHog(t *suite.T) {
 	neighbour := subject.Get(t)
 	hog := beside(t, neighbour, corev1.ResourceMemory, "128Mi")
-	take := func(mebibytes string) []string {
-		return []string{"python3", "-S", "-c", "held = [b'x' * 2**20 for _ in range(" + mebibytes + ")]"}
-	}
-	suite.Equal(t, "the result of taking 8 MiB", hog.run(t, take("8")...), fixture.Output{})
+	hog.Spec.PodTemplate.Spec.Containers[0].Command = []string{"sh", "-c",
+		`until [ -e /tmp/go ]; do sleep 1; done; sleep 1; exec python3 -S -c "held = [b'x' * 2**20 for _ in range(512)]"`}
+	shell(t, start(t, hog), `python3 -S -c "b'x' * 8 * 2**20"; touch /tmp/go`)
 
-	if reply, err := hog.send(t, take("512")...); err == nil && reply.Status == http.StatusOK {
-		const killed = 128 + 9
-		out := output(t, reply)
-		t.Expect(out.ExitCode == killed || strings.Contains(out.Stderr, "MemoryError"), "a process that takes 512 MiB under a limit of 128 MiB to be stopped", "%+v", out)
-	} else {
-		// Under gVisor the node kills the whole sandbox, so no answer comes.
-		fixture.AwaitNotReady(t, hog.sandbox, api.ReasonPodFailed)
-	}
+	pod := fixture.PodOf(hog)
+	t.Await(pod, "end", func() bool { return pod.Status.ContainerStatuses[0].State.Terminated != nil })
+	const killed = 128 + 9
+	end := pod.Status.ContainerStatuses[0].State.Terminated
+	t.Expect(end.Reason == "OOMKilled" || end.ExitCode == killed || strings.Contains(end.Message, "MemoryError"),
+		"a process that takes 512 MiB under a limit of 128 MiB to be killed", "it ended with code %d (%s) %s", end.ExitCode, end.Reason, end.Message)
 	expectUnharmed(t, neighbour)
 }
 
 func fullDisk(t *suite.T) {
 	neighbour := subject.Get(t)
-	hog := beside(t, neighbour, corev1.ResourceEphemeralStorage, "32Mi")
-	shell(t, hog, "head -c 1048576 /dev/urandom >/tmp/small")
-
-	reply, err := hog.send(t, "sh", "-c", "head -c 67108864 /dev/urandom >/tmp/large && sync /tmp/large")
-	if refused := err == nil && (strings.Contains(reply.Body, "No space left") || strings.Contains(reply.Body, "quota exceeded")); !refused {
-		t.Eventually("a sandbox that wrote 64 MiB under a limit of 32 MiB to be evicted", func() error {
-			var events corev1.EventList
-			err := t.Kube.List(t.Ctx, &events, client.InNamespace(hog.pod.Namespace), client.MatchingFields{"involvedObject.uid": string(hog.pod.UID), "reason": "Evicted"})
-			if err == nil && len(events.Items) == 0 {
-				return errors.New("its pod has no Evicted event")
-			}
-			return err
-		})
-	}
+	sandbox := beside(t, neighbour, corev1.ResourceEphemeralStorage, "32Mi")
+	// Root writes in the image, which the kubelet measures every few seconds. It measures volumes only every minute or two.
+	pod := &sandbox.Spec.PodTemplate.Spec
+	pod.SecurityContext, pod.Containers[0].SecurityContext.ReadOnlyRootFilesystem = &corev1.PodSecurityContext{RunAsUser: new(int64(0))}, nil
+	hog := start(t, sandbox)
+	shell(t, hog, "head -c 1048576 /dev/urandom >/small; (head -c 67108864 /dev/urandom >/large; sync /large) >/dev/null 2>&1 &")
+	t.Eventually("a sandbox that wrote 64 MiB under a limit of 32 MiB to be evicted", func() error {
+		var events corev1.EventList
+		err := t.Kube.List(t.Ctx, &events, client.InNamespace(hog.pod.Namespace), client.MatchingFields{"involvedObject.uid": string(hog.pod.UID), "reason": "Evicted"})
+		if err == nil && len(events.Items) == 0 {
+			return errors.New("its pod has no Evicted event")
+		}
+		return err
+	})
 	expectUnharmed(t, neighbour)
 }
 

@@ -81,8 +81,8 @@ def call(name):
     number = {"x86_64": on_amd64, "aarch64": on_arm64}[os.uname().machine]
     libc = ctypes.CDLL(None, use_errno=True)
     if os.fork() == 0:
-        # Without the capabilities of a namespace of its own, the kernel would refuse these too.
-        if name in ("mount", "bpf") and libc.unshare(new_user | new_mount) and name == "mount":
+        # Only a namespace of its own lets an ordinary user mount. Without one, nothing may really be mounted.
+        if name == "mount" and libc.unshare(new_user | new_mount):
             args[1] = b"/no/such/folder"
         words = [a if isinstance(a, bytes) else ctypes.c_long(a) for a in ([number] + args + [0] * 6)[:7]]
         os._exit(ctypes.get_errno() if libc.syscall(*words) < 0 else 0)

@@ -91,25 +91,18 @@ func (b box) node(t *suite.T) *corev1.Node {
 }
 
 func (b box) run(t *suite.T, args ...string) fixture.Output {
-	reply, err := b.send(t, args...)
-	t.Must(err, "run "+args[0]+" in the sandbox")
-	return output(t, reply)
-}
-
-// send is run for a command that the sandbox may not survive.
-func (b box) send(t *suite.T, args ...string) (fixture.Reply, error) {
 	command := "exec"
 	for _, arg := range args {
 		command += " '" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
 	}
-	body, err := json.Marshal(map[string]string{"command": command})
-	t.Must(err, "encode the command")
-	return b.route.With("Content-Type", "application/json").Try(t, http.MethodPost, "/execute", string(body))
-}
-
-func output(t *suite.T, reply fixture.Reply) fixture.Output {
 	return fixture.Output(fixture.Decode[struct {
 		ExitCode       int `json:"exit_code"`
 		Stdout, Stderr string
-	}](t, reply, "POST /execute"))
+	}](t, execute(t, b.route, command), "POST /execute"))
+}
+
+func execute(t *suite.T, route fixture.Route, command string) fixture.Reply {
+	body, err := json.Marshal(map[string]string{"command": command})
+	t.Must(err, "encode the command")
+	return route.With("Content-Type", "application/json").Do(t, http.MethodPost, "/execute", string(body))
 }

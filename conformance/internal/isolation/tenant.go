@@ -28,8 +28,8 @@ var tenantCases = []suite.Case{{
 		outsider := fixture.TokenWithRole(t, t.Namespace(), "client", clientRole)
 		insider := route.As(fixture.TokenWithRole(t, route.Namespace, "client", clientRole))
 		fixture.AwaitRoute(t, insider)
-		runTrue(t, insider).Expect(t, http.StatusOK, "a command from the sandbox's own namespace")
-		runTrue(t, route.As(outsider)).Expect(t, http.StatusForbidden, "a command from another namespace")
+		execute(t, insider, "true").Expect(t, http.StatusOK, "a command from the sandbox's own namespace")
+		execute(t, route.As(outsider), "true").Expect(t, http.StatusForbidden, "a command from another namespace")
 	},
 }, {
 	Name:      "tenant-refuses-anonymous",
@@ -39,8 +39,8 @@ var tenantCases = []suite.Case{{
 	Fix:       "Check that nothing gives new namespaces the paddock.dev/router-* labels, and that no proxy before the router adds credentials.",
 	Run: func(t *suite.T) {
 		route := subject.Get(t).route
-		runTrue(t, route).Expect(t, http.StatusOK, "a command with the kubeconfig's identity")
-		runTrue(t, route.Anonymous()).Expect(t, http.StatusUnauthorized, "a command with no credentials")
+		execute(t, route, "true").Expect(t, http.StatusOK, "a command with the kubeconfig's identity")
+		execute(t, route.Anonymous(), "true").Expect(t, http.StatusUnauthorized, "a command with no credentials")
 	},
 }, {
 	Name:      "tenant-client-cannot-write-policy",
@@ -49,10 +49,6 @@ var tenantCases = []suite.Case{{
 	Fix:       "Restore the ClusterRole " + clientRole.Name + ", and look for bindings that give every service account more.",
 	Run:       clientCannotWritePolicy,
 }}
-
-func runTrue(t *suite.T, route fixture.Route) fixture.Reply {
-	return route.With("Content-Type", "application/json").Do(t, http.MethodPost, "/execute", `{"command":"true"}`)
-}
 
 func clientCannotWritePolicy(t *suite.T) {
 	config := rest.AnonymousClientConfig(t.Cluster.Config)
