@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,12 +22,15 @@ import (
 const cniUsage = "the pod network: bridge (with kube-router) or cilium"
 
 func (w *workspace) checkCommand() *cobra.Command {
-	return &cobra.Command{
+	cni := node.Bridge
+	cmd := &cobra.Command{
 		Use:   "check",
 		Short: "Say whether a lab can run here, and what is missing",
 		Args:  cobra.NoArgs,
-		RunE:  func(*cobra.Command, []string) error { return host.Check(w.cache) },
+		RunE:  func(*cobra.Command, []string) error { return host.Check(w.cache, cni) },
 	}
+	cmd.Flags().Var(&cni, "cni", cniUsage)
+	return cmd
 }
 
 func (w *workspace) provisionCommand() *cobra.Command {
@@ -57,16 +61,17 @@ func (w *workspace) provisionCommand() *cobra.Command {
 func (w *workspace) upCommand() *cobra.Command {
 	var noInstall, upstream bool
 	var values []string
+	var cni node.CNI
 	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Boot the lab unless it is running, and deploy what changed",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := host.Check(w.cache); err != nil {
+			if err := host.Check(w.cache, cni); err != nil {
 				return err
 			}
 			return w.change(func(lab *instance.Lab) error {
-				if err := w.boot(cmd.Context(), lab); err != nil {
+				if err := w.boot(cmd.Context(), lab, cni); err != nil {
 					return err
 				}
 				if upstream {
@@ -83,6 +88,7 @@ func (w *workspace) upCommand() *cobra.Command {
 			})
 		},
 	}
+	cmd.Flags().Var(&cni, "cni", cniUsage+" (default: that of the running lab, or bridge)")
 	cmd.Flags().BoolVar(&noInstall, "no-install", false, "leave out Paddock's images and chart")
 	cmd.Flags().StringArrayVar(&values, "set", nil, "a chart value, as key=value; may be repeated")
 	cmd.Flags().BoolVar(&upstream, "upstream", false, "install agent-sandbox's controller and router instead of Paddock")
@@ -91,14 +97,21 @@ func (w *workspace) upCommand() *cobra.Command {
 }
 
 // boot brings the lab as far as an empty cluster.
-func (w *workspace) boot(ctx context.Context, lab *instance.Lab) error {
-	dir, err := programs.Provision(ctx, w.checkout, w.cache, programs.Node)
+func (w *workspace) boot(ctx context.Context, lab *instance.Lab, cni node.CNI) error {
+	if lab.Running() {
+		running := cmp.Or(lab.Node.CNI, node.Bridge)
+		if cni != "" && cni != running {
+			return fmt.Errorf("this lab runs with --cni %s; take it down or pick another --name", running)
+		}
+		cni = running
+	}
+	dir, err := programs.Provision(ctx, w.checkout, w.cache, cni.Need())
 	if err != nil {
 		return err
 	}
 	if !lab.Running() {
 		run.Progress("booting Kubernetes %s", programs.KubernetesVersion)
-		if err := lab.Start(ctx, dir); err != nil {
+		if err := lab.Start(ctx, dir, cni); err != nil {
 			return err
 		}
 	} else if lab.Node.Programs != dir {

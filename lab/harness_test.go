@@ -18,8 +18,8 @@ type testLab struct {
 }
 
 func newTestLab(t *testing.T) testLab {
-	if os.Getenv("PADDOCK_TEST_LAB") == "" {
-		t.Skip("boots a lab; as root, set PADDOCK_TEST_LAB=1 to run it")
+	if os.Getenv("PADDOCK_LAB_TESTS") != "1" {
+		t.Skip("not run: it boots a lab. As root, set PADDOCK_LAB_TESTS=1")
 	}
 	checkout, err := filepath.Abs("..")
 	if err != nil {

@@ -17,6 +17,9 @@ const Root = "/sys/fs/cgroup"
 // Unified reports whether the host has only cgroup v2.
 func Unified() bool { return exists(filepath.Join(Root, "cgroup.controllers")) }
 
+// HasV2 reports whether the host has mounted cgroup v2, alone or beside v1.
+func HasV2() bool { return Unified() || exists(filepath.Join(Hierarchy{}.Dir(), "cgroup.procs")) }
+
 // Hierarchy is one line of /proc/self/cgroup.
 type Hierarchy struct {
 	Controllers string // such as "cpu,cpuacct" or "name=systemd"; empty for cgroup v2
@@ -74,8 +77,18 @@ func Create(dirs []string) error {
 		if err := os.MkdirAll(dir, 0o755); err != nil {
 			return err
 		}
-		if err := inheritCPUs(dir); err != nil {
+		if err := errors.Join(inheritCPUs(dir), Favour(dir)); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// Favour gives a cgroup four times the usual share of a busy CPU, so that leases and probes outlast a build next to it.
+func Favour(dir string) error {
+	for file, weight := range map[string]string{"cpu.shares": "4096", "cpu.weight": "400"} {
+		if path := filepath.Join(dir, file); exists(path) {
+			return os.WriteFile(path, []byte(weight), 0)
 		}
 	}
 	return nil

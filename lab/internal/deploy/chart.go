@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/paddock-sandbox/paddock/lab/internal/instance"
+	"github.com/paddock-sandbox/paddock/lab/internal/node"
 	"github.com/paddock-sandbox/paddock/lab/internal/run"
 	"github.com/paddock-sandbox/paddock/lab/internal/standin"
 )
@@ -28,6 +29,9 @@ func Paddock(ctx context.Context, lab *instance.Lab, values []string) error {
 		"--wait", "--timeout", waitTimeout, "--force-conflicts", "--set", "starter.image=" + standin.Python,
 		// The lab turns image volumes on, which its version of Kubernetes does not by default.
 		"--set", "controller.guestDelivery=image-volume",
+	}
+	if lab.Node.CNI == node.Cilium {
+		args = append(args, "--set", "global.network.mode=cilium")
 	}
 	for part, tag := range tags {
 		args = append(args, "--set", "global.images.tags."+part+"="+tag)

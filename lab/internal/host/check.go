@@ -10,13 +10,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/lab/internal/cgroup"
+	"github.com/paddock-sandbox/paddock/lab/internal/node"
 	"github.com/paddock-sandbox/paddock/lab/internal/programs"
 	"github.com/paddock-sandbox/paddock/lab/internal/standin"
 )
 
 const otherClusters = `Paddock itself runs on any cluster. To use kind or another one instead:
   make images REGISTRY=<a registry that the cluster can pull from>
-then install charts/paddock with that registry, as "Another cluster" in docs/lab.md shows.`
+then install charts/paddock with that registry, as docs/install.md shows.`
 
 var nodePackages = []string{"conntrack", "iproute2", "ipset", "iptables", "util-linux"}
 
@@ -24,19 +26,19 @@ var nodePackages = []string{"conntrack", "iproute2", "ipset", "iptables", "util-
 var runcPackages = []string{"gcc", "libc6-dev", "libseccomp-dev", "pkg-config"}
 
 // Check returns an error that lists all that is missing, each with its remedy.
-func Check(cacheDir string) error {
-	missing := problems(cacheDir)
+func Check(cacheDir string, cni node.CNI) error {
+	missing := problems(cacheDir, cni)
 	if len(missing) == 0 {
 		return nil
 	}
 	return fmt.Errorf("a lab can't run here:\n  - %s\n\n%s", strings.Join(missing, "\n  - "), otherClusters)
 }
 
-func problems(cacheDir string) []string {
+func problems(cacheDir string, cni node.CNI) []string {
 	if runtime.GOOS != "linux" {
 		return []string{"it needs Linux, and this is " + runtime.GOOS}
 	}
-	all := []string{privileges(), packages(cacheDir), bridgeFiltering(), cacheLocation(cacheDir)}
+	all := []string{privileges(), packages(cacheDir, cni), kernel(cni), cacheLocation(cacheDir)}
 	return slices.DeleteFunc(all, func(problem string) bool { return problem == "" })
 }
 
@@ -51,7 +53,7 @@ func privileges() string {
 	return ""
 }
 
-func packages(cacheDir string) string {
+func packages(cacheDir string, cni node.CNI) string {
 	installed, err := standin.InstalledPackages()
 	if err != nil {
 		return "it needs Debian or a derivative such as Ubuntu, whose packages it makes images from: " + err.Error()
@@ -60,6 +62,9 @@ func packages(cacheDir string) string {
 	if !programs.CondaAvailable(cacheDir) {
 		needed = append(needed, runcPackages...)
 	}
+	if cni == node.Cilium {
+		needed = append(needed, node.ClangPackage)
+	}
 	slices.Sort(needed)
 	if missing := slices.DeleteFunc(slices.Compact(needed), installed.Has); len(missing) > 0 {
 		return "it needs packages: apt-get install " + strings.Join(missing, " ")
@@ -67,7 +72,13 @@ func packages(cacheDir string) string {
 	return ""
 }
 
-func bridgeFiltering() string {
+func kernel(cni node.CNI) string {
+	if cni == node.Cilium {
+		if !cgroup.HasV2() {
+			return "it needs cgroup v2 mounted at /sys/fs/cgroup or /sys/fs/cgroup/unified, or Cilium would attach to the whole machine"
+		}
+		return ""
+	}
 	if _, err := os.Stat("/proc/sys/net/bridge/bridge-nf-call-iptables"); err != nil {
 		return "it needs a kernel module to enforce NetworkPolicy: modprobe br_netfilter"
 	}

@@ -11,15 +11,16 @@ import (
 	"time"
 
 	"github.com/paddock-sandbox/paddock/lab/internal/cgroup"
+	"github.com/paddock-sandbox/paddock/lab/internal/node"
 	"github.com/paddock-sandbox/paddock/lab/internal/run"
 )
 
 // Start boots the lab afresh. If that fails, it leaves only the logs.
-func (l *Lab) Start(ctx context.Context, programs string) error {
+func (l *Lab) Start(ctx context.Context, programs string, cni node.CNI) error {
 	if err := l.Remove(ctx); err != nil {
 		return err
 	}
-	l.Node.Programs = programs
+	l.Node.Programs, l.Node.CNI = programs, cni
 	err := l.launch()
 	if err == nil {
 		err = l.awaitReady(ctx)

@@ -23,7 +23,8 @@ func boot(c Config, listener *os.File) error {
 	n := &node{Config: c, ctx: ctx, stop: stop}
 	for _, step := range []func() error{
 		func() error { return forwardAPI(listener) },
-		c.mountFileSystems, mountSys, maskSysctls,
+		c.mountFileSystems, mountSys,
+		func() error { return maskSysctls(kubeletSysctls) },
 		func() error { return syscall.Sethostname([]byte(nodeName)) },
 		c.writeConfigFiles, n.connectLinks, serveOutside, n.issueCredentials,
 		n.startAPIServer, n.startControllers, n.startKubelet, n.startPodNetwork, n.startVolumes, n.announceReady,

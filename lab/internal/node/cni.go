@@ -14,6 +14,12 @@ const (
 	Cilium CNI = "cilium"
 )
 
+// ClangPackage has the compiler that Cilium's agent runs, in clangDir.
+const (
+	ClangPackage = "clang-19"
+	clangDir     = "/usr/lib/llvm-19/bin"
+)
+
 // Need is what must be provisioned for a node with this CNI.
 func (c CNI) Need() programs.Need {
 	if c == Cilium {

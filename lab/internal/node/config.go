@@ -28,6 +28,7 @@ type Config struct {
 	State    string   // the directory that holds all the node writes
 	Programs string   // the directory of provisioned programs
 	Cgroups  []string // the node's own cgroup, in each hierarchy
+	CNI      CNI
 }
 
 // Kubeconfig is the administrator's, for use inside the node.
@@ -45,7 +46,7 @@ func (c Config) DNSManifest() string { return c.config("dns.yaml") }
 // Env is the environment of programs inside the node. It leaves out the host's proxies and credentials.
 func (c Config) Env() []string {
 	return []string{
-		"PATH=" + c.Programs + ":/usr/sbin:/usr/bin:/sbin:/bin",
+		"PATH=" + c.Programs + ":/usr/sbin:/usr/bin:/sbin:/bin:" + clangDir,
 		"HOME=" + c.State,
 		"KUBECONFIG=" + c.Kubeconfig(),
 	}

@@ -2,6 +2,7 @@ package node
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/paddock-sandbox/paddock/lab/internal/run"
 )
@@ -50,7 +51,7 @@ func (n *node) startControllers() error {
 	common := []string{"--kubeconfig=" + n.Kubeconfig(), "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=1000"}
 	return errors.Join(
 		n.start("kube-scheduler", common...),
-		n.start("kube-controller-manager", append(common,
+		n.start("kube-controller-manager", append(slices.Concat(common, n.podRangeFlags()),
 			"--root-ca-file="+n.path("pki", "ca.crt"),
 			"--service-account-private-key-file="+n.path("pki", "sa.key"),
 			"--cluster-signing-cert-file="+n.path("pki", "ca.crt"),

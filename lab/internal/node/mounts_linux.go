@@ -53,8 +53,8 @@ func (c Config) mountFileSystems() error {
 	)
 }
 
-func maskSysctls() error {
-	for name, value := range kubeletSysctls {
+func maskSysctls(values map[string]string) error {
+	for name, value := range values {
 		standIn, setting := filepath.Join("/run/sysctl", name), filepath.Join("/proc/sys", name)
 		if err := writeFile(standIn, []byte(value+"\n")); err != nil {
 			return err
@@ -91,7 +91,11 @@ func mountCgroupV2() error {
 	if err := errors.Join(os.Mkdir(leaf, 0o755), cgroup.Join(1, leaf), cgroup.Join(os.Getpid(), leaf)); err != nil {
 		return err
 	}
-	return cgroup.Delegate(cgroup.Root)
+	if err := cgroup.Delegate(cgroup.Root); err != nil {
+		return err
+	}
+	// On v1 the node's processes have no cgroup of their own, and each already counts about as much as all pods.
+	return cgroup.Favour(leaf)
 }
 
 func mountCgroupV1(hierarchies []cgroup.Hierarchy) error {

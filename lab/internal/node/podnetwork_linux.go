@@ -7,21 +7,31 @@ import (
 
 // This file holds the whole choice of CNI plugin, Service proxy and NetworkPolicy enforcer.
 
-// installCNI runs before the container runtime starts, so the node is Ready when it registers.
+// installCNI runs before the container runtime starts, so a node with the bridge is Ready when it registers.
 func (n *node) installCNI() error {
-	config, err := os.ReadFile(n.config("bridge.conflist"))
-	if err != nil {
-		return err
+	if n.CNI == Cilium {
+		return os.MkdirAll(n.path("cni"), 0o755)
 	}
 	return errors.Join(
-		writeFile(n.path("cni", "10-lab.conflist"), config),
+		n.installCNIConfig(n.config("bridge.conflist")),
 		// Policies and Services must also see traffic between pods on the bridge. The setting is per namespace.
 		os.WriteFile("/proc/sys/net/bridge/bridge-nf-call-iptables", []byte("1"), 0),
 	)
 }
 
+func (n *node) installCNIConfig(source string) error {
+	config, err := os.ReadFile(source)
+	if err != nil {
+		return err
+	}
+	return writeFile(n.path("cni", "10-lab.conflist"), config)
+}
+
 // startPodNetwork runs once the node has registered.
 func (n *node) startPodNetwork() error {
+	if n.CNI == Cilium {
+		return n.startCilium()
+	}
 	return errors.Join(
 		n.start("kube-proxy", "--kubeconfig="+n.Kubeconfig(), "--cluster-cidr="+podCIDR,
 			"--conntrack-max-per-core=0", "--oom-score-adj=0"),
@@ -29,4 +39,12 @@ func (n *node) startPodNetwork() error {
 			"--run-firewall", "--run-router=false", "--run-service-proxy=false", "--enable-cni=false",
 			"--health-port=0", "--service-cluster-ip-range="+serviceCIDR),
 	)
+}
+
+// podRangeFlags has the controller manager give the node its pod range, which is where Cilium looks for it.
+func (n *node) podRangeFlags() []string {
+	if n.CNI != Cilium {
+		return nil
+	}
+	return []string{"--allocate-node-cidrs", "--cluster-cidr=" + podCIDR, "--node-cidr-mask-size=22"}
 }
