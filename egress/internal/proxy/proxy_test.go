@@ -66,9 +66,10 @@ func TestEachRequestGetsItsAnswerAndOneLogLine(t *testing.T) {
 func TestEveryRequestOnAConnectionIsChecked(t *testing.T) {
 	r := start(t, domains("a.test"), web(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) }))
 	c := r.dial()
-	statuses := []int{c.send("GET http://a.test/").StatusCode, c.send("GET http://a.test/").StatusCode}
+	statuses := []int{c.send("GET http://a.test/").StatusCode, c.send("GET http://a.test/").StatusCode, c.send("GET http://other.test/").StatusCode}
+	c = r.dial()
 	r.Directory.SetPod(callers.Pod{UID: egresstest.Box.UID})
-	if statuses = append(statuses, c.send("GET http://a.test/").StatusCode); !slices.Equal(statuses, []int{204, 204, 403}) {
+	if statuses = append(statuses, c.send("GET http://a.test/").StatusCode); !slices.Equal(statuses, []int{204, 204, 403, 403}) {
 		t.Errorf("got %v", statuses)
 	}
 	r.AwaitDecision(t, "deny UnknownCaller / http a.test")
