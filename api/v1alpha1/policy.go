@@ -100,7 +100,7 @@ type ServiceRule struct {
 // CIDRRule allows connections to a range of addresses.
 type CIDRRule struct {
 	// A range such as 10.20.0.0/16 or 2001:db8::/32. It also lets allowed domains
-	// resolve to private addresses in it.
+	// resolve to private addresses in it, on its ports.
 	// +kubebuilder:validation:MaxLength=49
 	// +kubebuilder:validation:XValidation:rule="self.matches(\"^(([0-9]{1,3}[.]){3}[0-9]{1,3}|[0-9a-fA-F]*:[0-9a-fA-F:]+)/[0-9]{1,3}$\")",message="write a range with its length, such as 10.20.0.0/16, or 10.20.0.5/32 for one address"
 	CIDR string `json:"cidr"`

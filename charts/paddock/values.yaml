@@ -49,6 +49,9 @@ controller:
   guestDelivery: auto
   # Domains of the pod labels that a claim may add.
   claimLabelDomains: [sandbox.users.io]
+  # Domains of the pod annotations that a claim may add. Empty allows all but reserved ones and those
+  # of well-known sidecar injectors. Set it if any other webhook acts on pod annotations.
+  claimAnnotationDomains: []
   # The age at which every claim expires, such as 24h, so that a dead client's
   # sandbox is reclaimed. 0s means never.
   maxClaimLifetime: 0s

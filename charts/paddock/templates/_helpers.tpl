@@ -94,6 +94,8 @@ name: {{ .Chart.Name }}
 image: {{ include "paddock.image" (list . .Chart.Name) | quote }}
 imagePullPolicy: {{ .Values.global.images.pullPolicy }}
 terminationMessagePolicy: FallbackToLogsOnError
+env:
+  - {name: GOMEMLIMIT, valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}}
 resources:
   {{- toYaml .Values.resources | nindent 2 }}
 securityContext:

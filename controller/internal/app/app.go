@@ -20,7 +20,6 @@ import (
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/controller/internal/alias"
-	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
 	"github.com/paddock-sandbox/paddock/controller/internal/cilium"
 	"github.com/paddock-sandbox/paddock/controller/internal/claim"
 	"github.com/paddock-sandbox/paddock/controller/internal/imagevolume"
@@ -103,7 +102,7 @@ func addReconcilers(ctx context.Context, mgr manager.Manager, options Options, c
 		(&pool.Reconciler{Store: cluster, Events: events, Gate: gate, Clock: clock}).Register(mgr),
 		(&claim.Reconciler{
 			Store: cluster, Events: events, Gate: gate, Clock: clock,
-			Metadata: blueprint.MetadataRules{LabelDomains: options.LabelDomains}, MaxLifetime: options.MaxClaimLifetime,
+			Metadata: options.ClaimMetadata, MaxLifetime: options.MaxClaimLifetime,
 		}).Register(mgr),
 		(&alias.Reconciler{Store: cluster, Events: events}).Register(mgr),
 	)

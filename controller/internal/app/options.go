@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
 	"github.com/paddock-sandbox/paddock/controller/internal/policy"
 )
@@ -26,7 +27,7 @@ type Options struct {
 	Pods             podspec.Settings
 	RequireIsolation bool
 	GuestDelivery    string
-	LabelDomains     []string
+	ClaimMetadata    blueprint.MetadataRules
 	MaxClaimLifetime time.Duration
 	LeaderElection   bool
 	LeaseDuration    time.Duration
@@ -43,7 +44,8 @@ func (o *Options) Flags() *pflag.FlagSet {
 	flags.StringVar(&o.Pods.Guest.Image, "guest-image", "", "image of the guest")
 	flags.StringSliceVar(&o.Pods.Guest.PullSecrets, "guest-pull-secrets", nil, "Secrets, in each sandbox's namespace, to pull the guest with")
 	flags.StringVar(&o.GuestDelivery, "guest-delivery", deliveryAuto, "how the guest gets into a pod: auto, image-volume or init-container")
-	flags.StringSliceVar(&o.LabelDomains, "claim-label-domains", []string{"sandbox.users.io"}, "domains of the pod labels that a claim may add")
+	flags.StringSliceVar(&o.ClaimMetadata.LabelDomains, "claim-label-domains", []string{"sandbox.users.io"}, "domains of the pod labels that a claim may add")
+	flags.StringSliceVar(&o.ClaimMetadata.AnnotationDomains, "claim-annotation-domains", nil, "domains of the pod annotations that a claim may add; none means any that is not reserved")
 	flags.DurationVar(&o.MaxClaimLifetime, "max-claim-lifetime", 0, "age at which every claim expires; 0 means never")
 	flags.BoolVar(&o.LeaderElection, "leader-elect", true, "work only while holding the lease; turn off only with one replica")
 	flags.DurationVar(&o.LeaseDuration, "lease-duration", 15*time.Second, "how long a standby waits for a silent leader")

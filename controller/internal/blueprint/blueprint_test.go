@@ -58,6 +58,15 @@ func TestInjectionPolicies(t *testing.T) {
 	}
 }
 
+func TestAnnotationsCanBeHeldToAList(t *testing.T) {
+	rules := MetadataRules{AnnotationDomains: []string{"users.io"}}
+	for key, want := range map[string]bool{"team.users.io/a": true, podspec.SafeToEvict: true, "plain": false, "injector.example.com/image": false} {
+		if err := rules.Check(agents.PodMetadata{}, agents.PodMetadata{Annotations: map[string]string{key: "v"}}); (err == nil) != want {
+			t.Errorf("%s: got %v, want it allowed: %v", key, err, want)
+		}
+	}
+}
+
 func TestMetadataRules(t *testing.T) {
 	rules := MetadataRules{LabelDomains: []string{"users.io"}}
 	base := map[string]string{"users.io/fixed": "other"}
@@ -65,6 +74,7 @@ func TestMetadataRules(t *testing.T) {
 		"users.io/a": {true, true}, "team.users.io/a": {true, true}, "notusers.io/a": {false, true}, "plain": {false, true},
 		"users.io/fixed": {false, false}, "users.io/a b": {false, false}, "paddock.dev/fence": {false, false}, "dev.gvisor.flag": {false, false},
 		"node.k8s.io/a": {false, false}, "agents.x-k8s.io/a": {false, false}, podspec.SafeToEvict: {false, true},
+		"sidecar.istio.io/userVolume": {false, false},
 	} {
 		from, extra := agents.PodMetadata{Labels: base, Annotations: base}, map[string]string{key: "v"}
 		got := [2]bool{rules.Check(from, agents.PodMetadata{Labels: extra}) == nil, rules.Check(from, agents.PodMetadata{Annotations: extra}) == nil}

@@ -1,6 +1,7 @@
 package blueprint
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -30,6 +31,21 @@ type claimKeys struct {
 type MetadataRules struct {
 	// LabelDomains are the allowed label prefixes, subdomains included.
 	LabelDomains []string
+	// AnnotationDomains are the same for annotations. None allows all but closedDomains, as agent-sandbox's clients expect.
+	AnnotationDomains []string
+}
+
+// closedDomains belong to Kubernetes, to this API, or to well-known webhooks that add containers and volumes to a pod.
+var closedDomains = []string{
+	"kubernetes.io", "k8s.io", "agents.x-k8s.io",
+	"istio.io", "linkerd.io", "kuma.io", "hashicorp.com", "dapr.io", "opentelemetry.io", "datadoghq.com", "banzaicloud.io",
+}
+
+func (r MetadataRules) allowsAnnotation(key string) bool {
+	if len(r.AnnotationDomains) > 0 && !podspec.InDomain(key, r.AnnotationDomains...) {
+		return false
+	}
+	return !podspec.InDomain(key, closedDomains...) && !podspec.Reserved(key)
 }
 
 // Check returns the Problem with adding extra to base, or nil.
@@ -48,8 +64,9 @@ func (r MetadataRules) Check(base, extra agents.PodMetadata) error {
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(extra.Annotations)) {
-		if key != podspec.SafeToEvict && (podspec.InDomain(key, "kubernetes.io", "k8s.io", "agents.x-k8s.io") || podspec.Reserved(key)) {
-			return report.Problemf(api.ReasonInvalidMetadata, "A claim may not set the pod annotation %q. Use a key in a domain of your own.", key)
+		if key != podspec.SafeToEvict && !r.allowsAnnotation(key) {
+			return report.Problemf(api.ReasonInvalidMetadata, "A claim may not set the pod annotation %q. Use a key under: %s.",
+				key, cmp.Or(strings.Join(r.AnnotationDomains, ", "), "a domain of your own"))
 		}
 	}
 	if err := contradiction("label", base.Labels, extra.Labels); err != nil {

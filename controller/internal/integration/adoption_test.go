@@ -65,7 +65,7 @@ func TestReservedKeysAndAForgedPodNameHaveNoEffect(t *testing.T) {
 	w.equal("labels", pod.Labels, map[string]string{
 		api.LabelNameHash: naming.Hash("box"), api.LabelSandboxUID: string(box.UID), api.LabelSandbox: "true", api.LabelFence: "default",
 	})
-	w.equal("annotations", pod.Annotations, map[string]string{"dev.gvisor.flag.oci-seccomp": "true"})
+	w.equal("annotations", pod.Annotations, map[string]string{"dev.gvisor.flag.oci-seccomp": "true", "paddock.dev/fenced": "unchecked"})
 	w.patch("Sandbox", "box", "metadata: {annotations: {agents.x-k8s.io/pod-name: other}}, "+spec("replicas: 0"))
 	w.sandboxIs("box", "Suspended=True")
 	w.equal("writes to the other pod", w.writes("/pods/other"), []string{})

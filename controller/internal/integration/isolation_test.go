@@ -68,5 +68,12 @@ func TestWeakerIsolationIsShown(t *testing.T) {
 	w.restart(faults{}, "--fence-check=false")
 	w.sandbox("unchecked", plainPod)
 	w.sandboxIs("unchecked", "Isolated=False/Unfenced")
-	w.sandboxIs("plain", "Isolated=False/UnisolatedUnfenced")
+
+	// A setting vouches only for the pods that start under it.
+	w.restart(faults{})
+	w.sandbox("later", plainPod)
+	w.sandboxIs("later", "Isolated=True/GVisor")
+	w.settle()
+	w.sandboxIs("unchecked", "Isolated=False/Unfenced")
+	w.sandboxIs("plain", "Isolated=False/Unisolated")
 }

@@ -7,10 +7,13 @@ import (
 	"strings"
 	"testing"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
@@ -112,6 +115,49 @@ func TestAServiceOpensItsPodsOnceItExists(t *testing.T) {
 	w.equal("the Service's pods and port", fmt.Sprint(rules[1].To[0].PodSelector.MatchLabels, len(rules[1].Ports), rules[1].Ports[0].Port), "map[app:llm] 1 4000")
 	w.patch("SandboxPolicy", "default", spec("egress: {cidrs: null}"))
 	await(w, "default", func(p *v1alpha1.SandboxPolicy) bool { return has(p.Status.Conditions, "Ready=True") })
+}
+
+func TestANamespaceNamesOnlySoManyServices(t *testing.T) {
+	w := shared(t)
+	for policy := range 5 {
+		var entries []string
+		for service := range 64 {
+			entries = append(entries, fmt.Sprintf("{name: s%d-%d}", policy, service))
+		}
+		w.create("SandboxPolicy", fmt.Sprint("p", policy), spec("egress: {services: ["+strings.Join(entries, ", ")+"]}"))
+	}
+	await(w, "p4", func(p *v1alpha1.SandboxPolicy) bool {
+		ready := meta.FindStatusCondition(p.Status.Conditions, api.ConditionReady)
+		return ready != nil && strings.Contains(ready.Message, "s4-0 is past the 256")
+	})
+	for policy := range 5 {
+		w.remove("SandboxPolicy", fmt.Sprint("p", policy))
+	}
+}
+
+func TestAnEditThatTheClusterRefusesClosesTheOldRules(t *testing.T) {
+	w := shared(t)
+	w.create("SandboxPolicy", "default", allowing("old.example.test"))
+	w.sandbox("bare", plainPod)
+	w.reaches("bare", "old.example.test")
+
+	var guard admissionv1.ValidatingAdmissionPolicy
+	w.must(yaml.Unmarshal([]byte(`spec:
+  matchConstraints: {resourceRules: [{apiGroups: [networking.k8s.io], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [networkpolicies]}]}
+  validations: [{expression: 'request.namespace != "`+w.namespace+`"'}]`), &guard))
+	guard.Name = w.namespace
+	w.must(admin.Create(ctx, &guard))
+	w.must(admin.Create(ctx, &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: metav1.ObjectMeta{Name: guard.Name},
+		Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{PolicyName: guard.Name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny}}}))
+	w.eventually(func() error {
+		probe := &networkingv1.NetworkPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: "probe"}}
+		return unless(admin.Create(ctx, probe, client.DryRunAll) != nil, "the guard is not in force")
+	})
+
+	w.patch("SandboxPolicy", "default", allowing("new.example.test"))
+	w.reaches("bare")
+	w.must(admin.Delete(ctx, &guard))
+	w.reaches("bare", "new.example.test")
 }
 
 func TestBadPolicyEntriesAreRefusedWithTheFix(t *testing.T) {

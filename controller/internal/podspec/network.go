@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/internal/egresswire"
 )
 
@@ -23,7 +24,25 @@ type Network struct {
 	Filtered bool
 }
 
-func (n Network) wire(pod *corev1.Pod, clusterDomain string) {
+// annotationFenced marks a pod that was made with its fence in place and the fence check on.
+// Its value says whether the pod has a guest to run that check.
+const annotationFenced = api.PaddockPrefix + "fenced"
+
+const fencedChecked, fencedUnchecked = "checked", "unchecked"
+
+// Fenced reads how a pod was started. One that was taken over from another controller is neither.
+func Fenced(pod *corev1.Pod) (fenced, checked bool) {
+	mark := pod.Annotations[annotationFenced]
+	return mark != "", mark == fencedChecked
+}
+
+func (n Network) wire(pod *corev1.Pod, clusterDomain string, hasGuest bool) {
+	if n.Checked {
+		pod.Annotations[annotationFenced] = fencedUnchecked
+		if hasGuest {
+			pod.Annotations[annotationFenced] = fencedChecked
+		}
+	}
 	if n.Filtered {
 		// A refusal ends musl's walk through the search list, so a domain has to be tried as it is first.
 		defaultNdots(&pod.Spec, "1")

@@ -38,7 +38,7 @@ func (s Settings) Build(sandbox *agents.Sandbox, namespace *corev1.Namespace, ne
 	attachVolumes(&pod.Spec, sandbox)
 	closeByDefault(&pod.Spec)
 	s.Seccomp.confine(pod, s.Runtimes.KindOf(pod.Spec.RuntimeClassName))
-	network.wire(pod, s.ClusterDomain)
+	network.wire(pod, s.ClusterDomain, sandbox.Annotations[api.AnnotationGuest] == api.GuestInject)
 	return pod, s.Guest.inject(&pod.Spec, sandbox, network)
 }
 

@@ -35,7 +35,8 @@ func (s Settings) refusal(metadata agents.PodMetadata, spec *corev1.PodSpec, nam
 	if class := ptr.Deref(spec.RuntimeClassName, ""); class != "" && s.Runtimes.Allowed[class] == "" {
 		return fmt.Sprintf("RuntimeClass %q is not allowed for sandboxes. Remove runtimeClassName, or use one of: %s.", class, s.Runtimes.names())
 	}
-	if context := spec.SecurityContext; context != nil && !s.Seccomp.permits(context.SeccompProfile) {
+	pod := ptr.Deref(spec.SecurityContext, corev1.PodSecurityContext{})
+	if !s.Seccomp.permits(pod.SeccompProfile) {
 		return refusedProfile
 	}
 	mayBePrivileged := s.Runtimes.KindOf(spec.RuntimeClassName) != Runc && namespace.Labels[api.LabelAllowPrivileged] == "true"
@@ -44,8 +45,8 @@ func (s Settings) refusal(metadata agents.PodMetadata, spec *corev1.PodSpec, nam
 		if !s.Seccomp.permits(context.SeccompProfile) {
 			return refusedProfile
 		}
-		if privileged(context) && !mayBePrivileged {
-			return fmt.Sprintf("Container %q is privileged, unmasks /proc or adds powerful capabilities. That needs gVisor or Kata, and an operator to run: kubectl label namespace %s %s=true",
+		if (privileged(context) || unconfined(pod.AppArmorProfile, pod.SELinuxOptions)) && !mayBePrivileged {
+			return fmt.Sprintf("Container %q is privileged, unmasks /proc, adds powerful capabilities or leaves AppArmor or SELinux. That needs gVisor or Kata, and an operator to run: kubectl label namespace %s %s=true",
 				container.Name, namespace.Name, api.LabelAllowPrivileged)
 		}
 	}
@@ -62,7 +63,13 @@ func (s Seccomp) permits(profile *corev1.SeccompProfile) bool {
 func privileged(context corev1.SecurityContext) bool {
 	added := ptr.Deref(context.Capabilities, corev1.Capabilities{}).Add
 	return ptr.Deref(context.Privileged, false) || ptr.Deref(context.ProcMount, "") == corev1.UnmaskedProcMount ||
+		unconfined(context.AppArmorProfile, context.SELinuxOptions) ||
 		slices.ContainsFunc(added, func(c corev1.Capability) bool { return !slices.Contains(ordinaryCapabilities, c) })
+}
+
+func unconfined(appArmor *corev1.AppArmorProfile, seLinux *corev1.SELinuxOptions) bool {
+	return (appArmor != nil && appArmor.Type == corev1.AppArmorProfileTypeUnconfined) ||
+		(seLinux != nil && (seLinux.User != "" || seLinux.Role != "" || (seLinux.Type != "" && seLinux.Type != "container_t")))
 }
 
 // hostAccess covers what reaches the node, or has the node act from outside the fence. No grant permits these.

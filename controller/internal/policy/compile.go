@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -10,7 +11,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -37,7 +37,7 @@ func (r *rules) leaveOut(format string, args ...any) {
 }
 
 // compile turns a policy into rules for sandboxes in a namespace. A bad entry is left out and spoils no other.
-func compile(ctx context.Context, services client.Reader, spec *v1alpha1.SandboxPolicySpec, namespace string) (rules, error) {
+func compile(ctx context.Context, services *services, spec *v1alpha1.SandboxPolicySpec, namespace string) (rules, error) {
 	r := rules{named: &egresswire.Rules{}}
 	for _, domain := range spec.Egress.Domains {
 		r.addDomain(domain)
@@ -46,14 +46,16 @@ func compile(ctx context.Context, services client.Reader, spec *v1alpha1.Sandbox
 		r.addRange(cidr)
 	}
 	for _, rule := range spec.Egress.Services {
-		var service corev1.Service
 		key := types.NamespacedName{Namespace: cmp.Or(rule.Namespace, namespace), Name: rule.Name}
-		if err := services.Get(ctx, key, &service); apierrors.IsNotFound(err) {
-			r.leaveOut("Service %s does not exist.", key)
-		} else if err != nil {
+		switch service, err := services.get(ctx, key); {
+		case errors.Is(err, errTooManyServices):
+			r.leaveOut("Service %s is past the %d that one namespace's policies may name.", key, maxServices)
+		case err != nil:
 			return r, err
-		} else {
-			r.addService(&service, rule.Ports)
+		case service == nil:
+			r.leaveOut("Service %s does not exist.", key)
+		default:
+			r.addService(service, rule.Ports)
 		}
 	}
 	for i, rule := range spec.Ingress {

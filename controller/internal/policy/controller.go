@@ -3,11 +3,11 @@ package policy
 import (
 	"context"
 	"errors"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -26,9 +26,6 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
 )
 
-// serviceRefresh is how often the Services that policies name are read again. Watching them would mean caching every Service in the cluster.
-const serviceRefresh = 10 * time.Second
-
 // Reconciler keeps one namespace's policies at a time.
 type Reconciler struct {
 	Settings
@@ -39,13 +36,14 @@ type Reconciler struct {
 	// Cilium is set in ModeCilium.
 	Cilium *cilium.Policies
 
-	retries report.Retries
-	egress  egressService
+	retries        report.Retries
+	egress         egressService
+	recentServices *cache.Expiring
 }
 
 // Register adds the reconciler to a manager.
 func (r *Reconciler) Register(mgr manager.Manager) error {
-	r.retries = report.NewRetries()
+	r.retries, r.recentServices = report.NewRetries(), cache.NewExpiring()
 	namespace := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
 		return []reconcile.Request{{NamespacedName: types.NamespacedName{Name: object.GetNamespace()}}}
 	})

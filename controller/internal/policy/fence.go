@@ -42,8 +42,8 @@ type Fence struct {
 	Refusal *report.Problem
 }
 
-// Fenced reports whether pods with this fence label are closed by default, and checked to be.
-func (r *Reconciler) Fenced(label string) bool { return label != fenceUnmanaged && r.FenceCheck }
+// Managed reports whether pods with this fence label are closed by default.
+func Managed(label string) bool { return label != fenceUnmanaged }
 
 func templateFence(name string) string { return "template-" + naming.Digest(name) }
 

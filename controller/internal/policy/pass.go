@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api"
@@ -37,8 +39,11 @@ func (p *pass) compilePolicies(ctx context.Context, policies []v1alpha1.SandboxP
 	for i := range policies {
 		specs[policies[i].Name] = &policies[i].Spec
 	}
-	for name, spec := range specs {
-		open, err := compile(ctx, p.Store.Live, spec, p.namespace)
+	services := &services{live: p.Store.Live, recent: p.recentServices, asked: map[types.NamespacedName]bool{}}
+	// In order, so that the same Services are left out each time if there are too many.
+	for _, name := range slices.Sorted(maps.Keys(specs)) {
+		spec := specs[name]
+		open, err := compile(ctx, services, spec, p.namespace)
 		if err != nil {
 			return err
 		}
@@ -62,10 +67,32 @@ func (p *pass) keep(ctx context.Context, policy *networkingv1.NetworkPolicy) err
 func (p *pass) keepFence(ctx context.Context, name, fence string, open rules, owner *metav1.OwnerReference) error {
 	p.fences[fence] = true
 	err := p.keep(ctx, p.opening(p.namespace, name, fence, open, owner))
+	if refused(err) {
+		// The old rules may open what the edit was meant to close.
+		open = rules{}
+		if closeErr := p.close(ctx, p.opening(p.namespace, name, fence, open, owner)); closeErr != nil {
+			err = closeErr
+		}
+	}
 	if p.Cilium == nil {
 		return err
 	}
 	return errors.Join(err, p.Cilium.Keep(ctx, cilium.Fence{Namespace: p.namespace, Label: fence, Owner: owner, Rules: open.named}))
+}
+
+// close puts a policy that opens nothing in place. If even that is refused, it deletes what is there and leaves the pods to the baseline.
+func (p *pass) close(ctx context.Context, closed *networkingv1.NetworkPolicy) error {
+	err := p.apply(ctx, closed)
+	if refused(err) {
+		return client.IgnoreNotFound(p.Store.Delete(ctx, closed))
+	}
+	return err
+}
+
+// refused reports whether the API server would not take a policy of ours.
+func refused(err error) bool {
+	problem := report.AsProblem(err)
+	return problem != nil && problem.Reason != api.ReasonNameTaken
 }
 
 // keepPolicies keeps the fences of the Sandboxes that have no template, or name a policy themselves.
@@ -122,10 +149,6 @@ func (p *pass) keepTemplates(ctx context.Context, templates []extensions.Sandbox
 }
 
 func (p *pass) keepTemplate(ctx context.Context, template *extensions.SandboxTemplate) error {
-	keep := func(open rules) error {
-		owner := metav1.NewControllerRef(template, extensions.GroupVersion.WithKind("SandboxTemplate"))
-		return p.keepFence(ctx, naming.WithSuffix(template.Name, "-network-policy"), templateFence(template.Name), open, owner)
-	}
 	var open rules
 	switch {
 	case contradiction(template) != nil:
@@ -136,17 +159,15 @@ func (p *pass) keepTemplate(ctx context.Context, template *extensions.SandboxTem
 	default:
 		open = p.compiled[cmp.Or(template.Annotations[api.AnnotationPolicy], v1alpha1.DefaultPolicy)]
 	}
-	err := keep(open)
-	problem := report.AsProblem(err)
-	if problem == nil {
-		return err
+	owner := metav1.NewControllerRef(template, extensions.GroupVersion.WithKind("SandboxTemplate"))
+	err := p.keepFence(ctx, naming.WithSuffix(template.Name, "-network-policy"), templateFence(template.Name), open, owner)
+	if problem := report.AsProblem(err); problem != nil {
+		p.Events.Warn(template, problem)
+		if !problem.Passing {
+			return nil // Only an edit helps, and it must not hide another template's error.
+		}
 	}
-	p.Events.Warn(template, problem)
-	if problem.Passing {
-		return err
-	}
-	// The new rules are not valid, and the old ones may open what the edit was meant to close.
-	return keep(rules{})
+	return err
 }
 
 func (p *pass) labelTemplate(ctx context.Context, template *extensions.SandboxTemplate) error {

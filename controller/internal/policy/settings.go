@@ -50,7 +50,7 @@ func (r *Reconciler) PodNetwork(ctx context.Context, fence Fence) (network podsp
 		Fence:    fence.Label,
 		Proxied:  r.Mode == ModeProxy && !fence.OwnRules,
 		Filtered: r.Mode == ModeCilium && !fence.OwnRules,
-		Checked:  r.Fenced(fence.Label),
+		Checked:  r.FenceCheck && Managed(fence.Label),
 	}
 	if network.Proxied || network.Checked {
 		network.Egress, err = r.egressAddress(ctx)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
+	"github.com/paddock-sandbox/paddock/controller/internal/policy"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 )
 
@@ -22,7 +23,12 @@ func (p *pass) setIsolated(c report.Conditions) {
 		sharedKernel = "The pod shares the node's kernel."
 		unfenced     = "Paddock does not vouch for the pod's network."
 	)
-	kind, fenced := p.Pods.Runtimes.KindOf(pod.Spec.RuntimeClassName), p.Policies.Fenced(pod.Labels[api.LabelFence])
+	fenced, checked := podspec.Fenced(pod)
+	fenced = fenced && policy.Managed(pod.Labels[api.LabelFence])
+	kind, caveat := p.Pods.Runtimes.KindOf(pod.Spec.RuntimeClassName), ""
+	if !checked {
+		caveat = "The pod has no guest to check that its network policy is enforced."
+	}
 	switch {
 	case kind == podspec.Runc && !fenced:
 		c.Set(api.ConditionIsolated, metav1.ConditionFalse, api.ReasonUnisolatedUnfenced, sharedKernel+" "+unfenced)
@@ -31,9 +37,9 @@ func (p *pass) setIsolated(c report.Conditions) {
 	case !fenced:
 		c.Set(api.ConditionIsolated, metav1.ConditionFalse, api.ReasonUnfenced, unfenced)
 	case kind == podspec.Kata:
-		c.Set(api.ConditionIsolated, metav1.ConditionTrue, api.ReasonKata, "")
+		c.Set(api.ConditionIsolated, metav1.ConditionTrue, api.ReasonKata, caveat)
 	default:
-		c.Set(api.ConditionIsolated, metav1.ConditionTrue, api.ReasonGVisor, "")
+		c.Set(api.ConditionIsolated, metav1.ConditionTrue, api.ReasonGVisor, caveat)
 	}
 }
 

@@ -71,7 +71,7 @@ spec:
                         cidr:
                           description: |-
                             A range such as 10.20.0.0/16 or 2001:db8::/32. It also lets allowed domains
-                            resolve to private addresses in it.
+                            resolve to private addresses in it, on its ports.
                           maxLength: 49
                           type: string
                           x-kubernetes-validations:

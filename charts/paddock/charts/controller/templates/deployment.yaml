@@ -35,6 +35,7 @@ spec:
             - --guest-pull-secrets={{ join "," . }}
             {{- end }}
             - --claim-label-domains={{ join "," .Values.claimLabelDomains }}
+            - --claim-annotation-domains={{ join "," .Values.claimAnnotationDomains }}
             - --max-claim-lifetime={{ .Values.maxClaimLifetime }}
           ports:
             - {name: metrics, containerPort: 8082}

@@ -12,7 +12,7 @@ spec:
 {{- end }}
 
 {{- define "paddock.reservedKey" -}}
-key.lowerAscii().matches("^(([^/]*[.])?(paddock[.]dev|cni[.]cncf[.]io|cni[.]projectcalico[.]org|cilium[.]io|apparmor[.]security[.]beta[.]kubernetes[.]io)/|dev[.]gvisor[.]|io[.](katacontainers|cilium|kubernetes)[.]|v1[.]multus-cni[.]io/)")
+key.lowerAscii().matches("^(([^/]*[.])?(paddock[.]dev|cni[.]cncf[.]io|cni[.]projectcalico[.]org|cilium[.]io|networking[.]gke[.]io|k8s[.]ovn[.]org|ovn[.]kubernetes[.]io|antrea[.]io|vpc[.]amazonaws[.]com|apparmor[.]security[.]beta[.]kubernetes[.]io)/|dev[.]gvisor[.]|io[.](katacontainers|cilium|kubernetes)[.]|v1[.]multus-cni[.]io/)")
 {{- end }}
 
 {{- if .Values.admission }}
@@ -84,9 +84,12 @@ spec:
         (variables.runtimeClass in {{ toJson $isolating }} && namespaceObject.metadata.?labels[?"paddock.dev/allow-privileged"].orValue("") == "true") ||
         variables.containers.all(c, !c.?securityContext.?privileged.orValue(false) && c.?securityContext.?procMount.orValue("") != "Unmasked" &&
         c.?securityContext.?capabilities.?add.orValue([]).all(name, name in ["AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL",
-        "MKNOD", "NET_BIND_SERVICE", "SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT"]))
+        "MKNOD", "NET_BIND_SERVICE", "SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT"])) &&
+        ([variables.pod.?securityContext] + variables.containers.map(c, c.?securityContext)).all(s,
+        s.?appArmorProfile.?type.orValue("") != "Unconfined" && s.?seLinuxOptions.?type.orValue("") in ["", "container_t"] &&
+        s.?seLinuxOptions.?user.orValue("") == "" && s.?seLinuxOptions.?role.orValue("") == "")
       messageExpression: >-
-        "A container is privileged, unmasks /proc or adds powerful capabilities. That needs gVisor or Kata, and an operator to run: kubectl label namespace "
+        "A container is privileged, unmasks /proc, adds powerful capabilities or leaves AppArmor or SELinux. That needs gVisor or Kata, and an operator to run: kubectl label namespace "
         + request.namespace + " paddock.dev/allow-privileged=true"
 ---
 {{ include "paddock.admissionBinding" (dict "root" . "name" "paddock-pods") }}

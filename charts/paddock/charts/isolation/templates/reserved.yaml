@@ -1,0 +1,53 @@
+{{- /* Kubernetes' edit role can write pods and NetworkPolicies. These keep it from passing them off as Paddock's. */}}
+{{- if .Values.admission }}
+{{- $controller := printf "system:serviceaccount:%s:paddock-controller" .Release.Namespace }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: paddock-fences
+  labels:
+    {{- include "paddock.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    objectSelector:
+      matchLabels: {paddock.dev/sandbox: "true"}
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [pods]}
+      - {apiGroups: [networking.k8s.io], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [networkpolicies]}
+  matchConditions:
+    - name: not-the-controller
+      expression: request.userInfo.username != {{ toJson $controller }}
+  validations:
+    - expression: >-
+        oldObject != null &&
+        ["paddock.dev/sandbox", "paddock.dev/fence"].all(key, object.metadata.?labels[?key] == oldObject.metadata.?labels[?key]) &&
+        object.metadata.?annotations[?"paddock.dev/egress"] == oldObject.metadata.?annotations[?"paddock.dev/egress"] &&
+        (request.kind.kind == "Pod" || object.spec == oldObject.spec)
+      message: >-
+        Only Paddock's controller creates objects labelled paddock.dev/sandbox or changes their fence. Create a Sandbox, or edit a SandboxPolicy.
+---
+{{ include "paddock.admissionBinding" (dict "root" . "name" "paddock-fences") }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: paddock-priority
+  labels:
+    {{- include "paddock.labels" . | nindent 4 }}
+spec:
+  # This one sees every new pod, so a fault in it must not stop them.
+  failurePolicy: Ignore
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions: [{key: kubernetes.io/metadata.name, operator: NotIn, values: [{{ .Release.Namespace | quote }}]}]
+    objectSelector:
+      matchExpressions: [{key: paddock.dev/sandbox, operator: NotIn, values: ["true"]}]
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+  validations:
+    - expression: object.spec.?priorityClassName.orValue("") != "paddock-system"
+      message: The PriorityClass paddock-system is for Paddock's own pods. Remove priorityClassName, or name another.
+---
+{{ include "paddock.admissionBinding" (dict "root" . "name" "paddock-priority") }}
+{{- end }}
