@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/paddock-sandbox/paddock/egress/internal/callers"
+	"github.com/paddock-sandbox/paddock/internal/connlimit"
 	"github.com/paddock-sandbox/paddock/internal/egresswire"
 )
 
@@ -31,7 +32,7 @@ func checkServer(directory *callers.Directory) *http.Server {
 			w.WriteHeader(http.StatusNoContent)
 		}
 	})
-	server := &http.Server{Handler: mux, ReadTimeout: 10 * time.Second, WriteTimeout: 10 * time.Second, MaxHeaderBytes: 4 << 10}
+	server := connlimit.Guard(&http.Server{Handler: mux, ReadTimeout: 2 * time.Second, WriteTimeout: 10 * time.Second, MaxHeaderBytes: 4 << 10})
 	server.SetKeepAlivesEnabled(false)
 	return server
 }

@@ -19,16 +19,16 @@ import (
 
 	"github.com/paddock-sandbox/paddock/egress/internal/audit"
 	"github.com/paddock-sandbox/paddock/egress/internal/callers"
-	"github.com/paddock-sandbox/paddock/egress/internal/connlimit"
 	"github.com/paddock-sandbox/paddock/egress/internal/nameserver"
 	"github.com/paddock-sandbox/paddock/egress/internal/proxy"
 	"github.com/paddock-sandbox/paddock/egress/internal/resolve"
+	"github.com/paddock-sandbox/paddock/internal/connlimit"
 	"github.com/paddock-sandbox/paddock/internal/egresswire"
 )
 
 const (
 	healthPort = 8081
-	// maxProxyConnections fits the chart's memory limit.
+	// maxProxyConnections and the limits on headers bound the proxy's memory.
 	maxProxyConnections = 6000
 	// Connections to the DNS and check ports are brief, so few are needed.
 	maxBriefEach, maxBriefTotal = 16, 2048
@@ -83,7 +83,7 @@ func (r replica) run(ctx context.Context) error {
 
 	directory, resolver := callers.NewDirectory(r.clusterDomain), resolve.New(r.lookup)
 	log := audit.New(r.logger, directory)
-	proxied := connlimit.New(r.sockets.proxy, r.maxConnections, maxProxyConnections)
+	proxied := connlimit.New(r.sockets.proxy, connlimit.Limits{Each: r.maxConnections, Total: maxProxyConnections, Tenant: directory.Namespace})
 	var ready atomic.Bool
 	health := healthServer(ready.Load, proxied.Open, log)
 	defer health.Close()
@@ -98,14 +98,20 @@ func (r replica) run(ctx context.Context) error {
 	defer forwarder.Close()
 	names := &nameserver.Handler{Directory: directory, Resolver: resolver, Log: log}
 	brief := func(listener *net.TCPListener) net.Listener {
-		return connlimit.New(listener, maxBriefEach, maxBriefTotal)
+		return connlimit.New(listener, connlimit.Limits{Each: maxBriefEach, Total: maxBriefTotal, Tenant: directory.Namespace})
 	}
 	servers := []func() error{
 		func() error { return serveCanary(r.sockets.canary) },
 		func() error { return checkServer(directory).Serve(brief(r.sockets.check)) },
-		func() error { return forwarder.Serve(proxied) },
-		(&dns.Server{Handler: names, PacketConn: r.sockets.dnsUDP, UDPSize: dns.DefaultMsgSize}).ActivateAndServe,
-		(&dns.Server{Handler: names, Listener: brief(r.sockets.dnsTCP)}).ActivateAndServe,
+	}
+	if r.checkOnly {
+		r.sockets.closeProxyAndDNS()
+	} else {
+		servers = append(servers,
+			func() error { return forwarder.Serve(proxied) },
+			(&dns.Server{Handler: names, PacketConn: r.sockets.dnsUDP, UDPSize: dns.DefaultMsgSize}).ActivateAndServe,
+			(&dns.Server{Handler: names, Listener: brief(r.sockets.dnsTCP)}).ActivateAndServe,
+		)
 	}
 	failed := make(chan error, len(servers))
 	for _, serve := range servers {

@@ -47,7 +47,7 @@ type rig struct {
 	target string
 }
 
-func startRig(t *testing.T) *rig {
+func startRig(t *testing.T, flags ...string) *rig {
 	r := &rig{T: t, cluster: testenv.Start(t), sockets: must(listen(net.IPv4(127, 0, 0, 1), ports{})), stopped: make(chan error, 1)}
 	r.namespace = r.cluster.Namespace(t)
 	r.check(r.cluster.InstallFromChart(r.namespace, "charts/egress/templates/rbac.yaml"))
@@ -67,7 +67,7 @@ func startRig(t *testing.T) *rig {
 	r.stop = stop
 	go func() {
 		r.stopped <- replica{
-			options: must(parseFlags([]string{"--drain-delay=0"})), cluster: must(kubernetes.NewForConfig(config)),
+			options: must(parseFlags(append(flags, "--drain-delay=0"))), cluster: must(kubernetes.NewForConfig(config)),
 			sockets: r.sockets, logger: slog.New(slog.DiscardHandler),
 			lookup: func(context.Context, string, string) ([]netip.Addr, error) {
 				return []netip.Addr{netip.MustParseAddr("127.0.0.1")}, nil
@@ -285,6 +285,19 @@ func drainKeepsTunnelsAndEnforcesRules(r *rig) {
 	r.check(echoes(conn))
 	r.check(r.cluster.Client.Delete(r.Context(), policy))
 	r.awaitClosed(conn)
+	r.check(<-r.stopped)
+}
+
+func TestFenceCheckOnlyServesNothingElse(t *testing.T) {
+	r := startRig(t, "--fence-check-only")
+	pod := r.pod("plain", "127.0.1.1", "open")
+	r.await("204", func() string { return r.get("127.0.1.1", r.sockets.check, "/check?pod="+string(pod.UID)) })
+	for _, socket := range []interface{ SetDeadline(time.Time) error }{r.sockets.proxy, r.sockets.dnsTCP, r.sockets.dnsUDP} {
+		if err := socket.SetDeadline(time.Time{}); !errors.Is(err, net.ErrClosed) {
+			t.Errorf("a %T is open", socket)
+		}
+	}
+	r.stop()
 	r.check(<-r.stopped)
 }
 

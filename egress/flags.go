@@ -11,6 +11,7 @@ import (
 
 type options struct {
 	clusterDomain            string
+	checkOnly                bool
 	maxConnections           int
 	drainDelay, drainTimeout time.Duration
 	kubeconfig               string
@@ -20,6 +21,7 @@ func parseFlags(args []string) (options, error) {
 	var o options
 	flags := flag.NewFlagSet("paddock-egress", flag.ContinueOnError)
 	flags.StringVar(&o.clusterDomain, "cluster-domain", "cluster.local", "the cluster's DNS domain")
+	flags.BoolVar(&o.checkOnly, "fence-check-only", false, "serve no proxy and no DNS, for a CNI that enforces names itself")
 	flags.IntVar(&o.maxConnections, "max-connections-per-sandbox", 256, "how many proxy connections one sandbox may hold open")
 	flags.DurationVar(&o.drainDelay, "drain-delay", 5*time.Second, "how long to go on accepting connections after SIGTERM")
 	flags.DurationVar(&o.drainTimeout, "drain-timeout", 2*time.Minute, "how long to then wait for open requests and tunnels")

@@ -64,7 +64,7 @@ func run(ctx context.Context, o options, config *rest.Config, traffic, health ne
 	if err != nil {
 		return err
 	}
-	server := &serve.Server{Handler: h, DrainDelay: o.drainDelay, DrainTimeout: o.drainTimeout}
+	server := &serve.Server{Handler: h, MaxRequests: o.maxRequests, DrainDelay: o.drainDelay, DrainTimeout: o.drainTimeout}
 	probes := &http.Server{Handler: healthHandler(server, h), ReadTimeout: 30 * time.Second}
 	defer probes.Close()
 	go func() { _ = probes.Serve(health) }() // If it fails, so do the probes.

@@ -8,7 +8,6 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -19,8 +18,8 @@ import (
 
 // A pod can call before the kubelet has reported its address, so an unknown caller waits a little.
 const (
-	patience   = 2 * time.Second
-	maxWaiting = 1024
+	patience                   = 2 * time.Second
+	maxWaiting, maxWaitingEach = 1024, 16
 )
 
 // Fence names the pods that share rules.
@@ -47,7 +46,10 @@ type Directory struct {
 	clusterDomain string
 	// Patience is how long Identify waits to hear of an address.
 	Patience time.Duration
-	waiting  atomic.Int32
+
+	waitMu  sync.Mutex
+	waiting int
+	waiters map[netip.Addr]int
 
 	mu        sync.RWMutex
 	pods      map[types.UID]*entry
@@ -65,7 +67,7 @@ func NewDirectory(clusterDomain string) *Directory {
 		clusterDomain: clusterDomain, Patience: patience,
 		pods: map[types.UID]*entry{}, byAddress: map[netip.Addr][]*entry{},
 		rules: map[Fence]map[string]egresswire.Rules{}, policies: map[Fence]*allow.Policy{},
-		changed: make(chan struct{}),
+		changed: make(chan struct{}), waiters: map[netip.Addr]int{},
 	}
 }
 
@@ -83,10 +85,10 @@ func (d *Directory) Identify(ctx context.Context, address netip.Addr) (*Sandbox,
 	if denial == nil {
 		return sandbox, nil
 	}
-	defer d.waiting.Add(-1)
-	if d.waiting.Add(1) > maxWaiting {
+	if !d.beginWait(address) {
 		return nil, denial
 	}
+	defer d.endWait(address)
 	ctx, cancel := context.WithTimeout(ctx, d.Patience)
 	defer cancel()
 	for denial != nil {
@@ -98,6 +100,34 @@ func (d *Directory) Identify(ctx context.Context, address netip.Addr) (*Sandbox,
 		}
 	}
 	return sandbox, nil
+}
+
+func (d *Directory) beginWait(address netip.Addr) bool {
+	d.waitMu.Lock()
+	defer d.waitMu.Unlock()
+	if d.waiting >= maxWaiting || d.waiters[address] >= maxWaitingEach {
+		return false
+	}
+	d.waiting++
+	d.waiters[address]++
+	return true
+}
+
+func (d *Directory) endWait(address netip.Addr) {
+	d.waitMu.Lock()
+	defer d.waitMu.Unlock()
+	d.waiting--
+	if d.waiters[address]--; d.waiters[address] == 0 {
+		delete(d.waiters, address)
+	}
+}
+
+// Namespace returns that of the running sandbox with an address, or "". It does not wait.
+func (d *Directory) Namespace(address netip.Addr) string {
+	if sandbox, denial, _ := d.find(address); denial == nil {
+		return sandbox.Namespace
+	}
+	return ""
 }
 
 func (d *Directory) find(address netip.Addr) (*Sandbox, *allow.Denial, <-chan struct{}) {

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net/netip"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -74,19 +75,22 @@ func TestAnAddressOnlyEverHasItsOwnPodsRules(t *testing.T) {
 	}
 }
 
-func TestACallerWaitsForItsPodToBeReported(t *testing.T) {
-	d := NewDirectory("cluster.local")
-	d.Patience = time.Minute
-	go func() {
-		for d.waiting.Load() == 0 {
-			time.Sleep(time.Millisecond)
+func TestACallerWaitsForItsPodToBeReportedDespiteAFlood(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := NewDirectory("cluster.local")
+		for range maxWaiting {
+			go func() { _, _ = d.Identify(t.Context(), addressNumber(3)) }()
 		}
-		d.SetPod(Pod{UID: "other", Addresses: []netip.Addr{addressNumber(2)}})
-		d.SetPod(Pod{UID: "late", Addresses: []netip.Addr{addressNumber(1)}})
-	}()
-	if sandbox, denial := d.Identify(t.Context(), addressNumber(1)); denial != nil || sandbox.Pod != "late" {
-		t.Errorf("got %v, %v", sandbox, denial)
-	}
+		synctest.Wait()
+		time.AfterFunc(patience/2, func() {
+			d.SetPod(Pod{UID: "other", Addresses: []netip.Addr{addressNumber(2)}})
+			d.SetPod(Pod{UID: "late", Addresses: []netip.Addr{addressNumber(1)}})
+		})
+		if sandbox, denial := d.Identify(t.Context(), addressNumber(1)); denial != nil || sandbox.Pod != "late" {
+			t.Errorf("got %v, %v", sandbox, denial)
+		}
+		time.Sleep(patience)
+	})
 }
 
 func TestAHoldGoesWithItsConnection(t *testing.T) {

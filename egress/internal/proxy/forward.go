@@ -7,6 +7,8 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
+
+	"github.com/paddock-sandbox/paddock/internal/connlimit"
 )
 
 // quiet drops ReverseProxy's complaints about cut responses, which a sandbox could cause at will.
@@ -15,14 +17,27 @@ var quiet = log.New(io.Discard, "", 0)
 // forward sends one request over a connection of its own. A shared pool would
 // let a sandbox use an address that only another sandbox's policy was asked about.
 func (e *exchange) forward(w http.ResponseWriter, r *http.Request, to *upstream) {
+	var head connlimit.Head
+	counted := &connlimit.HeadConn{Conn: to}
+	counted.BeginHead(&head)
 	relay := httputil.ReverseProxy{
 		// ReverseProxy drops the parts of a query that it cannot parse, which are the server's business.
 		Rewrite: func(p *httputil.ProxyRequest) { p.Out.URL.RawQuery = p.In.URL.RawQuery },
 		Transport: &http.Transport{
-			DialContext:            func(context.Context, string, string) (net.Conn, error) { return to, nil },
+			DialContext:            func(context.Context, string, string) (net.Conn, error) { return counted, nil },
 			DisableKeepAlives:      true,
 			DisableCompression:     true,
-			MaxResponseHeaderBytes: 4 * maxHeaderBytes,
+			MaxResponseHeaderBytes: 2 * maxHeaderBytes,
+		},
+		ModifyResponse: func(response *http.Response) error {
+			counted.EndHead(&head)
+			if connlimit.TooManyFields(response.Header, response.Trailer) {
+				return connlimit.ErrTooManyFields
+			}
+			if response.StatusCode != http.StatusSwitchingProtocols && !e.caller.Reusable() {
+				w.Header().Set("Connection", "close")
+			}
+			return nil
 		},
 		FlushInterval: -1,
 		ErrorLog:      quiet,

@@ -16,12 +16,12 @@ import (
 	"github.com/paddock-sandbox/paddock/egress/internal/allow"
 	"github.com/paddock-sandbox/paddock/egress/internal/audit"
 	"github.com/paddock-sandbox/paddock/egress/internal/callers"
-	"github.com/paddock-sandbox/paddock/egress/internal/connlimit"
 	"github.com/paddock-sandbox/paddock/egress/internal/resolve"
+	"github.com/paddock-sandbox/paddock/internal/connlimit"
 )
 
 const (
-	maxHeaderBytes = 32 << 10
+	maxHeaderBytes = 16 << 10
 	headerTimeout  = 15 * time.Second
 	keepAlive      = 90 * time.Second
 	// headerReason tells egress's own answers from a server's.
@@ -40,20 +40,16 @@ type Proxy struct {
 	IdleTimeout time.Duration
 }
 
-type callerKey struct{}
-
 // Server returns the proxy's server. Ending ctx cuts every tunnel.
 func (p *Proxy) Server(ctx context.Context) *http.Server {
-	return &http.Server{
-		Handler:                      http.HandlerFunc(p.serve),
-		BaseContext:                  func(net.Listener) context.Context { return ctx },
-		ConnContext:                  func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, callerKey{}, c) },
-		DisableGeneralOptionsHandler: true,
-		ReadHeaderTimeout:            headerTimeout,
-		IdleTimeout:                  keepAlive,
-		MaxHeaderBytes:               maxHeaderBytes,
-		ErrorLog:                     slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
-	}
+	return connlimit.Guard(&http.Server{
+		Handler:           http.HandlerFunc(p.serve),
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ReadHeaderTimeout: headerTimeout,
+		IdleTimeout:       keepAlive,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
+	})
 }
 
 // exchange is one request or tunnel. Whatever ends it early calls cancel.
@@ -66,7 +62,7 @@ type exchange struct {
 }
 
 func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
-	caller := r.Context().Value(callerKey{}).(*connlimit.Conn)
+	caller := connlimit.Of(r)
 	e := &exchange{Proxy: p, caller: caller, Request: audit.Request{Source: caller.Source, Protocol: audit.HTTP}}
 	if r.Method == http.MethodConnect {
 		e.Protocol = audit.Connect
@@ -78,6 +74,7 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 		e.refuse(w, denial)
 		return
 	}
+	caller.Recognise(e.Sandbox.Namespace)
 	upstream, err := e.open()
 	if err != nil {
 		e.refuse(w, err)

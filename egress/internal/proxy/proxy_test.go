@@ -248,3 +248,14 @@ func FuzzDestination(f *testing.F) {
 		}
 	})
 }
+
+func TestHeaderFieldsAreLimitedBothWays(t *testing.T) {
+	r := start(t, domains("a.test"), web(t, func(w http.ResponseWriter, _ *http.Request) { w.Header()["A"] = make([]string, 201) }))
+	if response := r.dial().send("GET http://a.test/"); response.StatusCode != http.StatusBadGateway {
+		t.Errorf("a response with too many: %s", response.Status)
+	}
+	c := r.dial()
+	c.say("GET http://a.test/ HTTP/1.1\r\n" + strings.Repeat("a:\n", 300))
+	_ = c.SetDeadline(time.Now().Add(headerTimeout / 2))
+	c.expect("HTTP/1.1 400")
+}

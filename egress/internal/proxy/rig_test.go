@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/egress/internal/connlimit"
 	"github.com/paddock-sandbox/paddock/egress/internal/egresstest"
+	"github.com/paddock-sandbox/paddock/internal/connlimit"
 	"github.com/paddock-sandbox/paddock/internal/egresswire"
 )
 
@@ -59,7 +59,7 @@ type rig struct {
 }
 
 func start(t *testing.T, rules egresswire.Rules, server net.Addr, edits ...func(*Proxy)) *rig {
-	r := &rig{World: egresstest.New(rules, hosts), t: t, listener: connlimit.New(loopback(t), maxConnections, 1000)}
+	r := &rig{World: egresstest.New(rules, hosts), t: t, listener: connlimit.New(loopback(t), connlimit.Limits{Each: maxConnections, Total: 1000})}
 	p := &Proxy{Directory: r.Directory, Resolver: r.Resolver, Log: r.Log, IdleTimeout: time.Hour}
 	p.Dial = func(_ context.Context, to netip.AddrPort) (net.Conn, error) {
 		if r.dialled.Add(to.String()); to.Addr().String() == refusing {

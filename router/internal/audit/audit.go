@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"strings"
 	"time"
+
+	"golang.org/x/time/rate"
 )
 
 // The caller chooses these two, and may not choose how long a line is.
@@ -14,6 +16,9 @@ const (
 	maxMethod = 32
 	maxPath   = 256
 )
+
+// Anyone can cause lines that name no caller, and could use them to push the others out of a rotated log.
+const anonymousPerSecond, anonymousBurst = 10, 200
 
 // Entry is what is known of a request. A field is empty if the request was refused before that was known.
 type Entry struct {
@@ -30,18 +35,23 @@ type Entry struct {
 
 // Log batches lines, so that a request never waits for the output.
 type Log struct {
-	lines slog.Handler
-	spool *spool
+	lines     slog.Handler
+	spool     *spool
+	anonymous *rate.Limiter
 }
 
 // New starts a Log, which runs until Close.
 func New(out io.Writer) *Log {
 	spool := newSpool(out)
-	return &Log{slog.NewJSONHandler(spool, nil), spool}
+	return &Log{slog.NewJSONHandler(spool, nil), spool, rate.NewLimiter(anonymousPerSecond, anonymousBurst)}
 }
 
 // Record writes the line of a request that has just ended.
 func (l *Log) Record(e *Entry) {
+	if e.Caller == "" && e.Via == "" && !l.anonymous.Allow() {
+		l.spool.omitted.Add(1)
+		return
+	}
 	path := e.Target
 	if i := strings.IndexAny(path, "?;#"); i >= 0 {
 		path = path[:i]

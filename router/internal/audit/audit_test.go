@@ -85,3 +85,18 @@ func TestACallersTextStaysShortAndOnOneLine(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAnonymousFloodLeavesACount(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out strings.Builder
+		log := New(&out)
+		for range anonymousBurst + 777 {
+			log.Record(&Entry{})
+		}
+		log.Record(&Entry{Via: "port-forward"})
+		log.Close()
+		if written, _ := tally(out.String()); written != anonymousBurst+1 || !strings.Contains(out.String(), `"requests":777`) {
+			t.Errorf("%d lines, ending in %s", written, out.String()[out.Len()-200:])
+		}
+	})
+}

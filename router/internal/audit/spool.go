@@ -12,8 +12,9 @@ import (
 const (
 	flushInterval = 50 * time.Millisecond
 	// maxWaiting is about 20,000 lines.
-	maxWaiting = 8 << 20
-	closeWait  = 3 * time.Second
+	maxWaiting    = 8 << 20
+	countInterval = 10 * time.Second
+	closeWait     = 3 * time.Second
 )
 
 // spool takes whole lines, and passes them on in batches.
@@ -21,6 +22,7 @@ type spool struct {
 	out           io.Writer
 	stop, stopped chan struct{}
 	lost          atomic.Int64
+	omitted       atomic.Int64 // requests without a line, since the last count was written
 
 	mu      sync.Mutex
 	waiting []byte
@@ -52,14 +54,25 @@ func (s *spool) run() {
 	defer close(s.stopped)
 	ticker := time.NewTicker(flushInterval)
 	defer ticker.Stop()
+	counts := time.NewTicker(countInterval)
+	defer counts.Stop()
 	for {
 		select {
 		case <-ticker.C:
 			s.flush()
+		case <-counts.C:
+			s.countOmitted()
 		case <-s.stop:
+			s.countOmitted()
 			s.flush()
 			return
 		}
+	}
+}
+
+func (s *spool) countOmitted() {
+	if omitted := s.omitted.Swap(0); omitted > 0 {
+		slog.New(slog.NewJSONHandler(s, nil)).Warn("anonymous requests not logged", "requests", omitted)
 	}
 }
 

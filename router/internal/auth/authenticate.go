@@ -15,7 +15,7 @@ import (
 	"github.com/paddock-sandbox/paddock/router/internal/scoped"
 )
 
-const maxTokenBytes = 32 << 10
+const maxTokenBytes = 20 << 10
 
 // NamespaceLabels returns a namespace's labels, or nil if there is no such namespace.
 type NamespaceLabels func(name string) map[string]string

@@ -79,3 +79,19 @@ func TestARevokedTokenStopsWorking(t *testing.T) {
 		}
 	})
 }
+
+func TestANamespacesServiceAccountsShareOneBudget(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster := fake.NewSimpleClientset()
+		cluster.PrependReactor("create", "subjectaccessreviews", func(action clienttesting.Action) (bool, runtime.Object, error) {
+			return true, action.(clienttesting.CreateAction).GetObject(), nil
+		})
+		roles := newRBAC(cluster)
+		for i := range 600 {
+			_, _ = roles.user(identity{Name: ServiceAccountUser("n", strconv.Itoa(i))}, ViaToken).Authorize(t.Context(), Target{})
+		}
+		if reviews := len(cluster.Actions()); reviews != 1000 {
+			t.Errorf("%d reviews", reviews)
+		}
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -22,7 +23,7 @@ var errDenied = errors.New("denied")
 type rbac struct {
 	cluster kubernetes.Interface
 	grants  *memo.Cache[struct{}]
-	// questions limits new questions by user. Renewing a grant is free.
+	// questions limits new questions by party. Renewing a grant is free.
 	questions *memo.Limiter
 }
 
@@ -77,13 +78,21 @@ func permission(access Access, target Target) authorizationv1.ResourceAttributes
 func (u *user) may(ctx context.Context, action authorizationv1.ResourceAttributes) error {
 	key := u.key + action.Resource + "/" + action.Namespace + "/" + action.Name
 	_, err := u.rbac.grants.Get(ctx, key, func(ctx context.Context, known bool) (struct{}, time.Duration, error) {
-		if !known && !u.rbac.questions.Allow(u.Name) {
+		if !known && !u.rbac.questions.Allow(partyOf(u.Name)) {
 			return struct{}{}, 0, tooMany("permissions")
 		}
 		lifetime, err := u.review(ctx, action)
 		return struct{}{}, lifetime, err
 	})
 	return err
+}
+
+// partyOf makes a namespace's service accounts one party, since a tenant can create any number.
+func partyOf(user string) string {
+	if strings.HasPrefix(user, "system:serviceaccount:") {
+		return user[:strings.LastIndexByte(user, ':')]
+	}
+	return user
 }
 
 func (u *user) review(ctx context.Context, action authorizationv1.ResourceAttributes) (time.Duration, error) {

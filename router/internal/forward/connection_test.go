@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 )
 
 func TestConnectionsArePooledByPodNotAddress(t *testing.T) {
@@ -54,4 +55,22 @@ func TestACutResponseDoesNotLookComplete(t *testing.T) {
 		panic(http.ErrAbortHandler)
 	})
 	r.expect(r.send(http.MethodGet, nil), "cut: half")
+}
+
+func TestAResponsesFieldsAreLimitedFinishedOrNot(t *testing.T) {
+	lines := strings.Repeat("a:\n", 3000)
+	for rest, want := range map[string]string{
+		lines[:3*201] + "\n": "ConnectionLost", lines[:3*300]: "ConnectionLost", "\n" + lines: lines,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(t, func(w http.ResponseWriter, _ *http.Request) {
+				conn, _, _ := http.NewResponseController(w).Hijack()
+				defer conn.Close()
+				_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\nContent-Length: 9000\n"+rest)
+				_, _ = io.Copy(io.Discard, conn)
+			})
+			r.expect(r.send(http.MethodGet, nil), want)
+			time.Sleep(2 * idleTimeout)
+		})
+	}
 }

@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/paddock-sandbox/paddock/internal/connlimit"
 	"github.com/paddock-sandbox/paddock/internal/routerwire"
 	"github.com/paddock-sandbox/paddock/router/internal/route"
 )
@@ -72,11 +73,12 @@ func (f *Forwarder) Forward(w http.ResponseWriter, r *http.Request, d Delivery) 
 		BufferPool:     &f.buffers,
 		ErrorLog:       quiet,
 	}
+	trace := &httptrace.ClientTrace{WroteHeaders: func() { x.sent.Store(true) }, GotConn: x.countHead}
 	if isGRPC(r) {
 		x.proxy.Transport = f.grpc
+		trace.GotConn = nil // HTTP/2 has no lines, and charges each field against the limit on bytes.
 	}
-	traced := httptrace.WithClientTrace(context.WithValue(ctx, exchangeKey{}, x),
-		&httptrace.ClientTrace{WroteHeaders: func() { x.sent.Store(true) }})
+	traced := httptrace.WithClientTrace(context.WithValue(ctx, exchangeKey{}, x), trace)
 	x.proxy.ServeHTTP(w, r.WithContext(traced))
 	if x.err == nil {
 		return nil
@@ -103,6 +105,8 @@ type exchange struct {
 	proxy httputil.ReverseProxy
 	timer *time.Timer
 	err   error
+	conn  *connlimit.HeadConn // nil for gRPC
+	head  connlimit.Head
 
 	sent      atomic.Bool // the request may have reached the sandbox
 	uploading atomic.Bool // the request's body is not yet read to its end
@@ -115,7 +119,18 @@ func (x *exchange) settle() bool {
 	return x.settled.CompareAndSwap(false, true)
 }
 
+func (x *exchange) countHead(got httptrace.GotConnInfo) {
+	x.conn = got.Conn.(*connlimit.HeadConn)
+	x.conn.BeginHead(&x.head)
+}
+
 func (x *exchange) respond(resp *http.Response) error {
+	if x.conn != nil {
+		x.conn.EndHead(&x.head)
+	}
+	if connlimit.TooManyFields(resp.Header, resp.Trailer) {
+		return connlimit.ErrTooManyFields
+	}
 	if !x.settle() {
 		return errTimeout
 	}
@@ -153,6 +168,9 @@ func (x *exchange) explain(cause error) error {
 	case errors.As(x.err, new(dialError)):
 		return routerwire.Errorf(routerwire.CodeUnreachable,
 			"could not connect to port %d of sandbox %s; check that a server listens there, on all addresses", x.Route.Port, name)
+	case errors.Is(x.err, connlimit.ErrTooManyFields):
+		return routerwire.Errorf(routerwire.CodeConnectionLost,
+			"sandbox %s answered with more than %d header fields; the request may have run", name, connlimit.MaxFields)
 	default:
 		return routerwire.Errorf(routerwire.CodeConnectionLost,
 			"sandbox %s gave no valid response on port %d; the request may have run and was not sent again", name, x.Route.Port)

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"net/url"
 	"time"
+
+	"github.com/paddock-sandbox/paddock/internal/connlimit"
 )
 
 const (
@@ -33,8 +35,8 @@ func newTransport(dial DialFunc, protocols http.Protocols) *http.Transport {
 		IdleConnTimeout:        idleTimeout,
 		MaxIdleConns:           1024,
 		MaxIdleConnsPerHost:    128,
-		MaxResponseHeaderBytes: 256 << 10,
-		HTTP2:                  &http.HTTP2Config{MaxReceiveBufferPerStream: 1 << 20},
+		MaxResponseHeaderBytes: 32 << 10,
+		HTTP2:                  &http.HTTP2Config{MaxReadFrameSize: 16 << 10, MaxReceiveBufferPerStream: 128 << 10},
 	}
 }
 
@@ -56,7 +58,7 @@ func (dial DialFunc) pod(ctx context.Context, network, _ string) (net.Conn, erro
 	for attempt := 0; ; attempt++ {
 		conn, err := dial(ctx, network, address)
 		if err == nil {
-			return conn, nil
+			return &connlimit.HeadConn{Conn: conn}, nil
 		}
 		if attempt == len(redialPauses) || ctx.Err() != nil {
 			return nil, dialError{err}

@@ -87,8 +87,8 @@ func TestRefusalsAreBoundedAndEvictNoValue(t *testing.T) {
 
 func TestLimiterSharesItsTotal(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		limiter := NewLimiter(1, 3)
-		for party, want := range []int{3, 3, 3, 3, 3, 0} {
+		limiter := NewLimiter(1, 30)
+		for party, want := range []int{30, 30, 30, 30, 30, reserveBurst, reserveBurst} {
 			allowed := 0
 			for range 100 {
 				if limiter.Allow(strconv.Itoa(party)) {
@@ -100,4 +100,21 @@ func TestLimiterSharesItsTotal(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestManyModestPartiesPassTheTotalUpToACeiling(t *testing.T) {
+	for parties, wantRefusals := range map[int]bool{2000: false, 4000: true} {
+		synctest.Test(t, func(t *testing.T) {
+			limiter, refused := NewLimiter(20, 100), false
+			for range 5 {
+				for party := range parties {
+					refused = !limiter.Allow(strconv.Itoa(party)) || refused
+				}
+				time.Sleep(2 * time.Second)
+			}
+			if refused != wantRefusals {
+				t.Errorf("%d parties: refused is %v", parties, refused)
+			}
+		})
+	}
 }

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"sync/atomic"
 	"time"
+
+	"github.com/paddock-sandbox/paddock/internal/connlimit"
 )
 
 const (
@@ -16,11 +18,18 @@ const (
 	quietPeriod  = time.Second
 	cutWait      = 2 * time.Second
 	pollInterval = 50 * time.Millisecond
+
+	// maxHeaderBytes fits the longest token, and 4 KiB of other fields.
+	maxHeaderBytes = 24 << 10
+	// minRequests keeps a low MaxRequests from turning idle callers away.
+	minRequests = 1024
 )
 
 // Server serves HTTP/1 and cleartext HTTP/2 until it is told to drain.
 type Server struct {
 	Handler http.Handler
+	// MaxRequests sizes the limits on connections, so that one caller, such as a gateway, can have that many open.
+	MaxRequests int
 	// DrainDelay is how long it goes on accepting connections after it stops being ready.
 	DrainDelay time.Duration
 	// DrainTimeout is how long it then waits for open requests.
@@ -44,15 +53,19 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
 	protocols.SetUnencryptedHTTP2(true)
-	server := &http.Server{
+	most := max(s.MaxRequests, minRequests)
+	listener = connlimit.New(listener, connlimit.Limits{Each: most + most/4, Total: 2 * most})
+	server := connlimit.Guard(&http.Server{
 		Handler:           http.HandlerFunc(s.track),
 		Protocols:         &protocols,
 		BaseContext:       func(net.Listener) context.Context { return requests },
 		ReadHeaderTimeout: 30 * time.Second,
 		IdleTimeout:       15 * time.Minute, // Longer than clients' and load balancers', so they close first.
-		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
-	}
+		MaxHeaderBytes:    maxHeaderBytes,
+		// By default a frame, and a stream's unread body, can each take 1 MiB.
+		HTTP2:    &http.HTTP2Config{MaxReadFrameSize: 16 << 10, MaxReceiveBufferPerStream: 64 << 10, WriteByteTimeout: time.Minute},
+		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
+	})
 	defer server.Close()
 
 	stopped := make(chan error, 1)
@@ -105,18 +118,19 @@ func (s *Server) track(w http.ResponseWriter, r *http.Request) {
 		s.lastEnd.Store(time.Now().UnixNano())
 		s.open.Add(-1)
 	}()
-	s.Handler.ServeHTTP(&partingWriter{w, s}, r)
+	s.Handler.ServeHTTP(&partingWriter{w, s, r}, r)
 }
 
-// partingWriter tells callers of a draining server not to reuse their
-// connection. HTTP/2 turns the header into a GOAWAY.
+// partingWriter tells a caller not to reuse a connection that is about to
+// close, as on a draining server. HTTP/2 turns the header into a GOAWAY.
 type partingWriter struct {
 	http.ResponseWriter
-	server *Server
+	server  *Server
+	request *http.Request
 }
 
 func (w *partingWriter) WriteHeader(status int) {
-	if status >= http.StatusOK && w.server.draining.Load() {
+	if status >= http.StatusOK && (w.server.draining.Load() || w.request.ProtoMajor == 1 && !connlimit.Of(w.request).Reusable()) {
 		w.Header().Set("Connection", "close")
 	}
 	w.ResponseWriter.WriteHeader(status)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -112,4 +113,62 @@ func TestDrainWaitsForRequestsUpToItsTimeout(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestHeaderFieldsAreLimitedFinishedOrNot(t *testing.T) {
+	const head = "POST /0s HTTP/1.1\r\nHost: router\r\n"
+	fields := func(n int) string { return strings.Repeat("a:\n", n) }
+	for name, c := range map[string]struct {
+		request string
+		status  int
+		closes  bool
+	}{
+		"at the limit":       {head + fields(200) + "\n", 200, false},
+		"past it":            {head + fields(201) + "\n", 431, true},
+		"unfinished":         {head + fields(300), 400, true},
+		"lines in a body":    {head + "Content-Length: 900\n\n" + fields(300), 200, true},
+		"behind another one": {head + "\n" + head + fields(300), 200, true},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			_, listener, drain, stopped := start(t)
+			conn, _ := listener.Dial()
+			_, _ = io.ReadAll(get(t, conn, "/0s").Body)
+			_, _ = io.WriteString(conn, c.request)
+			_ = conn.SetReadDeadline(time.Now().Add(time.Second))
+			if resp, err := http.ReadResponse(bufio.NewReader(conn), nil); err != nil || resp.StatusCode != c.status || resp.Close != c.closes {
+				t.Errorf("%s: %v, %v", name, resp, err)
+			}
+			conn.Close()
+			drain()
+			<-stopped
+		})
+	}
+}
+
+func TestOneCallersConnectionsAndStreamsAreLimitedTogether(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, listener, drain, stopped := start(t)
+		var h2c http.Protocols
+		h2c.SetUnencryptedHTTP2(true)
+		client := &http.Client{Transport: &http.Transport{
+			Protocols:   &h2c,
+			DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return listener.DialContext(ctx) },
+		}}
+		for range 1400 {
+			// HTTP/2 has no lines to count.
+			if resp, err := client.Post("http://router/1h", "", strings.NewReader(strings.Repeat("\n", 300))); err == nil {
+				defer resp.Body.Close()
+			}
+		}
+		if open := server.Open(); open < minRequests || open > 1300 {
+			t.Errorf("%d streams are open", open)
+		}
+		conn, _ := listener.Dial()
+		_ = conn.SetReadDeadline(time.Now().Add(time.Second))
+		if _, err := conn.Read(make([]byte, 1)); err != io.EOF { //nolint:errorlint // Read returns it bare.
+			t.Errorf("one more connection: %v", err)
+		}
+		drain()
+		<-stopped
+	})
 }

@@ -2,6 +2,7 @@ package connlimit
 
 import (
 	"net"
+	"net/netip"
 	"testing"
 	"time"
 )
@@ -13,7 +14,7 @@ func TestGreedyCallersLeaveRoomForOthers(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer tcp.Close()
-	listener := New(tcp, each, total)
+	listener := New(tcp, Limits{Each: each, Total: total})
 	var kept []*Conn
 	connect := func(caller byte, count int) (within, admitted int) {
 		dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 1, caller)}, Timeout: time.Minute}
@@ -47,5 +48,29 @@ func TestGreedyCallersLeaveRoomForOthers(t *testing.T) {
 	}
 	if listener.Open() != 0 || len(listener.counts) != 0 {
 		t.Errorf("%d open, counts %v", listener.Open(), listener.counts)
+	}
+}
+
+func TestTenantsAndStrangersLeaveRoomForOthers(t *testing.T) {
+	const total = 400
+	l := New(nil, Limits{Each: 20, Total: total, Tenant: func(netip.Addr) string { return "" }})
+	flood := func(network byte, tenant string) (taken int) {
+		for i := range 4000 {
+			if _, ok := l.take(place{netip.AddrFrom4([4]byte{10, network, 0, byte(i / 40)}), tenant}); ok {
+				taken++
+			}
+		}
+		return taken
+	}
+	newcomer := l.admit(&net.TCPConn{})
+	if got := flood(0, ""); got != strangerTotal-1 {
+		t.Errorf("strangers took %d", got)
+	}
+	if first, second := flood(1, "a"), flood(2, "b"); first != total*3/4 || second != total/4*3/4 {
+		t.Errorf("two tenants took %d and %d", first, second)
+	}
+	newcomer.Recognise("c")
+	if l.strangers != strangerTotal-1 || l.tenants["c"] != 1 {
+		t.Errorf("after one is recognised: %d strangers, tenants %v", l.strangers, l.tenants)
 	}
 }
