@@ -15,6 +15,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/paddock-sandbox/paddock/internal/egresswire"
@@ -23,6 +24,8 @@ import (
 const (
 	// Timeout is how long a CNI gets to catch up with a new pod.
 	Timeout = 20 * time.Second
+	// unknownTimeouts is how many times as long the kubelet gets to report the pod, which is slow in a burst.
+	unknownTimeouts = 6
 
 	retryPause = 100 * time.Millisecond
 	// askTimeout is longer than egress waits to hear of a new pod.
@@ -36,6 +39,8 @@ const (
 var errOpen = errors.New("this pod can reach egress's canary port, which no policy allows, so its network policy is not enforced. " +
 	"Use a CNI that enforces NetworkPolicy, and remove any other policy that opens this pod's traffic to egress. " +
 	"To run sandboxes unfenced, set global.network.fenceCheck=false")
+
+var errUnknown = errors.New("egress does not know this pod")
 
 // Check is the fence check of one pod.
 type Check struct {
@@ -52,9 +57,17 @@ type replica struct {
 }
 
 // Await tries until the fence holds, the timeout passes or ctx ends. A round that began in time may finish late.
+// While egress does not know the pod the timeout starts afresh, up to a limit of its own.
 func (c Check) Await(ctx context.Context, timeout time.Duration) error {
+	lastUnknown := time.Now().Add(unknownTimeouts * timeout)
 	for deadline := time.Now().Add(timeout); ; {
 		err := c.round(ctx)
+		if isUnknown(err) {
+			if time.Now().After(lastUnknown) {
+				return err
+			}
+			deadline = time.Now().Add(timeout)
+		}
 		if err == nil || time.Now().After(deadline) {
 			return err
 		}
@@ -64,6 +77,11 @@ func (c Check) Await(ctx context.Context, timeout time.Duration) error {
 		case <-time.After(retryPause):
 		}
 	}
+}
+
+// isUnknown includes a connection closed unanswered, as egress does when too many unknown callers wait.
+func isUnknown(err error) bool {
+	return errors.Is(err, errUnknown) || errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET)
 }
 
 func (c Check) round(ctx context.Context) error {
@@ -125,7 +143,7 @@ func (c Check) ask(ctx context.Context, address netip.Addr) (replica, error) {
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusNoContent {
 		text, _ := io.ReadAll(io.LimitReader(response.Body, 512))
-		return replica{}, fmt.Errorf("egress does not know this pod (%s): %s", response.Status, strings.TrimRight(string(text), ".\n"))
+		return replica{}, fmt.Errorf("%w (%s): %s", errUnknown, response.Status, strings.TrimRight(string(text), ".\n"))
 	}
 	own, err := netip.ParseAddr(response.Header.Get(egresswire.HeaderReplica))
 	found := replica{own, response.Header.Get(egresswire.HeaderProcess)}

@@ -146,3 +146,20 @@ func TestItStopsWhenTold(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestItWaitsLongerToBeKnownThanToBeFenced(t *testing.T) {
+	const timeout = 400 * time.Millisecond
+	known := time.Now().Add(2 * timeout)
+	c := egress(t, func(w http.ResponseWriter, asked int32) {
+		switch {
+		case time.Now().After(known):
+		case asked%2 == 0:
+			panic(http.ErrAbortHandler)
+		default:
+			w.WriteHeader(http.StatusForbidden)
+		}
+	})
+	if err := c.Await(t.Context(), timeout); err != nil {
+		t.Error(err)
+	}
+}
