@@ -53,7 +53,7 @@ func awaitFence(check fence.Check) int {
 		return exitFailure
 	case err != nil:
 		// Plain text, because it becomes the message of the sandbox's condition.
-		fmt.Fprintf(os.Stderr, "The fence check failed for %v, so nothing was run: %v.\n", fence.Timeout, err)
+		fmt.Fprintf(os.Stderr, "The fence check failed, so nothing was run: %v.\n", err)
 		return egresswire.ExitCheckFailed
 	}
 	return 0

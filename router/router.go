@@ -29,6 +29,9 @@ import (
 	"github.com/paddock-sandbox/paddock/router/internal/slots"
 )
 
+// sandboxDialer notices within 20 s that a peer is gone. A gVisor sandbox that is killed takes its network stack with it, so it closes nothing.
+var sandboxDialer = net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 3 * time.Second, Count: 5}}
+
 // Run serves as the command-line arguments say until ctx ends, then drains.
 func Run(ctx context.Context, args []string) error {
 	o, err := parseFlags(args)
@@ -102,7 +105,7 @@ func newHandler(o options, config *rest.Config, log *audit.Log) (*handler, error
 		issuer:        issuer,
 		finder:        finder,
 		slots:         slots.New(o.maxRequests, o.maxPerSandbox),
-		forwarder:     forward.New(new(net.Dialer).DialContext),
+		forwarder:     forward.New(sandboxDialer.DialContext),
 		requests:      newRequestCounter(),
 		audit:         log,
 	}, nil

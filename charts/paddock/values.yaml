@@ -21,7 +21,7 @@ global:
     # Insist on gVisor or Kata. Turn this off to permit runc; such sandboxes are listed as Unisolated.
     required: true
   seccomp:
-    # Run sandboxes under Paddock's profiles. Off, runc uses its default profile, and gVisor and Kata none.
+    # Run sandboxes under Paddock's profiles. Off, pods name RuntimeDefault, which gVisor and Kata ignore by default.
     enabled: true
     # The nodes already have the files of seccomp/ in <kubelet root>/seccomp/paddock/, so `node` may be off.
     preinstalled: false
@@ -85,7 +85,7 @@ router:
   # Requests and limits of each replica.
   resources:
     requests: {cpu: 100m, memory: 64Mi}
-    limits: {memory: 1Gi}
+    limits: {memory: 2Gi}
   # Labels of the nodes to run on.
   nodeSelector: {}
   # Taints to tolerate.
@@ -101,7 +101,7 @@ egress:
   # Requests and limits of each replica.
   resources:
     requests: {cpu: 50m, memory: 64Mi}
-    limits: {memory: 1Gi}
+    limits: {memory: 2Gi}
   # Labels of the nodes to run on.
   nodeSelector: {}
   # Taints to tolerate.
