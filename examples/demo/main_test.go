@@ -17,12 +17,9 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// The guest here is a plain process, so a script plays dmesg and a listener
+// The guest here is a plain process, so a script plays uname and a listener
 // plays the API. `make demo` is the run on a real sandbox.
 func TestDemoPassesOnlyWhenEveryCheckDoes(t *testing.T) {
-	if version, _ := os.ReadFile("/proc/version"); strings.Contains(string(version), "-gvisor") {
-		t.Skip("this machine's own kernel is gVisor")
-	}
 	decoy, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -37,9 +34,9 @@ func TestDemoPassesOnlyWhenEveryCheckDoes(t *testing.T) {
 	t.Setenv("KUBECONFIG", stand.Kubeconfig)
 	t.Setenv("KUBERNETES_SERVICE_HOST", "") // The guest has it now; the client must not think it is in a pod.
 
-	expect := func(kernelLog, failure string) {
+	expect := func(kernel, failure string) {
 		t.Helper()
-		if err := os.WriteFile(filepath.Join(bin, "dmesg"), []byte("#!/bin/sh\necho "+kernelLog), 0o755); err != nil {
+		if err := os.WriteFile(filepath.Join(bin, "uname"), []byte("#!/bin/sh\necho "+kernel), 0o755); err != nil {
 			t.Fatal(err)
 		}
 		err := run(t.Context())
@@ -47,11 +44,11 @@ func TestDemoPassesOnlyWhenEveryCheckDoes(t *testing.T) {
 			t.Errorf("got %v, want %q; claims left: %d", err, failure, len(stand.Claims(t)))
 		}
 	}
-	expect("Booting Linux", "the kernel is not gVisor")
-	expect("Starting gVisor...", "not fenced")
+	expect("Linux 6.1.0", "the kernel is not gVisor")
+	expect("Linux 4.19.0-gvisor", "not fenced")
 	_ = decoy.Close()
-	expect("Starting gVisor...", "")
+	expect("Linux 4.19.0-gvisor", "")
 	salesCSV += "west,hay,1,6\n"
-	expect("Starting gVisor...", "revenue.csv holds")
+	expect("Linux 4.19.0-gvisor", "revenue.csv holds")
 	salesCSV = strings.TrimSuffix(salesCSV, "west,hay,1,6\n")
 }

@@ -53,27 +53,16 @@ func analyseSales(ctx context.Context, sandbox *client.Sandbox) (time.Time, erro
 	return live.first, nil
 }
 
-// readKernelLog is dmesg for images that lack it: 3 is syslog(2)'s READ_ALL.
-const readKernelLog = `import ctypes
-log = ctypes.create_string_buffer(1 << 16)
-ctypes.CDLL(None).klogctl(3, log, len(log))
-print(log.value.decode(errors="replace"))`
-
 func checkKernel(ctx context.Context, sandbox *client.Sandbox) error {
 	fmt.Println("Asking the sandbox which kernel it runs on")
 	var report strings.Builder
-	const script = `cat /proc/version; dmesg 2>/dev/null || python3 -c "$0" 2>/dev/null || true`
-	if err := execute(ctx, sandbox, &report, "sh", "-c", script, readKernelLog); err != nil {
+	if err := execute(ctx, sandbox, io.MultiWriter(&report, &liveOutput{}), "uname", "-sr"); err != nil {
 		return err
 	}
-	for line := range strings.Lines(report.String()) {
-		if strings.Contains(line, "Starting gVisor") || strings.HasPrefix(line, "Linux version") && strings.Contains(line, "-gvisor") {
-			fmt.Print("  ", line)
-			return nil
-		}
+	if !strings.Contains(report.String(), "gvisor") {
+		return fmt.Errorf("the kernel is not gVisor: %q", report.String())
 	}
-	version, _, _ := strings.Cut(report.String(), "\n")
-	return fmt.Errorf("the kernel is not gVisor: %q", version)
+	return nil
 }
 
 func checkAPIUnreachable(ctx context.Context, sandbox *client.Sandbox) error {
