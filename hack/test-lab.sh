@@ -13,7 +13,8 @@ export LAB=test KUBECONFIG=$PWD/.lab-test/kubeconfig PATH=$PWD/.lab-test/bin:$PA
 trap 'go run ./lab down' EXIT
 go run ./lab down
 make --no-print-directory demo
-make --no-print-directory conformance
+# The latency profile is left out: it asserts a speed.
+make --no-print-directory conformance PROFILE=core,isolation ARGS="$(cat hack/lab-conformance-flags)"
 go test -C test/upstream -count=1 -timeout 20m -run TestGoClient .
 go test -count=1 -timeout 30m ./test/lab
 
@@ -21,3 +22,7 @@ go test -count=1 -timeout 30m ./test/lab
 go run ./lab down
 go run ./lab up --upstream
 go test -count=1 -timeout 30m ./test/migration
+
+# The lab's own test boots another.
+go run ./lab down
+go test -count=1 -timeout 30m ./lab

@@ -7,7 +7,6 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/paddock-sandbox/paddock/conformance/internal/cluster"
 	"github.com/paddock-sandbox/paddock/conformance/internal/fixture"
 	"github.com/paddock-sandbox/paddock/conformance/internal/suite"
 )
@@ -41,7 +40,6 @@ var ownershipCases = []suite.Case{{
 }, {
 	Name:      "sandbox-names-collide",
 	Behaviour: "Two Sandboxes whose names have the same hash each get a Service that leads only to their own pod.",
-	Needs:     needs(cluster.Paddock),
 	Fix:       "Services must select a Sandbox's pod by its UID, not by the hash of its name.",
 	Run: func(t *suite.T) {
 		first, second := withService(t, "costarring"), withService(t, "liquid")

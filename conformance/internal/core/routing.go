@@ -35,7 +35,7 @@ var routingCases = []suite.Case{{
 }, {
 	Name:      "router-keeps-path",
 	Behaviour: "Escaped paths and repeated query keys arrive byte for byte.",
-	Needs:     needs(cluster.Router, cluster.Paddock),
+	Needs:     needs(cluster.Router),
 	Fix:       fixProxy,
 	Run: func(t *suite.T) {
 		for _, target := range []string{"/list/%2E", "/download/a%2Fb%20c?x=1&x=2", "/a//b/../c?q=%zz;r"} {
@@ -79,7 +79,7 @@ var routingCases = []suite.Case{{
 }, {
 	Name:      "router-timeout",
 	Behaviour: "A sandbox that doesn't answer within X-Sandbox-Timeout gives 504.",
-	Needs:     needs(cluster.Router, cluster.Paddock),
+	Needs:     needs(cluster.Router),
 	Fix:       fixProxy,
 	Run: func(t *suite.T) {
 		echoServer.Get(t).With(routerwire.HeaderTimeout, "0.5").Get(t, "/hang").Expect(t, http.StatusGatewayTimeout, "a request that hangs")

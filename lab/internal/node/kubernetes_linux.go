@@ -21,7 +21,9 @@ func (n *node) startAPIServer() error {
 			"--authorization-mode=Node,RBAC",
 			"--enable-admission-plugins=NodeRestriction",
 			"--allow-privileged",
-			"--feature-gates=ImageVolume=true",
+			// The conformance suite's self-test breaks the lab with mutating policies.
+			"--feature-gates=ImageVolume=true,MutatingAdmissionPolicy=true",
+			"--runtime-config=admissionregistration.k8s.io/v1beta1=true",
 			"--client-ca-file="+pki+"ca.crt",
 			"--tls-cert-file="+pki+"apiserver.crt",
 			"--tls-private-key-file="+pki+"apiserver.key",
