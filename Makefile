@@ -7,7 +7,7 @@ LAB_DIR := .lab$(if $(LAB),-$(LAB))
 MODULES := . test/upstream
 
 .DEFAULT_GOAL := help
-.PHONY: help build images demo lab-up lab-down test test-unit test-lab test-cilium conformance conformance-selftest generate verify lint
+.PHONY: help build images demo lab-up lab-down test test-unit test-lab test-cilium conformance conformance-selftest bench bench-compare generate verify lint
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "  %-22s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -22,8 +22,8 @@ images: ## Build and push the images for amd64 and arm64: REGISTRY=... [TAG=...]
 demo: lab-up build ## Start the lab and run a data job in a warm gVisor sandbox
 	@KUBECONFIG=$(LAB_DIR)/kubeconfig go run ./examples/demo
 
-lab-up: ## Start the lab and install Paddock, or redeploy what changed: [CNI=cilium]
-	@go run ./lab up $(if $(CNI),--cni "$(CNI)")
+lab-up: ## Start the lab and install Paddock, or redeploy what changed: [CNI=cilium] [SIM_NODES=20]
+	@go run ./lab up $(if $(CNI),--cni "$(CNI)") $(if $(SIM_NODES),--sim-nodes "$(SIM_NODES)")
 
 lab-down: ## Stop the lab and delete its data
 	@go run ./lab down
@@ -46,11 +46,20 @@ conformance: ## Run the conformance suite against the cluster that KUBECONFIG na
 conformance-selftest: ## Break a lab one way at a time, and check that the suite notices
 	@hack/selftest.sh
 
+bench: ## Measure the cluster that KUBECONFIG names: [SCENARIO=...] [RUNS=3] [BASELINE=benchmarks.json]
+	go build -o bin/ ./cmd/benchmarks
+	bin/benchmarks run $(if $(SCENARIO),--scenario "$(SCENARIO)") $(if $(RUNS),--runs "$(RUNS)") $(ARGS)
+	$(if $(BASELINE),bin/benchmarks check "$(BASELINE)" reports/benchmarks.json)
+
+bench-compare: ## Measure the floor, agent-sandbox and Paddock in turn, on fresh labs: [RUNS=3]
+	@hack/bench-compare.sh
+
 generate: ## Rewrite the generated files
 	go run ./hack/generate
 
 verify: ## Check that the generated files and go.mod are current
 	@hack/verify.sh
 
-lint: ## Run go vet and golangci-lint
-	lint="$$(hack/golangci-lint.sh)" && for module in $(MODULES); do (cd $$module && go vet ./... && "$$lint" run ./...) || exit; done
+lint: ## Run go vet, golangci-lint and actionlint
+	lint="$$(hack/linter.sh actionlint)" && "$$lint"
+	lint="$$(hack/linter.sh golangci-lint)" && for module in $(MODULES); do (cd $$module && go vet ./... && "$$lint" run ./...) || exit; done

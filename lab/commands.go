@@ -58,21 +58,32 @@ func (w *workspace) provisionCommand() *cobra.Command {
 	return cmd
 }
 
+const maxSimulatedNodes = 1000
+
 func (w *workspace) upCommand() *cobra.Command {
 	var noInstall, upstream bool
 	var values []string
+	var simulated int
 	var cni node.CNI
 	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Boot the lab unless it is running, and deploy what changed",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if simulated < 0 || simulated > maxSimulatedNodes {
+				return fmt.Errorf("--sim-nodes is %d; give a number from 0 to %d", simulated, maxSimulatedNodes)
+			}
 			if err := host.Check(w.cache, cni); err != nil {
 				return err
 			}
 			return w.change(func(lab *instance.Lab) error {
 				if err := w.boot(cmd.Context(), lab, cni); err != nil {
 					return err
+				}
+				if simulated > 0 {
+					if err := deploy.SimulatedNodes(cmd.Context(), lab, simulated); err != nil {
+						return err
+					}
 				}
 				if upstream {
 					if err := deploy.Upstream(cmd.Context(), lab); err != nil {
@@ -89,6 +100,7 @@ func (w *workspace) upCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().Var(&cni, "cni", cniUsage+" (default: that of the running lab, or bridge)")
+	cmd.Flags().IntVar(&simulated, "sim-nodes", 0, "add this many simulated nodes, whose pods exist only in the API")
 	cmd.Flags().BoolVar(&noInstall, "no-install", false, "leave out Paddock's images and chart")
 	cmd.Flags().StringArrayVar(&values, "set", nil, "a chart value, as key=value; may be repeated")
 	cmd.Flags().BoolVar(&upstream, "upstream", false, "install agent-sandbox's controller and router instead of Paddock")

@@ -60,17 +60,23 @@ func Upstream(ctx context.Context, lab *instance.Lab) error {
 
 // applyUpstream applies one of upstream's kustomizations, changed only in its image.
 func applyUpstream(ctx context.Context, lab *instance.Lab, pin, kustomization, reference string) error {
-	locate := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", upstreamModule)
-	locate.Dir = pin
-	source, err := run.Output(locate)
+	source, err := moduleDir(ctx, pin, upstreamModule)
 	if err != nil {
 		return err
 	}
-	manifests, err := run.Output(lab.Tool(ctx, "kubectl", "kustomize", filepath.Join(strings.TrimSpace(source), kustomization)))
+	manifests, err := run.Output(lab.Tool(ctx, "kubectl", "kustomize", filepath.Join(source, kustomization)))
 	if err != nil {
 		return err
 	}
 	apply := lab.Tool(ctx, "kubectl", "apply", "--server-side", "--force-conflicts", "--filename=-")
 	apply.Stdin = strings.NewReader(imageLine.ReplaceAllString(manifests, "$1 "+reference))
 	return run.Quiet(apply)
+}
+
+// moduleDir returns where the source of a module that pin requires is.
+func moduleDir(ctx context.Context, pin, module string) (string, error) {
+	locate := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", module)
+	locate.Dir = pin
+	dir, err := run.Output(locate)
+	return strings.TrimSpace(dir), err
 }

@@ -1,0 +1,82 @@
+// Package cluster connects to the cluster under test and reads its gauges.
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"net"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock-sandbox/paddock/benchmarks/internal/report"
+	sdk "github.com/paddock-sandbox/paddock/client"
+	"github.com/paddock-sandbox/paddock/internal/scheme"
+)
+
+// Options say how to reach a cluster.
+type Options struct {
+	Kubeconfig, Context string
+	SystemNamespace     string
+	RouterURL           string
+	// Direct says that pod and Service addresses lead to this cluster. Otherwise they are never dialled.
+	Direct bool
+}
+
+// Cluster is a connection, and what was found through it.
+type Cluster struct {
+	Options
+	Config    *rest.Config
+	Kube      client.Client
+	Clientset kubernetes.Interface
+	// SDK is nil unless Paddock is installed.
+	SDK   *sdk.Client
+	Found report.Subject
+}
+
+// Connect reaches the cluster and looks at what it has.
+func Connect(ctx context.Context, options Options) (*Cluster, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = options.Kubeconfig
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: options.Context}).ClientConfig()
+	if err != nil {
+		return nil, fmt.Errorf("load the kubeconfig (choose one with --kubeconfig): %w", err)
+	}
+	config.QPS = -1 // A limit here would be measured as the cluster's.
+	c := &Cluster{Options: options, Config: config}
+	if c.Kube, err = client.New(config, client.Options{Scheme: scheme.New()}); err != nil {
+		return nil, err
+	}
+	if c.Clientset, err = kubernetes.NewForConfig(config); err != nil {
+		return nil, err
+	}
+	if err := c.discover(ctx); err != nil {
+		return nil, fmt.Errorf("look at the cluster at %s: %w", config.Host, err)
+	}
+	if c.Found.Name != report.Paddock {
+		return c, nil
+	}
+	return c, c.connectRouter(ctx)
+}
+
+func (c *Cluster) connectRouter(ctx context.Context) (err error) {
+	if c.Direct && c.RouterURL == "" {
+		var service corev1.Service
+		if err := c.Kube.Get(ctx, client.ObjectKey{Namespace: c.SystemNamespace, Name: "sandbox-router-svc"}, &service); err != nil {
+			return fmt.Errorf("find the router (or give --router-url): %w", err)
+		}
+		c.RouterURL = "http://" + net.JoinHostPort(service.Spec.ClusterIP, "8080")
+	}
+	c.SDK, err = sdk.New(sdk.Options{Config: c.Config, RouterURL: c.RouterURL, RouterNamespace: c.SystemNamespace})
+	return err
+}
+
+// Close drops idle connections.
+func (c *Cluster) Close() {
+	if c.SDK != nil {
+		c.SDK.Close()
+	}
+}

@@ -1,0 +1,28 @@
+package report
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"runtime"
+)
+
+// Machine is where the load came from. On the lab it is also the whole cluster.
+type Machine struct {
+	Platform string `json:"platform"`
+	CPU      string `json:"cpu"`
+	Cores    int    `json:"cores"`
+}
+
+func (m Machine) String() string {
+	return fmt.Sprintf("%d cores of %s, %s", m.Cores, m.CPU, m.Platform)
+}
+
+func thisMachine() Machine {
+	m := Machine{Platform: runtime.GOOS + "/" + runtime.GOARCH, CPU: "an unnamed CPU", Cores: runtime.NumCPU()}
+	info, _ := os.ReadFile("/proc/cpuinfo") // Only Linux has it.
+	if model := regexp.MustCompile(`model name\s*: (.+)`).FindSubmatch(info); model != nil {
+		m.CPU = string(model[1])
+	}
+	return m
+}

@@ -1,0 +1,103 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Target is one of Paddock's goals, and how it fared.
+type Target struct {
+	Scenario string   `json:"scenario"`
+	Nodes    NodeKind `json:"nodes"`
+	Goal     string   `json:"goal"`
+	// Value is a ratio if the goal is one.
+	Value float64 `json:"value"`
+	Met   bool    `json:"met"`
+}
+
+type goal struct {
+	scenario string
+	Quantity
+	limit float64
+	// against makes the limit a ratio to the best of these subjects.
+	against []string
+	// againstSmallest makes it a ratio to the first point of Paddock's own scale curve.
+	againstSmallest bool
+}
+
+var goals = []goal{
+	{scenario: "claims-real", Quantity: P50, limit: 0.75, against: []string{Tuned}},
+	{scenario: "claims-steady", Quantity: P50, limit: 0.6, against: []string{Tuned}},
+	{scenario: "claims-fast", Quantity: P99, limit: 0.2, against: []string{Tuned}},
+	{scenario: "claims-burst", Quantity: Throughput, limit: 3, against: []string{Tuned}},
+	{scenario: "claims-fast", Quantity: Writes, limit: 8},
+	{scenario: "claims-fast", Quantity: Fill, limit: 0.75, against: []string{Upstream, Tuned}},
+	{scenario: "sustained", Quantity: ServedWarm, limit: 99},
+	{scenario: "density", Quantity: P99, limit: 1000},
+	{scenario: "scale", Quantity: P99, limit: 1000},
+	{scenario: "scale", Quantity: P99, limit: 2, againstSmallest: true},
+	{scenario: "scale", Quantity: Controller, limit: 300},
+	{scenario: "scale", Quantity: Router, limit: 150},
+	{scenario: "scale", Quantity: Takeover, limit: 30},
+}
+
+// Judge lists the goals that the report has the figures for. A scenario that was cut short meets none.
+func (r *Report) Judge() {
+	r.Targets = []Target{}
+	for _, g := range goals {
+		result := r.subject(Paddock).result(g.scenario)
+		curve := result.curve(g.Name)
+		if len(curve) == 0 {
+			continue
+		}
+		last := curve[len(curve)-1]
+		reference, of := r.reference(g, curve[0])
+		if reference <= 0 {
+			continue
+		}
+		value := last.Median / reference
+		bound, met := "at most", value <= g.limit
+		if g.HigherIsBetter {
+			bound, met = "at least", value >= g.limit
+		}
+		r.Targets = append(r.Targets, Target{
+			Scenario: g.scenario, Nodes: result.Nodes, Value: value, Met: met && result.Error == "",
+			Goal: fmt.Sprintf("%s: %s %s %s", last.Title(), bound, number(g.limit), of),
+		})
+	}
+}
+
+// reference returns what a goal's figure is divided by, and words for it. It is zero if that was not measured.
+func (r *Report) reference(g goal, smallest Metric) (float64, string) {
+	if g.againstSmallest {
+		return smallest.Median, "× " + smallest.Title()
+	}
+	if len(g.against) == 0 {
+		return 1, g.Unit
+	}
+	var medians []float64
+	for _, name := range g.against {
+		metric := r.subject(name).result(g.scenario).metric(g.Name, 0)
+		if metric == nil {
+			return 0, ""
+		}
+		medians = append(medians, metric.Median)
+	}
+	of := "× " + g.against[0]
+	if len(g.against) > 1 {
+		of = "× the better of " + strings.Join(g.against, " and ")
+	}
+	if g.HigherIsBetter {
+		return slices.Max(medians), of
+	}
+	return slices.Min(medians), of
+}
+
+// curve returns a quantity at each size it was measured at, smallest first.
+func (r *Result) curve(name string) []Metric {
+	if r == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(r.Metrics), func(m Metric) bool { return m.Name != name })
+}

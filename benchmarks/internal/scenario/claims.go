@@ -1,0 +1,73 @@
+package scenario
+
+import (
+	"context"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/benchmarks/internal/load"
+	"github.com/paddock-sandbox/paddock/benchmarks/internal/report"
+)
+
+// warmClaims claims a whole pool, which refills meanwhile.
+func warmClaims(count int, gap time.Duration) func(context.Context, *stage) (report.Run, error) {
+	return func(ctx context.Context, s *stage) (report.Run, error) {
+		if _, err := s.fill(ctx, s.idle(), count); err != nil {
+			return report.Run{}, err
+		}
+		samples := s.claims(ctx, count, gap)
+		run := s.summary(samples)
+		if gap == 0 {
+			run.Figures = append(run.Figures, report.Throughput.Of(load.Throughput(samples)))
+		}
+		return run, nil
+	}
+}
+
+// warmClaimsAndRefill also times the first fill, and counts writes until the pool is full again.
+func warmClaimsAndRefill(count int, gap time.Duration) func(context.Context, *stage) (report.Run, error) {
+	return func(ctx context.Context, s *stage) (report.Run, error) {
+		filling, err := s.fill(ctx, s.idle(), count)
+		if err != nil {
+			return report.Run{}, err
+		}
+		before, err := s.rest(ctx)
+		if err != nil {
+			return report.Run{}, err
+		}
+		run := s.summary(s.claims(ctx, count, gap))
+		after, err := s.rest(ctx)
+		if err != nil {
+			return run, err
+		}
+		run.Figures = append(run.Figures, report.Writes.Of((after-before)/float64(count)))
+		if !s.options.Floor {
+			run.Figures = append(run.Figures, report.Fill.Of(filling.Seconds()))
+		}
+		return run, nil
+	}
+}
+
+// sustained takes twelve times the pool, so it shows whether refill keeps up.
+func sustained(ctx context.Context, s *stage) (report.Run, error) {
+	if _, err := s.fill(ctx, s.idle(), 100); err != nil {
+		return report.Run{}, err
+	}
+	samples := load.OpenLoop(ctx, 1200, time.Second/10, func(due time.Time) load.Sample {
+		sample := s.claimer.Claim(ctx, warmPool, due)
+		time.Sleep(time.Second)
+		if err := s.claimer.Release(ctx, sample.Claim); err != nil {
+			sample.Err = err
+		}
+		return sample
+	})
+	run := s.summary(samples)
+	run.Figures = append(run.Figures, report.ServedWarm.Of(load.PercentWarm(samples)))
+	return run, nil
+}
+
+func cold(ctx context.Context, s *stage) (report.Run, error) {
+	if _, err := s.fill(ctx, s.idle(), 0); err != nil {
+		return report.Run{}, err
+	}
+	return s.summary(s.claims(ctx, 10, 2*time.Second)), nil
+}

@@ -1,0 +1,92 @@
+package scenario
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/benchmarks/internal/cluster"
+	"github.com/paddock-sandbox/paddock/benchmarks/internal/report"
+)
+
+const warmPool, templateName = "warm", "template"
+
+// idle is a template whose pods run nothing.
+func (s *stage) idle() *extensions.SandboxTemplate {
+	pod := corev1.PodSpec{
+		TerminationGracePeriodSeconds: new(int64(1)),
+		SecurityContext:               &corev1.PodSecurityContext{RunAsNonRoot: new(true), RunAsUser: new(int64(1000))},
+		Containers: []corev1.Container{{
+			Name: "main", Image: s.options.PauseImage, ImagePullPolicy: corev1.PullIfNotPresent,
+			Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("16Mi")}},
+			SecurityContext: &corev1.SecurityContext{
+				AllowPrivilegeEscalation: new(false), Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+			},
+		}},
+	}
+	if s.options.RuntimeClass != "" {
+		pod.RuntimeClassName = &s.options.RuntimeClass
+	}
+	if s.nodes == report.Simulated {
+		pod.NodeSelector = map[string]string{cluster.SimulatedLabel: cluster.SimulatedValue}
+		pod.Tolerations = []corev1.Toleration{{Key: cluster.SimulatedTaint, Operator: corev1.TolerationOpExists}}
+	}
+	template := &extensions.SandboxTemplate{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: templateName}}
+	template.Spec.PodTemplate.Spec = pod
+	return template
+}
+
+// withGuest is a template whose pods run commands.
+func (s *stage) withGuest() *extensions.SandboxTemplate {
+	template := s.idle()
+	template.Annotations = map[string]string{api.AnnotationGuest: api.GuestInject}
+	template.Spec.PodTemplate.Spec.Containers[0].Image = s.options.ShellImage
+	return template
+}
+
+// fill creates the template and its pool, and returns how long the pool took to report itself full.
+// The cluster is at rest by then.
+func (s *stage) fill(ctx context.Context, template *extensions.SandboxTemplate, size int) (time.Duration, error) {
+	if s.options.Floor {
+		return 0, nil
+	}
+	if err := s.Kube.Create(ctx, template); err != nil {
+		return 0, err
+	}
+	began := time.Now()
+	if err := s.createPool(ctx, warmPool, size); err != nil {
+		return 0, err
+	}
+	if err := s.awaitFull(ctx); err != nil {
+		return 0, err
+	}
+	took := time.Since(began)
+	_, err := s.rest(ctx)
+	return took, err
+}
+
+func (s *stage) createPool(ctx context.Context, name string, size int) error {
+	return s.Kube.Create(ctx, &extensions.SandboxWarmPool{
+		ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: name},
+		Spec:       extensions.SandboxWarmPoolSpec{Replicas: new(int32(size)), SandboxTemplateRef: extensions.Reference{Name: templateName}},
+	})
+}
+
+func (s *stage) awaitFull(ctx context.Context) error {
+	if s.options.Floor {
+		return nil
+	}
+	what := fmt.Sprintf("the pool to fill (see `kubectl get sandboxes,events -n %s` during a run)", s.namespace)
+	return await(ctx, what, 20*time.Millisecond, func(ctx context.Context) (bool, error) {
+		var pool extensions.SandboxWarmPool
+		err := s.watched.Get(ctx, client.ObjectKey{Namespace: s.namespace, Name: warmPool}, &pool)
+		return err == nil && pool.Status.ReadyReplicas >= *pool.Spec.Replicas, client.IgnoreNotFound(err)
+	})
+}

@@ -1,0 +1,84 @@
+package scenario
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/paddock-sandbox/paddock/benchmarks/internal/report"
+)
+
+const (
+	probeClaims = 200
+	emptyPool   = "empty"
+)
+
+// scale times the last claims before each size is reached. The others start cold, as fast as they can.
+func scale(ctx context.Context, s *stage) (run report.Run, err error) {
+	if _, err := s.fill(ctx, s.idle(), 100); err != nil {
+		return run, err
+	}
+	if err := s.createPool(ctx, emptyPool, 0); err != nil {
+		return run, err
+	}
+	held, largest := 0, s.options.ScaleSize
+	for _, size := range []int{500, 500 + (largest-500)*4/9, largest} {
+		s.note(fmt.Sprintf("claiming up to %d sandboxes", size))
+		if err := s.claimInBulk(ctx, size-probeClaims-held); err != nil {
+			return run, err
+		}
+		probe := s.summary(s.claims(ctx, probeClaims, time.Second/5))
+		controller, controllerErr := s.Memory(ctx, "controller")
+		router, routerErr := s.Memory(ctx, "router")
+		if err := errors.Join(controllerErr, routerErr); err != nil {
+			return run, err
+		}
+		for _, figure := range append(probe.Figures, report.Controller.Of(controller), report.Router.Of(router)) {
+			figure.At = size
+			run.Figures = append(run.Figures, figure)
+		}
+		held, run.Latencies = size, probe.Latencies
+	}
+	took, err := s.replaceLeader(ctx)
+	if err == nil {
+		run.Figures = append(run.Figures, report.Takeover.Of(took.Seconds()))
+	}
+	return run, err
+}
+
+func (s *stage) claimInBulk(ctx context.Context, count int) error {
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(50)
+	for range count {
+		group.Go(func() error { return s.claimer.Claim(groupCtx, emptyPool, time.Now()).Err })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	_, err := s.rest(ctx)
+	return err
+}
+
+// replaceLeader deletes the leader's pod, and returns the time until another has served a claim.
+func (s *stage) replaceLeader(ctx context.Context) (time.Duration, error) {
+	old, err := s.Leader(ctx)
+	if err != nil {
+		return 0, err
+	}
+	began := time.Now()
+	if err := s.Clientset.CoreV1().Pods(s.SystemNamespace).Delete(ctx, old, metav1.DeleteOptions{}); err != nil {
+		return 0, err
+	}
+	if err := await(ctx, "a new leader", 100*time.Millisecond, func(ctx context.Context) (bool, error) {
+		leader, err := s.Leader(ctx)
+		return leader != "" && leader != old, err
+	}); err != nil {
+		return 0, err
+	}
+	sample := s.claimer.Claim(ctx, warmPool, time.Now())
+	return sample.Done.Sub(began), sample.Err
+}

@@ -1,0 +1,106 @@
+// Package scenario holds the workloads. Each run has a namespace of its own.
+package scenario
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/benchmarks/internal/cluster"
+	"github.com/paddock-sandbox/paddock/benchmarks/internal/report"
+)
+
+// Options are the settings that scenarios share.
+type Options struct {
+	RuntimeClass           string
+	PauseImage, ShellImage string
+	ScaleSize, DensitySize int
+	ClaimTimeout           time.Duration
+	Floor, Keep            bool
+}
+
+// Scenario is one workload.
+type Scenario struct {
+	Name, Description string
+	Nodes             report.NodeKind
+
+	optIn bool
+	// hasFloor says that it means something with no controller.
+	hasFloor bool
+	// needsPaddock stands for its guest, router or metrics.
+	needsPaddock, needsDirect bool
+	measure                   func(context.Context, *stage) (report.Run, error)
+}
+
+var all = []Scenario{
+	{Name: "claims-real", Description: "30 warm claims at 1 a second, until each is Ready", Nodes: report.Real, measure: warmClaims(30, time.Second)},
+	{Name: "claims-steady", Description: "60 warm claims at 4 a second", Nodes: report.Simulated, hasFloor: true, measure: warmClaims(60, time.Second/4)},
+	{Name: "claims-fast", Description: "300 warm claims at 20 a second", Nodes: report.Simulated, hasFloor: true, measure: warmClaimsAndRefill(300, time.Second/20)},
+	{Name: "claims-burst", Description: "300 warm claims at once", Nodes: report.Simulated, hasFloor: true, measure: warmClaims(300, 0)},
+	{Name: "sustained", Description: "10 claims a second for 120 s on a pool of 100, each released after a second", Nodes: report.Simulated, measure: sustained},
+	{Name: "cold", Description: "10 claims on an empty pool, 2 s apart", Nodes: report.Real, measure: cold},
+	{Name: "first-output", Description: "20 warm claims, 2 s apart, until a command's first output", Nodes: report.Real, needsPaddock: true, measure: firstOutput},
+	{Name: "router", Description: "Requests and a download, through the router and straight to the pod", Nodes: report.Real, needsPaddock: true, needsDirect: true, measure: router},
+	{Name: "density", Description: "A whole large pool claimed at 5 a second, until a command's first output", Nodes: report.Real, optIn: true, needsPaddock: true, measure: density},
+	{Name: "scale", Description: "200 warm claims at 5 a second among more and more claimed sandboxes; then the controller's leader is deleted", Nodes: report.Simulated, optIn: true, needsPaddock: true, measure: scale},
+}
+
+// Select returns the named scenarios, or the default ones.
+func Select(names []string) ([]Scenario, error) {
+	for _, name := range names {
+		if !slices.ContainsFunc(all, func(s Scenario) bool { return s.Name == name }) {
+			return nil, fmt.Errorf("there is no scenario %q; choose from:\n%s", name, List())
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(s Scenario) bool {
+		return !slices.Contains(names, s.Name) && (len(names) > 0 || s.optIn)
+	}), nil
+}
+
+// List describes every scenario.
+func List() string {
+	var lines []string
+	for _, s := range all {
+		if s.optIn {
+			s.Name += "*"
+		}
+		lines = append(lines, fmt.Sprintf("  %-14s %-10s %s", s.Name, s.Nodes, s.Description))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Obstacle says why the scenario can't run on a cluster, or returns "".
+func (s Scenario) Obstacle(target *cluster.Cluster, options Options) string {
+	switch {
+	case options.Floor && !s.hasFloor:
+		return "it needs a controller"
+	case !options.Floor && !target.HasNodes(s.Nodes):
+		return "the cluster has no " + string(s.Nodes) + " nodes"
+	case s.needsPaddock && target.SDK == nil:
+		return "it needs Paddock"
+	case s.needsDirect && !target.Direct:
+		return "it needs --direct, from a machine that reaches pod addresses"
+	default:
+		return ""
+	}
+}
+
+// Run runs the scenario once and cleans up. With an error it returns the figures it had by then.
+func (s Scenario) Run(ctx context.Context, target *cluster.Cluster, options Options, note func(string)) (run report.Run, err error) {
+	if err := ctx.Err(); err != nil {
+		return run, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	st := &stage{Cluster: target, options: options, nodes: s.Nodes, note: note}
+	if err = st.open(ctx); err == nil {
+		run, err = s.measure(ctx, st)
+	}
+	if ctx.Err() != nil {
+		run, err = report.Run{}, ctx.Err() // Claims that were abandoned did not fail.
+	}
+	cancel()
+	return run, errors.Join(err, st.close(context.WithoutCancel(ctx)))
+}

@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# Installs the Debian packages that the lab needs, for pipelines. Run it as root.
+set -euo pipefail
+
+packages=(busybox-static conntrack curl git iproute2 ipset iptables mawk python3)
+# Without micromamba, runc is built from source.
+command -v micromamba >/dev/null || packages+=(gcc libc6-dev libseccomp-dev pkg-config)
+
+if ! dpkg --status "${packages[@]}" >/dev/null 2>&1; then
+  apt-get update -q
+  DEBIAN_FRONTEND=noninteractive apt-get install -qy "${packages[@]}"
+fi
