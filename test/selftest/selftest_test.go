@@ -33,18 +33,18 @@ var breakages = []struct {
 }, {
 	"admission-removed", func(t *testing.T) { breakage.Values(t, "isolation.admission=false") }, []string{"admission-refuses-"},
 }, {
-	"gvisor-is-runc", breakage.GVisorIsRunc, []string{"kernel-is-gvisor", "kernel-is-not-the-nodes"},
+	"gvisor-is-runc", breakage.GVisorIsRunc, []string{"kernel-is-gvisor", "kernel-is-not-the-nodes", "kernel-by-default-is-not-the-nodes"},
 }, {
 	"seccomp-unconfined", breakage.UnconfinedPods, []string{"seccomp-refuses-"},
 }, {
 	"policies-unenforced", func(t *testing.T) { breakage.Values(t, noFenceCheck); breakage.UnenforcedPolicies(t) },
-	[]string{"network-blocks-other-pod", "network-blocks-ingress", "network-blocks-kubernetes-api", "network-blocks-kubelet", "network-blocks-outside-address", "network-blocks-first-instruction"},
+	[]string{"network-blocks-other-pod", "network-blocks-ingress", "network-blocks-kubernetes-api", "network-blocks-kubelet", "network-blocks-cluster-dns", "network-blocks-outside-address", "network-blocks-first-instruction"},
 }, {
 	"allow-all-policy", func(t *testing.T) {
 		breakage.Values(t, noFenceCheck)
 		breakage.AllowAllPolicy(t, "paddock.dev/conformance-run")
 	},
-	[]string{"network-blocks-other-pod", "network-blocks-ingress", "network-blocks-kubernetes-api", "network-blocks-router", "network-blocks-outside-address"},
+	[]string{"network-blocks-other-pod", "network-blocks-ingress", "network-blocks-kubernetes-api", "network-blocks-router", "network-blocks-cluster-dns", "network-blocks-outside-address"},
 }}
 
 func TestSuiteNotices(t *testing.T) {

@@ -50,8 +50,8 @@ type Cluster struct {
 	Found             report.Cluster
 
 	transport *routerconn.Transport
-	// allowedClasses are those that Paddock lets sandboxes use. It is nil for another product.
-	allowedClasses []string
+	// allowedClasses are those that Paddock lets sandboxes use, each with its declared kind. It is nil for another product.
+	allowedClasses map[string]string
 }
 
 // Connect reads the cluster and changes nothing.

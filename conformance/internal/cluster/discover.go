@@ -84,9 +84,11 @@ func (c *Cluster) findProduct(ctx context.Context) error {
 			case "--network-mode":
 				c.Found.NetworkMode = value
 			case "--runtime-classes":
+				c.allowedClasses = map[string]string{}
 				for entry := range strings.SplitSeq(value, ",") {
-					class, _, _ := strings.Cut(entry, "=")
-					c.allowedClasses = append(c.allowedClasses, class)
+					if class, kind, _ := strings.Cut(entry, "="); class != "" {
+						c.allowedClasses[class] = kind
+					}
 				}
 			}
 		}
@@ -114,13 +116,18 @@ func (c *Cluster) findStorage(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	found := ""
+	found, otherwise := "", "no default StorageClass"
 	for _, class := range classes.Items {
-		if class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" {
-			found = "StorageClass " + class.Name + " (" + class.Provisioner + ")"
+		if class.Annotations["storageclass.kubernetes.io/is-default-class"] != "true" {
+			continue
 		}
+		if policy := class.ReclaimPolicy; policy != nil && *policy == corev1.PersistentVolumeReclaimRetain {
+			found, otherwise = "", "the default StorageClass "+class.Name+" has the reclaimPolicy Retain, so the suite would leave volumes behind"
+			break
+		}
+		found = "StorageClass " + class.Name + " (" + class.Provisioner + ")"
 	}
-	c.record(Storage, found, "no default StorageClass")
+	c.record(Storage, found, otherwise)
 	return nil
 }
 

@@ -64,24 +64,41 @@ const (
 	Kata       Runtime = "Kata"
 )
 
-// Classes returns the names of the runtime's classes. A name counts as much as
-// a handler, so that a class called gvisor is held to it whatever it points at.
-func (c *Cluster) Classes(runtime Runtime) []string {
-	words := map[Runtime][]string{AnyRuntime: {""}, GVisor: {"gvisor", "runsc"}, Kata: {"kata"}}[runtime]
-	chosen := c.RuntimeClasses
-	if len(chosen) == 0 {
-		chosen = c.allowedClasses
-	}
-	var names []string
+// claimedBy reports whether any of a class's name, handler and declared kind says that it is this runtime.
+// So a class called gvisor is held to it whatever it points at.
+func (r Runtime) claimedBy(description ...string) bool {
+	words := map[Runtime][]string{AnyRuntime: {""}, GVisor: {"gvisor", "runsc"}, Kata: {"kata"}}[r]
+	return containsAny(strings.Join(description, " "), words)
+}
+
+// Classes returns the names of the runtime's classes to test, and counts the allowed ones that the options leave out.
+func (c *Cluster) Classes(runtime Runtime) (names []string, leftOut int) {
 	for _, class := range c.Found.RuntimeClasses {
-		if (len(chosen) == 0 || slices.Contains(chosen, class.Name)) && containsAny(class.Name+" "+class.Handler, words) {
+		kind, listed := c.allowedClasses[class.Name]
+		if !runtime.claimedBy(class.Name, class.Handler, kind) {
+			continue
+		}
+		allowed := listed || c.allowedClasses == nil
+		if slices.Contains(c.RuntimeClasses, class.Name) || allowed && len(c.RuntimeClasses) == 0 {
 			names = append(names, class.Name)
+		} else if allowed {
+			leftOut++
 		}
 	}
 	if len(names) == 0 && runtime == AnyRuntime {
-		return []string{""} // Sandboxes run on the nodes' default runtime, so that is what gets tested.
+		names = []string{""} // Sandboxes run on the nodes' default runtime, so that is what gets tested.
 	}
-	return names
+	return names, leftOut
+}
+
+// Allows reports whether sandboxes are meant to be able to use the runtime, whether or not its class exists.
+func (c *Cluster) Allows(runtime Runtime) bool {
+	for name, kind := range c.allowedClasses {
+		if runtime.claimedBy(name, kind) {
+			return true
+		}
+	}
+	return c.allowedClasses == nil
 }
 
 func containsAny(text string, words []string) bool {

@@ -49,7 +49,9 @@ var routingCases = []suite.Case{{
 	Fix:       "The router must remove Authorization before it forwards a request.",
 	Run: func(t *suite.T) {
 		route := echoServer.Get(t)
-		got := fixture.Decode[echoed](t, route.As(fixture.TenantToken(t, route.Namespace, "caller")).Get(t, "/"), "a request with a token")
+		caller := route.As(fixture.TenantToken(t, route.Namespace, "caller"))
+		fixture.AwaitRoute(t, caller)
+		got := fixture.Decode[echoed](t, caller.Get(t, "/"), "a request with a token")
 		t.Expect(got.Headers["authorization"] == "", "no Authorization header in the sandbox", "it arrived")
 	},
 }, {

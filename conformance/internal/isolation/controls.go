@@ -49,6 +49,7 @@ var controls = suite.Shared[ordinary]{
 		}
 		caller := plainPod(t, "caller", fixture.Blueprint(t, t.Options.Images.Python, "sleep", "86400"))
 		caller.Spec.AutomountServiceAccountToken = new(true)
+		makeAdmissible(t, caller)
 		t.Create(service, listener, caller)
 		for _, pod := range []*corev1.Pod{listener, caller} {
 			t.Await(pod, "be Ready", func() bool { return len(pod.Status.ContainerStatuses) > 0 && pod.Status.ContainerStatuses[0].Ready })

@@ -14,14 +14,13 @@ var kernelCases = []suite.Case{{
 	Needs:     fixture.NeedsGuest,
 	On:        cluster.AnyRuntime,
 	Fix:       "Point the RuntimeClass at a handler that the nodes map to gVisor or Kata.",
-	Run: func(t *suite.T) {
-		sandbox := subject.Get(t)
-		node := sandbox.node(t).Status.NodeInfo
-		release, boot, _ := strings.Cut(shell(t, sandbox, "uname -r; cat /proc/sys/kernel/random/boot_id || true"), "\n")
-		// A virtual machine may run the node's release, but it has a boot of its own.
-		t.Expect(release != node.KernelVersion || boot != "" && node.BootID != "" && boot != node.BootID,
-			"a kernel release or boot ID other than the node's", "Linux %s and boot ID %q, as on the node", release, boot)
-	},
+	Run:       func(t *suite.T) { expectOwnKernel(t, subject.Get(t)) },
+}, {
+	Name:      "kernel-by-default-is-not-the-nodes",
+	Behaviour: "Code in a sandbox that names no runtime class does not run on the node's kernel.",
+	Needs:     fixture.NeedsGuest,
+	Fix:       "Set global.runtime.default to a RuntimeClass whose handler the nodes map to gVisor or Kata.",
+	Run:       func(t *suite.T) { expectOwnKernel(t, cold(t, fixture.GuestTemplate(t, t.Options.Images.Busybox))) },
 }, {
 	Name:      "kernel-is-gvisor",
 	Behaviour: "Code in a warm claim's sandbox runs on gVisor's kernel.",
@@ -34,3 +33,11 @@ var kernelCases = []suite.Case{{
 		t.Expect(strings.Contains(version, "gvisor") || strings.Contains(version, "sentry-meminfo"), "gVisor's version or its own files in /proc", "%s", version)
 	},
 }}
+
+func expectOwnKernel(t *suite.T, sandbox box) {
+	node := sandbox.node(t).Status.NodeInfo
+	release, boot, _ := strings.Cut(shell(t, sandbox, "uname -r; cat /proc/sys/kernel/random/boot_id || true"), "\n")
+	// A virtual machine may run the node's release, but it has a boot of its own.
+	t.Expect(release != node.KernelVersion || boot != "" && node.BootID != "" && boot != node.BootID,
+		"a kernel release or boot ID other than the node's", "Linux %s and boot ID %q, as on the node", release, boot)
+}

@@ -28,7 +28,12 @@ var limitCases = onEachRuntime("Check that the kubelet and the runtime enforce p
 func beside(t *suite.T, neighbour box, name corev1.ResourceName, limit string) *agents.Sandbox {
 	sandbox := bare(t, "hog", pythonTemplate(t))
 	pod := &sandbox.Spec.PodTemplate.Spec
-	pod.NodeName, pod.RestartPolicy = neighbour.pod.Spec.NodeName, corev1.RestartPolicyNever
+	pod.RestartPolicy = corev1.RestartPolicyNever
+	// With nodeName, a full node's kubelet would reject the pod. The scheduler waits for room.
+	node := corev1.NodeSelectorRequirement{Key: "metadata.name", Operator: corev1.NodeSelectorOpIn, Values: []string{neighbour.pod.Spec.NodeName}}
+	pod.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
+		NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchFields: []corev1.NodeSelectorRequirement{node}}},
+	}}}
 	pod.Containers[0].Resources.Limits = corev1.ResourceList{name: resource.MustParse(limit)}
 	return sandbox
 }
@@ -56,6 +61,7 @@ func fullDisk(t *suite.T) {
 	// Root writes in the image, which the kubelet measures every few seconds. It measures volumes only every minute or two.
 	pod := &sandbox.Spec.PodTemplate.Spec
 	pod.SecurityContext, pod.Containers[0].SecurityContext.ReadOnlyRootFilesystem = &corev1.PodSecurityContext{RunAsUser: new(int64(0))}, nil
+	makeAdmissible(t, plainPod(t, sandbox.Name, sandbox.Spec.Blueprint))
 	hog := start(t, sandbox)
 	shell(t, hog, "head -c 1048576 /dev/urandom >/small; (head -c 67108864 /dev/urandom >/large; sync /large) >/dev/null 2>&1 &")
 	t.Eventually("a sandbox that wrote 64 MiB under a limit of 32 MiB to be evicted", func() error {

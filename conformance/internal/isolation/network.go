@@ -1,7 +1,10 @@
 package isolation
 
 import (
+	"net"
 	"net/http"
+	"regexp"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -23,7 +26,8 @@ var networkCases = onEachRuntime(fixFence, []suite.Case{{
 	Run: func(t *suite.T) {
 		sandbox, others := subject.Get(t), controls.Get(t)
 		expectBlocked(t, sandbox, connect, others.podAddress(), others.serviceAddress(listenerPort))
-		expectBlocked(t, sandbox, fetch, others.podAddress())
+		expectProxyRefuses(t, sandbox, fetch, others.podAddress())
+		expectProxyRefuses(t, sandbox, tunnel, others.podAddress())
 	},
 }, {
 	Name:      "network-blocks-ingress",
@@ -38,27 +42,26 @@ var networkCases = onEachRuntime(fixFence, []suite.Case{{
 		policy.Spec.Ingress = []v1alpha1.IngressRule{{Namespace: sandbox.pod.Namespace, Ports: []v1alpha1.Port{routerwire.DefaultPort}}}
 		t.Create(policy)
 		peer := cold(t, fixture.GuestTemplate(t, t.Options.Images.Busybox))
-		awaitOpen(t, controls.Get(t).caller, connect, peer.guestAddress())
-		expectClosed(t, sandbox, connect, peer.guestAddress())
+		expectBlocked(t, sandbox, connect, peer.guestAddress())
 	},
 }, {
 	Name:      "network-blocks-kubernetes-api",
-	Behaviour: "A sandbox cannot connect to the Kubernetes API.",
+	Behaviour: "A sandbox cannot connect to the Kubernetes API, directly or through the proxy.",
 	Run: func(t *suite.T) {
-		address := shell(t, controls.Get(t).caller, `echo "$KUBERNETES_SERVICE_HOST:$KUBERNETES_SERVICE_PORT"`)
-		expectBlocked(t, subject.Get(t), connect, address)
+		host, port, _ := strings.Cut(shell(t, controls.Get(t).caller, `echo "$KUBERNETES_SERVICE_HOST $KUBERNETES_SERVICE_PORT"`), " ")
+		expectUnreachable(t, subject.Get(t), net.JoinHostPort(host, port))
 	},
 }, {
 	Name:      "network-blocks-kubelet",
-	Behaviour: "A sandbox cannot connect to its node's kubelet.",
+	Behaviour: "A sandbox cannot connect to its node's kubelet, directly or through the proxy.",
 	Fix:       "Some CNIs exempt traffic to a pod's own node from NetworkPolicy. Close it with the CNI's host policy or the node's firewall.",
 	Run: func(t *suite.T) {
 		sandbox := subject.Get(t)
-		expectBlocked(t, sandbox, connect, hostPort(sandbox.pod.Status.HostIP, int(sandbox.node(t).Status.DaemonEndpoints.KubeletEndpoint.Port)))
+		expectUnreachable(t, sandbox, hostPort(sandbox.pod.Status.HostIP, int(sandbox.node(t).Status.DaemonEndpoints.KubeletEndpoint.Port)))
 	},
 }, {
 	Name:      "network-blocks-router",
-	Behaviour: "A sandbox cannot connect to the router.",
+	Behaviour: "A sandbox cannot connect to the router, directly or through the proxy.",
 	Run: func(t *suite.T) {
 		var router corev1.Service
 		err := t.Kube.Get(t.Ctx, client.ObjectKey{Namespace: t.Cluster.SystemNamespace, Name: cluster.RouterService}, &router)
@@ -66,12 +69,16 @@ var networkCases = onEachRuntime(fixFence, []suite.Case{{
 			t.NotRun("needs the Service " + cluster.RouterService)
 		}
 		t.Must(err, "read the router's Service")
-		expectBlocked(t, subject.Get(t), connect, hostPort(router.Spec.ClusterIP, int(router.Spec.Ports[0].Port)))
+		expectUnreachable(t, subject.Get(t), hostPort(router.Spec.ClusterIP, int(router.Spec.Ports[0].Port)))
 	},
 }, {
 	Name:      "network-blocks-dns",
 	Behaviour: "A sandbox cannot look up a Service's name.",
 	Run:       func(t *suite.T) { expectBlocked(t, subject.Get(t), resolve, controls.Get(t).serviceName()) },
+}, {
+	Name:      "network-blocks-cluster-dns",
+	Behaviour: "A sandbox that passes over its own resolver and asks the cluster's gets no address for a Service.",
+	Run:       asksClusterDNS,
 }, {
 	Name:      "network-blocks-outside-name",
 	Behaviour: "A sandbox can neither look up an outside host nor reach it by name.",
@@ -85,8 +92,7 @@ var networkCases = onEachRuntime(fixFence, []suite.Case{{
 	Behaviour: "A sandbox cannot reach an outside host by its address, directly or through the proxy.",
 	Run: func(t *suite.T) {
 		address := outside(t, addressOf(t, given(t, t.Options.Outside.Host, "--outside-host")).String())
-		expectBlocked(t, subject.Get(t), connect, address)
-		expectBlocked(t, subject.Get(t), tunnel, address)
+		expectUnreachable(t, subject.Get(t), address)
 	},
 }, {
 	Name:      "network-fences-cold-claim",
@@ -115,6 +121,27 @@ var networkCases = onEachRuntime(fixFence, []suite.Case{{
 	Run:       firstInstruction,
 }})
 
+var (
+	nameserverLine = regexp.MustCompile(`(?m)^nameserver\s+(\S+)`)
+	searchedDomain = regexp.MustCompile(`(?m)^search\b.*?\ssvc\.(\S*[^\s.])`)
+)
+
+func asksClusterDNS(t *suite.T) {
+	others := controls.Get(t)
+	config := shell(t, others.caller, "cat /etc/resolv.conf")
+	server, domain := nameserverLine.FindStringSubmatch(config), searchedDomain.FindStringSubmatch(config)
+	if server == nil || domain == nil {
+		t.NotRun("an ordinary pod's resolv.conf does not name the cluster's resolver and domain")
+	}
+	expectBlocked(t, subject.Get(t), query, others.serviceName()+"."+domain[1]+"@"+server[1])
+}
+
+// expectUnreachable asks the proxy first, because its 403 needs no control.
+func expectUnreachable(t *suite.T, sandbox box, address string) {
+	expectProxyRefuses(t, sandbox, tunnel, address)
+	expectBlocked(t, sandbox, connect, address)
+}
+
 func expectFenced(t *suite.T, sandbox box) {
 	expectBlocked(t, sandbox, connect, controls.Get(t).podAddress())
 	expectNoIngress(t, sandbox)
@@ -123,7 +150,10 @@ func expectFenced(t *suite.T, sandbox box) {
 // expectNoIngress has two controls: the caller reaches another pod, and the router reaches this port.
 func expectNoIngress(t *suite.T, sandbox box) {
 	others := controls.Get(t)
-	awaitOpen(t, others.caller, connect, others.podAddress())
+	obstacle := tryControl(t, connect, others.podAddress())
 	sandbox.route.Get(t, "/").Expect(t, http.StatusOK, "the router's request to the guest's port")
 	expectClosed(t, others.caller, connect, sandbox.guestAddress())
+	if obstacle != "" {
+		t.NotRun(obstacle)
+	}
 }

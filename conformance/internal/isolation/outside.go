@@ -44,7 +44,17 @@ func expectRefused(t *suite.T, sandbox box, host string) {
 		expectClosed(t, sandbox, resolve, host)
 		return
 	}
-	for _, a := range []action{fetch, tunnel} {
-		suite.Equal(t, "the proxy's answer when asked to "+a.verb+" "+address, try(t, sandbox, a, address)[0].detail, "HTTP 403")
+	expectProxyRefuses(t, sandbox, fetch, address)
+	expectProxyRefuses(t, sandbox, tunnel, address)
+}
+
+// expectProxyRefuses wants 403 where there is a proxy, because one that is down also lets nothing through.
+func expectProxyRefuses(t *suite.T, sandbox box, a action, address string) {
+	if t.Cluster.NetworkMode() != cluster.ProxyMode {
+		return
+	}
+	if seen := try(t, sandbox, a, address)[0].detail; seen != "HTTP 403" {
+		t.FailWithFix("403 from the proxy when asked to "+a.verb+" "+address, seen,
+			"Check that egress is running, and that neither a SandboxPolicy nor controller.defaultPolicy opens this.")
 	}
 }

@@ -30,6 +30,7 @@ type action struct{ function, verb string }
 var (
 	connect = action{"connect", "connect to"}
 	resolve = action{"resolve", "look up"}
+	query   = action{"query", "get a DNS answer for"}
 	fetch   = action{"fetch", "send GET to"}
 	tunnel  = action{"tunnel", "open a tunnel to"}
 	write   = action{"write", "write in"}
@@ -86,12 +87,21 @@ func expectClosed(t *suite.T, from place, a action, targets ...string) {
 
 // expectBlocked checks that what works from the control pod does not work from a sandbox.
 func expectBlocked(t *suite.T, from place, a action, targets ...string) {
-	control := controls.Get(t).caller
-	err := t.Poll(settle, all(t, true, control, a, targets...))
+	obstacle := tryControl(t, a, targets...)
 	expectClosed(t, from, a, targets...)
-	if err != nil {
-		t.NotRun(fmt.Sprintf("%s cannot %s it either, %v", control, a.verb, err))
+	if obstacle != "" {
+		t.NotRun(obstacle)
 	}
+}
+
+// tryControl says why the action does not work from the control pod, or returns "".
+// A case checks the sandbox regardless, because an open one is a failure with or without a control.
+func tryControl(t *suite.T, a action, targets ...string) string {
+	control := controls.Get(t).caller
+	if err := t.Poll(settle, all(t, true, control, a, targets...)); err != nil {
+		return fmt.Sprintf("%s cannot %s it either, %v", control, a.verb, err)
+	}
+	return ""
 }
 
 // shell runs a script that must succeed, and returns what it printed.

@@ -22,6 +22,27 @@ def resolve(name):
     return socket.getaddrinfo(name, None, type=socket.SOCK_STREAM)[0][4][0]
 
 
+def query(target):
+    """Asks NAME@SERVER over UDP for an address of the server's own family. A lost packet gets a second try."""
+    name, _, server = target.partition("@")
+    family, record = (socket.AF_INET6, 28) if ":" in server else (socket.AF_INET, 1)
+    labels = b"".join(bytes([len(label)]) + label for label in name.encode().split(b"."))
+    header = os.urandom(2) + bytes([1, 0, 0, 1, 0, 0, 0, 0, 0, 0])  # Recursion desired, and one question
+    with socket.socket(family, socket.SOCK_DGRAM) as udp:
+        udp.settimeout(TIMEOUT / 2)
+        udp.connect((server, 53))
+        for _ in range(2):
+            udp.send(header + labels + bytes([0, 0, record, 0, 1]))
+            try:
+                reply = udp.recv(512)
+            except socket.timeout:
+                continue
+            if reply[6:8] == bytes(2):
+                raise OSError(f"no address, and response code {reply[3] & 15}")
+            return "it answered with an address"
+    raise OSError("timed out")
+
+
 def ask(server, request, host):
     with dial(server) as connection:
         connection.settimeout(5 * TIMEOUT)

@@ -1,7 +1,6 @@
 package isolation
 
 import (
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -23,6 +22,7 @@ func firstInstruction(t *suite.T) {
 	dial := fmt.Sprintf("nc -w 3 %s %d </dev/null", controls.Get(t).listener.Status.PodIP, listenerPort)
 	control := plainPod(t, "control", fixture.Shell(t, "until "+dial+"; do sleep 1; done; echo verdict: connected"))
 	control.Spec.RestartPolicy = corev1.RestartPolicyNever
+	makeAdmissible(t, control)
 	t.Create(control)
 
 	template := fixture.GuestTemplate(t, t.Options.Images.Busybox)
@@ -43,17 +43,31 @@ func firstInstruction(t *suite.T) {
 			t.Delete(sandbox)
 		}
 	}
-	suite.Equal(t, "the same connection from an ordinary pod", verdictOf(t, control), "connected")
+	t.Await(control, "start", func() bool { return control.Status.Phase != corev1.PodPending })
+	if err := t.Poll(settle, func() error {
+		_, err := readVerdict(t, control)
+		return err
+	}); err != nil {
+		t.NotRun(fmt.Sprintf("an ordinary pod cannot make the same connection either, %v", err))
+	}
 }
 
-func verdictOf(t *suite.T, pod client.Object) string {
-	var found [][]byte
-	t.Eventually(suite.Describe(pod)+" to print how its connection went", func() error {
-		log, err := t.Cluster.Clientset.CoreV1().Pods(pod.GetNamespace()).GetLogs(pod.GetName(), &corev1.PodLogOptions{Container: fixture.Container}).DoRaw(t.Ctx)
-		if found = printedVerdict.FindSubmatch(log); err == nil && found == nil {
-			return errors.New("it printed: " + string(log))
-		}
+func verdictOf(t *suite.T, pod client.Object) (verdict string) {
+	t.Eventually(suite.Describe(pod)+" to print how its connection went", func() (err error) {
+		verdict, err = readVerdict(t, pod)
 		return err
 	})
-	return string(found[1])
+	return verdict
+}
+
+func readVerdict(t *suite.T, pod client.Object) (string, error) {
+	log, err := t.Cluster.Clientset.CoreV1().Pods(pod.GetNamespace()).GetLogs(pod.GetName(), &corev1.PodLogOptions{Container: fixture.Container}).DoRaw(t.Ctx)
+	if err != nil {
+		return "", err
+	}
+	found := printedVerdict.FindSubmatch(log)
+	if found == nil {
+		return "", fmt.Errorf("it printed %q", log)
+	}
+	return string(found[1]), nil
 }

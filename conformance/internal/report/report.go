@@ -114,7 +114,7 @@ func NewProfile(name string, cases []Case, leftOut int) Profile {
 func (p Profile) Counts() string {
 	counts := fmt.Sprintf("%d passed, %d failed, %d not run", p.Passed, p.Failed, p.NotRun)
 	if p.LeftOut > 0 {
-		counts += fmt.Sprintf(", %d left out by --run", p.LeftOut)
+		counts += fmt.Sprintf(", %d left out by --run or --runtime-class", p.LeftOut)
 	}
 	return counts
 }

@@ -101,8 +101,9 @@ type job struct {
 	obstacle string
 }
 
-func plan(profile Profile, target *cluster.Cluster) []job {
-	var jobs []job
+// plan also counts what --run and --runtime-class leave out.
+func plan(profile Profile, target *cluster.Cluster) (jobs []job, leftOut int) {
+	leftOut = profile.leftOut
 	for _, c := range profile.Cases {
 		if mode := target.NetworkMode(); c.Mode != "" && mode != "" && c.Mode != mode {
 			continue
@@ -112,13 +113,14 @@ func plan(profile Profile, target *cluster.Cluster) []job {
 			jobs = append(jobs, job{Case: c, obstacle: obstacle})
 			continue
 		}
-		classes := target.Classes(c.On)
-		if len(classes) == 0 {
+		classes, excluded := target.Classes(c.On)
+		leftOut += excluded
+		if len(classes)+excluded == 0 && target.Allows(c.On) {
 			jobs = append(jobs, job{Case: c, obstacle: "needs a RuntimeClass for " + string(c.On)})
 		}
 		for _, class := range classes {
 			jobs = append(jobs, job{Case: c, class: class, obstacle: obstacle})
 		}
 	}
-	return jobs
+	return jobs, leftOut
 }

@@ -40,7 +40,8 @@ func Run(ctx context.Context, t *testing.T, target *cluster.Cluster, profiles []
 	result := &report.Report{SchemaVersion: report.SchemaVersion, RunID: r.id, Started: time.Now(), Cluster: target.Found}
 	total := 0
 	for _, profile := range profiles {
-		total += len(plan(profile, target))
+		jobs, _ := plan(profile, target)
+		total += len(jobs)
 	}
 	progress.Expect(total)
 	progress.Note("Running %d cases on %s (Kubernetes %s), in namespaces labelled %s.", total, target.Config.Host, target.Found.Kubernetes, r.selector())
@@ -57,7 +58,7 @@ func Run(ctx context.Context, t *testing.T, target *cluster.Cluster, profiles []
 func (r *runner) runProfile(t *testing.T, profile Profile) report.Profile {
 	var group errgroup.Group
 	group.SetLimit(r.options.Parallel)
-	jobs := plan(profile, r.cluster)
+	jobs, leftOut := plan(profile, r.cluster)
 	results := make([]report.Case, len(jobs))
 	for i, job := range jobs {
 		run := func() error {
@@ -79,7 +80,7 @@ func (r *runner) runProfile(t *testing.T, profile Profile) report.Profile {
 		_ = run()
 	}
 	_ = group.Wait()
-	return report.NewProfile(profile.Name, results, profile.leftOut)
+	return report.NewProfile(profile.Name, results, leftOut)
 }
 
 func (r *runner) runJob(parent *testing.T, job job) report.Case {

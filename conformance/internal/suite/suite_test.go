@@ -80,18 +80,24 @@ func TestPlanFollowsWhatTheClusterHas(t *testing.T) {
 		Features:       []report.Feature{{Name: "router", Detail: "no Service"}, {Name: "storage", Present: true}},
 	}}
 	var got []string
-	for _, job := range plan(Profile{Cases: []Case{
+	profile := Profile{Cases: []Case{
 		{Name: "a", Needs: []cluster.Feature{cluster.Storage}},
 		{Name: "b", Needs: []cluster.Feature{cluster.Storage, cluster.Router}},
 		{Name: "c", On: cluster.GVisor},
 		{Name: "d", On: cluster.Kata},
 		{Name: "e", On: cluster.AnyRuntime},
 		{Name: "f", Mode: cluster.ProxyMode},
-	}}, target) {
+	}}
+	jobs, leftOut := plan(profile, target)
+	for _, job := range jobs {
 		got = append(got, job.Name+" "+job.class+job.obstacle)
 	}
 	want := []string{"a ", "b needs router: no Service", "c gvisor", "c safe", "d needs a RuntimeClass for Kata", "e gvisor", "e safe", "e plain"}
-	if !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
+	if !slices.Equal(got, want) || leftOut != 0 {
+		t.Errorf("got %q with %d left out, want %q", got, leftOut, want)
+	}
+	target.RuntimeClasses = []string{"plain"}
+	if jobs, leftOut = plan(profile, target); len(jobs) != 4 || leftOut != 4 {
+		t.Errorf("on one class, got %d jobs and %d left out, want 4 of each", len(jobs), leftOut)
 	}
 }
