@@ -48,8 +48,9 @@ conformance-selftest: ## Break a lab one way at a time, and check that the suite
 
 bench: ## Measure the cluster that KUBECONFIG names: [SCENARIO=...] [RUNS=3] [BASELINE=benchmarks.json]
 	go build -o bin/ ./cmd/benchmarks
-	bin/benchmarks run $(if $(SCENARIO),--scenario "$(SCENARIO)") $(if $(RUNS),--runs "$(RUNS)") $(ARGS)
-	$(if $(BASELINE),bin/benchmarks check "$(BASELINE)" reports/benchmarks.json)
+	$(if $(BASELINE),cp "$(BASELINE)" bin/baseline.json)
+	bin/benchmarks run $(if $(SCENARIO),--scenario "$(SCENARIO)") $(if $(RUNS),--runs "$(RUNS)") $(ARGS) --reports reports
+	$(if $(BASELINE),bin/benchmarks check bin/baseline.json reports/benchmarks.json)
 
 bench-compare: ## Measure the floor, agent-sandbox and Paddock in turn, on fresh labs: [RUNS=3]
 	@hack/bench-compare.sh

@@ -20,7 +20,10 @@ const (
 	exitCannotRun = 2
 )
 
-var errRegressed = errors.New("some figures are worse than the baseline's")
+var (
+	errRegressed = errors.New("some figures are worse than the baseline's")
+	errMissed    = errors.New("some targets were missed")
+)
 
 // Main runs a command line and returns its exit code.
 func Main(args []string) int {
@@ -40,7 +43,7 @@ func Main(args []string) int {
 		return 0
 	}
 	fmt.Fprintln(os.Stderr, "benchmarks:", err)
-	if errors.Is(err, errRegressed) {
+	if errors.Is(err, errRegressed) || errors.Is(err, errMissed) {
 		return exitWorse
 	}
 	return exitCannotRun

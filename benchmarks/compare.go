@@ -2,6 +2,7 @@ package benchmarks
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -12,7 +13,7 @@ func mergeCommand() *cobra.Command {
 	var dir string
 	cmd := &cobra.Command{
 		Use:   "merge REPORT.json...",
-		Short: "Put reports from one machine side by side, and work out their ratios",
+		Short: "Put reports from one machine side by side, and exit with 1 if Paddock misses a target",
 		Args:  cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, files []string) error {
 			whole, err := report.Read(files[0])
@@ -28,7 +29,13 @@ func mergeCommand() *cobra.Command {
 					return fmt.Errorf("%s: %w", file, err)
 				}
 			}
-			return write(whole, dir, cmd.OutOrStdout())
+			if err := write(whole, dir, cmd.OutOrStdout()); err != nil {
+				return err
+			}
+			if slices.ContainsFunc(whole.Targets, func(t report.Target) bool { return !t.Met }) {
+				return errMissed
+			}
+			return nil
 		},
 	}
 	cmd.Flags().StringVar(&dir, "reports", "reports", "folder for the reports")

@@ -111,6 +111,9 @@ func write(r *report.Report, dir string, out io.Writer) error {
 	if err := r.Write(dir); err != nil {
 		return err
 	}
+	for _, target := range r.Targets {
+		fmt.Fprintln(out, target)
+	}
 	fmt.Fprintf(out, "Reports are in %s: benchmarks.html, .md and .json\n", dir)
 	return nil
 }

@@ -13,6 +13,8 @@ tuning=(
 
 export LAB=bench KUBECONFIG=$PWD/.lab-bench/kubeconfig PATH=$PWD/.lab-bench/bin:$PATH
 parts=reports/subjects
+# A subject that fails does not stop the others.
+status=0
 
 fresh_lab() {
   go run ./lab down
@@ -30,7 +32,7 @@ controller() { kubectl --namespace agent-sandbox-system "$@" deployment/agent-sa
 measure() {
   local subject=$1
   shift
-  go run ./lab in -- bin/benchmarks run --direct --subject "$subject" --runs "$runs" --scenario "$scenarios" --reports "$parts/$subject" "$@"
+  go run ./lab in -- bin/benchmarks run --direct --subject "$subject" --runs "$runs" --scenario "$scenarios" --reports "$parts/$subject" "$@" || status=$?
 }
 
 go run ./lab check
@@ -52,6 +54,7 @@ controller rollout status
 measure upstream-tuned
 
 fresh_lab
-measure paddock
+measure paddock --scenario sustained
 
 bin/benchmarks merge "$parts"/{floor,upstream,upstream-tuned,paddock}/benchmarks.json
+exit $status

@@ -30,8 +30,10 @@ jobs:
         run: sudo env "PATH=$PATH" make bench-compare
 
       - name: Publish the summary
+        if: ${{ !cancelled() }}
         run: cat reports/benchmarks.md >>"$GITHUB_STEP_SUMMARY"
       - name: Publish the reports
+        if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with:
           name: benchmarks

@@ -55,6 +55,8 @@ controller:
   # The age at which every claim expires, such as 24h, so that a dead client's
   # sandbox is reclaimed. 0s means never.
   maxClaimLifetime: 0s
+  # Give claims a priority level of their own in the API server, apart from refills.
+  flowControl: true
   # The spec of the SandboxPolicy for namespaces that have none named "default". Empty lets nothing out.
   defaultPolicy: {}
   # Requests and limits of each replica.

@@ -3,18 +3,30 @@ package cluster
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 )
 
-// Leader names the pod that holds the lease of Paddock's controller, or returns "".
-func (c *Cluster) Leader(ctx context.Context) (string, error) {
-	lease, err := c.Clientset.CoordinationV1().Leases(c.SystemNamespace).Get(ctx, "paddock-controller", metav1.GetOptions{})
-	if err != nil {
-		return "", fmt.Errorf("find the controller's leader: %w", err)
+const leaseName, silentHolder = "paddock-controller", "benchmark"
+
+// SilenceLeader gives the controller's lease to a holder that never renews it. To a standby that is a
+// crashed leader, which is the slow case: one whose pod is deleted hands the lease over.
+func (c *Cluster) SilenceLeader(ctx context.Context) error {
+	patch := fmt.Appendf(nil, `{"spec":{"holderIdentity":%q}}`, silentHolder)
+	if _, err := c.Clientset.CoordinationV1().Leases(c.SystemNamespace).Patch(ctx, leaseName, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+		return fmt.Errorf("take the controller's lease: %w", err)
 	}
-	pod, _, _ := strings.Cut(ptr.Deref(lease.Spec.HolderIdentity, ""), "_")
-	return pod, nil
+	return nil
+}
+
+// HasLeader reports whether a replica holds the lease.
+func (c *Cluster) HasLeader(ctx context.Context) (bool, error) {
+	lease, err := c.Clientset.CoordinationV1().Leases(c.SystemNamespace).Get(ctx, leaseName, metav1.GetOptions{})
+	if err != nil {
+		return false, err
+	}
+	holder := ptr.Deref(lease.Spec.HolderIdentity, "")
+	return holder != "" && holder != silentHolder, nil
 }

@@ -25,7 +25,7 @@ func (r *Report) Regressions(baseline *Report, subject string, tolerance float64
 			title := fmt.Sprintf("%s (%s nodes): %s", old.Scenario, old.Nodes, was.Title())
 			if is := result.metric(was.Name, was.At); is == nil {
 				found = append(found, title+" was not measured")
-			} else if worse(is.Median, was, tolerance) {
+			} else if worse(*is, was, tolerance) {
 				found = append(found, fmt.Sprintf("%s is %s %s, and was %s", title, is, was.Unit, was))
 			}
 		}
@@ -33,10 +33,12 @@ func (r *Report) Regressions(baseline *Report, subject string, tolerance float64
 	return found, nil
 }
 
-func worse(value float64, was Metric, tolerance float64) bool {
-	switch {
+func worse(is, was Metric, tolerance float64) bool {
+	switch value := is.Median; {
 	case was.Name == Slowest.Name: // One sample decides it.
 		return false
+	case was.Name == Failed.Name: // A median would hide one bad run.
+		return slices.Max(is.Runs) > slices.Max(was.Runs)
 	case was.Name == ServedWarm.Name: // A share that is near its ceiling gets one point.
 		return value < slices.Min(was.Runs)-1
 	case was.HigherIsBetter:

@@ -15,6 +15,7 @@ var (
 	Failed      = Quantity{Name: "failed", Unit: "claims"}
 	Cold        = Quantity{Name: "cold", Unit: "claims"}
 	ServedWarm  = Quantity{Name: "served warm", Unit: "%", HigherIsBetter: true}
+	Depth       = Quantity{Name: "fewest spares", Unit: "sandboxes", HigherIsBetter: true}
 	Throughput  = Quantity{Name: "throughput", Unit: "claims/s", HigherIsBetter: true}
 	Writes      = Quantity{Name: "writes per claim", Unit: "writes"}
 	Fill        = Quantity{Name: "pool fill", Unit: "s"}

@@ -78,6 +78,10 @@ func TestTargetsAreRatiosOfMedians(t *testing.T) {
 		t.Error(diff)
 	}
 
+	r.subject(Paddock).result("claims-fast").Add(Run{Figures: []Figure{Failed.Of(0), Failed.Of(0), Failed.Of(1)}})
+	if r.Judge(); r.Targets[0].Met {
+		t.Error("a scenario with a failed claim met its target")
+	}
 	r.subject(Paddock).result("scale").Error = "timed out"
 	if r.Judge(); r.Targets[4].Met {
 		t.Error("a scenario that was cut short met its target")

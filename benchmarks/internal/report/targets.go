@@ -16,6 +16,14 @@ type Target struct {
 	Met   bool    `json:"met"`
 }
 
+func (t Target) String() string {
+	verdict := "MISSED"
+	if t.Met {
+		verdict = "met"
+	}
+	return fmt.Sprintf("%-6s %s (%s nodes), %s. Measured: %s", verdict, t.Scenario, t.Nodes, t.Goal, number(t.Value))
+}
+
 type goal struct {
 	scenario string
 	Quantity
@@ -34,6 +42,7 @@ var goals = []goal{
 	{scenario: "claims-fast", Quantity: Writes, limit: 8},
 	{scenario: "claims-fast", Quantity: Fill, limit: 0.75, against: []string{Upstream, Tuned}},
 	{scenario: "sustained", Quantity: ServedWarm, limit: 99},
+	{scenario: "sustained", Quantity: Depth, limit: 1},
 	{scenario: "density", Quantity: P99, limit: 1000},
 	{scenario: "scale", Quantity: P99, limit: 1000},
 	{scenario: "scale", Quantity: P99, limit: 2, againstSmallest: true},
@@ -42,7 +51,7 @@ var goals = []goal{
 	{scenario: "scale", Quantity: Takeover, limit: 30},
 }
 
-// Judge lists the goals that the report has the figures for. A scenario that was cut short meets none.
+// Judge lists the goals that the report has the figures for. A scenario that was cut short, or in which a claim failed, meets none.
 func (r *Report) Judge() {
 	r.Targets = []Target{}
 	for _, g := range goals {
@@ -62,11 +71,13 @@ func (r *Report) Judge() {
 			bound, met = "at least", value >= g.limit
 		}
 		r.Targets = append(r.Targets, Target{
-			Scenario: g.scenario, Nodes: result.Nodes, Value: value, Met: met && result.Error == "",
+			Scenario: g.scenario, Nodes: result.Nodes, Value: value, Met: met && result.Error == "" && !slices.ContainsFunc(result.curve(Failed.Name), anyRun),
 			Goal: fmt.Sprintf("%s: %s %s %s", last.Title(), bound, number(g.limit), of),
 		})
 	}
 }
+
+func anyRun(m Metric) bool { return slices.Max(m.Runs) > 0 }
 
 // reference returns what a goal's figure is divided by, and words for it. It is zero if that was not measured.
 func (r *Report) reference(g goal, smallest Metric) (float64, string) {

@@ -2,6 +2,8 @@ package scenario
 
 import (
 	"context"
+	"math"
+	"sync"
 	"time"
 
 	"github.com/paddock-sandbox/paddock/benchmarks/internal/load"
@@ -39,7 +41,12 @@ func warmClaimsAndRefill(count int, gap time.Duration) func(context.Context, *st
 		if err != nil {
 			return run, err
 		}
-		run.Figures = append(run.Figures, report.Writes.Of((after-before)/float64(count)))
+		// Fewer than a create and a status each means that other API servers took some.
+		if writes := (after - before) / float64(count); writes >= 2 {
+			run.Figures = append(run.Figures, report.Writes.Of(writes))
+		} else {
+			s.note("writes were not counted: that takes a single, quiet API server whose /metrics can be read")
+		}
 		if !s.options.Floor {
 			run.Figures = append(run.Figures, report.Fill.Of(filling.Seconds()))
 		}
@@ -52,7 +59,14 @@ func sustained(ctx context.Context, s *stage) (report.Run, error) {
 	if _, err := s.fill(ctx, s.idle(), 100); err != nil {
 		return report.Run{}, err
 	}
+	// A claim that waits for a starting spare is warm too, so the pool's own count is kept as well.
+	var mu sync.Mutex
+	fewest := math.MaxInt
 	samples := load.OpenLoop(ctx, 1200, time.Second/10, func(due time.Time) load.Sample {
+		pool, _ := s.pool(ctx) // One that is gone has no spares.
+		mu.Lock()
+		fewest = min(fewest, int(pool.Status.ReadyReplicas))
+		mu.Unlock()
 		sample := s.claimer.Claim(ctx, warmPool, due)
 		time.Sleep(time.Second)
 		if err := s.claimer.Release(ctx, sample.Claim); err != nil {
@@ -61,7 +75,7 @@ func sustained(ctx context.Context, s *stage) (report.Run, error) {
 		return sample
 	})
 	run := s.summary(samples)
-	run.Figures = append(run.Figures, report.ServedWarm.Of(load.PercentWarm(samples)))
+	run.Figures = append(run.Figures, report.ServedWarm.Of(load.PercentWarm(samples)), report.Depth.Of(float64(fewest)))
 	return run, nil
 }
 

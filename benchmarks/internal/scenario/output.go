@@ -50,14 +50,14 @@ func density(ctx context.Context, s *stage) (report.Run, error) {
 	}
 	var answering float64
 	for range sandboxes {
-		if err := <-answers; err == nil {
+		if failure := <-answers; failure == nil {
 			answering++
 		} else {
-			s.note(err.Error())
+			err = failure
 		}
 	}
 	run.Figures = append(run.Figures, report.Answering.Of(answering), report.Fill.Of(filling.Seconds()))
-	return run, nil
+	return run, err
 }
 
 // claimAndEcho times claims through the SDK, until the first output of a command.

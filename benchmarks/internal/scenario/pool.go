@@ -79,14 +79,18 @@ func (s *stage) createPool(ctx context.Context, name string, size int) error {
 	})
 }
 
+func (s *stage) pool(ctx context.Context) (pool extensions.SandboxWarmPool, err error) {
+	err = s.watched.Get(ctx, client.ObjectKey{Namespace: s.namespace, Name: warmPool}, &pool)
+	return pool, err
+}
+
 func (s *stage) awaitFull(ctx context.Context) error {
 	if s.options.Floor {
 		return nil
 	}
 	what := fmt.Sprintf("the pool to fill (see `kubectl get sandboxes,events -n %s` during a run)", s.namespace)
 	return await(ctx, what, 20*time.Millisecond, func(ctx context.Context) (bool, error) {
-		var pool extensions.SandboxWarmPool
-		err := s.watched.Get(ctx, client.ObjectKey{Namespace: s.namespace, Name: warmPool}, &pool)
+		pool, err := s.pool(ctx)
 		return err == nil && pool.Status.ReadyReplicas >= *pool.Spec.Replicas, client.IgnoreNotFound(err)
 	})
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock-sandbox/paddock/benchmarks/internal/report"
 )
@@ -32,6 +31,14 @@ func scale(ctx context.Context, s *stage) (run report.Run, err error) {
 			return run, err
 		}
 		probe := s.summary(s.claims(ctx, probeClaims, time.Second/5))
+		if size == largest {
+			// Memory is read afterwards, because a new leader lists every Sandbox.
+			took, err := s.replaceLeader(ctx)
+			if err != nil {
+				return run, err
+			}
+			probe.Figures = append(probe.Figures, report.Takeover.Of(took.Seconds()))
+		}
 		controller, controllerErr := s.Memory(ctx, "controller")
 		router, routerErr := s.Memory(ctx, "router")
 		if err := errors.Join(controllerErr, routerErr); err != nil {
@@ -43,11 +50,7 @@ func scale(ctx context.Context, s *stage) (run report.Run, err error) {
 		}
 		held, run.Latencies = size, probe.Latencies
 	}
-	took, err := s.replaceLeader(ctx)
-	if err == nil {
-		run.Figures = append(run.Figures, report.Takeover.Of(took.Seconds()))
-	}
-	return run, err
+	return run, nil
 }
 
 func (s *stage) claimInBulk(ctx context.Context, count int) error {
@@ -63,20 +66,13 @@ func (s *stage) claimInBulk(ctx context.Context, count int) error {
 	return err
 }
 
-// replaceLeader deletes the leader's pod, and returns the time until another has served a claim.
+// replaceLeader returns the time from a leader's silent death until another has served a claim.
 func (s *stage) replaceLeader(ctx context.Context) (time.Duration, error) {
-	old, err := s.Leader(ctx)
-	if err != nil {
+	if err := s.SilenceLeader(ctx); err != nil {
 		return 0, err
 	}
 	began := time.Now()
-	if err := s.Clientset.CoreV1().Pods(s.SystemNamespace).Delete(ctx, old, metav1.DeleteOptions{}); err != nil {
-		return 0, err
-	}
-	if err := await(ctx, "a new leader", 100*time.Millisecond, func(ctx context.Context) (bool, error) {
-		leader, err := s.Leader(ctx)
-		return leader != "" && leader != old, err
-	}); err != nil {
+	if err := await(ctx, "a new leader", 100*time.Millisecond, s.HasLeader); err != nil {
 		return 0, err
 	}
 	sample := s.claimer.Claim(ctx, warmPool, time.Now())

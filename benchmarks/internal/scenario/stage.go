@@ -3,6 +3,7 @@ package scenario
 import (
 	"context"
 	"fmt"
+	"math"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -87,18 +88,25 @@ func (s *stage) close(ctx context.Context) error {
 	})
 }
 
-// rest waits until the pool is full and writes have stopped, and returns the API server's count of them.
-func (s *stage) rest(ctx context.Context) (writes float64, err error) {
-	writes = -1
-	err = await(ctx, "writes to stop", calm, func(ctx context.Context) (bool, error) {
+// rest waits until the pool is full, and for a while until writes have stopped. It returns the API
+// server's count of writes, or NaN if that can't be read or never settles, as on a cluster that others use.
+func (s *stage) rest(ctx context.Context) (float64, error) {
+	before := math.NaN()
+	for range 30 {
 		if err := s.awaitFull(ctx); err != nil {
-			return false, err
+			return 0, err
 		}
-		before := writes
-		writes, err = s.Writes(ctx)
-		return writes == before, err
-	})
-	return writes, err
+		writes, err := s.Writes(ctx)
+		if err == nil && writes == before {
+			return writes, nil
+		}
+		time.Sleep(calm)
+		if err != nil {
+			break
+		}
+		before = writes
+	}
+	return math.NaN(), ctx.Err()
 }
 
 // claims sends warm claims in an open loop.
