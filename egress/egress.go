@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/miekg/dns"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -52,6 +53,7 @@ func Run(ctx context.Context, args []string) error {
 		return fmt.Errorf("find the cluster (outside a pod, pass --kubeconfig): %w", err)
 	}
 	config.UserAgent = "paddock-egress"
+	config.ContentType = runtime.ContentTypeProtobuf // A watch of pods in JSON costs both ends several times as much.
 	cluster, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return err

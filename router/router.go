@@ -13,6 +13,7 @@ import (
 	"os"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -90,7 +91,9 @@ func newHandler(o options, config *rest.Config, log *audit.Log) (*handler, error
 	config = rest.CopyConfig(config)
 	config.UserAgent = "paddock-router"
 	config.QPS = -1 // Each kind of call has its own limit. A shared one would let a flood of one delay the rest.
-	cluster, err := kubernetes.NewForConfig(config)
+	builtIn := rest.CopyConfig(config)
+	builtIn.ContentType = runtime.ContentTypeProtobuf // A watch of pods in JSON costs both ends several times as much.
+	cluster, err := kubernetes.NewForConfig(builtIn)
 	if err != nil {
 		return nil, err
 	}

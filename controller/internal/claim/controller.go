@@ -58,7 +58,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, nil
 	}
 	var claim extensions.SandboxClaim
-	if err := r.Store.Get(ctx, request.NamespacedName, &claim); err != nil || claim.DeletionTimestamp != nil {
+	if err := r.Store.Get(ctx, request.NamespacedName, &claim); err != nil || claim.DeletionTimestamp != nil || r.Store.Ending(ctx, claim.Namespace) {
 		// The garbage collector takes the claim's sandbox.
 		r.ledger.forget(request.NamespacedName)
 		return r.retries.Result(request, 0, client.IgnoreNotFound(err))

@@ -11,12 +11,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
-	"github.com/paddock-sandbox/paddock/controller/internal/pace"
 )
-
-// annotateAfter keeps a claim's annotations out of the way of its first command.
-// A claim that is released sooner never pays for them.
-const annotateAfter = time.Second
 
 // followUp does for a committed claim what nobody was waiting for.
 func (p *pass) followUp(ctx context.Context, sandbox *agents.Sandbox) error {
@@ -62,8 +57,8 @@ func (p *pass) annotate(ctx context.Context, sandbox *agents.Sandbox) error {
 	if p.claim.Annotations[api.AnnotationFirstObserved] != "" {
 		return nil
 	}
-	if left := annotateAfter - p.now.Sub(p.entry.firstSeen); left > 0 || p.Gate.Busy() {
-		p.again(max(left, pace.Retry))
+	if wait := p.Gate.Postpone(p.claim.UID); wait > 0 {
+		p.again(wait)
 		return nil
 	}
 	return client.IgnoreNotFound(p.Store.Edit(ctx, p.claim, func() {

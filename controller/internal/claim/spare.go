@@ -102,11 +102,10 @@ func (p *pass) bind(ctx context.Context, spare *agents.Sandbox, from *source) (*
 	pool := *metav1.GetControllerOf(spare)
 	for {
 		attempt := spare.DeepCopy()
-		err := p.Store.Edit(ctx, attempt, func() {
-			blueprint.HandOver(attempt, from.template, p.claim)
-			// This clears field tracking, which is nearly half of the cost of each write to a Sandbox.
-			attempt.ManagedFields = []metav1.ManagedFieldsEntry{{}}
-		})
+		blueprint.HandOver(attempt, from.template, p.claim)
+		// This clears field tracking, which is nearly half of the cost of each write to a Sandbox.
+		attempt.ManagedFields = []metav1.ManagedFieldsEntry{{}}
+		err := p.Store.Save(ctx, attempt)
 		if err == nil {
 			p.entry.pick = attempt
 			return attempt, nil

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -33,15 +34,32 @@ func TestWarmClaimIsReadyAfterTwoWrites(t *testing.T) {
 	w.eventually(func() error { return unless(first.Load() != nil, "the claim has no status") })
 	w.equal("the first status is Ready", has(first.Load().Status.Conditions, "Ready=True"), true)
 	w.equal("writes", w.writes()[before:before+2], []string{
-		"PATCH /apis/agents.x-k8s.io/v1beta1/namespaces/" + w.namespace + "/sandboxes/" + spare,
+		"PUT /apis/agents.x-k8s.io/v1beta1/namespaces/" + w.namespace + "/sandboxes/" + spare,
 		"PUT /apis/extensions.agents.x-k8s.io/v1beta1/namespaces/" + w.namespace + "/sandboxclaims/job/status",
 	})
+}
+
+func isBind(write string) bool {
+	return strings.HasPrefix(write, "PUT ") && strings.Contains(write, "/sandboxes/") && !strings.HasSuffix(write, "/status")
+}
+
+func TestNothingIsStartedInANamespaceThatIsBeingDeleted(t *testing.T) {
+	w := exclusive(t)
+	w.start(faults{})
+	w.sandbox("box", plainPod)
+	w.sandboxIs("box", "Ready=True")
+	w.remove("Namespace", w.namespace)
+	w.settle()
+	before := len(w.writes())
+	w.remove("Pod", "box")
+	w.settle()
+	w.equal("writes", w.writes()[before:], []string{})
 }
 
 func TestBindWhoseAnswerIsLostTakesNoSecondSpare(t *testing.T) {
 	w, lost := exclusive(t), false
 	w.start(faults{lag: 500 * time.Millisecond, lagging: "/sandboxes", loseAnswer: func(write string) bool {
-		first := !lost && strings.HasPrefix(write, "PATCH ") && strings.Contains(write, w.namespace+"/sandboxes/")
+		first := !lost && isBind(write)
 		lost = lost || first
 		return first
 	}})
@@ -50,7 +68,7 @@ func TestBindWhoseAnswerIsLostTakesNoSecondSpare(t *testing.T) {
 	w.warm(2)
 	w.claim("job")
 	w.equal("launch", launchType(w.served("job")), "warm")
-	w.equal("binds", len(w.writes("PATCH", "/sandboxes/")), 1)
+	w.equal("binds", len(slices.DeleteFunc(w.writes(w.namespace), func(write string) bool { return !isBind(write) })), 1)
 }
 
 func TestAtRestOnlyTheLeaseIsWritten(t *testing.T) {

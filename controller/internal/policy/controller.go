@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/cache"
@@ -66,8 +65,7 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 
 // Reconcile brings the network policies of the namespace request.Name in line with its templates and SandboxPolicies.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	var namespace corev1.Namespace
-	if err := r.Store.Get(ctx, request.NamespacedName, &namespace); err == nil && namespace.DeletionTimestamp != nil {
+	if r.Store.Ending(ctx, request.Name) {
 		return r.retries.Result(request, 0, nil)
 	}
 	var (

@@ -51,6 +51,8 @@ type record struct {
 	// warned is the reason of the last stall that was reported.
 	warned  string
 	savedAt time.Time
+	// refilling is set from when a refill starts until the pool is full.
+	refilling bool
 }
 
 // pass is one reconciliation of one pool.
@@ -84,7 +86,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, nil
 	}
 	var pool extensions.SandboxWarmPool
-	if err := r.Store.Get(ctx, request.NamespacedName, &pool); err != nil || pool.DeletionTimestamp != nil {
+	if err := r.Store.Get(ctx, request.NamespacedName, &pool); err != nil || pool.DeletionTimestamp != nil || r.Store.Ending(ctx, pool.Namespace) {
 		r.mu.Lock()
 		delete(r.records, request.NamespacedName)
 		r.mu.Unlock()

@@ -71,6 +71,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if sandbox.DeletionTimestamp != nil || role.AliasOf(&sandbox) != "" || r.Store.Stale(&sandbox) {
 		return reconcile.Result{}, nil
 	}
+	if r.Store.Ending(ctx, sandbox.Namespace) {
+		return r.retries.Result(request, 0, nil)
+	}
 	if role.Pool(&sandbox) != nil && r.Gate.Busy() {
 		return reconcile.Result{RequeueAfter: pace.Retry}, nil
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -149,15 +150,26 @@ func (p *pass) tendPods(ctx context.Context) (err error) {
 }
 
 func (p *pass) syncPodMetadata(ctx context.Context, pod *corev1.Pod, fence string) error {
-	// Only the fence is urgent. The other labels can wait for the claims being served.
-	if pod.Labels[api.LabelFence] == fence && p.Gate.Busy() {
+	sync := func(pod *corev1.Pod) {
+		p.takeOver(pod)
+		podspec.SyncMetadata(&pod.ObjectMeta, p.sandbox, fence)
+	}
+	synced := &corev1.Pod{ObjectMeta: *pod.ObjectMeta.DeepCopy()}
+	if sync(synced); equality.Semantic.DeepEqual(synced.ObjectMeta, pod.ObjectMeta) {
+		return nil
+	}
+	switch {
+	case pod.Labels[api.LabelFence] != fence: // The fence cannot wait.
+	case p.sandbox.Generation == 1: // Nobody has asked for metadata, so this is only bookkeeping.
+		if wait := p.Gate.Postpone(pod.UID); wait > 0 {
+			p.again(wait)
+			return nil
+		}
+	case p.Gate.Busy():
 		p.again(pace.Retry)
 		return nil
 	}
-	return update(ctx, p, "pod", pod, func(pod *corev1.Pod) {
-		p.takeOver(pod)
-		podspec.SyncMetadata(&pod.ObjectMeta, p.sandbox, fence)
-	})
+	return update(ctx, p, "pod", pod, sync)
 }
 
 func (p *pass) removePods(ctx context.Context) error {

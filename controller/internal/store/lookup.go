@@ -93,6 +93,12 @@ func (s *Store) Node(ctx context.Context, name string) NodeState {
 	return StateOf(&node)
 }
 
+// Ending reports whether a namespace is being deleted. It takes nothing new, and Kubernetes removes all that is in it.
+func (s *Store) Ending(ctx context.Context, name string) bool {
+	var namespace corev1.Namespace
+	return s.Get(ctx, types.NamespacedName{Name: name}, &namespace, client.UnsafeDisableDeepCopy) == nil && namespace.DeletionTimestamp != nil
+}
+
 // Requests lists cached objects as work for their reconciler.
 func (s *Store) Requests(ctx context.Context, list client.ObjectList, options ...client.ListOption) []reconcile.Request {
 	var requests []reconcile.Request

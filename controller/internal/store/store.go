@@ -64,6 +64,15 @@ func (s *Store) SaveStatus(ctx context.Context, object client.Object) error {
 	return err
 }
 
+// Save writes a whole object if it has not changed since it was read. It costs the API server less than a patch.
+func (s *Store) Save(ctx context.Context, object client.Object) error {
+	err := s.Update(ctx, object)
+	if err == nil {
+		s.Saw(object)
+	}
+	return err
+}
+
 // Edit applies change to an object and patches it, if it has not changed since it was read.
 func (s *Store) Edit(ctx context.Context, object client.Object, change func()) error {
 	before := object.DeepCopyObject().(client.Object)

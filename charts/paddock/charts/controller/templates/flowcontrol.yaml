@@ -31,7 +31,7 @@ spec:
     - subjects:
         - {kind: ServiceAccount, serviceAccount: {name: paddock-controller, namespace: {{ .Release.Namespace | quote }}}}
       resourceRules:
-        - {apiGroups: [agents.x-k8s.io], resources: [sandboxes], verbs: [get, patch], namespaces: ["*"]}
+        - {apiGroups: [agents.x-k8s.io], resources: [sandboxes], verbs: [get, update], namespaces: ["*"]}
         - {apiGroups: [extensions.agents.x-k8s.io], resources: [sandboxclaims/status], verbs: [update], namespaces: ["*"]}
         - {apiGroups: [extensions.agents.x-k8s.io], resources: [sandboxtemplates, sandboxwarmpools], verbs: [get], namespaces: ["*"]}
 ---

@@ -7,7 +7,7 @@ metadata:
 rules:
   - apiGroups: [agents.x-k8s.io]
     resources: [sandboxes]
-    verbs: [get, list, watch, create, patch, delete]
+    verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [extensions.agents.x-k8s.io]
     resources: [sandboxclaims]
     verbs: [get, list, watch, patch, delete]

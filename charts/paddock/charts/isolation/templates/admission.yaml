@@ -36,6 +36,9 @@ spec:
       - {apiGroups: [agents.x-k8s.io], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [sandboxes]}
       - {apiGroups: [extensions.agents.x-k8s.io], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [sandboxtemplates]}
   matchConditions:
+    # Its Sandboxes come from templates that were checked, and it checks their pods itself.
+    - name: not-the-controller
+      expression: request.userInfo.username != {{ printf "system:serviceaccount:%s:paddock-controller" .Release.Namespace | toJson }}
     # An object from before these rules can still be suspended, relabelled and deleted.
     - name: new-or-changed
       expression: oldObject == null || object.spec.podTemplate != oldObject.spec.podTemplate
