@@ -9,5 +9,5 @@ trap 'go run ./lab down' EXIT
 go run ./lab down
 go run ./lab up --cni cilium
 # The later --cni wins.
-make --no-print-directory conformance PROFILE=isolation RUN='/(network|egress)-' ARGS="$(cat hack/lab-conformance-flags) --cni cilium"
+make --no-print-directory conformance PROFILE=isolation RUN='/(network|egress)-' ARGS="$(cat hack/lab-conformance-flags) --cni cilium --starts 20"
 go test -count=1 -timeout 30m ./test/cilium
