@@ -1,0 +1,84 @@
+package saved
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+)
+
+// draftName holds a manifest until it is whole. No listed file can have this name.
+const draftName = ".manifest.new"
+
+// Seal records the files in dir in a manifest based on m, and puts all of it on disk.
+// The digest is the SHA-256 of manifest.json, as "sha256:<hex>".
+func Seal(dir string, m Manifest) (sealed Manifest, digest string, err error) {
+	text, err := seal(dir, &m)
+	if err != nil {
+		return Manifest{}, "", fmt.Errorf("seal the snapshot in %s: %w", dir, err)
+	}
+	return m, digestOf(text), nil
+}
+
+func seal(dir string, m *Manifest) ([]byte, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	m.Format, m.Files = currentFormat, nil
+	for _, entry := range entries {
+		if entry.Name() == manifestName || entry.Name() == draftName {
+			continue
+		}
+		file, err := syncAndDescribe(dir, entry.Name())
+		if err != nil {
+			return nil, err
+		}
+		m.Files = append(m.Files, file)
+	}
+	text, err := json.Marshal(m)
+	if err != nil {
+		return nil, err
+	}
+	// What could not be read back is never sealed.
+	if _, err := parseManifest(text); err != nil {
+		return nil, err
+	}
+	return text, writeManifest(dir, text)
+}
+
+func syncAndDescribe(dir, name string) (File, error) {
+	file, _, err := openRegular(filepath.Join(dir, name))
+	if err != nil {
+		return File{}, err
+	}
+	defer file.Close()
+	size, sum, err := copySummed(context.Background(), io.Discard, file)
+	return File{Name: name, Size: size, CRC32C: sum}, errors.Join(err, file.Sync())
+}
+
+// writeManifest makes the manifest appear whole or not at all, also across a crash.
+func writeManifest(dir string, text []byte) error {
+	draft := filepath.Join(dir, draftName)
+	if err := os.WriteFile(draft, text, 0o600); err != nil {
+		return err
+	}
+	if err := syncPath(draft); err != nil {
+		return err
+	}
+	if err := os.Rename(draft, filepath.Join(dir, manifestName)); err != nil {
+		return err
+	}
+	return syncPath(dir)
+}
+
+func syncPath(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
+}

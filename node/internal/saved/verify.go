@@ -1,0 +1,44 @@
+package saved
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+)
+
+// Verify checks that dir holds exactly the snapshot with this identity and manifest digest.
+// The error is fs.ErrNotExist only if dir is absent, and ErrCorrupt for any damage.
+func Verify(ctx context.Context, dir string, want Identity, digest string) (Manifest, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return Manifest{}, err
+	}
+	m, found, err := Read(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Manifest{}, corrupt("%s is missing", manifestName)
+	}
+	if err != nil {
+		return Manifest{}, err
+	}
+	if found != digest {
+		return Manifest{}, corrupt("its manifest has the digest %s instead of %s", found, digest)
+	}
+	if err := m.BelongsTo(want); err != nil {
+		return Manifest{}, err
+	}
+	for _, entry := range entries {
+		listed := slices.ContainsFunc(m.Files, func(f File) bool { return f.Name == entry.Name() })
+		if !listed && entry.Name() != manifestName {
+			return Manifest{}, corrupt("%q is not in its manifest", entry.Name())
+		}
+	}
+	for _, file := range m.Files {
+		if err := file.copyFrom(ctx, io.Discard, dir); err != nil {
+			return Manifest{}, err
+		}
+	}
+	return m, nil
+}
