@@ -26,7 +26,7 @@ func boot(c Config, listener *os.File) error {
 		c.mountFileSystems, mountSys,
 		func() error { return maskSysctls(kubeletSysctls) },
 		func() error { return syscall.Sethostname([]byte(nodeName)) },
-		c.writeConfigFiles, n.connectLinks, serveOutside, n.issueCredentials,
+		c.writeConfigFiles, n.connectLinks, serveOutside, n.startStore, n.issueCredentials,
 		n.startAPIServer, n.startControllers, n.startKubelet, n.startPodNetwork, n.startVolumes, n.announceReady,
 	} {
 		if err := step(); err != nil {
@@ -51,12 +51,15 @@ func (n *node) run(program string, args ...string) error {
 
 // start runs a program for as long as the node lives. A half-working cluster would mislead, so its end stops the node.
 func (n *node) start(program string, args ...string) error {
+	return n.startCommand(program, exec.Command(program, args...))
+}
+
+func (n *node) startCommand(program string, cmd *exec.Cmd) error {
 	log, err := os.Create(n.Log(program))
 	if err != nil {
 		return err
 	}
 	defer log.Close()
-	cmd := exec.Command(program, args...)
 	cmd.Stdout, cmd.Stderr = log, log
 	if err := cmd.Start(); err != nil {
 		return err

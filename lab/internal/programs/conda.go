@@ -29,13 +29,16 @@ func condaPath(cacheDir, program string) string {
 }
 
 func installConda(ctx context.Context, cacheDir string) error {
-	prefix := condaPrefix(cacheDir)
+	if err := fillPrefix(ctx, condaPrefix(cacheDir), condaPackages...); err != nil {
+		return fmt.Errorf("%w\nTo build these programs from source instead, take micromamba off PATH", err)
+	}
+	return nil
+}
+
+func fillPrefix(ctx context.Context, prefix string, packages ...string) error {
 	return cache.Fill(prefix, func() error {
-		run.Progress("installing %s", strings.Join(condaPackages, " "))
-		args := append([]string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}, condaPackages...)
-		if err := run.Quiet(exec.CommandContext(ctx, "micromamba", args...)); err != nil {
-			return fmt.Errorf("%w\nTo build these programs from source instead, take micromamba off PATH", err)
-		}
-		return nil
+		run.Progress("installing %s", strings.Join(packages, " "))
+		args := append([]string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}, packages...)
+		return run.Quiet(exec.CommandContext(ctx, "micromamba", args...))
 	})
 }

@@ -14,6 +14,9 @@ var condaPackages = []string{
 	"coredns=1.8.4",
 }
 
+// storePackage is the S3 store for snapshots.
+const storePackage = "seaweedfs=4.18"
+
 const withoutExtraSnapshotters = "no_btrfs,no_devmapper,no_zfs"
 
 // modules are always built from source.

@@ -37,6 +37,11 @@ func Provision(ctx context.Context, checkout, cacheDir string, need Need) (strin
 		}
 		slow = nil
 	}
+	store, err := storeProgram(ctx, cacheDir)
+	if err != nil {
+		return "", fmt.Errorf("%w\nTo go without an S3 store, take micromamba off PATH", err)
+	}
+	maps.Copy(paths, store)
 	if need == CiliumNode {
 		files, err := ciliumFiles(ctx, checkout, cacheDir)
 		if err != nil {
