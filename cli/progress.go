@@ -9,11 +9,16 @@ import (
 	"github.com/paddock-sandbox/paddock/client"
 )
 
-// showProgress prints why a claim is waiting, at most once a second, so that a
-// quick claim prints nothing. Nothing is printed after stop returns.
+// showProgress prints why a claim is waiting.
 func showProgress(cmd *cobra.Command) (report func(client.ClaimStatus), stop func()) {
+	return showWaiting(cmd, "a sandbox", &client.ClaimStatus{Reason: "Pending", Message: "the controller has not answered yet"})
+}
+
+// showWaiting prints what is awaited and why, at most once a second, so that a
+// quick step prints nothing. Nothing is printed after stop returns.
+func showWaiting(cmd *cobra.Command, what string, first *client.ClaimStatus) (report func(client.ClaimStatus), stop func()) {
 	var latest atomic.Pointer[client.ClaimStatus]
-	latest.Store(&client.ClaimStatus{Reason: "Pending", Message: "the controller has not answered yet"})
+	latest.Store(first)
 	done := make(chan struct{})
 	go func() {
 		for {
@@ -21,8 +26,10 @@ func showProgress(cmd *cobra.Command) (report func(client.ClaimStatus), stop fun
 			case <-done:
 				return
 			case <-time.After(time.Second):
-				if status := latest.Swap(nil); status != nil {
-					notify(cmd, "waiting for a sandbox: %s: %s", status.Reason, status.Message)
+				if status := latest.Swap(nil); status != nil && status.Reason == "" {
+					notify(cmd, "waiting for %s", what)
+				} else if status != nil {
+					notify(cmd, "waiting for %s: %s: %s", what, status.Reason, oneLine(status.Message))
 				}
 			}
 		}

@@ -5,10 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 
@@ -17,13 +14,7 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/tracing"
 )
 
-const (
-	claimsResource = "sandboxclaims"
-
-	defaultClaimTimeout = 3 * time.Minute
-	releaseTimeout      = 30 * time.Second
-	createGrace         = 5 * time.Second
-)
+const createdBy = "go-client"
 
 // ClaimOptions says which sandbox to claim.
 type ClaimOptions struct {
@@ -57,17 +48,18 @@ func (c *Client) claim(ctx context.Context, opts ClaimOptions) (*Sandbox, error)
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	if _, ok := ctx.Deadline(); !ok {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, defaultClaimTimeout)
-		defer cancel()
-	}
+	ctx, cancel := withDefaultDeadline(ctx)
+	defer cancel()
 	c.transport.Prepare()
 
 	// We choose the name, so that we can clean up even if the reply is lost.
 	sandbox := &Sandbox{client: c, namespace: cmp.Or(opts.Namespace, c.namespace), claim: "sandbox-claim-" + rand.String(12)}
-	claim, err := c.createClaim(ctx, sandbox, opts.Pool)
-	if err != nil {
+	claim := &extensions.SandboxClaim{
+		ObjectMeta: metav1.ObjectMeta{Namespace: sandbox.namespace, Name: sandbox.claim, Labels: map[string]string{api.LabelCreatedBy: createdBy}},
+		Spec:       extensions.SandboxClaimSpec{WarmPoolRef: extensions.Reference{Name: opts.Pool}},
+	}
+	tracing.Annotate(ctx, &claim.ObjectMeta)
+	if err := c.claims.create(ctx, claim); err != nil {
 		if mayHaveSucceeded(err) {
 			_ = sandbox.Release(ctx) // The first error is the one that explains.
 		}
@@ -77,8 +69,13 @@ func (c *Client) claim(ctx context.Context, opts ClaimOptions) (*Sandbox, error)
 		return nil, fmt.Errorf("claim from pool %s/%s: %w", sandbox.namespace, opts.Pool, err)
 	}
 
-	wait := claimWait{kube: c.kube, progress: opts.Progress}
-	if sandbox.name, err = wait.untilReady(ctx, claim); err != nil {
+	wait := readyWait{progress: opts.Progress}
+	err := c.claims.follow(ctx, claim.Namespace, claim.Name, claim.ResourceVersion, func(now *extensions.SandboxClaim) (bool, error) {
+		sandbox.name = now.Status.Sandbox.Name
+		ready, err := wait.observe(now.Status.Conditions)
+		return ready && sandbox.name != "", err
+	})
+	if err != nil {
 		failure := &ClaimError{Namespace: sandbox.namespace, Pool: opts.Pool, Status: wait.status}
 		if !errors.Is(err, errFinalStatus) {
 			failure.Err = err
@@ -89,33 +86,4 @@ func (c *Client) claim(ctx context.Context, opts ClaimOptions) (*Sandbox, error)
 		return nil, failure
 	}
 	return sandbox, nil
-}
-
-// createClaim outlasts ctx a little: a create abandoned in flight could land
-// after the delete that was meant to undo it.
-func (c *Client) createClaim(ctx context.Context, sandbox *Sandbox, pool string) (*extensions.SandboxClaim, error) {
-	lenient, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(createGrace, cancel) })()
-
-	claim := &extensions.SandboxClaim{
-		ObjectMeta: metav1.ObjectMeta{Name: sandbox.claim, Labels: map[string]string{api.LabelCreatedBy: "go-client"}},
-		Spec:       extensions.SandboxClaimSpec{WarmPoolRef: extensions.Reference{Name: pool}},
-	}
-	tracing.Annotate(ctx, &claim.ObjectMeta)
-	err := c.kube.Post().Namespace(sandbox.namespace).Resource(claimsResource).Body(claim).Do(lenient).Into(claim)
-	if errors.Is(err, context.Canceled) {
-		err = fmt.Errorf("the API server did not answer: %w", ctx.Err())
-	}
-	return claim, err
-}
-
-func mayHaveSucceeded(err error) bool {
-	status, answered := errors.AsType[*apierrors.StatusError](err)
-	return !answered || status.Status().Code >= http.StatusInternalServerError
-}
-
-// isUnknownKind tells a missing CRD from a missing namespace.
-func isUnknownKind(err error) bool {
-	return apierrors.IsNotFound(err) && apierrors.IsUnexpectedServerError(err)
 }

@@ -1,18 +1,23 @@
-// Package client claims Paddock sandboxes, runs commands in them and moves
-// files in and out.
+// Package client claims Paddock sandboxes, runs commands in them, moves files
+// in and out, and suspends, saves and forks them.
 package client
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"net/http"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/internal/routerconn"
 )
 
@@ -30,7 +35,9 @@ type Options struct {
 
 // Client talks to one cluster. It is safe for concurrent use.
 type Client struct {
-	kube      rest.Interface
+	claims    resource[*extensions.SandboxClaim]
+	sandboxes resource[*agents.Sandbox]
+	snapshots resource[*v1alpha1.SandboxSnapshot]
 	namespace string
 	transport *routerconn.Transport
 	router    *http.Client
@@ -50,7 +57,7 @@ func New(opts Options) (*Client, error) {
 			return nil, fmt.Errorf("load the kubeconfig (set KUBECONFIG to choose one): %w", err)
 		}
 	}
-	if c.kube, err = newKubeClient(config); err != nil {
+	if err := c.connectAPI(config); err != nil {
 		return nil, err
 	}
 	if c.transport, err = routerconn.New(config, routerconn.Options{URL: opts.RouterURL, Namespace: opts.RouterNamespace}); err != nil {
@@ -73,20 +80,30 @@ func (c *Client) Close() {
 	c.transport.Close()
 }
 
-// newKubeClient needs no discovery, so a claim is the first request it makes.
-func newKubeClient(config *rest.Config) (rest.Interface, error) {
+// connectAPI needs no discovery, so a claim is the first request the client makes.
+func (c *Client) connectAPI(config *rest.Config) error {
 	scheme := runtime.NewScheme()
-	if err := extensions.AddToScheme(scheme); err != nil {
-		return nil, err
+	if err := errors.Join(extensions.AddToScheme(scheme), agents.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+		return err
 	}
 	config = rest.CopyConfig(config)
 	config.APIPath = "/apis"
-	config.ContentConfig = rest.ContentConfig{
-		GroupVersion:         &extensions.GroupVersion,
-		NegotiatedSerializer: serializer.NewCodecFactory(scheme).WithoutConversion(),
-	}
+	config.ContentConfig = rest.ContentConfig{NegotiatedSerializer: serializer.NewCodecFactory(scheme).WithoutConversion()}
 	if config.QPS == 0 {
 		config.QPS = -1 // client-go's default of 5 a second would queue a burst of claims.
 	}
-	return rest.RESTClientFor(config)
+	shared, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return err
+	}
+	group := func(version schema.GroupVersion) rest.Interface {
+		config.GroupVersion = &version
+		kube, failure := rest.RESTClientForConfigAndClient(config, shared)
+		err = cmp.Or(err, failure)
+		return kube
+	}
+	c.claims = resource[*extensions.SandboxClaim]{group(extensions.GroupVersion), "sandboxclaims", "claim"}
+	c.sandboxes = resource[*agents.Sandbox]{group(agents.GroupVersion), "sandboxes", "Sandbox"}
+	c.snapshots = resource[*v1alpha1.SandboxSnapshot]{group(v1alpha1.GroupVersion), "sandboxsnapshots", "snapshot"}
+	return err
 }

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -46,6 +47,29 @@ func (e *ClaimError) Error() string {
 
 func (e *ClaimError) Unwrap() error { return e.Err }
 
+// SaveError means that a sandbox's memory was not saved. The sandbox still runs.
+type SaveError struct {
+	// Reason is SaveFailed or, for a snapshot of a sandbox that can't have one, Refused.
+	Reason, Message string
+}
+
+func (e *SaveError) Error() string { return e.Reason + ": " + e.Message }
+
+// ForkError means that a fork did not start with its snapshot's memory.
+type ForkError struct {
+	Namespace, Snapshot string
+	// Status is the last one seen, such as SnapshotUnavailable or MemoryLost. It may be empty.
+	Status ClaimStatus
+	// Err is what ended the attempt. It is nil if Status itself is final.
+	Err error
+}
+
+func (e *ForkError) Error() string {
+	return fmt.Sprintf("no fork from snapshot %s/%s: %v", e.Namespace, e.Snapshot, e.Status.explain(cmp.Or(e.Err, errFinalStatus)))
+}
+
+func (e *ForkError) Unwrap() error { return e.Err }
+
 // StartError means that the sandbox could not start a command.
 type StartError struct {
 	// ExitCode is what a shell would report: 127 if the program is missing, else 126.
@@ -60,7 +84,7 @@ func (e *StartError) Error() string { return e.Message }
 // sandbox that the caller may not use.
 type RequestError struct {
 	StatusCode int
-	// Reason is set if the router refused: for example Forbidden, NotReady or Expired.
+	// Reason is set if the router refused: for example Forbidden, NotReady, Suspended or Expired.
 	Reason  string
 	Message string
 

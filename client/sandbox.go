@@ -3,19 +3,17 @@ package client
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/paddock-sandbox/paddock/internal/routerwire"
 	"github.com/paddock-sandbox/paddock/internal/tracing"
 )
 
-// Sandbox is a claimed sandbox. It is safe for concurrent use.
+// Sandbox is a sandbox that was claimed, forked or attached to. It is safe for concurrent use.
 type Sandbox struct {
 	client    *Client
 	namespace string
@@ -30,25 +28,20 @@ func (s *Sandbox) Name() string { return s.name }
 // Namespace holds the Sandbox and its claim.
 func (s *Sandbox) Namespace() string { return s.namespace }
 
-// ClaimName is the name of the SandboxClaim.
+// ClaimName is the name of the SandboxClaim. It is empty for a Sandbox outside any claim.
 func (s *Sandbox) ClaimName() string { return s.claim }
 
 // Warm reports whether the sandbox was already running in its pool.
-func (s *Sandbox) Warm() bool { return s.name != s.claim }
+func (s *Sandbox) Warm() bool { return s.claim != "" && s.name != s.claim }
 
-// Release deletes the claim, which destroys the sandbox and its files. It works
-// even if ctx has ended, so that it can be deferred, and takes at most 30
-// seconds. Releasing twice is not an error.
+// Release deletes the claim, or the Sandbox if it has none, which destroys the
+// sandbox and its files. It works even if ctx has ended, so that it can be
+// deferred, and takes at most 30 seconds. Releasing twice is not an error.
 func (s *Sandbox) Release(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
-	defer cancel()
-	err := retry(ctx, mayHaveSucceeded, func() error {
-		return s.client.kube.Delete().Namespace(s.namespace).Resource(claimsResource).Name(s.claim).Do(ctx).Error()
-	})
-	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("release the sandbox (try `kubectl -n %s delete sandboxclaim %s`): %w", s.namespace, s.claim, err)
+	if s.claim == "" {
+		return s.client.sandboxes.delete(ctx, s.namespace, s.name)
 	}
-	return nil
+	return s.client.claims.delete(ctx, s.namespace, s.claim)
 }
 
 // traced puts work that is in no trace of the caller's into the claim's.

@@ -12,9 +12,6 @@ import (
 	"strconv"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
-	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/internal/routerconn"
 	"github.com/paddock-sandbox/paddock/internal/routerwire"
 )
@@ -49,28 +46,15 @@ func (c *Client) Token(ctx context.Context, opts TokenOptions) (Token, error) {
 	}
 	c.transport.Prepare()
 	token := Token{Namespace: cmp.Or(opts.Namespace, c.namespace)}
-	var err error
-	if token.Sandbox, err = c.sandboxName(ctx, token.Namespace, opts.Name); err == nil {
+	claimed, err := c.claimedSandbox(ctx, token.Namespace, opts.Name)
+	if err == nil {
+		token.Sandbox = cmp.Or(claimed, opts.Name)
 		err = retry(ctx, isTransient, func() error { return c.mint(ctx, &token, ttl) })
 	}
 	if err != nil {
 		return Token{}, fmt.Errorf("get a token for %s/%s: %w", token.Namespace, opts.Name, err)
 	}
 	return token, nil
-}
-
-// sandboxName returns the Sandbox of the claim with that name, or else the name itself.
-func (c *Client) sandboxName(ctx context.Context, namespace, name string) (string, error) {
-	var claim extensions.SandboxClaim
-	switch err := c.kube.Get().Namespace(namespace).Resource(claimsResource).Name(name).Do(ctx).Into(&claim); {
-	case apierrors.IsNotFound(err) || apierrors.IsForbidden(err):
-		return name, nil
-	case err != nil:
-		return "", err
-	case claim.Status.Sandbox.Name == "":
-		return "", errors.New("the claim has no sandbox; wait for its Ready condition")
-	}
-	return claim.Status.Sandbox.Name, nil
 }
 
 func (c *Client) mint(ctx context.Context, token *Token, ttl time.Duration) error {

@@ -17,6 +17,7 @@ type Settings struct {
 	// RuntimeKinds gives gvisor, kata or runc for each allowed RuntimeClass.
 	RuntimeKinds        map[string]string
 	Seccomp, FenceCheck bool
+	MemorySleep         bool
 }
 
 // SettingsOf reads the controller's container.
@@ -35,6 +36,7 @@ func SettingsOf(container corev1.Container) Settings {
 		GuestImage: flags["--guest-image"], GuestPullSecrets: list(flags["--guest-pull-secrets"]),
 		NetworkMode: flags["--network-mode"], DefaultClass: flags["--runtime-class"], RuntimeKinds: map[string]string{},
 		Seccomp: flags["--seccomp"] != "false", FenceCheck: flags["--fence-check"] != "false",
+		MemorySleep: flags["--memory-sleep"] == "true",
 	}
 	for _, entry := range list(flags["--runtime-classes"]) {
 		class, kind, _ := strings.Cut(entry, "=")

@@ -8,6 +8,8 @@ spec:
     requests.cpu: {{ .Values.quota.cpu | quote }}
     requests.memory: {{ .Values.quota.memory | quote }}
     pods: {{ int .Values.quota.pods | quote }}
+    {{- /* Snapshots fill the nodes' disks, and a sandbox that sleeps with its memory has one but no pod. */}}
+    count/sandboxsnapshots.paddock.dev: {{ mul 10 (int .Values.quota.pods) | quote }}
     services.loadbalancers: "0"
     services.nodeports: "0"
 ---

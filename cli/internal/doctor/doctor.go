@@ -57,6 +57,7 @@ var checks = []check{
 	{"components", nil, (*exam).checkComponents},
 	{"runtimes", needsRelease, (*exam).checkRuntimes},
 	{"profiles", needsRelease, (*exam).checkProfiles},
+	{"sleep", needsRelease, (*exam).checkSleep},
 	{"admission", needsRelease, (*exam).checkAdmission},
 	{"claim", needsLeave, (*exam).checkClaim},
 	{"kernel", needsProbe, (*exam).checkKernel},

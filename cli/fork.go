@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock-sandbox/paddock/client"
+	"github.com/paddock-sandbox/paddock/internal/bounds"
+)
+
+type forkFlags struct {
+	stepFlags
+	snapshot string
+	count    int
+}
+
+func newForkCommand(clusterFlags *clusterFlags) *cobra.Command {
+	flags := forkFlags{stepFlags: stepFlags{cluster: clusterFlags}}
+	cmd := &cobra.Command{
+		Use:   "fork [flags] (NAME | --snapshot SNAPSHOT)",
+		Short: "Start copies of a running sandbox or of a snapshot",
+		Long: `Start new sandboxes that carry on from where another is, and print their names.
+
+NAME is a SandboxClaim's or a Sandbox's, with no PersistentVolumeClaims. Either
+all the forks start or none is left. They share any secrets that were in memory.
+A claim's forks are claims, and a bare Sandbox's are Sandboxes: remove them with
+kubectl delete.`,
+		Example: `  paddock fork -n agent-sandbox my-claim --count 5
+  paddock fork -n agent-sandbox --snapshot model-loaded`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 1 || (len(args) == 1) == (flags.snapshot != "") {
+				return errors.New("name either one sandbox or a snapshot, as in `paddock fork my-claim` or `paddock fork --snapshot my-snapshot`")
+			}
+			if err := bounds.Check("--count", flags.count, 1, client.MaxForks); err != nil {
+				return err
+			}
+			var forks []*client.Sandbox
+			err := flags.await(cmd, "the forks to start", func(ctx context.Context, s step) (err error) {
+				forks, err = flags.start(ctx, s, args)
+				return err
+			})
+			if err != nil {
+				return err
+			}
+			return flags.print(cmd.OutOrStdout(), forks)
+		},
+	}
+	flags.register(cmd)
+	cmd.Flags().StringVar(&flags.snapshot, "snapshot", "", "SandboxSnapshot to start from, instead of a sandbox")
+	cmd.Flags().IntVar(&flags.count, "count", 1, fmt.Sprintf("how many forks, at most %d", client.MaxForks))
+	return cmd
+}
+
+func (f *forkFlags) start(ctx context.Context, s step, args []string) ([]*client.Sandbox, error) {
+	if f.snapshot != "" {
+		return s.client.ForkMany(ctx, client.ForkOptions{Namespace: s.namespace, Snapshot: f.snapshot, Progress: s.report}, f.count)
+	}
+	source, err := s.attach(ctx, args[0])
+	if err != nil {
+		return nil, err
+	}
+	return source.Fork(ctx, f.count)
+}
+
+func (f *forkFlags) print(w io.Writer, forks []*client.Sandbox) error {
+	var list []sandboxJSON
+	for _, fork := range forks {
+		list = append(list, identify(fork))
+	}
+	if f.output.json {
+		return printJSON(w, list)
+	}
+	for _, fork := range list {
+		if _, err := fmt.Fprintln(w, fork.Name); err != nil {
+			return err
+		}
+	}
+	return nil
+}

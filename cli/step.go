@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock-sandbox/paddock/client"
+)
+
+// stepFlags are shared by the commands that ask the controller for something and wait for it.
+type stepFlags struct {
+	cluster *clusterFlags
+	output  outputFlag
+	timeout time.Duration
+}
+
+// step is one run of such a command.
+type step struct {
+	*cluster
+	report func(client.ClaimStatus)
+}
+
+func (f *stepFlags) register(cmd *cobra.Command) {
+	f.output.register(cmd)
+	cmd.Flags().DurationVar(&f.timeout, "timeout", 3*time.Minute, "how long to wait")
+}
+
+// await runs work under the time limit, and shows progress meanwhile. What completes "waiting for".
+func (f *stepFlags) await(cmd *cobra.Command, what string, work func(context.Context, step) error) error {
+	if f.timeout <= 0 {
+		return errors.New("--timeout must be more than zero")
+	}
+	cluster, err := f.cluster.connect(cmd)
+	if err != nil {
+		return err
+	}
+	defer cluster.client.Close()
+	ctx, cancel := context.WithTimeout(cmd.Context(), f.timeout)
+	defer cancel()
+	report, stop := showWaiting(cmd, what, &client.ClaimStatus{})
+	err = work(ctx, step{cluster, report})
+	stop()
+	if err == nil {
+		return nil
+	}
+	failure := &exitError{code: exitOwnFailure, message: oneLine(err.Error())}
+	if signalled, ok := errors.AsType[*exitError](context.Cause(cmd.Context())); ok {
+		failure.code = signalled.code
+	} else if ctx.Err() != nil {
+		failure.message = fmt.Sprintf("gave up at --timeout %s: %s", f.timeout, failure.message)
+	}
+	return failure
+}
+
+func (s step) attach(ctx context.Context, name string) (*client.Sandbox, error) {
+	return s.client.Attach(ctx, client.AttachOptions{Namespace: s.namespace, Name: name})
+}
+
+// sandboxJSON identifies a sandbox in -o json. Name is what other commands take.
+type sandboxJSON struct {
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+	Sandbox   string `json:"sandbox"`
+}
+
+func identify(sandbox *client.Sandbox) sandboxJSON {
+	return sandboxJSON{Name: cmp.Or(sandbox.ClaimName(), sandbox.Name()), Namespace: sandbox.Namespace(), Sandbox: sandbox.Name()}
+}

@@ -1,0 +1,69 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/paddock-sandbox/paddock/api"
+)
+
+// AttachOptions names a sandbox that exists.
+type AttachOptions struct {
+	// Namespace has the same default as in ClaimOptions.
+	Namespace string
+	// Name is a SandboxClaim's or, if the caller can see no such claim, a Sandbox's.
+	Name string
+}
+
+// Attach returns a sandbox that exists, whether it runs, sleeps or is suspended. It wakes nothing.
+func (c *Client) Attach(ctx context.Context, opts AttachOptions) (*Sandbox, error) {
+	if opts.Name == "" {
+		return nil, errors.New("AttachOptions.Name must name a SandboxClaim or a Sandbox")
+	}
+	sandbox := &Sandbox{client: c, namespace: cmp.Or(opts.Namespace, c.namespace)}
+	var err error
+	if sandbox.name, sandbox.claim, err = c.lookUp(ctx, sandbox.namespace, opts.Name); err != nil {
+		return nil, fmt.Errorf("find %s/%s: %w", sandbox.namespace, opts.Name, err)
+	}
+	return sandbox, nil
+}
+
+func (c *Client) lookUp(ctx context.Context, namespace, name string) (sandboxName, claimName string, err error) {
+	if sandboxName, err = c.claimedSandbox(ctx, namespace, name); sandboxName != "" || err != nil {
+		return sandboxName, name, err
+	}
+	sandbox, err := c.sandboxes.get(ctx, namespace, name)
+	if apierrors.IsNotFound(err) {
+		return "", "", fmt.Errorf("no claim or Sandbox has that name (see `kubectl -n %s get sandboxclaims,sandboxes`): %w", namespace, err)
+	} else if err != nil {
+		return "", "", err
+	}
+	if owner := metav1.GetControllerOf(sandbox); owner != nil {
+		switch owner.Kind {
+		case "SandboxClaim":
+			claimName = owner.Name
+		case "SandboxWarmPool":
+			return "", "", fmt.Errorf("it is a spare of the pool %s; claim a sandbox from the pool instead", owner.Name)
+		}
+	}
+	return cmp.Or(sandbox.Annotations[api.AnnotationAliasOf], name), claimName, nil
+}
+
+// claimedSandbox returns the name of a claim's Sandbox, or "" if the caller can see no such claim.
+func (c *Client) claimedSandbox(ctx context.Context, namespace, name string) (string, error) {
+	switch claim, err := c.claims.get(ctx, namespace, name); {
+	case apierrors.IsNotFound(err) || apierrors.IsForbidden(err):
+		return "", nil
+	case err != nil:
+		return "", err
+	case claim.Status.Sandbox.Name == "":
+		return "", errors.New("the claim has no sandbox; wait for its Ready condition")
+	default:
+		return claim.Status.Sandbox.Name, nil
+	}
+}

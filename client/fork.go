@@ -1,0 +1,190 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/internal/tracing"
+)
+
+// MaxForks is the most forks that one call starts.
+const MaxForks = 100
+
+// ForkOptions says which snapshot to start from.
+type ForkOptions struct {
+	// Namespace holds the snapshot and the forks. It has the same default as in ClaimOptions.
+	Namespace string
+	// Snapshot names a SandboxSnapshot.
+	Snapshot string
+	// Progress, if set, is called whenever a fork's reason for waiting changes. Forks call it concurrently.
+	Progress func(ClaimStatus)
+}
+
+// Fork returns a new sandbox that carries on from a snapshot, which the caller must
+// Release. It waits for three minutes if ctx has no deadline. A fork that doesn't
+// start, or starts without the snapshot's memory, is released and gives a *ForkError.
+func (c *Client) Fork(ctx context.Context, opts ForkOptions) (*Sandbox, error) {
+	forks, err := c.ForkMany(ctx, opts, 1)
+	if err != nil {
+		return nil, err
+	}
+	return forks[0], nil
+}
+
+// ForkMany is Fork for n sandboxes at once. It returns all of them or none.
+func (c *Client) ForkMany(ctx context.Context, opts ForkOptions, n int) ([]*Sandbox, error) {
+	if opts.Snapshot == "" {
+		return nil, errors.New("ForkOptions.Snapshot must name a SandboxSnapshot")
+	}
+	if err := checkForkCount(n); err != nil {
+		return nil, err
+	}
+	ctx, cancel := withDefaultDeadline(ctx)
+	defer cancel()
+	namespace := cmp.Or(opts.Namespace, c.namespace)
+	snapshot, err := c.snapshots.get(ctx, namespace, opts.Snapshot)
+	if err == nil {
+		snapshot, err = c.untilSaved(ctx, snapshot)
+	} else if apierrors.IsNotFound(err) {
+		err = fmt.Errorf("%w; see `kubectl -n %s get sandboxsnapshots`", err, namespace)
+	}
+	if err != nil {
+		return nil, &ForkError{Namespace: namespace, Snapshot: opts.Snapshot, Err: err}
+	}
+	return c.startForks(ctx, snapshot, n, opts.Progress)
+}
+
+// Fork starts n copies of the sandbox as it is now, through a snapshot that it deletes
+// afterwards. It returns all of them or none, and the caller must Release each. It
+// waits for three minutes if ctx has no deadline, and fails as Snapshot and Client.Fork do.
+func (s *Sandbox) Fork(ctx context.Context, n int) ([]*Sandbox, error) {
+	if err := checkForkCount(n); err != nil {
+		return nil, err
+	}
+	ctx, cancel := withDefaultDeadline(ctx)
+	defer cancel()
+	snapshot, err := s.save(ctx, "", true)
+	if err != nil {
+		return nil, err
+	}
+	// If this fails, the snapshot still goes with its owner. That is no reason to give up the forks.
+	defer func() { _ = s.client.snapshots.delete(ctx, s.namespace, snapshot.Name) }()
+	return s.client.startForks(ctx, snapshot, n, nil)
+}
+
+func checkForkCount(n int) error {
+	if n < 1 || n > MaxForks {
+		return fmt.Errorf("the number of forks must be from 1 to %d, not %d", MaxForks, n)
+	}
+	return nil
+}
+
+func (c *Client) startForks(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, n int, progress func(ClaimStatus)) ([]*Sandbox, error) {
+	if snapshot.Status.Origin.Fork == nil {
+		return nil, &ForkError{Namespace: snapshot.Namespace, Snapshot: snapshot.Name, Status: ClaimStatus{
+			Reason: api.ReasonSnapshotUnavailable, Message: "it holds a sleeping sandbox, for that sandbox alone; fork the sandbox instead",
+		}}
+	}
+	c.transport.Prepare()
+	forks := make([]*Sandbox, n)
+	group, ctx := errgroup.WithContext(ctx)
+	for i := range forks {
+		group.Go(func() (err error) {
+			wait := forkWait{readyWait{progress: progress}}
+			if forks[i], err = c.startFork(ctx, snapshot, &wait); err == nil {
+				return nil
+			}
+			if errors.Is(err, errFinalStatus) {
+				err = nil
+			}
+			return &ForkError{Namespace: snapshot.Namespace, Snapshot: snapshot.Name, Status: wait.status, Err: err}
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, errors.Join(err, releaseAll(ctx, forks))
+	}
+	return forks, nil
+}
+
+// startFork returns a sandbox even with an error, if there may be something to release.
+func (c *Client) startFork(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, wait *forkWait) (*Sandbox, error) {
+	source := snapshot.Status.Origin.Fork
+	named := metav1.ObjectMeta{
+		Namespace: snapshot.Namespace, Name: "fork-" + rand.String(12),
+		Labels: map[string]string{api.LabelCreatedBy: createdBy}, Annotations: map[string]string{},
+	}
+	if !source.Claimed {
+		maps.Copy(named.Annotations, source.Annotations)
+	}
+	named.Annotations[api.AnnotationSnapshot] = snapshot.Name
+	tracing.Annotate(ctx, &named)
+
+	fork := &Sandbox{client: c, namespace: named.Namespace, name: named.Name}
+	var created bool
+	var err error
+	if source.Claimed {
+		fork.claim = named.Name
+		claim := &extensions.SandboxClaim{ObjectMeta: named}
+		claim.Spec.SandboxTemplateRef.Name = source.Annotations[api.AnnotationTemplate]
+		created, err = createAndFollow(ctx, c.claims, claim, func(now *extensions.SandboxClaim) (bool, error) {
+			fork.name = now.Status.Sandbox.Name
+			return wait.observe(now.Status.Conditions)
+		})
+	} else {
+		sandbox := &agents.Sandbox{ObjectMeta: named}
+		sandbox.Spec.PodTemplate = *source.PodTemplate.DeepCopy() // The reply is decoded into it.
+		created, err = createAndFollow(ctx, c.sandboxes, sandbox, func(now *agents.Sandbox) (bool, error) { return wait.observe(now.Status.Conditions) })
+	}
+	if !created {
+		return nil, err
+	}
+	return fork, err
+}
+
+func createAndFollow[T object](ctx context.Context, r resource[T], created T, observe func(T) (bool, error)) (mayExist bool, err error) {
+	if err := r.create(ctx, created); err != nil {
+		return mayHaveSucceeded(err), err
+	}
+	return true, r.follow(ctx, created.GetNamespace(), created.GetName(), created.GetResourceVersion(), observe)
+}
+
+// forkWait also requires the memory: a fork that started afresh is Ready too.
+type forkWait struct{ readyWait }
+
+func (w *forkWait) observe(conditions []metav1.Condition) (bool, error) {
+	ready, err := w.readyWait.observe(conditions)
+	if !ready || meta.IsStatusConditionPresentAndEqual(conditions, api.ConditionMemoryKept, metav1.ConditionUnknown) {
+		return false, err
+	}
+	if memory := memoryOf(conditions); !memory.Kept {
+		w.status = ClaimStatus{Reason: memory.Reason, Message: memory.Message}
+		return false, errFinalStatus
+	}
+	return true, nil
+}
+
+func releaseAll(ctx context.Context, sandboxes []*Sandbox) error {
+	failures := make([]error, len(sandboxes))
+	var group sync.WaitGroup
+	for i, sandbox := range sandboxes {
+		if sandbox != nil {
+			group.Go(func() { failures[i] = sandbox.Release(ctx) })
+		}
+	}
+	group.Wait()
+	return errors.Join(failures...)
+}

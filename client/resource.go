@@ -1,0 +1,139 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
+)
+
+const (
+	defaultWait   = 3 * time.Minute
+	deleteTimeout = 30 * time.Second
+	createGrace   = 5 * time.Second
+)
+
+type object interface {
+	runtime.Object
+	metav1.Object
+}
+
+// resource is one kind in the Kubernetes API. Noun is what errors call it.
+type resource[T object] struct {
+	kube         rest.Interface
+	plural, noun string
+}
+
+func (r resource[T]) request(method, namespace string) *rest.Request {
+	return r.kube.Verb(method).Namespace(namespace).Resource(r.plural)
+}
+
+func (r resource[T]) get(ctx context.Context, namespace, name string) (T, error) {
+	result := r.request(http.MethodGet, namespace).Name(name).Do(ctx)
+	decoded, err := result.Get()
+	found, ok := decoded.(T)
+	if err == nil && !ok {
+		err = fmt.Errorf("the API server sent a %T for the %s", decoded, r.noun)
+	}
+	return found, err
+}
+
+// create outlasts ctx a little: a create abandoned in flight could land after
+// the delete that was meant to undo it.
+func (r resource[T]) create(ctx context.Context, created T) error {
+	lenient, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(createGrace, cancel) })()
+
+	err := r.request(http.MethodPost, created.GetNamespace()).Body(created).Do(lenient).Into(created)
+	if errors.Is(err, context.Canceled) {
+		return fmt.Errorf("the API server did not answer: %w", ctx.Err())
+	}
+	return err
+}
+
+// delete works even if ctx has ended, and takes an object that has gone for a success.
+func (r resource[T]) delete(ctx context.Context, namespace, name string) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), deleteTimeout)
+	defer cancel()
+	err := retry(ctx, mayHaveSucceeded, func() error { return r.request(http.MethodDelete, namespace).Name(name).Do(ctx).Error() })
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("delete the %s (try `kubectl -n %s delete %s %s`): %w", r.noun, namespace, r.plural, name, err)
+	}
+	return nil
+}
+
+// follow shows observe each state after version, until it is done or fails.
+// With no version, the first state is the present one.
+func (r resource[T]) follow(ctx context.Context, namespace, name, version string, observe func(T) (done bool, err error)) error {
+	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
+		// A watch from no version can't be too old. It says nothing of an object that has gone, which takes a read.
+		if version == "" {
+			if _, err := r.get(ctx, namespace, name); apierrors.IsNotFound(err) {
+				return r.deleted()
+			}
+		}
+		if done, err := r.watch(ctx, namespace, name, version, observe); done || err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pause):
+		}
+		version = ""
+	}
+}
+
+// watch is neither done nor failed if it should be tried again.
+func (r resource[T]) watch(ctx context.Context, namespace, name, version string, observe func(T) (bool, error)) (bool, error) {
+	watcher, err := r.request(http.MethodGet, namespace).
+		Param("watch", "true").Param("fieldSelector", "metadata.name="+name).Param("resourceVersion", version).
+		Watch(ctx)
+	if apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) {
+		return false, err
+	}
+	if err != nil {
+		return false, nil
+	}
+	defer watcher.Stop()
+	for event := range watcher.ResultChan() {
+		current, ok := event.Object.(T)
+		if !ok {
+			break
+		}
+		if event.Type == watch.Deleted || current.GetDeletionTimestamp() != nil {
+			return false, r.deleted()
+		}
+		if done, err := observe(current); done || err != nil {
+			return done, err
+		}
+	}
+	return false, nil
+}
+
+func (r resource[T]) deleted() error { return errors.New("someone deleted the " + r.noun) }
+
+func withDefaultDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
+	if _, ok := ctx.Deadline(); ok {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeout(ctx, defaultWait)
+}
+
+func mayHaveSucceeded(err error) bool {
+	status, answered := errors.AsType[*apierrors.StatusError](err)
+	return !answered || status.Status().Code >= http.StatusInternalServerError
+}
+
+// isUnknownKind tells a missing CRD from a missing namespace.
+func isUnknownKind(err error) bool {
+	return apierrors.IsNotFound(err) && apierrors.IsUnexpectedServerError(err)
+}
