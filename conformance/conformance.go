@@ -22,11 +22,12 @@ import (
 	"github.com/paddock-sandbox/paddock/conformance/internal/isolation"
 	"github.com/paddock-sandbox/paddock/conformance/internal/load"
 	"github.com/paddock-sandbox/paddock/conformance/internal/report"
+	"github.com/paddock-sandbox/paddock/conformance/internal/sleep"
 	"github.com/paddock-sandbox/paddock/conformance/internal/suite"
 )
 
 // profiles run in this order.
-var profiles = []suite.Profile{core.Profile, isolation.Profile, load.Latency, load.Scale}
+var profiles = []suite.Profile{core.Profile, isolation.Profile, sleep.Profile, load.Latency, load.Scale}
 
 const (
 	exitFailed      = 1

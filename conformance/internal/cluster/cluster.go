@@ -52,6 +52,8 @@ type Cluster struct {
 	transport *routerconn.Transport
 	// allowedClasses are those that Paddock lets sandboxes use, each with its declared kind. It is nil for another product.
 	allowedClasses map[string]string
+	// memorySleep is the controller's setting.
+	memorySleep bool
 }
 
 // Connect reads the cluster and changes nothing.

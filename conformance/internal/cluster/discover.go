@@ -80,6 +80,7 @@ func (c *Cluster) findProduct(ctx context.Context) error {
 		controller = "Deployment " + c.SystemNamespace + "/" + deployment.Name
 		settings := release.SettingsOf(container)
 		guest, c.Found.NetworkMode, c.allowedClasses = settings.GuestImage, settings.NetworkMode, settings.RuntimeKinds
+		c.memorySleep = settings.MemorySleep
 	}
 	c.record(Paddock, controller, "no Paddock controller in the namespace "+c.SystemNamespace)
 	c.record(Guest, guest, "no controller in the namespace "+c.SystemNamespace+" injects Paddock's guest")
@@ -198,7 +199,20 @@ func (c *Cluster) findNodes(ctx context.Context) error {
 		}
 		c.Found.Nodes[index[group]].Count++
 	}
+	c.findMemorySleep(nodes.Items)
 	return nil
+}
+
+func (c *Cluster) findMemorySleep(nodes []corev1.Node) {
+	if !c.memorySleep {
+		c.record(MemorySleep, "", "no controller runs with --memory-sleep=true")
+		return
+	}
+	label, found := "the label "+api.LabelMemorySleep+"=true", ""
+	if i := slices.IndexFunc(nodes, func(node corev1.Node) bool { return node.Labels[api.LabelMemorySleep] == "true" }); i >= 0 {
+		found = "Node " + nodes[i].Name + " has " + label
+	}
+	c.record(MemorySleep, found, "no node has "+label)
 }
 
 func software(info corev1.NodeSystemInfo) report.Nodes {

@@ -20,6 +20,8 @@ const (
 	Guest   Feature = "guest"
 	Cilium  Feature = "cilium"
 	Falco   Feature = "falco"
+	// MemorySleep needs both the release and a node.
+	MemorySleep Feature = "memory-sleep"
 )
 
 // Lacks says why the cluster doesn't meet needs, or returns "".

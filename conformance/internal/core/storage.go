@@ -27,6 +27,11 @@ var storageCases = []suite.Case{{
 		setMode(t, sandbox, agents.ModeSuspended)
 		t.AwaitGone(pod)
 		setMode(t, sandbox, agents.ModeRunning)
+		fixture.AwaitCondition(t, sandbox, api.ConditionSuspended, metav1.ConditionFalse, api.ReasonNotSuspended)
+		pod = fixture.ReadyPod(t, sandbox)
+		if kept := fixture.Condition(sandbox, api.ConditionMemoryKept); kept.Status == metav1.ConditionTrue || kept.Status == metav1.ConditionUnknown {
+			t.Delete(pod) // A restored script is already past the line that reads the file.
+		}
 		fixture.AwaitLog(t, sandbox, "kept")
 	},
 }, {

@@ -1,0 +1,58 @@
+package sleep
+
+import (
+	_ "embed"
+	"fmt"
+	"strconv"
+
+	sdk "github.com/paddock-sandbox/paddock/client"
+	"github.com/paddock-sandbox/paddock/conformance/internal/fixture"
+	"github.com/paddock-sandbox/paddock/conformance/internal/suite"
+	"github.com/paddock-sandbox/paddock/internal/routerwire"
+)
+
+//go:embed counter.py
+var counterSource string
+
+const (
+	counterPort        = "8000"
+	smallMiB, largeMiB = 1, 256
+)
+
+// reading is the counter's answer.
+type reading struct {
+	// Process is drawn at random when the counter starts.
+	Process  string
+	Count    int
+	Checksum uint32
+	Hostname string
+	// Work and Tmp are the notes in the work folder and in /tmp.
+	Work, Tmp string
+}
+
+// startCounter leaves a Python process and two notes in a sandbox, and returns the first reading.
+func startCounter(t *suite.T, sandbox *sdk.Sandbox, mebibytes int) reading {
+	fixture.AwaitRoute(t, fixture.To(sandbox))
+	writeNotes(t, sandbox, "first")
+	run(t, sandbox, "python3", "-c", counterSource, strconv.Itoa(mebibytes), counterPort)
+	first := readCounter(t, sandbox)
+	t.Expect(first.Work == "first" && first.Tmp == "first", "the counter to read both notes", "%+v", first)
+	return first
+}
+
+func writeNotes(t *suite.T, sandbox *sdk.Sandbox, text string) {
+	run(t, sandbox, "sh", "-c", `printf %s "$0" >note && printf %s "$0" >/tmp/note`, text)
+}
+
+// readCounter sends exactly one request.
+func readCounter(t *suite.T, sandbox *sdk.Sandbox) reading {
+	return fixture.Decode[reading](t, fixture.To(sandbox).With(routerwire.HeaderPort, counterPort).Get(t, "/"), "a request to the counter")
+}
+
+// expectNext checks that the counter differs from last only by one more request.
+func expectNext(t *suite.T, sandbox *sdk.Sandbox, last reading) reading {
+	last.Count++
+	got := readCounter(t, sandbox)
+	t.Expect(got == last, fmt.Sprintf("%s to carry on with the same process, memory and files: %+v", sandbox.Name(), last), "%+v", got)
+	return got
+}
