@@ -14,6 +14,7 @@ import (
 	"github.com/paddock-sandbox/paddock/benchmarks/internal/report"
 	sdk "github.com/paddock-sandbox/paddock/client"
 	"github.com/paddock-sandbox/paddock/internal/kubeconfig"
+	"github.com/paddock-sandbox/paddock/internal/release"
 	"github.com/paddock-sandbox/paddock/internal/routerconn"
 	"github.com/paddock-sandbox/paddock/internal/scheme"
 )
@@ -36,6 +37,9 @@ type Cluster struct {
 	// SDK is nil unless Paddock is installed.
 	SDK   *sdk.Client
 	Found report.Subject
+
+	settings           release.Settings
+	hasMemorySleepNode bool
 }
 
 // Connect reaches the cluster and looks at what it has.

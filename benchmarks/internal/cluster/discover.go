@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/benchmarks/internal/report"
+	"github.com/paddock-sandbox/paddock/internal/release"
 )
 
 // Simulated nodes have this label and taint.
@@ -21,6 +23,20 @@ const (
 // HasNodes reports whether the cluster has any node of a kind.
 func (c *Cluster) HasNodes(kind report.NodeKind) bool {
 	return slices.ContainsFunc(c.Found.Nodes, func(n report.Nodes) bool { return n.Kind == kind })
+}
+
+// LacksMemorySleep says why sandboxes of a RuntimeClass would not keep their memory, or returns "".
+func (c *Cluster) LacksMemorySleep(class string) string {
+	switch {
+	case !c.settings.MemorySleep:
+		return "it needs a release with global.sleep.memory=true"
+	case !c.hasMemorySleepNode:
+		return "it needs a node with the label " + api.LabelMemorySleep + "=true"
+	case c.settings.RuntimeKinds[cmp.Or(class, c.settings.DefaultClass)] != "gvisor":
+		return "it needs a --runtime-class that is gVisor"
+	default:
+		return ""
+	}
 }
 
 func (c *Cluster) discover(ctx context.Context) error {
@@ -40,7 +56,7 @@ func (c *Cluster) discover(ctx context.Context) error {
 		container := deployment.Spec.Template.Spec.Containers[0]
 		c.Found.Components = append(c.Found.Components, report.Component{Name: deployment.Name, Image: container.Image, Args: container.Args})
 		if deployment.Labels[api.LabelComponent] == "controller" {
-			c.Found.Name = report.Paddock
+			c.Found.Name, c.settings = report.Paddock, release.SettingsOf(container)
 		}
 	}
 	return c.findNodes(ctx)
@@ -60,6 +76,7 @@ func (c *Cluster) findNodes(ctx context.Context) error {
 		if node.Labels[SimulatedLabel] == SimulatedValue {
 			group.Kind = report.Simulated
 		}
+		c.hasMemorySleepNode = c.hasMemorySleepNode || node.Labels[api.LabelMemorySleep] == "true"
 		if _, seen := index[group]; !seen {
 			index[group] = len(c.Found.Nodes)
 			c.Found.Nodes = append(c.Found.Nodes, group)

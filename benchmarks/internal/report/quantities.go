@@ -28,6 +28,13 @@ var (
 	RoutedBytes = Quantity{Name: "routed stream", Unit: "MiB/s", HigherIsBetter: true}
 	DirectBytes = Quantity{Name: "direct stream", Unit: "MiB/s", HigherIsBetter: true}
 	AddedDelay  = Quantity{Name: "added latency", Unit: "ms"}
+
+	ColdStart    = Quantity{Name: "cold start", Unit: "ms"}
+	Wake         = Quantity{Name: "wake", Unit: "ms"}
+	WakeRatio    = Quantity{Name: "wake ratio", Unit: "× cold start"}
+	FallAsleep   = Quantity{Name: "falling asleep", Unit: "ms"}
+	SnapshotSize = Quantity{Name: "snapshot", Unit: "MiB"}
+	MemoryFreed  = Quantity{Name: "memory freed", Unit: "MiB", HigherIsBetter: true}
 )
 
 // Of gives the quantity a value.

@@ -17,6 +17,7 @@ import (
 type Options struct {
 	RuntimeClass           string
 	PauseImage, ShellImage string
+	PythonImage            string
 	ScaleSize, DensitySize int
 	ClaimTimeout           time.Duration
 	Floor, Keep            bool
@@ -32,6 +33,7 @@ type Scenario struct {
 	hasFloor bool
 	// needsPaddock stands for its guest, router or metrics.
 	needsPaddock, needsDirect bool
+	needsMemorySleep          bool
 	measure                   func(context.Context, *stage) (report.Run, error)
 }
 
@@ -45,6 +47,7 @@ var all = []Scenario{
 	{Name: "cold", Description: "10 claims on an empty pool, 2 s apart", Nodes: report.Real, measure: cold},
 	{Name: "first-output", Description: "20 warm claims, 2 s apart, until a command's first output", Nodes: report.Real, needsPaddock: true, measure: firstOutput},
 	{Name: "router", Description: "Requests and a download, through the router and straight to the pod", Nodes: report.Real, needsPaddock: true, needsDirect: true, measure: router},
+	{Name: "wake", Description: "5 cold starts, each followed by a wake from idle sleep with a Python process of 256 MiB, until a command's first output", Nodes: report.Real, needsPaddock: true, needsMemorySleep: true, measure: wake},
 	{Name: "density", Description: "A whole large pool claimed at 2 a second, until a command's first output", Nodes: report.Real, optIn: true, needsPaddock: true, measure: density},
 	{Name: "scale", Description: "200 warm claims at 5 a second among more and more claimed sandboxes; then the controller's leader is made to lose its lease", Nodes: report.Simulated, optIn: true, needsPaddock: true, measure: scale},
 }
@@ -84,6 +87,8 @@ func (s Scenario) Obstacle(target *cluster.Cluster, options Options) string {
 		return "it needs Paddock"
 	case s.needsDirect && !target.Direct:
 		return "it needs --direct, from a machine that reaches pod addresses"
+	case s.needsMemorySleep:
+		return target.LacksMemorySleep(options.RuntimeClass)
 	default:
 		return ""
 	}
