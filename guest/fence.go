@@ -11,8 +11,8 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/paddock-sandbox/paddock/guest/internal/fence"
 	"github.com/paddock-sandbox/paddock/internal/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/fence"
 )
 
 // egressFlag adds --egress, which fills in check.

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+
+	"github.com/paddock-sandbox/paddock/internal/selfcopy"
 )
 
 const usage = `Usage:
@@ -44,7 +46,7 @@ func Main(args []string) int {
 		}
 		return awaitFence(check)
 	case len(args) == 2 && args[0] == "install":
-		if err := install(args[1]); err != nil {
+		if err := selfcopy.To(args[1]); err != nil {
 			slog.Error("cannot install", "error", err)
 			return exitFailure
 		}

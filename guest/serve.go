@@ -14,10 +14,10 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/guest/internal/fence"
 	"github.com/paddock-sandbox/paddock/guest/internal/process"
 	"github.com/paddock-sandbox/paddock/guest/internal/server"
 	"github.com/paddock-sandbox/paddock/guest/internal/workspace"
+	"github.com/paddock-sandbox/paddock/internal/fence"
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
 )
 
@@ -72,6 +72,7 @@ func serve(opts serveOptions) (int, error) {
 	if err != nil {
 		return exitFailure, err
 	}
+	listener = noticeRestores(listener, specEnviron, opts.fence)
 	slog.Info("listening", "address", listener.Addr().String(), "root", files.Dir())
 
 	var child *process.Child

@@ -140,7 +140,10 @@ func (w *workspace) boot(ctx context.Context, lab *instance.Lab, cni node.CNI) e
 	if err != nil {
 		return err
 	}
-	return deploy.Basics(ctx, lab, archives)
+	if err := deploy.Basics(ctx, lab, archives); err != nil {
+		return err
+	}
+	return deploy.Wrapper(ctx, lab)
 }
 
 func (w *workspace) inCommand() *cobra.Command {

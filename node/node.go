@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"flag"
-	"fmt"
 	"net/http"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/paddock-sandbox/paddock/node/internal/profiles"
@@ -18,31 +20,34 @@ const repairInterval = 2 * time.Second
 
 // Run runs the agent with the given command-line arguments until ctx ends.
 func Run(ctx context.Context, args []string) error {
-	flags := flag.NewFlagSet("paddock-node", flag.ContinueOnError)
-	source := flags.String("seccomp-source", "/etc/paddock/seccomp", "the folder that holds the release's seccomp profiles")
-	target := flags.String("seccomp-target", "/host/seccomp", "where the node's <kubelet root>/seccomp/paddock is mounted")
-	address := flags.String("probe-address", ":8081", "where to serve /healthz and /readyz")
-	if err := flags.Parse(args); errors.Is(err, flag.ErrHelp) {
+	o, err := parseFlags(args)
+	if errors.Is(err, flag.ErrHelp) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	if flags.NArg() > 0 {
-		return fmt.Errorf("unexpected argument %q; paddock-node takes only flags", flags.Arg(0))
-	}
-
-	installer := profiles.New(*source, *target)
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	ready := func() error { return nil }
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		installer.Run(ctx, repairInterval)
-		return nil
-	})
-	group.Go(func() error { return serveProbes(ctx, *address, installer.Ready) })
+	if o.seccomp {
+		installer := profiles.New(o.seccompSource, o.seccompTarget)
+		ready = installer.Ready
+		group.Go(func() error {
+			installer.Run(ctx, repairInterval)
+			return nil
+		})
+	}
+	if o.watchesCluster() {
+		group.Go(func() error { return serveCluster(ctx, o, registry) })
+	}
+	group.Go(func() error { return serveProbes(ctx, o.probeAddress, ready, registry) })
 	return group.Wait()
 }
 
-func serveProbes(ctx context.Context, address string, ready func() error) error {
+func serveProbes(ctx context.Context, address string, ready func() error, metrics prometheus.Gatherer) error {
 	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
 	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if err := ready(); err != nil {

@@ -19,7 +19,7 @@ type options struct {
 	tlsListen, tlsDir          string
 	pathPrefix                 string
 	drainDelay, drainTimeout   time.Duration
-	maxTimeout                 time.Duration
+	maxTimeout, wakeTimeout    time.Duration
 	maxRequests, maxPerSandbox int
 	namespace                  string
 	gateways                   []string // as user names
@@ -39,6 +39,7 @@ func parseFlags(args []string) (options, error) {
 	flags.DurationVar(&o.drainDelay, "drain-delay", 5*time.Second, "how long to go on accepting connections after SIGTERM")
 	flags.DurationVar(&o.drainTimeout, "drain-timeout", 5*time.Minute, "how long to then wait for open requests")
 	flags.DurationVar(&o.maxTimeout, "max-timeout", 24*time.Hour, "longest wait for a sandbox to begin a response; X-Sandbox-Timeout lowers it")
+	flags.DurationVar(&o.wakeTimeout, "wake-timeout", 2*time.Minute, "longest wait for a sandbox to wake; X-Sandbox-Timeout lowers it")
 	flags.IntVar(&o.maxRequests, "max-requests", 4096, "most requests open at once; one namespace may hold three quarters")
 	flags.IntVar(&o.maxPerSandbox, "max-requests-per-sandbox", 512, "most requests open at once to one sandbox")
 	flags.StringVar(&o.namespace, "namespace", "agent-sandbox-system", "namespace of the Secret "+scoped.SecretName)
@@ -54,8 +55,8 @@ func parseFlags(args []string) (options, error) {
 		return o, fmt.Errorf("--path-prefix %q must be a plain path, such as /sandboxes", o.pathPrefix)
 	case o.drainDelay < 0 || o.drainTimeout < 0:
 		return o, errors.New("--drain-delay and --drain-timeout cannot be negative")
-	case o.maxTimeout <= 0:
-		return o, errors.New("--max-timeout must be positive, such as 1h")
+	case o.maxTimeout <= 0 || o.wakeTimeout <= 0:
+		return o, errors.New("--max-timeout and --wake-timeout must be positive, such as 1h")
 	case o.maxRequests <= 0 || o.maxPerSandbox <= 0:
 		return o, errors.New("--max-requests and --max-requests-per-sandbox must be positive")
 	case len(validation.IsDNS1123Label(o.namespace)) > 0:

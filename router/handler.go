@@ -18,18 +18,20 @@ import (
 	"github.com/paddock-sandbox/paddock/router/internal/route"
 	"github.com/paddock-sandbox/paddock/router/internal/scoped"
 	"github.com/paddock-sandbox/paddock/router/internal/slots"
+	"github.com/paddock-sandbox/paddock/router/internal/wake"
 )
 
 // refusedBodyWait bounds how long a refused caller can hold a connection by trickling a body.
 const refusedBodyWait = 30 * time.Second
 
-// handler takes a request through the stages: parse, authenticate, authorise, find, forward, audit.
+// handler takes a request through the stages: parse, authenticate, authorise, find, wake, forward, audit.
 type handler struct {
 	parser        route.Parser
 	authenticator *auth.Authenticator
 	issuer        *scoped.Issuer
 	finder        *find.Finder
 	slots         *slots.Table
+	keeper        *wake.Keeper
 	forwarder     *forward.Forwarder
 	requests      *prometheus.CounterVec
 	routing       prometheus.Histogram
@@ -88,7 +90,12 @@ func (h *handler) relay(w http.ResponseWriter, r *http.Request, entry *audit.Ent
 	}
 	defer h.slots.Release(to.Namespace, endpoint.SandboxUID)
 	h.routing.Observe(time.Since(entry.Began).Seconds())
-	return h.forwarder.Forward(w, r, forward.Delivery{
+	ctx, visit := h.keeper.Open(r.Context(), to.Namespace, endpoint)
+	defer visit.Close()
+	if endpoint, err = visit.Await(ctx, query, endpoint, to.Timeout); err != nil {
+		return err
+	}
+	return h.forwarder.Forward(w, r.WithContext(ctx), forward.Delivery{
 		Route: to, Pod: forward.Pod{UID: endpoint.PodUID, IP: endpoint.IP},
 		Caller: entry.Caller, Via: entry.Via, Status: &entry.Status,
 	})
@@ -131,7 +138,7 @@ func refuse(w http.ResponseWriter, r *http.Request, err error) routerwire.Code {
 	switch answer.Code {
 	case routerwire.CodeUnauthenticated:
 		header.Set("WWW-Authenticate", "Bearer")
-	case routerwire.CodeTooManyRequests:
+	case routerwire.CodeTooManyRequests, routerwire.CodeWakeTimeout:
 		header.Set("Retry-After", "1")
 	}
 	if r.ProtoMajor == 1 && r.ContentLength != 0 {

@@ -36,7 +36,7 @@ func newRoutingHistogram() prometheus.Histogram {
 func healthHandler(server *serve.Server, h *handler) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
-		h.requests, h.routing,
+		h.requests, h.routing, h.keeper.Held,
 		prometheus.NewCounterFunc(prometheus.CounterOpts{
 			Name: "paddock_router_audit_lines_lost_total",
 			Help: "Audit lines that standard output did not take.",

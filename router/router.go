@@ -28,6 +28,7 @@ import (
 	"github.com/paddock-sandbox/paddock/router/internal/scoped"
 	"github.com/paddock-sandbox/paddock/router/internal/serve"
 	"github.com/paddock-sandbox/paddock/router/internal/slots"
+	"github.com/paddock-sandbox/paddock/router/internal/wake"
 )
 
 // sandboxDialer notices within 20 s that a peer is gone. A gVisor sandbox that is killed takes its network stack with it, so it closes nothing.
@@ -90,6 +91,7 @@ func run(ctx context.Context, o options, config *rest.Config, traffic []net.List
 	if err := h.finder.Start(watching); !started() || err != nil {
 		return nil
 	}
+	go h.keeper.Run(watching)
 	slog.Info("serving", "address", traffic[0].Addr().String())
 	return server.Serve(ctx, traffic...)
 }
@@ -108,6 +110,10 @@ func newHandler(o options, config *rest.Config, log *audit.Log) (*handler, error
 	if err != nil {
 		return nil, err
 	}
+	keeper, err := wake.New(finder, o.wakeTimeout)
+	if err != nil {
+		return nil, err
+	}
 	issuer := scoped.NewIssuer(cluster.CoreV1().Secrets(o.namespace))
 	return &handler{
 		parser:        route.Parser{PathPrefix: o.pathPrefix, MaxTimeout: o.maxTimeout},
@@ -115,6 +121,7 @@ func newHandler(o options, config *rest.Config, log *audit.Log) (*handler, error
 		issuer:        issuer,
 		finder:        finder,
 		slots:         slots.New(o.maxRequests, o.maxPerSandbox),
+		keeper:        keeper,
 		forwarder:     forward.New(sandboxDialer.DialContext),
 		requests:      newRequestCounter(),
 		routing:       newRoutingHistogram(),

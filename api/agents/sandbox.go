@@ -43,7 +43,8 @@ type SandboxSpec struct {
 	// +optional
 	ShutdownPolicy Fate `json:"shutdownPolicy,omitempty"`
 
-	// Suspended removes the pod and keeps the volumes and the Service. The
+	// Suspended removes the pod and keeps the volumes, the Service and, if the
+	// policy and the node allow, the processes and their memory. The
 	// sandbox runs only while this is Running and replicas is 1.
 	// +kubebuilder:default=Running
 	// +optional
@@ -76,7 +77,8 @@ const (
 type SandboxStatus struct {
 	// Ready, Suspended and PodScheduled; Finished once a pod has ended; Isolated
 	// while there is a pod; Stuck while something that needs a person holds the
-	// sandbox back; PolicyMissing while its SandboxPolicy does not exist.
+	// sandbox back; PolicyMissing while its SandboxPolicy does not exist;
+	// Asleep and MemoryKept for a sandbox that sleeps or keeps its memory.
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 	// The name of the sandbox's Service, if it has one.

@@ -1,11 +1,15 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // DefaultPolicy is the name of the policy for a namespace's sandboxes that name none.
 const DefaultPolicy = "default"
 
-// SandboxPolicy says what sandboxes may reach and who may reach them. One policy
+// SandboxPolicy says what sandboxes may reach, who may reach them, and when they sleep. One policy
 // applies to a sandbox and nothing merges: the one that the annotation
 // paddock.dev/policy names on the Sandbox or its template, else the namespace's
 // "default", else the release's defaults. Edits reach running sandboxes.
@@ -38,7 +42,44 @@ type SandboxPolicySpec struct {
 	// +kubebuilder:validation:MaxItems=64
 	// +optional
 	Ingress []IngressRule `json:"ingress,omitempty"`
+	// How long a sandbox may go with no request open through the router before it
+	// sleeps, such as 10m. The next request wakes it. Unset means never. A Sandbox
+	// outside any claim obeys this only if it names the policy.
+	// +kubebuilder:validation:XValidation:rule="!self.matches(\"^([0-9]{1,5}[hms]){1,3}$\") || duration(self) >= duration(\"2s\")",message="use at least 2s, or remove the field so that sandboxes never sleep"
+	// +optional
+	IdleTimeout Duration `json:"idleTimeout,omitempty"`
+	// The age at which a claim expires, asleep or not, such as 24h. Unset means never.
+	// A Sandbox outside any claim obeys this only if it names the policy.
+	// +kubebuilder:validation:XValidation:rule="!self.matches(\"^([0-9]{1,5}[hms]){1,3}$\") || duration(self) >= duration(\"1s\")",message="use at least 1s, or remove the field so that sandboxes never expire"
+	// +optional
+	MaxLifetime Duration `json:"maxLifetime,omitempty"`
+	// What a sandbox keeps when it sleeps or is suspended. Memory keeps its processes
+	// and all its files; Volumes keeps only its PersistentVolumeClaims. Unset means
+	// Memory if the release has memory sleep turned on.
+	// +optional
+	SuspendMode SuspendMode `json:"suspendMode,omitempty"`
 }
+
+// Duration is whole hours, minutes and seconds, such as 90s or 1h30m.
+// +kubebuilder:validation:MaxLength=18
+// +kubebuilder:validation:XValidation:rule="self.matches(\"^([0-9]{1,5}[hms]){1,3}$\")",message="write whole hours, minutes and seconds with their units, such as 90s, 10m or 1h30m; a day is 24h"
+type Duration string
+
+// Value returns zero for a Duration that is unset or malformed.
+func (d Duration) Value() time.Duration {
+	value, _ := time.ParseDuration(string(d))
+	return max(value, 0)
+}
+
+// SuspendMode says what a stopped sandbox keeps.
+// +kubebuilder:validation:Enum=Volumes;Memory
+type SuspendMode string
+
+// Values of SuspendMode.
+const (
+	SuspendVolumes SuspendMode = "Volumes"
+	SuspendMemory  SuspendMode = "Memory"
+)
 
 // Egress lists the destinations that are allowed.
 type Egress struct {

@@ -47,6 +47,9 @@ global:
     # Link-local addresses at which pods reach the cluster's DNS, such as a node cache's 169.254.20.10.
     # +type=addresses
     resolvers: []
+  sleep:
+    # Let gVisor sandboxes keep their memory when they sleep or are suspended, and be forked. Each node opts in: see docs/sleep.md.
+    memory: false
   # The PriorityClass of Paddock's own pods, which should outrank sandboxes. Empty creates paddock-system, which no other pod
   # may use. A class of yours is refused to sandboxes only.
   # +type=optionalName
@@ -124,6 +127,9 @@ router:
     secretName: ""
   # How long a stopping replica waits for open requests and streams.
   drainSeconds: 300
+  # How long a request is held for a sandbox that is waking.
+  # +type=positive
+  wakeSeconds: 120
   # How many requests and streams each replica holds open. One namespace may take three quarters. Memory grows with it.
   # +type=positive
   maxRequests: 4096
@@ -175,16 +181,48 @@ egress:
   podAnnotations: {}
 
 node:
-  # Run the agent that puts the seccomp profiles on each node.
+  # Run the agent that puts the seccomp profiles on each node, and saves and restores its sandboxes.
   enabled: true
   # The kubelet's root folder on the nodes.
   # +type=absolutePath
   kubeletRoot: /var/lib/kubelet
+  # The folder that holds runsc on the nodes. It is mounted only for memory sleep.
+  # +type=absolutePath
+  runscDir: /usr/local/bin
+  # The folder in which runsc keeps the state of containerd's sandboxes.
+  # +type=absolutePath
+  runscRoot: /run/containerd/runsc/k8s.io
+  # The nodes' folder for the runsc wrapper and for snapshots. It must be on a disk that allows programs.
+  # +type=absolutePath
+  stateDir: /var/lib/paddock
+  snapshots:
+    # The most memory and files that one snapshot may hold. A larger sandbox keeps running.
+    # +type=memory
+    maxSize: 8Gi
+    # How much of that disk snapshots must leave free. Keep it above the kubelet's eviction threshold.
+    # +type=percent
+    minFreePercent: 15
+    store:
+      # An S3-compatible store that gets a copy of each snapshot, such as https://s3.eu-west-1.amazonaws.com. Empty keeps them on the nodes only.
+      # +type=optionalURL
+      endpoint: ""
+      # The bucket, which must exist.
+      # +type=optionalName
+      bucket: ""
+      # What the objects' names start with.
+      # +type=name
+      prefix: paddock
+      # The bucket's region, if the store needs one.
+      # +type=optionalName
+      region: ""
+      # A Secret in the release's namespace with the keys accessKey, secretKey and encryptionKeys.
+      # +type=optionalName
+      secretName: ""
   # Requests and limits on each node.
   # +type=resources
   resources:
-    requests: {cpu: 5m, memory: 16Mi}
-    limits: {memory: 256Mi}
+    requests: {cpu: 50m, memory: 32Mi}
+    limits: {memory: 1Gi}
   # Labels of the nodes to run on. They must cover every node that runs sandboxes.
   # +type=strings
   nodeSelector: {}

@@ -12,6 +12,7 @@ addresses: {type: array, items: {type: string, pattern: '^[0-9a-fA-F.:]+$'}}
 serviceAccounts: {type: array, items: {type: string, pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?/[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}}
 strings: &strings {type: object, additionalProperties: {type: string}}
 positive: {type: integer, minimum: 1, maximum: 1000000}
+percent: {type: integer, minimum: 0, maximum: 99}
 ratio: {type: number, minimum: 0, maximum: 1}
 duration: {type: string, pattern: '^([0-9]+([.][0-9]+)?(ms|s|m|h))+$'}
 
@@ -22,7 +23,7 @@ tag: &tag {type: string, pattern: '^([A-Za-z0-9_][-A-Za-z0-9_.]*(@sha256:[0-9a-f
 tags:
   type: object
   additionalProperties: false
-  properties: {cli: *tag, controller: *tag, egress: *tag, guest: *tag, node: *tag, router: *tag}
+  properties: {cli: *tag, controller: *tag, egress: *tag, guest: *tag, node: *tag, router: *tag, wrapper: *tag}
 pullPolicy: {enum: [Always, IfNotPresent, Never]}
 networkMode: {enum: [proxy, cilium]}
 guestDelivery: {enum: [auto, image-volume, init-container]}

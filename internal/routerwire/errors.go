@@ -25,6 +25,7 @@ const (
 	CodeExpired         Code = "Expired"         // 502
 	CodeFinished        Code = "Finished"        // 502: the pod has exited
 	CodeUnreachable     Code = "Unreachable"     // 502: no connection was made
+	CodeWakeTimeout     Code = "WakeTimeout"     // 503: the sandbox is asleep, and did not wake in time
 	CodeConnectionLost  Code = "ConnectionLost"  // 502: the request may have run
 	CodeTimeout         Code = "Timeout"         // 504: the request may have run
 )
@@ -42,6 +43,8 @@ func (c Code) Status() int {
 		return http.StatusTooManyRequests
 	case CodeInternal:
 		return http.StatusInternalServerError
+	case CodeWakeTimeout:
+		return http.StatusServiceUnavailable
 	case CodeTimeout:
 		return http.StatusGatewayTimeout
 	default:

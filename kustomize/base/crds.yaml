@@ -301,7 +301,7 @@ spec:
             properties:
               conditions:
                 description: |-
-                  Ready; the sandbox's Finished, Isolated and PolicyMissing; and Stuck while
+                  Ready; the sandbox's Finished, Isolated, PolicyMissing, Asleep and MemoryKept; and Stuck while
                   something that needs a person holds the claim back.
                 items:
                   description: Condition contains details for one aspect of the current
@@ -669,7 +669,7 @@ spec:
             properties:
               conditions:
                 description: |-
-                  Ready; the sandbox's Finished, Isolated and PolicyMissing; and Stuck while
+                  Ready; the sandbox's Finished, Isolated, PolicyMissing, Asleep and MemoryKept; and Stuck while
                   something that needs a person holds the claim back.
                 items:
                   description: Condition contains details for one aspect of the current
@@ -842,7 +842,8 @@ spec:
               operatingMode:
                 default: Running
                 description: |-
-                  Suspended removes the pod and keeps the volumes and the Service. The
+                  Suspended removes the pod and keeps the volumes, the Service and, if the
+                  policy and the node allow, the processes and their memory. The
                   sandbox runs only while this is Running and replicas is 1.
                 enum:
                 - Running
@@ -5209,7 +5210,8 @@ spec:
                 description: |-
                   Ready, Suspended and PodScheduled; Finished once a pod has ended; Isolated
                   while there is a pod; Stuck while something that needs a person holds the
-                  sandbox back; PolicyMissing while its SandboxPolicy does not exist.
+                  sandbox back; PolicyMissing while its SandboxPolicy does not exist;
+                  Asleep and MemoryKept for a sandbox that sleeps or keeps its memory.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -5373,7 +5375,8 @@ spec:
               operatingMode:
                 default: Running
                 description: |-
-                  Suspended removes the pod and keeps the volumes and the Service. The
+                  Suspended removes the pod and keeps the volumes, the Service and, if the
+                  policy and the node allow, the processes and their memory. The
                   sandbox runs only while this is Running and replicas is 1.
                 enum:
                 - Running
@@ -9740,7 +9743,8 @@ spec:
                 description: |-
                   Ready, Suspended and PodScheduled; Finished once a pod has ended; Isolated
                   while there is a pod; Stuck while something that needs a person holds the
-                  sandbox back; PolicyMissing while its SandboxPolicy does not exist.
+                  sandbox back; PolicyMissing while its SandboxPolicy does not exist;
+                  Asleep and MemoryKept for a sandbox that sleeps or keeps its memory.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -9873,7 +9877,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          SandboxPolicy says what sandboxes may reach and who may reach them. One policy
+          SandboxPolicy says what sandboxes may reach, who may reach them, and when they sleep. One policy
           applies to a sandbox and nothing merges: the one that the annotation
           paddock.dev/policy names on the Sandbox or its template, else the namespace's
           "default", else the release's defaults. Edits reach running sandboxes.
@@ -10018,6 +10022,21 @@ spec:
                     maxItems: 64
                     type: array
                 type: object
+              idleTimeout:
+                description: |-
+                  How long a sandbox may go with no request open through the router before it
+                  sleeps, such as 10m. The next request wakes it. Unset means never. A Sandbox
+                  outside any claim obeys this only if it names the policy.
+                maxLength: 18
+                type: string
+                x-kubernetes-validations:
+                - message: use at least 2s, or remove the field so that sandboxes
+                    never sleep
+                  rule: '!self.matches("^([0-9]{1,5}[hms]){1,3}$") || duration(self)
+                    >= duration("2s")'
+                - message: write whole hours, minutes and seconds with their units,
+                    such as 90s, 10m or 1h30m; a day is 24h
+                  rule: self.matches("^([0-9]{1,5}[hms]){1,3}$")
               ingress:
                 description: |-
                   Who, besides the router, may connect to sandboxes. These callers bypass the
@@ -10055,6 +10074,29 @@ spec:
                   type: object
                 maxItems: 64
                 type: array
+              maxLifetime:
+                description: |-
+                  The age at which a claim expires, asleep or not, such as 24h. Unset means never.
+                  A Sandbox outside any claim obeys this only if it names the policy.
+                maxLength: 18
+                type: string
+                x-kubernetes-validations:
+                - message: use at least 1s, or remove the field so that sandboxes
+                    never expire
+                  rule: '!self.matches("^([0-9]{1,5}[hms]){1,3}$") || duration(self)
+                    >= duration("1s")'
+                - message: write whole hours, minutes and seconds with their units,
+                    such as 90s, 10m or 1h30m; a day is 24h
+                  rule: self.matches("^([0-9]{1,5}[hms]){1,3}$")
+              suspendMode:
+                description: |-
+                  What a sandbox keeps when it sleeps or is suspended. Memory keeps its processes
+                  and all its files; Volumes keeps only its PersistentVolumeClaims. Unset means
+                  Memory if the release has memory sleep turned on.
+                enum:
+                - Volumes
+                - Memory
+                type: string
             type: object
           status:
             description: Whether every entry is in force.
@@ -10119,6 +10161,231 @@ spec:
                   type: object
                 type: array
             type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+  name: sandboxsnapshots.paddock.dev
+spec:
+  conversion:
+    strategy: None
+  group: paddock.dev
+  names:
+    kind: SandboxSnapshot
+    listKind: SandboxSnapshotList
+    plural: sandboxsnapshots
+    shortNames:
+    - sbs
+    singular: sandboxsnapshot
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .spec.sandboxName
+      name: Sandbox
+      type: string
+    - jsonPath: .status.sizeBytes
+      name: Bytes
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Stored")].status
+      name: Stored
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.origin.nodeName
+      name: Node
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          SandboxSnapshot is a running sandbox, saved: its processes, its memory and its files.
+          A new claim or Sandbox in the same namespace starts from it if it has the annotation
+          paddock.dev/snapshot. The controller also keeps one for each sandbox that sleeps with its
+          memory. Deleting the object deletes what was saved.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What to save.
+            properties:
+              sandboxName:
+                description: A running Sandbox in this namespace, with no PersistentVolumeClaims.
+                  For a claim, this is its status.sandbox.name.
+                maxLength: 253
+                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                type: string
+            required:
+            - sandboxName
+            type: object
+            x-kubernetes-validations:
+            - message: 'a snapshot is taken once: create another'
+              rule: self == oldSelf
+          status:
+            description: What was saved, and where it is.
+            properties:
+              conditions:
+                description: Ready is Unknown while the sandbox is being saved. False
+                  is final. Stored is True once the store has a copy.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              digest:
+                description: The SHA-256 of the manifest, which holds each file's
+                  checksum.
+                type: string
+              origin:
+                description: The pod that is saved.
+                properties:
+                  fork:
+                    description: What a fork is made from. Unset for a sleeping sandbox.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: The Sandbox's annotations that name its template,
+                          its policy and the guest.
+                        type: object
+                      claimed:
+                        description: Whether the sandbox was a claim's. Only then
+                          can a claim start from the snapshot.
+                        type: boolean
+                      podTemplate:
+                        description: The Sandbox's podTemplate.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - podTemplate
+                    type: object
+                  guestImage:
+                    description: The image of the guest that was running, which a
+                      restored pod keeps.
+                    type: string
+                  guestImageVolume:
+                    description: Whether that image was mounted as a volume.
+                    type: boolean
+                  nodeName:
+                    description: The node that saves the pod and keeps the files.
+                    type: string
+                  podName:
+                    description: The pod's name.
+                    type: string
+                  podUID:
+                    description: The pod's UID.
+                    type: string
+                  sandboxUID:
+                    description: The Sandbox's UID.
+                    type: string
+                  sleep:
+                    description: Whether the pod stops. Only the same Sandbox can
+                      then start from the snapshot, and only once.
+                    type: boolean
+                  specDigest:
+                    description: A digest of the pod's spec. A Sandbox with another
+                      spec cannot start from the snapshot.
+                    type: string
+                required:
+                - nodeName
+                - podName
+                - podUID
+                - sandboxUID
+                - specDigest
+                type: object
+              sizeBytes:
+                description: The size on the node.
+                format: int64
+                type: integer
+              usedBy:
+                description: For a sleeping sandbox, the one pod that was allowed
+                  to wake from this snapshot.
+                type: string
+            type: object
+        required:
+        - spec
         type: object
     served: true
     storage: true

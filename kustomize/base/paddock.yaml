@@ -433,8 +433,20 @@ rules:
 - apiGroups:
   - paddock.dev
   resources:
+  - sandboxsnapshots
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - delete
+- apiGroups:
+  - paddock.dev
+  resources:
   - sandboxpolicies/status
   - sandboxpolicies/finalizers
+  - sandboxsnapshots/status
   verbs:
   - update
 - apiGroups:
@@ -554,6 +566,7 @@ rules:
   - get
   - list
   - watch
+  - patch
 - apiGroups:
   - ""
   resources:
@@ -601,6 +614,24 @@ rules:
   resources:
   - sandboxes
   verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - agents.x-k8s.io
+  resources:
+  - sandboxes/scale
+  verbs:
+  - get
+  - patch
+  - update
+- apiGroups:
+  - paddock.dev
+  resources:
+  - sandboxsnapshots
+  verbs:
+  - create
+  - delete
   - get
   - list
   - watch
@@ -856,12 +887,19 @@ spec:
     spec:
       automountServiceAccountToken: false
       containers:
-      - env:
+      - args:
+        - --node=$(NODE_NAME)
+        - --seccomp=true
+        env:
         - name: GOMEMLIMIT
           valueFrom:
             resourceFieldRef:
               divisor: "1"
               resource: limits.memory
+        - name: NODE_NAME
+          valueFrom:
+            fieldRef:
+              fieldPath: spec.nodeName
         image: paddock.local/node:0.1.0
         imagePullPolicy: IfNotPresent
         livenessProbe:
@@ -871,6 +909,9 @@ spec:
             port: 8081
           timeoutSeconds: 10
         name: node
+        ports:
+        - containerPort: 8081
+          name: metrics
         readinessProbe:
           httpGet:
             path: /readyz
@@ -879,10 +920,10 @@ spec:
           timeoutSeconds: 5
         resources:
           limits:
-            memory: 256Mi
+            memory: 1Gi
           requests:
-            cpu: 5m
-            memory: 16Mi
+            cpu: 50m
+            memory: 32Mi
         securityContext:
           allowPrivilegeEscalation: false
           capabilities:
@@ -961,6 +1002,7 @@ spec:
         - --guest-delivery=auto
         - --claim-label-domains=sandbox.users.io
         - --claim-annotation-domains=
+        - --memory-sleep=false
         - --max-claim-lifetime=0s
         env:
         - name: GOMEMLIMIT
@@ -1151,6 +1193,7 @@ spec:
       - args:
         - --namespace=agent-sandbox-system
         - --drain-timeout=300s
+        - --wake-timeout=120s
         - --max-requests=4096
         - --max-requests-per-sandbox=512
         env:
@@ -1592,6 +1635,44 @@ spec:
       or name another.
 ---
 apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
+    paddock.dev/component: router
+  name: paddock-router
+spec:
+  failurePolicy: Fail
+  matchConditions:
+  - expression: request.userInfo.username == "system:serviceaccount:agent-sandbox-system:paddock-router"
+    name: by-the-router
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - agents.x-k8s.io
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - sandboxes
+  validations:
+  - expression: object.spec == oldObject.spec && object.metadata.?labels == oldObject.metadata.?labels
+      && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+      object.metadata.?finalizers == oldObject.metadata.?finalizers && variables.before.all(key,
+      key in variables.after) && variables.after.all(key, key == "paddock.dev/active-until"
+      || (key in variables.before && variables.before[key] == variables.after[key]))
+    message: The router may change only the annotation paddock.dev/active-until.
+  variables:
+  - expression: oldObject.metadata.?annotations.orValue({})
+    name: before
+  - expression: object.metadata.?annotations.orValue({})
+    name: after
+---
+apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   labels:
@@ -1658,5 +1739,19 @@ metadata:
   name: paddock-priority
 spec:
   policyName: paddock-priority
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
+  name: paddock-router
+spec:
+  policyName: paddock-router
   validationActions:
   - Deny

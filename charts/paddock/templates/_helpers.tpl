@@ -167,3 +167,16 @@ spec:
     matchLabels:
       {{- include "paddock.selector" . | nindent 6 }}
 {{- end }}
+
+{{/* Enforces the ValidatingAdmissionPolicy of the same name. Takes (dict "root" . "name" "..."). */}}
+{{- define "paddock.admissionBinding" -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ .name }}
+  labels:
+    {{- include "paddock.labels" .root | nindent 4 }}
+spec:
+  policyName: {{ .name }}
+  validationActions: [Deny]
+{{- end }}

@@ -12,3 +12,10 @@ rules:
   - apiGroups: [agents.x-k8s.io]
     resources: [sandboxes]
     verbs: [get, list, watch]
+  # Suspending and resuming, without the right to edit a Sandbox.
+  - apiGroups: [agents.x-k8s.io]
+    resources: [sandboxes/scale]
+    verbs: [get, patch, update]
+  - apiGroups: [paddock.dev]
+    resources: [sandboxsnapshots]
+    verbs: [create, delete, get, list, watch]

@@ -31,3 +31,11 @@
 {{- fail "node.enabled=false leaves the seccomp profiles off the nodes: set global.seccomp.preinstalled=true if you put them there, or global.seccomp.enabled=false" }}
 {{- end }}
 {{- end }}
+{{- if and $global.sleep.memory (not .Values.node.enabled) }}
+{{- fail "global.sleep.memory needs node.enabled=true" }}
+{{- end }}
+{{- with .Values.node.snapshots.store }}
+{{- if and (or .endpoint .bucket .secretName) (not (and .endpoint .bucket .secretName $global.sleep.memory)) }}
+{{- fail "a store for snapshots needs global.sleep.memory=true, and node.snapshots.store's endpoint, bucket and secretName" }}
+{{- end }}
+{{- end }}

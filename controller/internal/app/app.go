@@ -29,6 +29,7 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/pool"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/sandbox"
+	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
 	"github.com/paddock-sandbox/paddock/internal/crdwait"
 	"github.com/paddock-sandbox/paddock/internal/scheme"
@@ -46,7 +47,7 @@ func Run(ctx context.Context, api *rest.Config, options Options, clock clock.Pas
 	api.QPS, api.UserAgent = -1, name
 	if err := crdwait.Await(ctx, api, agents.GroupVersion.WithKind("Sandbox"), extensions.GroupVersion.WithKind("SandboxClaim"),
 		extensions.GroupVersion.WithKind("SandboxTemplate"), extensions.GroupVersion.WithKind("SandboxWarmPool"),
-		v1alpha1.GroupVersion.WithKind("SandboxPolicy")); err != nil {
+		v1alpha1.GroupVersion.WithKind("SandboxPolicy"), v1alpha1.GroupVersion.WithKind("SandboxSnapshot")); err != nil {
 		return err
 	}
 	kinds, cached := scheme.New(), store.CacheOptions()
@@ -102,13 +103,14 @@ func addReconcilers(ctx context.Context, mgr manager.Manager, options Options, c
 		policies.Register(mgr),
 		(&sandbox.Reconciler{
 			Store: cluster, Events: events, Gate: gate, Clock: clock, Policies: policies,
-			Pods: options.Pods, ImageVolumes: imageVolumes,
+			Pods: options.Pods, ImageVolumes: imageVolumes, Observer: observe.NewSleep(registry),
 		}).Register(mgr),
 		(&pool.Reconciler{Store: cluster, Events: events, Gate: gate, Clock: clock}).Register(mgr),
 		(&claim.Reconciler{
-			Store: cluster, Events: events, Gate: gate, Clock: clock,
+			Store: cluster, Events: events, Gate: gate, Clock: clock, Policies: policies,
 			Metadata: options.ClaimMetadata, MaxLifetime: options.MaxClaimLifetime, Observer: observe.NewClaims(registry),
 		}).Register(mgr),
+		(&snapshot.Reconciler{Store: cluster, Clock: clock, Pods: options.Pods}).Register(mgr),
 		(&alias.Reconciler{Store: cluster, Events: events}).Register(mgr),
 	)
 }

@@ -28,6 +28,10 @@ func Cold(template *extensions.SandboxTemplate, claim *extensions.SandboxClaim) 
 
 // HandOver makes a Sandbox the claim's. The claim's metadata must have passed MetadataRules.Check.
 func HandOver(sandbox *agents.Sandbox, template *extensions.SandboxTemplate, claim *extensions.SandboxClaim) {
+	handOver(sandbox, template.Spec.PodTemplate.Metadata, claim)
+}
+
+func handOver(sandbox *agents.Sandbox, base agents.PodMetadata, claim *extensions.SandboxClaim) {
 	sandbox.OwnerReferences = []metav1.OwnerReference{OwnedBy(claim)}
 	delete(sandbox.Labels, api.LabelPoolHash)
 	metav1.SetMetaDataLabel(&sandbox.ObjectMeta, api.LabelClaimUID, string(claim.UID))
@@ -35,7 +39,7 @@ func HandOver(sandbox *agents.Sandbox, template *extensions.SandboxTemplate, cla
 	if creator := claim.Labels[api.LabelCreatedBy]; creator != "" {
 		sandbox.Labels[api.LabelCreatedBy] = creator
 	}
-	SetMetadata(sandbox, template.Spec.PodTemplate.Metadata, claim.Spec.AdditionalPodMetadata)
+	SetMetadata(sandbox, base, claim.Spec.AdditionalPodMetadata)
 }
 
 // OwnedBy returns the reference that puts an object under a claim's control.

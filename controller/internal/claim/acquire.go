@@ -12,6 +12,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
 )
 
 // patience is how long a claim waits for a starting spare, or for a template or
@@ -20,6 +21,9 @@ const patience = 2 * time.Second
 
 // acquire gets a sandbox for a claim that has none: a warm one if it can, else a new one.
 func (p *pass) acquire(ctx context.Context) (*agents.Sandbox, error) {
+	if p.claim.Annotations[api.AnnotationSnapshot] != "" {
+		return p.fork(ctx)
+	}
 	// The cache may answer only when being behind does no harm. A refusal makes SDKs
 	// give up, and a pool that recreates promises the template as it is now.
 	from, err := p.resolve(ctx, p.Store)
@@ -60,9 +64,25 @@ func (p *pass) startCold(ctx context.Context, template *extensions.SandboxTempla
 	if err != nil {
 		return nil, err
 	}
+	return p.create(ctx, sandbox)
+}
+
+func (p *pass) fork(ctx context.Context) (*agents.Sandbox, error) {
+	from, err := snapshot.ToFork(ctx, p.Store, p.claim, true)
+	if err != nil {
+		return nil, err
+	}
+	sandbox, err := blueprint.Fork(from, p.claim, p.Metadata)
+	if err != nil {
+		return nil, err
+	}
+	return p.create(ctx, sandbox)
+}
+
+func (p *pass) create(ctx context.Context, sandbox *agents.Sandbox) (*agents.Sandbox, error) {
 	// Noted first: if the answer is lost, the next pass must look for it before it takes a spare.
 	p.entry.pick = sandbox.DeepCopy()
-	err = p.Store.Create(ctx, sandbox)
+	err := p.Store.Create(ctx, sandbox)
 	if err == nil {
 		return sandbox, nil
 	}

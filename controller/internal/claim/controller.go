@@ -23,6 +23,7 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
 	"github.com/paddock-sandbox/paddock/controller/internal/observe"
 	"github.com/paddock-sandbox/paddock/controller/internal/pace"
+	"github.com/paddock-sandbox/paddock/controller/internal/policy"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
 )
@@ -36,6 +37,7 @@ type Reconciler struct {
 	Events   report.Events
 	Gate     *pace.Gate
 	Clock    clock.PassiveClock
+	Policies *policy.Reconciler
 	Metadata blueprint.MetadataRules
 	Observer *observe.Claims
 	// MaxLifetime expires every claim this long after its creation. Zero means never.
@@ -85,7 +87,11 @@ func (p *pass) run(ctx context.Context) error {
 	if err := p.listOwned(); err != nil {
 		return err
 	}
-	if expiry := p.expiry(); expiry != nil {
+	byPolicy, err := p.policyExpiry(ctx)
+	if err != nil {
+		return err
+	}
+	if expiry := p.expiry(byPolicy); expiry != nil {
 		if !p.now.Before(expiry.at) {
 			return p.expire(ctx, expiry)
 		}

@@ -20,9 +20,25 @@ type expiry struct {
 	why string
 }
 
-// expiry returns the claim's earliest end, or nil if it has none.
-func (p *pass) expiry() *expiry {
-	var ends []expiry
+// policyExpiry returns the end that the policy of the claim's sandbox sets, if any.
+func (p *pass) policyExpiry(ctx context.Context) ([]expiry, error) {
+	const why = "The claim has reached its policy's maxLifetime."
+	if len(p.owned) == 0 {
+		// The sandbox that led to the policy has gone with the expiry.
+		if ready := meta.FindStatusCondition(p.claim.Status.Conditions, api.ConditionReady); ready != nil && ready.Message == why {
+			return []expiry{{p.now, why}}, nil
+		}
+		return nil, nil
+	}
+	lifecycle, err := p.Policies.LifecycleOf(ctx, p.owned[0])
+	if lifecycle.MaxLifetime == 0 {
+		return nil, err
+	}
+	return []expiry{{p.claim.CreationTimestamp.Add(lifecycle.MaxLifetime), why}}, err
+}
+
+// expiry returns the earliest of the given ends and the claim's own, or nil if there is none.
+func (p *pass) expiry(ends []expiry) *expiry {
 	if p.MaxLifetime > 0 {
 		ends = append(ends, expiry{p.claim.CreationTimestamp.Add(p.MaxLifetime), fmt.Sprintf("The claim has reached the maximum lifetime of %v.", p.MaxLifetime)})
 	}

@@ -15,7 +15,7 @@ import (
 // refusals are the Problems whose reason is the claim's Ready reason too.
 var refusals = []string{
 	api.ReasonTemplateNotFound, api.ReasonWarmPoolNotFound, api.ReasonInvalidMetadata,
-	api.ReasonEnvVarsInjectionRejected, api.ReasonVolumeClaimTemplatesError, api.ReasonInvalidConfiguration,
+	api.ReasonEnvVarsInjectionRejected, api.ReasonVolumeClaimTemplatesError, api.ReasonInvalidConfiguration, api.ReasonSnapshotUnavailable,
 }
 
 // blankStatus keeps the claim's conditions and its sandbox's name, and nothing else.
@@ -40,7 +40,7 @@ func (p *pass) status(sandbox *agents.Sandbox, failure error) extensions.Sandbox
 		if p.claim.Spec.SandboxTemplateRef.Name != "" {
 			status.Sandbox.LegacyName = sandbox.Name
 		}
-		for _, kind := range []string{api.ConditionFinished, api.ConditionIsolated, api.ConditionPolicyMissing} {
+		for _, kind := range []string{api.ConditionFinished, api.ConditionIsolated, api.ConditionPolicyMissing, api.ConditionAsleep, api.ConditionMemoryKept} {
 			conditions.Mirror(kind, sandbox.Status.Conditions)
 		}
 	}

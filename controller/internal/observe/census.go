@@ -22,12 +22,12 @@ import (
 const maxPools = 1000
 
 const (
-	ready, starting, stuck = "ready", "starting", "stuck"
-	suspended, ended       = "suspended", "ended"
+	ready, starting, stuck   = "ready", "starting", "stuck"
+	asleep, suspended, ended = "asleep", "suspended", "ended"
 )
 
 var (
-	states = []string{ready, starting, stuck, suspended, ended}
+	states = []string{ready, starting, stuck, asleep, suspended, ended}
 
 	claimsDesc    = prometheus.NewDesc("paddock_claims", "Claims, by state.", []string{"state"}, nil)
 	sandboxesDesc = prometheus.NewDesc("paddock_sandboxes", "Sandboxes, spares included, by state.", []string{"state"}, nil)
@@ -104,6 +104,8 @@ func stateOf(conditions []metav1.Condition) string {
 		return stuck
 	}
 	switch readiness.Reason {
+	case api.ReasonAsleep:
+		return asleep
 	case api.ReasonSandboxSuspended:
 		return suspended
 	case api.ReasonSandboxExpired, api.ReasonClaimExpired, api.ReasonPodSucceeded, api.ReasonPodFailed, api.ReasonSandboxMissing:

@@ -18,6 +18,8 @@ type Settings struct {
 	Runtimes      Runtimes
 	Seccomp       Seccomp
 	Guest         Guest
+	// MemorySleep means that node saves and restores sandboxes.
+	MemorySleep bool
 }
 
 // Build returns a Sandbox's pod, or the Problem that keeps it from having one.

@@ -5,6 +5,7 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -42,6 +43,12 @@ func Validate(spec *v1alpha1.SandboxPolicySpec) error {
 	}
 	if slices.ContainsFunc(ports, func(port v1alpha1.Port) bool { return port < 1 || port > math.MaxUint16 }) {
 		r.leaveOut("Ports go from 1 to 65535.")
+	}
+	if (spec.IdleTimeout != "" && spec.IdleTimeout.Value() < 2*time.Second) || (spec.MaxLifetime != "" && spec.MaxLifetime.Value() < time.Second) {
+		r.leaveOut("idleTimeout and maxLifetime are durations such as 10m, of at least 2s and 1s.")
+	}
+	if !slices.Contains([]v1alpha1.SuspendMode{"", v1alpha1.SuspendVolumes, v1alpha1.SuspendMemory}, spec.SuspendMode) {
+		r.leaveOut("suspendMode is Volumes or Memory.")
 	}
 	if len(r.leftOut) > 0 {
 		return fmt.Errorf("the default policy is not valid: %s", r.leftOut[0])

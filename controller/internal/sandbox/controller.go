@@ -16,6 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/controller/internal/observe"
 	"github.com/paddock-sandbox/paddock/controller/internal/pace"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
 	"github.com/paddock-sandbox/paddock/controller/internal/policy"
@@ -35,6 +37,7 @@ type Reconciler struct {
 	Clock    clock.PassiveClock
 	Policies *policy.Reconciler
 	Pods     podspec.Settings
+	Observer *observe.Sleep
 	// ImageVolumes reports whether new pods can mount an image.
 	ImageVolumes func(context.Context) bool
 
@@ -61,6 +64,12 @@ type pass struct {
 	fence    policy.Fence
 	// trouble is what is wrong with a pod that exists.
 	trouble *report.Problem
+
+	lifecycle   policy.Lifecycle
+	wakefulness wakefulness
+	// snapshot is the Sandbox's sleep snapshot, if it has one.
+	snapshot *v1alpha1.SandboxSnapshot
+	memory   memoryNote
 }
 
 // Reconcile moves one Sandbox towards its spec.
@@ -80,7 +89,12 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 
 	p := &pass{Reconciler: r, sandbox: &sandbox, now: r.Clock.Now()}
-	err := p.converge(ctx)
+	p.wakefulness = p.storedWakefulness()
+	var err error
+	if p.lifecycle, err = r.Policies.LifecycleOf(ctx, &sandbox); err != nil {
+		return r.retries.Result(request, 0, err)
+	}
+	err = p.converge(ctx)
 	if errors.Is(err, errOvertaken) {
 		return reconcile.Result{}, nil
 	}
@@ -100,18 +114,26 @@ func (p *pass) converge(ctx context.Context) error {
 		return err
 	}
 	if p.expired() {
-		return errors.Join(p.removePods(ctx), p.syncService(ctx))
+		return errors.Join(p.removePods(ctx), p.syncService(ctx), p.findSnapshot(ctx), p.dropSnapshot(ctx))
 	}
-	if end := p.sandbox.Spec.ShutdownTime; end != nil {
+	if end, _ := p.end(); !end.IsZero() {
 		p.again(end.Sub(p.now))
 	}
 	// A Service or volume that fails must not keep a pod from stopping or being fenced.
 	dependencies := errors.Join(p.syncService(ctx), p.syncVolumes(ctx))
+	if underWay, err := p.followMemory(ctx); underWay || err != nil {
+		return errors.Join(err, dependencies)
+	}
+	if p.wantsStop() {
+		return errors.Join(p.stop(ctx), dependencies)
+	}
+	// Callers are held until a pod that was told to stop is gone.
+	if (p.wakefulness == asleep && (len(p.pods) == 0 || p.pods[0].DeletionTimestamp == nil)) || (len(p.pods) == 0 && p.snapshot != nil) {
+		p.wakefulness = waking
+	}
 	switch {
-	case p.sandbox.Spec.Suspended():
-		return errors.Join(p.removePods(ctx), dependencies)
 	case len(p.pods) > 0:
-		return errors.Join(p.tendPods(ctx), dependencies)
+		return errors.Join(p.tendPods(ctx), p.noticeIdleness(ctx), dependencies)
 	case dependencies != nil:
 		return dependencies
 	default:
@@ -119,9 +141,22 @@ func (p *pass) converge(ctx context.Context) error {
 	}
 }
 
+// end returns when and why the Sandbox expires, or the zero time. A claimed one's lifetime is its claim's business.
+func (p *pass) end() (at time.Time, why string) {
+	if shutdown := p.sandbox.Spec.ShutdownTime; shutdown != nil {
+		at, why = shutdown.Time, "The sandbox has reached its shutdownTime."
+	}
+	if lifetime := p.lifecycle.MaxLifetime; lifetime > 0 && role.Bare(p.sandbox) {
+		if old := p.sandbox.CreationTimestamp.Add(lifetime); at.IsZero() || old.Before(at) {
+			return old, "The sandbox has reached its policy's maxLifetime."
+		}
+	}
+	return at, why
+}
+
 func (p *pass) expired() bool {
-	end := p.sandbox.Spec.ShutdownTime
-	return end != nil && !p.now.Before(end.Time)
+	end, _ := p.end()
+	return !end.IsZero() && !p.now.Before(end)
 }
 
 // again asks for another pass no later than after wait.
@@ -142,6 +177,7 @@ func (p *pass) saveStatus(ctx context.Context, failure error) error {
 	if err := p.Store.SaveStatus(ctx, p.sandbox); err != nil {
 		return err
 	}
+	p.announceMemory(before.Conditions)
 	// Pools and claims tell their own users.
 	if role.Bare(p.sandbox) {
 		p.Events.WarnIfNewlyStuck(p.sandbox, before.Conditions, after.Conditions)

@@ -6,8 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/paddock-sandbox/paddock/api/agents"
 )
 
 const (
@@ -24,13 +22,9 @@ type failureStreak struct {
 	delay    time.Duration
 }
 
-func (p *pass) recreatesFailed(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodFailed && p.sandbox.Spec.FailedPodPolicy == agents.FailedPodRecreate
-}
-
-// replaceIfFailed deletes a failed pod if the Sandbox opted in. Its absence then starts the next.
+// replaceIfFailed deletes an ended pod that is to have a successor. Its absence then starts the next.
 func (p *pass) replaceIfFailed(ctx context.Context, pod *corev1.Pod) error {
-	if !p.recreatesFailed(pod) || pod.DeletionTimestamp != nil {
+	if !p.replaces(pod) || pod.DeletionTimestamp != nil {
 		return nil
 	}
 	remembered, _ := p.failures.Get(p.sandbox.UID)

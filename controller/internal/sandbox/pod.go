@@ -15,9 +15,11 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/controller/internal/pace"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
 )
 
@@ -32,8 +34,11 @@ func (p *pass) fresh() bool {
 }
 
 func (p *pass) findPods(ctx context.Context) (err error) {
-	if p.pods, err = p.Store.PodsOf(ctx, p.sandbox); err != nil {
-		return err
+	// The cache may not show yet that a sleeping sandbox's pod has been told to stop.
+	if p.wakefulness != asleep && !p.memoryIs(api.ReasonSaved) {
+		if p.pods, err = p.Store.PodsOf(ctx, p.sandbox); err != nil {
+			return err
+		}
 	}
 	// An earlier pass read the pod live. Reporting an older version would take Ready back.
 	if slices.ContainsFunc(p.pods, func(pod corev1.Pod) bool { return p.Store.Stale(&pod) }) {
@@ -75,7 +80,12 @@ func (p *pass) startPod(ctx context.Context) error {
 	if p.stranger != nil {
 		return nameTaken("Pod", p.stranger)
 	}
-	pod, err := p.buildPod(ctx)
+	from, err := p.source(ctx)
+	// A loss is stored before a pod can hide it.
+	if err != nil || p.memory.reason == api.ReasonMemoryLost {
+		return err
+	}
+	pod, err := p.buildPod(ctx, from)
 	if err != nil {
 		return err
 	}
@@ -89,10 +99,14 @@ func (p *pass) startPod(ctx context.Context) error {
 		return report.Refusal("pod", err)
 	}
 	p.pods = []corev1.Pod{*pod}
+	if from != nil {
+		p.note(api.ReasonRestoring, restoringMessage)
+	}
 	return p.recordPodName(ctx)
 }
 
-func (p *pass) buildPod(ctx context.Context) (pod *corev1.Pod, err error) {
+// buildPod returns a pod that starts from a snapshot or, with nil, cold.
+func (p *pass) buildPod(ctx context.Context, from *v1alpha1.SandboxSnapshot) (pod *corev1.Pod, err error) {
 	if p.fence, err = p.Policies.FenceOf(ctx, p.sandbox); err != nil {
 		return nil, err
 	}
@@ -110,7 +124,20 @@ func (p *pass) buildPod(ctx context.Context) (pod *corev1.Pod, err error) {
 	}
 	settings := p.Pods
 	settings.Guest.ImageVolume = p.ImageVolumes(ctx)
-	return settings.Build(p.sandbox, namespace, network)
+	if from != nil {
+		// The saved guest's memory maps its own program, whatever the release has now.
+		settings.Guest.Image, settings.Guest.ImageVolume = from.Status.Origin.GuestImage, from.Status.Origin.GuestImageVolume
+	}
+	if pod, err = settings.Build(p.sandbox, namespace, network); err != nil {
+		return nil, err
+	}
+	if from != nil || (p.lifecycle.SuspendMode != v1alpha1.SuspendVolumes && settings.WhyUnsavable(p.sandbox) == "") {
+		settings.MakeSavable(pod, p.sandbox)
+	}
+	if from != nil {
+		podspec.StartFrom(pod, from, snapshot.Stored(from), network)
+	}
+	return pod, nil
 }
 
 // confirmWanted keeps a pod from coming back when its deletion reaches the cache before its Sandbox's.

@@ -37,6 +37,8 @@ func (p *pass) status(failure error) agents.SandboxStatus {
 	p.setFinished(conditions)
 	p.setIsolated(conditions)
 	p.setPolicyMissing(conditions)
+	p.setAsleep(conditions)
+	p.setMemoryKept(conditions)
 	conditions.Stuck(problem)
 	if p.expired() {
 		return status
@@ -68,7 +70,9 @@ func (p *pass) pod() *corev1.Pod {
 	return &p.pods[0]
 }
 
-func (p *pass) running() bool { return !p.expired() && !p.sandbox.Spec.Suspended() }
+func (p *pass) running() bool {
+	return !p.expired() && !p.sandbox.Spec.Suspended() && p.wakefulness != asleep
+}
 
 func (p *pass) serving() bool {
 	pod := p.pod()
@@ -78,9 +82,12 @@ func (p *pass) serving() bool {
 func (p *pass) setReady(c report.Conditions, problem *report.Problem, failure error) {
 	switch pod := p.pod(); {
 	case p.expired():
-		c.NotReady(api.ReasonSandboxExpired, "The sandbox has reached its shutdownTime.")
+		_, why := p.end()
+		c.NotReady(api.ReasonSandboxExpired, why)
 	case p.sandbox.Spec.Suspended():
 		c.NotReady(api.ReasonSandboxSuspended, "The sandbox is suspended. To resume it, set operatingMode to Running and replicas to 1.")
+	case p.wakefulness == asleep:
+		c.NotReady(api.ReasonAsleep, asleepMessage)
 	case len(p.pods) > 1:
 		c.NotReady(api.ReasonMultiplePods, fmt.Sprintf("The sandbox controls %d pods. Delete all but one.", len(p.pods)))
 	case problem != nil && problem.Reason == api.ReasonInvalidConfiguration:
@@ -89,9 +96,11 @@ func (p *pass) setReady(c report.Conditions, problem *report.Problem, failure er
 		c.NotReady(api.ReasonDependenciesNotReady, problem.Message)
 	case failure != nil:
 		c.NotReady(api.ReasonReconcilerError, "Retrying after: "+failure.Error())
+	case p.wakefulness == waking:
+		c.NotReady(api.ReasonWaking, "The sandbox is waking.")
 	case pod == nil:
 		c.NotReady(api.ReasonDependenciesNotReady, "The pod does not exist yet.")
-	case p.recreatesFailed(pod):
+	case p.replaces(pod):
 		c.NotReady(api.ReasonDependenciesNotReady, ending(pod)+" It will be replaced.")
 	case pod.DeletionTimestamp != nil:
 		c.NotReady(api.ReasonPodTerminating, "The pod is being deleted. A new one starts when it is gone.")
@@ -113,6 +122,8 @@ func (p *pass) setSuspended(c report.Conditions) {
 		set(metav1.ConditionFalse, api.ReasonNotSuspended, "")
 	case !p.podsKnown:
 		set(metav1.ConditionUnknown, api.ReasonPodStateUnknown, "The pod could not be read.")
+	case len(p.pods) > 0 && p.memoryIs(api.ReasonSaveFailed):
+		set(metav1.ConditionFalse, api.ReasonSaveFailed, "The pod's memory could not be saved, so it keeps running. See the MemoryKept condition.")
 	case len(p.pods) > 0:
 		set(metav1.ConditionFalse, api.ReasonPodTerminating, "The pod is stopping.")
 	case p.stranger != nil:
@@ -152,7 +163,7 @@ func (p *pass) setFinished(c report.Conditions) {
 	pod := p.pod()
 	switch {
 	case !p.running() || !p.podsKnown || (pod != nil && pod.DeletionTimestamp != nil):
-	case pod != nil && finished(pod) && !p.recreatesFailed(pod):
+	case pod != nil && finished(pod) && !p.replaces(pod):
 		c.Set(api.ConditionFinished, metav1.ConditionTrue, finishReason(pod), ending(pod))
 	case meta.FindStatusCondition(*c.List, api.ConditionFinished) != nil:
 		c.Set(api.ConditionFinished, metav1.ConditionFalse, api.ReasonNotFinished, "")

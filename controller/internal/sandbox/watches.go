@@ -19,6 +19,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/controller/internal/pace"
+	"github.com/paddock-sandbox/paddock/controller/internal/policy"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
 	"github.com/paddock-sandbox/paddock/internal/role"
@@ -42,21 +43,20 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 	inNamespace := r.sandboxes(func(namespace client.Object) []client.ListOption {
 		return []client.ListOption{client.InNamespace(namespace.GetName())}
 	})
-	// Only a policy's coming and going shows on a Sandbox. Its content goes to the network policies.
 	besidePolicy := r.sandboxes(func(policy client.Object) []client.ListOption {
 		return []client.ListOption{client.InNamespace(policy.GetNamespace())}
 	})
-	cameOrWent := predicate.Funcs{UpdateFunc: func(event.UpdateEvent) bool { return false }}
 	return builder.ControllerManagedBy(mgr).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 16, RateLimiter: report.Backoff()}).
 		For(&agents.Sandbox{}).
 		Watches(&corev1.Pod{}, store.Owner(role.Sandbox)).
 		Watches(&corev1.Service{}, store.Owner(role.Sandbox)).
 		Watches(&corev1.PersistentVolumeClaim{}, store.Owner(role.Sandbox)).
+		Watches(&v1alpha1.SandboxSnapshot{}, store.Owner(role.Sandbox)).
 		Watches(&corev1.Node{}, onNode, builder.WithPredicates(lostOrBack)).
 		Watches(&extensions.SandboxTemplate{}, ofTemplate).
 		Watches(&corev1.Namespace{}, inNamespace, builder.WithPredicates(predicate.LabelChangedPredicate{})).
-		Watches(&v1alpha1.SandboxPolicy{}, besidePolicy, builder.WithPredicates(cameOrWent)).
+		Watches(&v1alpha1.SandboxPolicy{}, besidePolicy, builder.WithPredicates(policy.LifecycleChanged)).
 		WatchesRawSource(r.backlog).
 		Complete(r)
 }

@@ -45,6 +45,9 @@ func trimNode(object any) (any, error) {
 		Spec:       corev1.NodeSpec{Unschedulable: node.Spec.Unschedulable},
 		Status:     corev1.NodeStatus{NodeInfo: node.Status.NodeInfo},
 	}
+	if value, set := node.Labels[api.LabelMemorySleep]; set {
+		trimmed.Labels = map[string]string{api.LabelMemorySleep: value}
+	}
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == corev1.NodeReady {
 			trimmed.Status.Conditions = []corev1.NodeCondition{{Type: condition.Type, Status: condition.Status}}

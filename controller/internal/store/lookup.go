@@ -83,12 +83,12 @@ func (s *Store) PodsOf(ctx context.Context, sandbox *agents.Sandbox) ([]corev1.P
 }
 
 // NodeState is what a node's health means for the sandboxes on it.
-type NodeState struct{ Cordoned, Lost bool }
+type NodeState struct{ Cordoned, Lost, KeepsMemory, Known bool }
 
 // StateOf reads a node's state.
 func StateOf(node *corev1.Node) NodeState {
 	return NodeState{
-		Cordoned: node.Spec.Unschedulable,
+		Cordoned: node.Spec.Unschedulable, KeepsMemory: node.Labels[api.LabelMemorySleep] == "true", Known: node.Name != "",
 		Lost: slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 			return c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue
 		}),

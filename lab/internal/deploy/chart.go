@@ -23,6 +23,10 @@ func Paddock(ctx context.Context, lab *instance.Lab, values []string) error {
 	if err != nil {
 		return err
 	}
+	sleep, err := sleepValues(ctx, lab)
+	if err != nil {
+		return err
+	}
 	run.Progress("installing %s", chart)
 	args := []string{
 		"upgrade", "--install", "paddock", chart, "--namespace", releaseNamespace, "--create-namespace",
@@ -36,7 +40,7 @@ func Paddock(ctx context.Context, lab *instance.Lab, values []string) error {
 	for part, tag := range tags {
 		args = append(args, "--set", "global.images.tags."+part+"="+tag)
 	}
-	for _, value := range values {
+	for _, value := range append(sleep, values...) {
 		args = append(args, "--set", value)
 	}
 	if err := run.Quiet(lab.Tool(ctx, "helm", args...)); err != nil {

@@ -29,11 +29,14 @@ type Query struct {
 	OnlyUID string
 }
 
-// Endpoint is a sandbox's pod, ready for requests.
+// Endpoint is a sandbox's pod, ready for requests, or a sandbox that will have one once it is awake.
 type Endpoint struct {
-	SandboxUID string
-	PodUID     string
-	IP         netip.Addr
+	// Name is the Sandbox's own, even if it was found by an alias.
+	Name, SandboxUID string
+	// PodUID and IP are unset while the sandbox is asleep or waking.
+	PodUID string
+	IP     netip.Addr
+	Sleep  Sleep
 }
 
 // Finder answers from watches, and checks with the API server before it says no.

@@ -43,7 +43,7 @@ func (l *live) sandbox(ctx context.Context, namespace, name string) (*sandbox, e
 // select by owner, and listing a namespace can mean thousands of pods.
 func (l *live) pods(ctx context.Context, owner *sandbox) ([]*pod, error) {
 	watched, err := l.watched.pods(ctx, owner)
-	if err != nil || servingPod(watched) != nil {
+	if err != nil || servingPod(watched, false) != nil {
 		return watched, err
 	}
 	names := []string{owner.Name, owner.podName}

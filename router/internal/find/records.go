@@ -13,6 +13,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/sleepwire"
 )
 
 // sandbox is the little that the router keeps of a Sandbox.
@@ -26,6 +27,7 @@ type sandbox struct {
 	expired   bool
 	shutdown  time.Time
 	notReady  string // the Ready condition's reason, while it is false
+	sleep     Sleep
 }
 
 // pod is the little that the router keeps of a sandbox's pod.
@@ -35,6 +37,8 @@ type pod struct {
 	ip       netip.Addr
 	ready    bool
 	finished bool
+	// restored means that the pod runs what was serving before, though the kubelet may not have probed it yet.
+	restored bool
 }
 
 // trim is the informers' transform. It passes over what it has already trimmed.
@@ -67,6 +71,7 @@ func trimSandbox(s *agents.Sandbox) *sandbox {
 		aliasOf:    role.AliasOf(s),
 		podName:    s.Annotations[api.AnnotationPodName],
 		suspended:  s.Spec.Suspended(),
+		sleep:      sleepOf(s),
 	}
 	if s.Spec.ShutdownTime != nil {
 		kept.shutdown = s.Spec.ShutdownTime.Time
@@ -82,9 +87,8 @@ func trimPod(p *corev1.Pod) *pod {
 	kept := &pod{
 		ObjectMeta: trimMeta(&p.ObjectMeta),
 		finished:   p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed,
-		ready: slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-		}),
+		ready:      holds(p, corev1.PodReady),
+		restored:   holds(p, sleepwire.ConditionRestored),
 	}
 	if p.Labels[api.LabelSandbox] == "true" {
 		kept.sandbox = uidOf(role.Sandbox(p))
@@ -93,6 +97,10 @@ func trimPod(p *corev1.Pod) *pod {
 		kept.ip, _ = netip.ParseAddr(p.Status.PodIP)
 	}
 	return kept
+}
+
+func holds(p *corev1.Pod, kind corev1.PodConditionType) bool {
+	return slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind && c.Status == corev1.ConditionTrue })
 }
 
 func uidOf(owner *metav1.OwnerReference) types.UID {

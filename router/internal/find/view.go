@@ -47,8 +47,17 @@ func (v view) endpoint(q Query) (Endpoint, error) {
 	if v.actual.suspended {
 		return Endpoint{}, q.refuse(routerwire.CodeSuspended, "is suspended; set operatingMode to Running, or replicas to 1, to resume it")
 	}
-	if p := servingPod(v.pods); p != nil {
-		return Endpoint{SandboxUID: string(v.actual.UID), PodUID: string(p.UID), IP: p.ip}, nil
+	sleep := v.actual.sleep
+	endpoint := Endpoint{Name: v.actual.Name, SandboxUID: string(v.actual.UID), Sleep: sleep}
+	if sleep.Asleep || sleep.Saving {
+		return endpoint, nil
+	}
+	if p := servingPod(v.pods, sleep.Waking); p != nil {
+		endpoint.PodUID, endpoint.IP = string(p.UID), p.ip
+		return endpoint, nil
+	}
+	if sleep.Waking {
+		return endpoint, nil
 	}
 	if len(v.pods) == 1 && v.pods[0].finished {
 		return Endpoint{}, q.refuse(routerwire.CodeFinished, "has finished: its pod has exited")
@@ -79,13 +88,13 @@ func (v view) check(q Query) error {
 	case s.spare:
 		return q.refuse(routerwire.CodeUnclaimed, "is a warm pool's spare; create a SandboxClaim to get one")
 	case s.expired || (!s.shutdown.IsZero() && !time.Now().Before(s.shutdown)):
-		return q.refuse(routerwire.CodeExpired, "has expired: its shutdownTime has passed")
+		return q.refuse(routerwire.CodeExpired, "has expired: its shutdownTime or its policy's maxLifetime has passed")
 	}
 	return nil
 }
 
 // servingPod returns the one live pod if it is ready. Of two it picks neither.
-func servingPod(pods []*pod) *pod {
+func servingPod(pods []*pod, waking bool) *pod {
 	var live *pod
 	for _, p := range pods {
 		if p.finished || p.DeletionTimestamp != nil {
@@ -96,7 +105,7 @@ func servingPod(pods []*pod) *pod {
 		}
 		live = p
 	}
-	if live == nil || !live.ready || !live.ip.IsValid() {
+	if live == nil || (!live.ready && (!waking || !live.restored)) || !live.ip.IsValid() {
 		return nil
 	}
 	return live

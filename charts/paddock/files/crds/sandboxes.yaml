@@ -85,7 +85,8 @@ spec:
               operatingMode:
                 default: Running
                 description: |-
-                  Suspended removes the pod and keeps the volumes and the Service. The
+                  Suspended removes the pod and keeps the volumes, the Service and, if the
+                  policy and the node allow, the processes and their memory. The
                   sandbox runs only while this is Running and replicas is 1.
                 enum:
                 - Running
@@ -4452,7 +4453,8 @@ spec:
                 description: |-
                   Ready, Suspended and PodScheduled; Finished once a pod has ended; Isolated
                   while there is a pod; Stuck while something that needs a person holds the
-                  sandbox back; PolicyMissing while its SandboxPolicy does not exist.
+                  sandbox back; PolicyMissing while its SandboxPolicy does not exist;
+                  Asleep and MemoryKept for a sandbox that sleeps or keeps its memory.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -4616,7 +4618,8 @@ spec:
               operatingMode:
                 default: Running
                 description: |-
-                  Suspended removes the pod and keeps the volumes and the Service. The
+                  Suspended removes the pod and keeps the volumes, the Service and, if the
+                  policy and the node allow, the processes and their memory. The
                   sandbox runs only while this is Running and replicas is 1.
                 enum:
                 - Running
@@ -8983,7 +8986,8 @@ spec:
                 description: |-
                   Ready, Suspended and PodScheduled; Finished once a pod has ended; Isolated
                   while there is a pod; Stuck while something that needs a person holds the
-                  sandbox back; PolicyMissing while its SandboxPolicy does not exist.
+                  sandbox back; PolicyMissing while its SandboxPolicy does not exist;
+                  Asleep and MemoryKept for a sandbox that sleeps or keeps its memory.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -33,7 +33,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          SandboxPolicy says what sandboxes may reach and who may reach them. One policy
+          SandboxPolicy says what sandboxes may reach, who may reach them, and when they sleep. One policy
           applies to a sandbox and nothing merges: the one that the annotation
           paddock.dev/policy names on the Sandbox or its template, else the namespace's
           "default", else the release's defaults. Edits reach running sandboxes.
@@ -178,6 +178,21 @@ spec:
                     maxItems: 64
                     type: array
                 type: object
+              idleTimeout:
+                description: |-
+                  How long a sandbox may go with no request open through the router before it
+                  sleeps, such as 10m. The next request wakes it. Unset means never. A Sandbox
+                  outside any claim obeys this only if it names the policy.
+                maxLength: 18
+                type: string
+                x-kubernetes-validations:
+                - message: use at least 2s, or remove the field so that sandboxes
+                    never sleep
+                  rule: '!self.matches("^([0-9]{1,5}[hms]){1,3}$") || duration(self)
+                    >= duration("2s")'
+                - message: write whole hours, minutes and seconds with their units,
+                    such as 90s, 10m or 1h30m; a day is 24h
+                  rule: self.matches("^([0-9]{1,5}[hms]){1,3}$")
               ingress:
                 description: |-
                   Who, besides the router, may connect to sandboxes. These callers bypass the
@@ -215,6 +230,29 @@ spec:
                   type: object
                 maxItems: 64
                 type: array
+              maxLifetime:
+                description: |-
+                  The age at which a claim expires, asleep or not, such as 24h. Unset means never.
+                  A Sandbox outside any claim obeys this only if it names the policy.
+                maxLength: 18
+                type: string
+                x-kubernetes-validations:
+                - message: use at least 1s, or remove the field so that sandboxes
+                    never expire
+                  rule: '!self.matches("^([0-9]{1,5}[hms]){1,3}$") || duration(self)
+                    >= duration("1s")'
+                - message: write whole hours, minutes and seconds with their units,
+                    such as 90s, 10m or 1h30m; a day is 24h
+                  rule: self.matches("^([0-9]{1,5}[hms]){1,3}$")
+              suspendMode:
+                description: |-
+                  What a sandbox keeps when it sleeps or is suspended. Memory keeps its processes
+                  and all its files; Volumes keeps only its PersistentVolumeClaims. Unset means
+                  Memory if the release has memory sleep turned on.
+                enum:
+                - Volumes
+                - Memory
+                type: string
             type: object
           status:
             description: Whether every entry is in force.

@@ -40,6 +40,7 @@ spec:
             {{- end }}
             - --claim-label-domains={{ join "," .Values.claimLabelDomains }}
             - --claim-annotation-domains={{ join "," .Values.claimAnnotationDomains }}
+            - --memory-sleep={{ .Values.global.sleep.memory }}
             - --max-claim-lifetime={{ .Values.maxClaimLifetime }}
           ports:
             - {name: metrics, containerPort: 8082}

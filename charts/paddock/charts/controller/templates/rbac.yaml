@@ -21,7 +21,10 @@ rules:
     resources: [sandboxpolicies]
     verbs: [list, watch]
   - apiGroups: [paddock.dev]
-    resources: [sandboxpolicies/status, sandboxpolicies/finalizers]
+    resources: [sandboxsnapshots]
+    verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [paddock.dev]
+    resources: [sandboxpolicies/status, sandboxpolicies/finalizers, sandboxsnapshots/status]
     verbs: [update]
   # Some clusters ask for finalizers before they let an owner reference block deletion.
   - apiGroups: [agents.x-k8s.io]

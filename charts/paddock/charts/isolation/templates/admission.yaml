@@ -1,16 +1,4 @@
 {{- /* The controller refuses the same things. These say so at `kubectl apply`. */}}
-{{- define "paddock.admissionBinding" -}}
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  name: {{ .name }}
-  labels:
-    {{- include "paddock.labels" .root | nindent 4 }}
-spec:
-  policyName: {{ .name }}
-  validationActions: [Deny]
-{{- end }}
-
 {{- define "paddock.reservedKey" -}}
 key.lowerAscii().matches("^(([^/]*[.])?(paddock[.]dev|cni[.]cncf[.]io|cni[.]projectcalico[.]org|cilium[.]io|networking[.]gke[.]io|k8s[.]ovn[.]org|ovn[.]kubernetes[.]io|antrea[.]io|vpc[.]amazonaws[.]com|apparmor[.]security[.]beta[.]kubernetes[.]io)/|dev[.]gvisor[.]|io[.](katacontainers|cilium|kubernetes)[.]|v1[.]multus-cni[.]io/)")
 {{- end }}

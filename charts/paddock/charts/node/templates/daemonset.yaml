@@ -1,5 +1,8 @@
-{{- if .Values.global.seccomp.enabled }}
+{{- $seccomp := .Values.global.seccomp.enabled }}
+{{- $sleep := .Values.global.sleep.memory }}
+{{- $store := .Values.snapshots.store }}
 {{- $profiles := (.Files.Glob "files/seccomp/*.json").AsConfig }}
+{{- if $seccomp }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -7,6 +10,8 @@ metadata:
 data:
   {{- $profiles | nindent 2 }}
 ---
+{{- end }}
+{{- if or $seccomp $sleep }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -30,24 +35,83 @@ spec:
         {{- toYaml . | nindent 8 }}
         {{- end }}
     spec:
+      {{- if $sleep }}
+      serviceAccountName: paddock-node
+      {{- else }}
       automountServiceAccountToken: false
+      {{- end }}
       enableServiceLinks: false
       securityContext:
-        # Root owns the kubelet's folder, so writing there needs no capability.
+        # Root owns the kubelet's and runsc's folders, so using them needs no capability.
         runAsUser: 0
         runAsGroup: 0
         seccompProfile: {type: RuntimeDefault}
       {{- include "paddock.placement" . | nindent 6 }}
+      {{- if $sleep }}
+      initContainers:
+        - name: wrapper
+          image: {{ include "paddock.image" (list . "wrapper") | quote }}
+          imagePullPolicy: {{ .Values.global.images.pullPolicy }}
+          args: [paddock-install, /host/state]
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources:
+            limits: {memory: 64Mi}
+            requests: {cpu: 5m, memory: 16Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: state, mountPath: /host/state}
+      {{- end }}
       containers:
         - {{ include "paddock.container" . | nindent 10 | trim }}
+            - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+          args:
+            - --node=$(NODE_NAME)
+            - --seccomp={{ $seccomp }}
+            {{- if $sleep }}
+            - --memory-sleep
+            - {{ clean .Values.runscRoot | printf "--runsc-root=%s" | quote }}
+            - --snapshot-max-size={{ .Values.snapshots.maxSize }}
+            - --snapshot-min-free-percent={{ int .Values.snapshots.minFreePercent }}
+            {{- end }}
+            {{- if $store.endpoint }}
+            - {{ printf "--store-endpoint=%s" $store.endpoint | quote }}
+            - --store-bucket={{ $store.bucket }}
+            - --store-prefix={{ $store.prefix }}
+            - --store-region={{ $store.region }}
+            {{- end }}
+          ports:
+            - {name: metrics, containerPort: 8081}
           volumeMounts:
+            {{- if $seccomp }}
             - {name: profiles, mountPath: /etc/paddock/seccomp, readOnly: true}
             - {name: host-seccomp, mountPath: /host/seccomp}
+            {{- end }}
+            {{- if $sleep }}
+            - {name: state, mountPath: /host/state}
+            - {name: runsc, mountPath: /host/runsc, readOnly: true}
+            - {name: runsc-root, mountPath: {{ clean .Values.runscRoot | quote }}}
+            {{- end }}
+            {{- if $store.endpoint }}
+            - {name: store, mountPath: /etc/paddock/store, readOnly: true}
+            {{- end }}
       volumes:
+        {{- if $seccomp }}
         - name: profiles
           configMap: {name: paddock-{{ .Chart.Name }}}
         - name: host-seccomp
           hostPath:
             path: {{ printf "%s/seccomp/paddock" .Values.kubeletRoot | clean | quote }}
             type: DirectoryOrCreate
+        {{- end }}
+        {{- if $sleep }}
+        - {name: state, hostPath: {path: {{ clean .Values.stateDir | quote }}, type: DirectoryOrCreate}}
+        - {name: runsc, hostPath: {path: {{ clean .Values.runscDir | quote }}, type: DirectoryOrCreate}}
+        - {name: runsc-root, hostPath: {path: {{ clean .Values.runscRoot | quote }}, type: DirectoryOrCreate}}
+        {{- end }}
+        {{- if $store.endpoint }}
+        - {name: store, secret: {secretName: {{ quote $store.secretName }}}}
+        {{- end }}
 {{- end }}

@@ -27,6 +27,7 @@ spec:
             {{- range .Values.trustedGateways }}
             - --trusted-gateway={{ . }}
             {{- end }}
+            - --wake-timeout={{ int .Values.wakeSeconds }}s
             - --max-requests={{ int .Values.maxRequests }}
             - --max-requests-per-sandbox={{ int .Values.maxRequestsPerSandbox }}
             {{- if .Values.tls.secretName }}

@@ -7,7 +7,8 @@ metadata:
 rules:
   - apiGroups: [agents.x-k8s.io]
     resources: [sandboxes]
-    verbs: [get, list, watch]
+    # The admission policy paddock-router limits the patch to one annotation.
+    verbs: [get, list, watch, patch]
   - apiGroups: [""]
     resources: [pods, namespaces]
     verbs: [get, list, watch]

@@ -1,4 +1,5 @@
-package guest
+// Package selfcopy lets an image that holds one static program hand it to a volume.
+package selfcopy
 
 import (
 	"errors"
@@ -7,9 +8,9 @@ import (
 	"path/filepath"
 )
 
-// install copies this program to dest, for any user to run. It renames a
+// To copies this program to dest, for any user to run. It renames a
 // finished copy into place, because an init container can run more than once.
-func install(dest string) error {
+func To(dest string) error {
 	path, err := os.Executable()
 	if err != nil {
 		return err

@@ -1,0 +1,121 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/paddock-sandbox/paddock/api/agents"
+)
+
+// SandboxSnapshot is a running sandbox, saved: its processes, its memory and its files.
+// A new claim or Sandbox in the same namespace starts from it if it has the annotation
+// paddock.dev/snapshot. The controller also keeps one for each sandbox that sleeps with its
+// memory. Deleting the object deletes what was saved.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:shortName=sbs
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=Sandbox,type=string,JSONPath=`.spec.sandboxName`
+// +kubebuilder:printcolumn:name=Bytes,type=integer,JSONPath=`.status.sizeBytes`
+// +kubebuilder:printcolumn:name=Stored,type=string,JSONPath=`.status.conditions[?(@.type=="Stored")].status`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Node,type=string,priority=1,JSONPath=`.status.origin.nodeName`
+// +kubebuilder:printcolumn:name=Message,type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+type SandboxSnapshot struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// What to save.
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="a snapshot is taken once: create another"
+	Spec SandboxSnapshotSpec `json:"spec"`
+	// What was saved, and where it is.
+	// +optional
+	Status SandboxSnapshotStatus `json:"status,omitzero"`
+}
+
+// SandboxSnapshotSpec says what to save.
+type SandboxSnapshotSpec struct {
+	// A running Sandbox in this namespace, with no PersistentVolumeClaims. For a claim, this is its status.sandbox.name.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
+	SandboxName string `json:"sandboxName"`
+}
+
+// ConditionStored is present on a SandboxSnapshot if the release has a store. It is True once the store has a copy.
+const ConditionStored = "Stored"
+
+// Reasons of the Stored condition.
+const (
+	ReasonUploaded     = "Uploaded"
+	ReasonUploading    = "Uploading"
+	ReasonUploadFailed = "UploadFailed"
+)
+
+// SandboxSnapshotStatus is the observed state of a SandboxSnapshot.
+type SandboxSnapshotStatus struct {
+	// Ready is Unknown while the sandbox is being saved. False is final. Stored is True once the store has a copy.
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// The pod that is saved.
+	// +optional
+	Origin SnapshotOrigin `json:"origin,omitzero"`
+	// The size on the node.
+	// +optional
+	SizeBytes int64 `json:"sizeBytes,omitempty"`
+	// The SHA-256 of the manifest, which holds each file's checksum.
+	// +optional
+	Digest string `json:"digest,omitempty"`
+	// For a sleeping sandbox, the one pod that was allowed to wake from this snapshot.
+	// +optional
+	UsedBy types.UID `json:"usedBy,omitempty"`
+}
+
+// SnapshotOrigin is what the controller knew of a sandbox when it asked for it to be saved.
+type SnapshotOrigin struct {
+	// The Sandbox's UID.
+	SandboxUID types.UID `json:"sandboxUID"`
+	// The pod's name.
+	PodName string `json:"podName"`
+	// The pod's UID.
+	PodUID types.UID `json:"podUID"`
+	// The node that saves the pod and keeps the files.
+	NodeName string `json:"nodeName"`
+	// Whether the pod stops. Only the same Sandbox can then start from the snapshot, and only once.
+	// +optional
+	Sleep bool `json:"sleep,omitempty"`
+	// A digest of the pod's spec. A Sandbox with another spec cannot start from the snapshot.
+	SpecDigest string `json:"specDigest"`
+	// The image of the guest that was running, which a restored pod keeps.
+	// +optional
+	GuestImage string `json:"guestImage,omitempty"`
+	// Whether that image was mounted as a volume.
+	// +optional
+	GuestImageVolume bool `json:"guestImageVolume,omitempty"`
+	// What a fork is made from. Unset for a sleeping sandbox.
+	// +optional
+	Fork *ForkSource `json:"fork,omitempty"`
+}
+
+// ForkSource is what a fork has in common with the sandbox that was saved.
+type ForkSource struct {
+	// Whether the sandbox was a claim's. Only then can a claim start from the snapshot.
+	// +optional
+	Claimed bool `json:"claimed,omitempty"`
+	// The Sandbox's annotations that name its template, its policy and the guest.
+	// +optional
+	Annotations map[string]string `json:"annotations,omitempty"`
+	// The Sandbox's podTemplate.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	PodTemplate agents.PodTemplate `json:"podTemplate"`
+}
+
+// SandboxSnapshotList is a list of SandboxSnapshots.
+// +kubebuilder:object:root=true
+type SandboxSnapshotList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []SandboxSnapshot `json:"items"`
+}

@@ -1,0 +1,25 @@
+# The router writes to Sandboxes only to keep them awake.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  {{- include "paddock.clusterMetadata" . | nindent 2 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [agents.x-k8s.io], apiVersions: ["*"], operations: [UPDATE], resources: [sandboxes]}
+  matchConditions:
+    - name: by-the-router
+      expression: request.userInfo.username == {{ printf "system:serviceaccount:%s:paddock-router" .Release.Namespace | toJson }}
+  variables:
+    - {name: before, expression: 'oldObject.metadata.?annotations.orValue({})'}
+    - {name: after, expression: 'object.metadata.?annotations.orValue({})'}
+  validations:
+    - expression: >-
+        object.spec == oldObject.spec && object.metadata.?labels == oldObject.metadata.?labels &&
+        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences && object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+        variables.before.all(key, key in variables.after) &&
+        variables.after.all(key, key == "paddock.dev/active-until" || (key in variables.before && variables.before[key] == variables.after[key]))
+      message: The router may change only the annotation paddock.dev/active-until.
+---
+{{ include "paddock.admissionBinding" (dict "root" . "name" "paddock-router") }}

@@ -1,0 +1,65 @@
+package policy
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/controller/internal/store"
+	"github.com/paddock-sandbox/paddock/internal/role"
+)
+
+// Lifecycle is the part of a policy that says when a sandbox stops. A zero duration means never.
+type Lifecycle struct {
+	IdleTimeout, MaxLifetime time.Duration
+	SuspendMode              v1alpha1.SuspendMode
+}
+
+func lifecycleIn(spec *v1alpha1.SandboxPolicySpec) Lifecycle {
+	return Lifecycle{spec.IdleTimeout.Value(), spec.MaxLifetime.Value(), spec.SuspendMode}
+}
+
+// LifecycleChanged passes the events of SandboxPolicies that can change a Lifecycle.
+var LifecycleChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	return lifecycleIn(&e.ObjectOld.(*v1alpha1.SandboxPolicy).Spec) != lifecycleIn(&e.ObjectNew.(*v1alpha1.SandboxPolicy).Spec)
+}}
+
+// LifecycleOf returns what a sandbox's policy says of its life.
+func (r *Reconciler) LifecycleOf(ctx context.Context, sandbox *agents.Sandbox) (Lifecycle, error) {
+	spec, named, err := r.specOf(ctx, sandbox)
+	lifecycle := lifecycleIn(spec)
+	// A spare has no user yet, and a bare Sandbox's traffic may bypass the router.
+	if role.Claim(sandbox) == nil && (role.Pool(sandbox) != nil || !named) {
+		lifecycle.IdleTimeout, lifecycle.MaxLifetime = 0, 0
+	}
+	return lifecycle, err
+}
+
+// specOf returns a sandbox's policy, which is empty if it is missing, and whether the sandbox or its template names it.
+func (r *Reconciler) specOf(ctx context.Context, sandbox *agents.Sandbox) (spec *v1alpha1.SandboxPolicySpec, named bool, err error) {
+	var policy v1alpha1.SandboxPolicy
+	name := sandbox.Annotations[api.AnnotationPolicy]
+	if templateName := sandbox.Annotations[api.AnnotationTemplate]; name == "" && templateName != "" {
+		template, err := r.template(ctx, store.Beside(sandbox, templateName))
+		if err != nil {
+			return &policy.Spec, false, err
+		}
+		if template != nil {
+			name = template.Annotations[api.AnnotationPolicy]
+		}
+	}
+	wanted := cmp.Or(name, v1alpha1.DefaultPolicy)
+	err = r.Store.Get(ctx, store.Beside(sandbox, wanted), &policy, client.UnsafeDisableDeepCopy)
+	if apierrors.IsNotFound(err) && wanted == v1alpha1.DefaultPolicy {
+		return &r.Defaults, name != "", nil
+	}
+	return &policy.Spec, name != "", client.IgnoreNotFound(err)
+}

@@ -1,0 +1,125 @@
+// Package snapshot asks nodes to save sandboxes, and says what may start from the result.
+package snapshot
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
+	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
+	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/controller/internal/store"
+	"github.com/paddock-sandbox/paddock/internal/role"
+)
+
+// settling is how long a sandbox that is starting or waking gets to become Ready.
+const settling = time.Minute
+
+// Reconciler reconciles the SandboxSnapshots that users make. Those of sleeping sandboxes are package sandbox's.
+type Reconciler struct {
+	Store *store.Store
+	Clock clock.PassiveClock
+	Pods  podspec.Settings
+
+	retries report.Retries
+}
+
+// Register adds the reconciler to a manager.
+func (r *Reconciler) Register(mgr manager.Manager) error {
+	r.retries = report.NewRetries()
+	return builder.ControllerManagedBy(mgr).
+		WithOptions(controller.Options{MaxConcurrentReconciles: 4, RateLimiter: report.Backoff()}).
+		For(&v1alpha1.SandboxSnapshot{}).
+		Complete(r)
+}
+
+// Reconcile hands one snapshot to its node, or ends it with the reason why not.
+func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	var snapshot v1alpha1.SandboxSnapshot
+	if err := r.Store.Get(ctx, request.NamespacedName, &snapshot); err != nil || r.Store.Stale(&snapshot) {
+		return r.retries.Result(request, 0, client.IgnoreNotFound(err))
+	}
+	if owner := role.Sandbox(&snapshot); owner != nil && snapshot.Name == sleepPrefix+string(owner.UID) {
+		return r.retries.Result(request, 0, nil)
+	}
+	var err error
+	switch ready := Readiness(&snapshot); ready.Status {
+	case "":
+		err = r.begin(ctx, &snapshot)
+	case metav1.ConditionUnknown:
+		if left := ready.LastTransitionTime.Add(Patience).Sub(r.Clock.Now()); left > 0 {
+			return r.retries.Result(request, left, nil)
+		}
+		err = report.Problemf(api.ReasonSaveFailed, "%s", Unanswered(&snapshot))
+	}
+	if problem := report.AsProblem(err); problem != nil && (!problem.Passing || r.Clock.Since(snapshot.CreationTimestamp.Time) > settling) {
+		report.Conditions{List: &snapshot.Status.Conditions, Generation: snapshot.Generation, Now: r.Clock.Now()}.NotReady(problem.Reason, problem.Message)
+		err = r.Store.SaveStatus(ctx, &snapshot)
+	}
+	return r.retries.Result(request, 0, client.IgnoreNotFound(err))
+}
+
+func (r *Reconciler) begin(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot) error {
+	sandbox, err := r.sandbox(ctx, snapshot, snapshot.Spec.SandboxName)
+	if err == nil && role.AliasOf(sandbox) != "" {
+		sandbox, err = r.sandbox(ctx, snapshot, role.AliasOf(sandbox))
+	}
+	if err != nil {
+		return err
+	}
+	if why := r.refusal(sandbox); why != "" {
+		return report.Problemf(api.ReasonRefused, "%s", why)
+	}
+	pods, err := r.Store.PodsOf(ctx, sandbox)
+	if err != nil {
+		return err
+	}
+	if len(pods) != 1 || !meta.IsStatusConditionTrue(sandbox.Status.Conditions, api.ConditionReady) {
+		return report.Passingf(api.ReasonRefused, "Sandbox %q is not Ready. Wait until it is, and create another snapshot.", sandbox.Name)
+	}
+	if why := WhyUnsavable(r.Pods, sandbox, &pods[0], r.Store.Node(ctx, pods[0].Spec.NodeName)); why != "" {
+		return report.Problemf(api.ReasonRefused, "%s", why)
+	}
+	return Request(ctx, r.Store, snapshot, sandbox, &pods[0], blueprint.ForkSource(sandbox), r.Clock.Now())
+}
+
+// sandbox reads live, because a refusal is final.
+func (r *Reconciler) sandbox(ctx context.Context, beside client.Object, name string) (*agents.Sandbox, error) {
+	var sandbox agents.Sandbox
+	err := r.Store.Live.Get(ctx, store.Beside(beside, name), &sandbox)
+	if apierrors.IsNotFound(err) {
+		return nil, report.Problemf(api.ReasonRefused, "There is no Sandbox %q in this namespace. For a claim, name its status.sandbox.name.", name)
+	}
+	return &sandbox, err
+}
+
+func (r *Reconciler) refusal(sandbox *agents.Sandbox) string {
+	switch {
+	case len(sandbox.Spec.VolumeClaimTemplates) > 0 ||
+		slices.ContainsFunc(sandbox.Spec.PodTemplate.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil }):
+		return fmt.Sprintf("Sandbox %q has a PersistentVolumeClaim, which its forks could neither share nor copy. Use an emptyDir.", sandbox.Name)
+	case role.Pool(sandbox) != nil:
+		return fmt.Sprintf("Sandbox %q is a warm pool's spare. Claim one first.", sandbox.Name)
+	case sandbox.Spec.Suspended():
+		return fmt.Sprintf("Sandbox %q is suspended, so it is not running. Resume it first.", sandbox.Name)
+	case meta.IsStatusConditionTrue(sandbox.Status.Conditions, api.ConditionAsleep):
+		return fmt.Sprintf("Sandbox %q is asleep, so it is not running. Wake it first, with any request through the router.", sandbox.Name)
+	}
+	return r.Pods.WhyUnsavable(sandbox)
+}

@@ -1,0 +1,57 @@
+package deploy
+
+import (
+	"context"
+	"crypto/rand"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/lab/internal/instance"
+	"github.com/paddock-sandbox/paddock/lab/internal/node"
+	"github.com/paddock-sandbox/paddock/lab/internal/run"
+)
+
+const storeSecret = "paddock-store"
+
+// Wrapper opts the node in to memory sleep. Every gVisor pod needs the wrapper, so this cannot wait for a release.
+func Wrapper(ctx context.Context, lab *instance.Lab) error {
+	program := filepath.Join(lab.Node.State, "build", "paddock-wrapper")
+	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", program, "./cmd/paddock-wrapper")
+	build.Dir, build.Env = lab.Checkout, append(build.Environ(), "CGO_ENABLED=0")
+	for _, cmd := range []*exec.Cmd{
+		build, lab.Inside(ctx, program, "paddock-install", "/var/lib/paddock"),
+		lab.Tool(ctx, "kubectl", "label", "--overwrite", "node", "lab", api.LabelMemorySleep+"=true"),
+	} {
+		if err := run.Quiet(cmd); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sleepValues returns the chart values that turn memory sleep on, and makes the Secret that they name.
+func sleepValues(ctx context.Context, lab *instance.Lab) ([]string, error) {
+	runsc, err := filepath.EvalSymlinks(filepath.Join(lab.Node.Programs, "runsc"))
+	if err != nil {
+		return nil, err
+	}
+	values := []string{"global.sleep.memory=true", "node.runscDir=" + filepath.Dir(runsc), "node.snapshots.minFreePercent=0"}
+	if !lab.Node.HasStore() {
+		return values, nil
+	}
+	for _, args := range [][]string{
+		{"create", "namespace", releaseNamespace},
+		{
+			"create", "secret", "generic", storeSecret, "--namespace", releaseNamespace, "--from-literal=accessKey=" + node.StoreAccessKey,
+			"--from-literal=secretKey=" + node.StoreSecretKey, "--from-literal=encryptionKeys=" + rand.Text() + rand.Text(),
+		},
+	} {
+		if err := run.Quiet(lab.Tool(ctx, "kubectl", args...)); err != nil && !strings.Contains(err.Error(), "already exists") {
+			return nil, err
+		}
+	}
+	const store = "node.snapshots.store."
+	return append(values, store+"endpoint="+node.StoreEndpoint, store+"bucket="+node.StoreBucket, store+"secretName="+storeSecret), nil
+}

@@ -1,0 +1,73 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"path"
+
+	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/internal/crdwait"
+	"github.com/paddock-sandbox/paddock/internal/kubeconfig"
+	"github.com/paddock-sandbox/paddock/internal/scheme"
+	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/node/internal/bucket"
+	"github.com/paddock-sandbox/paddock/node/internal/runsc"
+	"github.com/paddock-sandbox/paddock/node/internal/sleep"
+)
+
+// serveCluster runs the jobs that follow this node's sandboxes.
+func serveCluster(ctx context.Context, o options, registry prometheus.Registerer) error {
+	cluster, err := kubeconfig.Load(o.kubeconfig, "")
+	if err != nil {
+		return err
+	}
+	cluster.UserAgent, cluster.QPS, cluster.Burst = "paddock-node", 100, 200
+	if err := crdwait.Await(ctx, cluster, v1alpha1.GroupVersion.WithKind("SandboxSnapshot")); err != nil {
+		return err
+	}
+	mgr, err := manager.New(cluster, manager.Options{
+		Scheme:     scheme.New(),
+		Metrics:    metrics.Options{BindAddress: "0"},
+		Controller: config.Controller{SkipNameValidation: new(true)},
+		Cache: cache.Options{DefaultTransform: cache.TransformStripManagedFields(), ByObject: map[client.Object]cache.ByObject{
+			&corev1.Pod{}:               {Label: labels.SelectorFromSet(labels.Set{api.LabelSandbox: "true"}), Field: fields.OneTermEqualSelector("spec.nodeName", o.node)},
+			&v1alpha1.SandboxSnapshot{}: {Label: labels.SelectorFromSet(labels.Set{sleepwire.LabelNode: sleepwire.NodeLabel(o.node)})},
+		}},
+	})
+	if err != nil {
+		return err
+	}
+	runtime := &runsc.Runtime{Path: o.runsc, Root: o.runscRoot}
+	agent := &sleep.Agent{Node: o.node, StateDir: o.stateDir, Runtime: runtime, Limits: o.limits}
+	if agent.Store, err = openStore(ctx, mgr.GetAPIReader(), o.store); err != nil {
+		return err
+	}
+	if err := agent.Register(mgr, registry); err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+// openStore gives each cluster a prefix of its own, since an object that the cluster does not know gets deleted.
+func openStore(ctx context.Context, cluster client.Reader, store bucket.Config) (*bucket.Bucket, error) {
+	if store.Endpoint == "" {
+		return nil, nil
+	}
+	var system corev1.Namespace
+	if err := cluster.Get(ctx, client.ObjectKey{Name: "kube-system"}, &system); err != nil {
+		return nil, fmt.Errorf("identify the cluster: %w", err)
+	}
+	store.Prefix = path.Join(store.Prefix, string(system.UID))
+	return bucket.New(store)
+}

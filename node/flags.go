@@ -1,0 +1,64 @@
+package node
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/paddock-sandbox/paddock/node/internal/bucket"
+	"github.com/paddock-sandbox/paddock/node/internal/sleep"
+)
+
+type options struct {
+	seccomp                      bool
+	seccompSource, seccompTarget string
+	probeAddress                 string
+
+	node, kubeconfig string
+	runsc, runscRoot string
+
+	memorySleep bool
+	stateDir    string
+	limits      sleep.Limits
+	store       bucket.Config
+}
+
+func parseFlags(args []string) (options, error) {
+	var o options
+	maxSize := resource.QuantityValue{Quantity: resource.MustParse("8Gi")}
+	flags := flag.NewFlagSet("paddock-node", flag.ContinueOnError)
+	flags.BoolVar(&o.seccomp, "seccomp", true, "put the release's seccomp profiles on the node")
+	flags.StringVar(&o.seccompSource, "seccomp-source", "/etc/paddock/seccomp", "the folder that holds the release's seccomp profiles")
+	flags.StringVar(&o.seccompTarget, "seccomp-target", "/host/seccomp", "where the node's <kubelet root>/seccomp/paddock is mounted")
+	flags.StringVar(&o.probeAddress, "probe-address", ":8081", "where to serve /healthz, /readyz and /metrics")
+	flags.StringVar(&o.node, "node", "", "the name of this node")
+	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "kubeconfig file; by default the pod's service account")
+	flags.StringVar(&o.runsc, "runsc", "/host/runsc/runsc", "where the node's runsc is mounted")
+	flags.StringVar(&o.runscRoot, "runsc-root", "/run/containerd/runsc/k8s.io", "runsc's state folder, mounted at the path that it has on the node")
+	flags.BoolVar(&o.memorySleep, "memory-sleep", false, "save and restore gVisor sandboxes")
+	flags.StringVar(&o.stateDir, "state-dir", "/host/state", "where the folder of the wrapper, its tickets and the snapshots is mounted")
+	flags.Var(&maxSize, "snapshot-max-size", "the largest snapshot")
+	flags.IntVar(&o.limits.MinFreePercent, "snapshot-min-free-percent", 15, "how much of the disk snapshots must leave free")
+	flags.StringVar(&o.store.Endpoint, "store-endpoint", "", "URL of an S3-compatible store for snapshots; none when empty")
+	flags.StringVar(&o.store.Bucket, "store-bucket", "", "the store's bucket")
+	flags.StringVar(&o.store.Prefix, "store-prefix", "paddock", "what the objects' names start with")
+	flags.StringVar(&o.store.Region, "store-region", "", "the store's region")
+	flags.StringVar(&o.store.SecretDir, "store-secret-dir", "/etc/paddock/store", "the folder that holds accessKey, secretKey and encryptionKeys")
+	if err := flags.Parse(args); err != nil {
+		return o, err
+	}
+	switch o.limits.MaxBytes = maxSize.Value(); {
+	case flags.NArg() > 0:
+		return o, fmt.Errorf("unexpected argument %q; paddock-node takes only flags", flags.Arg(0))
+	case o.watchesCluster() && o.node == "":
+		return o, errors.New("--node is not set: name the node that this agent runs on")
+	case o.limits.MaxBytes <= 0 || o.limits.MinFreePercent < 0 || o.limits.MinFreePercent > 99:
+		return o, errors.New("--snapshot-max-size must be positive, and --snapshot-min-free-percent from 0 to 99")
+	}
+	return o, nil
+}
+
+// watchesCluster is false for an agent that only installs profiles, which needs no credentials.
+func (o options) watchesCluster() bool { return o.memorySleep }

@@ -1,0 +1,115 @@
+// Package runsc runs the node's own runsc on its sandboxes.
+package runsc
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"syscall"
+)
+
+// Runtime is a runsc program and the folder in which it keeps its containers' state.
+type Runtime struct {
+	Path, Root string
+
+	mu       sync.Mutex
+	digested os.FileInfo
+	digest   string
+}
+
+func (r *Runtime) run(ctx context.Context, args ...string) ([]byte, error) {
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, r.Path, append([]string{"--root=" + r.Root}, args...)...)
+	cmd.Stderr = &stderr
+	output, err := cmd.Output()
+	if err != nil {
+		return nil, fmt.Errorf("runsc %s: %w: %.400s", args[0], err, bytes.TrimSpace(stderr.Bytes()))
+	}
+	return output, nil
+}
+
+// SetPaused stops or continues every process of a sandbox. It does nothing to one that is that way already.
+func (r *Runtime) SetPaused(ctx context.Context, id string, paused bool) error {
+	output, err := r.run(ctx, "state", id)
+	if err != nil {
+		return err
+	}
+	var state struct{ Status string }
+	if err := json.Unmarshal(output, &state); err != nil {
+		return err
+	}
+	switch {
+	case paused && state.Status != "paused":
+		_, err = r.run(ctx, "pause", id)
+	case !paused && state.Status == "paused":
+		_, err = r.run(ctx, "resume", id)
+	}
+	return err
+}
+
+// Checkpoint writes a sandbox's image into dir, and leaves the sandbox as it was. Otherwise runsc would end it, even after a failure.
+func (r *Runtime) Checkpoint(ctx context.Context, id, dir string) error {
+	args := []string{"checkpoint", "--leave-running", "--compression=none", "--image-path=" + dir}
+	// The sandbox does the writing, so cached pages would count against its memory limit.
+	if allowsDirectIO(dir) {
+		args = append(args, "--direct")
+	}
+	_, err := r.run(ctx, append(args, id)...)
+	return err
+}
+
+// Digest identifies the program. Only the very same one can restore what it saved.
+func (r *Runtime) Digest() (string, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	file, err := os.Open(r.Path)
+	if err != nil {
+		return "", fmt.Errorf("%w; set node.runscDir to the folder that holds runsc on the nodes", err)
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return "", err
+	}
+	if r.digested == nil || !os.SameFile(info, r.digested) || !info.ModTime().Equal(r.digested.ModTime()) {
+		sum := sha256.New()
+		if _, err := io.Copy(sum, file); err != nil {
+			return "", err
+		}
+		r.digested, r.digest = info, "sha256:"+hex.EncodeToString(sum.Sum(nil))
+	}
+	return r.digest, nil
+}
+
+// Has reports whether runsc still has a sandbox on its books.
+func (r *Runtime) Has(id string) bool {
+	_, err := os.Stat(filepath.Join(r.Root, id+"_sandbox:"+id+".state"))
+	return err == nil
+}
+
+// Answers reports whether a sandbox's kernel is alive, paused or not.
+func (r *Runtime) Answers(id string) bool {
+	conn, err := net.Dial("unix", filepath.Join(r.Root, "runsc-"+id+".sock"))
+	if err != nil {
+		return !errors.Is(err, syscall.ECONNREFUSED) && r.Has(id)
+	}
+	_ = conn.Close()
+	return true
+}
+
+func allowsDirectIO(dir string) bool {
+	probe := filepath.Join(dir, "probe")
+	defer os.Remove(probe)
+	file, err := os.OpenFile(probe, os.O_CREATE|os.O_WRONLY|syscall.O_DIRECT, 0o600)
+	return err == nil && file.Close() == nil
+}

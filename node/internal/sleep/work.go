@@ -1,0 +1,62 @@
+package sleep
+
+import (
+	"context"
+	"sync"
+)
+
+// work lets one job at a time change a snapshot's files or pause a pod.
+type work struct {
+	mu   sync.Mutex
+	jobs map[string]*job
+}
+
+type job struct {
+	stop context.CancelFunc
+	done chan struct{}
+}
+
+// begin waits for its turn with a UID. The context that it returns ends if that object is deleted.
+func (w *work) begin(ctx context.Context, uid string) (_ context.Context, end func(), err error) {
+	for {
+		turn, end, other := w.try(ctx, uid)
+		if other == nil {
+			return turn, end, nil
+		}
+		select {
+		case <-other:
+		case <-ctx.Done():
+			return nil, nil, ctx.Err()
+		}
+	}
+}
+
+// try is begin without the wait. If another job has the turn, it returns a channel that closes when that one ends.
+func (w *work) try(ctx context.Context, uid string) (_ context.Context, end func(), other <-chan struct{}) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if running := w.jobs[uid]; running != nil {
+		return nil, nil, running.done
+	}
+	if w.jobs == nil {
+		w.jobs = map[string]*job{}
+	}
+	ctx, stop := context.WithCancel(ctx)
+	mine := &job{stop, make(chan struct{})}
+	w.jobs[uid] = mine
+	return ctx, func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		stop()
+		delete(w.jobs, uid)
+		close(mine.done)
+	}, nil
+}
+
+func (w *work) cancel(uid string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if running := w.jobs[uid]; running != nil {
+		running.stop()
+	}
+}

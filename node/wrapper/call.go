@@ -1,0 +1,103 @@
+//go:build linux
+
+package wrapper
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+)
+
+// call is one of the shim's calls to runsc.
+type call struct {
+	flags   []string
+	command string
+	rest    []string
+
+	// These come from the container's bundle, which containerd writes.
+	bundle, podUID, hint, network string
+	isSandbox                     bool
+
+	stateDir string
+	pod      sleepwire.Pod
+}
+
+// parse relies on the shim writing each of runsc's own flags as one argument.
+func parse(args []string) *call {
+	i := slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") })
+	if i < 0 {
+		return &call{flags: args}
+	}
+	return &call{flags: args[:i], command: args[i], rest: args[i+1:]}
+}
+
+func (c *call) args(extraFlags ...string) []string {
+	return slices.Concat(c.flags, extraFlags, []string{c.command}, c.rest)
+}
+
+// id is the container's, after which containerd names its bundle.
+func (c *call) id() string { return filepath.Base(c.bundle) }
+
+// logFile is in the bundle of the container that the call is about.
+func logFile(flags []string) string {
+	for _, flag := range flags {
+		if path, ok := strings.CutPrefix(flag, "--log="); ok {
+			return path
+		}
+	}
+	return ""
+}
+
+// readBundle reports whether the call is about a pod that has the hint.
+func (c *call) readBundle() bool {
+	c.bundle = filepath.Dir(logFile(c.flags))
+	text, err := os.ReadFile(filepath.Join(c.bundle, "config.json"))
+	var spec struct {
+		Annotations map[string]string
+		Linux       struct{ Namespaces []struct{ Type, Path string } }
+	}
+	if err != nil || !slices.Contains(c.rest, c.id()) || json.Unmarshal(text, &spec) != nil {
+		return false
+	}
+	c.podUID, c.hint = spec.Annotations["io.kubernetes.cri.sandbox-uid"], spec.Annotations[sleepwire.AnnotationHint]
+	c.isSandbox = spec.Annotations["io.kubernetes.cri.container-type"] == "sandbox"
+	for _, namespace := range spec.Linux.Namespaces {
+		if namespace.Type == "network" {
+			c.network = namespace.Path
+		}
+	}
+	return c.hint != "" && sleepwire.IsUID(c.podUID)
+}
+
+// logEntry is a line of runsc's log, where the shim looks for the cause of a failure.
+type logEntry struct {
+	Message string    `json:"msg"`
+	Level   string    `json:"level"`
+	Time    time.Time `json:"time"`
+}
+
+// refuse returns cause, after putting it where the kubelet will get to see it.
+func (c *call) refuse(cause error) error {
+	if log, err := os.OpenFile(logFile(c.flags), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600); err == nil {
+		defer log.Close()
+		_ = json.NewEncoder(log).Encode(logEntry{cause.Error(), "error", time.Now()})
+	}
+	return cause
+}
+
+// lastError returns the latest error in the log of a call with these flags, or "".
+func lastError(flags []string) (message string) {
+	text, _ := os.ReadFile(logFile(flags))
+	for line := range strings.Lines(string(text)) {
+		var entry logEntry
+		if json.Unmarshal([]byte(line), &entry) == nil && entry.Level == "error" {
+			message = entry.Message
+		}
+	}
+	return message
+}

@@ -1,0 +1,99 @@
+//go:build linux
+
+package wrapper
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+)
+
+// poll waits until done is true. It slows down with time, for pods that wait long.
+func poll(done func() bool) {
+	for began := time.Now(); !done(); {
+		time.Sleep(min(5*time.Millisecond+time.Since(began)/200, time.Second))
+	}
+}
+
+// over reports whether there is no more reason to wait.
+func (c *call) over() bool { return c.pod.Outcome.Exists() || !c.pod.Sandbox.Exists() }
+
+func (c *call) awaitOutcome() sleepwire.Outcome {
+	poll(c.over)
+	outcome, _ := c.pod.Outcome.Read()
+	return outcome
+}
+
+// settle returns the pod's outcome, after running decide if there is none yet. So a kill
+// comes either before a restore, which then never happens, or after it.
+func (c *call) settle(decide func() sleepwire.Outcome) (sleepwire.Outcome, error) {
+	dir, err := os.Open(c.pod.Dir)
+	if os.IsNotExist(err) {
+		return sleepwire.Outcome{}, nil
+	} else if err != nil {
+		return sleepwire.Outcome{}, err
+	}
+	defer dir.Close()
+	if err := syscall.Flock(int(dir.Fd()), syscall.LOCK_EX); err != nil {
+		return sleepwire.Outcome{}, err
+	}
+	if c.pod.Outcome.Exists() {
+		return c.pod.Outcome.Read()
+	}
+	outcome := decide()
+	return outcome, c.pod.Outcome.Write(outcome)
+}
+
+// restore waits for the ticket and the fence, and then starts the pod's two containers from the snapshot.
+func (c *call) restore() error {
+	poll(func() bool { return c.pod.Ticket.Exists() || c.over() })
+	sandbox, image, err := c.prepare()
+	_, err = c.settle(func() sleepwire.Outcome {
+		if err == nil {
+			err = restoreContainer(sandbox, image, false)
+		}
+		if err == nil {
+			err = restoreContainer(sleepwire.Sandbox{ID: c.id(), Bundle: c.bundle, Flags: c.flags}, image, true)
+		}
+		if err != nil {
+			return sleepwire.Outcome{Error: err.Error()}
+		}
+		return sleepwire.Outcome{Restored: true}
+	})
+	return err
+}
+
+// prepare returns without an error only once the fence holds, or the pod has been stopped.
+func (c *call) prepare() (sandbox sleepwire.Sandbox, image string, err error) {
+	ticket, err := c.pod.Ticket.Read()
+	if err != nil {
+		return sandbox, "", err
+	}
+	if !sleepwire.IsUID(ticket.Snapshot) {
+		return sandbox, "", fmt.Errorf("the ticket names %q, which is no snapshot", ticket.Snapshot)
+	}
+	if sandbox, err = c.pod.Sandbox.Read(); err == nil && ticket.Egress != "" {
+		err = c.awaitFence(sandbox, ticket.Egress)
+	}
+	return sandbox, filepath.Join(c.stateDir, sleepwire.SnapshotsDir, ticket.Snapshot), err
+}
+
+func restoreContainer(container sleepwire.Sandbox, image string, withStreams bool) error {
+	// In the background, so that the sandbox answers while its memory is still being read.
+	args := []string{"restore", "--detach", "--background", "--image-path=" + image, "--bundle=" + container.Bundle, container.ID}
+	cmd := exec.Command("runsc", slices.Concat(container.Flags, args)...)
+	if withStreams {
+		cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	}
+	if err := cmd.Run(); err != nil {
+		return fmt.Errorf("runsc restore: %.500s", cmp.Or(lastError(container.Flags), err.Error()))
+	}
+	return nil
+}

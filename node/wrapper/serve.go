@@ -1,0 +1,101 @@
+//go:build linux
+
+package wrapper
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"syscall"
+
+	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+)
+
+// exitKilled is the status of a container that was stopped before it had begun.
+const exitKilled = 128 + int(syscall.SIGKILL)
+
+func (c *call) serve() error {
+	restores := c.hint == sleepwire.HintRestore
+	switch held := c.pod.Hold.Exists(); {
+	case held && c.command == "kill":
+		return c.killPaused()
+	case held && c.command != "wait":
+		return c.refuse(errors.New("this pod is saved, so starting it again would make a second copy"))
+	case c.command == "create" && c.isSandbox:
+		return c.createSandbox()
+	case restores && c.command == "start":
+		return c.deferStart()
+	case restores && c.command == "wait":
+		if !c.awaitOutcome().Restored {
+			_, err := fmt.Printf(`{"exitStatus":%d}`, exitKilled)
+			return err
+		}
+	case restores && c.command == "kill":
+		// Whatever there is of a sandbox that was not restored goes with the delete that follows.
+		if outcome, err := c.settle(func() sleepwire.Outcome { return sleepwire.Outcome{} }); err != nil || !outcome.Restored {
+			return err
+		}
+	}
+	return becomeRunsc(c.args())
+}
+
+func (c *call) createSandbox() error {
+	if err := c.pod.Sandbox.Write(sleepwire.Sandbox{ID: c.id(), Bundle: c.bundle, Flags: c.flags}); err != nil {
+		return c.refuse(err)
+	}
+	if c.hint == sleepwire.HintRestore {
+		// Two pods' specs always differ. The controller has compared the Sandboxes' instead.
+		return becomeRunsc(c.args("--restore-spec-validation=warning"))
+	}
+	return becomeRunsc(c.args())
+}
+
+// deferStart leaves the work to a process that outlives this call, and holds the container's streams.
+func (c *call) deferStart() error {
+	if c.pod.Outcome.Exists() {
+		return c.refuse(errors.New("a pod starts from its snapshot only once"))
+	}
+	if c.isSandbox {
+		return nil
+	}
+	restorer := self(append([]string{commandRestore}, c.args()...)...)
+	restorer.Stdin, restorer.Stdout, restorer.Stderr = os.Stdin, os.Stdout, os.Stderr
+	restorer.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	return restorer.Start()
+}
+
+// self prepares this very program, even if an upgrade has replaced its file.
+func self(args ...string) *exec.Cmd {
+	return &exec.Cmd{Path: "/proc/self/exe", Args: append([]string{os.Args[0]}, args...)}
+}
+
+// killPaused ends the whole sandbox. Signals do not reach a paused one, and it must not run again.
+func (c *call) killPaused() error {
+	sandbox, err := c.pod.Sandbox.Read()
+	if err != nil {
+		return err
+	}
+	output, err := exec.Command("runsc", slices.Concat(sandbox.Flags, []string{"state", sandbox.ID})...).Output()
+	var state struct{ PID int }
+	if err != nil || json.Unmarshal(output, &state) != nil || state.PID <= 1 {
+		return nil // It is gone already.
+	}
+	// A paused sandbox's state is not checked, so its number may be another process's by now.
+	process, err := os.FindProcess(state.PID)
+	if err != nil || !isSandboxProcess(state.PID, sandbox.ID) {
+		return nil
+	}
+	if err := process.Kill(); !errors.Is(err, os.ErrProcessDone) {
+		return err
+	}
+	return nil
+}
+
+func isSandboxProcess(pid int, id string) bool {
+	commandLine, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+	return bytes.Contains(commandLine, []byte("\x00"+id+"\x00"))
+}

@@ -1,0 +1,160 @@
+// Package wake keeps sandboxes awake while they have requests, and holds requests while they wake.
+//
+// One annotation does both. The controller lets a sandbox sleep a whole idle timeout after its
+// active-until time, and wakes it when that time moves. Each replica moves it a quarter of the
+// timeout ahead whenever it has passed, so the writes do not grow with the requests.
+package wake
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/router/internal/find"
+)
+
+const (
+	tick = 200 * time.Millisecond
+	// maxLead bounds how much longer than its timeout a sandbox stays awake.
+	maxLead = 5 * time.Minute
+
+	writeTimeout = 5 * time.Second
+	// writeRetry keeps requests from queueing behind an API server that is down. Nothing falls asleep meanwhile either.
+	writeRetry = 2 * time.Second
+)
+
+var errSuspended = routerwire.Errorf(routerwire.CodeConnectionLost, "the sandbox was suspended while the request was open; the request may have run")
+
+// Keeper tracks the sandboxes that have requests on this replica.
+type Keeper struct {
+	finder  *find.Finder
+	maxHold time.Duration
+	// Held observes how long each request that found its sandbox asleep had to wait.
+	Held prometheus.Histogram
+
+	mu        sync.Mutex // guards the map and all that is in it
+	sandboxes map[string]*sandbox
+}
+
+type sandbox struct {
+	namespace, name, uid string
+
+	open     map[*Visit]struct{}
+	lastUsed time.Time
+	// changed is closed at the next news of the sandbox. It is nil while nobody waits.
+	changed chan struct{}
+
+	writing bool
+	// until is what we last wrote, which the watch may not show yet.
+	until    time.Time
+	failedAt time.Time
+}
+
+// New makes a Keeper that holds a request for at most maxHold. It renews nothing until Run.
+func New(finder *find.Finder, maxHold time.Duration) (*Keeper, error) {
+	k := &Keeper{finder: finder, maxHold: maxHold, sandboxes: map[string]*sandbox{}, Held: prometheus.NewHistogram(prometheus.HistogramOpts{
+		Name:    "paddock_router_wake_seconds",
+		Help:    "Time that a request was held for a sandbox that then woke.",
+		Buckets: prometheus.ExponentialBuckets(0.25, 2, 10),
+	})}
+	return k, finder.OnChange(k.hear)
+}
+
+// Run renews the activity of sandboxes that are in use, until ctx ends.
+func (k *Keeper) Run(ctx context.Context) {
+	for ticks := time.Tick(tick); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case now := <-ticks:
+			k.renewAll(now)
+		}
+	}
+}
+
+func (k *Keeper) renewAll(now time.Time) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for uid, s := range k.sandboxes {
+		if len(s.open) > 0 {
+			s.lastUsed = now
+		}
+		sleep, suspended, found := k.finder.SleepOf(s.namespace, s.name, uid)
+		switch {
+		case found && !suspended && (sleep.IdleTimeout > 0 || sleep.Asleep) && s.lastUsed.After(s.activeUntil(sleep)):
+			k.renew(s, sleep, now)
+		case len(s.open) == 0 && !s.writing && now.After(s.until):
+			delete(k.sandboxes, uid)
+		}
+	}
+}
+
+func (s *sandbox) activeUntil(sleep find.Sleep) time.Time {
+	if s.until.After(sleep.ActiveUntil) {
+		return s.until
+	}
+	return sleep.ActiveUntil
+}
+
+// renew starts a write, unless one is on its way or has just failed. k.mu must be held.
+func (k *Keeper) renew(s *sandbox, sleep find.Sleep, now time.Time) {
+	if s.writing || now.Sub(s.failedAt) < writeRetry {
+		return
+	}
+	s.writing = true
+	until := now.Add(min(max(sleep.IdleTimeout/4, time.Second/2), maxLead))
+	go func() {
+		ctx, cancel := context.WithTimeout(context.Background(), writeTimeout)
+		defer cancel()
+		err := k.finder.MarkActive(ctx, s.namespace, s.name, s.uid, until)
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		if s.writing = false; err != nil {
+			s.failedAt = time.Now()
+			slog.Error("a sandbox may fall asleep in use, or fail to wake", "error", err)
+		} else {
+			s.until = until
+		}
+		s.announce()
+	}()
+}
+
+func (k *Keeper) hear(uid string) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	s := k.sandboxes[uid]
+	if s == nil {
+		return
+	}
+	s.announce()
+	// A sandbox that is saved closes none of its connections.
+	if sleep, suspended, _ := k.finder.SleepOf(s.namespace, s.name, uid); suspended && sleep.Saving {
+		for visit := range s.open {
+			visit.cancel(errSuspended)
+		}
+	}
+}
+
+func (s *sandbox) news() <-chan struct{} {
+	if s.changed == nil {
+		s.changed = make(chan struct{})
+	}
+	return s.changed
+}
+
+func (s *sandbox) announce() {
+	if s.changed != nil {
+		close(s.changed)
+		s.changed = nil
+	}
+}
+
+func hasCode(err error, code routerwire.Code) bool {
+	refusal, ok := errors.AsType[*routerwire.Error](err)
+	return ok && refusal.Code == code
+}
