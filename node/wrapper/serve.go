@@ -21,6 +21,9 @@ const exitKilled = 128 + int(syscall.SIGKILL)
 func (c *call) serve() error {
 	restores := c.hint == sleepwire.HintRestore
 	switch held := c.pod.Hold.Exists(); {
+	case c.command == "delete":
+		// runsc goes on calling a sandbox paused after it has died. The shim deletes only what has ended.
+		c.rest = append([]string{"--force"}, c.rest...)
 	case held && c.command == "kill":
 		return c.killPaused()
 	case held && c.command != "wait":

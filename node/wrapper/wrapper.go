@@ -60,7 +60,7 @@ func install(stateDir string) error {
 // withPod runs handle for a call about a pod that has the hint, and becomes runsc for any other.
 func withPod(args []string, handle func(*call) error) error {
 	c := parse(args)
-	if !slices.Contains([]string{"create", "start", "wait", "kill"}, c.command) || !c.readBundle() {
+	if !slices.Contains([]string{"create", "start", "wait", "kill", "delete"}, c.command) || !c.readBundle() {
 		return becomeRunsc(args)
 	}
 	// Not os.Executable, whose answer changes when an upgrade replaces the file.

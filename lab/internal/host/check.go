@@ -20,7 +20,7 @@ const otherClusters = `Paddock itself runs on any cluster. To use kind or anothe
   make images REGISTRY=<a registry that the cluster can pull from>
 then install charts/paddock with that registry, as docs/install.md shows.`
 
-var nodePackages = []string{"conntrack", "iproute2", "ipset", "iptables", "util-linux"}
+var nodePackages = []string{"conntrack", "iproute2", "ipset", "iptables", "mount", "util-linux"}
 
 // runcPackages are needed to build runc from source.
 var runcPackages = []string{"gcc", "libc6-dev", "libseccomp-dev", "pkg-config"}
