@@ -2,7 +2,7 @@
 # Installs the Debian packages that the lab needs, for pipelines. Run it as root.
 set -euo pipefail
 
-packages=(busybox-static conntrack curl git iproute2 ipset iptables mawk mount python3)
+packages=(busybox-static conntrack curl git iproute2 ipset iptables mawk mount procps python3)
 # Without micromamba, runc is built from source.
 command -v micromamba >/dev/null || packages+=(gcc libc6-dev libseccomp-dev pkg-config)
 

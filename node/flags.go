@@ -28,6 +28,7 @@ type options struct {
 func parseFlags(args []string) (options, error) {
 	var o options
 	maxSize := resource.QuantityValue{Quantity: resource.MustParse("8Gi")}
+	share := resource.QuantityValue{Quantity: resource.MustParse("32Gi")}
 	flags := flag.NewFlagSet("paddock-node", flag.ContinueOnError)
 	flags.BoolVar(&o.seccomp, "seccomp", true, "put the release's seccomp profiles on the node")
 	flags.StringVar(&o.seccompSource, "seccomp-source", "/etc/paddock/seccomp", "the folder that holds the release's seccomp profiles")
@@ -40,7 +41,8 @@ func parseFlags(args []string) (options, error) {
 	flags.BoolVar(&o.memorySleep, "memory-sleep", false, "save and restore gVisor sandboxes")
 	flags.StringVar(&o.stateDir, "state-dir", "/host/state", "where the folder of the wrapper, its tickets and the snapshots is mounted")
 	flags.Var(&maxSize, "snapshot-max-size", "the largest snapshot")
-	flags.IntVar(&o.limits.MinFreePercent, "snapshot-min-free-percent", 15, "how much of the disk snapshots must leave free")
+	flags.Var(&share, "snapshot-max-per-namespace", "how much of the disk one namespace's snapshots may take")
+	flags.IntVar(&o.limits.MinFreePercent, "snapshot-min-free-percent", 20, "how much of the disk snapshots must leave free")
 	flags.StringVar(&o.store.Endpoint, "store-endpoint", "", "URL of an S3-compatible store for snapshots; none when empty")
 	flags.StringVar(&o.store.Bucket, "store-bucket", "", "the store's bucket")
 	flags.StringVar(&o.store.Prefix, "store-prefix", "paddock", "what the objects' names start with")
@@ -49,13 +51,13 @@ func parseFlags(args []string) (options, error) {
 	if err := flags.Parse(args); err != nil {
 		return o, err
 	}
-	switch o.limits.MaxBytes = maxSize.Value(); {
+	switch o.limits.MaxBytes, o.limits.NamespaceBytes = maxSize.Value(), share.Value(); {
 	case flags.NArg() > 0:
 		return o, fmt.Errorf("unexpected argument %q; paddock-node takes only flags", flags.Arg(0))
 	case o.watchesCluster() && o.node == "":
 		return o, errors.New("--node is not set: name the node that this agent runs on")
-	case o.limits.MaxBytes <= 0 || o.limits.MinFreePercent < 0 || o.limits.MinFreePercent > 99:
-		return o, errors.New("--snapshot-max-size must be positive, and --snapshot-min-free-percent from 0 to 99")
+	case o.limits.MaxBytes <= 0 || o.limits.NamespaceBytes <= 0 || o.limits.MinFreePercent < 0 || o.limits.MinFreePercent > 99:
+		return o, errors.New("--snapshot-max-size and --snapshot-max-per-namespace must be positive, and --snapshot-min-free-percent from 0 to 99")
 	}
 	return o, nil
 }

@@ -199,9 +199,12 @@ node:
     # The most memory and files that one snapshot may hold. A larger sandbox keeps running.
     # +type=memory
     maxSize: 8Gi
+    # A namespace whose snapshots take this much of a node's disk can save no more there.
+    # +type=memory
+    maxPerNamespace: 32Gi
     # How much of that disk snapshots must leave free. Keep it above the kubelet's eviction threshold.
     # +type=percent
-    minFreePercent: 15
+    minFreePercent: 20
     store:
       # An S3-compatible store that gets a copy of each snapshot, such as https://s3.eu-west-1.amazonaws.com. Empty keeps them on the nodes only.
       # +type=optionalURL

@@ -1590,11 +1590,44 @@ spec:
       - networkpolicies
   validations:
   - expression: oldObject != null && ["paddock.dev/sandbox", "paddock.dev/fence"].all(key,
-      object.metadata.?labels[?key] == oldObject.metadata.?labels[?key]) && object.metadata.?annotations[?"paddock.dev/egress"]
-      == oldObject.metadata.?annotations[?"paddock.dev/egress"] && (request.kind.kind
-      == "Pod" || object.spec == oldObject.spec)
+      object.metadata.?labels[?key] == oldObject.metadata.?labels[?key]) && (object.metadata.?annotations.orValue({}).map(key,
+      key) + oldObject.metadata.?annotations.orValue({}).map(key, key)).all(key, !key.matches("^(paddock[.]dev/|dev[.]gvisor[.])")
+      || object.metadata.?annotations[?key] == oldObject.metadata.?annotations[?key])
+      && (request.kind.kind == "Pod" || object.spec == oldObject.spec)
     message: Only Paddock's controller creates objects labelled paddock.dev/sandbox
       or changes their fence. Create a Sandbox, or edit a SandboxPolicy.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
+  name: paddock-snapshots
+spec:
+  failurePolicy: Fail
+  matchConditions:
+  - expression: request.userInfo.username != "system:serviceaccount:agent-sandbox-system:paddock-controller"
+      && request.name.matches("^sleep-[0-9a-f-]{36}$")
+    name: sleep-name-and-not-the-controller
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - paddock.dev
+      apiVersions:
+      - '*'
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - sandboxsnapshots
+  validations:
+  - expression: oldObject != null && object.metadata.?labels == oldObject.metadata.?labels
+      && object.metadata.?finalizers.orValue([]).all(name, name in oldObject.metadata.?finalizers.orValue([]))
+    message: A name of the form sleep-<UID> is for the snapshot of a sleeping sandbox,
+      which Paddock's controller keeps. Choose another name.
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -1725,6 +1758,20 @@ metadata:
   name: paddock-fences
 spec:
   policyName: paddock-fences
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
+  name: paddock-snapshots
+spec:
+  policyName: paddock-snapshots
   validationActions:
   - Deny
 ---

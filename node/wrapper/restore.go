@@ -4,6 +4,7 @@ package wrapper
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -26,9 +27,27 @@ func poll(done func() bool) {
 func (c *call) over() bool { return c.pod.Outcome.Exists() || !c.pod.Sandbox.Exists() }
 
 func (c *call) awaitOutcome() sleepwire.Outcome {
-	poll(c.over)
-	outcome, _ := c.pod.Outcome.Read()
+	poll(func() bool { return c.over() || (!c.isSandbox && c.restorerGone()) })
+	lost := sleepwire.Outcome{Error: "the process that restores the pod ended without an answer"}
+	outcome, _ := c.settle(func() sleepwire.Outcome { return lost })
 	return outcome
+}
+
+// lockAlive fails while the pod has a restorer.
+func (c *call) lockAlive() (*os.File, error) {
+	file, err := os.OpenFile(filepath.Join(c.pod.Dir, "restorer.lock"), os.O_CREATE|os.O_RDONLY, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+		return nil, errors.Join(fmt.Errorf("the pod is being restored already: %w", err), file.Close())
+	}
+	return file, nil
+}
+
+func (c *call) restorerGone() bool {
+	file, err := c.lockAlive()
+	return err == nil && file.Close() == nil
 }
 
 // settle returns the pod's outcome, after running decide if there is none yet. So a kill
@@ -53,6 +72,8 @@ func (c *call) settle(decide func() sleepwire.Outcome) (sleepwire.Outcome, error
 
 // restore waits for the ticket and the fence, and then starts the pod's two containers from the snapshot.
 func (c *call) restore() error {
+	const aliveLock = 3
+	syscall.CloseOnExec(aliveLock)
 	poll(func() bool { return c.pod.Ticket.Exists() || c.over() })
 	sandbox, image, err := c.prepare()
 	_, err = c.settle(func() sleepwire.Outcome {

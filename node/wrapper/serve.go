@@ -65,8 +65,15 @@ func (c *call) deferStart() error {
 	if c.isSandbox {
 		return nil
 	}
+	// The restorer inherits the lock, so that its death shows.
+	alive, err := c.lockAlive()
+	if err != nil {
+		return c.refuse(err)
+	}
+	defer alive.Close()
 	restorer := self(append([]string{commandRestore}, c.args()...)...)
 	restorer.Stdin, restorer.Stdout, restorer.Stderr = os.Stdin, os.Stdout, os.Stderr
+	restorer.ExtraFiles = []*os.File{alive}
 	restorer.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	return restorer.Start()
 }

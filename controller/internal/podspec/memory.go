@@ -2,6 +2,7 @@ package podspec
 
 import (
 	"encoding/json"
+	"fmt"
 	"math"
 	"slices"
 
@@ -17,6 +18,11 @@ import (
 
 // annotationBuild holds a savable pod's Build, as JSON. The controller's cache has no pod specs.
 const annotationBuild = api.PaddockPrefix + "build"
+
+const (
+	mountPrefix   = "dev.gvisor.spec.mount."
+	maxVolumeName = 63 - len(mountPrefix+".options")
+)
 
 // Build is what a pod must have in common with the one whose memory it takes over.
 type Build struct {
@@ -55,6 +61,9 @@ func (s Settings) WhyUnsavable(sandbox *agents.Sandbox) string {
 			return "The pod mounts a subPath of an emptyDir, whose files would not be saved."
 		}
 	}
+	if slices.ContainsFunc(spec.Volumes, func(v corev1.Volume) bool { return v.EmptyDir != nil && len(v.Name) > maxVolumeName }) {
+		return fmt.Sprintf("An emptyDir has a name of over %d characters, which gVisor's annotations have no room for.", maxVolumeName)
+	}
 	if slices.ContainsFunc(spec.Volumes, func(v corev1.Volume) bool { return v.Ephemeral != nil }) {
 		return "The pod has an ephemeral volume, whose files would not be saved."
 	}
@@ -77,7 +86,7 @@ func (s Settings) MakeSavable(pod *corev1.Pod, sandbox *agents.Sandbox) {
 		if volume.Name == guestName {
 			volume.EmptyDir.Medium = corev1.StorageMediumMemory
 		}
-		prefix, kind := "dev.gvisor.spec.mount."+volume.Name, "bind"
+		prefix, kind := mountPrefix+volume.Name, "bind"
 		if volume.EmptyDir.Medium == corev1.StorageMediumMemory {
 			kind = "tmpfs"
 		}

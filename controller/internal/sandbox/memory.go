@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -70,6 +71,10 @@ func (p *pass) followMemory(ctx context.Context) (underWay bool, err error) {
 		if pod.DeletionTimestamp == nil && !p.wantsStop() && p.memoryIs(api.ReasonSaving, api.ReasonSaved) {
 			p.note(api.ReasonNotStopped, "The sandbox was needed again before it had stopped.")
 		}
+		// A liveness probe fails on a paused pod, and the kubelet may report its restart only now.
+		if stored := p.storedMemory(); stored.Reason == api.ReasonSaveFailed && endedSince(pod, stored.LastTransitionTime.Add(-time.Minute)) {
+			p.note(api.ReasonMemoryLost, endedMessage)
+		}
 		if used || !p.wantsStop() {
 			err = p.dropSnapshot(ctx)
 		}
@@ -89,7 +94,7 @@ func (p *pass) findSnapshot(ctx context.Context) error {
 		return nil
 	case err != nil:
 		return err
-	case !p.owns(&found):
+	case !p.owns(&found) || found.DeletionTimestamp != nil:
 		return nil // Creating ours will fail, and say why.
 	case p.Store.Stale(&found):
 		return errOvertaken

@@ -66,13 +66,22 @@ func (p *pass) followRestore(ctx context.Context, pod *corev1.Pod) error {
 	if answer != nil && p.trouble == nil {
 		p.trouble = &report.Problem{Reason: answer.Reason, Message: answer.Message}
 	}
+	if left := slowRestore - p.now.Sub(pod.CreationTimestamp.Time); left > 0 {
+		p.again(left)
+	} else if p.trouble == nil {
+		p.trouble = report.Problemf(api.ReasonSnapshotUnavailable,
+			"Node %q has not restored the sandbox yet. Unless it is fetching a large snapshot, check its paddock-node pod.", pod.Spec.NodeName)
+	}
 	if (p.wantsStop() && (pod.Spec.NodeName == "" || p.trouble != nil)) || p.misplaced(ctx, pod) {
 		return p.Store.Remove(ctx, pod)
 	}
 	return nil
 }
 
-const restoringMessage = "The sandbox's processes and files are being restored."
+const (
+	restoringMessage = "The sandbox's processes and files are being restored."
+	slowRestore      = 90 * time.Second
+)
 
 // misplaced reports whether a waking pod waits for a node that it no longer needs, or that will not come back.
 func (p *pass) misplaced(ctx context.Context, pod *corev1.Pod) bool {

@@ -1,7 +1,9 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -111,9 +113,21 @@ func (p *pass) followSave(ctx context.Context, pod *corev1.Pod) (underWay bool, 
 		ready.Message = snapshot.Unanswered(p.snapshot)
 	}
 	// The node's commit is conditional too, so only one of the two succeeds.
+	asked := p.snapshot.CreationTimestamp.Time
 	if err := p.dropSnapshot(ctx); err != nil {
 		return true, err
 	}
-	p.failSave(ready.Message)
+	if p.failSave(ready.Message); endedSince(pod, asked) {
+		p.note(api.ReasonMemoryLost, endedMessage)
+	}
 	return false, nil
+}
+
+const endedMessage = "The container ended around a save that failed, so its processes are new. If it has a liveness probe, allow that more failures."
+
+func endedSince(pod *corev1.Pod, since time.Time) bool {
+	return slices.ContainsFunc(pod.Status.ContainerStatuses, func(container corev1.ContainerStatus) bool {
+		end := cmp.Or(container.State.Terminated, container.LastTerminationState.Terminated)
+		return end != nil && !end.FinishedAt.Time.Before(since)
+	})
 }

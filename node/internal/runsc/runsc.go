@@ -48,6 +48,8 @@ func (r *Runtime) SetPaused(ctx context.Context, id string, paused bool) error {
 	if err := json.Unmarshal(output, &state); err != nil {
 		return err
 	}
+	// runsc writes down the new state after it has acted, so it must not be interrupted.
+	ctx = context.WithoutCancel(ctx)
 	switch {
 	case paused && state.Status != "paused":
 		_, err = r.run(ctx, "pause", id)

@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -48,12 +49,14 @@ type Agent struct {
 	untidy  chan struct{}
 	// prepared holds, by pod UID, the manifest of a snapshot that has been checked for that pod.
 	prepared sync.Map
+	// verified holds the same by snapshot UID, for a moment.
+	verified *cache.Expiring
 }
 
 // Register adds the agent to a manager whose cache holds only this node's pods and snapshots.
 func (a *Agent) Register(mgr manager.Manager, registry prometheus.Registerer) error {
 	a.cached, a.live, a.untidy = mgr.GetClient(), mgr.GetAPIReader(), make(chan struct{}, 1)
-	a.metrics = newMetrics(registry, a)
+	a.metrics, a.verified = newMetrics(registry, a), cache.NewExpiring()
 	for _, dir := range []string{sleepwire.PodsDir, sleepwire.SnapshotsDir} {
 		if err := os.MkdirAll(filepath.Join(a.StateDir, dir), 0o700); err != nil {
 			return err

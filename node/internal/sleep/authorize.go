@@ -38,7 +38,7 @@ func (a *Agent) authorize(ctx context.Context, pod *corev1.Pod) (*v1alpha1.Sandb
 	switch origin, usedBy := snapshot.Status.Origin, snapshot.Status.UsedBy; {
 	case sandbox.UID != owner.UID:
 		return nil, refusal("The pod's Sandbox does not exist.")
-	case readiness(&snapshot) != metav1.ConditionTrue:
+	case readiness(&snapshot) != metav1.ConditionTrue || snapshot.DeletionTimestamp != nil:
 		return nil, refusal("The snapshot is not Ready.")
 	case origin.Sleep && origin.SandboxUID != sandbox.UID:
 		return nil, refusal("The snapshot is another sleeping sandbox's.")

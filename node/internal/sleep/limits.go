@@ -2,6 +2,7 @@ package sleep
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,11 +10,15 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 )
 
 // Limits keep snapshots from filling the node's disk.
 type Limits struct {
-	MaxBytes int64
+	// MaxBytes bounds one snapshot. No more are saved for a namespace that has NamespaceBytes here.
+	MaxBytes, NamespaceBytes int64
 	// MinFreePercent is how much of the disk a snapshot must leave.
 	MinFreePercent int
 }
@@ -23,9 +28,31 @@ func (l Limits) check(dir string) error {
 	if sizeOf(dir) > l.MaxBytes {
 		return fmt.Errorf("its memory and files are over the limit of %s (node.snapshots.maxSize)", resource.NewQuantity(l.MaxBytes, resource.BinarySI))
 	}
+	return l.checkRoom(dir, 0)
+}
+
+// checkRoom fails if dir's disk cannot take that many more bytes.
+func (l Limits) checkRoom(dir string, bytes int64) error {
 	var disk syscall.Statfs_t
-	if err := syscall.Statfs(dir, &disk); err == nil && disk.Bavail*100 < disk.Blocks*uint64(l.MinFreePercent) {
-		return fmt.Errorf("less than %d%% of the node's disk is free (node.snapshots.minFreePercent)", l.MinFreePercent)
+	if err := syscall.Statfs(dir, &disk); err == nil && disk.Bavail*100 < disk.Blocks*uint64(l.MinFreePercent)+uint64(bytes/disk.Bsize)*100 {
+		return fmt.Errorf("less than %d%% of the node's disk would be free (node.snapshots.minFreePercent)", l.MinFreePercent)
+	}
+	return nil
+}
+
+// checkShare keeps one tenant from taking the disk that all need to sleep.
+func (a *Agent) checkShare(ctx context.Context, namespace string) error {
+	var snapshots v1alpha1.SandboxSnapshotList
+	if err := a.cached.List(ctx, &snapshots, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return err
+	}
+	var used int64
+	for i := range snapshots.Items {
+		used += snapshots.Items[i].Status.SizeBytes
+	}
+	if limit := a.Limits.NamespaceBytes; limit > 0 && used >= limit {
+		return fmt.Errorf("the namespace's snapshots already take the %s that it may have on one node (node.snapshots.maxPerNamespace); delete some",
+			resource.NewQuantity(limit, resource.BinarySI))
 	}
 	return nil
 }

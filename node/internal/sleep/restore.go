@@ -51,6 +51,9 @@ func (a *Agent) restore(ctx context.Context, request reconcile.Request) (reconci
 		return wait, nil
 	}
 	err := a.issueTicket(ctx, &pod, files)
+	if errors.Is(err, errBusy) {
+		return reconcile.Result{RequeueAfter: turnRetry}, nil
+	}
 	if refused, ok := errors.AsType[refusal](err); ok {
 		return reconcile.Result{}, a.answer(ctx, &pod, corev1.ConditionFalse, api.ReasonMemoryLost, string(refused))
 	}

@@ -1,6 +1,7 @@
 package sleep
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,9 +47,9 @@ func (a *Agent) save(ctx context.Context, request reconcile.Request) (reconcile.
 	}
 	// Deletions do not cut this short: the sandbox would go on writing, with nobody to watch the limit.
 	for _, uid := range []string{string(origin.PodUID), string(snapshot.UID)} {
-		_, end, err := a.work.begin(ctx, uid)
-		if err != nil {
-			return reconcile.Result{}, err
+		_, end, other := a.work.try(ctx, uid)
+		if other != nil {
+			return reconcile.Result{RequeueAfter: turnRetry}, nil
 		}
 		defer a.tidySoon()
 		defer end()
@@ -98,6 +99,9 @@ func (a *Agent) capture(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot,
 	draft := folder + draftSuffix
 	defer os.RemoveAll(draft)
 	if err := errors.Join(err, digestErr, os.RemoveAll(folder), os.RemoveAll(draft), os.Mkdir(draft, 0o700)); err != nil {
+		return saved.Manifest{}, "", err
+	}
+	if err := cmp.Or(a.checkShare(ctx, snapshot.Namespace), a.Limits.check(draft)); err != nil {
 		return saved.Manifest{}, "", err
 	}
 	if origin.Sleep {

@@ -67,11 +67,15 @@ func uploadOf(uid string) string { return "upload " + uid }
 // fetch returns the manifest of a sound copy on this node, which it gets from the store if it must.
 func (a *Agent) fetch(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot) (saved.Manifest, error) {
 	id, folder := identityOf(snapshot), a.folder(string(snapshot.UID))
-	ctx, end, err := a.work.begin(ctx, id.UID)
-	if err != nil {
-		return saved.Manifest{}, err
+	ctx, end, other := a.work.try(ctx, id.UID)
+	if other != nil {
+		return saved.Manifest{}, errBusy
 	}
 	defer end()
+	// Forks that start together share one reading.
+	if recent, ok := a.verified.Get(id.UID); ok {
+		return recent.(saved.Manifest), nil
+	}
 	manifest, err := saved.Verify(ctx, folder, id, snapshot.Status.Digest)
 	if unusable(err) && a.Store != nil {
 		began, local := time.Now(), err
@@ -81,6 +85,8 @@ func (a *Agent) fetch(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot) (
 		}
 	}
 	switch {
+	case err == nil && !snapshot.Status.Origin.Sleep:
+		a.verified.Set(id.UID, manifest, 5*time.Second)
 	case errors.Is(err, fs.ErrNotExist):
 		return manifest, refusal("The snapshot's files are gone.")
 	case unusable(err):
@@ -97,7 +103,7 @@ func (a *Agent) download(ctx context.Context, id saved.Identity, digest string, 
 	folder := a.folder(id.UID)
 	draft := folder + draftSuffix
 	defer os.RemoveAll(draft)
-	if err := errors.Join(os.RemoveAll(draft), a.Limits.check(filepath.Dir(draft))); err != nil {
+	if err := errors.Join(os.RemoveAll(draft), a.Limits.checkRoom(filepath.Dir(draft), size)); err != nil {
 		return manifest, err
 	}
 	if err := a.Store.Get(ctx, id, draft, size+1<<20); err != nil {

@@ -55,7 +55,7 @@ func (a *Agent) wanted(ctx context.Context, id saved.Identity) (bool, error) {
 	for _, reader := range []client.Reader{a.cached, a.live} {
 		var snapshot v1alpha1.SandboxSnapshot
 		err := reader.Get(ctx, client.ObjectKey{Namespace: id.Namespace, Name: id.Name}, &snapshot)
-		if client.IgnoreNotFound(err) != nil || (string(snapshot.UID) == id.UID && readiness(&snapshot) != metav1.ConditionFalse) {
+		if client.IgnoreNotFound(err) != nil || (string(snapshot.UID) == id.UID && snapshot.DeletionTimestamp == nil && readiness(&snapshot) != metav1.ConditionFalse) {
 			return true, err
 		}
 	}

@@ -2,8 +2,15 @@ package sleep
 
 import (
 	"context"
+	"errors"
 	"sync"
+	"time"
 )
+
+// turnRetry is when to try again for a turn. Waiting for it would let one tenant hold every worker.
+const turnRetry = 50 * time.Millisecond
+
+var errBusy = errors.New("another job has the turn")
 
 // work lets one job at a time change a snapshot's files or pause a pod.
 type work struct {

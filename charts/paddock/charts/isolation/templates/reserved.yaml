@@ -22,12 +22,36 @@ spec:
     - expression: >-
         oldObject != null &&
         ["paddock.dev/sandbox", "paddock.dev/fence"].all(key, object.metadata.?labels[?key] == oldObject.metadata.?labels[?key]) &&
-        object.metadata.?annotations[?"paddock.dev/egress"] == oldObject.metadata.?annotations[?"paddock.dev/egress"] &&
+        (object.metadata.?annotations.orValue({}).map(key, key) + oldObject.metadata.?annotations.orValue({}).map(key, key)).all(key,
+        !key.matches("^(paddock[.]dev/|dev[.]gvisor[.])") || object.metadata.?annotations[?key] == oldObject.metadata.?annotations[?key]) &&
         (request.kind.kind == "Pod" || object.spec == oldObject.spec)
       message: >-
         Only Paddock's controller creates objects labelled paddock.dev/sandbox or changes their fence. Create a Sandbox, or edit a SandboxPolicy.
 ---
 {{ include "paddock.admissionBinding" (dict "root" . "name" "paddock-fences") }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: paddock-snapshots
+  labels:
+    {{- include "paddock.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [paddock.dev], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [sandboxsnapshots]}
+  matchConditions:
+    - name: sleep-name-and-not-the-controller
+      expression: request.userInfo.username != {{ toJson $controller }} && request.name.matches("^sleep-[0-9a-f-]{36}$")
+  validations:
+    # The garbage collector removes finalizers and owners.
+    - expression: >-
+        oldObject != null && object.metadata.?labels == oldObject.metadata.?labels &&
+        object.metadata.?finalizers.orValue([]).all(name, name in oldObject.metadata.?finalizers.orValue([]))
+      message: A name of the form sleep-<UID> is for the snapshot of a sleeping sandbox, which Paddock's controller keeps. Choose another name.
+---
+{{ include "paddock.admissionBinding" (dict "root" . "name" "paddock-snapshots") }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -74,6 +74,7 @@ spec:
             - --memory-sleep
             - {{ clean .Values.runscRoot | printf "--runsc-root=%s" | quote }}
             - --snapshot-max-size={{ .Values.snapshots.maxSize }}
+            - --snapshot-max-per-namespace={{ .Values.snapshots.maxPerNamespace }}
             - --snapshot-min-free-percent={{ int .Values.snapshots.minFreePercent }}
             {{- end }}
             {{- if $store.endpoint }}

@@ -1,0 +1,173 @@
+// Package sleep_test checks memory sleep from the node's side, which the conformance suite cannot see. It changes the lab's release.
+package sleep_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	kube "sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/client"
+	"github.com/paddock-sandbox/paddock/internal/kubeconfig"
+	"github.com/paddock-sandbox/paddock/internal/scheme"
+	"github.com/paddock-sandbox/paddock/internal/testenv"
+	"github.com/paddock-sandbox/paddock/test/internal/labtest"
+)
+
+// counter is a Sandbox that runs testdata/counter.py.
+type counter struct {
+	t       *testing.T
+	ns      labtest.Namespace
+	kube    kube.Client
+	sandbox *client.Sandbox
+	last    reading
+}
+
+type reading struct {
+	Process          string
+	Count, Work, Tmp int
+	Intact           bool
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// startCounter takes pairs of texts to replace in the manifest.
+func startCounter(t *testing.T, edits ...string) *counter {
+	c := &counter{t: t, ns: labtest.NewNamespace(t)}
+	c.ns.Kubectl(t, "create", "configmap", "counter", "--from-file=test/sleep/testdata/counter.py")
+	c.ns.Apply(t, strings.NewReplacer(edits...).Replace(labtest.File(t, "test/sleep/testdata/sandbox.yaml")))
+	c.ns.AwaitReady(t, "sandbox/counter")
+	config, err := kubeconfig.Load("", "")
+	must(t, err)
+	config.QPS = -1
+	c.kube, err = kube.New(config, kube.Options{Scheme: scheme.New()})
+	must(t, err)
+	sdk, err := client.New(client.Options{Config: config})
+	must(t, err)
+	t.Cleanup(sdk.Close)
+	c.sandbox, err = sdk.Attach(t.Context(), client.AttachOptions{Namespace: string(c.ns), Name: "counter"})
+	must(t, err)
+	c.last = c.read()
+	return c
+}
+
+func (c *counter) try(script string) (string, error) {
+	var stdout, stderr bytes.Buffer
+	result, err := c.sandbox.Exec(c.t.Context(), client.Command{Args: []string{"sh", "-c", script}, Stdout: &stdout, Stderr: &stderr})
+	if err == nil && result.ExitCode != 0 {
+		err = fmt.Errorf("%s: exit code %d: %s", script, result.ExitCode, &stderr)
+	}
+	return stdout.String(), err
+}
+
+func (c *counter) run(script string) string {
+	c.t.Helper()
+	output, err := c.try(script)
+	must(c.t, err)
+	return output
+}
+
+// ask waits for a program that has just started to listen.
+const ask = "curl -sS --retry 60 --retry-delay 1 --retry-connrefused --noproxy '*' localhost:8000"
+
+func (c *counter) read() (r reading) {
+	c.t.Helper()
+	must(c.t, json.Unmarshal([]byte(c.run(ask)), &r))
+	return r
+}
+
+// expectSame sends one request, which the process of the last one has to answer.
+func (c *counter) expectSame() {
+	c.t.Helper()
+	c.expectNext(c.read())
+}
+
+func (c *counter) expectNext(got reading) {
+	c.t.Helper()
+	next := c.last.Count + 1
+	if want := (reading{c.last.Process, next, next, next, true}); got != want {
+		c.t.Fatalf("got %+v, want %+v; the sandbox says %+v", got, want, c.condition(api.ConditionMemoryKept))
+	}
+	c.last = got
+}
+
+// expectFresh also checks that the volume still has what the old process wrote.
+func (c *counter) expectFresh(reason, words string) {
+	c.t.Helper()
+	old := c.last.Process
+	if c.last = c.read(); c.last.Process == old || c.last.Count != 1 || c.last.Work != 1 {
+		c.t.Errorf("got %+v, want a new process with no files", c.last)
+	}
+	c.run("grep -q " + old + " /data/ticks")
+	if memory := c.condition(api.ConditionMemoryKept); memory.Status != metav1.ConditionFalse || memory.Reason != reason || !strings.Contains(memory.Message, words) {
+		c.t.Errorf("MemoryKept is %+v, want False, %s and %q", memory, reason, words)
+	}
+}
+
+// expectOneHistory fails if any process but the present one has written to the volume, or it has repeated itself.
+func (c *counter) expectOneHistory() {
+	c.t.Helper()
+	ticks := strings.Split(strings.TrimSpace(c.run("cat /data/ticks")), "\n")
+	for i, tick := range ticks {
+		if want := c.last.Process + " " + strconv.Itoa(i+1); tick != want {
+			c.t.Fatalf("tick %d of %d is %q, want %q", i+1, len(ticks), tick, want)
+		}
+	}
+}
+
+func (c *counter) object() *agents.Sandbox {
+	var sandbox agents.Sandbox
+	must(c.t, c.kube.Get(c.t.Context(), kube.ObjectKey{Namespace: string(c.ns), Name: "counter"}, &sandbox))
+	return &sandbox
+}
+
+func (c *counter) condition(kind string) metav1.Condition {
+	return ptr.Deref(meta.FindStatusCondition(c.object().Status.Conditions, kind), metav1.Condition{})
+}
+
+// snapshot is empty if there is none.
+func (c *counter) snapshot() v1alpha1.SandboxSnapshot {
+	var list v1alpha1.SandboxSnapshotList
+	must(c.t, c.kube.List(c.t.Context(), &list, kube.InNamespace(string(c.ns))))
+	return append(list.Items, v1alpha1.SandboxSnapshot{})[0]
+}
+
+func (c *counter) setIdleTimeout(value string) {
+	c.ns.Kubectl(c.t, "patch", "sandboxpolicy", "sleepy", "--type=merge", `--patch={"spec":{"idleTimeout":`+value+`}}`)
+}
+
+func (c *counter) awaitAsleep() {
+	c.t.Helper()
+	testenv.Eventually(c.t, func() error {
+		if status := c.object().Status; !meta.IsStatusConditionTrue(status.Conditions, api.ConditionAsleep) || status.Replicas != 0 {
+			return fmt.Errorf("the sandbox is not asleep: %+v", status)
+		}
+		return nil
+	})
+	if pods := c.ns.Get(c.t, "pods", "{.items[*].metadata.name}"); pods != "" {
+		c.t.Fatalf("the sandbox is asleep, and there are pods: %s", pods)
+	}
+}
+
+// sleepOnce leaves a sandbox that stays awake after its next wake.
+func (c *counter) sleepOnce() {
+	c.t.Helper()
+	c.setIdleTimeout(`"2s"`)
+	c.awaitAsleep()
+	c.setIdleTimeout("null")
+}

@@ -1,0 +1,50 @@
+package sleep_test
+
+import (
+	"flag"
+	"fmt"
+	"testing"
+
+	"github.com/paddock-sandbox/paddock/internal/testenv"
+	"github.com/paddock-sandbox/paddock/test/internal/labtest"
+)
+
+var cycles = flag.Int("cycles", 20, "how many times the sandbox sleeps and wakes")
+
+// census lists what a cycle could leak on the node.
+func census(t *testing.T) string {
+	return inLab(t, `
+		echo shims $(pgrep -fc '^[^ ]*containerd-shim-runsc') runsc $(pgrep -fc '^[^ ]*runsc(-[a-z]+)? ') wrappers $(pgrep -fc '^[^ ]*paddock-wrapper')
+		for folder in /var/lib/paddock/pods /var/lib/paddock/snapshots /var/lib/kubelet/pods /run/containerd/runsc/k8s.io /run/netns; do
+			echo $folder $(ls -A $folder | wc -l)
+		done
+		echo mounts $(wc -l < /proc/mounts)`)
+}
+
+func TestCyclesKeepTheProcessAndLeakNothing(t *testing.T) {
+	labtest.Require(t)
+	labtest.Namespace("agent-sandbox").Await(t, "sandboxwarmpool/python-sandbox-pool", "{.status.readyReplicas}", "2")
+	c := startCounter(t)
+	before := census(t)
+	c.setIdleTimeout(`"2s"`)
+	for range *cycles - 1 {
+		c.awaitAsleep()
+		c.expectSame()
+	}
+	c.sleepOnce()
+	c.expectSame()
+	c.expectOneHistory()
+	testenv.Eventually(t, func() error {
+		if after := census(t); after != before {
+			return fmt.Errorf("the node had:\n%s\nand now has:\n%s", before, after)
+		}
+		if left := c.snapshot().Name; left != "" {
+			return fmt.Errorf("snapshot %s is left", left)
+		}
+		if left := storedObjects(t, c); len(left) > 0 {
+			return fmt.Errorf("the store still has %s", left)
+		}
+		return nil
+	})
+	t.Logf("before and after %d cycles:\n%s", *cycles, before)
+}
