@@ -5,7 +5,7 @@ labels:
 {{- end }}
 
 {{- if .Values.monitoring.serviceMonitor }}
-{{- range $part := list "controller" "router" "egress" }}
+{{- range $part := list "controller" "router" "egress" "node" }}
 {{- if (get $.Values $part).enabled }}
 ---
 apiVersion: v1
