@@ -61,7 +61,7 @@ func manual(t testing.TB) string {
 	return string(text)
 }
 
-// documentedAccount has the permissions that the manual lists, and no others.
+// documentedAccount has the permissions that the manual lists, and no others. The chart's admission policy applies to it.
 func documentedAccount(t testing.TB) *rest.Config {
 	role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "router"}}
 	for _, row := range regexp.MustCompile("(?m)^\\| Cluster \\| (?:core|`(.+?)`) \\| `(.+?)` \\| (.+?) \\|").FindAllStringSubmatch(manual(t), -1) {
@@ -71,7 +71,9 @@ func documentedAccount(t testing.TB) *rest.Config {
 	role.Rules = append(role.Rules, rbacv1.PolicyRule{
 		APIGroups: []string{""}, Resources: []string{"secrets"}, ResourceNames: keys[1:2], Verbs: strings.Split(keys[2], ", "),
 	})
-	account := tenant{t, cluster.Namespace(t)}.account("router")
+	release := cluster.Namespace(t)
+	check(t, cluster.InstallFromChart(release, "charts/router/templates/admission.yaml"))
+	account := tenant{t, release}.account("paddock-router")
 	subjects := []rbacv1.Subject{{Kind: "User", Name: account.user}}
 	for _, object := range []client.Object{
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: keySecret().Namespace}},

@@ -29,6 +29,7 @@ type replica struct {
 	stopped         chan struct{}
 
 	apiCalls atomic.Int32 // watches apart
+	patches  atomic.Int32
 	watches  sync.RWMutex // held to make them lag
 }
 
@@ -94,6 +95,9 @@ type tap struct {
 }
 
 func (t tap) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.Method == http.MethodPatch {
+		t.replica.patches.Add(1)
+	}
 	resp, err := t.next.RoundTrip(req)
 	if !req.URL.Query().Has("watch") {
 		t.replica.apiCalls.Add(1)
