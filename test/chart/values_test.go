@@ -94,7 +94,10 @@ monitoring: {serviceMonitor: true, alerts: true}
 		for values, want := range map[string]bool{base: true, base + part + ": {enabled: false}": false} {
 			var all strings.Builder
 			for _, object := range render(t, "paddock", values) {
-				all.WriteString(text(object))
+				// The router's admission policy limits its own role, so it stays without isolation.
+				if part != "isolation" || object.GetName() != "paddock-router" {
+					all.WriteString(text(object))
+				}
 			}
 			for _, trace := range traces {
 				if strings.Contains(all.String(), trace) != want {
@@ -108,7 +111,9 @@ monitoring: {serviceMonitor: true, alerts: true}
 func TestTheClientRoleHasNothingMore(t *testing.T) {
 	_, rules, _ := strings.Cut(text(render(t, "paddock", "{}")["ClusterRole /agent-sandbox-router-client"]), `"rules":`)
 	const want = `[{"apiGroups":["extensions.agents.x-k8s.io"],"resources":["sandboxclaims"],"verbs":["create","delete","get","list","watch"]},` +
-		`{"apiGroups":["agents.x-k8s.io"],"resources":["sandboxes"],"verbs":["get","list","watch"]}]}`
+		`{"apiGroups":["agents.x-k8s.io"],"resources":["sandboxes"],"verbs":["get","list","watch"]},` +
+		`{"apiGroups":["agents.x-k8s.io"],"resources":["sandboxes/scale"],"verbs":["get","patch","update"]},` +
+		`{"apiGroups":["paddock.dev"],"resources":["sandboxsnapshots"],"verbs":["create","delete","get","list","watch"]}]}`
 	if rules != want {
 		t.Errorf("got %s", rules)
 	}
