@@ -177,6 +177,26 @@ spec:
   selector:
     paddock.dev/component: egress
 ---
+apiVersion: v1
+kind: Service
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
+    paddock.dev/metrics: "true"
+  name: paddock-node-metrics
+  namespace: agent-sandbox-system
+spec:
+  clusterIP: None
+  ports:
+  - name: metrics
+    port: 8081
+    targetPort: metrics
+  selector:
+    paddock.dev/component: node
+---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
