@@ -127,12 +127,20 @@ func (a *Agent) answer(ctx context.Context, pod *corev1.Pod, status corev1.Condi
 	}
 	var patch struct {
 		Metadata struct {
-			UID types.UID `json:"uid"`
+			UID             types.UID `json:"uid"`
+			ResourceVersion string    `json:"resourceVersion,omitempty"`
 		} `json:"metadata"`
 		Status corev1.PodStatus `json:"status"`
 	}
 	patch.Metadata.UID = pod.UID
+	// The cache may not show a final answer yet, and that must stand.
+	if status == corev1.ConditionUnknown {
+		patch.Metadata.ResourceVersion = pod.ResourceVersion
+	}
 	patch.Status.Conditions = []corev1.PodCondition{{Type: sleepwire.ConditionRestored, Status: status, Reason: reason, Message: clip(message), LastTransitionTime: metav1.Now()}}
 	text, _ := json.Marshal(patch)
-	return client.IgnoreNotFound(a.cached.Status().Patch(ctx, pod, client.RawPatch(types.StrategicMergePatchType, text)))
+	if err := a.cached.Status().Patch(ctx, pod, client.RawPatch(types.StrategicMergePatchType, text)); !apierrors.IsConflict(err) {
+		return client.IgnoreNotFound(err)
+	}
+	return nil // The newer pod brings another pass.
 }
