@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the Debian packages that the lab needs, for pipelines. Run it as root.
+# Installs the Debian packages that the lab and the tests need, for pipelines. Run it as root.
 set -euo pipefail
 
 packages=(busybox-static conntrack curl git iproute2 ipset iptables mawk mount procps python3)
@@ -10,4 +10,10 @@ command -v micromamba >/dev/null || packages+=(gcc libc6-dev libseccomp-dev pkg-
 if ! dpkg --status "${packages[@]}" >/dev/null 2>&1 || ! apt-cache show prometheus >/dev/null 2>&1; then
   apt-get update -q
   DEBIAN_FRONTEND=noninteractive apt-get install -qy "${packages[@]}"
+fi
+
+# For its filter compiler. What it recommends would build a kernel module.
+if ! command -v sysdig >/dev/null; then
+  apt-get update -q
+  DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends sysdig
 fi
