@@ -7,7 +7,7 @@ LAB_DIR := .lab$(if $(LAB),-$(LAB))
 MODULES := . test/upstream
 
 .DEFAULT_GOAL := help
-.PHONY: help build images dist demo lab-up lab-down test test-unit test-lab test-cilium test-install test-sleep conformance conformance-selftest bench bench-compare generate verify lint
+.PHONY: help build images dist demo lab-up lab-down test test-unit test-lab test-cilium test-install test-sleep test-detection conformance conformance-selftest bench bench-compare generate verify lint
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "  %-22s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -47,7 +47,10 @@ test-install: ## Install Paddock in each supported way on an empty lab, and upgr
 	@hack/test-install.sh
 
 test-sleep: ## Start a lab, and put sandboxes to sleep among crashes and damage: [RUN=...]
-	@hack/test-sleep.sh
+	@hack/test-alone.sh sleep
+
+test-detection: ## Start a lab, test detection under floods, restarts and forgery, and measure its cost: [RUN=...]
+	@hack/test-alone.sh detection -bench . -benchtime 40x
 
 conformance: ## Run the conformance suite against the cluster that KUBECONFIG names
 	go run ./cmd/conformance $(if $(PROFILE),--profile "$(PROFILE)") $(if $(RUN),--run "$(RUN)") $(ARGS)

@@ -46,7 +46,7 @@ func Main(args []string) int {
 	var cluster clusterFlags
 	cluster.register(root)
 	root.AddCommand(newRunCommand(&cluster), newTokenCommand(&cluster), newTenantCommand(&cluster), newDoctorCommand(&cluster))
-	root.AddCommand(newSuspendCommand(&cluster), newResumeCommand(&cluster), newSnapshotCommand(&cluster), newForkCommand(&cluster))
+	root.AddCommand(newSuspendCommand(&cluster), newResumeCommand(&cluster), newSnapshotCommand(&cluster), newForkCommand(&cluster), newAlertsCommand(&cluster))
 	root.SetArgs(args)
 
 	err := execute(interruptible(), root)

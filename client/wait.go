@@ -24,7 +24,7 @@ var finalReasons = []string{
 	api.ReasonTemplateNotFound, api.ReasonWarmPoolNotFound, api.ReasonInvalidMetadata,
 	api.ReasonEnvVarsInjectionRejected, api.ReasonVolumeClaimTemplatesError, api.ReasonInvalidConfiguration,
 	api.ReasonClaimExpired, api.ReasonSandboxExpired, api.ReasonPodSucceeded, api.ReasonPodFailed,
-	api.ReasonSnapshotUnavailable,
+	api.ReasonSnapshotUnavailable, api.ReasonQuarantined,
 }
 
 var errFinalStatus = errors.New("the status is final")

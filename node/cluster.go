@@ -27,13 +27,13 @@ import (
 )
 
 // serveCluster runs the jobs that follow this node's sandboxes.
-func serveCluster(ctx context.Context, o options, registry prometheus.Registerer) error {
+func serveCluster(ctx context.Context, o options, registry prometheus.Registerer, started func()) error {
 	cluster, err := kubeconfig.Load(o.kubeconfig, "")
 	if err != nil {
 		return err
 	}
 	cluster.UserAgent, cluster.QPS, cluster.Burst = "paddock-node", 100, 200
-	if err := crdwait.Await(ctx, cluster, v1alpha1.GroupVersion.WithKind("SandboxSnapshot")); err != nil {
+	if err := crdwait.Await(ctx, cluster, v1alpha1.GroupVersion.WithKind("SandboxSnapshot"), v1alpha1.GroupVersion.WithKind("SandboxAlert")); err != nil {
 		return err
 	}
 	mgr, err := manager.New(cluster, manager.Options{
@@ -49,11 +49,25 @@ func serveCluster(ctx context.Context, o options, registry prometheus.Registerer
 		return err
 	}
 	runtime := &runsc.Runtime{Path: o.runsc, Root: o.runscRoot}
-	agent := &sleep.Agent{Node: o.node, StateDir: o.stateDir, Runtime: runtime, Limits: o.limits}
-	if agent.Store, err = openStore(ctx, mgr.GetAPIReader(), o.store); err != nil {
+	if o.memorySleep {
+		agent := &sleep.Agent{Node: o.node, StateDir: o.stateDir, Runtime: runtime, Limits: o.limits}
+		if agent.Store, err = openStore(ctx, mgr.GetAPIReader(), o.store); err != nil {
+			return err
+		}
+		if err := agent.Register(mgr, registry); err != nil {
+			return err
+		}
+	}
+	if o.detection.enabled() {
+		if err := addDetection(ctx, mgr, o.detection, runtime, registry); err != nil {
+			return err
+		}
+	}
+	// Asking for the pods here makes every job wait until they are known.
+	if _, err := mgr.GetCache().GetInformer(ctx, &corev1.Pod{}); err != nil {
 		return err
 	}
-	if err := agent.Register(mgr, registry); err != nil {
+	if err := mgr.Add(manager.RunnableFunc(func(context.Context) error { started(); return nil })); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)

@@ -23,6 +23,8 @@ type options struct {
 	stateDir    string
 	limits      sleep.Limits
 	store       bucket.Config
+
+	detection detectionOptions
 }
 
 func parseFlags(args []string) (options, error) {
@@ -48,6 +50,12 @@ func parseFlags(args []string) (options, error) {
 	flags.StringVar(&o.store.Prefix, "store-prefix", "paddock", "what the objects' names start with")
 	flags.StringVar(&o.store.Region, "store-region", "", "the store's region")
 	flags.StringVar(&o.store.SecretDir, "store-secret-dir", "/etc/paddock/store", "the folder that holds accessKey, secretKey and encryptionKeys")
+	flags.BoolVar(&o.detection.gvisor, "watch-gvisor", false, "match what happens inside gVisor sandboxes against rules")
+	flags.StringVar(&o.detection.rulesFile, "rules", "", "a file that amends and adds to those rules")
+	flags.StringVar(&o.detection.falcoAddress, "falco-address", "", "where to take Falco's HTTP output; nowhere when empty")
+	flags.StringVar(&o.detection.falcoDir, "falco-dir", "/host/falco-credential", "where the folder for Falco's credential is mounted")
+	flags.StringVar(&o.detection.falcoHost, "falco-host", "localhost", "the name by which Falco reaches --falco-address")
+	flags.StringVar(&o.detection.falcoSocket, "falco-socket", "", "the Unix socket of Falco's gRPC output; none when empty")
 	if err := flags.Parse(args); err != nil {
 		return o, err
 	}
@@ -63,4 +71,4 @@ func parseFlags(args []string) (options, error) {
 }
 
 // watchesCluster is false for an agent that only installs profiles, which needs no credentials.
-func (o options) watchesCluster() bool { return o.memorySleep }
+func (o options) watchesCluster() bool { return o.memorySleep || o.detection.enabled() }

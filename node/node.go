@@ -6,6 +6,7 @@ import (
 	"errors"
 	"flag"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -39,7 +40,16 @@ func Run(ctx context.Context, args []string) error {
 		})
 	}
 	if o.watchesCluster() {
-		group.Go(func() error { return serveCluster(ctx, o, registry) })
+		// A rollout with a faulty setting then stops at its first nodes.
+		var started atomic.Bool
+		profilesReady := ready
+		ready = func() error {
+			if !started.Load() {
+				return errors.New("this node's sandboxes are not known yet")
+			}
+			return profilesReady()
+		}
+		group.Go(func() error { return serveCluster(ctx, o, registry, func() { started.Store(true) }) })
 	}
 	group.Go(func() error { return serveProbes(ctx, o.probeAddress, ready, registry) })
 	return group.Wait()

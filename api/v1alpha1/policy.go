@@ -9,7 +9,7 @@ import (
 // DefaultPolicy is the name of the policy for a namespace's sandboxes that name none.
 const DefaultPolicy = "default"
 
-// SandboxPolicy says what sandboxes may reach, who may reach them, and when they sleep. One policy
+// SandboxPolicy says what sandboxes may reach, who may reach them, when they sleep and what follows an alert. One policy
 // applies to a sandbox and nothing merges: the one that the annotation
 // paddock.dev/policy names on the Sandbox or its template, else the namespace's
 // "default", else the release's defaults. Edits reach running sandboxes.
@@ -58,6 +58,19 @@ type SandboxPolicySpec struct {
 	// Memory if the release has memory sleep turned on.
 	// +optional
 	SuspendMode SuspendMode `json:"suspendMode,omitempty"`
+	// What happens to a sandbox in which a detection rule matches. Every alert is recorded.
+	// +optional
+	OnAlert AlertPolicy `json:"onAlert,omitzero"`
+}
+
+// AlertPolicy chooses the response to alerts.
+type AlertPolicy struct {
+	// Record does no more. Quarantine stops the pod, and keeps its volumes and memory until an
+	// operator releases it. Delete removes the sandbox and its claim.
+	Response Response `json:"response"`
+	// The lowest priority that gets the response. The default is Critical.
+	// +optional
+	MinPriority Priority `json:"minPriority,omitempty"`
 }
 
 // Duration is whole hours, minutes and seconds, such as 90s or 1h30m.

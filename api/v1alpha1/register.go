@@ -15,7 +15,7 @@ var GroupVersion = schema.GroupVersion{Group: "paddock.dev", Version: "v1alpha1"
 
 // AddToScheme registers this package's kinds.
 func AddToScheme(s *runtime.Scheme) error {
-	s.AddKnownTypes(GroupVersion, &SandboxPolicy{}, &SandboxPolicyList{}, &SandboxSnapshot{}, &SandboxSnapshotList{})
+	s.AddKnownTypes(GroupVersion, &SandboxPolicy{}, &SandboxPolicyList{}, &SandboxSnapshot{}, &SandboxSnapshotList{}, &SandboxAlert{}, &SandboxAlertList{})
 	metav1.AddToGroupVersion(s, GroupVersion)
 	return nil
 }

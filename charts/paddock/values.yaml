@@ -181,12 +181,12 @@ egress:
   podAnnotations: {}
 
 node:
-  # Run the agent that puts the seccomp profiles on each node, and saves and restores its sandboxes.
+  # Run the agent that puts the seccomp profiles on each node, and saves, restores and watches its sandboxes.
   enabled: true
   # The kubelet's root folder on the nodes.
   # +type=absolutePath
   kubeletRoot: /var/lib/kubelet
-  # The folder that holds runsc on the nodes. It is mounted only for memory sleep.
+  # The folder that holds runsc on the nodes. It is mounted only for memory sleep and for node.detection.gvisor.
   # +type=absolutePath
   runscDir: /usr/local/bin
   # The folder in which runsc keeps the state of containerd's sandboxes.
@@ -195,6 +195,17 @@ node:
   # The nodes' folder for the runsc wrapper and for snapshots. It must be on a disk that allows programs.
   # +type=absolutePath
   stateDir: /var/lib/paddock
+  detection:
+    # Watch what happens inside gVisor sandboxes, which Falco cannot see. It needs runscDir and runscRoot.
+    gvisor: false
+    # Changes and additions to the rules of that watch: see docs/detection.md.
+    # +type=rules
+    rules: []
+    # Take Falco's HTTP output, from falco.namespace, at the Service paddock-node-falco.
+    falcoHTTP: false
+    # The nodes' path of the gRPC socket of Falco 0.43 or earlier, such as /run/falco/falco.sock. Empty is off.
+    # +type=optionalSocket
+    falcoSocket: ""
   snapshots:
     # The most memory and files that one snapshot may hold. A larger sandbox keeps running.
     # +type=memory

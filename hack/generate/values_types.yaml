@@ -6,6 +6,8 @@ names: {type: array, items: *name}
 optionalHost: {type: string, maxLength: 253, pattern: '^(([*][.])?[a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$'}
 optionalURL: {type: string, pattern: '^(https?://[^\s/]+\S*)?$', not: {pattern: '/v1/traces/?$'}}
 absolutePath: {type: string, pattern: '^/'}
+# Its folder is mounted, so it must have one of its own.
+optionalSocket: {type: string, pattern: '^((/[-\w.]+){3,})?$'}
 pathPrefix: {type: string, pattern: '^((/[A-Za-z0-9_~-][A-Za-z0-9._~-]*)+/?)?$'}
 words: {type: array, items: {type: string, pattern: '^[^\s,]+$'}}
 addresses: {type: array, items: {type: string, pattern: '^[0-9a-fA-F.:]+$'}}
@@ -34,6 +36,23 @@ runtimes:
     additionalProperties: false
     required: [name, kind]
     properties: {name: *name, kind: {enum: [gvisor, kata, runc]}}
+rules:
+  type: array
+  maxItems: 256
+  items:
+    type: object
+    additionalProperties: false
+    required: [rule]
+    properties:
+      rule: {type: string, minLength: 1, maxLength: 128}
+      priority: {enum: [Debug, Informational, Notice, Warning, Error, Critical, Alert, Emergency]}
+      tags: {type: array, maxItems: 12, items: {type: string, maxLength: 64}}
+      when:
+        type: object
+        additionalProperties: false
+        properties: {exec: &condition {type: string, minLength: 1}, open: *condition, connect: *condition, syscall: *condition, drop: *condition}
+      except: {type: array, items: *condition}
+      enabled: {type: boolean}
 
 # Kubernetes would read `memory: 512` as bytes, `memory: 512m` as half of one, and `cpu: 500M` as millions.
 cpu: &cpu {type: [string, number, "null"], pattern: '^([1-9][0-9]*m|[0-9]{1,5}([.][0-9]{1,3})?)$', exclusiveMinimum: 0, maximum: 100000}

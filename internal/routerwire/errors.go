@@ -17,6 +17,7 @@ const (
 	CodeUnauthenticated Code = "Unauthenticated" // 401
 	CodeForbidden       Code = "Forbidden"       // 403
 	CodeUnclaimed       Code = "Unclaimed"       // 403: a warm pool's spare
+	CodeQuarantined     Code = "Quarantined"     // 403: stopped after an alert
 	CodeTooManyRequests Code = "TooManyRequests" // 429
 	CodeInternal        Code = "Internal"        // 500
 	CodeNotFound        Code = "NotFound"        // 502: no such name, or another UID
@@ -37,7 +38,7 @@ func (c Code) Status() int {
 		return http.StatusBadRequest
 	case CodeUnauthenticated:
 		return http.StatusUnauthorized
-	case CodeForbidden, CodeUnclaimed:
+	case CodeForbidden, CodeUnclaimed, CodeQuarantined:
 		return http.StatusForbidden
 	case CodeTooManyRequests:
 		return http.StatusTooManyRequests

@@ -5,6 +5,177 @@ metadata:
   annotations:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
+  name: sandboxalerts.paddock.dev
+spec:
+  conversion:
+    strategy: None
+  group: paddock.dev
+  names:
+    kind: SandboxAlert
+    listKind: SandboxAlertList
+    plural: sandboxalerts
+    shortNames:
+    - sba
+    singular: sandboxalert
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.sandboxName
+      name: Sandbox
+      type: string
+    - jsonPath: .spec.priority
+      name: Priority
+      type: string
+    - jsonPath: .spec.rule
+      name: Rule
+      type: string
+    - jsonPath: .status.response
+      name: Response
+      type: string
+    - jsonPath: .released
+      name: Released
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          SandboxAlert says that a detection rule matched in a sandbox. The sandbox's node creates
+          it, and the controller responds as the sandbox's policy says. It outlives the sandbox.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          released:
+            description: An operator sets this to end the quarantine that the alert
+              caused.
+            type: boolean
+          spec:
+            description: What the node saw.
+            properties:
+              fields:
+                additionalProperties:
+                  type: string
+                description: Details, by Falco's field names, such as proc.cmdline.
+                  The sandbox chose their text.
+                maxProperties: 24
+                type: object
+              nodeName:
+                description: The node that reports. Admission lets each name only
+                  itself.
+                type: string
+              podName:
+                description: The pod's name.
+                maxLength: 253
+                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                type: string
+              podUID:
+                description: The pod's UID.
+                type: string
+              priority:
+                description: The rule's priority.
+                enum:
+                - Debug
+                - Informational
+                - Notice
+                - Warning
+                - Error
+                - Critical
+                - Alert
+                - Emergency
+                type: string
+              rule:
+                description: The rule's name.
+                maxLength: 128
+                type: string
+              sandboxName:
+                description: The Sandbox's name.
+                maxLength: 253
+                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                type: string
+              sandboxUID:
+                description: The Sandbox's UID.
+                type: string
+              source:
+                description: What saw it.
+                enum:
+                - gvisor
+                - falco
+                type: string
+              tags:
+                description: The rule's tags.
+                items:
+                  maxLength: 64
+                  type: string
+                maxItems: 16
+                type: array
+              time:
+                description: When the node heard of the match.
+                format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                type: string
+            required:
+            - nodeName
+            - podName
+            - podUID
+            - priority
+            - rule
+            - sandboxName
+            - sandboxUID
+            - source
+            - time
+            type: object
+            x-kubernetes-validations:
+            - message: 'an alert is a record: to end its quarantine, set the top-level
+                field released'
+              rule: self == oldSelf
+          status:
+            description: What the controller did.
+            properties:
+              claimName:
+                description: The claim that had the sandbox.
+                type: string
+              message:
+                description: Why the policy was not followed, if it was not.
+                type: string
+              response:
+                description: The response, which is decided once.
+                enum:
+                - Record
+                - Quarantine
+                - Delete
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
   name: sandboxclaims.extensions.agents.x-k8s.io
 spec:
   conversion:
@@ -9877,7 +10048,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          SandboxPolicy says what sandboxes may reach, who may reach them, and when they sleep. One policy
+          SandboxPolicy says what sandboxes may reach, who may reach them, when they sleep and what follows an alert. One policy
           applies to a sandbox and nothing merges: the one that the annotation
           paddock.dev/policy names on the Sandbox or its template, else the namespace's
           "default", else the release's defaults. Edits reach running sandboxes.
@@ -10088,6 +10259,35 @@ spec:
                 - message: write whole hours, minutes and seconds with their units,
                     such as 90s, 10m or 1h30m; a day is 24h
                   rule: self.matches("^([0-9]{1,5}[hms]){1,3}$")
+              onAlert:
+                description: What happens to a sandbox in which a detection rule matches.
+                  Every alert is recorded.
+                properties:
+                  minPriority:
+                    description: The lowest priority that gets the response. The default
+                      is Critical.
+                    enum:
+                    - Debug
+                    - Informational
+                    - Notice
+                    - Warning
+                    - Error
+                    - Critical
+                    - Alert
+                    - Emergency
+                    type: string
+                  response:
+                    description: |-
+                      Record does no more. Quarantine stops the pod, and keeps its volumes and memory until an
+                      operator releases it. Delete removes the sandbox and its claim.
+                    enum:
+                    - Record
+                    - Quarantine
+                    - Delete
+                    type: string
+                required:
+                - response
+                type: object
               suspendMode:
                 description: |-
                   What a sandbox keeps when it sleeps or is suspended. Memory keeps its processes

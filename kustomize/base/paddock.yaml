@@ -444,9 +444,18 @@ rules:
 - apiGroups:
   - paddock.dev
   resources:
+  - sandboxalerts
+  verbs:
+  - list
+  - watch
+  - delete
+- apiGroups:
+  - paddock.dev
+  resources:
   - sandboxpolicies/status
   - sandboxpolicies/finalizers
   - sandboxsnapshots/status
+  - sandboxalerts/status
   verbs:
   - update
 - apiGroups:
@@ -613,6 +622,14 @@ rules:
   - agents.x-k8s.io
   resources:
   - sandboxes
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - paddock.dev
+  resources:
+  - sandboxalerts
   verbs:
   - get
   - list
@@ -1637,6 +1654,38 @@ metadata:
     app.kubernetes.io/managed-by: kustomize
     app.kubernetes.io/part-of: paddock
     app.kubernetes.io/version: 0.1.0
+  name: paddock-quarantine
+spec:
+  failurePolicy: Fail
+  matchConditions:
+  - expression: oldObject.?status.?conditions.orValue([]).exists(c, c.type == "Quarantined")
+    name: quarantined
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - agents.x-k8s.io
+      - extensions.agents.x-k8s.io
+      apiVersions:
+      - '*'
+      operations:
+      - DELETE
+      resources:
+      - sandboxes
+      - sandboxclaims
+  validations:
+  - expression: authorizer.group("paddock.dev").resource("sandboxalerts").namespace(request.namespace).check("delete").allowed()
+    message: The sandbox is quarantined, and is kept for an operator to look at. Ask
+      one to release or delete it.
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
   name: paddock-priority
 spec:
   failurePolicy: Ignore
@@ -1772,6 +1821,20 @@ metadata:
   name: paddock-snapshots
 spec:
   policyName: paddock-snapshots
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
+  name: paddock-quarantine
+spec:
+  policyName: paddock-quarantine
   validationActions:
   - Deny
 ---

@@ -9,10 +9,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	kube "sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
@@ -55,6 +57,7 @@ func startCounter(t *testing.T, edits ...string) *counter {
 	config, err := kubeconfig.Load("", "")
 	must(t, err)
 	config.QPS = -1
+	log.SetLogger(logr.Discard())
 	c.kube, err = kube.New(config, kube.Options{Scheme: scheme.New()})
 	must(t, err)
 	sdk, err := client.New(client.Options{Config: config})

@@ -3,6 +3,7 @@ package sleep_test
 import (
 	"encoding/json"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -25,7 +26,7 @@ type step struct {
 func fileOfNewPod(name string) func(*counter, types.UID) bool {
 	return func(c *counter, old types.UID) bool {
 		uid := c.podUID()
-		_, err := os.Stat(onNode("var/lib/paddock/pods/" + string(uid) + "/" + name))
+		_, err := os.Stat(labtest.OnNode("var/lib/paddock/pods/" + string(uid) + "/" + name))
 		return uid != "" && uid != old && err == nil
 	}
 }
@@ -73,7 +74,7 @@ func TestKillAtEachStepLosesNothing(t *testing.T) {
 			if !t.Run(part+"/"+step.name, func(t *testing.T) {
 				c.t = t
 				c.ns.AwaitReady(t, "sandbox/counter")
-				c.crashAt(step, killer(t, victim(t)))
+				c.crashAt(step, labtest.Killer(t, victim(t)))
 				c.expectOneHistory()
 			}) {
 				return
@@ -117,4 +118,9 @@ func (c *counter) crashAt(s step, kill func()) {
 	if memory := c.condition(api.ConditionMemoryKept); memory.Reason != api.ReasonRestored {
 		t.Errorf("MemoryKept is %+v, want Restored", memory)
 	}
+}
+
+func glob(pattern string) []string {
+	paths, _ := filepath.Glob(labtest.OnNode(pattern))
+	return paths
 }

@@ -13,7 +13,7 @@ var cycles = flag.Int("cycles", 20, "how many times the sandbox sleeps and wakes
 
 // census lists what a cycle could leak on the node.
 func census(t *testing.T) string {
-	return inLab(t, `
+	return labtest.InLab(t, `
 		echo shims $(pgrep -fc '^[^ ]*containerd-shim-runsc') runsc $(pgrep -fc '^[^ ]*runsc(-[a-z]+)? ') wrappers $(pgrep -fc '^[^ ]*paddock-wrapper')
 		for folder in /var/lib/paddock/pods /var/lib/paddock/snapshots /var/lib/kubelet/pods /run/containerd/runsc/k8s.io /run/netns; do
 			echo $folder $(ls -A $folder | wc -l)

@@ -45,7 +45,7 @@ func TestNothingRunsUntilTheFenceHolds(t *testing.T) {
 	c.sleepOnce()
 	c.ns.Apply(t, `{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: open}, spec: {podSelector: {}, policyTypes: [Egress], egress: [{}]}}`)
 	size := func() string {
-		return inLab(t, "cat /var/lib/volumes/*"+c.ns.Get(t, "pvc/data-counter", "{.metadata.uid}")+"*/ticks | wc -l")
+		return labtest.InLab(t, "cat /var/lib/volumes/*"+c.ns.Get(t, "pvc/data-counter", "{.metadata.uid}")+"*/ticks | wc -l")
 	}
 	before := size()
 	c.ns.Kubectl(t, "annotate", "--overwrite", "sandbox/counter", api.AnnotationActiveUntil+"=2200-01-01T00:00:00Z")
@@ -80,7 +80,7 @@ func TestRestoredPodThatEndsIsReplacedAndSaysSo(t *testing.T) {
 }
 
 func TestOtherSettings(t *testing.T) {
-	redeploy(t, "controller.guestDelivery=init-container", "node.snapshots.maxSize=400Mi", "global.runtime.required=false", "global.runtime.default=",
+	labtest.Redeploy(t, "controller.guestDelivery=init-container", "node.snapshots.maxSize=400Mi", "global.runtime.required=false", "global.runtime.default=",
 		"starter.replicas=0")
 	onGVisor := []string{"      containers:", "      runtimeClassName: gvisor\n      containers:"}
 

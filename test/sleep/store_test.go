@@ -12,7 +12,7 @@ import (
 
 // s3 calls the lab's store with the credentials that the release has.
 func s3(t *testing.T, arguments string) string {
-	return inLab(t, `secret() { kubectl -n agent-sandbox-system get secret paddock-store -o go-template="{{.data.$1 | base64decode}}"; }
+	return labtest.InLab(t, `secret() { kubectl -n agent-sandbox-system get secret paddock-store -o go-template="{{.data.$1 | base64decode}}"; }
 		curl -fsS --aws-sigv4 aws:amz:us-east-1:s3 -H 'x-amz-content-sha256: UNSIGNED-PAYLOAD' --user "$(secret accessKey):$(secret secretKey)" `+arguments)
 }
 
@@ -33,7 +33,7 @@ func hibernate(c *counter) (folder, key string) {
 	keys := storedObjects(c.t, c)
 	for _, key := range keys {
 		if strings.Contains(key, string(snapshot.UID)) {
-			return onNode("var/lib/paddock/snapshots/" + string(snapshot.UID)), key
+			return labtest.OnNode("var/lib/paddock/snapshots/" + string(snapshot.UID)), key
 		}
 	}
 	c.t.Fatalf("the snapshot is Stored, and the store has %q", keys)

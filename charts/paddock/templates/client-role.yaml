@@ -12,6 +12,10 @@ rules:
   - apiGroups: [agents.x-k8s.io]
     resources: [sandboxes]
     verbs: [get, list, watch]
+  # Why a sandbox was stopped. Releasing it takes more.
+  - apiGroups: [paddock.dev]
+    resources: [sandboxalerts]
+    verbs: [get, list, watch]
   # Suspending and resuming, without the right to edit a Sandbox.
   - apiGroups: [agents.x-k8s.io]
     resources: [sandboxes/scale]

@@ -34,6 +34,14 @@
 {{- if and $global.sleep.memory (not .Values.node.enabled) }}
 {{- fail "global.sleep.memory needs node.enabled=true" }}
 {{- end }}
+{{- with .Values.node.detection }}
+{{- if and (or .gvisor .falcoHTTP .falcoSocket) (not $.Values.node.enabled) }}
+{{- fail "node.detection needs node.enabled=true" }}
+{{- end }}
+{{- if and .rules (not .gvisor) }}
+{{- fail "node.detection.rules are for the watch inside gVisor: set node.detection.gvisor=true" }}
+{{- end }}
+{{- end }}
 {{- with .Values.node.snapshots.store }}
 {{- if and (or .endpoint .bucket .secretName) (not (and .endpoint .bucket .secretName $global.sleep.memory)) }}
 {{- fail "a store for snapshots needs global.sleep.memory=true, and node.snapshots.store's endpoint, bucket and secretName" }}

@@ -52,8 +52,9 @@ type Cluster struct {
 	transport *routerconn.Transport
 	// allowedClasses are those that Paddock lets sandboxes use, each with its declared kind. It is nil for another product.
 	allowedClasses map[string]string
-	// memorySleep is the controller's setting.
-	memorySleep bool
+	// These are the controller's settings.
+	memorySleep  bool
+	defaultClass string
 }
 
 // Connect reads the cluster and changes nothing.

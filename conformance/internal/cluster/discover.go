@@ -80,7 +80,7 @@ func (c *Cluster) findProduct(ctx context.Context) error {
 		controller = "Deployment " + c.SystemNamespace + "/" + deployment.Name
 		settings := release.SettingsOf(container)
 		guest, c.Found.NetworkMode, c.allowedClasses = settings.GuestImage, settings.NetworkMode, settings.RuntimeKinds
-		c.memorySleep = settings.MemorySleep
+		c.memorySleep, c.defaultClass = settings.MemorySleep, settings.DefaultClass
 	}
 	c.record(Paddock, controller, "no Paddock controller in the namespace "+c.SystemNamespace)
 	c.record(Guest, guest, "no controller in the namespace "+c.SystemNamespace+" injects Paddock's guest")
@@ -125,11 +125,20 @@ func (c *Cluster) findDaemons(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var cilium, falco string
+	var cilium, falco, watch, intake string
 	for _, daemon := range daemons.Items {
 		pod := daemon.Spec.Template.Spec
 		if containsAny(daemon.Name, cniNames) {
 			c.Found.CNI = append(c.Found.CNI, report.Component{Name: daemon.Name, Image: pod.Containers[0].Image})
+		}
+		if daemon.Namespace == c.SystemNamespace && daemon.Labels[api.LabelComponent] == "node" {
+			detection := release.DetectionOf(pod.Containers[0])
+			if detection.GVisor {
+				watch = "DaemonSet " + daemon.Name
+			}
+			if detection.Falco {
+				intake = "DaemonSet " + daemon.Name
+			}
 		}
 		for _, container := range pod.Containers {
 			switch container.Name {
@@ -150,6 +159,8 @@ func (c *Cluster) findDaemons(ctx context.Context) error {
 	}
 	c.record(Cilium, cilium, "no DaemonSet runs cilium-agent, and there is no CiliumNode")
 	c.record(Falco, falco, "no DaemonSet runs falco")
+	c.record(GVisorWatch, watch, "the release does not have node.detection.gvisor=true")
+	c.record(FalcoIntake, intake, "the release has neither node.detection.falcoHTTP nor node.detection.falcoSocket")
 	return nil
 }
 

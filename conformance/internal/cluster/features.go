@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -22,6 +23,9 @@ const (
 	Falco   Feature = "falco"
 	// MemorySleep needs both the release and a node.
 	MemorySleep Feature = "memory-sleep"
+	// GVisorWatch and FalcoIntake are the node agent's two sources of alerts.
+	GVisorWatch Feature = "gvisor-watch"
+	FalcoIntake Feature = "falco-intake"
 )
 
 // Lacks says why the cluster doesn't meet needs, or returns "".
@@ -105,4 +109,14 @@ func (c *Cluster) Allows(runtime Runtime) bool {
 
 func containsAny(text string, words []string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
+}
+
+// RuncClass returns a class on which Paddock lets sandboxes share the node's kernel. It is "" for the nodes' default.
+func (c *Cluster) RuncClass() (name string, allowed bool) {
+	for _, name := range slices.Sorted(maps.Keys(c.allowedClasses)) {
+		if c.allowedClasses[name] == "runc" {
+			return name, true
+		}
+	}
+	return "", c.allowedClasses != nil && c.defaultClass == ""
 }

@@ -34,14 +34,14 @@ type reading struct {
 func startCounter(t *suite.T, sandbox *sdk.Sandbox, mebibytes int) reading {
 	fixture.AwaitRoute(t, fixture.To(sandbox))
 	writeNotes(t, sandbox, "first")
-	run(t, sandbox, "python3", "-c", counterSource, strconv.Itoa(mebibytes), counterPort)
+	fixture.Run(t, sandbox, "python3", "-c", counterSource, strconv.Itoa(mebibytes), counterPort)
 	first := readCounter(t, sandbox)
 	t.Expect(first.Work == "first" && first.Tmp == "first", "the counter to read both notes", "%+v", first)
 	return first
 }
 
 func writeNotes(t *suite.T, sandbox *sdk.Sandbox, text string) {
-	run(t, sandbox, "sh", "-c", `printf %s "$0" >note && printf %s "$0" >/tmp/note`, text)
+	fixture.Run(t, sandbox, "sh", "-c", `printf %s "$0" >note && printf %s "$0" >/tmp/note`, text)
 }
 
 // readCounter sends exactly one request.

@@ -33,7 +33,7 @@ var forkCases = []suite.Case{{
 		_, err := sandbox.Snapshot(t.Ctx, "snapshot")
 		refusal, ok := errors.AsType[*sdk.SaveError](err)
 		t.Expect(ok && refusal.Reason == api.ReasonRefused, "the snapshot to be Refused", "%v", err)
-		suite.Equal(t, "the note in /tmp", run(t, sandbox, "cat", "/tmp/note"), "before")
+		suite.Equal(t, "the note in /tmp", fixture.Run(t, sandbox, "cat", "/tmp/note"), "before")
 	},
 }, {
 	Name:      "snapshot-stays-in-namespace",
@@ -53,14 +53,14 @@ func forksDiverge(t *suite.T) {
 	t.Measure("five forks", time.Since(started))
 	t.Eventually("the temporary snapshot to be removed", func() error { return noSnapshots(t) })
 
-	holders := map[string]string{fixture.ReadyPod(t, objectOf(source)).Status.PodIP: source.Name()}
+	holders := map[string]string{fixture.ReadyPod(t, fixture.ObjectOf(source)).Status.PodIP: source.Name()}
 	readings := make([]reading, len(forks))
 	for i, fork := range forks {
-		address := fixture.ReadyPod(t, objectOf(fork)).Status.PodIP
+		address := fixture.ReadyPod(t, fixture.ObjectOf(fork)).Status.PodIP
 		t.Expect(holders[address] == "", "each fork to have its own address", "%s and %s both have %s", holders[address], fork.Name(), address)
 		holders[address] = fork.Name()
 		fixture.AwaitRoute(t, fixture.To(fork))
-		suite.Equal(t, "$HOSTNAME in a new command", run(t, fork, "printenv", "HOSTNAME"), fork.Name()+"\n")
+		suite.Equal(t, "$HOSTNAME in a new command", fixture.Run(t, fork, "printenv", "HOSTNAME"), fork.Name()+"\n")
 
 		last := origin
 		last.Hostname = fork.Name()
@@ -83,7 +83,7 @@ func snapshotStaysInNamespace(t *suite.T) {
 	original.Annotations = maps.Clone(template.Annotations)
 	foreign := original.DeepCopy()
 	fixture.Start(t, original)
-	source := attach(t, original)
+	source := fixture.Attach(t, original)
 	writeNotes(t, source, "secret")
 	snapshot, err := source.Snapshot(t.Ctx, "snapshot")
 	t.Must(err, "take a snapshot")
@@ -92,7 +92,7 @@ func snapshotStaysInNamespace(t *suite.T) {
 	t.Create(foreign)
 	fork, err := t.Cluster.SDK.Fork(t.Ctx, sdk.ForkOptions{Namespace: source.Namespace(), Snapshot: snapshot.Name})
 	t.Must(err, "start from the snapshot in its own namespace")
-	suite.Equal(t, "the fork's note", run(t, fork, "cat", "/tmp/note"), "secret")
+	suite.Equal(t, "the fork's note", fixture.Run(t, fork, "cat", "/tmp/note"), "secret")
 	fixture.AwaitCondition(t, foreign, api.ConditionStuck, metav1.ConditionTrue, api.ReasonSnapshotUnavailable)
-	expectNoPod(t, foreign, "the Sandbox in another namespace not to start")
+	fixture.ExpectNoPod(t, foreign, "the Sandbox in another namespace not to start")
 }

@@ -36,10 +36,10 @@ var idleCases = []suite.Case{{
 	Fix:       fixIdle,
 	Run: func(t *suite.T) {
 		sandbox := claimWithTimer(t)
-		object := objectOf(sandbox)
+		object := fixture.ObjectOf(sandbox)
 		finish := openStream(t, sandbox)
 		fixture.AwaitReady(t, object)
-		expectAllAlong(t, busyFor, "the sandbox to stay awake while a stream is open", func() error {
+		fixture.ExpectAllAlong(t, busyFor, "the sandbox to stay awake while a stream is open", func() error {
 			t.Get(object)
 			if asleep := fixture.Condition(object, api.ConditionAsleep); asleep.Status == metav1.ConditionTrue {
 				return fmt.Errorf("Asleep=True: %s", asleep.Message)
@@ -58,7 +58,7 @@ var idleCases = []suite.Case{{
 		sandbox := claimWithTimer(t)
 		reply := fixture.To(sandbox).Do(t, http.MethodPost, "/execute", fmt.Sprintf(`{"command":"sleep %g && echo done"}`, busyFor.Seconds()))
 		suite.Equal(t, "the command's output", fixture.Decode[struct{ Stdout string }](t, reply, "a long command").Stdout, "done\n")
-		awaitAsleep(t, objectOf(sandbox))
+		awaitAsleep(t, fixture.ObjectOf(sandbox))
 	},
 }, {
 	Name:      "many-callers-one-wake",
@@ -78,7 +78,7 @@ var idleCases = []suite.Case{{
 		route.Anonymous().Get(t, "/").Expect(t, http.StatusUnauthorized, "a request with no credentials")
 		route.As("not-a-token").Get(t, "/").Expect(t, http.StatusUnauthorized, "a false token")
 		route.As(outsider).Get(t, "/").Expect(t, http.StatusForbidden, "another namespace's service account")
-		expectNoPod(t, objectOf(sandbox), "the sandbox to stay asleep after refused requests")
+		fixture.ExpectNoPod(t, fixture.ObjectOf(sandbox), "the sandbox to stay asleep after refused requests")
 		route.Get(t, "/").Expect(t, http.StatusOK, "an authorised request to a sleeping sandbox")
 	},
 }, {
@@ -88,7 +88,7 @@ var idleCases = []suite.Case{{
 	Fix:       fixIdle,
 	Run: func(t *suite.T) {
 		sandbox := claimWithTimer(t)
-		route, object := fixture.To(sandbox), objectOf(sandbox)
+		route, object := fixture.To(sandbox), fixture.ObjectOf(sandbox)
 		t.Patch(object, `{"spec":{"operatingMode":%q}}`, agents.ModeSuspended)
 		fixture.AwaitCondition(t, object, api.ConditionSuspended, metav1.ConditionTrue, api.ReasonPodTerminated)
 		resp, err := route.Open(t, http.MethodGet, "/", "")
@@ -96,7 +96,7 @@ var idleCases = []suite.Case{{
 		defer resp.Body.Close()
 		suite.Equal(t, "the status", resp.StatusCode, http.StatusBadGateway)
 		suite.Equal(t, "the router's reason", resp.Header.Get(routerwire.HeaderError), string(routerwire.CodeSuspended))
-		expectNoPod(t, object, "the sandbox to stay suspended after a request")
+		fixture.ExpectNoPod(t, object, "the sandbox to stay suspended after a request")
 		_, err = sandbox.Resume(t.Ctx)
 		t.Must(err, "resume the sandbox")
 		fixture.AwaitRoute(t, route)
@@ -110,7 +110,7 @@ var idleCases = []suite.Case{{
 		policy, sandbox := defaultPolicy(t, v1alpha1.SuspendVolumes), claimed(t, withVolume(shellTemplate(t)))
 		writeEverywhere(t, sandbox)
 		putToSleep(t, policy, sandbox)
-		fixture.AwaitCondition(t, claimOf(sandbox), api.ConditionMemoryKept, metav1.ConditionFalse, api.ReasonVolumesOnly)
+		fixture.AwaitCondition(t, fixture.ClaimOf(sandbox), api.ConditionMemoryKept, metav1.ConditionFalse, api.ReasonVolumesOnly)
 		suite.Equal(t, "the number of snapshots", len(snapshotsIn(t)), 0)
 		expectOnlyVolume(t, sandbox)
 	},
@@ -120,13 +120,13 @@ var idleCases = []suite.Case{{
 func claimWithTimer(t *suite.T) *sdk.Sandbox {
 	policy, sandbox := defaultPolicy(t, v1alpha1.SuspendVolumes), claimed(t, shellTemplate(t))
 	setIdleTimeout(t, policy, busyIdle)
-	object := objectOf(sandbox)
+	object := fixture.ObjectOf(sandbox)
 	t.Await(object, "get its policy's idle timeout", func() bool { return object.Annotations[api.AnnotationIdleTimeout] != "" })
 	return sandbox
 }
 
 func writeEverywhere(t *suite.T, sandbox *sdk.Sandbox) {
-	run(t, sandbox, "sh", "-c", "echo volume >/data/note && sync /data/note && echo work >note && echo tmp >/tmp/note")
+	fixture.Run(t, sandbox, "sh", "-c", "echo volume >/data/note && sync /data/note && echo work >note && echo tmp >/tmp/note")
 }
 
 func expectOnlyVolume(t *suite.T, sandbox *sdk.Sandbox) {
@@ -157,7 +157,7 @@ func manyCallersOneWake(t *suite.T) {
 	}
 	finish := openStream(t, sandbox) // Or a late caller could find it asleep again.
 	t.Must(callers.Wait(), "get 200 for each of 50 callers")
-	serving := fixture.ReadyPod(t, objectOf(sandbox))
+	serving := fixture.ReadyPod(t, fixture.ObjectOf(sandbox))
 	finish()
 
 	for event := range pods.ResultChan() {

@@ -2,7 +2,6 @@ package sleep
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -59,22 +58,7 @@ func withVolume(template *extensions.SandboxTemplate) *extensions.SandboxTemplat
 func claimed(t *suite.T, template *extensions.SandboxTemplate) *sdk.Sandbox {
 	claim := fixture.Claim(fixture.Fill(t, template, 0), "claim")
 	fixture.Acquire(t, claim)
-	return attach(t, claim)
-}
-
-func attach(t *suite.T, object client.Object) *sdk.Sandbox {
-	sandbox, err := t.Cluster.SDK.Attach(t.Ctx, sdk.AttachOptions{Namespace: object.GetNamespace(), Name: object.GetName()})
-	t.Must(err, "attach to "+suite.Describe(object))
-	fixture.AwaitRoute(t, fixture.To(sandbox))
-	return sandbox
-}
-
-func objectOf(sandbox *sdk.Sandbox) *agents.Sandbox {
-	return &agents.Sandbox{ObjectMeta: metav1.ObjectMeta{Namespace: sandbox.Namespace(), Name: sandbox.Name()}}
-}
-
-func claimOf(sandbox *sdk.Sandbox) *extensions.SandboxClaim {
-	return &extensions.SandboxClaim{ObjectMeta: metav1.ObjectMeta{Namespace: sandbox.Namespace(), Name: sandbox.ClaimName()}}
+	return fixture.Attach(t, claim)
 }
 
 func snapshotsIn(t *suite.T) []v1alpha1.SandboxSnapshot {
@@ -83,42 +67,16 @@ func snapshotsIn(t *suite.T) []v1alpha1.SandboxSnapshot {
 	return list.Items
 }
 
-// run returns the output of a command that must succeed.
-func run(t *suite.T, sandbox *sdk.Sandbox, args ...string) string {
-	output := fixture.Exec(t, sandbox, args...)
-	t.Expect(output.ExitCode == 0, args[0]+" to succeed in the sandbox", "%+v", output)
-	return output.Stdout
-}
-
 // putToSleep starts the idle timer, and returns once the pod has gone.
 func putToSleep(t *suite.T, policy *v1alpha1.SandboxPolicy, sandbox *sdk.Sandbox) {
 	setIdleTimeout(t, policy, shortIdle)
-	awaitAsleep(t, objectOf(sandbox))
+	awaitAsleep(t, fixture.ObjectOf(sandbox))
 }
 
 func awaitAsleep(t *suite.T, sandbox *agents.Sandbox) {
 	fixture.AwaitCondition(t, sandbox, api.ConditionAsleep, metav1.ConditionTrue, api.ReasonAsleep)
 	fixture.AwaitNotReady(t, sandbox, api.ReasonAsleep)
 	t.AwaitGone(fixture.PodOf(sandbox))
-}
-
-// expectAllAlong fails the case if check gives an error at any time during period.
-func expectAllAlong(t *suite.T, period time.Duration, expected string, check func() error) {
-	for end := time.Now().Add(period); time.Now().Before(end); time.Sleep(time.Second / 4) {
-		err := check()
-		t.Expect(err == nil, expected, "%v", err)
-	}
-}
-
-// expectNoPod watches for long enough that a wake would show.
-func expectNoPod(t *suite.T, sandbox *agents.Sandbox, expected string) {
-	expectAllAlong(t, 3*time.Second, expected, func() error {
-		err := t.Kube.Get(t.Ctx, client.ObjectKeyFromObject(sandbox), &corev1.Pod{})
-		if err == nil {
-			return errors.New("it has a pod")
-		}
-		return client.IgnoreNotFound(err)
-	})
 }
 
 // openStream wakes a sandbox and keeps it awake with a silent stream. Finish checks that the stream lasted.

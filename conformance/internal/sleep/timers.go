@@ -47,7 +47,7 @@ var timerCases = []suite.Case{{
 		awaitAsleep(t, obeys)
 		t.Patch(policy, `{"spec":{"maxLifetime":"1s"}}`)
 		fixture.AwaitNotReady(t, obeys, api.ReasonSandboxExpired)
-		expectAllAlong(t, shortIdle, "the Sandbox that names no policy to stay Ready", func() error {
+		fixture.ExpectAllAlong(t, shortIdle, "the Sandbox that names no policy to stay Ready", func() error {
 			t.Get(ignores)
 			if ready := fixture.Condition(ignores, api.ConditionReady); ready.Status != metav1.ConditionTrue {
 				return fmt.Errorf("%s: %s", ready.Reason, ready.Message)

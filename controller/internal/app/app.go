@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"time"
 
 	"k8s.io/client-go/discovery"
@@ -19,6 +20,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/controller/internal/alert"
 	"github.com/paddock-sandbox/paddock/controller/internal/alias"
 	"github.com/paddock-sandbox/paddock/controller/internal/cilium"
 	"github.com/paddock-sandbox/paddock/controller/internal/claim"
@@ -47,7 +49,7 @@ func Run(ctx context.Context, api *rest.Config, options Options, clock clock.Pas
 	api.QPS, api.UserAgent = -1, name
 	if err := crdwait.Await(ctx, api, agents.GroupVersion.WithKind("Sandbox"), extensions.GroupVersion.WithKind("SandboxClaim"),
 		extensions.GroupVersion.WithKind("SandboxTemplate"), extensions.GroupVersion.WithKind("SandboxWarmPool"),
-		v1alpha1.GroupVersion.WithKind("SandboxPolicy"), v1alpha1.GroupVersion.WithKind("SandboxSnapshot")); err != nil {
+		v1alpha1.GroupVersion.WithKind("SandboxPolicy"), v1alpha1.GroupVersion.WithKind("SandboxSnapshot"), v1alpha1.GroupVersion.WithKind("SandboxAlert")); err != nil {
 		return err
 	}
 	kinds, cached := scheme.New(), store.CacheOptions()
@@ -111,6 +113,7 @@ func addReconcilers(ctx context.Context, mgr manager.Manager, options Options, c
 			Metadata: options.ClaimMetadata, MaxLifetime: options.MaxClaimLifetime, Observer: observe.NewClaims(registry),
 		}).Register(mgr),
 		(&snapshot.Reconciler{Store: cluster, Clock: clock, Pods: options.Pods}).Register(mgr),
+		(&alert.Reconciler{Store: cluster, Clock: clock, Policies: policies, Recorder: alert.NewRecorder(events, registry, os.Stdout)}).Register(mgr),
 		(&alias.Reconciler{Store: cluster, Events: events}).Register(mgr),
 	)
 }

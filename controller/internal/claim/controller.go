@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -91,7 +92,8 @@ func (p *pass) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if expiry := p.expiry(byPolicy); expiry != nil {
+	// Expiry would destroy a quarantine's evidence.
+	if expiry := p.expiry(byPolicy); expiry != nil && !slices.ContainsFunc(p.owned, quarantined) {
 		if !p.now.Before(expiry.at) {
 			return p.expire(ctx, expiry)
 		}

@@ -73,11 +73,15 @@ func ready(sandbox *agents.Sandbox) bool {
 	return meta.IsStatusConditionTrue(sandbox.Status.Conditions, api.ConditionReady)
 }
 
+func quarantined(sandbox *agents.Sandbox) bool {
+	return meta.IsStatusConditionTrue(sandbox.Status.Conditions, api.ConditionQuarantined)
+}
+
 // sound reports whether a member is unused and is running or starting normally.
 func sound(member *agents.Sandbox) bool {
 	conditions := member.Status.Conditions
 	return member.DeletionTimestamp == nil && member.Labels[api.LabelClaimUID] == "" &&
-		!member.Spec.Suspended() && member.Spec.ShutdownTime == nil &&
+		!member.Spec.Suspended() && member.Spec.ShutdownTime == nil && !quarantined(member) &&
 		!meta.IsStatusConditionTrue(conditions, api.ConditionFinished) && !meta.IsStatusConditionTrue(conditions, api.ConditionStuck)
 }
 

@@ -40,7 +40,7 @@ func (p *pass) status(sandbox *agents.Sandbox, failure error) extensions.Sandbox
 		if p.claim.Spec.SandboxTemplateRef.Name != "" {
 			status.Sandbox.LegacyName = sandbox.Name
 		}
-		for _, kind := range []string{api.ConditionFinished, api.ConditionIsolated, api.ConditionPolicyMissing, api.ConditionAsleep, api.ConditionMemoryKept} {
+		for _, kind := range []string{api.ConditionFinished, api.ConditionIsolated, api.ConditionPolicyMissing, api.ConditionAsleep, api.ConditionMemoryKept, api.ConditionQuarantined} {
 			conditions.Mirror(kind, sandbox.Status.Conditions)
 		}
 	}

@@ -24,10 +24,11 @@ const maxPools = 1000
 const (
 	ready, starting, stuck   = "ready", "starting", "stuck"
 	asleep, suspended, ended = "asleep", "suspended", "ended"
+	quarantined              = "quarantined"
 )
 
 var (
-	states = []string{ready, starting, stuck, asleep, suspended, ended}
+	states = []string{ready, starting, stuck, asleep, suspended, quarantined, ended}
 
 	claimsDesc    = prometheus.NewDesc("paddock_claims", "Claims, by state.", []string{"state"}, nil)
 	sandboxesDesc = prometheus.NewDesc("paddock_sandboxes", "Sandboxes, spares included, by state.", []string{"state"}, nil)
@@ -104,6 +105,8 @@ func stateOf(conditions []metav1.Condition) string {
 		return stuck
 	}
 	switch readiness.Reason {
+	case api.ReasonQuarantined:
+		return quarantined
 	case api.ReasonAsleep:
 		return asleep
 	case api.ReasonSandboxSuspended:

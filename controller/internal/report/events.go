@@ -11,8 +11,11 @@ import (
 type Events struct{ Recorder events.EventRecorder }
 
 // Warn records a problem on an object.
-func (e Events) Warn(object runtime.Object, problem *Problem) {
-	e.Recorder.Eventf(object, nil, corev1.EventTypeWarning, problem.Reason, "Reconcile", "%s", clip(problem.Message))
+func (e Events) Warn(object runtime.Object, problem *Problem) { e.WarnOf(object, nil, problem) }
+
+// WarnOf is Warn for a problem that a second object describes.
+func (e Events) WarnOf(object, related runtime.Object, problem *Problem) {
+	e.Recorder.Eventf(object, related, corev1.EventTypeWarning, problem.Reason, "Reconcile", "%s", clip(problem.Message))
 }
 
 // WarnIfNewlyStuck records the Stuck condition when its reason is new.

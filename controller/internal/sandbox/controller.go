@@ -70,6 +70,8 @@ type pass struct {
 	// snapshot is the Sandbox's sleep snapshot, if it has one.
 	snapshot *v1alpha1.SandboxSnapshot
 	memory   memoryNote
+	// quarantine is the alert that holds the Sandbox stopped, if any.
+	quarantine *v1alpha1.SandboxAlert
 }
 
 // Reconcile moves one Sandbox towards its spec.
@@ -89,7 +91,6 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 
 	p := &pass{Reconciler: r, sandbox: &sandbox, now: r.Clock.Now()}
-	p.wakefulness = p.storedWakefulness()
 	var err error
 	if p.lifecycle, err = r.Policies.LifecycleOf(ctx, &sandbox); err != nil {
 		return r.retries.Result(request, 0, err)
@@ -110,6 +111,10 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 }
 
 func (p *pass) converge(ctx context.Context) error {
+	if err := p.findQuarantine(ctx); err != nil {
+		return err
+	}
+	p.wakefulness = p.storedWakefulness()
 	if err := p.findPods(ctx); err != nil {
 		return err
 	}
@@ -143,6 +148,9 @@ func (p *pass) converge(ctx context.Context) error {
 
 // end returns when and why the Sandbox expires, or the zero time. A claimed one's lifetime is its claim's business.
 func (p *pass) end() (at time.Time, why string) {
+	if p.quarantine != nil {
+		return at, why // Expiry would destroy the evidence.
+	}
 	if shutdown := p.sandbox.Spec.ShutdownTime; shutdown != nil {
 		at, why = shutdown.Time, "The sandbox has reached its shutdownTime."
 	}

@@ -27,7 +27,7 @@ const (
 
 func (p *pass) storedWakefulness() wakefulness {
 	switch stored := meta.FindStatusCondition(p.sandbox.Status.Conditions, api.ConditionAsleep); {
-	case stored == nil || p.sandbox.Spec.Suspended():
+	case stored == nil || p.stopped():
 		return awake
 	case stored.Status == metav1.ConditionTrue:
 		return asleep
@@ -49,7 +49,7 @@ func (p *pass) requested() bool {
 
 // wantsStop reports whether the Sandbox, as it is stored, should have no pod.
 func (p *pass) wantsStop() bool {
-	return p.sandbox.Spec.Suspended() || (p.wakefulness == asleep && !p.requested())
+	return p.stopped() || (p.wakefulness == asleep && !p.requested())
 }
 
 // noticeIdleness runs last, on a pod that has been tended.

@@ -30,7 +30,7 @@ var errOvertaken = errors.New("the Sandbox has changed")
 func (p *pass) fresh() bool {
 	_, created := p.podCreated.Get(p.sandbox.UID)
 	name := p.sandbox.Annotations[api.AnnotationPodName]
-	return !created && len(p.sandbox.Status.Conditions) == 0 && name == p.sandbox.Name && !p.sandbox.Spec.Suspended() && !p.expired()
+	return !created && len(p.sandbox.Status.Conditions) == 0 && name == p.sandbox.Name && !p.stopped() && !p.expired()
 }
 
 func (p *pass) findPods(ctx context.Context) (err error) {
@@ -67,7 +67,7 @@ func (p *pass) findPodsLive(ctx context.Context) error {
 			p.pods = append(p.pods, pod)
 		case name != p.sandbox.Name:
 			// Anyone who edits the Sandbox can set the annotation, so it proves nothing.
-		case adoptable(&pod) && !p.sandbox.Spec.Suspended() && !p.expired():
+		case adoptable(&pod) && !p.stopped() && !p.expired():
 			p.pods = append(p.pods, pod)
 		default:
 			p.stranger = &pod
@@ -202,7 +202,11 @@ func (p *pass) removePods(ctx context.Context) error {
 	var errs []error
 	for i := range p.pods {
 		pod := &p.pods[i]
-		errs = append(errs, p.Store.Remove(ctx, pod))
+		if p.quarantine != nil {
+			errs = append(errs, p.Store.Kill(ctx, pod))
+		} else {
+			errs = append(errs, p.Store.Remove(ctx, pod))
+		}
 		// The cache will not tell us when a pod without our label is gone.
 		if pod.Labels[api.LabelSandbox] != "true" {
 			p.again(time.Second)

@@ -72,6 +72,9 @@ func (p *pass) followRestore(ctx context.Context, pod *corev1.Pod) error {
 		p.trouble = report.Problemf(api.ReasonSnapshotUnavailable,
 			"Node %q has not restored the sandbox yet. Unless it is fetching a large snapshot, check its paddock-node pod.", pod.Spec.NodeName)
 	}
+	if p.quarantine != nil {
+		return p.removePods(ctx)
+	}
 	if (p.wantsStop() && (pod.Spec.NodeName == "" || p.trouble != nil)) || p.misplaced(ctx, pod) {
 		return p.Store.Remove(ctx, pod)
 	}

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
@@ -21,8 +20,8 @@ import (
 const (
 	// saveRetry spaces out saves that fail, since each pauses the sandbox.
 	saveRetry = 5 * time.Minute
-	// wantedPatience is how long a node gets to save a sandbox that is needed again.
-	wantedPatience = 30 * time.Second
+	// shortPatience is how long a node gets to save a sandbox that is needed again, or quarantined.
+	shortPatience = 30 * time.Second
 
 	savedMessage = "The sandbox's processes and files are saved."
 )
@@ -42,6 +41,11 @@ func (p *pass) stop(ctx context.Context) error {
 		return p.removePods(ctx)
 	case why != "":
 		p.note(api.ReasonVolumesOnly, why+" Only volumes are kept.")
+		return p.removePods(ctx)
+	case p.quarantine != nil && p.memory.reason == api.ReasonVolumesOnly:
+		return p.removePods(ctx)
+	case p.quarantine != nil && p.untilNextSave() > 0:
+		p.note(api.ReasonVolumesOnly, "The sandbox could not be saved a moment ago. Only volumes are kept.")
 		return p.removePods(ctx)
 	case p.untilNextSave() > 0:
 		p.again(p.untilNextSave())
@@ -78,13 +82,19 @@ func (p *pass) requestSave(ctx context.Context, pod *corev1.Pod) error {
 		err = report.Problemf(api.ReasonNameTaken, "SandboxSnapshot %q exists and is not this sandbox's. Delete it.", p.snapshot.Name)
 	}
 	if problem := report.AsProblem(err); problem != nil {
-		p.failSave(problem.Message)
+		if p.failSave(problem.Message); p.quarantine != nil {
+			return p.removePods(ctx)
+		}
 		return nil
 	}
 	return err
 }
 
 func (p *pass) failSave(why string) {
+	if p.quarantine != nil {
+		p.note(api.ReasonVolumesOnly, why+" Only volumes are kept.")
+		return
+	}
 	p.note(api.ReasonSaveFailed, why+" The sandbox keeps running. To stop it without its memory, set its policy's suspendMode to Volumes.")
 	p.wakefulness = awake
 	p.again(saveRetry)
@@ -96,15 +106,11 @@ func (p *pass) followSave(ctx context.Context, pod *corev1.Pod) (underWay bool, 
 	switch ready.Status {
 	case metav1.ConditionTrue:
 		p.note(api.ReasonSaved, savedMessage)
-		if pod.DeletionTimestamp != nil {
-			return true, nil
-		}
-		// A paused pod can use no grace. None at all would let its successor start before it is gone.
-		return true, client.IgnoreNotFound(p.Store.Delete(ctx, pod, client.Preconditions{UID: &pod.UID}, client.GracePeriodSeconds(1)))
+		return true, p.Store.Kill(ctx, pod) // A paused pod can use no grace.
 	case metav1.ConditionUnknown:
 		patience := snapshot.Patience
-		if !p.wantsStop() {
-			patience = wantedPatience
+		if !p.wantsStop() || p.quarantine != nil {
+			patience = shortPatience
 		}
 		if left := ready.LastTransitionTime.Add(patience).Sub(p.now); left > 0 {
 			p.again(left)
@@ -117,7 +123,7 @@ func (p *pass) followSave(ctx context.Context, pod *corev1.Pod) (underWay bool, 
 	if err := p.dropSnapshot(ctx); err != nil {
 		return true, err
 	}
-	if p.failSave(ready.Message); endedSince(pod, asked) {
+	if p.failSave(ready.Message); p.quarantine == nil && endedSince(pod, asked) {
 		p.note(api.ReasonMemoryLost, endedMessage)
 	}
 	return false, nil

@@ -23,7 +23,7 @@ func (p *pass) status(failure error) agents.SandboxStatus {
 	status := agents.SandboxStatus{Conditions: slices.Clone(before.Conditions)}
 	conditions := report.Conditions{List: &status.Conditions, Generation: p.sandbox.Generation, Now: p.now}
 	problem := report.AsProblem(failure)
-	if failure != nil && problem == nil && meta.IsStatusConditionTrue(before.Conditions, api.ConditionReady) && (!p.podsKnown || p.serving()) {
+	if failure != nil && problem == nil && p.quarantine == nil && meta.IsStatusConditionTrue(before.Conditions, api.ConditionReady) && (!p.podsKnown || p.serving()) {
 		// A failed API call does not stop a sandbox that is serving. The pass is retried.
 		return *before
 	}
@@ -39,6 +39,7 @@ func (p *pass) status(failure error) agents.SandboxStatus {
 	p.setPolicyMissing(conditions)
 	p.setAsleep(conditions)
 	p.setMemoryKept(conditions)
+	p.setQuarantined(conditions)
 	conditions.Stuck(problem)
 	if p.expired() {
 		return status
@@ -71,7 +72,7 @@ func (p *pass) pod() *corev1.Pod {
 }
 
 func (p *pass) running() bool {
-	return !p.expired() && !p.sandbox.Spec.Suspended() && p.wakefulness != asleep
+	return !p.expired() && !p.stopped() && p.wakefulness != asleep
 }
 
 func (p *pass) serving() bool {
@@ -84,6 +85,8 @@ func (p *pass) setReady(c report.Conditions, problem *report.Problem, failure er
 	case p.expired():
 		_, why := p.end()
 		c.NotReady(api.ReasonSandboxExpired, why)
+	case p.quarantine != nil:
+		c.NotReady(api.ReasonQuarantined, p.quarantineMessage())
 	case p.sandbox.Spec.Suspended():
 		c.NotReady(api.ReasonSandboxSuspended, "The sandbox is suspended. To resume it, set operatingMode to Running and replicas to 1.")
 	case p.wakefulness == asleep:

@@ -46,6 +46,9 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 	besidePolicy := r.sandboxes(func(policy client.Object) []client.ListOption {
 		return []client.ListOption{client.InNamespace(policy.GetNamespace())}
 	})
+	alerted := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, alert client.Object) []reconcile.Request {
+		return []reconcile.Request{{NamespacedName: store.Beside(alert, alert.(*v1alpha1.SandboxAlert).Spec.SandboxName)}}
+	})
 	return builder.ControllerManagedBy(mgr).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 16, RateLimiter: report.Backoff()}).
 		For(&agents.Sandbox{}).
@@ -53,6 +56,7 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 		Watches(&corev1.Service{}, store.Owner(role.Sandbox)).
 		Watches(&corev1.PersistentVolumeClaim{}, store.Owner(role.Sandbox)).
 		Watches(&v1alpha1.SandboxSnapshot{}, store.Owner(role.Sandbox)).
+		Watches(&v1alpha1.SandboxAlert{}, alerted).
 		Watches(&corev1.Node{}, onNode, builder.WithPredicates(lostOrBack)).
 		Watches(&extensions.SandboxTemplate{}, ofTemplate).
 		Watches(&corev1.Namespace{}, inNamespace, builder.WithPredicates(predicate.LabelChangedPredicate{})).

@@ -116,6 +116,8 @@ func (r *Reconciler) refusal(sandbox *agents.Sandbox) string {
 		return fmt.Sprintf("Sandbox %q has a PersistentVolumeClaim, which its forks could neither share nor copy. Use an emptyDir.", sandbox.Name)
 	case role.Pool(sandbox) != nil:
 		return fmt.Sprintf("Sandbox %q is a warm pool's spare. Claim one first.", sandbox.Name)
+	case meta.IsStatusConditionTrue(sandbox.Status.Conditions, api.ConditionQuarantined):
+		return fmt.Sprintf("Sandbox %q is quarantined. An operator has to release it first.", sandbox.Name)
 	case sandbox.Spec.Suspended():
 		return fmt.Sprintf("Sandbox %q is suspended, so it is not running. Resume it first.", sandbox.Name)
 	case meta.IsStatusConditionTrue(sandbox.Status.Conditions, api.ConditionAsleep):

@@ -19,6 +19,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 )
 
 // Indexes of the cache.
@@ -29,6 +30,7 @@ const (
 	ByNode = "node"
 
 	byController = "controller"
+	byHeld       = "held"
 )
 
 func (s *Store) addIndexes(ctx context.Context, indexer cache.Cache) error {
@@ -55,6 +57,12 @@ func (s *Store) addIndexes(ctx context.Context, indexer cache.Cache) error {
 		indexer.IndexField(ctx, &agents.Sandbox{}, ByTemplate, func(o client.Object) []string {
 			return []string{o.GetAnnotations()[api.AnnotationTemplate]}
 		}),
+		indexer.IndexField(ctx, &v1alpha1.SandboxAlert{}, byHeld, func(o client.Object) []string {
+			if alert := o.(*v1alpha1.SandboxAlert); alert.Quarantines() || alert.Status.Response == v1alpha1.ResponseDelete {
+				return []string{string(alert.Spec.SandboxUID)}
+			}
+			return nil
+		}),
 		indexer.IndexField(ctx, &agents.Sandbox{}, ByNode, func(o client.Object) []string {
 			return []string{o.(*agents.Sandbox).Status.NodeName}
 		}),
@@ -79,6 +87,13 @@ func (s *Store) SandboxesOf(owner client.Object) ([]*agents.Sandbox, error) {
 func (s *Store) PodsOf(ctx context.Context, sandbox *agents.Sandbox) ([]corev1.Pod, error) {
 	var list corev1.PodList
 	err := s.List(ctx, &list, client.InNamespace(sandbox.Namespace), client.MatchingFields{byController: string(sandbox.UID)}, client.UnsafeDisableDeepCopy)
+	return list.Items, err
+}
+
+// AlertsHolding returns the alerts that keep a Sandbox from running. They share memory with the cache.
+func (s *Store) AlertsHolding(ctx context.Context, sandbox *agents.Sandbox) ([]v1alpha1.SandboxAlert, error) {
+	var list v1alpha1.SandboxAlertList
+	err := s.List(ctx, &list, client.InNamespace(sandbox.Namespace), client.MatchingFields{byHeld: string(sandbox.UID)}, client.UnsafeDisableDeepCopy)
 	return list.Items, err
 }
 

@@ -6,6 +6,8 @@ import (
 	"context"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -92,6 +94,14 @@ func (s *Store) Remove(ctx context.Context, object client.Object) error {
 		return nil
 	}
 	return client.IgnoreNotFound(s.Delete(ctx, object, client.Preconditions{UID: new(object.GetUID())}))
+}
+
+// Kill deletes a pod with a second's grace, even if it had been given longer. None at all would let a successor start before it is gone.
+func (s *Store) Kill(ctx context.Context, pod *corev1.Pod) error {
+	if pod.DeletionGracePeriodSeconds != nil && *pod.DeletionGracePeriodSeconds <= 1 {
+		return nil
+	}
+	return client.IgnoreNotFound(s.Delete(ctx, pod, client.Preconditions{UID: &pod.UID}, client.GracePeriodSeconds(1)))
 }
 
 // RemoveUnchanged deletes an object only if it has not changed since it was read.

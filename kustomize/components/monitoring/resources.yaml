@@ -284,6 +284,25 @@ spec:
       for: 5m
       labels:
         severity: critical
+  - name: paddock-node
+    rules:
+    - alert: PaddockSandboxHostile
+      annotations:
+        description: Run `paddock alerts -A`.
+        summary: A sandbox has matched a rule of priority Critical or higher.
+      expr: sum(increase(paddock_alerts_total{priority=~"Critical|Alert|Emergency"}[10m]))
+        > 0
+      labels:
+        severity: warning
+    - alert: PaddockSandboxesUnwatched
+      annotations:
+        description: The log of its paddock-node pod has the cause. Check node.runscDir.
+        summary: A node cannot watch inside its gVisor sandboxes.
+      expr: max_over_time(paddock_node_gvisor_sandboxes{state="unwatched"}[5m]) >
+        0
+      for: 10m
+      labels:
+        severity: warning
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor

@@ -33,6 +33,7 @@ func Paddock(ctx context.Context, lab *instance.Lab, values []string) error {
 		"--wait", "--timeout", waitTimeout, "--force-conflicts", "--set", "starter.image=" + standin.Python,
 		// The lab turns image volumes on, which its version of Kubernetes does not by default.
 		"--set", "controller.guestDelivery=image-volume",
+		"--set", "node.detection.gvisor=true",
 	}
 	if lab.Node.CNI == node.Cilium {
 		args = append(args, "--set", "global.network.mode=cilium")

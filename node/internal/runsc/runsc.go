@@ -28,9 +28,13 @@ type Runtime struct {
 }
 
 func (r *Runtime) run(ctx context.Context, args ...string) ([]byte, error) {
+	return r.feed(ctx, nil, args...)
+}
+
+func (r *Runtime) feed(ctx context.Context, input io.Reader, args ...string) ([]byte, error) {
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, r.Path, append([]string{"--root=" + r.Root}, args...)...)
-	cmd.Stderr = &stderr
+	cmd.Stdin, cmd.Stderr = input, &stderr
 	output, err := cmd.Output()
 	if err != nil {
 		return nil, fmt.Errorf("runsc %s: %w: %.400s", args[0], err, bytes.TrimSpace(stderr.Bytes()))
@@ -70,6 +74,12 @@ func (r *Runtime) Checkpoint(ctx context.Context, id, dir string) error {
 	return err
 }
 
+// Trace replaces a sandbox's trace session.
+func (r *Runtime) Trace(ctx context.Context, id string, config []byte) error {
+	_, err := r.feed(ctx, bytes.NewReader(config), "trace", "create", "--force", "--config=/dev/stdin", id)
+	return err
+}
+
 // Digest identifies the program. Only the very same one can restore what it saved.
 func (r *Runtime) Digest() (string, error) {
 	r.mu.Lock()
@@ -93,12 +103,6 @@ func (r *Runtime) Digest() (string, error) {
 	return r.digest, nil
 }
 
-// Has reports whether runsc still has a sandbox on its books.
-func (r *Runtime) Has(id string) bool {
-	_, err := os.Stat(filepath.Join(r.Root, id+"_sandbox:"+id+".state"))
-	return err == nil
-}
-
 // Answers reports whether a sandbox's kernel is alive, paused or not.
 func (r *Runtime) Answers(id string) bool {
 	conn, err := net.Dial("unix", filepath.Join(r.Root, "runsc-"+id+".sock"))
@@ -112,6 +116,6 @@ func (r *Runtime) Answers(id string) bool {
 func allowsDirectIO(dir string) bool {
 	probe := filepath.Join(dir, "probe")
 	defer os.Remove(probe)
-	file, err := os.OpenFile(probe, os.O_CREATE|os.O_WRONLY|syscall.O_DIRECT, 0o600)
+	file, err := os.OpenFile(probe, os.O_CREATE|os.O_WRONLY|directIO, 0o600)
 	return err == nil && file.Close() == nil
 }

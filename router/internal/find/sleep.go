@@ -26,6 +26,8 @@ type Sleep struct {
 	// Saving means that the pod, if there is one, may be paused at any moment.
 	Saving bool
 	Waking bool
+	// Quarantined means that nothing may reach or wake the sandbox.
+	Quarantined bool
 	// Stuck is why a sandbox that is waking needs a person, if it does.
 	Stuck string
 }
@@ -33,8 +35,8 @@ type Sleep struct {
 func sleepOf(s *agents.Sandbox) Sleep {
 	conditions := s.Status.Conditions
 	sleep := Sleep{
-		Version: s.ResourceVersion,
-		Asleep:  meta.IsStatusConditionTrue(conditions, api.ConditionAsleep), Waking: meta.IsStatusConditionFalse(conditions, api.ConditionAsleep),
+		Version: s.ResourceVersion, Quarantined: meta.IsStatusConditionTrue(conditions, api.ConditionQuarantined),
+		Asleep: meta.IsStatusConditionTrue(conditions, api.ConditionAsleep), Waking: meta.IsStatusConditionFalse(conditions, api.ConditionAsleep),
 	}
 	// Anyone who edits the Sandbox can set these, and must not be able to make us write without pause.
 	if timeout, _ := time.ParseDuration(s.Annotations[api.AnnotationIdleTimeout]); timeout >= 2*time.Second {

@@ -85,6 +85,8 @@ func (v view) check(q Query) error {
 		return q.refuse(routerwire.CodeNotFound, "is being deleted")
 	case q.UID != "" && q.UID != string(v.named.UID) && q.UID != string(s.UID):
 		return q.refuse(routerwire.CodeNotFound, "does not have the UID in "+routerwire.HeaderUID+"; it may have been replaced")
+	case s.sleep.Quarantined:
+		return q.refuse(routerwire.CodeQuarantined, "is quarantined after an alert; `paddock alerts` shows it, and an operator can release it")
 	case s.spare:
 		return q.refuse(routerwire.CodeUnclaimed, "is a warm pool's spare; create a SandboxClaim to get one")
 	case s.expired || (!s.shutdown.IsZero() && !time.Now().Before(s.shutdown)):

@@ -28,7 +28,10 @@ const (
 	writeRetry = 2 * time.Second
 )
 
-var errSuspended = routerwire.Errorf(routerwire.CodeConnectionLost, "the sandbox was suspended while the request was open; the request may have run")
+var (
+	errSuspended   = routerwire.Errorf(routerwire.CodeConnectionLost, "the sandbox was suspended while the request was open; the request may have run")
+	errQuarantined = routerwire.Errorf(routerwire.CodeConnectionLost, "the sandbox was quarantined while the request was open; the request may have run")
+)
 
 // Keeper tracks the sandboxes that have requests on this replica.
 type Keeper struct {
@@ -86,7 +89,7 @@ func (k *Keeper) renewAll(now time.Time) {
 		}
 		sleep, suspended, found := k.finder.SleepOf(s.namespace, s.name, uid)
 		switch {
-		case found && !suspended && (sleep.IdleTimeout > 0 || sleep.Asleep) && s.lastUsed.After(s.activeUntil(sleep)):
+		case found && !suspended && !sleep.Quarantined && (sleep.IdleTimeout > 0 || sleep.Asleep) && s.lastUsed.After(s.activeUntil(sleep)):
 			k.renew(s, sleep, now)
 		case len(s.open) == 0 && !s.writing && now.After(s.until):
 			delete(k.sandboxes, uid)
@@ -132,11 +135,17 @@ func (k *Keeper) hear(uid string) {
 		return
 	}
 	s.announce()
-	// A sandbox that is saved closes none of its connections.
-	if sleep, suspended, _ := k.finder.SleepOf(s.namespace, s.name, uid); suspended && sleep.Saving {
-		for visit := range s.open {
-			visit.cancel(errSuspended)
-		}
+	var cause error
+	switch sleep, suspended, _ := k.finder.SleepOf(s.namespace, s.name, uid); {
+	case sleep.Quarantined:
+		cause = errQuarantined
+	case suspended && sleep.Saving: // A sandbox that is saved closes none of its connections.
+		cause = errSuspended
+	default:
+		return
+	}
+	for visit := range s.open {
+		visit.cancel(cause)
 	}
 }
 

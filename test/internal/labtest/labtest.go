@@ -23,7 +23,7 @@ type Namespace string
 const Release Namespace = "agent-sandbox-system"
 
 // Require skips the test unless it has been given a lab.
-func Require(t *testing.T) {
+func Require(t testing.TB) {
 	t.Helper()
 	if os.Getenv("PADDOCK_LAB_TESTS") != "1" || os.Getenv("KUBECONFIG") == "" {
 		t.Skip("not run: it needs a lab. Run make test-lab, or set PADDOCK_LAB_TESTS=1 and KUBECONFIG")
@@ -31,7 +31,7 @@ func Require(t *testing.T) {
 }
 
 // NewNamespace makes a namespace that lasts as long as the test.
-func NewNamespace(t *testing.T) Namespace {
+func NewNamespace(t testing.TB) Namespace {
 	t.Helper()
 	Require(t)
 	name := "test-" + strings.ToLower(rand.Text()[:8])
@@ -46,13 +46,13 @@ func NewNamespace(t *testing.T) Namespace {
 }
 
 // Kubectl returns what kubectl prints, and ends the test if it fails.
-func (n Namespace) Kubectl(t *testing.T, args ...string) string {
+func (n Namespace) Kubectl(t testing.TB, args ...string) string {
 	t.Helper()
 	return Output(t, n.command(args...))
 }
 
 // Apply applies YAML documents.
-func (n Namespace) Apply(t *testing.T, manifests string) {
+func (n Namespace) Apply(t testing.TB, manifests string) {
 	t.Helper()
 	cmd := n.command("apply", "--filename=-")
 	cmd.Stdin = strings.NewReader(manifests)
@@ -60,19 +60,19 @@ func (n Namespace) Apply(t *testing.T, manifests string) {
 }
 
 // Get returns a JSONPath of an object or a list.
-func (n Namespace) Get(t *testing.T, object, path string) string {
+func (n Namespace) Get(t testing.TB, object, path string) string {
 	t.Helper()
 	return n.Kubectl(t, "get", object, "--output=jsonpath="+path)
 }
 
 // AwaitReady waits for the objects' Ready condition.
-func (n Namespace) AwaitReady(t *testing.T, objects ...string) {
+func (n Namespace) AwaitReady(t testing.TB, objects ...string) {
 	t.Helper()
 	n.Kubectl(t, append([]string{"wait", "--for=condition=Ready", Patience}, objects...)...)
 }
 
 // Await waits until a JSONPath of an object has a value.
-func (n Namespace) Await(t *testing.T, object, path, value string) {
+func (n Namespace) Await(t testing.TB, object, path, value string) {
 	t.Helper()
 	n.Kubectl(t, "wait", object, "--for=jsonpath="+path+"="+value, Patience)
 }
@@ -84,13 +84,13 @@ func Claim(name, pool string) string {
 }
 
 // Example returns a file of examples/manifests, with the lab's image in place of the public one.
-func Example(t *testing.T, name string) string {
+func Example(t testing.TB, name string) string {
 	t.Helper()
 	return strings.ReplaceAll(File(t, "examples/manifests/"+name), "docker.io/library/python:3.13-slim", "paddock.local/python:lab")
 }
 
 // File returns a file of the checkout.
-func File(t *testing.T, path string) string {
+func File(t testing.TB, path string) string {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join(testenv.Root(), path))
 	if err != nil {
@@ -100,7 +100,7 @@ func File(t *testing.T, path string) string {
 }
 
 // Output runs a command in the root of the checkout, and ends the test if it fails.
-func Output(t *testing.T, cmd *exec.Cmd) string {
+func Output(t testing.TB, cmd *exec.Cmd) string {
 	t.Helper()
 	var stderr bytes.Buffer
 	cmd.Dir, cmd.Stderr = testenv.Root(), &stderr

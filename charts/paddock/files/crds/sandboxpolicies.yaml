@@ -33,7 +33,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          SandboxPolicy says what sandboxes may reach, who may reach them, and when they sleep. One policy
+          SandboxPolicy says what sandboxes may reach, who may reach them, when they sleep and what follows an alert. One policy
           applies to a sandbox and nothing merges: the one that the annotation
           paddock.dev/policy names on the Sandbox or its template, else the namespace's
           "default", else the release's defaults. Edits reach running sandboxes.
@@ -244,6 +244,35 @@ spec:
                 - message: write whole hours, minutes and seconds with their units,
                     such as 90s, 10m or 1h30m; a day is 24h
                   rule: self.matches("^([0-9]{1,5}[hms]){1,3}$")
+              onAlert:
+                description: What happens to a sandbox in which a detection rule matches.
+                  Every alert is recorded.
+                properties:
+                  minPriority:
+                    description: The lowest priority that gets the response. The default
+                      is Critical.
+                    enum:
+                    - Debug
+                    - Informational
+                    - Notice
+                    - Warning
+                    - Error
+                    - Critical
+                    - Alert
+                    - Emergency
+                    type: string
+                  response:
+                    description: |-
+                      Record does no more. Quarantine stops the pod, and keeps its volumes and memory until an
+                      operator releases it. Delete removes the sandbox and its claim.
+                    enum:
+                    - Record
+                    - Quarantine
+                    - Delete
+                    type: string
+                required:
+                - response
+                type: object
               suspendMode:
                 description: |-
                   What a sandbox keeps when it sleeps or is suspended. Memory keeps its processes

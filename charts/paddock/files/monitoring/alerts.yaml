@@ -61,3 +61,18 @@ groups:
         annotations:
           summary: No egress replica answers, so no new sandbox passes its fence check.
           description: Run `paddock doctor`, and read the log of the Deployment paddock-egress.
+  - name: paddock-node
+    rules:
+      - alert: PaddockSandboxHostile
+        expr: sum(increase(paddock_alerts_total{priority=~"Critical|Alert|Emergency"}[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A sandbox has matched a rule of priority Critical or higher.
+          description: Run `paddock alerts -A`.
+      - alert: PaddockSandboxesUnwatched
+        expr: max_over_time(paddock_node_gvisor_sandboxes{state="unwatched"}[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A node cannot watch inside its gVisor sandboxes.
+          description: The log of its paddock-node pod has the cause. Check node.runscDir.

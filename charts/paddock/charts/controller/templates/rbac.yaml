@@ -24,7 +24,10 @@ rules:
     resources: [sandboxsnapshots]
     verbs: [get, list, watch, create, update, delete]
   - apiGroups: [paddock.dev]
-    resources: [sandboxpolicies/status, sandboxpolicies/finalizers, sandboxsnapshots/status]
+    resources: [sandboxalerts]
+    verbs: [list, watch, delete]
+  - apiGroups: [paddock.dev]
+    resources: [sandboxpolicies/status, sandboxpolicies/finalizers, sandboxsnapshots/status, sandboxalerts/status]
     verbs: [update]
   # Some clusters ask for finalizers before they let an owner reference block deletion.
   - apiGroups: [agents.x-k8s.io]

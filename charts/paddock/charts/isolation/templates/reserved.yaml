@@ -53,6 +53,28 @@ spec:
 ---
 {{ include "paddock.admissionBinding" (dict "root" . "name" "paddock-snapshots") }}
 ---
+# Clients delete their claims as a matter of course, which would destroy the evidence.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: paddock-quarantine
+  labels:
+    {{- include "paddock.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [agents.x-k8s.io, extensions.agents.x-k8s.io], apiVersions: ["*"], operations: [DELETE], resources: [sandboxes, sandboxclaims]}
+  matchConditions:
+    - name: quarantined
+      expression: oldObject.?status.?conditions.orValue([]).exists(c, c.type == "Quarantined")
+  validations:
+    - expression: authorizer.group("paddock.dev").resource("sandboxalerts").namespace(request.namespace).check("delete").allowed()
+      reason: Forbidden
+      message: The sandbox is quarantined, and is kept for an operator to look at. Ask one to release or delete it.
+---
+{{ include "paddock.admissionBinding" (dict "root" . "name" "paddock-quarantine") }}
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:

@@ -1,6 +1,10 @@
 {{- $seccomp := .Values.global.seccomp.enabled }}
 {{- $sleep := .Values.global.sleep.memory }}
 {{- $store := .Values.snapshots.store }}
+{{- $detection := .Values.detection }}
+{{- $runsc := or $sleep $detection.gvisor }}
+{{- $inCluster := include "paddock.node.watchesCluster" . }}
+{{- $rules := and $detection.gvisor $detection.rules }}
 {{- $profiles := (.Files.Glob "files/seccomp/*.json").AsConfig }}
 {{- if $seccomp }}
 apiVersion: v1
@@ -11,7 +15,19 @@ data:
   {{- $profiles | nindent 2 }}
 ---
 {{- end }}
-{{- if or $seccomp $sleep }}
+{{- if $rules }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: paddock-node-rules
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "paddock.labels" . | nindent 4 }}
+data:
+  rules.yaml: {{ toYaml $rules | quote }}
+---
+{{- end }}
+{{- if or $seccomp $inCluster }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -31,11 +47,14 @@ spec:
       annotations:
         # A finished rollout then means that every node has these profiles.
         checksum/seccomp: {{ sha256sum $profiles | quote }}
+        {{- if $rules }}
+        checksum/rules: {{ toYaml $rules | sha256sum | quote }}
+        {{- end }}
         {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
     spec:
-      {{- if $sleep }}
+      {{- if $inCluster }}
       serviceAccountName: paddock-node
       {{- else }}
       automountServiceAccountToken: false
@@ -70,9 +89,24 @@ spec:
           args:
             - --node=$(NODE_NAME)
             - --seccomp={{ $seccomp }}
+            {{- if $runsc }}
+            - {{ clean .Values.runscRoot | printf "--runsc-root=%s" | quote }}
+            {{- end }}
+            {{- if $detection.gvisor }}
+            - --watch-gvisor
+            {{- end }}
+            {{- if $rules }}
+            - --rules=/etc/paddock/rules/rules.yaml
+            {{- end }}
+            {{- if $detection.falcoHTTP }}
+            - --falco-address=:8443
+            - --falco-host=paddock-node-falco.{{ .Release.Namespace }}.svc
+            {{- end }}
+            {{- with $detection.falcoSocket }}
+            - {{ base . | printf "--falco-socket=/host/falco/%s" | quote }}
+            {{- end }}
             {{- if $sleep }}
             - --memory-sleep
-            - {{ clean .Values.runscRoot | printf "--runsc-root=%s" | quote }}
             - --snapshot-max-size={{ .Values.snapshots.maxSize }}
             - --snapshot-max-per-namespace={{ .Values.snapshots.maxPerNamespace }}
             - --snapshot-min-free-percent={{ int .Values.snapshots.minFreePercent }}
@@ -92,6 +126,17 @@ spec:
             {{- end }}
             {{- if $sleep }}
             - {name: state, mountPath: /host/state}
+            {{- end }}
+            {{- if $rules }}
+            - {name: rules, mountPath: /etc/paddock/rules, readOnly: true}
+            {{- end }}
+            {{- if $detection.falcoHTTP }}
+            - {name: falco-credential, mountPath: /host/falco-credential}
+            {{- end }}
+            {{- if $detection.falcoSocket }}
+            - {name: falco-socket, mountPath: /host/falco, readOnly: true}
+            {{- end }}
+            {{- if $runsc }}
             - {name: runsc, mountPath: /host/runsc, readOnly: true}
             - {name: runsc-root, mountPath: {{ clean .Values.runscRoot | quote }}}
             {{- end }}
@@ -109,6 +154,17 @@ spec:
         {{- end }}
         {{- if $sleep }}
         - {name: state, hostPath: {path: {{ clean .Values.stateDir | quote }}, type: DirectoryOrCreate}}
+        {{- end }}
+        {{- if $rules }}
+        - {name: rules, configMap: {name: paddock-node-rules}}
+        {{- end }}
+        {{- if $detection.falcoHTTP }}
+        - {name: falco-credential, hostPath: {path: /run/paddock/falco, type: DirectoryOrCreate}}
+        {{- end }}
+        {{- with $detection.falcoSocket }}
+        - {name: falco-socket, hostPath: {path: {{ dir . | quote }}, type: DirectoryOrCreate}}
+        {{- end }}
+        {{- if $runsc }}
         - {name: runsc, hostPath: {path: {{ clean .Values.runscDir | quote }}, type: DirectoryOrCreate}}
         - {name: runsc-root, hostPath: {path: {{ clean .Values.runscRoot | quote }}, type: DirectoryOrCreate}}
         {{- end }}

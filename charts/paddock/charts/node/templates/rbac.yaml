@@ -1,4 +1,4 @@
-{{- if .Values.global.sleep.memory }}
+{{- if include "paddock.node.watchesCluster" . }}
 {{ include "paddock.identity" . }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -9,6 +9,13 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch]
+  {{- if include "paddock.node.detects" . }}
+  # The admission policy paddock-node makes each agent sign with its own node's name.
+  - apiGroups: [paddock.dev]
+    resources: [sandboxalerts]
+    verbs: [create]
+  {{- end }}
+  {{- if .Values.global.sleep.memory }}
   - apiGroups: [agents.x-k8s.io]
     resources: [sandboxes]
     verbs: [get]
@@ -27,6 +34,7 @@ rules:
     resources: [namespaces]
     resourceNames: [kube-system]
     verbs: [get]
+  {{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -38,6 +46,7 @@ spec:
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/status]}
       - {apiGroups: [paddock.dev], apiVersions: ["*"], operations: [UPDATE], resources: [sandboxsnapshots/status]}
+      - {apiGroups: [paddock.dev], apiVersions: ["*"], operations: [CREATE], resources: [sandboxalerts]}
   matchConditions:
     - name: by-the-node-agent
       expression: request.userInfo.username == {{ printf "system:serviceaccount:%s:paddock-node" .Release.Namespace | toJson }}
@@ -53,11 +62,14 @@ spec:
       message: A node's agent may only report on the sandbox pods of that node.
     # Any node may be the one on which a sandbox wakes.
     - expression: >-
-        request.kind.kind == "Pod" || (object.status.origin == oldObject.status.origin &&
+        request.kind.kind != "SandboxSnapshot" || (object.status.origin == oldObject.status.origin &&
         (!has(oldObject.status.usedBy) || object.status.?usedBy == oldObject.status.?usedBy) &&
         (variables.node == oldObject.status.origin.nodeName ||
         (object.status.conditions == oldObject.status.conditions && object.status.?digest == oldObject.status.?digest && object.status.?sizeBytes == oldObject.status.?sizeBytes)))
       message: A node's agent may only report on the snapshots of that node.
+    # The controller then checks that the sandbox is on that node.
+    - expression: request.kind.kind != "SandboxAlert" || (variables.node != "" && variables.node == object.spec.nodeName)
+      message: A node's agent may only raise alerts in that node's name.
 ---
 {{ include "paddock.admissionBinding" (dict "root" . "name" "paddock-node") }}
 {{- end }}

@@ -1,0 +1,49 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/controller/internal/report"
+)
+
+// A quarantine is a suspension that the Sandbox's owner has no say in. It lasts while an alert holds the
+// Sandbox, and differs in that the pod stops even if it cannot be saved.
+
+// findQuarantine notes the first of the alerts that hold the Sandbox.
+func (p *pass) findQuarantine(ctx context.Context) error {
+	alerts, err := p.Store.AlertsHolding(ctx, p.sandbox)
+	if len(alerts) == 0 {
+		return err
+	}
+	if slices.ContainsFunc(alerts, func(a v1alpha1.SandboxAlert) bool { return a.Status.Response == v1alpha1.ResponseDelete }) {
+		return errOvertaken
+	}
+	p.quarantine = new(slices.MinFunc(alerts, func(a, b v1alpha1.SandboxAlert) int {
+		return cmp.Or(a.Spec.Time.Compare(b.Spec.Time.Time), cmp.Compare(a.Name, b.Name))
+	}))
+	return nil
+}
+
+// stopped reports whether the Sandbox is to have no pod, whatever requests come.
+func (p *pass) stopped() bool { return p.sandbox.Spec.Suspended() || p.quarantine != nil }
+
+func (p *pass) quarantineMessage() string {
+	return fmt.Sprintf("The sandbox is quarantined after the alert %q. An operator can see it with `paddock alerts -n %s %s`, and end it with `paddock alerts release`.",
+		p.quarantine.Spec.Rule, p.sandbox.Namespace, p.sandbox.Name)
+}
+
+func (p *pass) setQuarantined(c report.Conditions) {
+	if p.quarantine == nil {
+		meta.RemoveStatusCondition(c.List, api.ConditionQuarantined)
+		return
+	}
+	c.Set(api.ConditionQuarantined, metav1.ConditionTrue, api.ReasonQuarantined, p.quarantineMessage())
+}

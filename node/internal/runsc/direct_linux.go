@@ -1,0 +1,5 @@
+package runsc
+
+import "syscall"
+
+const directIO = syscall.O_DIRECT

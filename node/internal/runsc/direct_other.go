@@ -1,0 +1,5 @@
+//go:build !linux
+
+package runsc
+
+const directIO = 0

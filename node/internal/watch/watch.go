@@ -1,0 +1,163 @@
+// Package watch keeps a trace session on each of the node's gVisor sandboxes, and reports what matches a rule.
+package watch
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/node/internal/alert"
+	"github.com/paddock-sandbox/paddock/node/internal/rules"
+	"github.com/paddock-sandbox/paddock/node/internal/runsc"
+	"github.com/paddock-sandbox/paddock/node/internal/trace"
+)
+
+// Watcher finds sandboxes in runsc's state, so it needs no setting of the runtime's and survives its own restart.
+type Watcher struct {
+	Runtime *runsc.Runtime
+	Rules   *rules.Set
+	// Pods has only this node's sandbox pods.
+	Pods   client.Reader
+	Report func(*corev1.Pod, alert.Match)
+
+	known map[string]*sandbox // by runsc's ID
+
+	watched, unwatched       prometheus.Gauge
+	events, dropped, failing prometheus.Counter
+}
+
+type sandbox struct {
+	podUID string
+	// stop is nil until the pod is known to be a Sandbox's.
+	stop context.CancelFunc
+}
+
+// RegisterMetrics must be called before Start.
+func (w *Watcher) RegisterMetrics(registry prometheus.Registerer) {
+	sandboxes := prometheus.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "paddock_node_gvisor_sandboxes", Help: "This node's gVisor sandboxes, by state: watched or unwatched.",
+	}, []string{"state"})
+	events := prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "paddock_node_gvisor_events_total", Help: "Events in gVisor sandboxes, by outcome: checked, dropped, or condition_failed.",
+	}, []string{"outcome"})
+	registry.MustRegister(sandboxes, events)
+	w.watched, w.unwatched = sandboxes.WithLabelValues("watched"), sandboxes.WithLabelValues("unwatched")
+	w.events, w.dropped, w.failing = events.WithLabelValues("checked"), events.WithLabelValues("dropped"), events.WithLabelValues("condition_failed")
+}
+
+// Start watches until ctx ends. runsc writes a sandbox's state before its containers exist, so a session is normally in place before they start.
+func (w *Watcher) Start(ctx context.Context) error {
+	changes, err := fsnotify.NewWatcher()
+	if err != nil {
+		return err
+	}
+	defer changes.Close()
+	if err := changes.Add(w.Runtime.Root); err != nil {
+		return err
+	}
+	w.known = map[string]*sandbox{}
+	for ticks, soon := time.Tick(time.Second), time.After(0); ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-changes.Errors: // The next tick makes up for what was missed.
+		case <-changes.Events:
+			if soon == nil {
+				soon = time.After(2 * time.Millisecond)
+			}
+		case <-soon:
+			soon = nil
+			w.scan(ctx)
+		case <-ticks:
+			w.scan(ctx)
+		}
+	}
+}
+
+func (w *Watcher) scan(ctx context.Context) {
+	ids, err := w.Runtime.Sandboxes()
+	if err != nil {
+		slog.Error("cannot list the gVisor sandboxes", "error", err)
+		return
+	}
+	maps.DeleteFunc(w.known, func(id string, s *sandbox) bool {
+		gone := !slices.Contains(ids, id)
+		if gone && s.stop != nil {
+			s.stop()
+		}
+		return gone
+	})
+	var pods corev1.PodList
+	for _, id := range ids {
+		if w.known[id] == nil {
+			uid, err := w.Runtime.PodOf(id)
+			if err != nil {
+				continue
+			}
+			w.known[id] = &sandbox{podUID: uid}
+		}
+		s := w.known[id]
+		if s.stop != nil || (pods.Items == nil && w.Pods.List(ctx, &pods, client.UnsafeDisableDeepCopy) != nil) {
+			continue
+		}
+		if i := slices.IndexFunc(pods.Items, func(pod corev1.Pod) bool { return string(pod.UID) == s.podUID }); i >= 0 {
+			following, stop := context.WithCancel(ctx)
+			s.stop = stop
+			go w.follow(following, id, pods.Items[i].DeepCopy())
+		}
+	}
+}
+
+// follow attaches again whenever a living sandbox's stream ends.
+func (w *Watcher) follow(ctx context.Context, id string, pod *corev1.Pod) {
+	for pause := 50 * time.Millisecond; ctx.Err() == nil; pause = min(2*pause, 5*time.Second) {
+		if w.Runtime.Answers(id) {
+			if err := w.session(ctx, id, pod); err != nil && ctx.Err() == nil && w.Runtime.Answers(id) {
+				slog.Error("a sandbox is not being watched", "namespace", pod.Namespace, "pod", pod.Name, "error", err)
+				w.unwatched.Inc()
+				sleep(ctx, pause)
+				w.unwatched.Dec()
+				continue
+			}
+		}
+		sleep(ctx, pause)
+	}
+}
+
+func sleep(ctx context.Context, pause time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(pause):
+	}
+}
+
+func (w *Watcher) session(ctx context.Context, id string, pod *corev1.Pod) error {
+	stream, err := trace.Attach(ctx, func(ctx context.Context, config []byte) error { return w.Runtime.Trace(ctx, id, config) })
+	if err != nil {
+		return err
+	}
+	w.watched.Inc()
+	defer w.watched.Dec()
+	return stream.Each(ctx, func(event *trace.Event) {
+		if event.Kind == trace.Drop {
+			w.dropped.Add(float64(event.Dropped))
+		} else {
+			w.events.Inc()
+		}
+		matched, failures := w.Rules.Match(event, pod.Namespace, pod.Name)
+		if failures > 0 {
+			w.failing.Inc()
+		}
+		for _, rule := range matched {
+			w.Report(pod, alert.Match{Source: v1alpha1.SourceGVisor, Rule: rule.Name, Priority: rule.Priority, Tags: rule.Tags, Fields: rules.Describe(event)})
+		}
+	})
+}
