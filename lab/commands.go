@@ -52,7 +52,7 @@ func (w *workspace) provisionCommand() *cobra.Command {
 			return err
 		},
 	}
-	cmd.Flags().BoolVar(&apiOnly, "api-only", false, "only etcd, kube-apiserver, kube-controller-manager, kubectl and helm")
+	cmd.Flags().BoolVar(&apiOnly, "api-only", false, "only etcd, kube-apiserver, kube-controller-manager, kubectl, helm and SeaweedFS")
 	cmd.Flags().Var(&cni, "cni", cniUsage)
 	cmd.MarkFlagsMutuallyExclusive("api-only", "cni")
 	return cmd

@@ -65,7 +65,9 @@ func (p *pass) followMemory(ctx context.Context) (underWay bool, err error) {
 	default:
 		// A snapshot that has an origin here is older than the running pod.
 		used := p.snapshot != nil && p.snapshot.Status.Origin.PodUID != ""
-		if restored(pod) && (used || p.memoryIs("", api.ReasonRestoring)) {
+		// Saved is still stored if a leader died as it made this pod.
+		unrecorded := pod.DeletionTimestamp == nil && p.memoryIs(api.ReasonSaved)
+		if restored(pod) && (used || unrecorded || p.memoryIs("", api.ReasonRestoring)) {
 			p.note(api.ReasonRestored, "The sandbox has the processes and files that it was saved with.")
 		}
 		if pod.DeletionTimestamp == nil && !p.wantsStop() && p.memoryIs(api.ReasonSaving, api.ReasonSaved) {
