@@ -7,13 +7,14 @@ LAB_DIR := .lab$(if $(LAB),-$(LAB))
 MODULES := . test/upstream
 
 .DEFAULT_GOAL := help
-.PHONY: help build images dist demo lab-up lab-down test test-unit test-lab test-cilium test-install test-sleep test-detection conformance conformance-selftest bench bench-compare generate verify lint
+.PHONY: help build images dist demo lab-up lab-down test test-unit test-lab test-cilium test-install test-sleep test-detection test-clients conformance conformance-selftest bench bench-compare generate verify lint
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "  %-22s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
-build: ## Build the CLI into bin/
+build: ## Build the CLI into bin/, also as a kubectl plugin
 	go build -o bin/ ./cmd/paddock
+	ln -sf paddock bin/kubectl-paddock && ln -sf paddock bin/kubectl_complete-paddock
 
 images: ## Build and push the images for amd64 and arm64: REGISTRY=... [TAG=...]
 	@test -n "$(REGISTRY)" || { echo "Name a registry: make images REGISTRY=registry.example.com/paddock" >&2; exit 2; }
@@ -51,6 +52,9 @@ test-sleep: ## Start a lab, and put sandboxes to sleep among crashes and damage:
 
 test-detection: ## Start a lab, test detection under floods, restarts and forgery, and measure its cost: [RUN=...]
 	@hack/test-alone.sh detection -bench . -benchtime 40x
+
+test-clients: ## Start a lab, and use it from tmux, npm's MCP client and agent-sandbox's Python SDK, and with 1 GiB: [RUN=...]
+	@hack/test-alone.sh clients
 
 conformance: ## Run the conformance suite against the cluster that KUBECONFIG names
 	go run ./cmd/conformance $(if $(PROFILE),--profile "$(PROFILE)") $(if $(RUN),--run "$(RUN)") $(ARGS)

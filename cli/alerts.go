@@ -38,14 +38,7 @@ They outlast their sandbox, and are kept for seven days.`,
 			if err != nil {
 				return err
 			}
-			if output.json {
-				return printJSON(cmd.OutOrStdout(), alerts)
-			}
-			if len(alerts) == 0 {
-				notify(cmd, "no alerts")
-				return nil
-			}
-			return alertTable(alerts, everywhere).print(cmd.OutOrStdout())
+			return show(cmd, output, alerts, alertTable(alerts, everywhere), "no alerts")
 		},
 	}
 	output.register(cmd)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 
 	"github.com/go-logr/logr"
@@ -33,20 +34,14 @@ func killedBy(sig syscall.Signal) *exitError { return &exitError{code: 128 + int
 // its exit code.
 func Main(args []string) int {
 	klog.SetLogger(logr.Discard()) // client-go's log lines would mix with the sandbox's stderr.
-	root := &cobra.Command{
-		Use:           "paddock",
-		Short:         "Run code in isolated sandboxes on Kubernetes",
-		Version:       version(),
-		SilenceErrors: true,
-		SilenceUsage:  true,
+	root := newRootCommand()
+	// kubectl runs its plugins, and asks them for completions, under these names.
+	switch filepath.Base(os.Args[0]) {
+	case "kubectl-paddock":
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl paddock"}
+	case "kubectl_complete-paddock":
+		args = append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
-	})
-	var cluster clusterFlags
-	cluster.register(root)
-	root.AddCommand(newRunCommand(&cluster), newTokenCommand(&cluster), newTenantCommand(&cluster), newDoctorCommand(&cluster))
-	root.AddCommand(newSuspendCommand(&cluster), newResumeCommand(&cluster), newSnapshotCommand(&cluster), newForkCommand(&cluster), newAlertsCommand(&cluster))
 	root.SetArgs(args)
 
 	err := execute(interruptible(), root)
@@ -54,7 +49,7 @@ func Main(args []string) int {
 		return 0
 	}
 	if err.Error() != "" {
-		notify(root, "%v", err)
+		notify(root, "%s", harmless(err.Error()))
 	}
 	if exit, ok := errors.AsType[*exitError](err); ok {
 		return exit.code

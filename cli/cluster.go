@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -42,6 +43,8 @@ func (f *clusterFlags) register(root *cobra.Command) {
 	flags := root.PersistentFlags()
 	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig file (default: as for kubectl)")
 	flags.StringVar(&f.overrides.CurrentContext, "context", "", "kubeconfig context")
+	flags.StringVar(&f.overrides.Context.Cluster, "cluster", "", "kubeconfig cluster")
+	flags.StringVar(&f.overrides.Context.AuthInfo, "user", "", "kubeconfig user")
 	flags.StringVarP(&f.overrides.Context.Namespace, "namespace", "n", "", "namespace (default: the context's)")
 	flags.StringVar(&f.routerURL, "router-url", "", "address of the router (default: find it)")
 	flags.StringVar(&f.routerNamespace, "router-namespace", routerconn.DefaultNamespace, "namespace that Paddock is installed in")
@@ -57,6 +60,34 @@ func (f *clusterFlags) connect(cmd *cobra.Command) (*cluster, error) {
 	}
 	c.client, err = client.New(client.Options{Config: c.config, RouterURL: f.routerURL, RouterNamespace: f.routerNamespace})
 	return c, err
+}
+
+// with runs work on the cluster. After a signal, the error is the signal's.
+func (f *clusterFlags) with(cmd *cobra.Command, work func(context.Context, *cluster) error) error {
+	c, err := f.connect(cmd)
+	if err != nil {
+		return err
+	}
+	defer c.client.Close()
+	if err = work(cmd.Context(), c); errors.Is(err, context.Canceled) && cmd.Context().Err() != nil {
+		return context.Cause(cmd.Context())
+	}
+	return err
+}
+
+// withSandbox runs work on a claim or Sandbox that exists.
+func (f *clusterFlags) withSandbox(cmd *cobra.Command, name string, work func(context.Context, *client.Sandbox) error) error {
+	return f.with(cmd, func(ctx context.Context, c *cluster) error {
+		sandbox, err := c.attach(ctx, name)
+		if err != nil {
+			return err
+		}
+		return work(ctx, sandbox)
+	})
+}
+
+func (c *cluster) attach(ctx context.Context, name string) (*client.Sandbox, error) {
+	return c.client.Attach(ctx, client.AttachOptions{Namespace: c.namespace, Name: name})
 }
 
 // administer connects for commands that work on many kinds of object.

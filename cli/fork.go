@@ -28,7 +28,7 @@ func newForkCommand(clusterFlags *clusterFlags) *cobra.Command {
 NAME is a SandboxClaim's or a Sandbox's, with no PersistentVolumeClaims. Either
 all the forks start or none is left. They share any secrets that were in memory.
 A claim's forks are claims, and a bare Sandbox's are Sandboxes: remove them with
-kubectl delete.`,
+paddock rm.`,
 		Example: `  paddock fork -n agent-sandbox my-claim --count 5
   paddock fork -n agent-sandbox --snapshot model-loaded`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -57,7 +57,7 @@ kubectl delete.`,
 
 func (f *forkFlags) start(ctx context.Context, s step, args []string) ([]*client.Sandbox, error) {
 	if f.snapshot != "" {
-		return s.client.ForkMany(ctx, client.ForkOptions{Namespace: s.namespace, Snapshot: f.snapshot, Progress: s.report}, f.count)
+		return s.client.ForkMany(ctx, client.ForkOptions{Namespace: s.namespace, Snapshot: f.snapshot, Lease: client.NoLease, Progress: s.report}, f.count)
 	}
 	source, err := s.attach(ctx, args[0])
 	if err != nil {

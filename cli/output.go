@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -32,4 +33,25 @@ func printJSON[T any](w io.Writer, value T) error {
 // oneLine keeps text that came from the cluster from steering the terminal.
 func oneLine(text string) string {
 	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
+}
+
+// harmless is oneLine for an error, whose lines and spacing are kept.
+func harmless(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r != '\n' && !unicode.IsPrint(r) {
+			return ' '
+		}
+		return r
+	}, text)
+}
+
+// commandLine shows arguments as a shell would take them.
+func commandLine(args []string) string {
+	words := slices.Clone(args)
+	for i, word := range words {
+		if word == "" || strings.ContainsAny(word, " \t\n\"'$`\\|&;<>()*?[]#~{}!") {
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(words, " ")
 }

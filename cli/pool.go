@@ -5,6 +5,10 @@ import (
 	"fmt"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/paddock-sandbox/paddock/client"
+
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/metadata"
@@ -18,22 +22,43 @@ const (
 	starterPool      = "python-sandbox-pool"
 )
 
-// defaultPool is the pool to use when the user names none.
-func (c *cluster) defaultPool(ctx context.Context) (string, error) {
+var poolResource = extensions.GroupVersion.WithResource("sandboxwarmpools")
+
+func (c *cluster) names(ctx context.Context, resource schema.GroupVersionResource, namespace string) (names []string, err error) {
 	lister, err := metadata.NewForConfig(c.config)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	pools, err := lister.Resource(extensions.GroupVersion.WithResource("sandboxwarmpools")).Namespace(c.namespace).List(ctx, metav1.ListOptions{})
+	list, err := lister.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	for _, item := range list.Items {
+		names = append(names, item.Name)
+	}
+	return names, nil
+}
+
+const poolUsage = "warm pool to claim from (default: the namespace's only one)"
+
+// claim finds the pool if opts names none.
+func (c *cluster) claim(ctx context.Context, opts client.ClaimOptions) (_ *client.Sandbox, err error) {
+	if opts.Namespace = c.namespace; opts.Pool == "" {
+		if opts.Pool, err = c.defaultPool(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return c.client.Claim(ctx, opts)
+}
+
+// defaultPool is the pool to use when the user names none.
+func (c *cluster) defaultPool(ctx context.Context) (string, error) {
+	names, err := c.names(ctx, poolResource, c.namespace)
 	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
 		return starterPool, nil // If that is wrong too, the claim says why.
 	}
 	if err != nil {
 		return "", fmt.Errorf("list the pools in namespace %s: %w", c.namespace, err)
-	}
-	var names []string
-	for _, pool := range pools.Items {
-		names = append(names, pool.Name)
 	}
 	switch len(names) {
 	case 0:

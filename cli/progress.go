@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"fmt"
+	"os"
 	"sync/atomic"
 	"time"
 
@@ -35,4 +37,42 @@ func showWaiting(cmd *cobra.Command, what string, first *client.ClaimStatus) (re
 		}
 	}()
 	return func(status client.ClaimStatus) { latest.Store(&status) }, func() { done <- struct{}{} }
+}
+
+// meter counts a transfer's bytes. total is zero if it is not known.
+type meter struct {
+	bytes, total atomic.Int64
+	stop         func()
+}
+
+func (m *meter) Write(p []byte) (int, error) {
+	m.bytes.Add(int64(len(p)))
+	return len(p), nil
+}
+
+// showTransfer prints how far a long transfer is: in place on a terminal, and now and then in a log.
+func showTransfer(cmd *cobra.Command) *meter {
+	done, began := make(chan struct{}), time.Now()
+	m := &meter{stop: func() { done <- struct{}{}; <-done }}
+	every, start, end := 5*time.Second, "", "\n"
+	if isTerminal(os.Stderr) {
+		every, start, end = time.Second/2, "\r\x1b[K", ""
+	}
+	go func() {
+		defer close(done)
+		for erase := ""; ; erase = start {
+			select {
+			case <-done:
+				fmt.Fprint(cmd.ErrOrStderr(), erase)
+				return
+			case <-time.After(every):
+				copied, of := float64(m.bytes.Load())/(1<<20), ""
+				if total := m.total.Load(); total > 0 {
+					of = fmt.Sprintf(" of %.0f", float64(total)/(1<<20))
+				}
+				fmt.Fprintf(cmd.ErrOrStderr(), "%spaddock: copied %.0f%s MiB, at %.0f MiB/s%s", start, copied, of, copied/time.Since(began).Seconds(), end)
+			}
+		}
+	}()
+	return m
 }

@@ -57,10 +57,6 @@ func (f *stepFlags) await(cmd *cobra.Command, what string, work func(context.Con
 	return failure
 }
 
-func (s step) attach(ctx context.Context, name string) (*client.Sandbox, error) {
-	return s.client.Attach(ctx, client.AttachOptions{Namespace: s.namespace, Name: name})
-}
-
 // sandboxJSON identifies a sandbox in -o json. Name is what other commands take.
 type sandboxJSON struct {
 	Name      string `json:"name"`

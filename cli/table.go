@@ -8,6 +8,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/duration"
 )
 
@@ -47,4 +48,17 @@ func shorten(text string, limit int) string {
 		return string(runes[:limit-1]) + "…"
 	}
 	return text
+}
+
+// show prints a list as JSON or as its table. An empty table is a line on standard error.
+func show[T any](cmd *cobra.Command, output outputFlag, list []T, t *table, ifEmpty string) error {
+	switch {
+	case output.json:
+		return printJSON(cmd.OutOrStdout(), list)
+	case len(list) == 0:
+		notify(cmd, "%s", ifEmpty)
+		return nil
+	default:
+		return t.print(cmd.OutOrStdout())
+	}
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -81,21 +80,14 @@ func newTenantListCommand(clusterFlags *clusterFlags) *cobra.Command {
 				return err
 			}
 			tenants, err := tenant.List(cmd.Context(), kube)
-			switch {
-			case err != nil:
+			if err != nil {
 				return err
-			case output.json:
-				return printJSON(cmd.OutOrStdout(), tenants)
-			case len(tenants) == 0:
-				notify(cmd, "there are no tenants; make one with `paddock tenant create NAME`")
-				return nil
 			}
-			table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 3, ' ', 0)
-			fmt.Fprintln(table, "NAME\tNAMESPACE\tSTATUS\tCPU\tMEMORY\tPODS")
+			rows := newTable(false, "NAME", "NAMESPACE", "STATUS", "CPU", "MEMORY", "PODS")
 			for _, t := range tenants {
-				fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", t.Name, t.Namespace, t.Status, t.CPU, t.Memory, t.Pods)
+				rows.add("", t.Name, t.Namespace, string(t.Status), fmt.Sprint(t.CPU), fmt.Sprint(t.Memory), fmt.Sprint(t.Pods))
 			}
-			return table.Flush()
+			return show(cmd, output, tenants, rows, "there are no tenants; make one with `paddock tenant create NAME`")
 		},
 	}
 	output.register(cmd)

@@ -25,7 +25,7 @@ func (c *Client) Attach(ctx context.Context, opts AttachOptions) (*Sandbox, erro
 	if opts.Name == "" {
 		return nil, errors.New("AttachOptions.Name must name a SandboxClaim or a Sandbox")
 	}
-	sandbox := &Sandbox{client: c, namespace: cmp.Or(opts.Namespace, c.namespace)}
+	sandbox := &Sandbox{client: c, namespace: cmp.Or(opts.Namespace, c.namespace), lease: NoLease}
 	var err error
 	if sandbox.name, sandbox.claim, err = c.lookUp(ctx, sandbox.namespace, opts.Name); err != nil {
 		return nil, fmt.Errorf("find %s/%s: %w", sandbox.namespace, opts.Name, err)
@@ -39,7 +39,7 @@ func (c *Client) lookUp(ctx context.Context, namespace, name string) (sandboxNam
 	}
 	sandbox, err := c.sandboxes.get(ctx, namespace, name)
 	if apierrors.IsNotFound(err) {
-		return "", "", fmt.Errorf("no claim or Sandbox has that name (see `kubectl -n %s get sandboxclaims,sandboxes`): %w", namespace, err)
+		return "", "", fmt.Errorf("no claim or Sandbox has that name (see `paddock ls -n %s`): %w", namespace, err)
 	} else if err != nil {
 		return "", "", err
 	}
@@ -62,7 +62,7 @@ func (c *Client) claimedSandbox(ctx context.Context, namespace, name string) (st
 	case err != nil:
 		return "", err
 	case claim.Status.Sandbox.Name == "":
-		return "", errors.New("the claim has no sandbox; wait for its Ready condition")
+		return "", fmt.Errorf("the claim has no sandbox yet; `paddock why -n %s %s` has the cause", namespace, name)
 	default:
 		return claim.Status.Sandbox.Name, nil
 	}

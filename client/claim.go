@@ -5,6 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
@@ -23,6 +27,13 @@ type ClaimOptions struct {
 	Namespace string
 	// Pool names a SandboxWarmPool. If it is empty of spares, the sandbox starts cold.
 	Pool string
+	// Name is the claim's, by which Attach finds it. The default is a random one.
+	Name string
+	// Lease is how long the sandbox outlives a program that ends with neither Release nor Close.
+	// The default is ten minutes. A caller who may not patch claims gets none.
+	Lease time.Duration
+	// TTL, if set, takes the place of a lease: the sandbox is deleted at that age, in use or not.
+	TTL time.Duration
 	// Progress, if set, is called whenever the reason for waiting changes.
 	Progress func(ClaimStatus)
 }
@@ -45,7 +56,10 @@ func (c *Client) claim(ctx context.Context, opts ClaimOptions) (*Sandbox, error)
 	if opts.Pool == "" {
 		return nil, errors.New("ClaimOptions.Pool must name a SandboxWarmPool")
 	}
-	if err := ctx.Err(); err != nil {
+	if opts.TTL < 0 {
+		return nil, errors.New("ClaimOptions.TTL must not be negative")
+	}
+	if err := cmp.Or(checkLease(opts.Lease), checkName(opts.Name), ctx.Err()); err != nil {
 		return nil, err
 	}
 	ctx, cancel := withDefaultDeadline(ctx)
@@ -53,14 +67,18 @@ func (c *Client) claim(ctx context.Context, opts ClaimOptions) (*Sandbox, error)
 	c.transport.Prepare()
 
 	// We choose the name, so that we can clean up even if the reply is lost.
-	sandbox := &Sandbox{client: c, namespace: cmp.Or(opts.Namespace, c.namespace), claim: "sandbox-claim-" + rand.String(12)}
+	sandbox := &Sandbox{client: c, namespace: cmp.Or(opts.Namespace, c.namespace), lease: opts.Lease, ttl: opts.TTL}
+	sandbox.claim = cmp.Or(opts.Name, "sandbox-claim-"+rand.String(12))
 	claim := &extensions.SandboxClaim{
 		ObjectMeta: metav1.ObjectMeta{Namespace: sandbox.namespace, Name: sandbox.claim, Labels: map[string]string{api.LabelCreatedBy: createdBy}},
 		Spec:       extensions.SandboxClaimSpec{WarmPoolRef: extensions.Reference{Name: opts.Pool}},
 	}
 	tracing.Annotate(ctx, &claim.ObjectMeta)
-	if err := c.claims.create(ctx, claim); err != nil {
-		if mayHaveSucceeded(err) {
+	if err := c.createClaim(ctx, claim, opts.Lease, opts.TTL); err != nil {
+		if apierrors.IsAlreadyExists(err) {
+			return nil, fmt.Errorf("%w; attach to it, or choose another name", err)
+		}
+		if opts.Name == "" && mayHaveSucceeded(err) { // A name of the caller's may be an older claim's.
 			_ = sandbox.Release(ctx) // The first error is the one that explains.
 		}
 		if isUnknownKind(err) {
@@ -86,4 +104,12 @@ func (c *Client) claim(ctx context.Context, opts ClaimOptions) (*Sandbox, error)
 		return nil, failure
 	}
 	return sandbox, nil
+}
+
+// checkName is stricter than the API server, because the router is.
+func checkName(name string) error {
+	if name != "" && len(validation.IsDNS1035Label(name)) > 0 {
+		return fmt.Errorf("the name %.80q must be up to 63 lower-case letters, digits and hyphens, from a letter to a letter or digit", name)
+	}
+	return nil
 }

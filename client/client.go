@@ -1,5 +1,7 @@
-// Package client claims Paddock sandboxes, runs commands in them, moves files
-// in and out, and suspends, saves and forks them.
+// Package client claims Paddock sandboxes, runs commands and terminals in them, moves files
+// in and out, reaches their ports, and suspends, saves and forks them.
+//
+// Start with [New] and [Client.Claim]. Whatever a sandbox returns is as untrusted as the code in it.
 package client
 
 import (
@@ -7,6 +9,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+
+	appsv1 "k8s.io/api/apps/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -38,14 +44,21 @@ type Client struct {
 	claims    resource[*extensions.SandboxClaim]
 	sandboxes resource[*agents.Sandbox]
 	snapshots resource[*v1alpha1.SandboxSnapshot]
-	namespace string
-	transport *routerconn.Transport
-	router    *http.Client
+	policies  resource[*v1alpha1.SandboxPolicy]
+	reviews   resource[*authorizationv1.SelfSubjectAccessReview]
+	// These two are in the release's namespace.
+	pods        resource[*corev1.Pod]
+	deployments resource[*appsv1.Deployment]
+	leases      leases
+
+	namespace, releaseNamespace string
+	transport                   *routerconn.Transport
+	router                      *http.Client
 }
 
 // New returns a Client. It makes no requests.
 func New(opts Options) (*Client, error) {
-	c := &Client{namespace: metav1.NamespaceDefault}
+	c := &Client{namespace: metav1.NamespaceDefault, releaseNamespace: cmp.Or(opts.RouterNamespace, routerconn.DefaultNamespace)}
 	config := opts.Config
 	var err error
 	if config == nil {
@@ -75,19 +88,22 @@ func New(opts Options) (*Client, error) {
 	return c, nil
 }
 
-// Close drops the client's idle connections. It releases no sandboxes.
+// Close drops the client's idle connections. It releases no sandboxes: it lifts the
+// leases of those that are left, so that they stay.
 func (c *Client) Close() {
+	c.liftLeases()
 	c.transport.Close()
 }
 
-// connectAPI needs no discovery, so a claim is the first request the client makes.
+// connectAPI needs no discovery, which would delay the first claim.
 func (c *Client) connectAPI(config *rest.Config) error {
 	scheme := runtime.NewScheme()
-	if err := errors.Join(extensions.AddToScheme(scheme), agents.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(extensions.AddToScheme(scheme), agents.AddToScheme(scheme), v1alpha1.AddToScheme(scheme),
+		authorizationv1.AddToScheme(scheme), corev1.AddToScheme(scheme), appsv1.AddToScheme(scheme)); err != nil {
 		return err
 	}
 	config = rest.CopyConfig(config)
-	config.APIPath = "/apis"
+	config.Wrap(c.leases.readClock)
 	config.ContentConfig = rest.ContentConfig{NegotiatedSerializer: serializer.NewCodecFactory(scheme).WithoutConversion()}
 	if config.QPS == 0 {
 		config.QPS = -1 // client-go's default of 5 a second would queue a burst of claims.
@@ -97,7 +113,10 @@ func (c *Client) connectAPI(config *rest.Config) error {
 		return err
 	}
 	group := func(version schema.GroupVersion) rest.Interface {
-		config.GroupVersion = &version
+		config.GroupVersion, config.APIPath = &version, "/apis"
+		if version.Group == "" {
+			config.APIPath = "/api"
+		}
 		kube, failure := rest.RESTClientForConfigAndClient(config, shared)
 		err = cmp.Or(err, failure)
 		return kube
@@ -105,5 +124,9 @@ func (c *Client) connectAPI(config *rest.Config) error {
 	c.claims = resource[*extensions.SandboxClaim]{group(extensions.GroupVersion), "sandboxclaims", "claim"}
 	c.sandboxes = resource[*agents.Sandbox]{group(agents.GroupVersion), "sandboxes", "Sandbox"}
 	c.snapshots = resource[*v1alpha1.SandboxSnapshot]{group(v1alpha1.GroupVersion), "sandboxsnapshots", "snapshot"}
+	c.policies = resource[*v1alpha1.SandboxPolicy]{c.snapshots.kube, "sandboxpolicies", "policy"}
+	c.reviews = resource[*authorizationv1.SelfSubjectAccessReview]{group(authorizationv1.SchemeGroupVersion), "selfsubjectaccessreviews", "review"}
+	c.pods = resource[*corev1.Pod]{group(corev1.SchemeGroupVersion), "pods", "pod"}
+	c.deployments = resource[*appsv1.Deployment]{group(appsv1.SchemeGroupVersion), "deployments", "Deployment"}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
+	"strings"
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
@@ -79,23 +80,32 @@ type StartError struct {
 
 func (e *StartError) Error() string { return e.Message }
 
+// OutputLostError means that a background process wrote more than the sandbox keeps before anyone read it.
+type OutputLostError struct{ Bytes int64 }
+
+func (e *OutputLostError) Error() string {
+	return fmt.Sprintf("%d bytes of output were no longer kept; send long output to a file", e.Bytes)
+}
+
 // RequestError is a refusal by the router or the sandbox. It matches
-// fs.ErrNotExist for a missing file, and fs.ErrPermission for a path or a
-// sandbox that the caller may not use.
+// fs.ErrNotExist for a missing file or process, fs.ErrPermission for a path or a
+// sandbox that the caller may not use, and errors.ErrUnsupported if the sandbox
+// was started by a release that lacks the call.
 type RequestError struct {
 	StatusCode int
-	// Reason is set if the router refused: for example Forbidden, NotReady, Suspended or Expired.
+	// Reason is set if the router refused: for example Forbidden, NotReady, Suspended, Quarantined or Expired.
 	Reason  string
 	Message string
 
-	fromGuest bool
+	fromGuest, unsupported bool
 }
 
 func (e *RequestError) Error() string { return e.Message }
 
 // Is supports errors.Is.
 func (e *RequestError) Is(target error) bool {
-	return target == fs.ErrNotExist && e.fromGuest && e.StatusCode == http.StatusNotFound ||
+	return target == errors.ErrUnsupported && e.unsupported ||
+		target == fs.ErrNotExist && e.fromGuest && e.StatusCode == http.StatusNotFound ||
 		target == fs.ErrPermission && e.StatusCode == http.StatusForbidden
 }
 
@@ -107,6 +117,10 @@ func refusal(resp *http.Response) *RequestError {
 	}
 	var body guestwire.Error
 	if json.NewDecoder(io.LimitReader(resp.Body, 64<<10)).Decode(&body) == nil && body.Message != "" {
+		if strings.HasPrefix(body.Message, guestwire.NoSuchCall) {
+			e.Message, e.unsupported = "the sandbox's guest is too old for this; upgrade Paddock, and claim a new sandbox", true
+			return e
+		}
 		e.Message, e.fromGuest = body.Message, true
 		return e
 	}

@@ -1,21 +1,20 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"slices"
+	"strconv"
 	"time"
 	"unicode/utf8"
 
-	"github.com/coder/websocket"
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/routerconn"
 	"github.com/paddock-sandbox/paddock/internal/tracing"
 )
 
@@ -35,7 +34,20 @@ type Command struct {
 	Stdin io.Reader
 	// Stdout and Stderr get output as it is written, one call at a time. Nil discards it.
 	Stdout, Stderr io.Writer
+	// Terminal, if set, runs the command in one. All its output then goes to Stdout.
+	Terminal *Terminal
 }
+
+// Terminal is a pseudo-terminal in the sandbox.
+type Terminal struct {
+	// Size is 24 by 80 unless set.
+	Size TerminalSize
+	// Resize, if set, brings later sizes.
+	Resize <-chan TerminalSize
+}
+
+// TerminalSize counts characters.
+type TerminalSize struct{ Rows, Columns uint16 }
 
 // Result says how a command ended.
 type Result struct {
@@ -65,10 +77,14 @@ func (s *Sandbox) exec(ctx context.Context, cmd Command) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	// Nothing runs until the start frame is sent, so only connecting is retried.
-	var conn *guestwire.Conn
-	if err := retry(ctx, isTransient, func() (err error) { conn, err = s.dialExec(ctx); return err }); err != nil {
-		return Result{}, fmt.Errorf("connect to sandbox %s: %w", s.name, err)
+	route := guestwire.ExecPath
+	if cmd.Terminal != nil {
+		route = guestwire.TerminalPath
+	}
+	// Nothing runs until the start frame is sent, and that is never retried.
+	conn, err := s.dial(ctx, route, nil)
+	if err != nil {
+		return Result{}, err
 	}
 	defer conn.Close()
 
@@ -85,7 +101,10 @@ func (s *Sandbox) exec(ctx context.Context, cmd Command) (Result, error) {
 			}
 		}()
 	}
-	return receiveOutput(ctx, conn, cmd, window)
+	if cmd.Terminal != nil {
+		go sendSizes(ctx, conn, cmd.Terminal.Resize)
+	}
+	return receiveOutput(ctx, conn, cmd, window, new(progress))
 }
 
 func encodeStart(cmd Command) ([]byte, error) {
@@ -104,22 +123,29 @@ func encodeStart(cmd Command) ([]byte, error) {
 	if cmd.Timeout > 0 {
 		millis = max(millis, 1)
 	}
-	start, err := json.Marshal(guestwire.Start{Args: cmd.Args, Env: cmd.Env, Dir: cmd.Dir, TimeoutMillis: millis, Stdin: cmd.Stdin != nil})
+	described := guestwire.Start{Args: cmd.Args, Env: cmd.Env, Dir: cmd.Dir, TimeoutMillis: millis, Stdin: cmd.Stdin != nil}
+	if terminal := cmd.Terminal; terminal != nil {
+		described.Terminal = &guestwire.Size{Rows: cmp.Or(terminal.Size.Rows, 24), Columns: cmp.Or(terminal.Size.Columns, 80)}
+	}
+	start, err := json.Marshal(described)
 	if len(start) >= guestwire.MaxFrame {
 		return nil, fmt.Errorf("the command is over %d MiB; upload it as a file", guestwire.MaxFrame>>20)
 	}
 	return start, err
 }
 
-func (s *Sandbox) dialExec(ctx context.Context) (*guestwire.Conn, error) {
-	ws, resp, err := websocket.Dial(ctx, routerconn.BaseURL+guestwire.ExecPath, &websocket.DialOptions{HTTPClient: s.client.router, HTTPHeader: s.header(ctx)})
-	if err == nil {
-		return guestwire.NewConn(ws), nil
+func sendSizes(ctx context.Context, conn *guestwire.Conn, sizes <-chan TerminalSize) {
+	for {
+		select {
+		case size, open := <-sizes:
+			if !open {
+				return
+			}
+			_ = conn.SendJSON(ctx, guestwire.KindResize, guestwire.Size(size)) // receiveOutput sees a failure.
+		case <-ctx.Done():
+			return
+		}
 	}
-	if resp != nil && resp.StatusCode != http.StatusSwitchingProtocols {
-		return nil, refusal(resp)
-	}
-	return nil, withoutURL(err)
 }
 
 // sendInput reports only stdin's own failure; receiveOutput sees the connection's.
@@ -145,7 +171,10 @@ func sendInput(ctx context.Context, conn *guestwire.Conn, stdin io.Reader, windo
 	return nil
 }
 
-func receiveOutput(ctx context.Context, conn *guestwire.Conn, cmd Command, window <-chan struct{}) (Result, error) {
+// progress counts the bytes of output that have been passed on or skipped.
+type progress struct{ offset, skipped int64 }
+
+func receiveOutput(ctx context.Context, conn *guestwire.Conn, cmd Command, window <-chan struct{}, seen *progress) (Result, error) {
 	for {
 		kind, payload, err := conn.Receive(ctx)
 		if err != nil {
@@ -154,9 +183,12 @@ func receiveOutput(ctx context.Context, conn *guestwire.Conn, cmd Command, windo
 		var to io.Writer
 		switch kind {
 		case guestwire.KindStdout:
-			to = cmd.Stdout
+			to, seen.offset = cmd.Stdout, seen.offset+int64(len(payload))
 		case guestwire.KindStderr:
-			to = cmd.Stderr
+			to, seen.offset = cmd.Stderr, seen.offset+int64(len(payload))
+		case guestwire.KindSkipped:
+			bytes, _ := strconv.ParseInt(string(payload), 10, 64)
+			seen.offset, seen.skipped = seen.offset+bytes, seen.skipped+bytes
 		case guestwire.KindStdinAck:
 			select {
 			case <-window:
@@ -178,6 +210,10 @@ func decodeExit(payload []byte) (Result, error) {
 	if err := json.Unmarshal(payload, &exit); err != nil {
 		return Result{}, fmt.Errorf("%w: %w", ErrConnectionLost, err)
 	}
+	return resultOf(exit)
+}
+
+func resultOf(exit guestwire.Exit) (Result, error) {
 	if exit.Error != "" {
 		return Result{}, &StartError{ExitCode: exit.Code, Message: exit.Error}
 	}

@@ -6,16 +6,30 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"time"
 
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/routerconn"
 )
+
+// FileInfo is an entry of a folder in a sandbox.
+type FileInfo struct {
+	Name    string
+	Size    int64
+	IsDir   bool
+	ModTime time.Time
+}
+
+func pathQuery(path string) url.Values { return url.Values{guestwire.FileParam: {path}} }
 
 // Upload streams content to a file, creating its parent folders. The path is
 // relative to the work folder, or absolute and inside it. The file appears, or
 // is replaced, only once all of it has arrived.
 func (s *Sandbox) Upload(ctx context.Context, path string, content io.Reader) error {
-	body, err := s.fileRequest(ctx, http.MethodPut, path, io.NopCloser(content))
+	return s.put(ctx, guestwire.FilePath, path, content)
+}
+
+func (s *Sandbox) put(ctx context.Context, route, path string, content io.Reader) error {
+	body, err := s.call(ctx, http.MethodPut, route, pathQuery(path), io.NopCloser(content))
 	if err != nil {
 		return fmt.Errorf("upload to sandbox %s: %w", s.name, err)
 	}
@@ -26,14 +40,17 @@ func (s *Sandbox) Upload(ctx context.Context, path string, content io.Reader) er
 
 // Download streams a file to w. The path is read as in Upload.
 func (s *Sandbox) Download(ctx context.Context, path string, w io.Writer) error {
-	var body io.ReadCloser
-	err := retry(ctx, isTransient, func() (err error) {
-		body, err = s.fileRequest(ctx, http.MethodGet, path, nil)
+	return s.fetch(ctx, guestwire.FilePath, path, func(body io.Reader) error {
+		_, err := io.Copy(w, body)
 		return err
 	})
+}
+
+func (s *Sandbox) fetch(ctx context.Context, route, path string, read func(io.Reader) error) error {
+	body, err := s.get(ctx, route, pathQuery(path))
 	if err == nil {
 		defer body.Close()
-		_, err = io.Copy(w, body)
+		err = read(body)
 	}
 	if err != nil {
 		return fmt.Errorf("download from sandbox %s: %w", s.name, err)
@@ -41,20 +58,15 @@ func (s *Sandbox) Download(ctx context.Context, path string, w io.Writer) error 
 	return nil
 }
 
-func (s *Sandbox) fileRequest(ctx context.Context, method, path string, content io.Reader) (io.ReadCloser, error) {
-	query := url.Values{guestwire.FileParam: {path}}
-	req, err := http.NewRequestWithContext(ctx, method, routerconn.BaseURL+guestwire.FilePath+"?"+query.Encode(), content)
+// ReadDir lists a folder in name order. The path is read as in Upload.
+func (s *Sandbox) ReadDir(ctx context.Context, path string) ([]FileInfo, error) {
+	entries, err := decode[[]guestwire.FileInfo](s.get(ctx, guestwire.ListPath, pathQuery(path)))
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("list a folder of sandbox %s: %w", s.name, err)
 	}
-	req.Header = s.header(ctx)
-	resp, err := s.client.router.Do(req)
-	if err != nil {
-		return nil, withoutURL(err)
+	infos := make([]FileInfo, len(entries))
+	for i, entry := range entries {
+		infos[i] = FileInfo{entry.Name, entry.Size, entry.Type == "directory", time.UnixMicro(int64(entry.ModTime * 1e6))}
 	}
-	if resp.StatusCode != http.StatusOK {
-		defer resp.Body.Close()
-		return nil, refusal(resp)
-	}
-	return resp.Body, nil
+	return infos, nil
 }

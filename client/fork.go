@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -30,6 +31,8 @@ type ForkOptions struct {
 	Namespace string
 	// Snapshot names a SandboxSnapshot.
 	Snapshot string
+	// Lease is as in ClaimOptions. A fork of a Sandbox that had no claim has none.
+	Lease time.Duration
 	// Progress, if set, is called whenever a fork's reason for waiting changes. Forks call it concurrently.
 	Progress func(ClaimStatus)
 }
@@ -50,7 +53,7 @@ func (c *Client) ForkMany(ctx context.Context, opts ForkOptions, n int) ([]*Sand
 	if opts.Snapshot == "" {
 		return nil, errors.New("ForkOptions.Snapshot must name a SandboxSnapshot")
 	}
-	if err := checkForkCount(n); err != nil {
+	if err := cmp.Or(checkForkCount(n), checkLease(opts.Lease)); err != nil {
 		return nil, err
 	}
 	ctx, cancel := withDefaultDeadline(ctx)
@@ -65,11 +68,11 @@ func (c *Client) ForkMany(ctx context.Context, opts ForkOptions, n int) ([]*Sand
 	if err != nil {
 		return nil, &ForkError{Namespace: namespace, Snapshot: opts.Snapshot, Err: err}
 	}
-	return c.startForks(ctx, snapshot, n, opts.Progress)
+	return c.startForks(ctx, snapshot, n, Sandbox{lease: opts.Lease}, opts.Progress)
 }
 
 // Fork starts n copies of the sandbox as it is now, through a snapshot that it deletes
-// afterwards. It returns all of them or none, and the caller must Release each. It
+// afterwards. They get the same lease, which for a sandbox from Attach is none. It returns all of them or none, and the caller must Release each. It
 // waits for three minutes if ctx has no deadline, and fails as Snapshot and Client.Fork do.
 func (s *Sandbox) Fork(ctx context.Context, n int) ([]*Sandbox, error) {
 	if err := checkForkCount(n); err != nil {
@@ -83,7 +86,7 @@ func (s *Sandbox) Fork(ctx context.Context, n int) ([]*Sandbox, error) {
 	}
 	// If this fails, the snapshot still goes with its owner. That is no reason to give up the forks.
 	defer func() { _ = s.client.snapshots.delete(ctx, s.namespace, snapshot.Name) }()
-	return s.client.startForks(ctx, snapshot, n, nil)
+	return s.client.startForks(ctx, snapshot, n, *s, nil)
 }
 
 func checkForkCount(n int) error {
@@ -93,7 +96,8 @@ func checkForkCount(n int) error {
 	return nil
 }
 
-func (c *Client) startForks(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, n int, progress func(ClaimStatus)) ([]*Sandbox, error) {
+// startForks gives each fork the lease and TTL of like.
+func (c *Client) startForks(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, n int, like Sandbox, progress func(ClaimStatus)) ([]*Sandbox, error) {
 	if snapshot.Status.Origin.Fork == nil {
 		return nil, &ForkError{Namespace: snapshot.Namespace, Snapshot: snapshot.Name, Status: ClaimStatus{
 			Reason: api.ReasonSnapshotUnavailable, Message: "it holds a sleeping sandbox, for that sandbox alone; fork the sandbox instead",
@@ -105,7 +109,7 @@ func (c *Client) startForks(ctx context.Context, snapshot *v1alpha1.SandboxSnaps
 	for i := range forks {
 		group.Go(func() (err error) {
 			wait := forkWait{readyWait{progress: progress}}
-			if forks[i], err = c.startFork(ctx, snapshot, &wait); err == nil {
+			if forks[i], err = c.startFork(ctx, snapshot, like, &wait); err == nil {
 				return nil
 			}
 			if errors.Is(err, errFinalStatus) {
@@ -121,7 +125,7 @@ func (c *Client) startForks(ctx context.Context, snapshot *v1alpha1.SandboxSnaps
 }
 
 // startFork returns a sandbox even with an error, if there may be something to release.
-func (c *Client) startFork(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, wait *forkWait) (*Sandbox, error) {
+func (c *Client) startFork(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, like Sandbox, wait *forkWait) (*Sandbox, error) {
 	source := snapshot.Status.Origin.Fork
 	named := metav1.ObjectMeta{
 		Namespace: snapshot.Namespace, Name: "fork-" + rand.String(12),
@@ -133,21 +137,21 @@ func (c *Client) startFork(ctx context.Context, snapshot *v1alpha1.SandboxSnapsh
 	named.Annotations[api.AnnotationSnapshot] = snapshot.Name
 	tracing.Annotate(ctx, &named)
 
-	fork := &Sandbox{client: c, namespace: named.Namespace, name: named.Name}
+	fork := &Sandbox{client: c, namespace: named.Namespace, name: named.Name, lease: like.lease, ttl: like.ttl}
 	var created bool
 	var err error
 	if source.Claimed {
 		fork.claim = named.Name
 		claim := &extensions.SandboxClaim{ObjectMeta: named}
 		claim.Spec.SandboxTemplateRef.Name = source.Annotations[api.AnnotationTemplate]
-		created, err = createAndFollow(ctx, c.claims, claim, func(now *extensions.SandboxClaim) (bool, error) {
+		created, err = followCreated(ctx, c.claims, claim, c.createClaim(ctx, claim, like.lease, like.ttl), func(now *extensions.SandboxClaim) (bool, error) {
 			fork.name = now.Status.Sandbox.Name
 			return wait.observe(now.Status.Conditions)
 		})
 	} else {
 		sandbox := &agents.Sandbox{ObjectMeta: named}
 		sandbox.Spec.PodTemplate = *source.PodTemplate.DeepCopy() // The reply is decoded into it.
-		created, err = createAndFollow(ctx, c.sandboxes, sandbox, func(now *agents.Sandbox) (bool, error) { return wait.observe(now.Status.Conditions) })
+		created, err = followCreated(ctx, c.sandboxes, sandbox, c.sandboxes.create(ctx, sandbox), func(now *agents.Sandbox) (bool, error) { return wait.observe(now.Status.Conditions) })
 	}
 	if !created {
 		return nil, err
@@ -155,9 +159,9 @@ func (c *Client) startFork(ctx context.Context, snapshot *v1alpha1.SandboxSnapsh
 	return fork, err
 }
 
-func createAndFollow[T object](ctx context.Context, r resource[T], created T, observe func(T) (bool, error)) (mayExist bool, err error) {
-	if err := r.create(ctx, created); err != nil {
-		return mayHaveSucceeded(err), err
+func followCreated[T object](ctx context.Context, r resource[T], created T, createErr error, observe func(T) (bool, error)) (mayExist bool, err error) {
+	if createErr != nil {
+		return mayHaveSucceeded(createErr), createErr
 	}
 	return true, r.follow(ctx, created.GetNamespace(), created.GetName(), created.GetResourceVersion(), observe)
 }

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -32,7 +34,7 @@ type resource[T object] struct {
 }
 
 func (r resource[T]) request(method, namespace string) *rest.Request {
-	return r.kube.Verb(method).Namespace(namespace).Resource(r.plural)
+	return r.kube.Verb(method).NamespaceIfScoped(namespace, namespace != "").Resource(r.plural)
 }
 
 func (r resource[T]) get(ctx context.Context, namespace, name string) (T, error) {
@@ -59,12 +61,19 @@ func (r resource[T]) create(ctx context.Context, created T) error {
 	return err
 }
 
+func (r resource[T]) patch(ctx context.Context, namespace, name, patch string, subresource ...string) error {
+	return r.request(http.MethodPatch, namespace).Name(name).SubResource(subresource...).
+		SetHeader("Content-Type", string(types.MergePatchType)).Body([]byte(patch)).Do(ctx).Error()
+}
+
 // delete works even if ctx has ended, and takes an object that has gone for a success.
 func (r resource[T]) delete(ctx context.Context, namespace, name string) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), deleteTimeout)
 	defer cancel()
 	err := retry(ctx, mayHaveSucceeded, func() error { return r.request(http.MethodDelete, namespace).Name(name).Do(ctx).Error() })
-	if err != nil && !apierrors.IsNotFound(err) {
+	if apierrors.IsForbidden(err) {
+		return fmt.Errorf("delete the %s: %w", r.noun, err)
+	} else if err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("delete the %s (try `kubectl -n %s delete %s %s`): %w", r.noun, namespace, r.plural, name, err)
 	}
 	return nil

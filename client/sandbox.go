@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/paddock-sandbox/paddock/internal/routerwire"
@@ -20,6 +22,8 @@ type Sandbox struct {
 	name      string
 	claim     string
 	claimSpan trace.SpanContext
+	// lease and ttl are what its forks get.
+	lease, ttl time.Duration
 }
 
 // Name is the name of the Sandbox object and of its pod.
@@ -41,6 +45,7 @@ func (s *Sandbox) Release(ctx context.Context) error {
 	if s.claim == "" {
 		return s.client.sandboxes.delete(ctx, s.namespace, s.name)
 	}
+	s.client.leases.drop(types.NamespacedName{Namespace: s.namespace, Name: s.claim})
 	return s.client.claims.delete(ctx, s.namespace, s.claim)
 }
 

@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
@@ -101,10 +99,7 @@ func (s *Sandbox) scale(ctx context.Context, replicas int) error {
 }
 
 func (s *Sandbox) patch(ctx context.Context, patch string, subresource ...string) error {
-	return retry(ctx, mayHaveSucceeded, func() error {
-		return s.client.sandboxes.request(http.MethodPatch, s.namespace).Name(s.name).SubResource(subresource...).
-			SetHeader("Content-Type", string(types.MergePatchType)).Body([]byte(patch)).Do(ctx).Error()
-	})
+	return retry(ctx, mayHaveSucceeded, func() error { return s.client.sandboxes.patch(ctx, s.namespace, s.name, patch, subresource...) })
 }
 
 // currentCondition is nil unless the controller set it for the present spec.

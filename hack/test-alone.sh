@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs one package under test/ that changes the release, on a lab of its own. Further arguments go to go test.
+# Runs one package under test/ on a lab of its own. Further arguments go to go test.
 set -euo pipefail
 
 export LAB=$1 KUBECONFIG=$PWD/.lab-$1/kubeconfig PATH=$PWD/.lab-$1/bin:$PATH PADDOCK_LAB_TESTS=1

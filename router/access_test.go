@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
 	"github.com/paddock-sandbox/paddock/internal/routerwire"
 )
 
@@ -187,7 +188,7 @@ func TestTrustedGateways(t *testing.T) {
 	edge.pod("sandbox", "127.0.3.4", gateway, of(edge.sandbox("sandbox")))
 	r := startReplica(t, "--trusted-gateway="+edge.name+"/gateway", "--trusted-gateway=elsewhere/gateway")
 	r.port = listen(t, "127.0.0.1:0", func(w http.ResponseWriter, req *http.Request) {
-		fmt.Fprint(w, req.Header.Get(routerwire.HeaderCallerVia), " ", req.Header.Get(routerwire.HeaderCaller))
+		fmt.Fprint(w, req.Header.Get(guestwire.HeaderCallerVia), " ", req.Header.Get(guestwire.HeaderCaller))
 	})
 	r.expect(call{in: open, name: "box", from: "127.0.3.1"}, "gateway "+user)
 	r.expect(call{in: open, name: "spare", from: "127.0.3.1"}, "403 Unclaimed")

@@ -14,7 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
 )
 
 type auditLine struct {
@@ -43,7 +43,7 @@ func TestEveryRequestLeavesOneAuditLine(t *testing.T) {
 	r := startReplica(t)
 	r.port = listen(t, "127.0.0.1:0", func(w http.ResponseWriter, req *http.Request) {
 		w.WriteHeader(http.StatusAccepted)
-		fmt.Fprint(w, req.Header.Get(routerwire.HeaderCallerVia), " ", req.Header.Get(routerwire.HeaderCaller), req.Header.Get("Authorization"), ".")
+		fmt.Fprint(w, req.Header.Get(guestwire.HeaderCallerVia), " ", req.Header.Get(guestwire.HeaderCaller), req.Header.Get("Authorization"), ".")
 		if req.URL.Path == "/stream" {
 			w.(http.Flusher).Flush()
 			<-req.Context().Done()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 
 	"github.com/coder/websocket"
 )
@@ -14,14 +15,16 @@ type Kind byte
 // The caller opens with KindStart and hangs up after KindExit. Hanging up any
 // earlier kills the command.
 const (
-	KindStart     Kind = 1 // caller: a Start, as JSON
-	KindStdin     Kind = 2 // caller: at most MaxChunk bytes
-	KindStdinEOF  Kind = 3 // caller
-	KindStdinAck  Kind = 4 // guest: one KindStdin frame has left the window
-	KindStdout    Kind = 5 // guest: bytes
-	KindStderr    Kind = 6 // guest: bytes
-	KindExit      Kind = 7 // guest: an Exit, as JSON
-	KindKeepAlive Kind = 8 // guest: stops proxies from closing a silent stream
+	KindStart     Kind = 1  // caller: a Start, as JSON
+	KindStdin     Kind = 2  // caller: at most MaxChunk bytes
+	KindStdinEOF  Kind = 3  // caller
+	KindStdinAck  Kind = 4  // guest: one KindStdin frame has left the window
+	KindStdout    Kind = 5  // guest: bytes
+	KindStderr    Kind = 6  // guest: bytes
+	KindExit      Kind = 7  // guest: an Exit, as JSON
+	KindKeepAlive Kind = 8  // guest: stops proxies from closing a silent stream
+	KindResize    Kind = 9  // caller: a Size, as JSON
+	KindSkipped   Kind = 10 // guest: how many bytes of a background process's output are gone, as JSON
 )
 
 const (
@@ -58,6 +61,22 @@ func (c *Conn) SendJSON(ctx context.Context, kind Kind, v any) error {
 		return err
 	}
 	return c.Send(ctx, kind, payload)
+}
+
+// Writer sends each write as one frame.
+func (c *Conn) Writer(ctx context.Context, kind Kind) io.Writer { return frameWriter{ctx, c, kind} }
+
+type frameWriter struct {
+	ctx  context.Context
+	conn *Conn
+	kind Kind
+}
+
+func (f frameWriter) Write(p []byte) (int, error) {
+	if err := f.conn.Send(f.ctx, f.kind, p); err != nil {
+		return 0, err
+	}
+	return len(p), nil
 }
 
 // Receive reads one frame.

@@ -5,6 +5,8 @@
 // skipped gets a route of its own.
 package guestwire
 
+import "time"
+
 const (
 	// Port is where the guest listens unless told otherwise.
 	Port = 8888
@@ -16,6 +18,39 @@ const (
 	// FileParam names. In a query, no proxy on the way will tidy the name.
 	FilePath  = "/paddock/v1/file"
 	FileParam = "path"
+	// FolderPath sends (GET) or takes (PUT) the folder that FileParam names, as a tar archive.
+	FolderPath = "/paddock/v1/folder"
+	// ListPath answers with the FileInfos of the folder that FileParam names.
+	ListPath = "/paddock/v1/list"
+
+	// TerminalPath is ExecPath for a Start that has a Terminal.
+	TerminalPath = "/paddock/v1/terminal"
+
+	// ProcessesPath lists the Records of background processes (GET), or takes a Start and runs it under the name in IDParam (POST).
+	ProcessesPath = "/paddock/v1/processes"
+	// OutputPath is a WebSocket with the output of the process IDParam, from the byte in OffsetParam, and then its KindExit.
+	OutputPath = "/paddock/v1/output"
+	// SignalPath takes a POST, and sends the signal in SignalParam to the group of the process IDParam.
+	SignalPath                        = "/paddock/v1/signal"
+	IDParam, OffsetParam, SignalParam = "id", "offset", "signal"
+
+	// TunnelPath is a WebSocket to the TCP port in PortParam, on the sandbox's loopback. See Conn.Splice.
+	TunnelPath = "/paddock/v1/tunnel"
+	PortParam  = "port"
+
+	// HistoryPath answers with a Record of each recent command.
+	HistoryPath = "/paddock/v1/history"
+
+	// NoSuchCall starts the message with which any release of the guest refuses a route that it lacks.
+	NoSuchCall = "the guest has no call"
+)
+
+// Headers that the router adds for the sandbox. No caller can set them.
+const (
+	// HeaderCaller is the caller's Kubernetes user name, percent-encoded where needed.
+	HeaderCaller = "X-Paddock-Caller"
+	// HeaderCallerVia says how the caller was authenticated.
+	HeaderCallerVia = HeaderCaller + "-Via"
 )
 
 // Error is the body of every HTTP refusal from the guest.
@@ -34,6 +69,36 @@ type Start struct {
 	TimeoutMillis int64 `json:"timeoutMillis,omitempty"`
 	// Stdin says that Stdin frames follow. Otherwise the command reads /dev/null.
 	Stdin bool `json:"stdin,omitempty"`
+	// Terminal gives the command one of this size, for all three streams.
+	Terminal *Size `json:"terminal,omitempty"`
+}
+
+// Size is a terminal's.
+type Size struct {
+	Rows    uint16 `json:"rows"`
+	Columns uint16 `json:"columns"`
+}
+
+// Record is a command that was started.
+type Record struct {
+	// ID is set for a background process.
+	ID string `json:"id,omitempty"`
+	// Args are cut to a length.
+	Args    []string  `json:"args"`
+	Caller  string    `json:"caller,omitempty"`
+	Started time.Time `json:"started"`
+	// Exit is nil while it runs.
+	Exit *Exit `json:"exit,omitempty"`
+}
+
+// FileInfo is an entry of a folder, in agent-sandbox's form.
+type FileInfo struct {
+	Name string `json:"name"`
+	Size int64  `json:"size"`
+	// Type is "file" or "directory".
+	Type string `json:"type"`
+	// ModTime is in seconds since 1970.
+	ModTime float64 `json:"mod_time"`
 }
 
 // Exit says how a command ended.

@@ -18,6 +18,8 @@ type Settings struct {
 	RuntimeKinds        map[string]string
 	Seccomp, FenceCheck bool
 	MemorySleep         bool
+	// DefaultPolicy is a SandboxPolicy's spec, as JSON.
+	DefaultPolicy string
 }
 
 // SettingsOf reads the controller's container.
@@ -36,7 +38,7 @@ func SettingsOf(container corev1.Container) Settings {
 		GuestImage: flags["--guest-image"], GuestPullSecrets: list(flags["--guest-pull-secrets"]),
 		NetworkMode: flags["--network-mode"], DefaultClass: flags["--runtime-class"], RuntimeKinds: map[string]string{},
 		Seccomp: flags["--seccomp"] != "false", FenceCheck: flags["--fence-check"] != "false",
-		MemorySleep: flags["--memory-sleep"] == "true",
+		MemorySleep: flags["--memory-sleep"] == "true", DefaultPolicy: flags["--default-policy"],
 	}
 	for _, entry := range list(flags["--runtime-classes"]) {
 		class, kind, _ := strings.Cut(entry, "=")

@@ -19,14 +19,6 @@ const (
 	HeaderTimeout = "X-Sandbox-Timeout"
 )
 
-// Headers that the router adds for the sandbox. No caller can set them.
-const (
-	// HeaderCaller is the caller's Kubernetes user name, percent-encoded where needed.
-	HeaderCaller = "X-Paddock-Caller"
-	// HeaderCallerVia says how the caller was authenticated.
-	HeaderCallerVia = HeaderCaller + "-Via"
-)
-
 // HeaderError marks a response as the router's own, and holds its Code. The
 // router removes it from what a sandbox sends, so a sandbox cannot forge it.
 const HeaderError = "X-Paddock-Router-Error"

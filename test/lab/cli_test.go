@@ -93,10 +93,3 @@ func TestRunNamesAMissingImage(t *testing.T) {
 	startUntil(t, cmd, cmd.StderrPipe, missing)
 	interruptReleasesClaim(t, cmd, ns)
 }
-
-func TestSleepPageExample(t *testing.T) {
-	labtest.Require(t)
-	if output := labtest.Follow(t, "docs/sleep.md", "Snapshots and forks"); !strings.Contains(output, "original is running, with its memory") {
-		t.Errorf("the example printed:\n%s", output)
-	}
-}

@@ -6,9 +6,10 @@ metadata:
   labels:
     {{- include "paddock.labels" . | nindent 4 }}
 rules:
+  # The Go SDK renews a claim's lease with a patch.
   - apiGroups: [extensions.agents.x-k8s.io]
     resources: [sandboxclaims]
-    verbs: [create, delete, get, list, watch]
+    verbs: [create, delete, get, list, patch, watch]
   - apiGroups: [agents.x-k8s.io]
     resources: [sandboxes]
     verbs: [get, list, watch]

@@ -10,6 +10,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/conformance/internal/fixture"
 	"github.com/paddock-sandbox/paddock/conformance/internal/suite"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
 	"github.com/paddock-sandbox/paddock/internal/routerwire"
 )
 
@@ -58,14 +59,14 @@ var credentialCases = onEachRuntime("Look for a mutating webhook or policy that 
 	Fix:       "Check that the router comes from the same release as this suite.",
 	Run: func(t *suite.T) {
 		route := subject.Get(t).route.With(routerwire.HeaderPort, strconv.Itoa(listenerPort))
-		route = route.As(fixture.TenantToken(t, route.Namespace, "honest")).With(routerwire.HeaderCaller, "forged")
+		route = route.As(fixture.TenantToken(t, route.Namespace, "honest")).With(guestwire.HeaderCaller, "forged")
 		fixture.AwaitRoute(t, route)
 		var told []string
 		for line := range strings.Lines(route.Get(t, "/").Body) {
-			if name, value, _ := strings.Cut(line, ":"); strings.EqualFold(name, routerwire.HeaderCaller) {
+			if name, value, _ := strings.Cut(line, ":"); strings.EqualFold(name, guestwire.HeaderCaller) {
 				told = append(told, strings.TrimSpace(value))
 			}
 		}
-		suite.Equal(t, routerwire.HeaderCaller, strings.Join(told, ", "), "system:serviceaccount:"+route.Namespace+":honest")
+		suite.Equal(t, guestwire.HeaderCaller, strings.Join(told, ", "), "system:serviceaccount:"+route.Namespace+":honest")
 	},
 }})

@@ -7,29 +7,19 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/state"
 )
 
 // maxPools bounds the series that users can cause. The largest pools get them.
 const maxPools = 1000
 
-const (
-	ready, starting, stuck   = "ready", "starting", "stuck"
-	asleep, suspended, ended = "asleep", "suspended", "ended"
-	quarantined              = "quarantined"
-)
-
 var (
-	states = []string{ready, starting, stuck, asleep, suspended, quarantined, ended}
-
 	claimsDesc    = prometheus.NewDesc("paddock_claims", "Claims, by state.", []string{"state"}, nil)
 	sandboxesDesc = prometheus.NewDesc("paddock_sandboxes", "Sandboxes, spares included, by state.", []string{"state"}, nil)
 	// Prometheus uses the label `namespace` for the controller's own.
@@ -74,16 +64,16 @@ func (c Census) Collect(out chan<- prometheus.Metric) {
 
 	claimsIn, sandboxesIn := map[string]int32{}, map[string]int32{}
 	for i := range claims.Items {
-		claimsIn[stateOf(claims.Items[i].Status.Conditions)]++
+		claimsIn[state.Of(claims.Items[i].Status.Conditions)]++
 	}
 	for i := range sandboxes.Items {
 		if sandbox := &sandboxes.Items[i]; role.AliasOf(sandbox) == "" {
-			sandboxesIn[stateOf(sandbox.Status.Conditions)]++
+			sandboxesIn[state.Of(sandbox.Status.Conditions)]++
 		}
 	}
-	for _, state := range states {
-		gauge(claimsDesc, claimsIn[state], state)
-		gauge(sandboxesDesc, sandboxesIn[state], state)
+	for _, name := range state.All {
+		gauge(claimsDesc, claimsIn[name], name)
+		gauge(sandboxesDesc, sandboxesIn[name], name)
 	}
 
 	size := func(pool extensions.SandboxWarmPool) int32 { return ptr.Deref(pool.Spec.Replicas, 1) }
@@ -93,27 +83,5 @@ func (c Census) Collect(out chan<- prometheus.Metric) {
 	for _, pool := range pools.Items[:min(len(pools.Items), maxPools)] {
 		gauge(poolSizeDesc, size(pool), pool.Namespace, pool.Name)
 		gauge(poolReadyDesc, pool.Status.ReadyReplicas, pool.Namespace, pool.Name)
-	}
-}
-
-func stateOf(conditions []metav1.Condition) string {
-	readiness := ptr.Deref(meta.FindStatusCondition(conditions, api.ConditionReady), metav1.Condition{})
-	switch {
-	case readiness.Status == metav1.ConditionTrue:
-		return ready
-	case meta.IsStatusConditionTrue(conditions, api.ConditionStuck):
-		return stuck
-	}
-	switch readiness.Reason {
-	case api.ReasonQuarantined:
-		return quarantined
-	case api.ReasonAsleep:
-		return asleep
-	case api.ReasonSandboxSuspended:
-		return suspended
-	case api.ReasonSandboxExpired, api.ReasonClaimExpired, api.ReasonPodSucceeded, api.ReasonPodFailed, api.ReasonSandboxMissing:
-		return ended
-	default:
-		return starting
 	}
 }

@@ -23,9 +23,13 @@ func newOutput(to io.Writer) (*output, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := &output{childEnd: w, ourEnd: r, copied: make(chan struct{})}
+	return copyOutput(w, r, to), nil
+}
+
+func copyOutput(childEnd, ourEnd *os.File, to io.Writer) *output {
+	o := &output{childEnd: childEnd, ourEnd: ourEnd, copied: make(chan struct{})}
 	go o.pump(to)
-	return o, nil
+	return o
 }
 
 // finish returns once all that the exited command wrote has been copied.

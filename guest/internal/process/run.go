@@ -21,6 +21,9 @@ type Command struct {
 	// Stdin is closed once the command has its own copy. Nil means /dev/null.
 	Stdin          *os.File
 	Stdout, Stderr io.Writer
+	// Started, if set, is called once the process exists. Signals go to its group.
+	Started func()
+	Signals <-chan syscall.Signal
 }
 
 // Run runs cmd in a process group of its own and returns when its first process
@@ -46,15 +49,15 @@ func (s *Supervisor) Run(ctx context.Context, cmd Command) guestwire.Exit {
 	}
 	defer stderr.finish()
 
-	child, err := s.startCommand(cmd, stdout.childEnd, stderr.childEnd)
+	child, err := s.startCommand(cmd, cmd.Stdin, stdout.childEnd, stderr.childEnd, false)
+	_ = cmd.Stdin.Close()
 	if err != nil {
 		return StartFailure(err)
 	}
-	return await(ctx, child, cmd.Timeout)
+	return await(ctx, child, cmd)
 }
 
-func (s *Supervisor) startCommand(cmd Command, stdout, stderr *os.File) (*Child, error) {
-	defer cmd.Stdin.Close()
+func (s *Supervisor) startCommand(cmd Command, stdin, stdout, stderr *os.File, inTerminal bool) (*Child, error) {
 	if len(cmd.Args) == 0 {
 		return nil, errors.New("the command is empty")
 	}
@@ -69,26 +72,33 @@ func (s *Supervisor) startCommand(cmd Command, stdout, stderr *os.File) (*Child,
 	return s.start(cmd.Args, &syscall.ProcAttr{
 		Dir:   cmd.Dir,
 		Env:   env,
-		Files: []uintptr{cmd.Stdin.Fd(), stdout.Fd(), stderr.Fd()},
-		Sys:   &syscall.SysProcAttr{Setsid: true},
+		Files: []uintptr{stdin.Fd(), stdout.Fd(), stderr.Fd()},
+		Sys:   &syscall.SysProcAttr{Setsid: true, Setctty: inTerminal},
 	})
 }
 
-func await(ctx context.Context, child *Child, timeout time.Duration) guestwire.Exit {
-	var expired <-chan time.Time
-	if timeout > 0 {
-		expired = time.After(timeout)
+func await(ctx context.Context, child *Child, cmd Command) guestwire.Exit {
+	if cmd.Started != nil {
+		cmd.Started()
 	}
-	select {
-	case exit := <-child.exited:
-		return exit
-	case <-ctx.Done():
-		child.Signal(syscall.SIGKILL)
-		return <-child.exited
-	case <-expired:
-		child.Signal(syscall.SIGKILL)
-		exit := <-child.exited
-		exit.Code, exit.TimedOut = guestwire.CodeTimedOut, true
-		return exit
+	var expired <-chan time.Time
+	if cmd.Timeout > 0 {
+		expired = time.After(cmd.Timeout)
+	}
+	for {
+		select {
+		case exit := <-child.exited:
+			return exit
+		case sig := <-cmd.Signals:
+			child.Signal(sig)
+		case <-ctx.Done():
+			child.Signal(syscall.SIGKILL)
+			return <-child.exited
+		case <-expired:
+			child.Signal(syscall.SIGKILL)
+			exit := <-child.exited
+			exit.Code, exit.TimedOut = guestwire.CodeTimedOut, true
+			return exit
+		}
 	}
 }

@@ -59,7 +59,9 @@ func (s *server) execute(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	var stdout, stderr cappedText
+	entry := s.journal.Begin("", callerOf(r), args)
 	exit := s.processes.Run(r.Context(), process.Command{Args: args, Dir: s.files.Dir(), Timeout: timeout, Stdout: &stdout, Stderr: &stderr})
+	entry.End(exit)
 	response := executeResponse{
 		Stdout: stdout.String(), Stderr: stderr.String(),
 		ExitCode: exit.Code, TimedOut: exit.TimedOut, Truncated: stdout.cut || stderr.cut,

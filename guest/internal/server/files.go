@@ -1,6 +1,7 @@
 package server
 
 import (
+	"archive/tar"
 	"cmp"
 	"errors"
 	"fmt"
@@ -10,6 +11,8 @@ import (
 	"net/http"
 	"strings"
 	"syscall"
+
+	"github.com/paddock-sandbox/paddock/internal/tarball"
 
 	"github.com/paddock-sandbox/paddock/guest/internal/workspace"
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
@@ -24,6 +27,9 @@ func rootedName(path string) string {
 // absolute, and the workspace refuses it.
 func (s *server) localName(r *http.Request) string {
 	path := r.URL.Query().Get(guestwire.FileParam)
+	if path == s.files.Dir() {
+		return "."
+	}
 	if inside, ok := strings.CutPrefix(path, strings.TrimSuffix(s.files.Dir(), "/")+"/"); ok {
 		return rootedName(inside)
 	}
@@ -69,22 +75,15 @@ func (s *server) download(w http.ResponseWriter, r *http.Request, name string) {
 	http.ServeContent(w, r, "", info.ModTime(), file)
 }
 
-type listEntry struct {
-	Name    string  `json:"name"`
-	Size    int64   `json:"size"`
-	Type    string  `json:"type"`
-	ModTime float64 `json:"mod_time"`
-}
-
 func (s *server) list(w http.ResponseWriter, name string) {
 	infos, err := s.files.List(name)
 	if err != nil {
 		refuse(w, statusOf(err), "cannot list %q: %v", name, err)
 		return
 	}
-	entries := make([]listEntry, len(infos))
+	entries := make([]guestwire.FileInfo, len(infos))
 	for i, info := range infos {
-		entries[i] = listEntry{Name: info.Name(), Size: info.Size(), Type: "file", ModTime: float64(info.ModTime().UnixMicro()) / 1e6}
+		entries[i] = guestwire.FileInfo{Name: info.Name(), Size: info.Size(), Type: "file", ModTime: float64(info.ModTime().UnixMicro()) / 1e6}
 		if info.IsDir() {
 			entries[i].Type = "directory"
 		}
@@ -114,11 +113,11 @@ func statusOf(err error) int {
 		return false
 	}
 	switch {
-	case is(workspace.ErrOutside, fs.ErrPermission, syscall.EROFS):
+	case is(workspace.ErrOutside, tarball.ErrUnsafe, fs.ErrPermission, syscall.EROFS):
 		return http.StatusForbidden
 	case is(fs.ErrNotExist, workspace.ErrNotFile, syscall.ENOTDIR, syscall.ELOOP, syscall.ENXIO):
 		return http.StatusNotFound
-	case is(workspace.ErrTooLarge, io.ErrUnexpectedEOF, syscall.EINVAL, syscall.ENAMETOOLONG):
+	case is(workspace.ErrTooLarge, tar.ErrHeader, fs.ErrExist, io.ErrUnexpectedEOF, syscall.EINVAL, syscall.ENAMETOOLONG):
 		return http.StatusBadRequest
 	case is(syscall.ENOSPC, syscall.EDQUOT):
 		return http.StatusInsufficientStorage

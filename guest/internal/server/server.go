@@ -3,11 +3,14 @@
 package server
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/guest/internal/journal"
 	"github.com/paddock-sandbox/paddock/guest/internal/process"
 	"github.com/paddock-sandbox/paddock/guest/internal/workspace"
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
@@ -19,6 +22,8 @@ type server struct {
 	processes *process.Supervisor
 	files     *workspace.Workspace
 	running   chan struct{} // one token for each running command
+	jobs      jobs
+	journal   journal.Journal
 }
 
 // New returns the handler for every route.
@@ -36,12 +41,30 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.limitCommands(w, r, s.execute)
 	case "POST /upload":
 		s.upload(w, r)
-	case "GET " + guestwire.ExecPath:
+	case "GET " + guestwire.ExecPath, "GET " + guestwire.TerminalPath:
 		s.limitCommands(w, r, s.stream)
 	case "GET " + guestwire.FilePath:
 		s.download(w, r, s.localName(r))
 	case "PUT " + guestwire.FilePath:
 		s.store(w, s.localName(r), r.Body)
+	case "GET " + guestwire.FolderPath:
+		s.sendFolder(w, s.localName(r))
+	case "PUT " + guestwire.FolderPath:
+		s.takeFolder(w, s.localName(r), r.Body)
+	case "GET " + guestwire.ListPath:
+		s.list(w, s.localName(r))
+	case "POST " + guestwire.ProcessesPath:
+		s.startJob(w, r)
+	case "GET " + guestwire.ProcessesPath:
+		s.listJobs(w)
+	case "GET " + guestwire.OutputPath:
+		s.withJob(w, r, followJob)
+	case "POST " + guestwire.SignalPath:
+		s.withJob(w, r, signalJob)
+	case "GET " + guestwire.TunnelPath:
+		s.tunnel(w, r)
+	case "GET " + guestwire.HistoryPath:
+		reply(w, http.StatusOK, s.journal.Records())
 	default:
 		s.routeByPrefix(w, r)
 	}
@@ -57,7 +80,7 @@ func (s *server) routeByPrefix(w http.ResponseWriter, r *http.Request) {
 	case "GET exists":
 		s.exists(w, path)
 	default:
-		refuse(w, http.StatusNotFound, "the guest has no call %s %q", r.Method, r.URL.Path)
+		refuse(w, http.StatusNotFound, guestwire.NoSuchCall+" %s %q", r.Method, r.URL.Path)
 	}
 }
 
@@ -69,6 +92,13 @@ func (s *server) limitCommands(w http.ResponseWriter, r *http.Request, run http.
 	default:
 		refuse(w, http.StatusTooManyRequests, "%d commands are already running; wait for one to end", maxCommands)
 	}
+}
+
+// callerOf returns the user's name or, for a caller who has none, the way that the router let them in.
+func callerOf(r *http.Request) string {
+	name, _ := url.PathUnescape(r.Header.Get(guestwire.HeaderCaller))
+	name = cmp.Or(name, r.Header.Get(guestwire.HeaderCallerVia))
+	return strings.Clone(name[:min(len(name), 256)])
 }
 
 func reply(w http.ResponseWriter, status int, body any) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -32,10 +33,14 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request) {
 	defer callerLeft()
 
 	start, startErr := receiveStart(ctx, conn)
+	var terminal *process.Terminal
+	if startErr == nil && start.Terminal != nil {
+		terminal, startErr = process.NewTerminal(*start.Terminal)
+	}
 	input := make(chan []byte, guestwire.StdinWindow)
 	go func() {
 		defer callerLeft()
-		receiveInput(ctx, conn, input)
+		receiveInput(ctx, conn, input, terminal)
 	}()
 	go keepAlive(ctx, conn)
 
@@ -43,12 +48,11 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request) {
 	if startErr != nil {
 		exit = process.StartFailure(startErr)
 	} else {
-		exit = s.runStreamed(ctx, conn, start, input)
+		entry := s.journal.Begin("", callerOf(r), start.Args)
+		exit = s.runStreamed(ctx, conn, start, input, terminal)
+		entry.End(exit)
 	}
-	if conn.SendJSON(ctx, guestwire.KindExit, exit) == nil {
-		// Closing first could reset the connection under output still on its way.
-		<-ctx.Done()
-	}
+	sendExit(ctx, conn, exit)
 }
 
 func receiveStart(ctx context.Context, conn *guestwire.Conn) (guestwire.Start, error) {
@@ -66,17 +70,32 @@ func receiveStart(ctx context.Context, conn *guestwire.Conn) (guestwire.Start, e
 	return start, err
 }
 
-func (s *server) runStreamed(ctx context.Context, conn *guestwire.Conn, start guestwire.Start, input <-chan []byte) guestwire.Exit {
+func sendExit(ctx context.Context, conn *guestwire.Conn, exit guestwire.Exit) {
+	if conn.SendJSON(ctx, guestwire.KindExit, exit) == nil {
+		// Closing first could reset the connection under output still on its way.
+		<-ctx.Done()
+	}
+}
+
+func (s *server) commandOf(start guestwire.Start) process.Command {
 	cmd := process.Command{
 		Args:    start.Args,
 		Env:     start.Env,
 		Dir:     start.Dir,
 		Timeout: time.Duration(min(start.TimeoutMillis, longestTimeout.Milliseconds())) * time.Millisecond,
-		Stdout:  frameWriter{ctx, conn, guestwire.KindStdout},
-		Stderr:  frameWriter{ctx, conn, guestwire.KindStderr},
 	}
 	if !filepath.IsAbs(cmd.Dir) {
 		cmd.Dir = filepath.Join(s.files.Dir(), cmd.Dir)
+	}
+	return cmd
+}
+
+func (s *server) runStreamed(ctx context.Context, conn *guestwire.Conn, start guestwire.Start, input <-chan []byte, terminal *process.Terminal) guestwire.Exit {
+	cmd := s.commandOf(start)
+	cmd.Stdout, cmd.Stderr = conn.Writer(ctx, guestwire.KindStdout), conn.Writer(ctx, guestwire.KindStderr)
+	if terminal != nil {
+		go feedInput(ctx, conn, input, terminal)
+		return s.processes.RunInTerminal(ctx, cmd, terminal)
 	}
 	if start.Stdin {
 		childEnd, ourEnd, err := os.Pipe()
@@ -91,7 +110,7 @@ func (s *server) runStreamed(ctx context.Context, conn *guestwire.Conn, start gu
 }
 
 // receiveInput queues stdin until the caller leaves or breaks the protocol.
-func receiveInput(ctx context.Context, conn *guestwire.Conn, input chan<- []byte) {
+func receiveInput(ctx context.Context, conn *guestwire.Conn, input chan<- []byte, terminal *process.Terminal) {
 	endInput := func() {
 		if input != nil {
 			close(input)
@@ -104,6 +123,11 @@ func receiveInput(ctx context.Context, conn *guestwire.Conn, input chan<- []byte
 			return
 		}
 		switch kind {
+		case guestwire.KindResize:
+			var size guestwire.Size
+			if terminal != nil && json.Unmarshal(payload, &size) == nil {
+				terminal.Resize(size)
+			}
 		case guestwire.KindStdinEOF:
 			endInput()
 		case guestwire.KindStdin:
@@ -121,7 +145,7 @@ func receiveInput(ctx context.Context, conn *guestwire.Conn, input chan<- []byte
 
 // feedInput closes stdin only at the caller's word. If the caller just leaves,
 // the command is killed without taking half its input for the whole.
-func feedInput(ctx context.Context, conn *guestwire.Conn, input <-chan []byte, stdin *os.File) {
+func feedInput(ctx context.Context, conn *guestwire.Conn, input <-chan []byte, stdin io.WriteCloser) {
 	for {
 		select {
 		case <-ctx.Done():
@@ -148,17 +172,4 @@ func keepAlive(ctx context.Context, conn *guestwire.Conn) {
 			_ = conn.Send(ctx, guestwire.KindKeepAlive, nil)
 		}
 	}
-}
-
-type frameWriter struct {
-	ctx  context.Context
-	conn *guestwire.Conn
-	kind guestwire.Kind
-}
-
-func (f frameWriter) Write(p []byte) (int, error) {
-	if err := f.conn.Send(f.ctx, f.kind, p); err != nil {
-		return 0, err
-	}
-	return len(p), nil
 }

@@ -86,6 +86,25 @@ func (w *Workspace) OpenFile(name string) (*os.File, fs.FileInfo, error) {
 	return file, info, nil
 }
 
+// OpenFolder returns a folder as a root of its own. With create, it makes the folder and its parents first.
+func (w *Workspace) OpenFolder(name string, create bool) (*os.Root, error) {
+	name, err := w.resolve(name)
+	if err != nil {
+		return nil, err
+	}
+	if create {
+		if err := w.root.MkdirAll(name, 0o755); err != nil {
+			return nil, w.explain(err)
+		}
+	}
+	// Opening a named pipe would wait for a writer.
+	if info, err := w.root.Stat(name); err == nil && !info.IsDir() {
+		return nil, syscall.ENOTDIR
+	}
+	root, err := w.root.OpenRoot(name)
+	return root, w.explain(err)
+}
+
 // List describes a folder's entries in name order. A link is described by its
 // target if that is inside the work folder.
 func (w *Workspace) List(name string) ([]fs.FileInfo, error) {

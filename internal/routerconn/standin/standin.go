@@ -35,6 +35,8 @@ type Stand struct {
 	Namespace  string
 	// API passes requests to the real API server, and serves port-forwards itself.
 	API *httptest.Server
+	// Mux takes further routes for API.
+	Mux *http.ServeMux
 	// Router passes requests for any sandbox in Namespace to Guest.
 	Router *httptest.Server
 	Guest  *guesttest.Guest
@@ -78,7 +80,7 @@ func Start(t testing.TB, cluster *testenv.Cluster, namespace string) *Stand {
 	api := http.NewServeMux()
 	api.Handle("/", proxyTo(t, cluster.Config.Host, admin))
 	api.Handle("/api/v1/namespaces/"+routerconn.DefaultNamespace+"/pods/ready/portforward", portForwardTo(s.Router.Listener.Addr().String()))
-	s.API = serve(t, api)
+	s.API, s.Mux = serve(t, api), api
 
 	s.Config, s.Kubeconfig = &rest.Config{Host: s.API.URL}, filepath.Join(t.TempDir(), "kubeconfig")
 	must(t, clientcmd.WriteToFile(clientcmdapi.Config{

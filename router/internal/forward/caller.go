@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
 )
 
 // nameCaller runs after hop-by-hop headers are removed, so Connection cannot remove these.
@@ -15,15 +15,15 @@ func nameCaller(h http.Header, caller, via string) {
 			delete(h, name)
 		}
 	}
-	h[routerwire.HeaderCallerVia] = []string{via}
+	h[guestwire.HeaderCallerVia] = []string{via}
 	if caller != "" {
-		h[routerwire.HeaderCaller] = []string{escapeName(caller)}
+		h[guestwire.HeaderCaller] = []string{escapeName(caller)}
 	}
 }
 
 // resemblesCallerHeader takes any punctuation for a hyphen, as CGI, WSGI and PHP may.
 func resemblesCallerHeader(name string) bool {
-	const want = routerwire.HeaderCaller
+	const want = guestwire.HeaderCaller
 	if len(name) < len(want) {
 		return false
 	}

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/json"
 	"errors"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -61,9 +62,7 @@ func Follow(t *testing.T, page, heading string, env ...string) (output string) {
 		t.Fatalf("%s has no commands under %q", page, heading)
 	}
 	for _, block := range blocks {
-		shell := exec.Command("bash", "-euo", "pipefail", "-c", "PATH=$PWD/bin:$PATH\n"+block[1])
-		shell.Env = append(shell.Environ(), env...)
-		output += Output(t, shell) + "\n"
+		output += Shell(t, append(os.Environ(), env...), "PATH=$PWD/bin:$PATH\n"+block[1]) + "\n"
 	}
 	return output
 }

@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock-sandbox/paddock/client"
+)
+
+// processJSON is a command in -o json.
+type processJSON struct {
+	ID      string    `json:"id,omitempty"`
+	Args    []string  `json:"args"`
+	Caller  string    `json:"caller"`
+	Started time.Time `json:"started"`
+	// ExitCode is absent while it runs.
+	ExitCode *int `json:"exitCode,omitempty"`
+}
+
+func describeProcesses(infos []client.ProcessInfo) []processJSON {
+	list := []processJSON{}
+	for _, info := range infos {
+		process := processJSON{ID: info.ID, Args: info.Args, Caller: info.Caller, Started: info.Started}
+		if info.Result != nil {
+			process.ExitCode = &info.Result.ExitCode
+		}
+		list = append(list, process)
+	}
+	return list
+}
+
+func (p processJSON) state() string {
+	if p.ExitCode == nil {
+		return "running"
+	}
+	return "exit " + strconv.Itoa(*p.ExitCode)
+}
+
+func newPsCommand(clusterFlags *clusterFlags) *cobra.Command {
+	var output outputFlag
+	cmd := &cobra.Command{
+		Use:     "ps [flags] NAME",
+		Short:   "List the processes that exec -d has started",
+		Example: `  paddock ps my-box`,
+		Args:    needs(1, 1, "name one sandbox", "my-box"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return clusterFlags.withSandbox(cmd, args[0], func(ctx context.Context, sandbox *client.Sandbox) error {
+				infos, err := sandbox.Processes(ctx)
+				if err != nil {
+					return err
+				}
+				processes, t := describeProcesses(infos), newTable(false, "ID", "STATE", "AGE", "COMMAND")
+				for _, process := range processes {
+					t.add("", process.ID, process.state(), age(process.Started), shorten(commandLine(process.Args), 100))
+				}
+				return show(cmd, output, processes, t, "no background processes; start one with `paddock exec -d`")
+			})
+		},
+	}
+	output.register(cmd)
+	return cmd
+}
+
+func newAttachCommand(clusterFlags *clusterFlags) *cobra.Command {
+	return &cobra.Command{
+		Use:   "attach [flags] NAME ID",
+		Short: "Stream a background process's output until it ends",
+		Long: `Print what a background process has written, up to its latest MiB, then follow it,
+and exit with its code. Ctrl-C leaves the process running.`,
+		Example: `  paddock attach my-box "$id"`,
+		Args:    needs(2, 2, "name a sandbox and an ID from `paddock ps`", "my-box x7k2m9qd"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return clusterFlags.withSandbox(cmd, args[0], func(ctx context.Context, sandbox *client.Sandbox) error {
+				result, err := sandbox.Process(args[1]).Wait(ctx, cmd.OutOrStdout(), cmd.ErrOrStderr())
+				if lost, ok := errors.AsType[*client.OutputLostError](err); ok {
+					notify(cmd, "%v", lost)
+					err = nil
+				}
+				return outcome(result, err)
+			})
+		},
+	}
+}
+
+// signals have Linux's numbers, which the machine that runs this may not.
+var signals = map[string]int{"HUP": 1, "INT": 2, "QUIT": 3, "KILL": 9, "USR1": 10, "USR2": 12, "TERM": 15, "CONT": 18, "STOP": 19}
+
+func newKillCommand(clusterFlags *clusterFlags) *cobra.Command {
+	var name string
+	cmd := &cobra.Command{
+		Use:     "kill [flags] NAME ID",
+		Short:   "Signal a background process and its group",
+		Example: `  paddock kill my-box "$id" -s KILL`,
+		Args:    needs(2, 2, "name a sandbox and an ID from `paddock ps`", "my-box x7k2m9qd"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			number, err := strconv.Atoi(name)
+			if err != nil {
+				number = signals[strings.TrimPrefix(strings.ToUpper(name), "SIG")]
+			}
+			if number == 0 {
+				return fmt.Errorf("there is no signal %q; give its number, or a name such as TERM, INT or KILL", name)
+			}
+			return clusterFlags.withSandbox(cmd, args[0], func(ctx context.Context, sandbox *client.Sandbox) error {
+				return sandbox.Process(args[1]).Signal(ctx, syscall.Signal(number))
+			})
+		},
+	}
+	cmd.Flags().StringVarP(&name, "signal", "s", "TERM", "the signal's name or number")
+	return cmd
+}

@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock-sandbox/paddock/client"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
+)
+
+const exitCodes = `The exit code is the command's, or 124 if it ran out of time, 125 if paddock
+itself failed, 126 if the command could not start and 127 if it was not found.`
+
+// commandFlags are shared by run and exec.
+type commandFlags struct {
+	timeout         time.Duration
+	stdin, terminal bool
+	env             []string
+	dir             string
+}
+
+func (f *commandFlags) register(cmd *cobra.Command, timeoutUsage string) {
+	flags := cmd.Flags()
+	flags.DurationVar(&f.timeout, "timeout", 0, timeoutUsage)
+	flags.BoolVarP(&f.stdin, "stdin", "i", false, "pass standard input to the command")
+	flags.BoolVarP(&f.terminal, "tty", "t", false, "give the command a terminal")
+	flags.StringArrayVarP(&f.env, "env", "e", nil, "`NAME=value` to set, or NAME to pass on your own; repeat for more")
+	flags.StringVarP(&f.dir, "workdir", "w", "", "`folder` to run in (default: the work folder)")
+}
+
+// describe returns the command, without its streams.
+func (f *commandFlags) describe(args []string) (client.Command, error) {
+	command := client.Command{Args: args, Dir: f.dir}
+	if f.timeout < 0 {
+		return command, errors.New("--timeout must not be negative")
+	}
+	for _, entry := range f.env {
+		if !strings.Contains(entry, "=") {
+			value, set := os.LookupEnv(entry)
+			if !set {
+				return command, fmt.Errorf("--env %s has no value, and is not set here; write %[1]s=value", entry)
+			}
+			entry += "=" + value
+		}
+		command.Env = append(command.Env, entry)
+	}
+	return command, nil
+}
+
+func (f *commandFlags) limit(ctx context.Context) (context.Context, context.CancelFunc) {
+	if f.timeout == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeoutCause(ctx, f.timeout,
+		&exitError{code: guestwire.CodeTimedOut, message: fmt.Sprintf("stopped the command at --timeout %s", f.timeout)})
+}
+
+// stream runs a command with our own streams.
+func (f *commandFlags) stream(ctx context.Context, cmd *cobra.Command, sandbox *client.Sandbox, command client.Command) (err error) {
+	command.Stdout, command.Stderr = cmd.OutOrStdout(), cmd.ErrOrStderr()
+	if f.stdin {
+		command.Stdin = cmd.InOrStdin()
+	}
+	if f.terminal {
+		restore, err := lendTerminal(ctx, &command)
+		if err != nil {
+			return err
+		}
+		defer restore()
+	}
+	// A full pipe can block Exec in a write, and that must not hold up what follows.
+	ended := make(chan error, 1)
+	go func() { ended <- outcome(sandbox.Exec(ctx, command)) }()
+	select {
+	case err = <-ended:
+	case <-ctx.Done():
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// outcome turns a command's end into paddock's own.
+func outcome(result client.Result, err error) error {
+	if notStarted, ok := errors.AsType[*client.StartError](err); ok {
+		return &exitError{code: notStarted.ExitCode, message: notStarted.Message}
+	}
+	switch {
+	case isClosedPipe(err):
+		return killedBy(syscall.SIGPIPE)
+	case err == nil && result.ExitCode != 0:
+		return &exitError{code: result.ExitCode}
+	default:
+		return err
+	}
+}
+
+// isClosedPipe is true when our own output has lost its reader, as under
+// `paddock run ... | head`, and false of a broken network connection.
+func isClosedPipe(err error) bool {
+	pathErr, ok := errors.AsType[*fs.PathError](err)
+	return ok && errors.Is(pathErr, syscall.EPIPE)
+}

@@ -1,0 +1,155 @@
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/paddock-sandbox/paddock/client"
+)
+
+func newCopyCommand(clusterFlags *clusterFlags) *cobra.Command {
+	return &cobra.Command{
+		Use:   "cp [flags] (LOCAL NAME:PATH | NAME:PATH LOCAL)",
+		Short: "Copy a file or a folder into or out of a sandbox",
+		Long: `Copy a file or a folder. PATH is relative to the sandbox's work folder. A folder's
+contents go into the target, which is made if needed. A file goes into a target
+that is a folder or ends with a slash. LOCAL may be - for a standard stream.
+Links that lead out of a folder are left out, and named on standard error.`,
+		Example: `  paddock cp ./data my-box:data
+  paddock cp my-box:report.csv .`,
+		Args: needs(2, 2, "name a source and a target", "./data my-box:data"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			fromBox, from := splitPlace(args[0])
+			toBox, to := splitPlace(args[1])
+			if (fromBox == "") == (toBox == "") || args[0] == "" || args[1] == "" {
+				return errors.New("write one side as NAME:PATH and the other as a local path; start a local path that has a colon with ./")
+			}
+			return clusterFlags.withSandbox(cmd, fromBox+toBox, func(ctx context.Context, sandbox *client.Sandbox) error {
+				c := copier{cmd, sandbox, showTransfer(cmd)}
+				defer c.meter.stop()
+				if toBox != "" {
+					return c.upload(ctx, from, to)
+				}
+				return c.download(ctx, from, to)
+			})
+		},
+	}
+}
+
+// splitPlace returns no sandbox for a local path.
+func splitPlace(place string) (sandbox, file string) {
+	if sandbox, file, found := strings.Cut(place, ":"); found && sandbox != "" && !strings.Contains(sandbox, "/") {
+		return sandbox, file
+	}
+	return "", place
+}
+
+type copier struct {
+	cmd     *cobra.Command
+	sandbox *client.Sandbox
+	meter   *meter
+}
+
+func (c copier) options() client.CopyOptions {
+	return client.CopyOptions{Progress: c.meter.bytes.Store, Skipped: func(name string) {
+		notify(c.cmd, "left out %q: it is a link that leads outside the folder, or a special file", name)
+	}}
+}
+
+func (c copier) upload(ctx context.Context, local, remote string) error {
+	if local == "-" {
+		return c.sandbox.Upload(ctx, remote, io.TeeReader(c.cmd.InOrStdin(), c.meter))
+	}
+	file, err := os.Open(local)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if info.IsDir() {
+		return c.sandbox.UploadDir(ctx, local, remote, c.options())
+	}
+	if _, err := c.sandbox.ReadDir(ctx, remote); err == nil || remote == "" || strings.HasSuffix(remote, "/") {
+		remote = path.Join(remote, filepath.Base(local))
+	}
+	c.meter.total.Store(info.Size())
+	return c.sandbox.Upload(ctx, remote, io.TeeReader(file, c.meter))
+}
+
+func (c copier) download(ctx context.Context, remote, local string) error {
+	if local == "-" {
+		return outcome(client.Result{}, c.sandbox.Download(ctx, remote, io.MultiWriter(c.cmd.OutOrStdout(), c.meter)))
+	}
+	err := c.downloadFile(ctx, remote, local)
+	if _, fromSandbox := errors.AsType[*client.RequestError](err); !fromSandbox || !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if folderErr := c.sandbox.DownloadDir(ctx, remote, local, c.options()); !errors.Is(folderErr, fs.ErrNotExist) && !errors.Is(folderErr, errors.ErrUnsupported) {
+		return folderErr
+	}
+	return err
+}
+
+// downloadFile replaces a file only once all of it has arrived.
+func (c copier) downloadFile(ctx context.Context, remote, local string) error {
+	info, err := os.Stat(local)
+	if (err == nil && info.IsDir()) || strings.HasSuffix(local, "/") {
+		local = filepath.Join(local, path.Base(remote))
+		info, err = os.Stat(local)
+	}
+	target := &lateFile{path: filepath.Join(filepath.Dir(local), ".paddock-"+rand.Text()), mode: 0o666}
+	if err == nil && info.Mode().IsRegular() {
+		target.mode = info.Mode().Perm()
+	} else if err == nil && !info.IsDir() { // Such as /dev/null, which must not be replaced.
+		target.path = local
+	}
+	err = c.sandbox.Download(ctx, remote, io.MultiWriter(target, c.meter))
+	if err == nil {
+		_, err = target.Write(nil)
+	}
+	if target.file == nil {
+		return err
+	}
+	if err = errors.Join(err, target.file.Close()); target.path == local {
+		return err
+	}
+	if err == nil {
+		err = os.Rename(target.path, local)
+	}
+	if err != nil {
+		_ = os.Remove(target.path)
+	}
+	return err
+}
+
+// lateFile is created, with its folder, at the first write. A download that is refused leaves nothing.
+type lateFile struct {
+	path string
+	mode fs.FileMode
+	file *os.File
+}
+
+func (f *lateFile) Write(p []byte) (n int, err error) {
+	if f.file == nil {
+		if err := os.MkdirAll(filepath.Dir(f.path), 0o777); err != nil {
+			return 0, err
+		}
+		if f.file, err = os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE, f.mode); err != nil {
+			return 0, fmt.Errorf("write to %s: %w", filepath.Dir(f.path), errors.Unwrap(err))
+		}
+	}
+	return f.file.Write(p)
+}

@@ -1,0 +1,87 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/state"
+)
+
+// ListOptions says where to look.
+type ListOptions struct {
+	// Namespace has the same default as in ClaimOptions.
+	Namespace     string
+	AllNamespaces bool
+}
+
+// Info describes a claim, or a Sandbox that has none.
+type Info struct {
+	// Name is what Attach takes. Sandbox is the name of the Sandbox and its pod, once there is one.
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+	Sandbox   string `json:"sandbox"`
+	// Source is the pool or template that a claim names. It is empty for a Sandbox.
+	Source string `json:"source"`
+	// State is ready, starting, stuck, asleep, suspended, quarantined or ended. Message says more.
+	State   string `json:"state"`
+	Message string `json:"message"`
+	// Isolation is GVisor, Kata, or the name of something weaker. It is empty while there is no pod.
+	Isolation string    `json:"isolation"`
+	Created   time.Time `json:"created"`
+	// Expires is zero unless there is a TTL or a lease. A policy may end the sandbox sooner.
+	Expires time.Time `json:"expires,omitzero"`
+}
+
+// List returns the sandboxes that are in use, by namespace and name. It leaves out pools' spares.
+func (c *Client) List(ctx context.Context, opts ListOptions) ([]Info, error) {
+	namespace := cmp.Or(opts.Namespace, c.namespace)
+	if opts.AllNamespaces {
+		namespace = ""
+	}
+	var claims extensions.SandboxClaimList
+	var sandboxes agents.SandboxList
+	if err := c.claims.request(http.MethodGet, namespace).Do(ctx).Into(&claims); err != nil {
+		return nil, fmt.Errorf("list the claims: %w", err)
+	}
+	// A caller who may not see Sandboxes can use only claimed ones.
+	if err := c.sandboxes.request(http.MethodGet, namespace).Do(ctx).Into(&sandboxes); err != nil && !apierrors.IsForbidden(err) {
+		return nil, fmt.Errorf("list the Sandboxes: %w", err)
+	}
+	infos := []Info{}
+	for _, claim := range claims.Items {
+		info := describe(&claim.ObjectMeta, claim.Status.Conditions)
+		info.Sandbox, info.Source = claim.Status.Sandbox.Name, cmp.Or(claim.Spec.WarmPoolRef.Name, claim.Spec.SandboxTemplateRef.Name)
+		if lifecycle := claim.Spec.Lifecycle; lifecycle != nil && lifecycle.ShutdownTime != nil {
+			info.Expires = lifecycle.ShutdownTime.Time
+		}
+		infos = append(infos, info)
+	}
+	for _, sandbox := range sandboxes.Items {
+		if info := describe(&sandbox.ObjectMeta, sandbox.Status.Conditions); role.Bare(&sandbox) {
+			if info.Sandbox = sandbox.Name; sandbox.Spec.ShutdownTime != nil {
+				info.Expires = sandbox.Spec.ShutdownTime.Time
+			}
+			infos = append(infos, info)
+		}
+	}
+	slices.SortFunc(infos, func(a, b Info) int { return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name)) })
+	return infos, nil
+}
+
+func describe(object *metav1.ObjectMeta, conditions []metav1.Condition) Info {
+	return Info{
+		Name: object.Name, Namespace: object.Namespace, Created: object.CreationTimestamp.Time, State: state.Of(conditions),
+		Message: state.Condition(conditions, api.ConditionReady).Message, Isolation: state.Condition(conditions, api.ConditionIsolated).Reason,
+	}
+}

@@ -1,0 +1,38 @@
+package backlog
+
+import (
+	"math/rand/v2"
+	"testing"
+
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
+)
+
+func TestReaderGetsTheLatestBytesFromAnyOffset(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, longest := range []int{3, 500, guestwire.MaxChunk} {
+		var b Backlog
+		var written []byte // Each byte names its stream and its place.
+		for len(written) < min(3*maxBytes, 20_000*longest) {
+			kind, from := guestwire.KindStdout+guestwire.Kind(random.IntN(2)), len(written)
+			for i := range 1 + random.IntN(longest) {
+				written = append(written, byte((from+i)%127)<<1|byte(kind&1))
+			}
+			_, _ = b.Writer(kind).Write(written[from:])
+		}
+		b.Close()
+		if kept := b.end - b.start; len(b.pieces) > maxPieces || kept > maxBytes+guestwire.MaxChunk || (kept < maxBytes && len(b.pieces) < maxPieces) {
+			t.Errorf("kept %d bytes in %d pieces", kept, len(b.pieces))
+		}
+		offset := random.Int64N(b.end)
+		for want := max(offset, b.start); want < b.end; want = offset {
+			piece, _ := b.Next(offset)
+			offset = piece.Offset + int64(len(piece.Bytes))
+			if piece.Offset != want || string(piece.Bytes) != string(written[want:offset]) || piece.Bytes[0]&1 != byte(piece.Kind&1) {
+				t.Fatalf("the piece at %d is wrong", want)
+			}
+		}
+		if piece, more := b.Next(offset); piece.Bytes != nil || more != nil {
+			t.Error("there is more after the end")
+		}
+	}
+}

@@ -1,0 +1,74 @@
+// Package journal remembers the commands that the guest has started.
+package journal
+
+import (
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
+)
+
+const maxRecords, maxArgs, maxArgBytes = 1000, 64, 1024
+
+// Journal holds the latest records. It is safe for concurrent use.
+type Journal struct {
+	mu      sync.Mutex
+	entries []*Entry
+}
+
+// Entry is one command.
+type Entry struct {
+	journal *Journal
+	record  guestwire.Record
+}
+
+// Begin notes a command that is about to start.
+func (j *Journal) Begin(id, caller string, args []string) *Entry {
+	entry := &Entry{j, guestwire.Record{ID: id, Caller: caller, Args: abridge(args), Started: time.Now().UTC()}}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.entries = append(j.entries, entry)
+	if len(j.entries) > maxRecords {
+		j.entries = slices.Delete(j.entries, 0, 1)
+	}
+	return entry
+}
+
+func abridge(args []string) (kept []string) {
+	left := maxArgBytes
+	for i, arg := range args {
+		if len(arg) > left || i == maxArgs {
+			return append(kept, arg[:min(len(arg), left)]+"…")
+		}
+		kept, left = append(kept, strings.Clone(arg)), left-len(arg)
+	}
+	return kept
+}
+
+// End notes how the command ended.
+func (e *Entry) End(exit guestwire.Exit) {
+	exit.Error = strings.Clone(exit.Error[:min(len(exit.Error), maxArgBytes)])
+	e.journal.mu.Lock()
+	defer e.journal.mu.Unlock()
+	e.record.Exit = &exit
+}
+
+// Record returns the entry as it is now.
+func (e *Entry) Record() guestwire.Record {
+	e.journal.mu.Lock()
+	defer e.journal.mu.Unlock()
+	return e.record
+}
+
+// Records returns them all, oldest first.
+func (j *Journal) Records() []guestwire.Record {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	records := make([]guestwire.Record, len(j.entries))
+	for i, entry := range j.entries {
+		records[i] = entry.record
+	}
+	return records
+}

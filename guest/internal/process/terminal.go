@@ -1,0 +1,62 @@
+package process
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"syscall"
+
+	"github.com/creack/pty"
+
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
+)
+
+// Terminal is a pseudo-terminal for one command. Writing to it types.
+type Terminal struct{ ourEnd, childEnd *os.File }
+
+// NewTerminal returns a Terminal that RunInTerminal will dispose of.
+func NewTerminal(size guestwire.Size) (*Terminal, error) {
+	blocking, childEnd, err := pty.Open()
+	if err != nil {
+		return nil, err
+	}
+	defer blocking.Close()
+	// Only a file that is non-blocking from its start can be given a deadline.
+	syscall.ForkLock.RLock()
+	fd, err := syscall.Dup(int(blocking.Fd()))
+	if err == nil {
+		syscall.CloseOnExec(fd)
+		err = syscall.SetNonblock(fd, true)
+	}
+	syscall.ForkLock.RUnlock()
+	if err != nil {
+		return nil, errors.Join(err, childEnd.Close())
+	}
+	t := &Terminal{os.NewFile(uintptr(fd), "terminal"), childEnd}
+	t.Resize(size)
+	return t, nil
+}
+
+// Resize also tells the programs in the terminal.
+func (t *Terminal) Resize(size guestwire.Size) {
+	_ = pty.Setsize(t.ourEnd, &pty.Winsize{Rows: size.Rows, Cols: size.Columns}) // It fails only once the terminal has closed.
+}
+
+func (t *Terminal) Write(typed []byte) (int, error) { return t.ourEnd.Write(typed) }
+
+// Close types Ctrl-D, which is all the end of input that a terminal has.
+func (t *Terminal) Close() error {
+	_, err := io.WriteString(t.ourEnd, "\x04")
+	return err
+}
+
+// RunInTerminal is Run with a terminal for all three streams, whose output goes to cmd.Stdout.
+func (s *Supervisor) RunInTerminal(ctx context.Context, cmd Command, t *Terminal) guestwire.Exit {
+	defer copyOutput(t.childEnd, t.ourEnd, cmd.Stdout).finish()
+	child, err := s.startCommand(cmd, t.childEnd, t.childEnd, t.childEnd, true)
+	if err != nil {
+		return StartFailure(err)
+	}
+	return await(ctx, child, cmd)
+}

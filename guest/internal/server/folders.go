@@ -1,0 +1,33 @@
+package server
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/paddock-sandbox/paddock/internal/tarball"
+)
+
+func (s *server) sendFolder(w http.ResponseWriter, name string) {
+	folder, err := s.files.OpenFolder(name, false)
+	if err != nil {
+		refuse(w, statusOf(err), "cannot read %q: %v", name, err)
+		return
+	}
+	defer folder.Close()
+	w.Header().Set("Content-Type", "application/x-tar")
+	_ = tarball.Pack(w, folder, nil) // The archive itself shows a failure.
+}
+
+func (s *server) takeFolder(w http.ResponseWriter, name string, archive io.Reader) {
+	folder, err := s.files.OpenFolder(name, true)
+	if err == nil {
+		defer folder.Close()
+		err = tarball.Unpack(archive, folder, nil)
+	}
+	if err != nil {
+		refuse(w, statusOf(err), "cannot write into %q: %v", name, err)
+		return
+	}
+	reply(w, http.StatusOK, map[string]string{"message": fmt.Sprintf("Wrote into %q.", name)})
+}
