@@ -51,7 +51,7 @@ test-sleep: ## Start a lab, and put sandboxes to sleep among crashes and damage:
 	@hack/test-alone.sh sleep
 
 test-detection: ## Start a lab, test detection under floods, restarts and forgery, and measure its cost: [RUN=...]
-	@hack/test-alone.sh detection -bench . -benchtime 40x
+	@hack/test-alone.sh detection -bench . -benchtime 20x
 
 test-clients: ## Start a lab, and use it from tmux, npm's MCP client and agent-sandbox's Python SDK, and with 1 GiB: [RUN=...]
 	@hack/test-alone.sh clients

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,6 +14,7 @@ import (
 	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/client"
 )
 
 func newAlertsCommand(clusterFlags *clusterFlags) *cobra.Command {
@@ -48,11 +50,13 @@ They outlast their sandbox, and are kept for seven days.`,
 }
 
 func newAlertsReleaseCommand(clusterFlags *clusterFlags) *cobra.Command {
-	return &cobra.Command{
+	var force bool
+	cmd := &cobra.Command{
 		Use:   "release [flags] NAME",
 		Short: "End a sandbox's quarantine",
 		Long: `Let a quarantined claim or Sandbox run again. If its memory was kept, its processes
-carry on, hostile ones too. This takes patch on sandboxalerts, which clients lack.`,
+carry on, hostile ones too. If its lifetime has passed meanwhile, it expires instead.
+This takes patch on sandboxalerts, which clients lack.`,
 		Example: `  paddock alerts release -n agent-sandbox my-claim`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 1 {
@@ -69,6 +73,11 @@ carry on, hostile ones too. This takes patch on sandboxalerts, which clients lac
 			if alerts = slices.DeleteFunc(alerts, func(a v1alpha1.SandboxAlert) bool { return !a.Quarantines() }); len(alerts) == 0 {
 				return fmt.Errorf("no alert holds %s in quarantine; see `paddock alerts -n %s`", args[0], cluster.namespace)
 			}
+			if !force {
+				if err := cluster.refuseIfOverdue(cmd.Context(), alerts[0].Spec.SandboxName); err != nil {
+					return err
+				}
+			}
 			for i := range alerts {
 				if err := kube.Patch(cmd.Context(), &alerts[i], kubeclient.RawPatch(types.MergePatchType, []byte(`{"released":true}`))); apierrors.IsForbidden(err) {
 					return fmt.Errorf("only an operator can end a quarantine: %w", err)
@@ -80,6 +89,18 @@ carry on, hostile ones too. This takes patch on sandboxalerts, which clients lac
 			return err
 		},
 	}
+	cmd.Flags().BoolVar(&force, "force", false, "release it even if it would expire at once")
+	return cmd
+}
+
+func (c *cluster) refuseIfOverdue(ctx context.Context, sandbox string) error {
+	infos, err := c.client.List(ctx, client.ListOptions{Namespace: c.namespace})
+	for _, info := range infos {
+		if info.Sandbox == sandbox && !info.Expires.IsZero() && time.Until(info.Expires) <= 0 {
+			return fmt.Errorf("the shutdownTime of %s has passed, so a release would destroy it and its files; move that time first, or add --force", info.Name)
+		}
+	}
+	return err
 }
 
 // listAlerts returns, oldest first, the alerts of the named claims or Sandboxes, or with no names all.

@@ -258,7 +258,7 @@
   output: >-
     A sandbox dialled a metadata address | connection=%fd.name address=%evt.arg.addr
     command=%proc.cmdline namespace=%k8s.ns.name pod=%k8s.pod.name pod_uid=%k8s.pod.uid container=%container.id
-  priority: CRITICAL
+  priority: ERROR
   tags: [paddock, mitre_credential_access, T1552.005]
   exceptions:
     - {name: namespaces, fields: k8s.ns.name, comps: in, values: []}

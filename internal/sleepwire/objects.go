@@ -25,6 +25,8 @@ const (
 	// Unknown names, in its reason, what holds the restore back.
 	ConditionRestored = api.PaddockPrefix + "restored"
 
+	// AnnotationUrgent on a SandboxSnapshot lets it pass the node's queue. Its pod runs hostile code until the save begins.
+	AnnotationUrgent = api.PaddockPrefix + "urgent"
 	// LabelNode on a SandboxSnapshot lets each node watch only its own. Its value is NodeLabel's.
 	LabelNode = api.PaddockPrefix + "node"
 )

@@ -617,6 +617,7 @@ rules:
   - delete
   - get
   - list
+  - patch
   - watch
 - apiGroups:
   - agents.x-k8s.io
@@ -1659,6 +1660,7 @@ spec:
   failurePolicy: Fail
   matchConditions:
   - expression: oldObject.?status.?conditions.orValue([]).exists(c, c.type == "Quarantined")
+      || (oldObject.metadata.?annotations[?"paddock.dev/urgent"].hasValue() && oldObject.?status.?origin.?sleep.orValue(false))
     name: quarantined
   matchConstraints:
     resourceRules:
@@ -1672,6 +1674,14 @@ spec:
       resources:
       - sandboxes
       - sandboxclaims
+    - apiGroups:
+      - paddock.dev
+      apiVersions:
+      - '*'
+      operations:
+      - DELETE
+      resources:
+      - sandboxsnapshots
   validations:
   - expression: authorizer.group("paddock.dev").resource("sandboxalerts").namespace(request.namespace).check("delete").allowed()
     message: The sandbox is quarantined, and is kept for an operator to look at. Ask

@@ -166,3 +166,14 @@ spec: {podTemplate: {spec: {containers: [{name: main, image: "paddock.local/pyth
 		})
 	}
 }
+
+func TestTheManualsCommands(t *testing.T) {
+	labtest.Require(t)
+	labtest.Follow(t, "docs/cilium.md", "Turning it on")
+	const starter, uids = labtest.Namespace("agent-sandbox"), "{.items[*].metadata.uid}"
+	before := starter.Get(t, "ciliumnetworkpolicies", uids)
+	labtest.Follow(t, "docs/cilium.md", "What the controller writes")
+	if after := starter.Get(t, "ciliumnetworkpolicies", uids); before == "" || after == before {
+		t.Errorf("the policies were %q, and are %q", before, after)
+	}
+}

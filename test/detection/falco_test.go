@@ -3,6 +3,7 @@ package detection_test
 import (
 	"fmt"
 	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -44,7 +45,8 @@ func TestBothFalcoOutputsLeadToQuarantine(t *testing.T) {
 	falco.AwaitReady(t, "pod/falco", "pod/forger")
 	withCredential := []string{"--cacert", pem, "--cert", pem, "--key", pem}
 
-	if err := post(falco, "forger", falcotest.Post(uids["framed"]), "--insecure"); err == nil || !strings.Contains(err.Error(), "certificate") {
+	// These are the ways in which curl reports a refused handshake.
+	if err := post(falco, "forger", falcotest.Post(uids["framed"]), "--insecure"); err == nil || !regexp.MustCompile(`curl: \((16|35|55|56)\)`).MatchString(err.Error()) {
 		t.Errorf("a pod with no credential got %v", err)
 	}
 	if err := post(ns, "outsider", falcotest.Post(uids["framed"]), withCredential...); err == nil {

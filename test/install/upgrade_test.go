@@ -79,5 +79,8 @@ func upgradeAndUninstall(t *testing.T, helm, release string, namespace labtest.N
 		"deployments,daemonsets,services,clusterroles,clusterrolebindings,rolebindings,validatingadmissionpolicies,flowschemas,sandboxwarmpools"); left != "" {
 		t.Errorf("the uninstall left:\n%s", left)
 	}
-	starter.Kubectl(t, "delete", "namespace", string(starter), labtest.Patience)
+	labtest.Follow(t, "docs/install.md", "Upgrading and uninstalling")
+	if left := run(t, "kubectl", "get", "crds", "--output=name"); strings.Contains(left, "sandbox") {
+		t.Errorf("these CRDs are left:\n%s", left)
+	}
 }

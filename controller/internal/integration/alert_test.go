@@ -75,12 +75,16 @@ func TestQuarantinedSpareIsNeverHandedOut(t *testing.T) {
 	w.sandboxIs(spare.Name, "Quarantined=True")
 	w.claim("job")
 	w.equal("the claim's sandbox", w.served("job").Name, "job")
+	w.scale("SandboxWarmPool", "pool", 0)
+	w.settle()
+	w.equal("the spare is kept", w.exists("Sandbox", spare.Name), true)
 }
 
 func TestDeleteResponseRemovesTheClaim(t *testing.T) {
 	w := shared(t)
 	w.create("SandboxPolicy", "default", spec("onAlert: {response: Delete}"))
-	w.template(plainPod)
+	// A policy that is missing must not be a way out.
+	w.create("SandboxTemplate", "base", "metadata: {annotations: {paddock.dev/policy: missing}}, "+spec(plainPod))
 	w.coldClaim("job")
 	w.equal("response", w.alert(w.served("job"), v1alpha1.PriorityCritical).Status.Response, v1alpha1.ResponseDelete)
 	for _, kind := range []string{"SandboxClaim", "Sandbox", "Pod"} {

@@ -45,21 +45,32 @@ func (r *Reconciler) LifecycleOf(ctx context.Context, sandbox *agents.Sandbox) (
 
 // specOf returns a sandbox's policy, which is empty if it is missing, and whether the sandbox or its template names it.
 func (r *Reconciler) specOf(ctx context.Context, sandbox *agents.Sandbox) (spec *v1alpha1.SandboxPolicySpec, named bool, err error) {
+	name, err := r.policyNamedBy(ctx, sandbox)
+	if err != nil {
+		return &v1alpha1.SandboxPolicySpec{}, false, err
+	}
+	spec, err = r.specBeside(ctx, sandbox, cmp.Or(name, v1alpha1.DefaultPolicy))
+	return spec, name != "", client.IgnoreNotFound(err)
+}
+
+func (r *Reconciler) policyNamedBy(ctx context.Context, sandbox *agents.Sandbox) (string, error) {
+	name, templateName := sandbox.Annotations[api.AnnotationPolicy], sandbox.Annotations[api.AnnotationTemplate]
+	if name != "" || templateName == "" {
+		return name, nil
+	}
+	template, err := r.template(ctx, store.Beside(sandbox, templateName))
+	if template == nil {
+		return "", err
+	}
+	return template.Annotations[api.AnnotationPolicy], nil
+}
+
+// specBeside returns an empty spec with its error.
+func (r *Reconciler) specBeside(ctx context.Context, sandbox *agents.Sandbox, name string) (*v1alpha1.SandboxPolicySpec, error) {
 	var policy v1alpha1.SandboxPolicy
-	name := sandbox.Annotations[api.AnnotationPolicy]
-	if templateName := sandbox.Annotations[api.AnnotationTemplate]; name == "" && templateName != "" {
-		template, err := r.template(ctx, store.Beside(sandbox, templateName))
-		if err != nil {
-			return &policy.Spec, false, err
-		}
-		if template != nil {
-			name = template.Annotations[api.AnnotationPolicy]
-		}
+	err := r.Store.Get(ctx, store.Beside(sandbox, name), &policy, client.UnsafeDisableDeepCopy)
+	if apierrors.IsNotFound(err) && name == v1alpha1.DefaultPolicy {
+		return &r.Defaults, nil
 	}
-	wanted := cmp.Or(name, v1alpha1.DefaultPolicy)
-	err = r.Store.Get(ctx, store.Beside(sandbox, wanted), &policy, client.UnsafeDisableDeepCopy)
-	if apierrors.IsNotFound(err) && wanted == v1alpha1.DefaultPolicy {
-		return &r.Defaults, name != "", nil
-	}
-	return &policy.Spec, name != "", client.IgnoreNotFound(err)
+	return &policy.Spec, err
 }

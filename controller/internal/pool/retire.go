@@ -23,9 +23,9 @@ const (
 	maxDoublings  = 4
 )
 
-// leaving reports whether a member is on its way out, or about to change.
-func (p *pass) leaving(member *agents.Sandbox) bool {
-	return member.DeletionTimestamp != nil || p.Store.Stale(member)
+// offLimits reports whether a member is on its way out, about to change, or kept as evidence. The pool then leaves it alone.
+func (p *pass) offLimits(member *agents.Sandbox) bool {
+	return member.DeletionTimestamp != nil || p.Store.Stale(member) || meta.IsStatusConditionTrue(member.Status.Conditions, api.ConditionQuarantined)
 }
 
 // unfit returns the members that no claim will take: outdated, stopped, or unready for too long.
@@ -36,9 +36,9 @@ func (p *pass) unfit() []*agents.Sandbox {
 		superseded := report.StuckOn(member.Status.Conditions) != nil && !blueprint.MadeAt(member, p.revision)
 		stopped := member.Spec.Suspended() || member.Spec.ShutdownTime != nil
 		if otherTemplate || stopped || superseded || blueprint.Outdated(member, p.pool, p.revision) {
-			return p.leaving(member)
+			return p.offLimits(member)
 		}
-		return isReady(member) || p.leaving(member) || !p.overdue(member)
+		return isReady(member) || p.offLimits(member) || !p.overdue(member)
 	})
 }
 
@@ -80,7 +80,7 @@ func (p *pass) surplus() []*agents.Sandbox {
 	if len(p.members) <= p.size() {
 		return nil
 	}
-	members := slices.DeleteFunc(slices.Clone(p.members), p.leaving)
+	members := slices.DeleteFunc(slices.Clone(p.members), p.offLimits)
 	if len(members) <= p.size() {
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,6 +35,13 @@ func (p *pass) findQuarantine(ctx context.Context) error {
 
 // stopped reports whether the Sandbox is to have no pod, whatever requests come.
 func (p *pass) stopped() bool { return p.sandbox.Spec.Suspended() || p.quarantine != nil }
+
+func (p *pass) quarantinedFor() time.Duration {
+	if stored := meta.FindStatusCondition(p.sandbox.Status.Conditions, api.ConditionQuarantined); stored != nil {
+		return p.now.Sub(stored.LastTransitionTime.Time)
+	}
+	return 0
+}
 
 func (p *pass) quarantineMessage() string {
 	return fmt.Sprintf("The sandbox is quarantined after the alert %q. An operator can see it with `paddock alerts -n %s %s`, and end it with `paddock alerts release`.",

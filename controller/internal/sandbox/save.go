@@ -15,6 +15,7 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
+	"github.com/paddock-sandbox/paddock/internal/sleepwire"
 )
 
 const (
@@ -44,8 +45,8 @@ func (p *pass) stop(ctx context.Context) error {
 		return p.removePods(ctx)
 	case p.quarantine != nil && p.memory.reason == api.ReasonVolumesOnly:
 		return p.removePods(ctx)
-	case p.quarantine != nil && p.untilNextSave() > 0:
-		p.note(api.ReasonVolumesOnly, "The sandbox could not be saved a moment ago. Only volumes are kept.")
+	case p.quarantine != nil && (p.untilNextSave() > 0 || p.quarantinedFor() > shortPatience):
+		p.note(api.ReasonVolumesOnly, "The sandbox could not be saved in time. Only volumes are kept.")
 		return p.removePods(ctx)
 	case p.untilNextSave() > 0:
 		p.again(p.untilNextSave())
@@ -76,6 +77,9 @@ func (p *pass) requestSave(ctx context.Context, pod *corev1.Pod) error {
 			},
 			Spec: v1alpha1.SandboxSnapshotSpec{SandboxName: p.sandbox.Name},
 		}
+	}
+	if p.quarantine != nil {
+		metav1.SetMetaDataAnnotation(&p.snapshot.ObjectMeta, sleepwire.AnnotationUrgent, "true")
 	}
 	err := report.Refusal("SandboxSnapshot", snapshot.Request(ctx, p.Store, p.snapshot, p.sandbox, pod, nil, p.now))
 	if apierrors.IsAlreadyExists(err) {

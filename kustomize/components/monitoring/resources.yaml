@@ -296,7 +296,8 @@ spec:
         severity: warning
     - alert: PaddockSandboxesUnwatched
       annotations:
-        description: The log of its paddock-node pod has the cause. Check node.runscDir.
+        description: Read the log of its paddock-node pod, and check node.runscDir
+          and node.runscRoot.
         summary: A node cannot watch inside its gVisor sandboxes.
       expr: max_over_time(paddock_node_gvisor_sandboxes{state="unwatched"}[5m]) >
         0

@@ -65,7 +65,9 @@
   priority: Critical
   tags: [paddock, mitre_execution, T1059.004]
   when:
-    exec: proc.stdin.is_ip_socket && proc.exepath.matches(r"/(ash|bash|busybox|csh|dash|fish|ksh|sh|tcsh|zsh)$")
+    exec: >-
+      proc.stdin.is_ip_socket &&
+      (proc.exepath.endsWith("/busybox") ? proc.name : proc.exepath).matches(r"(^|/)(ash|bash|csh|dash|fish|ksh|sh|tcsh|zsh)$")
 
 - rule: Sandbox dials the Kubernetes API
   priority: Warning
@@ -77,8 +79,9 @@
       proc.name in ["curl", "wget"] &&
       (proc.cmdline.contains("kubernetes.default") || (k8s.api.address != "" && proc.args.exists(a, host(a) == k8s.api.address)))
 
+# Cloud SDKs try this address when they find no other credentials, so by default it stops no sandbox.
 - rule: Sandbox dials a metadata address
-  priority: Critical
+  priority: Error
   tags: [paddock, mitre_credential_access, T1552.005]
   when:
     connect: fd.sip in metadata.addresses || fd.sip == "127.0.169.254"
@@ -90,7 +93,7 @@
   when:
     exec: >-
       proc.name in ["bfgminer", "cgminer", "cpuminer", "ethminer", "lolMiner", "minerd", "nbminer", "t-rex", "xmr-stak", "xmrig"] ||
-      proc.cmdline.matches(r"stratum[12]?[+](tcp|ssl|tls)://")
+      proc.cmdline.matches(r"stratum[12]?[+](tcp|ssl|tls)://\w")
 
 - rule: Sandbox tampers with the guest
   priority: Warning

@@ -68,6 +68,7 @@ func TestBuiltinRules(t *testing.T) {
 		"": {
 			exec("bash -c make"), exec("gcc -o a a.c"), exec("pip install numpy"), exec("apt-get install -y git"), exec("mount"), exec("mount -t proc"),
 			exec("curl https://example.com/10.96.0.1"), exec("curl http://10.96.0.10"), exec("unshare --version"), onSocket(exec("git upload-pack")),
+			exec("grep -r stratum+tcp:// ."), onSocket(trace.Event{Kind: trace.Exec, Process: "cat", Program: "/bin/busybox"}),
 			open("useradd", "/etc/shadow", true), open("python3", "/etc/passwd", false), open("ssh", "/root/.ssh/id_ed25519", false),
 			open("cat", "/root/.ssh/id_ed25519.pub", false), open("python3", "/.paddock/paddock-guest", false), open("paddock-guest", "/.paddock/new", true),
 			open("sysctl", "/proc/sys/kernel/core_pattern", false), connect("10.96.0.10"), {Kind: trace.Connect, Path: "/var/run/nscd/socket"},

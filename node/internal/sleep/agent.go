@@ -73,7 +73,12 @@ func (a *Agent) Register(mgr manager.Manager, registry prometheus.Registerer) er
 		backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, 15*time.Second)
 		return builder.ControllerManagedBy(mgr).Named(name).WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: backoff})
 	}
+	// A user's snapshot can have the annotation, but never this origin.
+	urgent := builder.WithPredicates(predicate.NewPredicateFuncs(func(snapshot client.Object) bool {
+		return snapshot.GetAnnotations()[sleepwire.AnnotationUrgent] != "" && snapshot.(*v1alpha1.SandboxSnapshot).Status.Origin.Sleep
+	}))
 	errs := []error{
+		named("save-urgent", 16).For(&v1alpha1.SandboxSnapshot{}, urgent).Complete(reconcile.Func(a.save)),
 		named("save", 4).For(&v1alpha1.SandboxSnapshot{}, tidyAfterDelete).Complete(reconcile.Func(a.save)),
 		named("restore", 16).For(&corev1.Pod{}, tidyAfterDelete).Complete(reconcile.Func(a.restore)),
 		mgr.Add(manager.RunnableFunc(a.keepTidy)),

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"sync"
-	"syscall"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -18,14 +16,12 @@ const (
 	attachTimeout = 20 * time.Second
 	// maxMessage is above what Linux lets a socket send by default.
 	maxMessage = 256 << 10
-	// A sandbox has a budget of events. A long one counts as several.
+	// A sandbox has a budget of events. A long one counts as several, and each argument as one more.
 	eventsPerSecond, eventBurst, bytesPerEvent = 20_000, 100_000, 512
 )
 
 // handshake says "version 1".
 var handshake = []byte{0x08, 0x01}
-
-var buffers = sync.Pool{New: func() any { return new([maxMessage]byte) }}
 
 // Stream is one sandbox's events.
 type Stream struct{ conn *net.UnixConn }
@@ -76,17 +72,16 @@ func greet(listener *net.UnixListener) *net.UnixConn {
 // Each shows visit every event until the sandbox or ctx ends, and then closes the stream.
 // A message that cannot be read is reported as one that was dropped.
 func (s *Stream) Each(ctx context.Context, visit func(*Event)) error {
-	defer s.conn.Close()
-	defer context.AfterFunc(ctx, func() { _ = s.conn.Close() })()
-	raw, err := s.conn.SyscallConn()
+	socket, err := takeOver(s.conn)
 	if err != nil {
 		return err
 	}
+	defer socket.closeWith(ctx)()
 	var messages decoder
 	var droppedBefore uint32
 	budget := rate.NewLimiter(eventsPerSecond, eventBurst)
 	for {
-		buffer, size, err := receive(raw)
+		buffer, size, err := socket.receive()
 		if errors.Is(err, io.EOF) || ctx.Err() != nil {
 			return nil
 		} else if err != nil {
@@ -104,30 +99,8 @@ func (s *Stream) Each(ctx context.Context, visit func(*Event)) error {
 			visit(&event)
 		}
 		// Short debts add up first: a sleep costs more than an event.
-		if debt := budget.ReserveN(time.Now(), 1+size/bytesPerEvent).Delay(); debt > 5*time.Millisecond {
+		if debt := budget.ReserveN(time.Now(), 1+size/bytesPerEvent+len(event.Args)).Delay(); debt > 5*time.Millisecond {
 			time.Sleep(debt)
 		}
 	}
-}
-
-// receive holds a buffer only once there is a message, so that idle sandboxes cost no memory.
-func receive(socket syscall.RawConn) (buffer *[maxMessage]byte, size int, err error) {
-	waitErr := socket.Read(func(fd uintptr) bool {
-		buffer = buffers.Get().(*[maxMessage]byte)
-		for size, err = syscall.Read(int(fd), buffer[:]); errors.Is(err, syscall.EINTR); {
-			size, err = syscall.Read(int(fd), buffer[:])
-		}
-		if errors.Is(err, syscall.EAGAIN) {
-			buffers.Put(buffer)
-			return false
-		}
-		return true
-	})
-	if waitErr != nil {
-		return nil, 0, waitErr
-	}
-	if err == nil && size == 0 {
-		err = io.EOF
-	}
-	return buffer, size, err
 }

@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
@@ -37,7 +39,8 @@ type Watcher struct {
 type sandbox struct {
 	podUID string
 	// stop is nil until the pod is known to be a Sandbox's.
-	stop context.CancelFunc
+	stop     context.CancelFunc
+	attached atomic.Bool
 }
 
 // RegisterMetrics must be called before Start.
@@ -78,6 +81,7 @@ func (w *Watcher) Start(ctx context.Context) error {
 			w.scan(ctx)
 		case <-ticks:
 			w.scan(ctx)
+			w.count(ctx)
 		}
 	}
 }
@@ -111,41 +115,55 @@ func (w *Watcher) scan(ctx context.Context) {
 		if i := slices.IndexFunc(pods.Items, func(pod corev1.Pod) bool { return string(pod.UID) == s.podUID }); i >= 0 {
 			following, stop := context.WithCancel(ctx)
 			s.stop = stop
-			go w.follow(following, id, pods.Items[i].DeepCopy())
+			go w.follow(following, id, s, pods.Items[i].DeepCopy())
 		}
 	}
+}
+
+// count goes by the pods, so that it also notices those of which runsc's folder knows nothing.
+func (w *Watcher) count(ctx context.Context) {
+	var pods corev1.PodList
+	_ = w.Pods.List(ctx, &pods, client.UnsafeDisableDeepCopy) // A cache fails only at shutdown.
+	attached := map[string]bool{}
+	for _, s := range w.known {
+		attached[s.podUID] = attached[s.podUID] || s.attached.Load()
+	}
+	var watched, unwatched float64
+	for _, pod := range pods.Items {
+		isAttached, known := attached[string(pod.UID)]
+		forGVisor := slices.ContainsFunc(slices.Collect(maps.Keys(pod.Annotations)), func(key string) bool { return strings.HasPrefix(key, "dev.gvisor.") })
+		if isAttached {
+			watched++
+		} else if (known || forGVisor) && pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil {
+			unwatched++
+		}
+	}
+	w.watched.Set(watched)
+	w.unwatched.Set(unwatched)
 }
 
 // follow attaches again whenever a living sandbox's stream ends.
-func (w *Watcher) follow(ctx context.Context, id string, pod *corev1.Pod) {
+func (w *Watcher) follow(ctx context.Context, id string, s *sandbox, pod *corev1.Pod) {
 	for pause := 50 * time.Millisecond; ctx.Err() == nil; pause = min(2*pause, 5*time.Second) {
 		if w.Runtime.Answers(id) {
-			if err := w.session(ctx, id, pod); err != nil && ctx.Err() == nil && w.Runtime.Answers(id) {
+			if err := w.session(ctx, id, s, pod); err != nil && ctx.Err() == nil && w.Runtime.Answers(id) {
 				slog.Error("a sandbox is not being watched", "namespace", pod.Namespace, "pod", pod.Name, "error", err)
-				w.unwatched.Inc()
-				sleep(ctx, pause)
-				w.unwatched.Dec()
-				continue
 			}
 		}
-		sleep(ctx, pause)
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+		}
 	}
 }
 
-func sleep(ctx context.Context, pause time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(pause):
-	}
-}
-
-func (w *Watcher) session(ctx context.Context, id string, pod *corev1.Pod) error {
+func (w *Watcher) session(ctx context.Context, id string, s *sandbox, pod *corev1.Pod) error {
 	stream, err := trace.Attach(ctx, func(ctx context.Context, config []byte) error { return w.Runtime.Trace(ctx, id, config) })
 	if err != nil {
 		return err
 	}
-	w.watched.Inc()
-	defer w.watched.Dec()
+	s.attached.Store(true)
+	defer s.attached.Store(false)
 	return stream.Each(ctx, func(event *trace.Event) {
 		if event.Kind == trace.Drop {
 			w.dropped.Add(float64(event.Dropped))

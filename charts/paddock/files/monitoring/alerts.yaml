@@ -75,4 +75,4 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A node cannot watch inside its gVisor sandboxes.
-          description: The log of its paddock-node pod has the cause. Check node.runscDir.
+          description: Read the log of its paddock-node pod, and check node.runscDir and node.runscRoot.

@@ -65,9 +65,12 @@ spec:
   matchConstraints:
     resourceRules:
       - {apiGroups: [agents.x-k8s.io, extensions.agents.x-k8s.io], apiVersions: ["*"], operations: [DELETE], resources: [sandboxes, sandboxclaims]}
+      - {apiGroups: [paddock.dev], apiVersions: ["*"], operations: [DELETE], resources: [sandboxsnapshots]}
   matchConditions:
     - name: quarantined
-      expression: oldObject.?status.?conditions.orValue([]).exists(c, c.type == "Quarantined")
+      expression: >-
+        oldObject.?status.?conditions.orValue([]).exists(c, c.type == "Quarantined") ||
+        (oldObject.metadata.?annotations[?"paddock.dev/urgent"].hasValue() && oldObject.?status.?origin.?sleep.orValue(false))
   validations:
     - expression: authorizer.group("paddock.dev").resource("sandboxalerts").namespace(request.namespace).check("delete").allowed()
       reason: Forbidden
