@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -108,7 +107,7 @@ func newKillCommand(clusterFlags *clusterFlags) *cobra.Command {
 				return fmt.Errorf("there is no signal %q; give its number, or a name such as TERM, INT or KILL", name)
 			}
 			return clusterFlags.withSandbox(cmd, args[0], func(ctx context.Context, sandbox *client.Sandbox) error {
-				return sandbox.Process(args[1]).Signal(ctx, syscall.Signal(number))
+				return sandbox.Process(args[1]).Signal(ctx, client.Signal(number))
 			})
 		},
 	}

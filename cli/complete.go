@@ -24,7 +24,7 @@ func (f *clusterFlags) addCompletions(root *cobra.Command) {
 	sandboxes := f.completeFrom(func(ctx context.Context, c *cluster) (names []string, err error) {
 		infos, err := c.client.List(ctx, client.ListOptions{Namespace: c.namespace})
 		for _, info := range infos {
-			names = append(names, info.Name+"\t"+info.State)
+			names = append(names, info.Name+"\t"+string(info.State))
 		}
 		return names, err
 	})

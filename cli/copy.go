@@ -21,9 +21,9 @@ func newCopyCommand(clusterFlags *clusterFlags) *cobra.Command {
 	return &cobra.Command{
 		Use:   "cp [flags] (LOCAL NAME:PATH | NAME:PATH LOCAL)",
 		Short: "Copy a file or a folder into or out of a sandbox",
-		Long: `Copy a file or a folder. PATH is relative to the sandbox's work folder. A folder's
-contents go into the target, which is made if needed. A file goes into a target
-that is a folder or ends with a slash. LOCAL may be - for a standard stream.
+		Long: `Copy a file or a folder. PATH is relative to the sandbox's work folder. As with cp,
+the source goes inside a target that is a folder or ends with a slash, and FOLDER/.
+means a folder's contents. LOCAL may be - for a standard stream.
 Links that lead out of a folder are left out, and named on standard error.`,
 		Example: `  paddock cp ./data my-box:data
   paddock cp my-box:report.csv .`,
@@ -79,19 +79,38 @@ func (c copier) upload(ctx context.Context, local, remote string) error {
 	if err != nil {
 		return err
 	}
+	if _, err := c.sandbox.ReadDir(ctx, remote); err == nil || remote == "" || strings.HasSuffix(remote, "/") {
+		remote = path.Join(remote, lastName(filepath.ToSlash(local)))
+	}
 	if info.IsDir() {
 		return c.sandbox.UploadDir(ctx, local, remote, c.options())
 	}
-	if _, err := c.sandbox.ReadDir(ctx, remote); err == nil || remote == "" || strings.HasSuffix(remote, "/") {
-		remote = path.Join(remote, filepath.Base(local))
-	}
 	c.meter.total.Store(info.Size())
-	return c.sandbox.Upload(ctx, remote, io.TeeReader(file, c.meter))
+	return c.sandbox.Upload(ctx, remote, meteredFile{io.TeeReader(file, c.meter), info})
 }
+
+// lastName is the name that a source has inside its target.
+func lastName(source string) string {
+	if name := path.Base(source); name != ".." && name != "/" {
+		return name
+	}
+	return "."
+}
+
+type meteredFile struct {
+	io.Reader
+	info fs.FileInfo
+}
+
+func (f meteredFile) Stat() (fs.FileInfo, error) { return f.info, nil }
 
 func (c copier) download(ctx context.Context, remote, local string) error {
 	if local == "-" {
 		return outcome(client.Result{}, c.sandbox.Download(ctx, remote, io.MultiWriter(c.cmd.OutOrStdout(), c.meter)))
+	}
+	// The sandbox decides whether the source is a folder, so that must not change where it goes.
+	if info, err := os.Stat(local); (err == nil && info.IsDir()) || strings.HasSuffix(local, "/") {
+		local = filepath.Join(local, lastName(remote))
 	}
 	err := c.downloadFile(ctx, remote, local)
 	if _, fromSandbox := errors.AsType[*client.RequestError](err); !fromSandbox || !errors.Is(err, fs.ErrNotExist) {
@@ -105,11 +124,10 @@ func (c copier) download(ctx context.Context, remote, local string) error {
 
 // downloadFile replaces a file only once all of it has arrived.
 func (c copier) downloadFile(ctx context.Context, remote, local string) error {
-	info, err := os.Stat(local)
-	if (err == nil && info.IsDir()) || strings.HasSuffix(local, "/") {
-		local = filepath.Join(local, path.Base(remote))
-		info, err = os.Stat(local)
+	if resolved, err := filepath.EvalSymlinks(local); err == nil {
+		local = resolved
 	}
+	info, err := os.Stat(local)
 	target := &lateFile{path: filepath.Join(filepath.Dir(local), ".paddock-"+rand.Text()), mode: 0o666}
 	if err == nil && info.Mode().IsRegular() {
 		target.mode = info.Mode().Perm()

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-sandbox/paddock/client"
-	"github.com/paddock-sandbox/paddock/internal/bounds"
 )
 
 type forkFlags struct {
@@ -28,15 +27,12 @@ func newForkCommand(clusterFlags *clusterFlags) *cobra.Command {
 NAME is a SandboxClaim's or a Sandbox's, with no PersistentVolumeClaims. Either
 all the forks start or none is left. They share any secrets that were in memory.
 A claim's forks are claims, and a bare Sandbox's are Sandboxes: remove them with
-paddock rm.`,
+paddock rm, since they inherit no --ttl.`,
 		Example: `  paddock fork -n agent-sandbox my-claim --count 5
   paddock fork -n agent-sandbox --snapshot model-loaded`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 1 || (len(args) == 1) == (flags.snapshot != "") {
 				return errors.New("name either one sandbox or a snapshot, as in `paddock fork my-claim` or `paddock fork --snapshot my-snapshot`")
-			}
-			if err := bounds.Check("--count", flags.count, 1, client.MaxForks); err != nil {
-				return err
 			}
 			var forks []*client.Sandbox
 			err := flags.await(cmd, "the forks to start", func(ctx context.Context, s step) (err error) {
@@ -51,7 +47,7 @@ paddock rm.`,
 	}
 	flags.register(cmd)
 	cmd.Flags().StringVar(&flags.snapshot, "snapshot", "", "SandboxSnapshot to start from, instead of a sandbox")
-	cmd.Flags().IntVar(&flags.count, "count", 1, fmt.Sprintf("how many forks, at most %d", client.MaxForks))
+	cmd.Flags().IntVar(&flags.count, "count", 1, "how many forks, at most 100")
 	return cmd
 }
 

@@ -17,7 +17,7 @@ var cluster *testenv.Cluster
 
 func TestMain(m *testing.M) {
 	guesttest.RunIfGuest()
-	if filepath.Base(os.Args[0]) == "paddock" {
+	if strings.HasSuffix(os.Args[0], "paddock") {
 		os.Exit(cli.Main(os.Args[1:]))
 	}
 	cluster = must(testenv.Launch())

@@ -25,6 +25,8 @@ func TestCommandsInOneSandbox(t *testing.T) {
 		stdout, inStderr string
 	}{
 		{`paddock ls | tr -s ' ' | cut -d' ' -f1-4`, 0, "NAME STATE ISOLATION SOURCE\nbox ready - p\n", ""},
+		{`paddock create two --pool p; paddock get two -o name; paddock rm --ignore-not-found two none; paddock ls two`, 125, "two\ntwo\ntwo is removed\n", "no sandbox named"},
+		{`printf abc | paddock exec -it box -- wc -c`, 0, "abc3\r\n", ""},
 		{`paddock create box --pool p`, 125, "", "choose another name"},
 		{`paddock create My_Box --pool p`, 125, "", "lower-case"},
 		{`A=1 paddock exec box -e A -e B=2 -w / -- sh -c 'echo $A$B $PWD; exit 4'`, 4, "12 /\n", ""},
@@ -49,6 +51,9 @@ func TestCopy(t *testing.T) {
 		paddock cp box:data out; paddock cp box:new/b made/; paddock cp box:data/c b
 		cat out/sub/a out/b out/c made/b b; paddock cp box:data/c -`), 0, "a\nb\nc\nb\nc\nc\n", `left out "root"`)
 	expect(t, stand, inBox(`echo old >kept; paddock cp box:missing kept; paddock cp box:missing gone/; cat kept; ls -A`), 0, "old\nkept\npaddock\n", `cannot read "missing": no such file`)
+	expect(t, stand, inBox(`set -e; echo mine >.profile; paddock exec box -- sh -c 'mkdir report; echo theirs >report/.profile'; paddock cp box:report .
+		ln -s .profile link; echo 'echo ran' >run; chmod +x run; paddock cp run box:; paddock exec box -- ./run
+		cat .profile report/.profile; paddock cp box:run link; cat .profile`), 0, "ran\nmine\ntheirs\necho ran\n", "")
 	expect(t, stand, `paddock cp a b`, 125, "", "NAME:PATH")
 }
 

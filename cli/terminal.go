@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"golang.org/x/term"
 
@@ -15,7 +13,7 @@ import (
 // lendTerminal gives a command a terminal that follows ours. With input, ours goes raw, so that Ctrl-C is the command's.
 func lendTerminal(ctx context.Context, command *client.Command) (restore func(), err error) {
 	changes, sizes := make(chan os.Signal, 1), make(chan client.TerminalSize)
-	signal.Notify(changes, syscall.SIGWINCH)
+	notifyOfResizes(changes)
 	command.Terminal = &client.Terminal{Size: terminalSize(), Resize: sizes}
 	command.Env = append([]string{"TERM=" + cmp.Or(os.Getenv("TERM"), "xterm")}, command.Env...)
 	go func() {

@@ -110,7 +110,7 @@ func survey(ctx context.Context, kube kubeclient.Reader, c *cluster) (topJSON, e
 			pool.Name, pool.Namespace, pool.Spec.SandboxTemplateRef.Name, ptr.Deref(pool.Spec.Replicas, 1), pool.Status.ReadyReplicas, claims[pool.Namespace+"/"+pool.Name],
 		})
 	}
-	order := []string{state.Quarantined, state.Stuck, state.Starting, state.Ready, state.Asleep, state.Suspended, state.Ended}
+	order := []client.State{state.Quarantined, state.Stuck, state.Starting, state.Ready, state.Asleep, state.Suspended, state.Ended}
 	slices.SortStableFunc(top.Sandboxes, func(a, b usedJSON) int {
 		return cmp.Or(slices.Index(order, a.State)-slices.Index(order, b.State), cmp.Compare(b.Millicores, a.Millicores))
 	})
@@ -125,10 +125,10 @@ func (t topJSON) text(withNamespaces bool) string {
 	sandboxes, counts := newTable(withNamespaces, "SANDBOX", "STATE", "ISOLATION", "CPU", "MEMORY", "AGE"), map[string]int{}
 	for _, s := range t.Sandboxes {
 		var cpu, memory string
-		if counts[s.State]++; s.MemoryBytes > 0 {
+		if counts[string(s.State)]++; s.MemoryBytes > 0 {
 			cpu, memory = fmt.Sprintf("%dm", s.Millicores), fmt.Sprintf("%dMi", s.MemoryBytes>>20)
 		}
-		sandboxes.add(s.Namespace, s.Name, s.State, s.Isolation, cpu, memory, age(s.Created))
+		sandboxes.add(s.Namespace, s.Name, string(s.State), s.Isolation, cpu, memory, age(s.Created))
 	}
 	var text bytes.Buffer
 	fmt.Fprintf(&text, "Sandboxes: %d", len(t.Sandboxes))

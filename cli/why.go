@@ -74,7 +74,9 @@ func printExplanation(w io.Writer, e why.Explanation) {
 			fmt.Fprintf(w, "  %-6s %s\n", label+":", oneLine(text))
 		}
 	}
-	line("Cause", e.Cause)
+	if e.State != state.Ready {
+		line("Cause", e.Cause)
+	}
 	line("Fix", e.Fix)
 	for _, note := range e.Notes {
 		line("Also", note)

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -26,44 +28,46 @@ func (c *Client) Attach(ctx context.Context, opts AttachOptions) (*Sandbox, erro
 		return nil, errors.New("AttachOptions.Name must name a SandboxClaim or a Sandbox")
 	}
 	sandbox := &Sandbox{client: c, namespace: cmp.Or(opts.Namespace, c.namespace), lease: NoLease}
-	var err error
-	if sandbox.name, sandbox.claim, err = c.lookUp(ctx, sandbox.namespace, opts.Name); err != nil {
+	if err := c.lookUp(ctx, sandbox, opts.Name); err != nil {
 		return nil, fmt.Errorf("find %s/%s: %w", sandbox.namespace, opts.Name, err)
 	}
 	return sandbox, nil
 }
 
-func (c *Client) lookUp(ctx context.Context, namespace, name string) (sandboxName, claimName string, err error) {
-	if sandboxName, err = c.claimedSandbox(ctx, namespace, name); sandboxName != "" || err != nil {
-		return sandboxName, name, err
+// lookUp fills in the names and the UID.
+func (c *Client) lookUp(ctx context.Context, s *Sandbox, name string) (err error) {
+	if s.name, s.uid, err = c.claimedSandbox(ctx, s.namespace, name); s.name != "" || err != nil {
+		s.claim = name
+		return err
 	}
-	sandbox, err := c.sandboxes.get(ctx, namespace, name)
+	sandbox, err := c.sandboxes.get(ctx, s.namespace, name)
 	if apierrors.IsNotFound(err) {
-		return "", "", fmt.Errorf("no claim or Sandbox has that name (see `paddock ls -n %s`): %w", namespace, err)
+		return fmt.Errorf("no claim or Sandbox has that name (see `paddock ls -n %s`): %w", s.namespace, err)
 	} else if err != nil {
-		return "", "", err
+		return err
 	}
+	s.name, s.uid = cmp.Or(sandbox.Annotations[api.AnnotationAliasOf], name), sandbox.UID
 	if owner := metav1.GetControllerOf(sandbox); owner != nil {
 		switch owner.Kind {
 		case "SandboxClaim":
-			claimName = owner.Name
+			s.claim, s.uid = owner.Name, owner.UID
 		case "SandboxWarmPool":
-			return "", "", fmt.Errorf("it is a spare of the pool %s; claim a sandbox from the pool instead", owner.Name)
+			return fmt.Errorf("it is a spare of the pool %s; claim a sandbox from the pool instead", owner.Name)
 		}
 	}
-	return cmp.Or(sandbox.Annotations[api.AnnotationAliasOf], name), claimName, nil
+	return nil
 }
 
-// claimedSandbox returns the name of a claim's Sandbox, or "" if the caller can see no such claim.
-func (c *Client) claimedSandbox(ctx context.Context, namespace, name string) (string, error) {
+// claimedSandbox returns the name of a claim's Sandbox and the claim's UID, or "" if the caller can see no such claim.
+func (c *Client) claimedSandbox(ctx context.Context, namespace, name string) (string, types.UID, error) {
 	switch claim, err := c.claims.get(ctx, namespace, name); {
 	case apierrors.IsNotFound(err) || apierrors.IsForbidden(err):
-		return "", nil
+		return "", "", nil
 	case err != nil:
-		return "", err
+		return "", "", err
 	case claim.Status.Sandbox.Name == "":
-		return "", fmt.Errorf("the claim has no sandbox yet; `paddock why -n %s %s` has the cause", namespace, name)
+		return "", "", fmt.Errorf("the claim has no sandbox yet; `paddock why -n %s %s` has the cause", namespace, name)
 	default:
-		return claim.Status.Sandbox.Name, nil
+		return claim.Status.Sandbox.Name, claim.UID, nil
 	}
 }

@@ -87,6 +87,7 @@ func (c *Client) claim(ctx context.Context, opts ClaimOptions) (*Sandbox, error)
 		return nil, fmt.Errorf("claim from pool %s/%s: %w", sandbox.namespace, opts.Pool, err)
 	}
 
+	sandbox.uid = claim.UID
 	wait := readyWait{progress: opts.Progress}
 	err := c.claims.follow(ctx, claim.Namespace, claim.Name, claim.ResourceVersion, func(now *extensions.SandboxClaim) (bool, error) {
 		sandbox.name = now.Status.Sandbox.Name

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"net/url"
 	"time"
@@ -23,13 +24,19 @@ func pathQuery(path string) url.Values { return url.Values{guestwire.FileParam: 
 
 // Upload streams content to a file, creating its parent folders. The path is
 // relative to the work folder, or absolute and inside it. The file appears, or
-// is replaced, only once all of it has arrived.
+// is replaced, only once all of it has arrived. If content is an executable file, so is the copy.
 func (s *Sandbox) Upload(ctx context.Context, path string, content io.Reader) error {
-	return s.put(ctx, guestwire.FilePath, path, content)
+	query := pathQuery(path)
+	if file, ok := content.(interface{ Stat() (fs.FileInfo, error) }); ok {
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Mode()&0o100 != 0 {
+			query.Set(guestwire.ExecutableParam, "true")
+		}
+	}
+	return s.put(ctx, guestwire.FilePath, query, content)
 }
 
-func (s *Sandbox) put(ctx context.Context, route, path string, content io.Reader) error {
-	body, err := s.call(ctx, http.MethodPut, route, pathQuery(path), io.NopCloser(content))
+func (s *Sandbox) put(ctx context.Context, route string, query url.Values, content io.Reader) error {
+	body, err := s.call(ctx, http.MethodPut, route, query, io.NopCloser(content))
 	if err != nil {
 		return fmt.Errorf("upload to sandbox %s: %w", s.name, err)
 	}
@@ -60,7 +67,7 @@ func (s *Sandbox) fetch(ctx context.Context, route, path string, read func(io.Re
 
 // ReadDir lists a folder in name order. The path is read as in Upload.
 func (s *Sandbox) ReadDir(ctx context.Context, path string) ([]FileInfo, error) {
-	entries, err := decode[[]guestwire.FileInfo](s.get(ctx, guestwire.ListPath, pathQuery(path)))
+	entries, err := getList[guestwire.FileInfo](ctx, s, guestwire.ListPath, pathQuery(path), guestwire.MaxEntries)
 	if err != nil {
 		return nil, fmt.Errorf("list a folder of sandbox %s: %w", s.name, err)
 	}

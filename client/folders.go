@@ -34,7 +34,7 @@ func (s *Sandbox) UploadDir(ctx context.Context, local, path string, opts CopyOp
 		toArchive.CloseWithError(err)
 		packed <- err
 	}()
-	err = s.put(ctx, guestwire.FolderPath, path, &counted{archive, opts.Progress, 0})
+	err = s.put(ctx, guestwire.FolderPath, pathQuery(path), &counted{archive, opts.Progress, 0})
 	_ = archive.Close()
 	if cause := <-packed; cause != nil && !errors.Is(cause, io.ErrClosedPipe) {
 		return fmt.Errorf("read %s: %w", local, cause)

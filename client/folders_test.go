@@ -4,10 +4,12 @@ import (
 	"archive/tar"
 	"bytes"
 	"errors"
+	"io"
 	"io/fs"
 	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/paddock-sandbox/paddock/client"
@@ -59,5 +61,15 @@ func TestAnOldGuestIsNotAMissingFile(t *testing.T) {
 	})
 	if _, err := old.ReadDir(t.Context(), "."); !errors.Is(err, errors.ErrUnsupported) || errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestEndlessListIsRefused(t *testing.T) {
+	hostile := behind(t, func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, "["+strings.Repeat("{},", 200_000)+"{}]")
+	})
+	_, listErr := hostile.ReadDir(t.Context(), ".")
+	if _, err := hostile.Commands(t.Context()); err == nil || listErr == nil {
+		t.Errorf("got %v and %v", err, listErr)
 	}
 }

@@ -22,8 +22,7 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/tracing"
 )
 
-// MaxForks is the most forks that one call starts.
-const MaxForks = 100
+const maxForks = 100
 
 // ForkOptions says which snapshot to start from.
 type ForkOptions struct {
@@ -48,7 +47,7 @@ func (c *Client) Fork(ctx context.Context, opts ForkOptions) (*Sandbox, error) {
 	return forks[0], nil
 }
 
-// ForkMany is Fork for n sandboxes at once. It returns all of them or none.
+// ForkMany is Fork for n sandboxes at once, up to 100. It returns all of them or none.
 func (c *Client) ForkMany(ctx context.Context, opts ForkOptions, n int) ([]*Sandbox, error) {
 	if opts.Snapshot == "" {
 		return nil, errors.New("ForkOptions.Snapshot must name a SandboxSnapshot")
@@ -85,13 +84,13 @@ func (s *Sandbox) Fork(ctx context.Context, n int) ([]*Sandbox, error) {
 		return nil, err
 	}
 	// If this fails, the snapshot still goes with its owner. That is no reason to give up the forks.
-	defer func() { _ = s.client.snapshots.delete(ctx, s.namespace, snapshot.Name) }()
+	defer func() { _ = s.client.snapshots.delete(ctx, s.namespace, snapshot.Name, snapshot.UID) }()
 	return s.client.startForks(ctx, snapshot, n, *s, nil)
 }
 
 func checkForkCount(n int) error {
-	if n < 1 || n > MaxForks {
-		return fmt.Errorf("the number of forks must be from 1 to %d, not %d", MaxForks, n)
+	if n < 1 || n > maxForks {
+		return fmt.Errorf("the number of forks must be from 1 to %d, not %d", maxForks, n)
 	}
 	return nil
 }
@@ -148,10 +147,12 @@ func (c *Client) startFork(ctx context.Context, snapshot *v1alpha1.SandboxSnapsh
 			fork.name = now.Status.Sandbox.Name
 			return wait.observe(now.Status.Conditions)
 		})
+		fork.uid = claim.UID
 	} else {
 		sandbox := &agents.Sandbox{ObjectMeta: named}
 		sandbox.Spec.PodTemplate = *source.PodTemplate.DeepCopy() // The reply is decoded into it.
 		created, err = followCreated(ctx, c.sandboxes, sandbox, c.sandboxes.create(ctx, sandbox), func(now *agents.Sandbox) (bool, error) { return wait.observe(now.Status.Conditions) })
+		fork.uid = sandbox.UID
 	}
 	if !created {
 		return nil, err

@@ -1,21 +1,26 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
+	"sync/atomic"
 
 	"github.com/coder/websocket"
 
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
 	"github.com/paddock-sandbox/paddock/internal/routerconn"
+	"github.com/paddock-sandbox/paddock/internal/routerwire"
 )
 
-// maxReply is above a listing of the most entries that the guest gives.
-const maxReply = 64 << 20
+// An honest guest stays under these. A small element can decode to many times its size, so lists are bounded by count too.
+const maxList, maxElement = 64 << 20, 16 << 10
 
 // call sends one request to the guest, and returns the body of a success.
 func (s *Sandbox) call(ctx context.Context, method, path string, query url.Values, content io.Reader) (io.ReadCloser, error) {
@@ -44,13 +49,55 @@ func (s *Sandbox) get(ctx context.Context, path string, query url.Values) (body 
 	return body, err
 }
 
-// decode reads and closes the body that call or get returned.
+func getList[T any](ctx context.Context, s *Sandbox, path string, query url.Values, most int) (list []T, err error) {
+	body, err := s.get(ctx, path, query)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	elements := json.NewDecoder(io.LimitReader(body, maxList))
+	for _, err = elements.Token(); err == nil && elements.More(); {
+		var text json.RawMessage
+		var element T
+		if err = elements.Decode(&text); len(text) > maxElement || len(list) == most {
+			err = errors.New("it is longer than any guest's")
+		} else if err == nil {
+			err = json.Unmarshal(text, &element)
+			list = append(list, element)
+		}
+	}
+	if err == nil {
+		_, err = elements.Token()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the sandbox's answer: %w", err)
+	}
+	return list, nil
+}
+
+// post retries only a request that is sure not to have reached the sandbox, and says whether the last one may have.
+func (s *Sandbox) post(ctx context.Context, path string, query url.Values, content []byte) (record guestwire.Record, mayHaveArrived bool, err error) {
+	err = retry(ctx, func(err error) bool { return !mayHaveArrived && isTransient(err) }, func() error {
+		var sent atomic.Bool
+		traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { sent.Store(true) }})
+		record, err = decode[guestwire.Record](s.call(traced, http.MethodPost, path, query, bytes.NewReader(content)))
+		if refused, answered := errors.AsType[*RequestError](err); answered {
+			mayHaveArrived = refused.Reason == string(routerwire.CodeConnectionLost) || refused.Reason == string(routerwire.CodeTimeout)
+		} else {
+			mayHaveArrived = sent.Load() || ctx.Err() != nil
+		}
+		return err
+	})
+	return record, mayHaveArrived, err
+}
+
+// decode reads and closes the body that call returned.
 func decode[T any](body io.ReadCloser, err error) (value T, _ error) {
 	if err != nil {
 		return value, err
 	}
 	defer body.Close()
-	text, err := io.ReadAll(io.LimitReader(body, maxReply))
+	text, err := io.ReadAll(io.LimitReader(body, maxElement))
 	if err == nil {
 		err = json.Unmarshal(text, &value)
 	}

@@ -31,13 +31,14 @@ type leases struct {
 	skew atomic.Int64
 	// allowed says, by namespace, whether we may renew. A lease that we could not would end a sandbox in use.
 	allowed sync.Map
-	held    sync.Map // types.NamespacedName to *lease
+	held    sync.Map // a claim's UID to its *lease
 }
 
 type lease struct {
-	uid  types.UID
-	stop context.CancelFunc
-	done chan struct{}
+	claim types.NamespacedName
+	uid   types.UID
+	stop  context.CancelFunc
+	done  chan struct{}
 }
 
 type roundTripperFunc func(*http.Request) (*http.Response, error)
@@ -69,7 +70,7 @@ func (c *Client) mayRenew(ctx context.Context, namespace string) bool {
 	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
 		Namespace: namespace, Verb: "patch", Group: extensions.GroupVersion.Group, Resource: c.claims.plural,
 	}}}
-	if c.reviews.create(ctx, review) != nil {
+	if retry(ctx, mayHaveSucceeded, func() error { return c.reviews.create(ctx, review) }) != nil {
 		return false
 	}
 	c.leases.allowed.Store(namespace, review.Status.Allowed)
@@ -92,13 +93,13 @@ func (c *Client) createClaim(ctx context.Context, claim *extensions.SandboxClaim
 		return err
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	key, held := types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}, &lease{claim.UID, stop, make(chan struct{})}
-	c.leases.held.Store(key, held)
-	go c.renew(ctx, key, held, length)
+	held := &lease{types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}, claim.UID, stop, make(chan struct{})}
+	c.leases.held.Store(held.uid, held)
+	go c.renew(ctx, held, length)
 	return nil
 }
 
-func (c *Client) renew(ctx context.Context, key types.NamespacedName, held *lease, length time.Duration) {
+func (c *Client) renew(ctx context.Context, held *lease, length time.Duration) {
 	defer close(held.done)
 	for pause := length / 3; ; {
 		select {
@@ -107,10 +108,10 @@ func (c *Client) renew(ctx context.Context, key types.NamespacedName, held *leas
 		case <-time.After(pause):
 		}
 		attempt, cancel := context.WithTimeout(ctx, length/3)
-		err := c.setLifecycle(attempt, key, held, c.leases.endIn(length))
+		err := c.setLifecycle(attempt, held, c.leases.endIn(length))
 		cancel()
 		if pause = length / 3; apierrors.IsNotFound(err) || apierrors.IsConflict(err) || apierrors.IsInvalid(err) {
-			c.leases.held.CompareAndDelete(key, held)
+			c.leases.held.Delete(held.uid)
 			return
 		} else if err != nil {
 			pause /= 10
@@ -119,17 +120,17 @@ func (c *Client) renew(ctx context.Context, key types.NamespacedName, held *leas
 }
 
 // setLifecycle names the UID, so that it fails on a later claim of the same name.
-func (c *Client) setLifecycle(ctx context.Context, key types.NamespacedName, held *lease, lifecycle *extensions.Lifecycle) error {
+func (c *Client) setLifecycle(ctx context.Context, held *lease, lifecycle *extensions.Lifecycle) error {
 	text, err := json.Marshal(lifecycle)
 	if err != nil {
 		return err
 	}
-	return c.claims.patch(ctx, key.Namespace, key.Name, `{"metadata":{"uid":"`+string(held.uid)+`"},"spec":{"lifecycle":`+string(text)+`}}`)
+	return c.claims.patch(ctx, held.claim.Namespace, held.claim.Name, `{"metadata":{"uid":"`+string(held.uid)+`"},"spec":{"lifecycle":`+string(text)+`}}`)
 }
 
 // drop returns the claim's lease, if any, once it is no longer being renewed.
-func (l *leases) drop(key types.NamespacedName) *lease {
-	found, ok := l.held.LoadAndDelete(key)
+func (l *leases) drop(uid types.UID) *lease {
+	found, ok := l.held.LoadAndDelete(uid)
 	if !ok {
 		return nil
 	}
@@ -144,10 +145,9 @@ func (c *Client) liftLeases() {
 	ctx, cancel := context.WithTimeout(context.Background(), liftTimeout)
 	defer cancel()
 	var group sync.WaitGroup
-	for key := range c.leases.held.Range {
-		key := key.(types.NamespacedName)
-		if held := c.leases.drop(key); held != nil {
-			group.Go(func() { _ = c.setLifecycle(ctx, key, held, nil) }) // Otherwise it expires, as after a crash.
+	for uid := range c.leases.held.Range {
+		if held := c.leases.drop(uid.(types.UID)); held != nil {
+			group.Go(func() { _ = c.setLifecycle(ctx, held, nil) }) // Otherwise it expires, as after a crash.
 		}
 	}
 	group.Wait()

@@ -58,3 +58,14 @@ func TestCallerWhoCannotRenewGetsNoLease(t *testing.T) {
 		t.Errorf("got %+v", lifecycle)
 	}
 }
+
+func TestReleaseSparesALaterClaimOfTheSameName(t *testing.T) {
+	stand, c := start(t)
+	opts := client.ClaimOptions{Namespace: stand.Namespace, Pool: "pool", Name: "box"}
+	first, attached := must(c.Claim(t.Context(), opts)), must(c.Attach(t.Context(), client.AttachOptions{Namespace: stand.Namespace, Name: "box"}))
+	check(t, first.Release(t.Context()))
+	must(c.Claim(t.Context(), opts))
+	if check(t, errors.Join(first.Release(t.Context()), attached.Release(t.Context()))); len(stand.Claims(t)) != 1 {
+		t.Error("the later claim is gone")
+	}
+}

@@ -25,6 +25,20 @@ type ListOptions struct {
 	AllNamespaces bool
 }
 
+// State sums up a sandbox in a word.
+type State string
+
+// Values of State. A later release may add more.
+const (
+	StateReady       State = state.Ready
+	StateStarting    State = state.Starting
+	StateStuck       State = state.Stuck
+	StateAsleep      State = state.Asleep
+	StateSuspended   State = state.Suspended
+	StateQuarantined State = state.Quarantined
+	StateEnded       State = state.Ended
+)
+
 // Info describes a claim, or a Sandbox that has none.
 type Info struct {
 	// Name is what Attach takes. Sandbox is the name of the Sandbox and its pod, once there is one.
@@ -33,8 +47,8 @@ type Info struct {
 	Sandbox   string `json:"sandbox"`
 	// Source is the pool or template that a claim names. It is empty for a Sandbox.
 	Source string `json:"source"`
-	// State is ready, starting, stuck, asleep, suspended, quarantined or ended. Message says more.
-	State   string `json:"state"`
+	// Message says more of the State.
+	State   State  `json:"state"`
 	Message string `json:"message"`
 	// Isolation is GVisor, Kata, or the name of something weaker. It is empty while there is no pod.
 	Isolation string    `json:"isolation"`
@@ -81,7 +95,7 @@ func (c *Client) List(ctx context.Context, opts ListOptions) ([]Info, error) {
 
 func describe(object *metav1.ObjectMeta, conditions []metav1.Condition) Info {
 	return Info{
-		Name: object.Name, Namespace: object.Namespace, Created: object.CreationTimestamp.Time, State: state.Of(conditions),
+		Name: object.Name, Namespace: object.Namespace, Created: object.CreationTimestamp.Time, State: State(state.Of(conditions)),
 		Message: state.Condition(conditions, api.ConditionReady).Message, Isolation: state.Condition(conditions, api.ConditionIsolated).Reason,
 	}
 }

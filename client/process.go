@@ -1,22 +1,18 @@
 package client
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
-	"syscall"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
 )
 
 // Process is a command that runs in the background. It outlives its connection and the client, and it sleeps with the sandbox.
@@ -49,12 +45,8 @@ func (s *Sandbox) Start(ctx context.Context, cmd Command) (*Process, error) {
 		return nil, err
 	}
 	process := s.Process(rand.String(8))
-	var record guestwire.Record
-	err = retry(ctx, neverArrived, func() error {
-		record, err = decode[guestwire.Record](s.call(ctx, http.MethodPost, guestwire.ProcessesPath, process.query(), bytes.NewReader(start)))
-		return err
-	})
-	if mayHaveArrived(err) {
+	record, mayHaveArrived, err := s.post(ctx, guestwire.ProcessesPath, process.query(), start)
+	if err != nil && mayHaveArrived {
 		// Asking is safe, where sending again would not be: the sandbox may have lost its memory of the first.
 		if known, _ := s.Processes(ctx); slices.ContainsFunc(known, func(p ProcessInfo) bool { return p.ID == process.id }) {
 			return process, nil
@@ -70,13 +62,6 @@ func (s *Sandbox) Start(ctx context.Context, cmd Command) (*Process, error) {
 	return process, nil
 }
 
-func mayHaveArrived(err error) bool {
-	refused, answered := errors.AsType[*RequestError](err)
-	return err != nil && (!answered || refused.Reason == string(routerwire.CodeConnectionLost) || refused.Reason == string(routerwire.CodeTimeout))
-}
-
-func neverArrived(err error) bool { return isTransient(err) && !mayHaveArrived(err) }
-
 // Process returns a background process by its ID, from this program or another. It makes no request.
 func (s *Sandbox) Process(id string) *Process { return &Process{s, id} }
 
@@ -86,7 +71,7 @@ func (s *Sandbox) Processes(ctx context.Context) ([]ProcessInfo, error) {
 }
 
 func (s *Sandbox) records(ctx context.Context, route string) ([]ProcessInfo, error) {
-	records, err := decode[[]guestwire.Record](s.get(ctx, route, nil))
+	records, err := getList[guestwire.Record](ctx, s, route, nil, guestwire.MaxRecords)
 	if err != nil {
 		return nil, fmt.Errorf("list the commands of sandbox %s: %w", s.name, err)
 	}
@@ -106,15 +91,18 @@ func (p *Process) ID() string { return p.id }
 func (p *Process) query() url.Values { return url.Values{guestwire.IDParam: {p.id}} }
 
 // Wait streams the process's output from its beginning, and returns when it exits. A nil writer discards.
-// If the connection breaks, Wait carries on where it was. If ctx ends, the process keeps running.
+// If the connection breaks, Wait tries for a minute to carry on where it was. If ctx ends, the process keeps running.
 // If some output was gone before Wait could read it, the Result comes with an *OutputLostError.
 func (p *Process) Wait(ctx context.Context, stdout, stderr io.Writer) (Result, error) {
 	var seen progress
+	var broke time.Time
 	for {
 		query := p.query()
 		query.Set(guestwire.OffsetParam, strconv.FormatInt(seen.offset, 10))
 		conn, err := p.sandbox.dial(ctx, guestwire.OutputPath, query)
-		if err != nil {
+		if err != nil && ctx.Err() == nil && isTransient(err) && time.Since(broke) < time.Minute {
+			continue
+		} else if err != nil {
 			return Result{}, err
 		}
 		result, err := receiveOutput(ctx, conn, Command{Stdout: stdout, Stderr: stderr}, nil, &seen)
@@ -125,23 +113,31 @@ func (p *Process) Wait(ctx context.Context, stdout, stderr io.Writer) (Result, e
 		if !errors.Is(err, ErrConnectionLost) {
 			return result, err
 		}
+		broke = time.Now()
 		time.Sleep(100 * time.Millisecond)
 	}
 }
 
-// Signal signals the process and its group. That it has already ended is no error. The number is Linux's.
-func (p *Process) Signal(ctx context.Context, signal syscall.Signal) error {
+// Signal is a Linux signal's number, which is not always the one that package syscall has on the caller's system.
+type Signal int
+
+// The usual signals. Any other number works too.
+const (
+	SIGHUP  Signal = 1
+	SIGINT  Signal = 2
+	SIGKILL Signal = 9
+	SIGTERM Signal = 15
+)
+
+// Signal signals the process and its group. That it has already ended is no error.
+func (p *Process) Signal(ctx context.Context, signal Signal) error {
 	query := p.query()
 	query.Set(guestwire.SignalParam, strconv.Itoa(int(signal)))
-	err := retry(ctx, neverArrived, func() error {
-		_, err := decode[guestwire.Record](p.sandbox.call(ctx, http.MethodPost, guestwire.SignalPath, query, nil))
-		return err
-	})
-	if err != nil {
+	if _, _, err := p.sandbox.post(ctx, guestwire.SignalPath, query, nil); err != nil {
 		return fmt.Errorf("signal a process in sandbox %s: %w", p.sandbox.name, err)
 	}
 	return nil
 }
 
 // Kill ends the process and its group at once.
-func (p *Process) Kill(ctx context.Context) error { return p.Signal(ctx, syscall.SIGKILL) }
+func (p *Process) Kill(ctx context.Context) error { return p.Signal(ctx, SIGKILL) }

@@ -11,7 +11,6 @@ import (
 	"net/url"
 	"os"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/paddock-sandbox/paddock/client"
@@ -33,7 +32,7 @@ func TestProcessOutlivesItsConnectionsAndTakesSignals(t *testing.T) {
 	again := claimedVia(t, stand, client.Options{RouterURL: stand.Router.URL}).Process(process.ID())
 	var stdout, stderr strings.Builder
 	result, err := again.Wait(t.Context(), writerFunc(func(p []byte) (int, error) {
-		return must(stdout.Write(p)), process.Signal(t.Context(), syscall.SIGTERM)
+		return must(stdout.Write(p)), process.Signal(t.Context(), client.SIGTERM)
 	}), &stderr)
 	if err != nil || result.ExitCode != 7 || stdout.String() != "one\n" || stderr.String() != "\xfftwo" {
 		t.Errorf("got %+v, %v, %q and %q", result, err, &stdout, &stderr)

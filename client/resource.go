@@ -66,14 +66,20 @@ func (r resource[T]) patch(ctx context.Context, namespace, name, patch string, s
 		SetHeader("Content-Type", string(types.MergePatchType)).Body([]byte(patch)).Do(ctx).Error()
 }
 
-// delete works even if ctx has ended, and takes an object that has gone for a success.
-func (r resource[T]) delete(ctx context.Context, namespace, name string) error {
+// delete works even if ctx has ended, and takes an object that has gone for a success. The UID may be empty.
+func (r resource[T]) delete(ctx context.Context, namespace, name string, uid types.UID) error {
+	options := []byte("{}")
+	if uid != "" {
+		options = fmt.Appendf(nil, `{"preconditions":{"uid":%q}}`, uid)
+	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), deleteTimeout)
 	defer cancel()
-	err := retry(ctx, mayHaveSucceeded, func() error { return r.request(http.MethodDelete, namespace).Name(name).Do(ctx).Error() })
+	err := retry(ctx, mayHaveSucceeded, func() error {
+		return r.request(http.MethodDelete, namespace).Name(name).SetHeader("Content-Type", "application/json").Body(options).Do(ctx).Error()
+	})
 	if apierrors.IsForbidden(err) {
 		return fmt.Errorf("delete the %s: %w", r.noun, err)
-	} else if err != nil && !apierrors.IsNotFound(err) {
+	} else if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
 		return fmt.Errorf("delete the %s (try `kubectl -n %s delete %s %s`): %w", r.noun, namespace, r.plural, name, err)
 	}
 	return nil

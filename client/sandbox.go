@@ -22,6 +22,8 @@ type Sandbox struct {
 	name      string
 	claim     string
 	claimSpan trace.SpanContext
+	// uid is that of what Release deletes, if it is known. Names get used again.
+	uid types.UID
 	// lease and ttl are what its forks get.
 	lease, ttl time.Duration
 }
@@ -40,13 +42,13 @@ func (s *Sandbox) Warm() bool { return s.claim != "" && s.name != s.claim }
 
 // Release deletes the claim, or the Sandbox if it has none, which destroys the
 // sandbox and its files. It works even if ctx has ended, so that it can be
-// deferred, and takes at most 30 seconds. Releasing twice is not an error.
+// deferred, and takes at most 30 seconds. Releasing twice is not an error, and spares a later sandbox of the same name.
 func (s *Sandbox) Release(ctx context.Context) error {
 	if s.claim == "" {
-		return s.client.sandboxes.delete(ctx, s.namespace, s.name)
+		return s.client.sandboxes.delete(ctx, s.namespace, s.name, s.uid)
 	}
-	s.client.leases.drop(types.NamespacedName{Namespace: s.namespace, Name: s.claim})
-	return s.client.claims.delete(ctx, s.namespace, s.claim)
+	s.client.leases.drop(s.uid)
+	return s.client.claims.delete(ctx, s.namespace, s.claim, s.uid)
 }
 
 // traced puts work that is in no trace of the caller's into the claim's.

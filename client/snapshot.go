@@ -65,12 +65,12 @@ func (s *Sandbox) save(ctx context.Context, name string, temporary bool) (saved 
 	case apierrors.IsAlreadyExists(err):
 		return nil, fmt.Errorf("%w; choose another name, or delete that one", err)
 	case name == "" && mayHaveSucceeded(err): // A name of the caller's may be an older snapshot's.
-		return nil, errors.Join(err, snapshots.delete(ctx, s.namespace, snapshot.Name))
+		return nil, errors.Join(err, snapshots.delete(ctx, s.namespace, snapshot.Name, snapshot.UID))
 	default:
 		return nil, err
 	}
 	if saved, err = s.client.untilSaved(ctx, snapshot); err != nil {
-		return nil, errors.Join(err, snapshots.delete(ctx, s.namespace, snapshot.Name))
+		return nil, errors.Join(err, snapshots.delete(ctx, s.namespace, snapshot.Name, snapshot.UID))
 	}
 	return saved, nil
 }

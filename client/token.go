@@ -46,7 +46,7 @@ func (c *Client) Token(ctx context.Context, opts TokenOptions) (Token, error) {
 	}
 	c.transport.Prepare()
 	token := Token{Namespace: cmp.Or(opts.Namespace, c.namespace)}
-	claimed, err := c.claimedSandbox(ctx, token.Namespace, opts.Name)
+	claimed, _, err := c.claimedSandbox(ctx, token.Namespace, opts.Name)
 	if err == nil {
 		token.Sandbox = cmp.Or(claimed, opts.Name)
 		err = retry(ctx, isTransient, func() error { return c.mint(ctx, &token, ttl) })

@@ -84,7 +84,7 @@ func TestRulesAreComplete(t *testing.T) {
 	rules, defined := load(t)
 	tags := regexp.MustCompile(`^paddock mitre_[a-z_]+ T\d{4}(\.\d{3})?( host)?$`)
 	for _, r := range rules {
-		if r.Desc == "" || !slices.Contains([]string{"WARNING", "CRITICAL", "EMERGENCY"}, r.Priority) || !tags.MatchString(strings.Join(r.Tags, " ")) {
+		if r.Desc == "" || !slices.Contains([]string{"WARNING", "ERROR", "CRITICAL", "EMERGENCY"}, r.Priority) || !tags.MatchString(strings.Join(r.Tags, " ")) {
 			t.Errorf("%s: desc %q, priority %q, tags %q", r.Rule, r.Desc, r.Priority, r.Tags)
 		}
 		scope := "paddock_workload"

@@ -18,6 +18,8 @@ const (
 	// FileParam names. In a query, no proxy on the way will tidy the name.
 	FilePath  = "/paddock/v1/file"
 	FileParam = "path"
+	// ExecutableParam, on a PUT of a file, makes it a program.
+	ExecutableParam = "executable"
 	// FolderPath sends (GET) or takes (PUT) the folder that FileParam names, as a tar archive.
 	FolderPath = "/paddock/v1/folder"
 	// ListPath answers with the FileInfos of the folder that FileParam names.
@@ -51,6 +53,12 @@ const (
 	HeaderCaller = "X-Paddock-Caller"
 	// HeaderCallerVia says how the caller was authenticated.
 	HeaderCallerVia = HeaderCaller + "-Via"
+)
+
+// The longest lists that a guest gives, of a folder and of commands.
+const (
+	MaxEntries = 100_000
+	MaxRecords = 1000
 )
 
 // Error is the body of every HTTP refusal from the guest.

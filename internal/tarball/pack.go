@@ -45,7 +45,7 @@ func Pack(w io.Writer, root *os.Root, skipped func(name string)) error {
 
 // walk is fs.WalkDir for names that need not be UTF-8.
 func walk(root *os.Root, folder string, visit func(name string, info fs.FileInfo) error) error {
-	dir, err := root.OpenFile(folder, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	dir, err := root.OpenFile(folder, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return err
 	}

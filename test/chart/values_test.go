@@ -110,8 +110,9 @@ monitoring: {serviceMonitor: true, alerts: true}
 
 func TestTheClientRoleHasNothingMore(t *testing.T) {
 	_, rules, _ := strings.Cut(text(render(t, "paddock", "{}")["ClusterRole /agent-sandbox-router-client"]), `"rules":`)
-	const want = `[{"apiGroups":["extensions.agents.x-k8s.io"],"resources":["sandboxclaims"],"verbs":["create","delete","get","list","watch"]},` +
+	const want = `[{"apiGroups":["extensions.agents.x-k8s.io"],"resources":["sandboxclaims"],"verbs":["create","delete","get","list","patch","watch"]},` +
 		`{"apiGroups":["agents.x-k8s.io"],"resources":["sandboxes"],"verbs":["get","list","watch"]},` +
+		`{"apiGroups":["paddock.dev"],"resources":["sandboxalerts"],"verbs":["get","list","watch"]},` +
 		`{"apiGroups":["agents.x-k8s.io"],"resources":["sandboxes/scale"],"verbs":["get","patch","update"]},` +
 		`{"apiGroups":["paddock.dev"],"resources":["sandboxsnapshots"],"verbs":["create","delete","get","list","watch"]}]}`
 	if rules != want {

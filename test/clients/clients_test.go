@@ -52,7 +52,7 @@ func TestTerminalInTmux(t *testing.T) {
 	tmux(`send-keys 'sh -c "echo napping; exec sleep 600"' Enter`)
 	await("^napping$")
 	tmux("send-keys C-c")
-	await(`\^C\s+inside>`)
+	await(`^napping\s+(\^C\s+)?inside>`)
 	tmux(`send-keys 'echo interrupted $?' Enter`)
 	await("^interrupted 130$")
 	tmux("send-keys 'exit 7' Enter")

@@ -35,9 +35,9 @@ var excused = regexp.MustCompile(strings.Join([]string{
 var printed = map[string][]string{
 	"README.md#": {"42"},
 	"docs/using.md#A whole job": {
-		`(?s)^east 1800\nnorth 2200\nsouth 1170\n.*is suspended, with its memory.*running +\S+ +python3 -m http.server`,
-		`kubernetes-admin +exit 0 +ran sh -c 'python3 total.py`, `allowed +asked for allowed.example.test:80`,
-		`(?s)the process is intact\neast 1800.*"kubernetes-admin" ran.*asked for "allowed.example.test", port 80: allowed is true`,
+		`(?s)^east 1800\nnorth 2200\nsouth 1170\n.*\nallowed.example.test\n.*is suspended, with its memory.*running +\S+ +python3 -m http.server`,
+		`kubernetes-super-admin +exit 0 +ran sh -c 'python3 total.py`, `allowed +asked for allowed.example.test:80`,
+		`(?s)the process is intact\neast 1800.*"kubernetes-super-admin" ran.*asked for "allowed.example.test", port 80: allowed is true`,
 	},
 	"docs/using.md#From the command line": {`my-box +ready +GVisor +python-sandbox-pool`, `my-box is removed`},
 	"docs/sleep.md#Snapshots and forks":   {`original is running, with its memory`},
@@ -119,7 +119,9 @@ func TestManualsCommandsRun(t *testing.T) {
 					t.Errorf("nothing matches %s", want)
 				}
 			}
-			t.Log("\n" + output)
+			if t.Failed() {
+				t.Log("\n" + output)
+			}
 		})
 	}
 }

@@ -58,6 +58,7 @@ var checks = []check{
 	{"runtimes", needsRelease, (*exam).checkRuntimes},
 	{"profiles", needsRelease, (*exam).checkProfiles},
 	{"sleep", needsRelease, (*exam).checkSleep},
+	{"detection", needsRelease, (*exam).checkDetection},
 	{"admission", needsRelease, (*exam).checkAdmission},
 	{"claim", needsLeave, (*exam).checkClaim},
 	{"kernel", needsProbe, (*exam).checkKernel},

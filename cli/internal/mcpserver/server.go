@@ -67,7 +67,7 @@ func (r endOnEOF) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// add makes a tool of a function that needs the sandbox.
+// add makes a tool of a function that needs the sandbox. Its text follows its error, if it has both.
 func add[In any](s *server, protocol *mcp.Server, tool *mcp.Tool, run func(context.Context, *client.Sandbox, In) (string, error)) {
 	mcp.AddTool(protocol, tool, func(ctx context.Context, _ *mcp.CallToolRequest, input In) (*mcp.CallToolResult, any, error) {
 		ctx, cancel := context.WithCancel(ctx)
@@ -79,7 +79,7 @@ func add[In any](s *server, protocol *mcp.Server, tool *mcp.Tool, run func(conte
 		}
 		text, err := run(ctx, sandbox, input)
 		if err != nil {
-			return nil, nil, errors.New(abridge(err.Error()))
+			return nil, nil, errors.New(abridge(err.Error()) + text)
 		}
 		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, nil, nil
 	})

@@ -18,6 +18,9 @@ import (
 
 const defaultSeconds, maxSeconds = 120, 3600
 
+// patience is for a wake and a transfer. A sandbox that hangs must not hang the agent.
+const patience = 3 * time.Minute
+
 func (s *server) addTools(protocol *mcp.Server) {
 	readOnly := &mcp.ToolAnnotations{ReadOnlyHint: true}
 	add(s, protocol, &mcp.Tool{
@@ -43,11 +46,15 @@ func runCommand(ctx context.Context, sandbox *client.Sandbox, in runInput) (stri
 	}
 	var stdout, stderr ends
 	timeout := time.Duration(cmp.Or(in.Seconds, defaultSeconds)) * time.Second
+	ctx, cancel := context.WithTimeout(ctx, timeout+patience)
+	defer cancel()
 	result, err := sandbox.Exec(ctx, client.Command{
 		Args: []string{"sh", "-c", in.Command}, Dir: in.Folder, Timeout: timeout, Stdin: strings.NewReader(in.Stdin), Stdout: &stdout, Stderr: &stderr,
 	})
 	text := fmt.Sprintf("exit code %d", result.ExitCode)
-	if result.TimedOut {
+	if err != nil {
+		text = ""
+	} else if result.TimedOut {
 		text += fmt.Sprintf(": killed after %s", timeout)
 	}
 	if stdout.total > 0 {
@@ -68,6 +75,8 @@ func readFile(ctx context.Context, sandbox *client.Sandbox, in readInput) (strin
 	if in.Offset < 0 {
 		return "", errors.New("offset must not be negative")
 	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	page := window{skip: in.Offset}
 	err := sandbox.Download(ctx, in.Path, &page)
 	more := errors.Is(err, errWindowFull)
@@ -104,7 +113,12 @@ func writeFile(ctx context.Context, sandbox *client.Sandbox, in writeInput) (_ s
 			return "", fmt.Errorf("the content is not base64: %w", err)
 		}
 	}
-	return fmt.Sprintf("Wrote %d bytes.", len(content)), sandbox.Upload(ctx, in.Path, bytes.NewReader(content))
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := sandbox.Upload(ctx, in.Path, bytes.NewReader(content)); err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("Wrote %d bytes.", len(content)), nil
 }
 
 type listInput struct {
@@ -112,7 +126,12 @@ type listInput struct {
 }
 
 func listFiles(ctx context.Context, sandbox *client.Sandbox, in listInput) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	entries, err := sandbox.ReadDir(ctx, in.Path)
+	if err != nil {
+		return "", err
+	}
 	var listing ends
 	for _, entry := range entries {
 		if entry.IsDir {
@@ -121,5 +140,5 @@ func listFiles(ctx context.Context, sandbox *client.Sandbox, in listInput) (stri
 			fmt.Fprintf(&listing, "%q %d\n", entry.Name, entry.Size)
 		}
 	}
-	return cmp.Or(listing.String(), "[empty]"), err
+	return cmp.Or(listing.String(), "[empty]"), nil
 }

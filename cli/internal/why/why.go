@@ -63,7 +63,7 @@ func Explain(ctx context.Context, kube client.Reader, namespace, name string) (E
 		e.addEvents(ctx, kube, namespace, claim.Status.Sandbox.Name)
 		return e, nil
 	}
-	if apierrors.IsNotFound(err) {
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 		if err = kube.Get(ctx, key, &sandbox); err == nil {
 			e := fromConditions("Sandbox", &sandbox, sandbox.Status.Conditions)
 			e.addEvents(ctx, kube, namespace, name)
@@ -71,12 +71,10 @@ func Explain(ctx context.Context, kube client.Reader, namespace, name string) (E
 		}
 	}
 	if apierrors.IsNotFound(err) {
-		if err = kube.Get(ctx, key, &pool); err == nil {
+		if kube.Get(ctx, key, &pool) == nil { // Clients may not see pools.
 			return explainPool(ctx, kube, &pool)
 		}
-	}
-	if apierrors.IsNotFound(err) {
-		err = fmt.Errorf("namespace %s has no claim, Sandbox or pool named %q; see `paddock ls -A`", namespace, name)
+		err = fmt.Errorf("namespace %s has no claim, Sandbox or pool named %q that you can see; see `paddock ls -A`", namespace, name)
 	}
 	return Explanation{}, err
 }

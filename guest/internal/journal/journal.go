@@ -10,7 +10,7 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
 )
 
-const maxRecords, maxArgs, maxArgBytes = 1000, 64, 1024
+const maxArgs, maxArgBytes = 64, 1024
 
 // Journal holds the latest records. It is safe for concurrent use.
 type Journal struct {
@@ -30,7 +30,7 @@ func (j *Journal) Begin(id, caller string, args []string) *Entry {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.entries = append(j.entries, entry)
-	if len(j.entries) > maxRecords {
+	if len(j.entries) > guestwire.MaxRecords {
 		j.entries = slices.Delete(j.entries, 0, 1)
 	}
 	return entry

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"strings"
 	"syscall"
 
 	"github.com/creack/pty"
@@ -13,7 +14,10 @@ import (
 )
 
 // Terminal is a pseudo-terminal for one command. Writing to it types.
-type Terminal struct{ ourEnd, childEnd *os.File }
+type Terminal struct {
+	ourEnd, childEnd *os.File
+	midLine          bool
+}
 
 // NewTerminal returns a Terminal that RunInTerminal will dispose of.
 func NewTerminal(size guestwire.Size) (*Terminal, error) {
@@ -33,7 +37,7 @@ func NewTerminal(size guestwire.Size) (*Terminal, error) {
 	if err != nil {
 		return nil, errors.Join(err, childEnd.Close())
 	}
-	t := &Terminal{os.NewFile(uintptr(fd), "terminal"), childEnd}
+	t := &Terminal{ourEnd: os.NewFile(uintptr(fd), "terminal"), childEnd: childEnd}
 	t.Resize(size)
 	return t, nil
 }
@@ -43,11 +47,18 @@ func (t *Terminal) Resize(size guestwire.Size) {
 	_ = pty.Setsize(t.ourEnd, &pty.Winsize{Rows: size.Rows, Cols: size.Columns}) // It fails only once the terminal has closed.
 }
 
-func (t *Terminal) Write(typed []byte) (int, error) { return t.ourEnd.Write(typed) }
+func (t *Terminal) Write(typed []byte) (int, error) {
+	t.midLine = len(typed) > 0 && !strings.ContainsRune("\r\n", rune(typed[len(typed)-1]))
+	return t.ourEnd.Write(typed)
+}
 
 // Close types Ctrl-D, which is all the end of input that a terminal has.
 func (t *Terminal) Close() error {
-	_, err := io.WriteString(t.ourEnd, "\x04")
+	keys := "\x04"
+	if t.midLine { // The first only hands over the unfinished line.
+		keys += keys
+	}
+	_, err := io.WriteString(t.ourEnd, keys)
 	return err
 }
 

@@ -45,14 +45,14 @@ func (s *server) upload(w http.ResponseWriter, r *http.Request) {
 		}
 		// Part.FileName would drop the folders.
 		_, params, _ := mime.ParseMediaType(part.Header.Get("Content-Disposition"))
-		s.store(w, rootedName(params["filename"]), part)
+		s.store(w, rootedName(params["filename"]), part, false)
 		return
 	}
 	refuse(w, http.StatusBadRequest, `send a multipart form with a part named "file": %v`, err)
 }
 
-func (s *server) store(w http.ResponseWriter, name string, content io.Reader) {
-	if err := s.files.Write(name, content); err != nil {
+func (s *server) store(w http.ResponseWriter, name string, content io.Reader, executable bool) {
+	if err := s.files.Write(name, content, executable); err != nil {
 		status := statusOf(err)
 		if status == http.StatusNotFound { // The name, or a parent, is the wrong kind of thing.
 			status = http.StatusBadRequest

@@ -46,7 +46,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case "GET " + guestwire.FilePath:
 		s.download(w, r, s.localName(r))
 	case "PUT " + guestwire.FilePath:
-		s.store(w, s.localName(r), r.Body)
+		s.store(w, s.localName(r), r.Body, r.URL.Query().Has(guestwire.ExecutableParam))
 	case "GET " + guestwire.FolderPath:
 		s.sendFolder(w, s.localName(r))
 	case "PUT " + guestwire.FolderPath:

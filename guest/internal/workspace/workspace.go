@@ -13,15 +13,15 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-)
 
-const maxEntries = 100_000
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
+)
 
 // Refusals that a caller can mend.
 var (
 	ErrOutside  = errors.New("the path leaves the work folder")
 	ErrNotFile  = errors.New("not a regular file")
-	ErrTooLarge = fmt.Errorf("the folder has over %d entries; list it with a command", maxEntries)
+	ErrTooLarge = fmt.Errorf("the folder has over %d entries; list it with a command", guestwire.MaxEntries)
 )
 
 // Workspace is an open work folder. Its methods take names relative to it.
@@ -117,11 +117,11 @@ func (w *Workspace) List(name string) ([]fs.FileInfo, error) {
 		return nil, w.explain(err)
 	}
 	defer folder.Close()
-	names, err := folder.Readdirnames(maxEntries + 1)
+	names, err := folder.Readdirnames(guestwire.MaxEntries + 1)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, w.explain(err)
 	}
-	if len(names) > maxEntries {
+	if len(names) > guestwire.MaxEntries {
 		return nil, ErrTooLarge
 	}
 	slices.Sort(names)
@@ -148,7 +148,8 @@ func (r renamed) Name() string { return r.name }
 
 // Write replaces name with content, creating its parents. Readers see the old
 // file or the whole new one, and a replaced file keeps its permissions.
-func (w *Workspace) Write(name string, content io.Reader) error {
+// If it is executable, whoever may read it may run it.
+func (w *Workspace) Write(name string, content io.Reader, executable bool) error {
 	if strings.HasSuffix(name, "/") {
 		return ErrNotFile
 	}
@@ -175,6 +176,9 @@ func (w *Workspace) Write(name string, content io.Reader) error {
 	}
 	if old != nil {
 		err = temp.Chmod(old.Mode().Perm())
+	}
+	if info, statErr := temp.Stat(); executable && err == nil && statErr == nil {
+		err = temp.Chmod(info.Mode() | info.Mode()&0o444>>2)
 	}
 	if err == nil {
 		_, err = io.Copy(temp, content)
