@@ -140,7 +140,7 @@ func TestAdmissionLetsTheRouterChangeOnlyActiveUntil(t *testing.T) {
 	}
 	refused := func(text string) error {
 		if err := patch(text); !strings.Contains(fmt.Sprint(err), "may change only the annotation") {
-			return fmt.Errorf("%s: got %v", text, err)
+			return fmt.Errorf("%s: got %w", text, err)
 		}
 		return nil
 	}

@@ -80,7 +80,7 @@ type failureIsDamage struct{ r io.Reader }
 
 func (f failureIsDamage) Read(p []byte) (int, error) {
 	n, err := f.r.Read(p)
-	if err != nil && err != io.EOF && !errors.Is(err, saved.ErrCorrupt) {
+	if err != nil && err != io.EOF && !errors.Is(err, saved.ErrCorrupt) { //nolint:errorlint // Only a bare io.EOF means the end.
 		err = damaged(err)
 	}
 	return n, err
