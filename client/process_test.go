@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/paddock-sandbox/paddock/client"
@@ -75,10 +76,12 @@ func TestWaitResumesWhereItsConnectionBroke(t *testing.T) {
 }
 
 func TestStartRunsOnceWhenItsAnswerIsLost(t *testing.T) {
+	var posts atomic.Int32
 	stand, _ := start(t)
 	toGuest := httputil.NewSingleHostReverseProxy(must(url.Parse(stand.Guest.URL)))
 	router := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodPost {
+			posts.Add(1)
 			toGuest.ServeHTTP(httptest.NewRecorder(), r)
 			panic(http.ErrAbortHandler)
 		}
@@ -87,8 +90,8 @@ func TestStartRunsOnceWhenItsAnswerIsLost(t *testing.T) {
 	defer router.Close()
 	sandbox := claimedVia(t, stand, client.Options{RouterURL: router.URL})
 	must(must(sandbox.Start(t.Context(), client.Command{Args: shell("echo ran >>log")})).Wait(t.Context(), nil, nil))
-	if log, commands := must(os.ReadFile(stand.Guest.Root+"/log")), must(sandbox.Commands(t.Context())); string(log) != "ran\n" || len(commands) != 1 {
-		t.Errorf("got %q and %+v", log, commands)
+	if log, commands := must(os.ReadFile(stand.Guest.Root+"/log")), must(sandbox.Commands(t.Context())); string(log) != "ran\n" || len(commands) != 1 || posts.Load() != 1 {
+		t.Errorf("got %q and %+v, after %d posts", log, commands, posts.Load())
 	}
 }
 
