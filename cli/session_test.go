@@ -50,10 +50,10 @@ func TestCopy(t *testing.T) {
 		paddock cp in box:data; paddock cp b box:data; paddock cp b box:new/; echo c | paddock cp - box:data/c
 		paddock cp box:data out; paddock cp box:new/b made/; paddock cp box:data/c b
 		cat out/sub/a out/b out/c made/b b; paddock cp box:data/c -`), 0, "a\nb\nc\nb\nc\nc\n", `left out "root"`)
-	expect(t, stand, inBox(`echo old >kept; paddock cp box:missing kept; paddock cp box:missing gone/; cat kept; ls -A`), 0, "old\nkept\npaddock\n", `cannot read "missing": no such file`)
+	expect(t, stand, inBox(`echo old >kept; paddock cp box:missing kept; paddock cp box:missing gone/; cat kept; ls -A | grep -vx .cache`), 0, "old\nkept\npaddock\n", `cannot read "missing": no such file`)
 	expect(t, stand, inBox(`set -e; echo mine >.profile; paddock exec box -- sh -c 'mkdir report; echo theirs >report/.profile'; paddock cp box:report .
-		ln -s .profile link; echo 'echo ran' >run; chmod +x run; paddock cp run box:; paddock exec box -- ./run
-		cat .profile report/.profile; paddock cp box:run link; cat .profile`), 0, "ran\nmine\ntheirs\necho ran\n", "")
+		ln -s .profile link; printf '#!/bin/sh\necho ran\n' >run; chmod +x run; paddock cp run box:; paddock exec box -- ./run
+		cat .profile report/.profile; paddock cp box:run link; cat .profile`), 0, "ran\nmine\ntheirs\n#!/bin/sh\necho ran\n", "")
 	expect(t, stand, `paddock cp a b`, 125, "", "NAME:PATH")
 }
 

@@ -122,7 +122,7 @@ type EnvVar struct {
 
 // SandboxClaimStatus is the observed state of a SandboxClaim.
 type SandboxClaimStatus struct {
-	// Ready; the sandbox's Finished, Isolated, PolicyMissing, Asleep and MemoryKept; and Stuck while
+	// Ready; the sandbox's Finished, Isolated, PolicyMissing, Asleep, MemoryKept and Quarantined; and Stuck while
 	// something that needs a person holds the claim back.
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`

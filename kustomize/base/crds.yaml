@@ -472,7 +472,7 @@ spec:
             properties:
               conditions:
                 description: |-
-                  Ready; the sandbox's Finished, Isolated, PolicyMissing, Asleep and MemoryKept; and Stuck while
+                  Ready; the sandbox's Finished, Isolated, PolicyMissing, Asleep, MemoryKept and Quarantined; and Stuck while
                   something that needs a person holds the claim back.
                 items:
                   description: Condition contains details for one aspect of the current
@@ -840,7 +840,7 @@ spec:
             properties:
               conditions:
                 description: |-
-                  Ready; the sandbox's Finished, Isolated, PolicyMissing, Asleep and MemoryKept; and Stuck while
+                  Ready; the sandbox's Finished, Isolated, PolicyMissing, Asleep, MemoryKept and Quarantined; and Stuck while
                   something that needs a person holds the claim back.
                 items:
                   description: Condition contains details for one aspect of the current

@@ -42,7 +42,8 @@ spec:
 {{- if .Values.monitoring.alerts }}
 {{- $groups := list }}
 {{- range (.Files.Get "files/monitoring/alerts.yaml" | fromYaml).groups }}
-{{- if (get $.Values (trimPrefix "paddock-" .name)).enabled }}{{ $groups = append $groups . }}{{ end }}
+{{- /* The node's alerts are silent without it, and kustomize's components must not depend on each other. */}}
+{{- if or (eq .name "paddock-node") (get $.Values (trimPrefix "paddock-" .name)).enabled }}{{ $groups = append $groups . }}{{ end }}
 {{- end }}
 ---
 apiVersion: monitoring.coreos.com/v1
