@@ -5,8 +5,9 @@ labels:
 {{- end }}
 
 {{- if .Values.monitoring.serviceMonitor }}
+{{- /* What is here for node is harmless without it, and kustomize's components must not depend on each other. */}}
 {{- range $part := list "controller" "router" "egress" "node" }}
-{{- if (get $.Values $part).enabled }}
+{{- if or (eq $part "node") (get $.Values $part).enabled }}
 ---
 apiVersion: v1
 kind: Service
@@ -42,7 +43,6 @@ spec:
 {{- if .Values.monitoring.alerts }}
 {{- $groups := list }}
 {{- range (.Files.Get "files/monitoring/alerts.yaml" | fromYaml).groups }}
-{{- /* The node's alerts are silent without it, and kustomize's components must not depend on each other. */}}
 {{- if or (eq .name "paddock-node") (get $.Values (trimPrefix "paddock-" .name)).enabled }}{{ $groups = append $groups . }}{{ end }}
 {{- end }}
 ---
