@@ -869,6 +869,26 @@ metadata:
     app.kubernetes.io/managed-by: kustomize
     app.kubernetes.io/part-of: paddock
     app.kubernetes.io/version: 0.1.0
+    paddock.dev/metrics: "true"
+  name: paddock-node-metrics
+  namespace: agent-sandbox-system
+spec:
+  clusterIP: None
+  ports:
+  - name: metrics
+    port: 8081
+    targetPort: metrics
+  selector:
+    paddock.dev/component: node
+---
+apiVersion: v1
+kind: Service
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
     paddock.dev/component: router
   name: sandbox-router-svc
   namespace: agent-sandbox-system

@@ -5,9 +5,8 @@ labels:
 {{- end }}
 
 {{- if .Values.monitoring.serviceMonitor }}
-{{- /* What is here for node is harmless without it, and kustomize's components must not depend on each other. */}}
-{{- range $part := list "controller" "router" "egress" "node" }}
-{{- if or (eq $part "node") (get $.Values $part).enabled }}
+{{- range $part := list "controller" "router" "egress" }}
+{{- if (get $.Values $part).enabled }}
 ---
 apiVersion: v1
 kind: Service
@@ -43,7 +42,7 @@ spec:
 {{- if .Values.monitoring.alerts }}
 {{- $groups := list }}
 {{- range (.Files.Get "files/monitoring/alerts.yaml" | fromYaml).groups }}
-{{- if or (eq .name "paddock-node") (get $.Values (trimPrefix "paddock-" .name)).enabled }}{{ $groups = append $groups . }}{{ end }}
+{{- if or (eq .name "paddock-detection") (get $.Values (trimPrefix "paddock-" .name)).enabled }}{{ $groups = append $groups . }}{{ end }}
 {{- end }}
 ---
 apiVersion: monitoring.coreos.com/v1

@@ -7,6 +7,11 @@ patches:
     kind: ConfigMap
     name: paddock-node
     namespace: agent-sandbox-system
+- patch: '{$patch: delete, apiVersion: v1, kind: Service, metadata: {name: paddock-node-metrics}}'
+  target:
+    kind: Service
+    name: paddock-node-metrics
+    namespace: agent-sandbox-system
 - patch: '{$patch: delete, apiVersion: apps/v1, kind: DaemonSet, metadata: {name:
     paddock-node}}'
   target:

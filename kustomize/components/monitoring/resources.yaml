@@ -177,26 +177,6 @@ spec:
   selector:
     paddock.dev/component: egress
 ---
-apiVersion: v1
-kind: Service
-metadata:
-  labels:
-    app.kubernetes.io/instance: paddock
-    app.kubernetes.io/managed-by: kustomize
-    app.kubernetes.io/part-of: paddock
-    app.kubernetes.io/version: 0.1.0
-    paddock.dev/metrics: "true"
-  name: paddock-node-metrics
-  namespace: agent-sandbox-system
-spec:
-  clusterIP: None
-  ports:
-  - name: metrics
-    port: 8081
-    targetPort: metrics
-  selector:
-    paddock.dev/component: node
----
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
@@ -284,7 +264,7 @@ spec:
       for: 5m
       labels:
         severity: critical
-  - name: paddock-node
+  - name: paddock-detection
     rules:
     - alert: PaddockSandboxHostile
       annotations:
@@ -296,8 +276,8 @@ spec:
         severity: warning
     - alert: PaddockSandboxesUnwatched
       annotations:
-        description: Read the log of its paddock-node pod, and check node.runscDir
-          and node.runscRoot.
+        description: Read the log of that node's agent, and check node.runscDir and
+          node.runscRoot.
         summary: A node cannot watch inside its gVisor sandboxes.
       expr: max_over_time(paddock_node_gvisor_sandboxes{state="unwatched"}[5m]) >
         0

@@ -61,7 +61,8 @@ groups:
         annotations:
           summary: No egress replica answers, so no new sandbox passes its fence check.
           description: Run `paddock doctor`, and read the log of the Deployment paddock-egress.
-  - name: paddock-node
+  # These are silent in a release that has no detection.
+  - name: paddock-detection
     rules:
       - alert: PaddockSandboxHostile
         expr: sum(increase(paddock_alerts_total{priority=~"Critical|Alert|Emergency"}[10m])) > 0
@@ -75,4 +76,4 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A node cannot watch inside its gVisor sandboxes.
-          description: Read the log of its paddock-node pod, and check node.runscDir and node.runscRoot.
+          description: Read the log of that node's agent, and check node.runscDir and node.runscRoot.

@@ -171,4 +171,20 @@ spec:
         {{- if $store.endpoint }}
         - {name: store, secret: {secretName: {{ quote $store.secretName }}}}
         {{- end }}
+---
+{{- /* For the ServiceMonitor. It comes and goes with the agent, so that kustomize's components need not know of each other. */}}
+apiVersion: v1
+kind: Service
+metadata:
+  name: paddock-node-metrics
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "paddock.labels" . | nindent 4 }}
+    paddock.dev/metrics: "true"
+spec:
+  clusterIP: None
+  selector:
+    {{- include "paddock.selector" . | nindent 4 }}
+  ports:
+    - {name: metrics, port: 8081, targetPort: metrics}
 {{- end }}
