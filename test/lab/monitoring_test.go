@@ -35,7 +35,7 @@ var (
 func startPrometheus(t *testing.T, program string) promv1.API {
 	proxy := labtest.Serve(t, exec.Command("kubectl", "proxy", "--port=0"))
 	config := "global: {scrape_interval: 1s}\nscrape_configs:\n"
-	pods := labtest.Release.Kubectl(t, "get", "pods", "--selector=paddock.dev/component in (controller,router,egress)",
+	pods := labtest.Release.Kubectl(t, "get", "pods", "--selector=paddock.dev/component in (controller,router,egress,node)",
 		`--output=jsonpath={range .items[*]}{.metadata.name}:{.spec.containers[0].ports[?(@.name=="metrics")].containerPort} {end}`)
 	for pod := range strings.FieldsSeq(pods) {
 		config += fmt.Sprintf("- {job_name: %q, metrics_path: %q, static_configs: [{targets: [%q]}]}\n",
