@@ -24,7 +24,8 @@ func newCopyCommand(clusterFlags *clusterFlags) *cobra.Command {
 		Long: `Copy a file or a folder. PATH is relative to the sandbox's work folder. As with cp,
 the source goes inside a target that is a folder or ends with a slash, and FOLDER/.
 means a folder's contents. LOCAL may be - for a standard stream.
-Links that lead out of a folder are left out, and named on standard error.`,
+Links that lead out of a folder are left out, and named on standard error.
+A single file that comes out is executable only if the file it replaces was.`,
 		Example: `  paddock cp ./data my-box:data
   paddock cp my-box:report.csv .`,
 		Args: needs(2, 2, "name a source and a target", "./data my-box:data"),

@@ -77,6 +77,7 @@ func TestRunPassesOnTheExitCode(t *testing.T) {
 }
 
 func TestRunReleasesItsClaimOnInterrupt(t *testing.T) {
+	t.Parallel()
 	ns := labtest.NewNamespace(t)
 	ns.Apply(t, labtest.Example(t, "pool.yaml"))
 	cmd := paddockRun(t, ns, "sh", "-c", "echo started; sleep 600")
@@ -86,6 +87,7 @@ func TestRunReleasesItsClaimOnInterrupt(t *testing.T) {
 }
 
 func TestRunNamesAMissingImage(t *testing.T) {
+	t.Parallel()
 	ns := labtest.NewNamespace(t)
 	const missing = "paddock.local/missing:1"
 	ns.Apply(t, strings.ReplaceAll(labtest.Example(t, "pool.yaml"), "paddock.local/python:lab", missing))

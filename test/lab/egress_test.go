@@ -64,6 +64,7 @@ func egressPolicy(egress string) string {
 }
 
 func TestToolsGoThroughEgress(t *testing.T) {
+	t.Parallel()
 	ns := labtest.NewNamespace(t)
 	ns.Apply(t, gitHost)
 	ns.Apply(t, egressPolicy("domains: [{name: allowed.example.test}], services: [{name: git}]"))

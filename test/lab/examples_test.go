@@ -11,6 +11,7 @@ import (
 )
 
 func TestExampleManifestsBecomeReady(t *testing.T) {
+	t.Parallel()
 	ns := labtest.NewNamespace(t)
 	ns.Apply(t, labtest.Example(t, "pool.yaml"))
 	ns.Await(t, "sandboxwarmpool/python", "{.status.readyReplicas}", "1")

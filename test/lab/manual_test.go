@@ -111,6 +111,7 @@ func TestManualsCommandsRun(t *testing.T) {
 	sections, scripts := manual(t)
 	for _, section := range sections {
 		t.Run(section, func(t *testing.T) {
+			t.Parallel()
 			ns, env := labtest.NewStarter(t)
 			script := regexp.MustCompile(`-n agent-sandbox(\s|\))`).ReplaceAllString(scripts[section], "-n "+string(ns)+"$1")
 			output := labtest.Shell(t, env, strings.ReplaceAll(script, " /tmp/", " "+t.TempDir()+"/"))

@@ -54,6 +54,7 @@ func fetches(t *testing.T, ns labtest.Namespace, pod string, want bool, curl ...
 
 // Neither project runs here: stand-ins listen under their names and ports.
 func TestPolicyExamplesForKagentAndSympozium(t *testing.T) {
+	t.Parallel()
 	system, team := labtest.NewNamespace(t), labtest.NewNamespace(t)
 	system.Apply(t, standIn("kagent-controller", "controller", 8083)+standIn("nats", "nats", 4222))
 	onTheLab := strings.NewReplacer("namespace: kagent", "namespace: "+string(system), "namespace: sympozium-system", "namespace: "+string(system),

@@ -32,6 +32,7 @@ curl --version >/dev/null; tar czf a.tgz a; cat <(echo bash)`
 const callClone3 = `import ctypes, errno; ctypes.CDLL(None, use_errno=True).syscall(435, 0, 0); print(errno.errorcode[ctypes.get_errno()])`
 
 func TestSeccompProfiles(t *testing.T) {
+	t.Parallel()
 	for profile, class := range map[string]string{"runc": "null", "gvisor": "gvisor"} {
 		t.Run(profile, func(t *testing.T) {
 			ns := labtest.NewNamespace(t)

@@ -30,6 +30,7 @@ func refused(t *testing.T, cmd *exec.Cmd, cause string) {
 }
 
 func TestTenantsAreFencedAndHeldToTheirQuota(t *testing.T) {
+	t.Parallel()
 	services, server := labtest.NewNamespace(t), labtest.File(t, "test/lab/testdata/server.yaml")
 	values := filepath.Join(t.TempDir(), "values.yaml")
 	if err := os.WriteFile(values, []byte("starter: {image: paddock.local/python:lab}"), 0o644); err != nil {

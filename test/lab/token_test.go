@@ -20,6 +20,7 @@ spec:
 `
 
 func TestATokenReachesItsSandboxAndNoOther(t *testing.T) {
+	t.Parallel()
 	ns := labtest.NewNamespace(t)
 	ns.Apply(t, labtest.Example(t, "pool.yaml"))
 	ns.Apply(t, holder)
