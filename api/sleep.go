@@ -1,39 +1,70 @@
 package api
 
-// Conditions of a Sandbox that sleeps or keeps its memory. Claims mirror both.
+// Conditions that say what a Sandbox keeps when its pod stops. Claims mirror all but ConditionSavable.
 const (
 	// ConditionAsleep is True from the moment a sandbox is found idle until its old pod is gone and
-	// a request has come. It is then False until the sandbox is Ready, as it is while a
-	// suspended sandbox's memory is restored. Otherwise it is absent.
+	// a request has come. It is False while the sandbox is waking. Otherwise it is absent.
 	ConditionAsleep = "Asleep"
 	// ConditionMemoryKept says what became of the sandbox's processes when it last stopped or was forked.
 	ConditionMemoryKept = "MemoryKept"
+	// ConditionFilesKept says the same of its files outside PersistentVolumeClaims.
+	ConditionFilesKept = "FilesKept"
+	// ConditionSavable is present while there is a pod, and says what a suspension would keep.
+	ConditionSavable = "Savable"
+	// ConditionKeptAwake is present while a sandbox stays awake past its idle timeout, and says why.
+	ConditionKeptAwake = "KeptAwake"
+	// ConditionLost describes the latest loss that the sandbox's owner did not ask for. It is always True, and
+	// stays. Each new loss has a later lastTransitionTime than the one before, so that time identifies it.
+	ConditionLost = "Lost"
 )
 
-// Reasons of the Asleep condition. The Ready condition has ReasonAsleep and ReasonWaking meanwhile.
+// Reasons of the Asleep condition. The Ready condition has them too, and ReasonMoving.
 const (
 	ReasonAsleep = "Asleep"
 	ReasonWaking = "Waking"
+	ReasonMoving = "Moving"
 )
 
-// Reasons of the MemoryKept condition. A SandboxSnapshot's Ready condition uses ReasonSaving,
+// Reasons of the MemoryKept and FilesKept conditions. A SandboxSnapshot's Ready condition uses ReasonSaving,
 // ReasonSaved, ReasonSaveFailed and ReasonRefused.
 const (
 	ReasonSaving    = "Saving"    // Unknown
 	ReasonSaved     = "Saved"     // True
 	ReasonRestoring = "Restoring" // Unknown
 	ReasonRestored  = "Restored"  // True
-	// ReasonNotStopped (True) means that the sandbox was needed again before it had been saved.
+	// ReasonNotStopped (True) means that the pod was not stopped after all, or that its files outlived a crash.
 	ReasonNotStopped = "NotStopped"
-	// ReasonVolumesOnly (False) means that memory could not be kept here, so the pod was just stopped.
+	// ReasonFilesOnly (False, for MemoryKept) means that the files were saved and the processes ended.
+	ReasonFilesOnly = "FilesOnly"
+	// ReasonVolumesOnly (False) means that the pod was stopped with nothing saved, as its owner asked.
 	ReasonVolumesOnly = "VolumesOnly"
 	// ReasonSaveFailed (False) means that the sandbox was left running.
 	ReasonSaveFailed = "SaveFailed"
-	// ReasonMemoryLost (False) means that the sandbox started afresh, with only its volumes.
+	// ReasonMemoryLost (False, for MemoryKept) means that the sandbox's processes ended against its owner's will.
 	ReasonMemoryLost = "MemoryLost"
+	// ReasonFilesLost (False, for FilesKept) means that the sandbox started afresh, with only its volumes.
+	ReasonFilesLost = "FilesLost"
 )
 
-// ReasonSnapshotUnavailable is the Stuck reason of a fork whose snapshot is missing or unusable.
+// The Lost condition has ReasonMemoryLost if the files were kept, and otherwise ReasonFilesLost.
+
+// Reasons of the Savable condition.
+const (
+	ReasonMemory = "Memory" // True: processes and files
+	ReasonFiles  = "Files"  // True: files alone. The message says why not the memory.
+	// ReasonVolumes (False) means that a suspension just stops the pod: the policy says so, or there is no guest.
+	ReasonVolumes = "Volumes"
+	// ReasonUnsavable (False) means that a suspension fails, and leaves the sandbox running.
+	ReasonUnsavable = "Unsavable"
+)
+
+// Reasons of the KeptAwake condition, which also uses ReasonUnsavable.
+const (
+	ReasonBusy             = "Busy"
+	ReasonProcessesRunning = "ProcessesRunning"
+)
+
+// ReasonSnapshotUnavailable is the Stuck reason of a fork or a wake whose snapshot is missing or unusable.
 const ReasonSnapshotUnavailable = "SnapshotUnavailable"
 
 const (
@@ -43,6 +74,12 @@ const (
 	AnnotationIdleTimeout = PaddockPrefix + "idle-timeout"
 	// AnnotationActiveUntil on a Sandbox is the time, in RFC 3339, from which it counts as idle. Moving it past the present wakes the sandbox.
 	AnnotationActiveUntil = PaddockPrefix + "active-until"
+	// AnnotationDiscard on a claim, or on a Sandbox outside any claim, lets one suspension go ahead although it
+	// loses work. Its value is the metadata.generation that the Sandbox has once it is suspended.
+	AnnotationDiscard = PaddockPrefix + "discard"
+	// AnnotationLeaseUntil on a claim is a time, in RFC 3339, that its client keeps moving ahead. Once it has
+	// passed, the sandbox sleeps when it is idle, and the claim is deleted if nobody comes back to it.
+	AnnotationLeaseUntil = PaddockPrefix + "lease-until"
 
 	// LabelMemorySleep is set to "true" by an operator on each node whose runsc is behind Paddock's wrapper.
 	LabelMemorySleep = PaddockPrefix + "memory-sleep"

@@ -43,8 +43,8 @@ type SandboxSpec struct {
 	// +optional
 	ShutdownPolicy Fate `json:"shutdownPolicy,omitempty"`
 
-	// Suspended removes the pod and keeps the volumes, the Service and, if the
-	// policy and the node allow, the processes and their memory. The
+	// Suspended removes the pod and keeps the volumes, the Service, the files and, if
+	// the policy and the node allow, the processes and their memory. The
 	// sandbox runs only while this is Running and replicas is 1.
 	// +kubebuilder:default=Running
 	// +optional
@@ -75,10 +75,10 @@ const (
 
 // SandboxStatus is the observed state of a Sandbox.
 type SandboxStatus struct {
-	// Ready, Suspended and PodScheduled; Finished once a pod has ended; Isolated
+	// Phase, Ready, Suspended and PodScheduled; Finished once a pod has ended; Isolated
 	// while there is a pod; Stuck while something that needs a person holds the
 	// sandbox back; PolicyMissing while its SandboxPolicy does not exist;
-	// Asleep and MemoryKept for a sandbox that sleeps or keeps its memory.
+	// Savable, Asleep, KeptAwake, MemoryKept, FilesKept and Lost for what it keeps.
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 	// The name of the sandbox's Service, if it has one.

@@ -53,9 +53,11 @@ type SandboxPolicySpec struct {
 	// +kubebuilder:validation:XValidation:rule="!self.matches(\"^([0-9]{1,5}[hms]){1,3}$\") || duration(self) >= duration(\"1s\")",message="use at least 1s, or remove the field so that sandboxes never expire"
 	// +optional
 	MaxLifetime Duration `json:"maxLifetime,omitempty"`
-	// What a sandbox keeps when it sleeps or is suspended. Memory keeps its processes
-	// and all its files; Volumes keeps only its PersistentVolumeClaims. Unset means
-	// Memory if the release has memory sleep turned on.
+	// What a sandbox keeps when it sleeps or is suspended. Memory keeps its processes and all
+	// its files, and a sandbox that cannot keep them stays awake. Files keeps its work folder
+	// and emptyDirs, and ends its processes. Volumes keeps only its PersistentVolumeClaims.
+	// Unset means Memory where that is possible, and otherwise Files; an idle sandbox then
+	// stays awake while it has a process that would end.
 	// +optional
 	SuspendMode SuspendMode `json:"suspendMode,omitempty"`
 	// What happens to a sandbox in which a detection rule matches. Every alert is recorded.
@@ -65,7 +67,7 @@ type SandboxPolicySpec struct {
 
 // AlertPolicy chooses the response to alerts.
 type AlertPolicy struct {
-	// Record does no more. Quarantine stops the pod, and keeps its volumes and memory until an
+	// Record does no more. Quarantine stops the pod, and keeps its volumes, files and memory until an
 	// operator releases it. Delete removes the sandbox and its claim.
 	Response Response `json:"response"`
 	// The lowest priority that gets the response. The default is Critical.
@@ -85,12 +87,13 @@ func (d Duration) Value() time.Duration {
 }
 
 // SuspendMode says what a stopped sandbox keeps.
-// +kubebuilder:validation:Enum=Volumes;Memory
+// +kubebuilder:validation:Enum=Volumes;Files;Memory
 type SuspendMode string
 
 // Values of SuspendMode.
 const (
 	SuspendVolumes SuspendMode = "Volumes"
+	SuspendFiles   SuspendMode = "Files"
 	SuspendMemory  SuspendMode = "Memory"
 )
 

@@ -1,26 +1,29 @@
 package v1alpha1
 
 import (
+	"cmp"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/paddock-sandbox/paddock/api/agents"
 )
 
-// SandboxSnapshot is a running sandbox, saved: its processes, its memory and its files.
+// SandboxSnapshot is a running sandbox, saved: its files and, where that is possible, its processes.
 // A new claim or Sandbox in the same namespace starts from it if it has the annotation
-// paddock.dev/snapshot. The controller also keeps one for each sandbox that sleeps with its
-// memory. Deleting the object deletes what was saved.
+// paddock.dev/snapshot. The controller also keeps one for each sandbox that sleeps.
+// Deleting the object deletes what was saved.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:shortName=sbs
 // +kubebuilder:subresource:status
 // +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name=Sandbox,type=string,JSONPath=`.spec.sandboxName`
+// +kubebuilder:printcolumn:name=Contents,type=string,JSONPath=`.status.origin.contents`
 // +kubebuilder:printcolumn:name=Bytes,type=integer,JSONPath=`.status.sizeBytes`
 // +kubebuilder:printcolumn:name=Stored,type=string,JSONPath=`.status.conditions[?(@.type=="Stored")].status`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
-// +kubebuilder:printcolumn:name=Node,type=string,priority=1,JSONPath=`.status.origin.nodeName`
+// +kubebuilder:printcolumn:name=Node,type=string,priority=1,JSONPath=`.status.nodeName`
 // +kubebuilder:printcolumn:name=Message,type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 type SandboxSnapshot struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -69,7 +72,55 @@ type SandboxSnapshotStatus struct {
 	// For a sleeping sandbox, the one pod that was allowed to wake from this snapshot.
 	// +optional
 	UsedBy types.UID `json:"usedBy,omitempty"`
+	// The node of that pod.
+	// +optional
+	UsedOn string `json:"usedOn,omitempty"`
+	// The node that keeps the files. Unset means the one that saved them.
+	// +optional
+	NodeName string `json:"nodeName,omitempty"`
+	// The node that is taking the files over, because the one that keeps them is being drained.
+	// +optional
+	MoveTo string `json:"moveTo,omitempty"`
+	// The container's image, by digest.
+	// +optional
+	Image string `json:"image,omitempty"`
+	// What a node needs to restore the memory.
+	// +optional
+	Runtime RestoreRuntime `json:"runtime,omitzero"`
 }
+
+// Holder returns the name of the node that keeps the snapshot's files.
+func (s *SandboxSnapshotStatus) Holder() string { return cmp.Or(s.NodeName, s.Origin.NodeName) }
+
+// RestoreRuntime is what saved memory depends on.
+type RestoreRuntime struct {
+	// The SHA-256 of runsc. Only the very same program can restore what it saved.
+	// +optional
+	Runsc string `json:"runsc,omitempty"`
+	// A digest of the processor's features.
+	// +optional
+	CPU string `json:"cpu,omitempty"`
+}
+
+// SnapshotContents says what a snapshot holds.
+// +kubebuilder:validation:Enum=Files;MemoryAndFiles
+type SnapshotContents string
+
+// Values of SnapshotContents.
+const (
+	// ContentsFiles is an archive of each folder that the sandbox keeps.
+	ContentsFiles SnapshotContents = "Files"
+	// ContentsMemoryAndFiles is those archives and a checkpoint. The archives can be restored without it.
+	ContentsMemoryAndFiles SnapshotContents = "MemoryAndFiles"
+	// ContentsCheckpoint is snapshot format 1: a checkpoint that has the emptyDirs inside it.
+	ContentsCheckpoint SnapshotContents = ""
+)
+
+// HasMemory reports whether there is a checkpoint.
+func (c SnapshotContents) HasMemory() bool { return c != ContentsFiles }
+
+// HasFiles reports whether the files can be restored without the memory.
+func (c SnapshotContents) HasFiles() bool { return c != ContentsCheckpoint }
 
 // SnapshotOrigin is what the controller knew of a sandbox when it asked for it to be saved.
 type SnapshotOrigin struct {
@@ -79,12 +130,15 @@ type SnapshotOrigin struct {
 	PodName string `json:"podName"`
 	// The pod's UID.
 	PodUID types.UID `json:"podUID"`
-	// The node that saves the pod and keeps the files.
+	// The node that saves the pod.
 	NodeName string `json:"nodeName"`
+	// What is saved. Unset means a checkpoint that has the files inside it.
+	// +optional
+	Contents SnapshotContents `json:"contents,omitempty"`
 	// Whether the pod stops. Only the same Sandbox can then start from the snapshot, and only once.
 	// +optional
 	Sleep bool `json:"sleep,omitempty"`
-	// A digest of the pod's spec. A Sandbox with another spec cannot start from the snapshot.
+	// A digest of the pod's spec. A Sandbox with another spec gets only the files.
 	SpecDigest string `json:"specDigest"`
 	// The image of the guest that was running, which a restored pod keeps.
 	// +optional

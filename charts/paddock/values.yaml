@@ -48,8 +48,14 @@ global:
     # +type=addresses
     resolvers: []
   sleep:
-    # Let gVisor sandboxes keep their memory when they sleep or are suspended, and be forked. Each node opts in: see docs/sleep.md.
+    # Save a sandbox's files when it sleeps, is suspended or is evicted. The node agent keeps them in node.stateDir.
+    # Off, idle sandboxes stay awake and an eviction loses their files.
+    files: true
+    # Let gVisor sandboxes keep their memory too. Each node opts in: see docs/sleep.md.
     memory: false
+    # How long an eviction or a drain waits for a sandbox to be saved, on top of the pod's own grace period.
+    # +type=positive
+    drainSeconds: 300
   # The PriorityClass of Paddock's own pods, which should outrank sandboxes. Empty creates paddock-system, which no other pod
   # may use. A class of yours is refused to sandboxes only.
   # +type=optionalName
@@ -86,6 +92,9 @@ controller:
   # sandbox is reclaimed. 0s means never.
   # +type=duration
   maxClaimLifetime: 0s
+  # How long a claim whose client has stopped renewing its lease is kept, asleep, after its last request.
+  # +type=duration
+  abandonedAfter: 168h
   # Give claims a priority level of their own in the API server, apart from refills.
   flowControl: true
   # The spec of the SandboxPolicy for namespaces that have none named "default". Empty lets nothing out.

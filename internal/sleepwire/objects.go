@@ -12,22 +12,34 @@ const (
 	// AnnotationHint tells the wrapper which pods to look after. The most that it can do is make
 	// its own pod wait for a Ticket. Only keys under dev.gvisor. reach the runtime.
 	AnnotationHint = "dev.gvisor.paddock.sleep"
-	// HintSavable marks a pod that starts cold and keeps all its files inside gVisor.
+	// HintSavable marks a pod that starts cold and whose memory can be saved.
 	HintSavable = "savable"
 	// HintRestore marks a pod that is also savable, and runs nothing until it has a Ticket.
 	HintRestore = "restore"
 
-	// AnnotationRestore on a pod names the SandboxSnapshot that it asks to start from.
+	// AnnotationFolders marks a pod whose guest serves guestwire.SavePort, and so ignores SIGTERM. Its value
+	// lists, with commas between them, the keys of the folders that the guest keeps. The key of a
+	// whole emptyDir is the volume's name.
+	AnnotationFolders = api.PaddockPrefix + "folders"
+	// AnnotationDismissed on a pod that is being deleted tells node that nothing in it is left to save.
+	AnnotationDismissed = api.PaddockPrefix + "dismissed"
+
+	// AnnotationRestore on a pod names the SandboxSnapshot that it asks to start from. With HintRestore the
+	// pod takes over the memory too. Without it, the guest waits for the files.
 	AnnotationRestore = api.PaddockPrefix + "restore-from"
 	// AnnotationFenceCheck on such a pod is the address of egress, if the fence must be proved first.
 	AnnotationFenceCheck = api.PaddockPrefix + "fence-check"
 	// ConditionRestored is that pod's readiness gate, which node sets. False is final.
-	// Unknown names, in its reason, what holds the restore back.
+	// Unknown names, in its reason, what holds the restore back. False has api.ReasonMemoryLost if another pod can
+	// still get the files, api.ReasonFilesLost if nothing in the snapshot can be had, and ReasonInterrupted.
 	ConditionRestored = api.PaddockPrefix + "restored"
+	// ReasonInterrupted means that the pod was stopped before anything ran in it, so the snapshot is as good as before.
+	ReasonInterrupted = "Interrupted"
 
 	// AnnotationUrgent on a SandboxSnapshot lets it pass the node's queue. Its pod runs hostile code until the save begins.
 	AnnotationUrgent = api.PaddockPrefix + "urgent"
-	// LabelNode on a SandboxSnapshot lets each node watch only its own. Its value is NodeLabel's.
+	// LabelNode on a SandboxSnapshot lets each node watch only those that it keeps or is to take over.
+	// Its value is NodeLabel's.
 	LabelNode = api.PaddockPrefix + "node"
 )
 

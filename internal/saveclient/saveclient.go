@@ -1,0 +1,106 @@
+// Package saveclient calls a guest's save port, for the controller and for node agents.
+// A guest shares its user with hostile code, so nothing that it answers is trusted.
+package saveclient
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/netip"
+	"net/url"
+
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/nodecert"
+)
+
+const maxAnswerBytes = 16 << 10
+
+// Guest is the guest of one pod.
+type Guest struct {
+	Address netip.AddrPort
+	PodUID  string
+	// Certificate is the caller's own.
+	Certificate tls.Certificate
+}
+
+// At returns the guest of the pod with this UID and IP address.
+func At(podUID, podIP string, certificate tls.Certificate) (Guest, error) {
+	address, err := netip.ParseAddr(podIP)
+	if err != nil {
+		return Guest{}, errors.New("the pod has no address")
+	}
+	return Guest{netip.AddrPortFrom(address, guestwire.SavePort), podUID, certificate}, nil
+}
+
+// Refusal is a guest's answer other than 200.
+type Refusal struct {
+	Status  int
+	Message string
+}
+
+func (r *Refusal) Error() string {
+	return fmt.Sprintf("the guest answered %d: %.300q", r.Status, r.Message)
+}
+
+// Call sends one request, and returns the body of a success. Only ctx limits how long that takes.
+func (g Guest) Call(ctx context.Context, method, path string, query url.Values, body io.Reader) (io.ReadCloser, error) {
+	target := url.URL{Scheme: "https", Host: g.Address.String(), Path: path, RawQuery: query.Encode()}
+	request, err := http.NewRequestWithContext(ctx, method, target.String(), body)
+	if err != nil {
+		return nil, err
+	}
+	// A bare transport follows no redirect, which could send the caller elsewhere.
+	transport := &http.Transport{
+		TLSClientConfig: g.tlsConfig(), DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: maxAnswerBytes,
+	}
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
+	var refusal guestwire.Error
+	_ = json.NewDecoder(io.LimitReader(response.Body, maxAnswerBytes)).Decode(&refusal) // The status is enough without it.
+	return nil, &Refusal{response.StatusCode, refusal.Message}
+}
+
+// tlsConfig checks that the address still leads to the pod, since a pod's address is given out again. Another
+// sandbox cannot pose as this one, because it is never told this pod's UID.
+func (g Guest) tlsConfig() *tls.Config {
+	return &tls.Config{
+		MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{g.Certificate},
+		InsecureSkipVerify: true, //nolint:gosec // The certificate is self-signed, and VerifyConnection checks its name.
+		VerifyConnection: func(state tls.ConnectionState) error {
+			if nodecert.NameOf(&state) != g.PodUID {
+				return errors.New("another pod has the address now")
+			}
+			return nil
+		},
+	}
+}
+
+// Post makes one of the calls that have neither a body nor an answer.
+func (g Guest) Post(ctx context.Context, path string) error {
+	body, err := g.Call(ctx, http.MethodPost, path, nil, nil)
+	if err != nil {
+		return err
+	}
+	return body.Close()
+}
+
+// Activity asks what the sandbox is doing.
+func (g Guest) Activity(ctx context.Context) (activity guestwire.Activity, err error) {
+	body, err := g.Call(ctx, http.MethodGet, guestwire.ActivityPath, nil, nil)
+	if err != nil {
+		return activity, err
+	}
+	defer body.Close()
+	err = json.NewDecoder(io.LimitReader(body, maxAnswerBytes)).Decode(&activity)
+	return activity, err
+}

@@ -1,0 +1,46 @@
+package sleepwire
+
+import (
+	"encoding/json"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+)
+
+// Each node's agent describes itself in a Lease in the release's namespace. The Lease has the label LabelNode, its
+// holderIdentity is the node's name, and the Node owns it. It is never renewed.
+const (
+	// AnnotationAdvert holds the agent's Advert, as JSON.
+	AnnotationAdvert = api.PaddockPrefix + "advert"
+	// AnnotationCertificate is the controller's answer: a certificate, in PEM, for the advert's key and the node's name.
+	AnnotationCertificate = api.PaddockPrefix + "certificate"
+	// AnnotationAuthority is the certificate, in PEM, of the authority that signed it.
+	AnnotationAuthority = api.PaddockPrefix + "authority"
+
+	// PeerPort is where agents serve snapshots to each other.
+	PeerPort = 8444
+)
+
+// Advert says how to reach a node's agent, and what the node can restore.
+type Advert struct {
+	// Address is the IP address of the agent's pod.
+	Address string `json:"address"`
+	// PublicKey is the agent's Ed25519 key.
+	PublicKey []byte `json:"publicKey"`
+	// Runtime is empty if the node restores files only.
+	Runtime v1alpha1.RestoreRuntime `json:"runtime,omitzero"`
+}
+
+// AdvertName returns the name of a node's Lease.
+func AdvertName(node string) string { return "paddock-node-" + NodeLabel(node) }
+
+// ReadAdvert returns false for a Lease that is not the advert of the node that it names.
+func ReadAdvert(lease *coordinationv1.Lease) (node string, advert Advert, ok bool) {
+	if lease.Spec.HolderIdentity == nil || lease.Name != AdvertName(*lease.Spec.HolderIdentity) {
+		return "", Advert{}, false
+	}
+	err := json.Unmarshal([]byte(lease.Annotations[AnnotationAdvert]), &advert)
+	return *lease.Spec.HolderIdentity, advert, err == nil
+}
