@@ -117,7 +117,17 @@ type Exit struct {
 	TimedOut bool `json:"timedOut,omitempty"`
 	// Error is set if the command never started.
 	Error string `json:"error,omitempty"`
+	// Reason is set if the guest killed the command, or a process that it started, to keep the sandbox within a
+	// limit. Message then says so in plain words, with the limit and the fix.
+	Reason  string `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
 }
+
+// The values of Exit.Reason. Their messages contain "out of memory" and "out of disk".
+const (
+	ReasonOutOfMemory = "OutOfMemory"
+	ReasonOutOfDisk   = "OutOfDisk"
+)
 
 // Exit codes that the guest itself chooses.
 const (
