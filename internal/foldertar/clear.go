@@ -1,0 +1,61 @@
+package foldertar
+
+import (
+	"cmp"
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// clear empties a folder, except for mount points, the folders that lead to them, and what another user has put
+// beyond the caller's reach, as an init container can. It reports whether anything is left.
+func (u *unpacker) clear(opened *folder, path string, depth int) (left bool, err error) {
+	if depth > MaxDepth {
+		return true, failedAt(path, errTooDeep)
+	}
+	names, err := opened.names(u.buffer, MaxEntries)
+	if err != nil {
+		return true, failedAt(path, err)
+	}
+	for _, name := range names {
+		stays, err := u.remove(opened.fd, name, join(path, name), depth+1)
+		if err != nil {
+			return true, err
+		}
+		left = left || stays
+	}
+	return left, nil
+}
+
+func (u *unpacker) remove(parent int, name, path string, depth int) (stays bool, err error) {
+	if err := u.ctx.Err(); err != nil || u.mounts[path] {
+		return true, err
+	}
+	stat, err := statAt(parent, name)
+	if err != nil {
+		return true, failedAt(path, err)
+	}
+	flags := 0
+	if kindOf(stat) == unix.S_IFDIR {
+		flags = unix.AT_REMOVEDIR
+		var opened *folder
+		if opened, err = openFolder(parent, name, stat, toChange); err == nil {
+			left, err := u.clear(opened, path, depth)
+			if err = cmp.Or(err, failedAt(path, opened.close())); err != nil || left {
+				return true, err
+			}
+		}
+	}
+	if err == nil {
+		err = unix.Unlinkat(parent, name, flags)
+	}
+	switch {
+	case err == nil || errors.Is(err, unix.ENOENT):
+		return false, nil
+	case isDenied(err) && int(stat.Uid) != os.Geteuid():
+		return true, nil
+	default:
+		return true, failedAt(path, err)
+	}
+}

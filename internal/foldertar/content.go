@@ -1,0 +1,130 @@
+package foldertar
+
+import (
+	"archive/tar"
+	"bytes"
+	"errors"
+	"os"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// chunkBytes is how much of a file is read at once, and so the size of the largest piece.
+	chunkBytes = 1 << 20
+	// blockBytes is the size of the smallest hole.
+	blockBytes = 4096
+)
+
+var zeros [blockBytes]byte
+
+// addFile finds holes by looking for blocks of zeros, since gVisor reports none in a volume.
+func (p *packer) addFile(e entry) error {
+	header := e.header(tar.TypeReg)
+	if e.stat.Size == 0 {
+		return p.archive.WriteHeader(header)
+	}
+	fd, err := openFile(e)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	chunk, err := p.readChunk(fd, 0, e.stat.Size)
+	if err != nil {
+		return err
+	}
+	if e.stat.Size <= chunkBytes && runLength(chunk, false) == len(chunk) {
+		return p.write(header, chunk)
+	}
+	header.PAXRecords = map[string]string{sizeRecord: strconv.FormatInt(e.stat.Size, 10)}
+	if err := p.archive.WriteHeader(header); err != nil {
+		return err
+	}
+	for offset := int64(0); len(chunk) > 0; {
+		if err := p.addPieces(chunk, offset); err != nil {
+			return err
+		}
+		offset = nextData(fd, offset+int64(len(chunk)), e.stat.Size)
+		if chunk, err = p.readChunk(fd, offset, e.stat.Size); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// openFile gets past the mode of a file that the caller owns.
+func openFile(e entry) (int, error) {
+	fd, err := openAt(e.parent, e.name, readFlags)
+	if !isDenied(err) || int(e.stat.Uid) != os.Geteuid() {
+		return fd, err
+	}
+	mode := permissionsOf(e.stat)
+	if err := chmodAt(e.parent, e.name, mode|0o400); err != nil {
+		return -1, err
+	}
+	fd, err = openAt(e.parent, e.name, readFlags)
+	if restoreErr := chmodAt(e.parent, e.name, mode); restoreErr != nil && err == nil {
+		return -1, errors.Join(restoreErr, unix.Close(fd))
+	}
+	return fd, err
+}
+
+// nextData skips a hole without reading it, where the file system can say where it ends.
+func nextData(fd int, offset, size int64) int64 {
+	next, err := unix.Seek(fd, offset, unix.SEEK_DATA)
+	if errors.Is(err, unix.ENXIO) {
+		return size
+	}
+	return min(max(next, offset), size)
+}
+
+// readChunk returns less than a whole chunk only at the end of the file.
+func (p *packer) readChunk(fd int, offset, size int64) ([]byte, error) {
+	chunk := p.buffer[:min(chunkBytes, size-offset)]
+	for filled := 0; filled < len(chunk); {
+		switch n, err := unix.Pread(fd, chunk[filled:], offset+int64(filled)); {
+		case errors.Is(err, unix.EINTR):
+		case err != nil:
+			return nil, err
+		case n == 0:
+			chunk = chunk[:filled]
+		default:
+			filled += n
+		}
+	}
+	return chunk, p.ctx.Err()
+}
+
+func (p *packer) addPieces(chunk []byte, offset int64) error {
+	for start := runLength(chunk, true); start < len(chunk); start += runLength(chunk[start:], true) {
+		piece := chunk[start : start+runLength(chunk[start:], false)]
+		header := &tar.Header{Typeflag: typePiece, Name: strconv.FormatInt(offset+int64(start), 10)}
+		if err := p.write(header, piece); err != nil {
+			return err
+		}
+		start += len(piece)
+	}
+	return nil
+}
+
+// runLength measures the blocks at the start of data that are all holes, or all not.
+func runLength(data []byte, holes bool) (length int) {
+	for length < len(data) {
+		block := data[length:min(length+blockBytes, len(data))]
+		if bytes.Equal(block, zeros[:]) != holes {
+			break
+		}
+		length += len(block)
+	}
+	return length
+}
+
+func (p *packer) write(header *tar.Header, content []byte) error {
+	header.Size = int64(len(content))
+	if err := p.archive.WriteHeader(header); err != nil {
+		return err
+	}
+	_, err := p.archive.Write(content)
+	return err
+}

@@ -1,0 +1,26 @@
+package foldertar
+
+import (
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// chmodAt never follows a link. Only Linux 6.6 and later have a single call for that.
+func chmodAt(parent int, name string, mode uint32) error {
+	fd, err := openAt(parent, name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	var stat unix.Stat_t
+	if err := unix.Fstat(fd, &stat); err != nil {
+		return err
+	}
+	if kindOf(&stat) == unix.S_IFLNK {
+		return unix.ELOOP
+	}
+	return unix.Chmod("/proc/self/fd/"+strconv.Itoa(fd), mode)
+}
+
+func mkfifoAt(parent int, name string) error { return unix.Mkfifoat(parent, name, 0o600) }
