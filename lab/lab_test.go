@@ -17,7 +17,7 @@ import (
 
 func TestLab(t *testing.T) {
 	l := newTestLab(t)
-	succeed(t, l.lab("up", "--no-install"))
+	succeed(t, l.lab("up", "--no-install", "--nodes", "2"))
 	succeed(t, l.kubectl("apply", "-f", "testdata/workloads.yaml"))
 	succeed(t, l.kubectl("wait", "--for=condition=Ready", "pod", "--all", "--timeout=5m"))
 
@@ -30,7 +30,7 @@ func TestLab(t *testing.T) {
 		{"Python", "python", "python3 -c 'import ctypes, sqlite3, ssl; print(6*7)'", "42"},
 		{"volume", "python", "cd /data && git init -q && ls -a", ".git"},
 		{"image volume", "python", "/tools/bin/busybox echo mounted", "mounted"},
-		{"Service", "python", "curl -sSm5 web", "hello"},
+		{"Service on another node", "python", "curl -sSm5 web", "hello"},
 		{"outside", "web", "wget -qO- b.a.wild.example.test:8080", "b.a.wild.example.test:8080"},
 		{"private outside", "python", "curl -sSm5 -w '%{remote_ip}' private.example.test", "192.168.77.10"},
 		{"unknown name", "web", "nslookup unknown.test || true", "NXDOMAIN"},
@@ -39,6 +39,9 @@ func TestLab(t *testing.T) {
 	}
 	t.Run("logs and port-forward", l.testStreams)
 	t.Run("network policy", l.testPolicy)
+	t.Run("mounts of the node reach a pod", l.testMountPropagation)
+	t.Run("the API server stops and starts", l.testAPIOutage)
+	t.Run("a node is killed and replaced", l.testNodeLoss)
 	t.Run("a volume goes with its claim", l.testVolumeRemoval)
 	t.Run("down leaves nothing", l.testDown)
 }
@@ -67,13 +70,19 @@ func (l testLab) testStreams(t *testing.T) {
 	}
 }
 
+// testPolicy has each node enforce one policy: python's node on the way out, and web's on the way in.
 func (l testLab) testPolicy(t *testing.T) {
-	const probe = "curl -sm2 198.51.100.10 && echo reached || echo blocked"
-	l.eventuallyPrints(t, "python", probe, "reached")
-	succeed(t, l.kubectl("apply", "-f", "testdata/deny.yaml"))
-	l.eventuallyPrints(t, "python", probe, "blocked")
-	succeed(t, l.kubectl("delete", "-f", "testdata/deny.yaml"))
-	l.eventuallyPrints(t, "python", probe, "reached")
+	for policy, target := range map[string]string{"deny.yaml": "198.51.100.10", "deny-ingress.yaml": "web"} {
+		probe := "curl -sm2 " + target + " && echo reached || echo blocked"
+		l.eventuallyPrints(t, "python", probe, "reached")
+		succeed(t, l.kubectl("apply", "-f", "testdata/"+policy))
+		l.eventuallyPrints(t, "python", probe, "blocked")
+		if page := succeed(t, l.kubectl("get", "--raw", "/api/v1/namespaces/default/pods/web/proxy/")); page != "hello\n" {
+			t.Errorf("under %s, the API's proxy gives %q", policy, page)
+		}
+		succeed(t, l.kubectl("delete", "-f", "testdata/"+policy))
+		l.eventuallyPrints(t, "python", probe, "reached")
+	}
 }
 
 func (l testLab) testVolumeRemoval(t *testing.T) {
@@ -91,7 +100,10 @@ func (l testLab) testVolumeRemoval(t *testing.T) {
 }
 
 func (l testLab) testDown(t *testing.T) {
-	var record struct{ Node node.Config }
+	var record struct {
+		Node    node.Config
+		Cgroups []string
+	}
 	data, _ := os.ReadFile(l.path("state", "lab.json"))
 	if err := json.Unmarshal(data, &record); err != nil {
 		t.Fatal(err)
@@ -101,7 +113,7 @@ func (l testLab) testDown(t *testing.T) {
 		t.Fatal("no process is in the lab's cgroup")
 	}
 	succeed(t, l.lab("down"))
-	for _, path := range slices.Concat(record.Node.Cgroups, []string{record.Node.State, l.path()}) {
+	for _, path := range slices.Concat(record.Cgroups, []string{record.Node.State, l.path()}) {
 		if _, err := os.Lstat(path); err == nil {
 			t.Errorf("%s is left", path)
 		}

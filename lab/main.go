@@ -33,7 +33,8 @@ func main() {
 		PersistentPreRunE: func(*cobra.Command, []string) error { return w.locate() },
 	}
 	root.PersistentFlags().StringVar(&w.name, "name", os.Getenv("LAB"), "the lab's name, to run several side by side (default $LAB)")
-	root.AddCommand(w.checkCommand(), w.provisionCommand(), w.upCommand(), w.inCommand(), w.downCommand())
+	root.AddCommand(w.checkCommand(), w.provisionCommand(), w.upCommand(), w.inCommand(), w.nodesCommand(),
+		w.killNodeCommand(), w.apiCommand(), w.downCommand())
 	if err := root.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "lab:", err)
 		os.Exit(1)

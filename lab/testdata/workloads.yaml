@@ -18,6 +18,7 @@ metadata:
   labels: {app: python}
 spec:
   runtimeClassName: lab-test
+  nodeSelector: {kubernetes.io/hostname: lab}
   terminationGracePeriodSeconds: 1
   securityContext: {runAsUser: 1000}
   containers:
@@ -40,11 +41,17 @@ metadata:
   name: web
   labels: {app: web}
 spec:
+  nodeSelector: {kubernetes.io/hostname: lab-2}
   terminationGracePeriodSeconds: 1
   containers:
     - name: main
       image: busybox:1.36
       command: [sh, -c, "echo hello | tee /tmp/index.html; exec httpd -f -h /tmp"]
+      volumeMounts:
+        - {name: kubelet, mountPath: /kubelet, mountPropagation: HostToContainer}
+  volumes:
+    - name: kubelet
+      hostPath: {path: /var/lib/kubelet}
 ---
 apiVersion: v1
 kind: Service

@@ -66,14 +66,23 @@ func Plan(name string) ([]string, error) {
 	return dirs, err
 }
 
+// Below names the directories of a child of the cgroup in dirs.
+func Below(dirs []string, name string) []string {
+	var children []string
+	for _, dir := range dirs {
+		children = append(children, filepath.Join(dir, name))
+	}
+	return children
+}
+
 // Create makes the planned directories.
 func Create(dirs []string) error {
-	if Unified() {
-		if err := Delegate(Root); err != nil {
-			return err
-		}
-	}
 	for _, dir := range dirs {
+		if Unified() {
+			if err := Delegate(filepath.Dir(dir)); err != nil {
+				return err
+			}
+		}
 		if err := os.MkdirAll(dir, 0o755); err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/paddock-sandbox/paddock/lab/internal/cache"
 	"github.com/paddock-sandbox/paddock/lab/internal/instance"
@@ -18,37 +19,49 @@ const waitTimeout = "10m"
 
 // Basics makes the lab an ordinary empty cluster, with DNS and a few images to run.
 func Basics(ctx context.Context, lab *instance.Lab, archives []standin.Archive) error {
-	for _, archive := range archives {
-		if err := loadOnce(ctx, lab, archive); err != nil {
-			return err
+	for _, m := range lab.LiveNodes() {
+		for _, archive := range archives {
+			if err := loadOnce(ctx, lab, m, archive); err != nil {
+				return err
+			}
 		}
 	}
-	if err := run.Quiet(lab.Tool(ctx, "kubectl", "apply", "--server-side", "--force-conflicts", "--validate=false", "--filename", lab.Node.DNSManifest())); err != nil {
+	if err := run.Quiet(lab.Tool(ctx, "kubectl", "apply", "--server-side", "--force-conflicts", "--validate=false",
+		"--filename", lab.Node.DNSManifest())); err != nil {
 		return err
 	}
-	return run.Quiet(lab.Tool(ctx, "kubectl", "rollout", "status", "deployment/coredns", "--namespace=kube-system", "--timeout="+waitTimeout))
+	for _, m := range lab.LiveNodes() {
+		// kubectl fails at once while the pod does not exist yet.
+		if err := run.Until(ctx, 10*time.Minute, func() error {
+			return run.Quiet(lab.Tool(ctx, "kubectl", "wait", "pods", "--namespace=kube-system", "--for=condition=Ready",
+				"--selector=k8s-app=kube-dns", "--field-selector=spec.nodeName="+m.Name()))
+		}); err != nil {
+			return withPods(ctx, lab, err)
+		}
+	}
+	return nil
 }
 
-func loadOnce(ctx context.Context, lab *instance.Lab, archive standin.Archive) error {
-	receipt := filepath.Join(lab.Node.State, "loaded-"+cache.Key(archive.Name))
+func loadOnce(ctx context.Context, lab *instance.Lab, m *instance.Machine, archive standin.Archive) error {
+	receipt := filepath.Join(m.Node.Dir(), "loaded-"+cache.Key(archive.Name))
 	if loaded, _ := os.ReadFile(receipt); string(loaded) == archive.Path {
 		return nil
 	}
-	run.Progress("loading %s", archive.Name)
+	run.Progress("loading %s on %s", archive.Name, m.Name())
 	file, err := os.Open(archive.Path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	if _, err := images(ctx, lab, file, "import", "--local", "-"); err != nil {
+	if _, err := images(ctx, lab, m, file, "import", "--local", "-"); err != nil {
 		return err
 	}
 	return os.WriteFile(receipt, []byte(archive.Path), 0o644)
 }
 
-// images runs a command on the images that the kubelet sees.
-func images(ctx context.Context, lab *instance.Lab, stdin io.Reader, args ...string) (string, error) {
-	cmd := lab.Inside(ctx, append([]string{"ctr", "--namespace=k8s.io", "images"}, args...)...)
+// images runs a command on the images that a node's kubelet sees.
+func images(ctx context.Context, lab *instance.Lab, m *instance.Machine, stdin io.Reader, args ...string) (string, error) {
+	cmd := lab.Inside(ctx, m, append([]string{"ctr", "--namespace=k8s.io", "images"}, args...)...)
 	cmd.Stdin = stdin
 	return run.Output(cmd)
 }

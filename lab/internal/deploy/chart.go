@@ -3,6 +3,7 @@ package deploy
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 
 	"github.com/paddock-sandbox/paddock/lab/internal/instance"
 	"github.com/paddock-sandbox/paddock/lab/internal/node"
@@ -17,23 +18,21 @@ const (
 	starterPool      = "sandboxwarmpools.extensions.agents.x-k8s.io/python-sandbox-pool"
 )
 
-// Paddock installs or upgrades the checkout's release, with extra chart values as key=value.
-func Paddock(ctx context.Context, lab *instance.Lab, values []string) error {
-	tags, err := LoadParts(ctx, lab)
+// Paddock installs or upgrades to the release in the directory source, with extra chart values as key=value.
+func Paddock(ctx context.Context, lab *instance.Lab, source string, values []string) error {
+	tags, err := LoadParts(ctx, lab, source)
 	if err != nil {
 		return err
 	}
-	sleep, err := sleepValues(ctx, lab)
+	features, err := featureValues(ctx, lab)
 	if err != nil {
 		return err
 	}
 	run.Progress("installing %s", chart)
 	args := []string{
-		"upgrade", "--install", "paddock", chart, "--namespace", releaseNamespace, "--create-namespace",
+		"upgrade", "--install", "paddock", filepath.Join(source, chart),
+		"--namespace", releaseNamespace, "--create-namespace",
 		"--wait", "--timeout", waitTimeout, "--force-conflicts", "--set", "starter.image=" + standin.Python,
-		// The lab turns image volumes on, which its version of Kubernetes does not by default.
-		"--set", "controller.guestDelivery=image-volume",
-		"--set", "node.detection.gvisor=true",
 	}
 	if lab.Node.CNI == node.Cilium {
 		args = append(args, "--set", "global.network.mode=cilium")
@@ -41,7 +40,7 @@ func Paddock(ctx context.Context, lab *instance.Lab, values []string) error {
 	for part, tag := range tags {
 		args = append(args, "--set", "global.images.tags."+part+"="+tag)
 	}
-	for _, value := range append(sleep, values...) {
+	for _, value := range append(features, values...) {
 		args = append(args, "--set", value)
 	}
 	if err := run.Quiet(lab.Tool(ctx, "helm", args...)); err != nil {
@@ -51,6 +50,16 @@ func Paddock(ctx context.Context, lab *instance.Lab, values []string) error {
 		return withPods(ctx, lab, err)
 	}
 	return nil
+}
+
+// featureValues turns on what the chart leaves off, unless the lab is one for the chart's defaults.
+func featureValues(ctx context.Context, lab *instance.Lab) ([]string, error) {
+	if lab.Node.PlainRunsc {
+		return nil, nil
+	}
+	values, err := sleepValues(ctx, lab)
+	// The lab turns image volumes on, which its version of Kubernetes does not by default.
+	return append(values, "controller.guestDelivery=image-volume", "node.detection.gvisor=true"), err
 }
 
 func awaitPool(ctx context.Context, lab *instance.Lab) error {

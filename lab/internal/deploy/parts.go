@@ -20,18 +20,18 @@ import (
 
 const registry = "paddock.local"
 
-// LoadParts builds each part's image, loads those that the node lacks, and returns their tags by part.
+// LoadParts builds the image of each part in source, loads those that a node lacks, and returns their tags by part.
 // A tag comes from the content, so only a part that changed is rolled out again.
-func LoadParts(ctx context.Context, lab *instance.Lab) (map[string]string, error) {
-	parts, err := image.Parts(lab.Checkout)
+func LoadParts(ctx context.Context, lab *instance.Lab, source string) (map[string]string, error) {
+	parts, err := image.Parts(source)
 	if err != nil {
 		return nil, err
 	}
-	defaultTag, err := image.DefaultTag(lab.Checkout)
+	defaultTag, err := image.DefaultTag(source)
 	if err != nil {
 		return nil, err
 	}
-	compiler := image.Compiler{Checkout: lab.Checkout, Arch: runtime.GOARCH, OutDir: filepath.Join(lab.Node.State, "build")}
+	compiler := image.Compiler{Checkout: source, Arch: runtime.GOARCH, OutDir: filepath.Join(lab.Node.State, "build")}
 	tags := map[string]string{}
 	for _, part := range parts {
 		run.Progress("building the %s", part)
@@ -56,20 +56,25 @@ func loadPart(ctx context.Context, lab *instance.Lab, repository string, spec im
 		return "", err
 	}
 	tag := "lab-" + id.Hex[:12]
-	if err := loadIfAbsent(ctx, lab, repository+":"+tag, img); err != nil {
-		return "", err
+	for _, m := range lab.LiveNodes() {
+		if err := loadIfAbsent(ctx, lab, m, repository+":"+tag, img); err != nil {
+			return "", err
+		}
+		// The alias serves installs that leave the chart's tags alone.
+		_, err := images(ctx, lab, m, nil, "tag", "--local", "--force", repository+":"+tag, repository+":"+alias)
+		if err != nil {
+			return "", err
+		}
 	}
-	// The alias serves installs that leave the chart's tags alone.
-	_, err = images(ctx, lab, nil, "tag", "--local", "--force", repository+":"+tag, repository+":"+alias)
-	return tag, err
+	return tag, nil
 }
 
-func loadIfAbsent(ctx context.Context, lab *instance.Lab, reference string, img v1.Image) error {
-	present, err := images(ctx, lab, nil, "list", "--quiet")
+func loadIfAbsent(ctx context.Context, lab *instance.Lab, m *instance.Machine, reference string, img v1.Image) error {
+	present, err := images(ctx, lab, m, nil, "list", "--quiet")
 	if err != nil || slices.Contains(strings.Fields(present), reference) {
 		return err
 	}
-	run.Progress("loading %s", reference)
+	run.Progress("loading %s on %s", reference, m.Name())
 	tag, err := name.NewTag(reference)
 	if err != nil {
 		return err
@@ -78,6 +83,6 @@ func loadIfAbsent(ctx context.Context, lab *instance.Lab, reference string, img 
 	if err := tarball.Write(tag, img, &archive); err != nil {
 		return err
 	}
-	_, err = images(ctx, lab, &archive, "import", "--local", "-")
+	_, err = images(ctx, lab, m, &archive, "import", "--local", "-")
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/paddock-sandbox/paddock/api"
@@ -15,17 +16,23 @@ import (
 
 const storeSecret = "paddock-store"
 
-// Wrapper opts the node in to memory sleep. Every gVisor pod needs the wrapper, so this cannot wait for a release.
-func Wrapper(ctx context.Context, lab *instance.Lab) error {
+// Wrapper opts each new node in to memory sleep, with the wrapper in source. Every gVisor pod needs the wrapper,
+// so this cannot wait for a release. Afterwards the release keeps the wrapper current, as on any cluster.
+func Wrapper(ctx context.Context, lab *instance.Lab, source string) error {
 	program := filepath.Join(lab.Node.State, "build", "paddock-wrapper")
-	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", program, "./cmd/paddock-wrapper")
-	build.Dir, build.Env = lab.Checkout, append(build.Environ(), "CGO_ENABLED=0")
-	for _, cmd := range []*exec.Cmd{
-		build, lab.Inside(ctx, program, "paddock-install", "/var/lib/paddock"),
-		lab.Tool(ctx, "kubectl", "label", "--overwrite", "node", "lab", api.LabelMemorySleep+"=true"),
-	} {
-		if err := run.Quiet(cmd); err != nil {
-			return err
+	for _, m := range lab.LiveNodes() {
+		commands := []*exec.Cmd{
+			lab.Tool(ctx, "kubectl", "label", "--overwrite", "node", m.Name(), api.LabelMemorySleep+"=true"),
+		}
+		if run.Quiet(lab.Inside(ctx, m, "test", "-x", "/var/lib/paddock/bin/paddock-wrapper")) != nil {
+			build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", program, "./cmd/paddock-wrapper")
+			build.Dir, build.Env = source, append(build.Environ(), "CGO_ENABLED=0")
+			commands = slices.Insert(commands, 0, build, lab.Inside(ctx, m, program, "paddock-install", "/var/lib/paddock"))
+		}
+		for _, cmd := range commands {
+			if err := run.Quiet(cmd); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -38,7 +45,7 @@ func sleepValues(ctx context.Context, lab *instance.Lab) ([]string, error) {
 		return nil, err
 	}
 	values := []string{"global.sleep.memory=true", "node.runscDir=" + filepath.Dir(runsc), "node.snapshots.minFreePercent=0"}
-	if !lab.Node.HasStore() {
+	if lab.NoStore || !lab.Node.HasStore() {
 		return values, nil
 	}
 	for _, args := range [][]string{

@@ -31,7 +31,7 @@ func Upstream(ctx context.Context, lab *instance.Lab) error {
 	if run.Quiet(lab.Tool(ctx, "helm", "status", "paddock", "--namespace", releaseNamespace)) == nil {
 		return errors.New("this lab runs Paddock, and two controllers would fight; take it down or pick another --name")
 	}
-	if _, err := LoadParts(ctx, lab); err != nil {
+	if _, err := LoadParts(ctx, lab, lab.Checkout); err != nil {
 		return err
 	}
 	pin := filepath.Join(lab.Checkout, "lab", "programs", "agent-sandbox")

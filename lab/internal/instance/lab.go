@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
-	"strings"
 
 	"github.com/paddock-sandbox/paddock/lab/internal/cache"
 	"github.com/paddock-sandbox/paddock/lab/internal/node"
@@ -29,10 +28,11 @@ type Lab struct {
 
 // record is what a later run needs to find a lab and to remove it.
 type record struct {
-	Node    node.Config
-	PID     int    // of the node's PID 1
-	Started string // when that process began, since PIDs are reused
-	Address string // of the API server, on the host
+	Machine            // the control plane
+	Nodes   []*Machine // in the order of their numbers, including those that have ended
+	Cgroups []string   // the parent of each machine's cgroup, in each hierarchy
+	Address string     // of the API server, on the host
+	NoStore bool       // the release leaves the S3 store unused
 }
 
 // Open finds a lab, running or not. The default lab's name is empty.
@@ -75,8 +75,11 @@ func (l *Lab) Lock() (unlock func(), err error) {
 	return unlock, nil
 }
 
+// forget leaves the record of a lab that was never started.
+func (l *Lab) forget() { l.record = record{Machine: Machine{Node: node.Config{State: l.Node.State}}} }
+
 func (l *Lab) load() error {
-	l.record = record{Node: node.Config{State: l.Node.State}}
+	l.forget()
 	data, err := os.ReadFile(l.recordFile())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -97,31 +100,23 @@ func (l *Lab) save() error {
 	return os.Rename(l.recordFile()+".new", l.recordFile())
 }
 
-// Running reports whether the lab has booted and is still there.
-func (l *Lab) Running() bool {
-	_, err := os.Stat(l.Node.ReadyFile())
-	return err == nil && l.alive()
-}
+// Running reports whether the control plane and at least one node have booted and are still there.
+func (l *Lab) Running() bool { return l.Machine.Running() && len(l.LiveNodes()) > 0 }
 
-func (l *Lab) alive() bool { return l.Started != "" && startTime(l.PID) == l.Started }
-
-// startTime is when a process began, or empty if it has ended.
-func startTime(pid int) string {
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-	const state, started = 0, 19
-	if len(fields) <= started || fields[state] == "Z" {
-		return ""
+// Inside prepares a command that runs in a machine's namespaces.
+func (l *Lab) Inside(ctx context.Context, m *Machine, command ...string) *exec.Cmd {
+	args := []string{
+		"--target", strconv.Itoa(m.PID), "--net", "--mount", "--uts", "--ipc", "--pid", "--wdns=" + l.Checkout, "--",
 	}
-	return fields[started]
+	cmd := exec.CommandContext(ctx, "nsenter", append(args, command...)...)
+	cmd.Env = m.Node.Env()
+	return cmd
 }
 
-// Inside prepares a command that runs in the node's namespaces.
-func (l *Lab) Inside(ctx context.Context, command ...string) *exec.Cmd {
-	args := []string{"--target", strconv.Itoa(l.PID), "--net", "--mount", "--uts", "--ipc", "--pid", "--wdns=" + l.Checkout, "--"}
-	cmd := exec.CommandContext(ctx, "nsenter", append(args, command...)...)
-	cmd.Env = l.Node.Env()
-	return cmd
+// SetNoStore records whether this and later installs leave the S3 store unused.
+func (l *Lab) SetNoStore(noStore bool) error {
+	l.NoStore = noStore
+	return l.save()
 }
 
 // Tool prepares kubectl or helm to run on the host against the lab.

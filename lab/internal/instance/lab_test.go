@@ -43,7 +43,7 @@ func TestACopiedCheckoutDoesNotTakeOverTheOriginalsLab(t *testing.T) {
 }
 
 func TestAReusedProcessIDIsNotTheLab(t *testing.T) {
-	if lab := (Lab{record: record{PID: os.Getpid(), Started: "another time"}}); lab.alive() {
+	if m := (Machine{PID: os.Getpid(), Started: "another time"}); m.alive() {
 		t.Error("down would end an unrelated process")
 	}
 }

@@ -3,46 +3,34 @@ package instance
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"os"
 	"path/filepath"
 	"regexp"
-	"time"
+	"slices"
 
 	"github.com/paddock-sandbox/paddock/lab/internal/cgroup"
 	"github.com/paddock-sandbox/paddock/lab/internal/node"
-	"github.com/paddock-sandbox/paddock/lab/internal/run"
 )
 
-// Start boots the lab afresh. If that fails, it leaves only the logs.
-func (l *Lab) Start(ctx context.Context, programs string, cni node.CNI) error {
+// Start boots the control plane afresh, with no nodes. If that fails, it leaves only the logs.
+func (l *Lab) Start(ctx context.Context, programs string, cni node.CNI, plainRunsc bool) error {
 	if err := l.Remove(ctx); err != nil {
 		return err
 	}
-	l.Node.Programs, l.Node.CNI = programs, cni
-	err := l.launch()
+	l.Node.Programs, l.Node.CNI, l.Node.PlainRunsc = programs, cni, plainRunsc
+	err := l.launchControlPlane()
 	if err == nil {
 		err = l.awaitReady(ctx)
 	}
 	if err != nil {
-		return errors.Join(err, l.halt(context.WithoutCancel(ctx)))
+		return errors.Join(err, l.haltAll(context.WithoutCancel(ctx)))
 	}
 	return nil
 }
 
-func (l *Lab) launch() (err error) {
-	if err := os.MkdirAll(filepath.Dir(l.Node.Log("node")), 0o700); err != nil {
-		return err
-	}
-	if l.Node.Cgroups, err = cgroup.Plan(l.id()); err != nil {
-		return err
-	}
-	// Recorded before they exist, so that they are found whatever fails next.
-	if err := l.save(); err != nil {
-		return err
-	}
-	if err := cgroup.Create(l.Node.Cgroups); err != nil {
+func (l *Lab) launchControlPlane() (err error) {
+	if l.Cgroups, err = cgroup.Plan(l.id()); err != nil {
 		return err
 	}
 	socket, err := l.listen()
@@ -50,46 +38,43 @@ func (l *Lab) launch() (err error) {
 		return err
 	}
 	defer socket.Close()
-	log, err := os.Create(l.Node.Log("node"))
-	if err != nil {
+	return l.launch(&l.Machine, socket)
+}
+
+// launch starts a machine that is part of the record.
+func (l *Lab) launch(m *Machine, apiSocket *os.File) error {
+	if err := os.MkdirAll(filepath.Dir(m.bootLog()), 0o700); err != nil {
 		return err
 	}
-	defer log.Close()
-	cmd, err := l.Node.Command(socket)
-	if err != nil {
+	m.Node.Cgroups = cgroup.Below(l.Cgroups, m.Name())
+	// Recorded before they exist, so that they are found whatever fails next.
+	if err := l.save(); err != nil {
 		return err
 	}
-	cmd.Stdout, cmd.Stderr = log, log
-	if err := cmd.Start(); err != nil {
-		return fmt.Errorf("create the node's namespaces: %w", err)
+	if err := cgroup.Create(slices.Concat(l.Cgroups, m.Node.Cgroups)); err != nil {
+		return err
 	}
-	l.PID, l.Started = cmd.Process.Pid, startTime(cmd.Process.Pid)
+	if err := m.start(apiSocket); err != nil {
+		return err
+	}
 	return l.save()
 }
 
 // listen takes a free port on the host's loopback.
 func (l *Lab) listen() (*os.File, error) {
-	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	probe, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		return nil, err
+	}
+	probe.Close()
+	// Only a socket that asked for its port by number keeps it while the API server is stopped.
+	listener, err := net.ListenTCP("tcp4", probe.Addr().(*net.TCPAddr))
 	if err != nil {
 		return nil, err
 	}
 	defer listener.Close()
 	l.Address = listener.Addr().String()
 	return listener.File()
-}
-
-func (l *Lab) awaitReady(ctx context.Context) error {
-	err := run.Until(ctx, 10*time.Minute, func() error {
-		if l.alive() && !l.Running() {
-			return errors.New("the node is still booting")
-		}
-		return nil
-	})
-	if err != nil || l.Running() {
-		return err
-	}
-	log, _ := os.ReadFile(l.Node.Log("node"))
-	return fmt.Errorf("the node did not boot:\n%s", log)
 }
 
 var serverLine = regexp.MustCompile(`server: \S+`)

@@ -6,35 +6,58 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/paddock-sandbox/paddock/lab/internal/kubeapi"
 	"github.com/paddock-sandbox/paddock/lab/internal/run"
-	"github.com/paddock-sandbox/paddock/lab/internal/volumes"
 )
 
 const bootTimeout = 5 * time.Minute
 
-// boot starts the node and returns when any of its programs ends.
-func boot(c Config, listener *os.File) error {
+// boot starts a node or the control plane, and returns when any of its programs ends.
+func boot(c Config) error {
 	ctx, stop := context.WithCancelCause(context.Background())
 	defer stop(nil)
 	n := &node{Config: c, ctx: ctx, stop: stop}
-	for _, step := range []func() error{
-		func() error { return forwardAPI(listener) },
-		c.mountFileSystems, mountSys,
-		func() error { return maskSysctls(kubeletSysctls) },
-		func() error { return syscall.Sethostname([]byte(nodeName)) },
-		c.writeConfigFiles, n.connectLinks, serveOutside, n.startStore, n.issueCredentials,
-		n.startAPIServer, n.startControllers, n.startKubelet, n.startPodNetwork, n.startVolumes, n.announceReady,
-	} {
+	roleSteps := n.nodeSteps
+	if c.isControlPlane() {
+		roleSteps = n.controlPlaneSteps
+	}
+	steps := append([]func() error{
+		c.mountFileSystems, mountSys, c.writeConfigFiles,
+		func() error { return syscall.Sethostname([]byte(c.Name())) },
+		// The setting is per namespace.
+		func() error { return os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0) },
+	}, roleSteps()...)
+	for _, step := range steps {
 		if err := step(); err != nil {
 			return err
 		}
 	}
+	if err := writeFile(n.ReadyFile(), nil); err != nil {
+		return err
+	}
 	<-ctx.Done()
 	return context.Cause(ctx)
+}
+
+func (n *node) controlPlaneSteps() []func() error {
+	syscall.CloseOnExec(apiSocketFD)
+	server := &apiServer{node: n, socket: os.NewFile(apiSocketFD, "API socket")}
+	return []func() error{
+		n.connectOutside, serveOutside, n.startStore, n.issueCredentials, n.startEtcd,
+		server.start, server.serveSwitch, n.createClusterObjects, n.startControllers, n.startVolumes,
+		func() error { return n.await("/api/v1/namespaces/default/serviceaccounts/default") },
+	}
+}
+
+func (n *node) nodeSteps() []func() error {
+	return []func() error{
+		func() error { return maskSysctls(kubeletSysctls) },
+		n.connectUplink, n.relayToPods, n.issueKubeletCredentials, n.startKubelet, n.startPodNetwork,
+	}
 }
 
 type node struct {
@@ -49,54 +72,40 @@ func (n *node) run(program string, args ...string) error {
 	return run.Quiet(exec.Command(program, args...))
 }
 
-// start runs a program for as long as the node lives. A half-working cluster would mislead, so its end stops the node.
+// start runs a program for as long as the node lives. A half-working node would mislead, so its end stops the node.
 func (n *node) start(program string, args ...string) error {
-	return n.startCommand(program, exec.Command(program, args...))
+	_, err := n.startCommand(program, exec.Command(program, args...))
+	return err
 }
 
-func (n *node) startCommand(program string, cmd *exec.Cmd) error {
-	log, err := os.Create(n.Log(program))
+// startCommand also returns a function that ends the program without stopping the node.
+func (n *node) startCommand(program string, cmd *exec.Cmd) (kill func(), err error) {
+	log, err := os.OpenFile(n.Log(program), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
 	if err := cmd.Start(); err != nil {
-		return err
+		return nil, err
 	}
+	var killed atomic.Bool
+	ended := make(chan struct{})
 	go func() {
+		defer close(ended)
 		_ = cmd.Wait()
-		n.stop(fmt.Errorf("%s ended (%s); see %s", program, cmd.ProcessState, n.Log(program)))
+		if !killed.Load() {
+			n.stop(fmt.Errorf("%s ended (%s); see %s", program, cmd.ProcessState, n.Log(program)))
+		}
 	}()
-	return nil
+	return func() {
+		killed.Store(true)
+		_ = cmd.Process.Kill()
+		<-ended
+	}, nil
 }
 
 // await waits until the API server answers for path.
 func (n *node) await(path string) error {
 	return run.Until(n.ctx, bootTimeout, func() error { return n.api.Do(n.ctx, http.MethodGet, path, nil) })
-}
-
-func (n *node) issueCredentials() error {
-	config := "--config=" + n.config("kubeadm.yaml")
-	if err := n.run("kubeadm", "init", "phase", "certs", "all", config); err != nil {
-		return err
-	}
-	if err := n.run("kubeadm", "init", "phase", "kubeconfig", "all", config, "--kubeconfig-dir="+n.State); err != nil {
-		return err
-	}
-	var err error
-	n.api, err = kubeapi.New(n.Kubeconfig())
-	return err
-}
-
-func (n *node) startVolumes() error {
-	go volumes.Provisioner{API: n.api, Node: nodeName, Dir: "/var/lib/volumes"}.Run(n.ctx)
-	return nil
-}
-
-func (n *node) announceReady() error {
-	if err := n.await("/api/v1/namespaces/default/serviceaccounts/default"); err != nil {
-		return err
-	}
-	return writeFile(n.ReadyFile(), nil)
 }

@@ -25,14 +25,14 @@ func (n *node) startCilium() error {
 		mountAll(mount{source: "bpffs", target: "/sys/fs/bpf", fstype: "bpf"}),
 		os.CopyFS("/var/lib/cilium/bpf", os.DirFS(filepath.Join(n.Programs, programs.CiliumBPF))),
 		n.run("kubectl", "create", "--validate=false", "--recursive", "--filename="+filepath.Join(n.Programs, programs.CiliumCRDs)+"/"),
-		os.Setenv("K8S_NODE_NAME", nodeName),
+		os.Setenv("K8S_NODE_NAME", n.Name()),
 	); err != nil {
 		return err
 	}
 	if err := n.start("cilium-agent",
 		"--k8s-kubeconfig-path="+n.Kubeconfig(), "--k8s-namespace=kube-system",
 		"--identity-allocation-mode=crd", "--ipam=kubernetes", "--enable-ipv6=false",
-		"--routing-mode=native", "--ipv4-native-routing-cidr="+podCIDR, "--devices=node0",
+		"--routing-mode=native", "--ipv4-native-routing-cidr="+clusterCIDR, "--devices="+uplink,
 		// The agent mounts the cgroup root itself. In the node's cgroup namespace, that is the lab's own cgroup.
 		"--bpf-root=/sys/fs/bpf", "--cgroup-root=/run/cilium/cgroupv2", "--preallocate-bpf-maps=false",
 		"--enable-health-checking=false", "--enable-endpoint-health-checking=false", "--enable-gops=false",

@@ -11,30 +11,26 @@ import (
 	"github.com/paddock-sandbox/paddock/lab/internal/volumes"
 )
 
-// Every lab uses the same names and addresses, each in its own namespaces.
-const (
-	nodeName    = "lab"
-	nodeIP      = "10.250.0.1"
-	apiAddress  = nodeIP + ":6443"
-	podCIDR     = "10.244.0.0/22"
-	serviceCIDR = "10.96.0.0/16"
-	dnsIP       = "10.96.0.10"
-	publicIP    = "198.51.100.10"
-	privateIP   = "192.168.77.10"
-)
+// APISwitchSocket is where the control plane takes POST /stop and POST /start for its API server.
+const APISwitchSocket = "/run/api-switch.sock"
 
-// Config is what a node is started with. Its methods name the files through which it answers.
+// Config is what a node or the control plane is started with. Its methods name the files through which it answers.
 type Config struct {
-	State    string   // the directory that holds all the node writes
-	Programs string   // the directory of provisioned programs
-	Cgroups  []string // the node's own cgroup, in each hierarchy
-	CNI      CNI
+	Number     int      // 0 for the control plane; nodes count from 1
+	State      string   // the directory that holds all the lab writes
+	Programs   string   // the directory of provisioned programs
+	Cgroups    []string // its own cgroup, in each hierarchy
+	CNI        CNI
+	PlainRunsc bool // run gVisor without Paddock's wrapper
 }
 
-// Kubeconfig is the administrator's, for use inside the node.
-func (c Config) Kubeconfig() string { return c.path("super-admin.conf") }
+// Dir is the part of State that is this node's own.
+func (c Config) Dir() string { return c.shared(c.Name()) }
 
-// ReadyFile appears once the node accepts images and pods.
+// Kubeconfig is the administrator's, for use inside the lab.
+func (c Config) Kubeconfig() string { return c.shared("super-admin.conf") }
+
+// ReadyFile appears once a node accepts images and pods, or the control plane accepts nodes.
 func (c Config) ReadyFile() string { return c.path("ready") }
 
 // Log is the file that one of the node's programs writes to.
@@ -53,6 +49,10 @@ func (c Config) Env() []string {
 }
 
 func (c Config) path(elements ...string) string {
+	return filepath.Join(c.Dir(), filepath.Join(elements...))
+}
+
+func (c Config) shared(elements ...string) string {
 	return filepath.Join(c.State, filepath.Join(elements...))
 }
 
@@ -66,9 +66,10 @@ func (c Config) writeConfigFiles() error {
 	if err != nil {
 		return err
 	}
-	values := map[string]string{
-		"State": c.State, "Programs": c.Programs, "KubernetesVersion": programs.KubernetesVersion,
-		"Node": nodeName, "NodeIP": nodeIP, "PodCIDR": podCIDR, "ServiceCIDR": serviceCIDR, "DNSIP": dnsIP,
+	values := map[string]any{
+		"State": c.State, "Dir": c.Dir(), "Programs": c.Programs, "KubernetesVersion": programs.KubernetesVersion,
+		"Node": c.Name(), "NodeIP": c.ip(), "PodCIDR": c.podCIDR(), "Uplink": uplink, "PlainRunsc": c.PlainRunsc,
+		"ControlPlaneIP": controlPlaneIP, "ServiceCIDR": serviceCIDR, "DNSIP": dnsIP,
 		"PublicIP": publicIP, "PrivateIP": privateIP, "Provisioner": volumes.Name,
 	}
 	for _, file := range all.Option("missingkey=error").Templates() {

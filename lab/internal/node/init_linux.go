@@ -1,5 +1,5 @@
-// Package node is the inside of a lab: a Kubernetes control plane and one node, as plain processes
-// in private namespaces. When their PID 1 ends, the kernel ends every process and mount with it.
+// Package node is the inside of a lab: its Kubernetes control plane and each of its nodes, as plain processes in
+// namespaces of their own. When the PID 1 of one of them ends, the kernel ends its processes and mounts with it.
 package node
 
 import (
@@ -19,13 +19,17 @@ const (
 	bootName = "paddock-lab-node"
 )
 
-// Command prepares the node's PID 1. The node serves its API on listener, which stays in the host's network.
-func (c Config) Command(listener *os.File) (*exec.Cmd, error) {
+// apiSocketFD is where the control plane's processes inherit the socket that Command was given.
+const apiSocketFD = 3
+
+// Command prepares PID 1. The control plane serves its API on apiSocket, which stays in the host's network.
+// A node is given none.
+func (c Config) Command(apiSocket *os.File) (*exec.Cmd, error) {
 	encoded, err := json.Marshal(c)
 	if err != nil {
 		return nil, err
 	}
-	cmd := reexec(initName, string(encoded), listener)
+	cmd := reexec(initName, string(encoded), apiSocket)
 	cmd.Env, cmd.Dir = c.Env(), "/"
 	cmd.SysProcAttr = &syscall.SysProcAttr{
 		Setsid:     true,
@@ -34,31 +38,35 @@ func (c Config) Command(listener *os.File) (*exec.Cmd, error) {
 	return cmd, nil
 }
 
-func reexec(name, config string, listener *os.File) *exec.Cmd {
-	return &exec.Cmd{Path: "/proc/self/exe", Args: []string{name, config}, ExtraFiles: []*os.File{listener}}
+func reexec(name, config string, apiSocket *os.File) *exec.Cmd {
+	return &exec.Cmd{Path: "/proc/self/exe", Args: []string{name, config}, ExtraFiles: []*os.File{apiSocket}}
 }
 
 // TakeOver runs the node, and never returns, if Command started this process.
 func TakeOver() {
-	stage := map[string]func(Config, *os.File) error{initName: runInit, bootName: boot}[os.Args[0]]
+	stage := map[string]func(Config) error{initName: runInit, bootName: boot}[os.Args[0]]
 	if stage == nil || len(os.Args) != 2 {
 		return
 	}
 	var c Config
 	err := json.Unmarshal([]byte(os.Args[1]), &c)
 	if err == nil {
-		err = stage(c, os.NewFile(3, "API listener"))
+		err = stage(c)
 	}
 	fmt.Fprintln(os.Stderr, err)
 	os.Exit(1)
 }
 
 // runInit only reaps: waiting for any child would steal the exit statuses that boot waits for.
-func runInit(c Config, listener *os.File) error {
+func runInit(c Config) error {
 	if err := cgroup.Join(os.Getpid(), c.Cgroups...); err != nil {
 		return err
 	}
-	child := reexec(bootName, os.Args[1], listener)
+	var apiSocket *os.File
+	if c.isControlPlane() {
+		apiSocket = os.NewFile(apiSocketFD, "API socket")
+	}
+	child := reexec(bootName, os.Args[1], apiSocket)
 	child.Stdout, child.Stderr = os.Stdout, os.Stderr
 	child.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWCGROUP}
 	if err := child.Start(); err != nil {
@@ -67,7 +75,7 @@ func runInit(c Config, listener *os.File) error {
 	for {
 		pid, err := syscall.Wait4(-1, nil, 0, nil)
 		if pid == child.Process.Pid {
-			return errors.New("the node has stopped")
+			return fmt.Errorf("%s has stopped", c.Name())
 		}
 		if err != nil && !errors.Is(err, syscall.EINTR) {
 			return err

@@ -21,6 +21,9 @@ var kubeletSysctls = map[string]string{
 	"kernel/keys/root_maxbytes": "25000000",
 }
 
+// volumesDir is the same directory on every node, so a volume follows its pod as a network disk would.
+const volumesDir = "/var/lib/volumes"
+
 type mount struct {
 	source, target, fstype, options string
 	flags                           uintptr
@@ -36,8 +39,8 @@ func mountAll(mounts ...mount) error {
 }
 
 func (c Config) mountFileSystems() error {
-	for _, dir := range []string{"etcd", "var/lib", "var/log"} {
-		if err := os.MkdirAll(c.path(dir), 0o755); err != nil {
+	for _, dir := range []string{c.path(volumesDir), c.path("var/log"), c.shared("volumes")} {
+		if err := os.MkdirAll(dir, 0o755); err != nil {
 			return err
 		}
 	}
@@ -47,9 +50,9 @@ func (c Config) mountFileSystems() error {
 		mount{target: "/", flags: syscall.MS_REC | syscall.MS_SHARED},
 		mount{source: "proc", target: "/proc", fstype: "proc"},
 		mount{source: "tmpfs", target: "/run", fstype: "tmpfs", options: "mode=755"},
-		mount{source: "tmpfs", target: c.path("etcd"), fstype: "tmpfs", options: "mode=700"},
 		mount{source: c.path("var/lib"), target: "/var/lib", flags: syscall.MS_BIND},
 		mount{source: c.path("var/log"), target: "/var/log", flags: syscall.MS_BIND},
+		mount{source: c.shared("volumes"), target: volumesDir, flags: syscall.MS_BIND},
 	)
 }
 

@@ -12,12 +12,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// connectLinks sets up the node's own network and the namespace that plays the internet.
-func (n *node) connectLinks() error {
-	if err := os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0); err != nil {
-		return err
-	}
-	if err := n.run("ip", "-batch", n.config("links.ip")); err != nil {
+// connectOutside sets up the control plane's network and the namespace that plays the internet.
+func (n *node) connectOutside() error {
+	if err := n.run("ip", "-batch", n.config("control-plane.ip")); err != nil {
 		return err
 	}
 	if err := n.run("ip", "-netns", "outside", "-batch", n.config("outside.ip")); err != nil {

@@ -33,9 +33,9 @@ func (n *node) startPodNetwork() error {
 		return n.startCilium()
 	}
 	return errors.Join(
-		n.start("kube-proxy", "--kubeconfig="+n.Kubeconfig(), "--cluster-cidr="+podCIDR,
+		n.start("kube-proxy", "--kubeconfig="+n.Kubeconfig(), "--cluster-cidr="+clusterCIDR,
 			"--conntrack-max-per-core=0", "--oom-score-adj=0"),
-		n.start("kube-router", "--kubeconfig="+n.Kubeconfig(), "--hostname-override="+nodeName,
+		n.start("kube-router", "--kubeconfig="+n.Kubeconfig(), "--hostname-override="+n.Name(),
 			"--run-firewall", "--run-router=false", "--run-service-proxy=false", "--enable-cni=false",
 			"--health-port=0", "--service-cluster-ip-range="+serviceCIDR),
 	)
@@ -46,5 +46,5 @@ func (n *node) podRangeFlags() []string {
 	if n.CNI != Cilium {
 		return nil
 	}
-	return []string{"--allocate-node-cidrs", "--cluster-cidr=" + podCIDR, "--node-cidr-mask-size=22"}
+	return []string{"--allocate-node-cidrs", "--cluster-cidr=" + clusterCIDR, "--node-cidr-mask-size=22"}
 }

@@ -7,9 +7,9 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/seaweed"
 )
 
-const storeAddress = nodeIP + ":8333"
+const storeAddress = controlPlaneIP + ":8333"
 
-// The lab's S3 store, as pods and the node reach it. It answers once its bucket exists.
+// The lab's S3 store, as pods and nodes reach it. It answers once its bucket exists.
 const (
 	StoreEndpoint  = "http://" + storeAddress
 	StoreBucket    = seaweed.Bucket
@@ -17,7 +17,7 @@ const (
 	StoreSecretKey = seaweed.SecretKey
 )
 
-// HasStore reports whether the node runs an S3 store, which it does if SeaweedFS was provisioned.
+// HasStore reports whether the lab runs an S3 store, which it does if SeaweedFS was provisioned.
 func (c Config) HasStore() bool {
 	_, err := os.Stat(c.storeProgram())
 	return err == nil

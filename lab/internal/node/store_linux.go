@@ -21,7 +21,7 @@ func (n *node) startStore() error {
 	if !n.HasStore() {
 		return nil
 	}
-	dir := n.path("store")
+	dir := n.shared("store")
 	if err := seaweed.Prepare(dir); err != nil {
 		return err
 	}
@@ -36,7 +36,7 @@ func (n *node) startStore() error {
 	cmd.Args = append(cmd.Args, seaweed.Args("/tmp", storePorts)...)
 	cmd.ExtraFiles = []*os.File{program}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
-	if err := n.startCommand(seaweed.Program, cmd); err != nil {
+	if _, err := n.startCommand(seaweed.Program, cmd); err != nil {
 		return err
 	}
 	go func() {
@@ -46,7 +46,7 @@ func (n *node) startStore() error {
 }
 
 // serveStore creates the bucket and then relays to the S3 port until that fails. It relays
-// because SeaweedFS would put its gRPC port on the node's address too.
+// because SeaweedFS would put its gRPC port on the control plane's address too.
 func (n *node) serveStore() error {
 	if err := run.Until(n.ctx, bootTimeout, func() error { return seaweed.CreateBucket(n.ctx, storePorts) }); err != nil {
 		return err

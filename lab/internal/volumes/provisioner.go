@@ -1,11 +1,10 @@
-// Package volumes provisions a directory on the node for each claim of the lab's StorageClass.
+// Package volumes provisions a directory for each claim of the lab's StorageClass.
 package volumes
 
 import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"os"
@@ -24,13 +23,16 @@ const (
 
 	wantedFrom    = "volume.kubernetes.io/storage-provisioner"
 	provisionedBy = "pv.kubernetes.io/provisioned-by"
+
+	// A local volume must have a node affinity.
+	anyNode = `{"required":{"nodeSelectorTerms":[{"matchExpressions":[
+		{"key":"kubernetes.io/hostname","operator":"Exists"}]}]}}`
 )
 
-// Provisioner keeps its volumes in Dir on the node called Node.
+// Provisioner keeps its volumes in Dir, which every node shares.
 type Provisioner struct {
-	API  *kubeapi.Client
-	Node string
-	Dir  string
+	API *kubeapi.Client
+	Dir string
 }
 
 // Run serves claims until ctx ends.
@@ -112,8 +114,7 @@ func (p Provisioner) create(ctx context.Context, c claim) error {
 			ReclaimPolicy:    "Delete",
 			StorageClassName: c.Spec.StorageClassName,
 			Local:            localSource{Path: dir},
-			NodeAffinity: fmt.Appendf(nil, `{"required":{"nodeSelectorTerms":[{"matchExpressions":[
-				{"key":"kubernetes.io/hostname","operator":"In","values":[%q]}]}]}}`, p.Node),
+			NodeAffinity:     json.RawMessage(anyNode),
 		},
 	})
 	if err != nil {

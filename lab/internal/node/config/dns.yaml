@@ -54,13 +54,15 @@ metadata:
   labels: {k8s-app: kube-dns}
 spec:
   clusterIP: {{.DNSIP}}
+  internalTrafficPolicy: Local
   selector: {k8s-app: kube-dns}
   ports:
     - {name: dns, port: 53, protocol: UDP}
     - {name: dns-tcp, port: 53, protocol: TCP}
 ---
+# Each node answers its own pods, so DNS outlasts the drain or loss of any other.
 apiVersion: apps/v1
-kind: Deployment
+kind: DaemonSet
 metadata:
   name: coredns
   namespace: kube-system
@@ -75,7 +77,6 @@ spec:
       serviceAccountName: coredns
       priorityClassName: system-cluster-critical
       dnsPolicy: Default
-      nodeSelector: {kubernetes.io/hostname: "{{.Node}}"}
       containers:
         - name: coredns
           image: paddock.local/coredns:lab

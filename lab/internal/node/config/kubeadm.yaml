@@ -1,6 +1,6 @@
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: InitConfiguration
-localAPIEndpoint: {advertiseAddress: "{{.NodeIP}}"}
+localAPIEndpoint: {advertiseAddress: "{{.ControlPlaneIP}}"}
 nodeRegistration: {name: {{.Node}}, criSocket: "unix:///run/containerd/containerd.sock"}
 ---
 apiVersion: kubeadm.k8s.io/v1beta4

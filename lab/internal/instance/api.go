@@ -1,0 +1,39 @@
+package instance
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+
+	"github.com/paddock-sandbox/paddock/lab/internal/node"
+)
+
+// SwitchAPI has the control plane "stop" or "start" its API server, and returns once that is done.
+func (l *Lab) SwitchAPI(ctx context.Context, action string) error {
+	if !l.Running() {
+		return errNotRunning
+	}
+	socket := fmt.Sprintf("/proc/%d/root%s", l.PID, node.APISwitchSocket)
+	client := http.Client{Transport: &http.Transport{
+		DisableKeepAlives: true,
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", socket)
+		},
+	}}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://control-plane/"+action, nil)
+	if err != nil {
+		return err
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		reason, _ := io.ReadAll(response.Body)
+		return fmt.Errorf("%s the API server: %s", action, reason)
+	}
+	return nil
+}
