@@ -3,35 +3,46 @@ package labtest
 import (
 	"bytes"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
 )
 
-// OnNode returns where a path of the node's /var/lib is on the host.
-func OnNode(path string) string {
-	return filepath.Join(filepath.Dir(os.Getenv("KUBECONFIG")), "state", path)
+// FirstNode is the node that every lab has. The others are lab-2, lab-3 and so on.
+const FirstNode = "lab"
+
+// Nodes lists the lab's real nodes, without those that were killed. It works while the API server is stopped.
+func Nodes(t testing.TB) []string {
+	t.Helper()
+	return strings.Fields(Lab(t, "nodes"))
 }
 
-// InLab runs a script on the lab's node.
+// NodePath returns where a path of a node's /var/lib or /var/log is on the host.
+func NodePath(node, path string) string {
+	return filepath.Join(filepath.Dir(os.Getenv("KUBECONFIG")), "state", node, path)
+}
+
+// OnNode is NodePath for the first node.
+func OnNode(path string) string { return NodePath(FirstNode, path) }
+
+// InNode runs a script on a node.
+func InNode(t testing.TB, node, script string) string {
+	t.Helper()
+	return Lab(t, "in", "--node", node, "--", "sh", "-c", script)
+}
+
+// InLab runs a script on the first node.
 func InLab(t *testing.T, script string) string {
-	return Output(t, exec.Command("go", "run", "./lab", "in", "--", "sh", "-c", script))
+	t.Helper()
+	return InNode(t, FirstNode, script)
 }
 
-// Redeploy changes the release until the test ends.
-func Redeploy(t *testing.T, values ...string) {
-	Require(t)
-	args := []string{"run", "./lab", "up"}
-	t.Cleanup(func() { Output(t, exec.Command("go", args[:3]...)) })
-	for _, value := range values {
-		args = append(args, "--set", value)
-	}
-	Output(t, exec.Command("go", args...))
-	if pods := Release.Kubectl(t, "get", "pods", `--output=go-template={{range .items}}{{if .metadata.deletionTimestamp}}pod/{{.metadata.name}} {{end}}{{end}}`); pods != "" {
-		Release.Kubectl(t, append([]string{"wait", "--for=delete", Patience}, strings.Fields(pods)...)...)
-	}
+// KillNode ends every process of a node with no warning. Its Node object stays, and so does the damage after the
+// test: only Up with --nodes puts an empty node in its place.
+func KillNode(t testing.TB, node string) {
+	t.Helper()
+	Lab(t, "kill-node", node)
 }
 
 // Killer returns a function that ends the process of one of the lab's pods with no warning, and has the pod replaced.
