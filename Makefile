@@ -7,10 +7,11 @@ LAB_DIR := .lab$(if $(LAB),-$(LAB))
 MODULES := . test/upstream
 
 .DEFAULT_GOAL := help
-.PHONY: help build images dist demo lab-up lab-down test test-unit test-lab test-cilium test-install test-sleep test-detection test-clients conformance conformance-selftest bench bench-compare generate verify lint
+.PHONY: help build images dist demo lab-up lab-down test test-unit test-lab e2e
+.PHONY: conformance bench bench-compare generate verify lint
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "  %-22s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## /{printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build the CLI into bin/, also as a kubectl plugin
 	go build -o bin/ ./cmd/paddock
@@ -26,8 +27,10 @@ dist: ## Write the charts, install.yaml, the CLI and checksums to dist/: [REGIST
 demo: lab-up build ## Start the lab and run a data job in a warm gVisor sandbox
 	@KUBECONFIG=$(LAB_DIR)/kubeconfig go run ./examples/demo
 
-lab-up: ## Start the lab and install Paddock, or redeploy what changed: [CNI=cilium] [SIM_NODES=20]
-	@go run ./lab up $(if $(CNI),--cni "$(CNI)") $(if $(SIM_NODES),--sim-nodes "$(SIM_NODES)")
+lab-up: ## Start the lab, or redeploy what changed: [NODES=2] [DEFAULTS=1] [STORE=0] [CNI=cilium] [SIM_NODES=20]
+	@go run ./lab up $(if $(NODES),--nodes "$(NODES)") $(if $(DEFAULTS),--defaults="$(DEFAULTS)") \
+	  $(if $(STORE),--no-store=$(if $(filter 0 false,$(STORE)),true,false)) \
+	  $(if $(CNI),--cni "$(CNI)") $(if $(SIM_NODES),--sim-nodes "$(SIM_NODES)")
 
 lab-down: ## Stop the lab and delete its data
 	@go run ./lab down
@@ -41,26 +44,11 @@ test-unit: ## Run the unit tests and the tests on a real API server
 test-lab: ## Start a lab, run the tests that need one, and stop it
 	@hack/test-lab.sh
 
-test-cilium: ## Start a lab with Cilium, run the network tests on it, and stop it
-	@hack/test-cilium.sh
-
-test-install: ## Install Paddock in each supported way on an empty lab, and upgrade it: [RUN=...]
-	@hack/test-install.sh
-
-test-sleep: ## Start a lab, and put sandboxes to sleep among crashes and damage: [RUN=...]
-	@hack/test-alone.sh sleep
-
-test-detection: ## Start a lab, test detection under floods, restarts and forgery, and measure its cost: [RUN=...]
-	@hack/test-alone.sh detection -bench . -benchtime 20x
-
-test-clients: ## Start a lab, and use it from tmux, npm's MCP client and agent-sandbox's Python SDK, and with 1 GiB: [RUN=...]
-	@hack/test-alone.sh clients
+e2e: ## Run a slow suite on a lab of its own; with no SUITE, list them: SUITE=name [RUN=...]
+	@hack/e2e.sh "$(SUITE)"
 
 conformance: ## Run the conformance suite against the cluster that KUBECONFIG names
 	go run ./cmd/conformance $(if $(PROFILE),--profile "$(PROFILE)") $(if $(RUN),--run "$(RUN)") $(ARGS)
-
-conformance-selftest: ## Break a lab one way at a time, and check that the suite notices
-	@hack/selftest.sh
 
 bench: ## Measure the cluster that KUBECONFIG names: [SCENARIO=...] [RUNS=3] [BASELINE=benchmarks.json]
 	go build -o bin/ ./cmd/benchmarks

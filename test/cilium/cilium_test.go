@@ -16,7 +16,7 @@ func newNamespace(t *testing.T) labtest.Namespace {
 	t.Helper()
 	labtest.Require(t)
 	if labtest.Release.Kubectl(t, "get", "crd", "ciliumnodes.cilium.io", "--ignore-not-found") == "" {
-		t.Fatal("this lab does not run Cilium: run make test-cilium")
+		t.Fatal("this lab does not run Cilium: run make e2e SUITE=cilium")
 	}
 	return labtest.NewNamespace(t)
 }

@@ -28,7 +28,7 @@ var excused = regexp.MustCompile(strings.Join([]string{
 	// These need another cluster, a registry, or hosts and credentials of the reader's. test/install has the same installs with the lab's images.
 	`^(kind|gcloud|az) `, `[.]example[.]com`, `python:3[.]13-slim`, `<image[.]tar`, `accessKey=[.]{3}`,
 	// These start or stop a lab, or are tests and benchmarks themselves. The scripts in hack/ run them.
-	`^make (demo|lab-|test|bench|conformance)`, `^go run ./lab up`, `^export KUBECONFIG=`, `go test `,
+	`^make (demo|lab-|test|e2e|bench|conformance)`, `^go run ./lab up`, `^export KUBECONFIG=`, `go test `,
 }, "|"))
 
 // printed is what a section's commands must print.

@@ -1,0 +1,68 @@
+#!/usr/bin/env bash
+# Runs one of the suites that are too slow for `make test`, on a lab of its own. RUN picks tests by name.
+set -euo pipefail
+
+# Each line names a function below, and says what it tests.
+suites='
+cilium      The network tests, with Cilium as the CNI
+clients     tmux, the MCP client from npm, the Python SDK of agent-sandbox, and a 1 GiB file
+detection   Detection under floods, restarts and forgery, and what it costs
+durability  Files and memory through drains and crashes, on two nodes: [MODE=defaults|memory]
+install     Each supported way to install, on an empty lab
+selftest    That the conformance suite and doctor notice a broken lab
+sleep       Memory sleep among crashes and damage
+upgrade     Sandboxes of the last release after helm upgrade, on two nodes
+'
+
+suite_cilium() {
+  fresh_lab --cni cilium
+  # The later --cni wins.
+  make --no-print-directory conformance PROFILE=isolation RUN='/(network|egress)-' \
+    ARGS="$(cat hack/lab-conformance-flags) --cni cilium --starts 20"
+  go_test ./test/cilium
+  RUN='Tenants|Doctor' go_test ./test/lab
+}
+
+suite_clients() { fresh_lab; go_test ./test/clients; }
+
+suite_detection() { fresh_lab; go_test ./test/detection -bench . -benchtime 20x; }
+
+suite_durability() {
+  local -A flags=([defaults]=--defaults [memory]=--no-store)
+  local mode
+  for mode in ${MODE:-defaults memory}; do
+    [ -n "${flags[$mode]:-}" ] || { echo "MODE is $mode; use defaults or memory." >&2; exit 2; }
+    fresh_lab --nodes 2 "${flags[$mode]}"
+    PADDOCK_LAB_MODE=$mode go_test ./test/durability -timeout 120m
+  done
+}
+
+# These tests start their own labs.
+suite_install() { go build -o bin/ ./cmd/conformance; go_test ./test/install; }
+
+suite_selftest() { fresh_lab; RUN=${RUN:+/$RUN} go_test ./test/selftest; }
+
+suite_sleep() { fresh_lab; go_test ./test/sleep; }
+
+# The test installs the release.
+suite_upgrade() { go run ./lab down; go_test ./test/upgrade; }
+
+fresh_lab() {
+  go run ./lab down
+  go run ./lab up "$@"
+}
+
+go_test() { go test -count=1 -timeout 60m -v -run "${RUN:-}" "$@"; }
+
+suite=${1:-}
+if ! declare -F "suite_$suite" >/dev/null; then
+  echo "Name a suite: make e2e SUITE=name [RUN=...]" >&2
+  echo -n "$suites" >&2
+  exit 2
+fi
+
+export LAB=$suite KUBECONFIG=$PWD/.lab-$suite/kubeconfig PATH=$PWD/.lab-$suite/bin:$PATH PADDOCK_LAB_TESTS=1
+go run ./lab check --cni "$([ "$suite" = cilium ] && echo cilium || echo bridge)"
+trap 'go run ./lab down' EXIT
+make --no-print-directory build
+"suite_$suite"
