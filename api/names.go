@@ -55,6 +55,8 @@ const (
 	GuestInject     = "inject"
 	// AnnotationPolicy on a template or Sandbox names its SandboxPolicy.
 	AnnotationPolicy = PaddockPrefix + "policy"
+	// AnnotationBoundPolicy on a claimed Sandbox names the SandboxPolicy that its template had when the claim was bound.
+	AnnotationBoundPolicy = PaddockPrefix + "bound-policy"
 	// AnnotationAliasOf on a podless Sandbox names the Sandbox it stands for.
 	AnnotationAliasOf = PaddockPrefix + "alias-of"
 )

@@ -18,11 +18,10 @@ const (
 	ConditionLost = "Lost"
 )
 
-// Reasons of the Asleep condition. The Ready condition has them too, and ReasonMoving.
+// Reasons of the Asleep condition. The Ready condition has them too.
 const (
 	ReasonAsleep = "Asleep"
 	ReasonWaking = "Waking"
-	ReasonMoving = "Moving"
 )
 
 // Reasons of the MemoryKept and FilesKept conditions. A SandboxSnapshot's Ready condition uses ReasonSaving,
@@ -83,4 +82,17 @@ const (
 
 	// LabelMemorySleep is set to "true" by an operator on each node whose runsc is behind Paddock's wrapper.
 	LabelMemorySleep = PaddockPrefix + "memory-sleep"
+)
+
+// Annotations that keep autoscalers from removing a node.
+const (
+	// AnnotationSafeToEvict is the cluster autoscaler's, for pods. It is "true" on spares and "false" on claimed pods.
+	AnnotationSafeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	// AnnotationScaleDownDisabled is the cluster autoscaler's, for nodes.
+	AnnotationScaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+	// AnnotationDoNotDisrupt is Karpenter's, for pods and nodes.
+	AnnotationDoNotDisrupt = "karpenter.sh/do-not-disrupt"
+	// AnnotationHoldsOnlyCopies is on a node while it has the only copy of a snapshot.
+	// Its value lists the annotations that the controller has added for that reason.
+	AnnotationHoldsOnlyCopies = PaddockPrefix + "holds-only-copies"
 )
