@@ -1,0 +1,18 @@
+package sleepwire
+
+import "strings"
+
+// ProcessesWereRunning ends the Ready message of a Files snapshot if saving it ended, or left out, a user's processes.
+const ProcessesWereRunning = " Processes were running."
+
+const archivePrefix, archiveSuffix = "files.", ".tar"
+
+// ArchiveName returns the name of the file, in a snapshot, that holds the folder with a key of AnnotationFolders.
+func ArchiveName(key string) string { return archivePrefix + key + archiveSuffix }
+
+// ArchiveKey is the inverse of ArchiveName. It returns false for a snapshot's other files.
+func ArchiveKey(name string) (key string, ok bool) {
+	rest, hasPrefix := strings.CutPrefix(name, archivePrefix)
+	key, hasSuffix := strings.CutSuffix(rest, archiveSuffix)
+	return key, hasPrefix && hasSuffix && key != ""
+}
