@@ -40,6 +40,7 @@ func TestLab(t *testing.T) {
 	t.Run("logs and port-forward", l.testStreams)
 	t.Run("network policy", l.testPolicy)
 	t.Run("mounts of the node reach a pod", l.testMountPropagation)
+	t.Run("an image's ID names it on every node", l.testImageID)
 	t.Run("the API server stops and starts", l.testAPIOutage)
 	t.Run("a node is killed and replaced", l.testNodeLoss)
 	t.Run("a volume goes with its claim", l.testVolumeRemoval)

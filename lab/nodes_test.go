@@ -15,6 +15,16 @@ func (l testLab) testMountPropagation(t *testing.T) {
 	succeed(t, l.lab("in", "--", "test", "!", "-e", "/var/lib/kubelet/later"))
 }
 
+// testImageID names an image as a waking sandbox does: by the ID that it had on another node.
+func (l testLab) testImageID(t *testing.T) {
+	id := succeed(t, l.kubectl("get", "pod", "python", "--output=jsonpath={.status.containerStatuses[0].imageID}"))
+	if !strings.HasPrefix(id, "paddock.local/python@sha256:") {
+		t.Fatalf("the image's ID is %q, want a name with a digest", id)
+	}
+	succeed(t, l.kubectl("run", "pinned", "--image", id, `--overrides={"spec": {"nodeName": "lab-2"}}`, "--", "sleep", "3600"))
+	l.eventuallyPrints(t, "pinned", "python3 -c 'print(6*7)'", "42")
+}
+
 func (l testLab) testAPIOutage(t *testing.T) {
 	succeed(t, l.lab("api", "stop"))
 	failsWith(t, l.kubectl("get", "pods"), "refused")
@@ -32,6 +42,7 @@ func (l testLab) testNodeLoss(t *testing.T) {
 	failsWith(t, l.lab("kill-node", "lab"), "last node")
 	succeed(t, l.kubectl("get", "node", "lab-2"))
 	l.eventuallyPrints(t, "python", "curl -sSm5 allowed.example.test", "allowed.example.test")
+	succeed(t, l.kubectl("wait", "pod/web", "--for=jsonpath={.metadata.deletionTimestamp}", "--timeout=4m"))
 
 	succeed(t, l.lab("up", "--no-install", "--nodes", "2"))
 	succeed(t, l.lab("in", "--node", "lab-2", "--", "test", "!", "-e", "/var/lib/kubelet/later"))

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/paddock-sandbox/paddock/lab/internal/cache"
@@ -53,10 +54,18 @@ func loadOnce(ctx context.Context, lab *instance.Lab, m *instance.Machine, archi
 		return err
 	}
 	defer file.Close()
-	if _, err := images(ctx, lab, m, file, "import", "--local", "-"); err != nil {
+	if err := load(ctx, lab, m, archive.Name, file); err != nil {
 		return err
 	}
 	return os.WriteFile(receipt, []byte(archive.Path), 0o644)
+}
+
+// load imports an archive that holds the image name:tag. The image also gets the name by digest that a pull would
+// give it, which is the imageID in a container's status.
+func load(ctx context.Context, lab *instance.Lab, m *instance.Machine, reference string, archive io.Reader) error {
+	repository, _, _ := strings.Cut(reference, ":")
+	_, err := images(ctx, lab, m, archive, "import", "--local", "--digests", "--base-name", repository, "-")
+	return err
 }
 
 // images runs a command on the images that a node's kubelet sees.

@@ -83,6 +83,5 @@ func loadIfAbsent(ctx context.Context, lab *instance.Lab, m *instance.Machine, r
 	if err := tarball.Write(tag, img, &archive); err != nil {
 		return err
 	}
-	_, err = images(ctx, lab, m, &archive, "import", "--local", "-")
-	return err
+	return load(ctx, lab, m, reference, &archive)
 }

@@ -11,6 +11,14 @@ import (
 
 const etcdURL = "http://127.0.0.1:2379"
 
+// These are shorter than Kubernetes' defaults, so that a test need not wait six minutes for a dead node's pods.
+const (
+	// nodeGrace is how long a node may be silent before it is marked as not ready. A kubelet reports every 10 seconds.
+	nodeGrace = "30s"
+	// tolerationSeconds is how much longer its pods stay before they are evicted.
+	tolerationSeconds = "30"
+)
+
 func (n *node) issueCredentials() (err error) {
 	config := "--config=" + n.config("kubeadm.yaml")
 	if err := n.run("kubeadm", "init", "phase", "certs", "all", config); err != nil {
@@ -44,6 +52,8 @@ func (n *node) apiServerFlags() []string {
 		"--authorization-mode=Node,RBAC",
 		"--enable-admission-plugins=NodeRestriction",
 		"--allow-privileged",
+		"--default-not-ready-toleration-seconds=" + tolerationSeconds,
+		"--default-unreachable-toleration-seconds=" + tolerationSeconds,
 		// The conformance suite's self-test breaks the lab with mutating policies.
 		"--feature-gates=ImageVolume=true,MutatingAdmissionPolicy=true",
 		"--runtime-config=admissionregistration.k8s.io/v1beta1=true",
@@ -78,6 +88,7 @@ func (n *node) startControllers() error {
 	return errors.Join(
 		n.start("kube-scheduler", common...),
 		n.start("kube-controller-manager", append(slices.Concat(common, n.podRangeFlags()),
+			"--node-monitor-grace-period="+nodeGrace,
 			"--root-ca-file="+n.shared("pki", "ca.crt"),
 			"--service-account-private-key-file="+n.shared("pki", "sa.key"),
 			"--cluster-signing-cert-file="+n.shared("pki", "ca.crt"),

@@ -45,6 +45,15 @@ func KillNode(t testing.TB, node string) {
 	Lab(t, "kill-node", node)
 }
 
+// Retag makes name stand for another image on every running node, as a push to a registry would. Both are full
+// names, such as docker.io/library/busybox:1.36. The image that had the name keeps its digest.
+func Retag(t testing.TB, name, image string) {
+	t.Helper()
+	for _, node := range Nodes(t) {
+		Lab(t, "in", "--node", node, "--", "ctr", "--namespace=k8s.io", "images", "tag", "--local", "--force", image, name)
+	}
+}
+
 // Killer returns a function that ends the process of one of the lab's pods with no warning, and has the pod replaced.
 func Killer(t *testing.T, pod string) func() {
 	_, id, _ := strings.Cut(Release.Get(t, pod, "{.status.containerStatuses[0].containerID}"), "://")
