@@ -6,8 +6,13 @@ export PADDOCK_CACHE
 LAB_DIR := .lab$(if $(LAB),-$(LAB))
 MODULES := . test/upstream
 
+# The race detector needs cgo and its own build of every dependency. Leaving out debug information shortens that.
+RACE_BUILD := -race -gcflags=all=-dwarf=false
+# Programs that a test builds should use the ordinary cache.
+RACE_TEST := CGO_ENABLED=1 go test $(RACE_BUILD) -exec 'env CGO_ENABLED=0'
+
 .DEFAULT_GOAL := help
-.PHONY: help build images dist demo lab-up lab-down test test-unit test-lab e2e
+.PHONY: help build images dist demo lab-up lab-down test test-unit race-cache test-lab e2e
 .PHONY: conformance bench bench-compare generate verify lint
 
 help: ## List these targets
@@ -37,9 +42,13 @@ lab-down: ## Stop the lab and delete its data
 
 test: test-unit test-lab ## Run every test; without root, all but those that need the lab
 
-test-unit: ## Run the unit tests and the tests on a real API server
+test-unit: ## Run the unit tests and the tests on a real API server: [RACE=1]
 	KUBEBUILDER_ASSETS="$$(go run ./lab provision --api-only)" && export KUBEBUILDER_ASSETS && \
-	  for module in $(MODULES); do go test -C $$module -timeout 20m ./... || exit; done
+	  $(if $(filter 1,$(RACE)),$(RACE_TEST),go test) -vet=off -timeout 20m ./... && \
+	  go test -C test/upstream -vet=off -timeout 20m ./...
+
+race-cache: ## Compile what make test-unit RACE=1 needs, and run nothing
+	CGO_ENABLED=1 go list $(RACE_BUILD) -export -deps -test ./... >/dev/null
 
 test-lab: ## Start a lab, run the tests that need one, and stop it
 	@hack/test-lab.sh
@@ -65,6 +74,6 @@ generate: ## Rewrite the generated files
 verify: ## Check that the generated files and go.mod are current
 	@hack/verify.sh
 
-lint: ## Run go vet, golangci-lint and actionlint
+lint: ## Run actionlint and golangci-lint, which includes go vet
 	lint="$$(hack/tool.sh actionlint)" && "$$lint"
-	lint="$$(hack/tool.sh golangci-lint)" && for module in $(MODULES); do (cd $$module && go vet ./... && "$$lint" run ./...) || exit; done
+	lint="$$(hack/tool.sh golangci-lint)" && for module in $(MODULES); do (cd $$module && "$$lint" run ./...) || exit; done

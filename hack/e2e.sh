@@ -44,15 +44,15 @@ suite_selftest() { fresh_lab; RUN=${RUN:+/$RUN} go_test ./test/selftest; }
 
 suite_sleep() { fresh_lab; go_test ./test/sleep; }
 
-# The test installs the release.
-suite_upgrade() { go run ./lab down; go_test ./test/upgrade; }
+# These tests install the last release on labs of their own.
+suite_upgrade() { go_test ./test/upgrade -parallel 4; }
 
 fresh_lab() {
   go run ./lab down
   go run ./lab up "$@"
 }
 
-go_test() { go test -count=1 -timeout 60m -v -run "${RUN:-}" "$@"; }
+go_test() { go test -vet=off -count=1 -timeout 60m -v -run "${RUN:-}" "$@"; }
 
 suite=${1:-}
 if ! declare -F "suite_$suite" >/dev/null; then

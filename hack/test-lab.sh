@@ -15,15 +15,15 @@ go run ./lab down
 make --no-print-directory demo
 # The latency profile is left out: it asserts a speed.
 make --no-print-directory conformance PROFILE=core,isolation,sleep,detection ARGS="$(cat hack/lab-conformance-flags)"
-go test -C test/upstream -count=1 -timeout 20m -run TestGoClient .
+go test -C test/upstream -vet=off -count=1 -timeout 20m -run TestGoClient .
 # These mostly wait for pods, so more run at once than there may be cores.
-go test -count=1 -parallel 4 -timeout 30m ./test/lab
+go test -vet=off -count=1 -parallel 4 -timeout 30m ./test/lab
 
 # The migration starts from a cluster that has never seen Paddock.
 go run ./lab down
 go run ./lab up --upstream
-go test -count=1 -timeout 30m ./test/migration
+go test -vet=off -count=1 -timeout 30m ./test/migration
 
 # The lab's own test boots another.
 go run ./lab down
-go test -count=1 -timeout 30m ./lab
+go test -vet=off -count=1 -timeout 30m ./lab
