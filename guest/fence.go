@@ -8,8 +8,6 @@ import (
 	"io"
 	"net/netip"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/paddock-sandbox/paddock/internal/egresswire"
 	"github.com/paddock-sandbox/paddock/internal/fence"
@@ -45,9 +43,7 @@ func parseFenceFlags(args []string) (fence.Check, error) {
 }
 
 // awaitFence returns 0 only if the fence holds, since that lets the pod's other containers start.
-func awaitFence(check fence.Check) int {
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
-	defer stop()
+func awaitFence(ctx context.Context, check fence.Check) int {
 	switch err := check.Await(ctx, fence.Timeout); {
 	case ctx.Err() != nil:
 		return exitFailure

@@ -3,15 +3,20 @@
 package guest
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/paddock-sandbox/paddock/internal/selfcopy"
 )
 
 const usage = `Usage:
-  paddock-guest serve --root DIR [--port 8888] [--bind ADDRESS] [--egress ADDRESS] [-- COMMAND [ARG...]]
+  paddock-guest serve --root DIR [--port 8888] [--bind ADDRESS] [--egress ADDRESS]
+      [--memory-limit BYTES] [--disk-limit BYTES] [--folder-limit PATH=BYTES]... [--state-dir DIR]
+      [--keep KEY=PATH]... [--save-port 61998] [--stop-grace 30s] [--await-files] [-- COMMAND [ARG...]]
   paddock-guest fence --egress ADDRESS
   paddock-guest install FILE
   paddock-guest inspect [ADDRESS:PORT...]
@@ -44,7 +49,9 @@ func Main(args []string) int {
 			fmt.Fprintf(os.Stderr, "%v\n%s", err, usage)
 			return exitUsage
 		}
-		return awaitFence(check)
+		ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
+		defer stop()
+		return awaitFence(ctx, check)
 	case len(args) == 2 && args[0] == "install":
 		if err := selfcopy.To(args[1]); err != nil {
 			slog.Error("cannot install", "error", err)

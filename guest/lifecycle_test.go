@@ -53,6 +53,12 @@ func TestBadInvocationsSayWhy(t *testing.T) {
 	}{
 		{nil, 2, "Usage"},
 		{[]string{"serve"}, 2, "--root is required"},
+		{[]string{"serve", "--root", "x", "--memory-limit", "1Gi"}, 2, "number of bytes"},
+		{[]string{"serve", "--root", "x", "--folder-limit", "tmp=1"}, 2, "PATH=BYTES"},
+		{[]string{"serve", "--root", "x", "--keep", "/tmp"}, 2, "KEY=PATH"},
+		{[]string{"serve", "--root", "x", "--keep", "a=/x", "--keep", "b=/x/"}, 2, "only once"},
+		{[]string{"serve", "--root", "x", "--keep", "a=/x"}, 2, "PADDOCK_AUTHORITY"},
+		{[]string{"serve", "--root", "x", "--await-files"}, 2, "add --keep"},
 		{[]string{"fence"}, 2, "takes --egress"},
 		{[]string{"fence", "--egress", "egress:8090"}, 2, "must be the IP address"},
 		{[]string{"fence", "--egress", "127.0.3.9"}, 2, "PADDOCK_POD_UID"},

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"strings"
+	"sync"
 
 	"github.com/paddock-sandbox/paddock/internal/egresswire"
 	"github.com/paddock-sandbox/paddock/internal/fence"
@@ -15,51 +16,78 @@ import (
 // specEnviron is where gVisor shows the environment of the pod that the sandbox is in now.
 const specEnviron = "/proc/gvisor/spec_environ"
 
-// restoreAware notices that the sandbox has been restored into another pod. No connection
+// restoreWatch notices that the sandbox has been restored into another pod. No connection
 // survives a restore, so looking at each new one leaves no moment in which a request gets by.
-type restoreAware struct {
-	net.Listener
+type restoreWatch struct {
 	path  string
-	seen  []byte
 	fence fence.Check
+	// movedIn is called once the new pod's fence is proved.
+	movedIn func()
+
+	mu sync.Mutex
+	// adopted is the environment that the guest has, or nil on a runtime that has no file at path.
+	adopted []byte
+
+	settling sync.Mutex
+	settled  []byte
 }
 
-// noticeRestores returns listener itself on a runtime that has no file at path.
-func noticeRestores(listener net.Listener, path string, check fence.Check) net.Listener {
-	seen, err := os.ReadFile(path)
-	if err != nil {
-		return listener
+func watchRestores(path string, check fence.Check, movedIn func()) *restoreWatch {
+	seen, _ := os.ReadFile(path)
+	return &restoreWatch{path: path, fence: check, movedIn: movedIn, adopted: seen, settled: seen}
+}
+
+// adopt gives the guest, and so later commands, the environment of the pod that it is in. It returns that.
+func (w *restoreWatch) adopt() []byte {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.adopted == nil {
+		return nil
 	}
-	return &restoreAware{listener, path, seen, check}
+	if now, err := os.ReadFile(w.path); err == nil && !bytes.Equal(now, w.adopted) {
+		for entry := range strings.SplitSeq(string(now), "\x00") {
+			if name, value, ok := strings.Cut(entry, "="); ok {
+				_ = os.Setenv(name, value) // It fails only for a name that no process could have.
+			}
+		}
+		w.adopted = now
+	}
+	return w.adopted
 }
 
-func (l *restoreAware) Accept() (net.Conn, error) {
+// settle also proves a new pod's fence.
+func (w *restoreWatch) settle() error {
+	w.settling.Lock()
+	defer w.settling.Unlock()
+	environ := w.adopt()
+	if bytes.Equal(environ, w.settled) {
+		return nil
+	}
+	if w.fence.Egress.IsValid() {
+		w.fence.PodUID = os.Getenv(egresswire.EnvPodUID)
+		if err := w.fence.Await(context.Background(), fence.Timeout); err != nil {
+			return fmt.Errorf("the fence check failed after a restore: %v", err) //nolint:errorlint // net/http would retry an error that calls itself temporary.
+		}
+	}
+	w.settled = environ
+	w.movedIn()
+	return nil
+}
+
+// checkedListener hands over a connection only after check has passed.
+type checkedListener struct {
+	net.Listener
+	check func() error
+}
+
+func (l checkedListener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
 	if err != nil {
 		return nil, err
 	}
-	if now, err := os.ReadFile(l.path); err == nil && !bytes.Equal(now, l.seen) {
-		if err := l.moveIn(now); err != nil {
-			_ = conn.Close()
-			return nil, err
-		}
+	if err := l.check(); err != nil {
+		_ = conn.Close()
+		return nil, err
 	}
 	return conn, nil
-}
-
-// moveIn gives later commands the new pod's environment, and proves its fence.
-func (l *restoreAware) moveIn(environ []byte) error {
-	for entry := range strings.SplitSeq(string(environ), "\x00") {
-		if name, value, ok := strings.Cut(entry, "="); ok {
-			_ = os.Setenv(name, value) // It fails only for a name that no process could have.
-		}
-	}
-	if l.fence.Egress.IsValid() {
-		l.fence.PodUID = os.Getenv(egresswire.EnvPodUID)
-		if err := l.fence.Await(context.Background(), fence.Timeout); err != nil {
-			return fmt.Errorf("the fence check failed after a restore: %v", err) //nolint:errorlint // net/http would retry an error that calls itself temporary.
-		}
-	}
-	l.seen = environ
-	return nil
 }

@@ -1,113 +1,145 @@
 package guest
 
 import (
-	"errors"
-	"flag"
+	"context"
 	"fmt"
-	"io"
 	"log/slog"
 	"net"
 	"net/http"
 	"os"
 	"os/signal"
 	"strconv"
+	"sync/atomic"
 	"syscall"
 	"time"
 
+	"github.com/paddock-sandbox/paddock/guest/internal/gate"
+	"github.com/paddock-sandbox/paddock/guest/internal/journal"
+	"github.com/paddock-sandbox/paddock/guest/internal/marks"
 	"github.com/paddock-sandbox/paddock/guest/internal/process"
+	"github.com/paddock-sandbox/paddock/guest/internal/saveport"
 	"github.com/paddock-sandbox/paddock/guest/internal/server"
 	"github.com/paddock-sandbox/paddock/guest/internal/workspace"
-	"github.com/paddock-sandbox/paddock/internal/fence"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
 )
 
-type serveOptions struct {
-	root    string
-	bind    string
-	port    int
-	fence   fence.Check
-	command []string
+// sandbox is a guest that serves.
+type sandbox struct {
+	opts      serveOptions
+	gate      gate.Gate
+	processes *process.Supervisor
+	keeper    *saveport.Keeper
+	restores  *restoreWatch
+	// main is the container's own command, once that has started.
+	main atomic.Pointer[process.Child]
+	// mainExited gets its exit code, and failed each fault that ends the guest.
+	mainExited chan int
+	failed     chan failure
+
+	portServer, saveServer *http.Server
 }
 
-func parseServeFlags(args []string) (serveOptions, error) {
-	var opts serveOptions
-	flags := flag.NewFlagSet("serve", flag.ContinueOnError)
-	flags.SetOutput(io.Discard)
-	flags.StringVar(&opts.root, "root", "", "work folder")
-	flags.StringVar(&opts.bind, "bind", "", "address to listen on (default: all)")
-	flags.IntVar(&opts.port, "port", guestwire.Port, "port to listen on")
-	egressFlag(flags, &opts.fence)
-	if err := flags.Parse(args); err != nil {
-		return opts, err
-	}
-	if opts.root == "" {
-		return opts, errors.New("--root is required")
-	}
-	opts.command = flags.Args()
-	return opts, nil
+// failure has no error if the cause has been printed.
+type failure struct {
+	code int
+	err  error
 }
 
 // serve returns the guest's exit code, and an error if the fault is its own.
 func serve(opts serveOptions) (int, error) {
-	files, err := workspace.Open(opts.root)
-	if err != nil {
-		return exitFailure, fmt.Errorf("%w; mount a writable volume at %s", err, opts.root)
-	}
-	defer files.Close()
-
 	signals := make(chan os.Signal, 16)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT,
 		syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGWINCH)
-	processes := process.NewSupervisor()
-	defer processes.KillCommands()
-
-	// Nothing above runs user code or answers the startup probe.
-	if opts.fence.Egress.IsValid() {
-		if code := awaitFence(opts.fence); code != 0 {
-			return code, nil
-		}
-	}
-
-	listener, err := net.Listen("tcp", net.JoinHostPort(opts.bind, strconv.Itoa(opts.port)))
-	if err != nil {
-		return exitFailure, err
-	}
-	listener = noticeRestores(listener, specEnviron, opts.fence)
-	slog.Info("listening", "address", listener.Addr().String(), "root", files.Dir())
-
-	var child *process.Child
-	if len(opts.command) > 0 {
-		if child, err = processes.StartMain(opts.command); err != nil {
-			return process.StartFailure(err).Code, err
-		}
-	}
-
+	s := &sandbox{opts: opts, mainExited: make(chan int, 1), failed: make(chan failure, 4)}
 	// Commands and transfers take as long as they take, so only headers have a deadline.
-	httpServer := &http.Server{Handler: server.New(processes, files), ReadHeaderTimeout: time.Minute}
-	failed := make(chan error, 1)
-	go func() { failed <- httpServer.Serve(listener) }()
-	return waitForEnd(child, signals, failed)
+	s.portServer = &http.Server{ReadHeaderTimeout: time.Minute}
+	s.processes = process.NewSupervisor(&s.gate)
+	defer s.processes.KillAll()
+
+	if opts.stateDir != "" {
+		if err := os.MkdirAll(opts.stateDir, 0o755); err != nil {
+			return exitFailure, fmt.Errorf("%w; mount a writable volume at %s", err, opts.stateDir)
+		}
+	}
+	s.keeper = saveport.New(saveport.Options{
+		Folders: opts.kept, Marks: marks.Folder(opts.stateDir), AwaitFiles: opts.awaitFiles, Gate: &s.gate,
+	})
+	s.restores = watchRestores(specEnviron, opts.fence, s.keeper.MovedIn)
+	if len(opts.kept) > 0 {
+		if err := s.serveSavePort(); err != nil {
+			return exitFailure, err
+		}
+	}
+	go func() { s.failed <- s.servePort() }()
+	if len(opts.kept) > 0 {
+		return s.awaitStop(signals)
+	}
+	return s.awaitSignal(signals)
 }
 
-// waitForEnd lives as long as child, passing signals on to it. With no child
-// it lives until it is told to stop.
-func waitForEnd(child *process.Child, signals <-chan os.Signal, failed <-chan error) (int, error) {
-	var exited <-chan guestwire.Exit
-	if child != nil {
-		exited = child.Exited()
+func (s *sandbox) listen(port int) (net.Listener, error) {
+	return net.Listen("tcp", net.JoinHostPort(s.opts.bind, strconv.Itoa(port)))
+}
+
+// serveSavePort does not wait for the fence, because it runs no user code and a pod must be able to stop without one.
+func (s *sandbox) serveSavePort() error {
+	listener, err := s.listen(s.opts.savePort)
+	if err != nil {
+		return err
 	}
-	for {
-		select {
-		case err := <-failed:
-			return exitFailure, err
-		case exit := <-exited:
-			return exit.Code, nil
-		case sig := <-signals:
-			if child != nil {
-				child.Signal(sig.(syscall.Signal))
-			} else if sig == syscall.SIGTERM || sig == syscall.SIGINT {
-				return 0, nil
-			}
+	slog.Info("keeping folders", "address", listener.Addr().String())
+	s.saveServer = s.keeper.Server()
+	checked := checkedListener{listener, func() error { s.restores.adopt(); return nil }}
+	go func() { s.failed <- failure{exitFailure, s.saveServer.ServeTLS(checked, "", "")} }()
+	return nil
+}
+
+// servePort returns only if it fails.
+func (s *sandbox) servePort() failure {
+	// Nothing before this runs user code or answers the startup probe.
+	if s.opts.fence.Egress.IsValid() {
+		if code := awaitFence(context.Background(), s.opts.fence); code != 0 {
+			return failure{code: code}
 		}
 	}
+	// Putting the files back may make the guest's own folder anew.
+	folder, _ := os.Getwd()
+	<-s.keeper.Delivered()
+	if s.opts.awaitFiles {
+		_ = os.Chdir(folder)
+	}
+
+	files, err := workspace.Open(s.opts.root)
+	if err != nil {
+		return failure{exitFailure, fmt.Errorf("%w; mount a writable volume at %s", err, s.opts.root)}
+	}
+	listener, err := s.listen(s.opts.port)
+	if err != nil {
+		return failure{exitFailure, err}
+	}
+	slog.Info("listening", "address", listener.Addr().String(), "root", files.Dir())
+	history := journal.Open(s.opts.stateDir)
+	s.portServer.Handler = server.New(server.Parts{Processes: s.processes, Files: files, Journal: history, Gate: &s.gate})
+
+	if s.keeper.Frozen() != nil {
+		// The command starts after the thaw, and the startup probe must be answered before that.
+		go s.startMain()
+	} else if !s.startMain() {
+		select {} // The failure ends the guest.
+	}
+	s.keeper.Serving()
+	return failure{exitFailure, s.gate.Serve(s.portServer, checkedListener{listener, s.restores.settle})}
+}
+
+func (s *sandbox) startMain() bool {
+	if len(s.opts.command) == 0 {
+		return true
+	}
+	child, err := s.processes.StartMain(s.opts.command)
+	if err != nil {
+		s.failed <- failure{process.StartFailure(err).Code, err}
+		return false
+	}
+	s.main.Store(child)
+	go func() { s.mainExited <- (<-child.Exited()).Code }()
+	return true
 }

@@ -18,10 +18,11 @@ import (
 )
 
 type packer struct {
-	ctx     context.Context
-	archive *tar.Writer
-	mounts  map[string]bool
-	buffer  []byte
+	ctx      context.Context
+	archive  *tar.Writer
+	mounts   map[string]bool
+	leaveOut func(path string) bool
+	buffer   []byte
 	// listed counts entries as soon as their folder is read, which bounds the names that are held in memory.
 	listed int
 	// linked has the first name of each file that has several.
@@ -48,6 +49,11 @@ func (p *place) path() string {
 // Pack writes the archive of dir. Nothing should change dir meanwhile. If Pack fails, what it has written is not a
 // whole archive.
 func Pack(ctx context.Context, w io.Writer, dir string) error {
+	return PackExcept(ctx, w, dir, func(string) bool { return false })
+}
+
+// PackExcept is Pack without the entries that leaveOut picks by their path inside dir, or anything below them.
+func PackExcept(ctx context.Context, w io.Writer, dir string, leaveOut func(path string) bool) error {
 	dir, err := filepath.EvalSymlinks(dir)
 	if err != nil {
 		return err
@@ -62,7 +68,7 @@ func Pack(ctx context.Context, w io.Writer, dir string) error {
 	}
 	buffered := bufio.NewWriterSize(w, bufferBytes)
 	p := &packer{
-		ctx: ctx, archive: tar.NewWriter(buffered), mounts: mounts,
+		ctx: ctx, archive: tar.NewWriter(buffered), mounts: mounts, leaveOut: leaveOut,
 		buffer: make([]byte, chunkBytes), linked: map[inode]*place{},
 	}
 	if err := p.addFolder(entry{parent: unix.AT_FDCWD, name: dir, path: rootName, stat: stat}); err != nil {
@@ -115,7 +121,7 @@ func (p *packer) addFolder(e entry) (err error) {
 }
 
 func (p *packer) add(e entry) (err error) {
-	if err := p.ctx.Err(); err != nil || p.mounts[e.path] {
+	if err := p.ctx.Err(); err != nil || p.mounts[e.path] || p.leaveOut(e.path) {
 		return err
 	}
 	if e.depth > MaxDepth || len(e.path) > MaxPathBytes {

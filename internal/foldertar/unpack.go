@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 
@@ -36,13 +37,19 @@ type level struct {
 }
 
 // Unpack replaces the contents of dir with an archive's. If it fails, dir holds only a part of them.
-func Unpack(ctx context.Context, r io.Reader, dir string) (err error) {
-	u := &unpacker{ctx: ctx, archive: newReader(r), buffer: make([]byte, bufferBytes)}
+// It leaves the paths in spared, which are relative to dir, as it does mount points.
+func Unpack(ctx context.Context, r io.Reader, dir string, spared ...string) (err error) {
+	u := &unpacker{ctx: ctx, archive: newReader(r), mounts: map[string]bool{}, buffer: make([]byte, bufferBytes)}
 	if u.dir, err = filepath.EvalSymlinks(dir); err != nil {
 		return err
 	}
-	if u.mounts, err = mountpoints.Below(u.dir); err != nil {
+	mounts, err := mountpoints.Below(u.dir)
+	if err != nil {
 		return err
+	}
+	maps.Copy(u.mounts, mounts)
+	for _, path := range spared {
+		u.mounts[path] = true
 	}
 	for err == nil {
 		var next *item

@@ -9,14 +9,18 @@ const (
 
 	// ActivityPath answers a GET with an Activity.
 	ActivityPath = "/paddock/v1/activity"
-	// FreezePath takes a POST. Until ThawPath, every other process is stopped and nothing more passes on Port,
-	// so no caller is told of a write that the folders lack. Both calls can be repeated.
+	// FreezePath takes a POST. Until ThawPath, every process that the guest started is stopped and nothing but probes
+	// passes on Port, so no caller is told of a write that the folders lack. Both calls can be repeated. A freeze
+	// outlasts a restart of the container, but not a restore of the sandbox's memory into another pod.
 	FreezePath = "/paddock/v1/freeze"
 	ThawPath   = "/paddock/v1/thaw"
 	// KeptPath sends (GET) or replaces (PUT) the kept folder that KeyParam names, as an archive of package
-	// foldertar. A PUT is taken only while the guest waits for its files; a key that the pod lacks gets 404.
+	// foldertar. A GET is taken only while the guest is frozen, and a PUT while it waits for its files; else they
+	// get 409. A key that the pod lacks gets 404.
 	KeptPath = "/paddock/v1/kept"
 	KeyParam = "key"
+	// TrailerError follows an archive that the guest could not finish, and has the cause as a quoted Go string.
+	TrailerError = "X-Paddock-Error"
 	// StartPath takes a POST, which ends the wait for files. It answers once Port is served, and can be repeated.
 	StartPath = "/paddock/v1/start"
 	// StopPath takes a POST, and stands for the SIGTERM that the guest ignores. A frozen guest exits at once.
@@ -30,6 +34,10 @@ const (
 	// EnvNode is the name of the pod's node.
 	EnvNode = "PADDOCK_NODE"
 )
+
+// HeaderNotRun marks the 503 for a request that came to Port while the guest was frozen, and was held until it
+// stopped. None of the request was carried out, so it is safe to send again.
+const HeaderNotRun = "X-Paddock-Not-Run"
 
 // ControllerName is the common name of the controller's certificate. No node can have this name.
 const ControllerName = "paddock:controller"

@@ -16,19 +16,32 @@ const maxArgs, maxArgBytes = 64, 1024
 type Journal struct {
 	mu      sync.Mutex
 	entries []*Entry
+	// count numbers the entries.
+	count int
+	// path is the file that keeps them, and appended is how much it has grown since it was written afresh.
+	path     string
+	appended int
 }
 
 // Entry is one command.
 type Entry struct {
 	journal *Journal
+	number  int
 	record  guestwire.Record
 }
 
 // Begin notes a command that is about to start.
 func (j *Journal) Begin(id, caller string, args []string) *Entry {
-	entry := &Entry{j, guestwire.Record{ID: id, Caller: caller, Args: abridge(args), Started: time.Now().UTC()}}
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	entry := j.add(guestwire.Record{ID: id, Caller: caller, Args: abridge(args), Started: time.Now().UTC()})
+	j.keep(entry)
+	return entry
+}
+
+func (j *Journal) add(record guestwire.Record) *Entry {
+	j.count++
+	entry := &Entry{j, j.count, record}
 	j.entries = append(j.entries, entry)
 	if len(j.entries) > guestwire.MaxRecords {
 		j.entries = slices.Delete(j.entries, 0, 1)
@@ -53,6 +66,7 @@ func (e *Entry) End(exit guestwire.Exit) {
 	e.journal.mu.Lock()
 	defer e.journal.mu.Unlock()
 	e.record.Exit = &exit
+	e.journal.keep(e)
 }
 
 // Record returns the entry as it is now.

@@ -54,7 +54,7 @@ func (s *Supervisor) Run(ctx context.Context, cmd Command) guestwire.Exit {
 	if err != nil {
 		return StartFailure(err)
 	}
-	return await(ctx, child, cmd)
+	return s.await(ctx, child, cmd)
 }
 
 func (s *Supervisor) startCommand(cmd Command, stdin, stdout, stderr *os.File, inTerminal bool) (*Child, error) {
@@ -77,7 +77,7 @@ func (s *Supervisor) startCommand(cmd Command, stdin, stdout, stderr *os.File, i
 	})
 }
 
-func await(ctx context.Context, child *Child, cmd Command) guestwire.Exit {
+func (s *Supervisor) await(ctx context.Context, child *Child, cmd Command) guestwire.Exit {
 	if cmd.Started != nil {
 		cmd.Started()
 	}
@@ -90,7 +90,8 @@ func await(ctx context.Context, child *Child, cmd Command) guestwire.Exit {
 		case exit := <-child.exited:
 			return exit
 		case sig := <-cmd.Signals:
-			child.Signal(sig)
+			// SIGCONT would undo a freeze.
+			_ = s.gate.Do(func() error { child.Signal(sig); return nil })
 		case <-ctx.Done():
 			child.Signal(syscall.SIGKILL)
 			return <-child.exited

@@ -12,11 +12,14 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/paddock-sandbox/paddock/guest/internal/gate"
+	"github.com/paddock-sandbox/paddock/guest/internal/proctree"
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
 )
 
 // Supervisor owns every child of this process. There must be only one.
 type Supervisor struct {
+	gate *gate.Gate
 	// mu is held from fork until the child is in children, so that even the
 	// quickest exit finds its owner.
 	mu       sync.Mutex
@@ -30,10 +33,10 @@ type Child struct {
 	exited     chan guestwire.Exit
 }
 
-// NewSupervisor starts reaping.
-func NewSupervisor() *Supervisor {
+// NewSupervisor starts reaping. No process starts while the gate is closed.
+func NewSupervisor(gate *gate.Gate) *Supervisor {
 	adoptOrphans()
-	s := &Supervisor{children: map[int]*Child{}}
+	s := &Supervisor{gate: gate, children: map[int]*Child{}}
 	deaths := make(chan os.Signal, 1)
 	signal.Notify(deaths, syscall.SIGCHLD)
 	go func() {
@@ -50,10 +53,10 @@ func (s *Supervisor) StartMain(args []string) (*Child, error) {
 	return s.start(args, &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{}})
 }
 
-// KillCommands kills the process group of every command that Run is running.
-func (s *Supervisor) KillCommands() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+// KillAll kills every descendant, as the kernel would if the guest were PID 1. Nothing starts after it.
+func (s *Supervisor) KillAll() {
+	s.mu.Lock() // It is never released, so no caller is told of these deaths as if they were a command's own.
+	defer proctree.KillAll()
 	for _, child := range s.children {
 		if child.leadsGroup {
 			child.Signal(syscall.SIGKILL)
@@ -61,7 +64,15 @@ func (s *Supervisor) KillCommands() {
 	}
 }
 
-func (s *Supervisor) start(args []string, attr *syscall.ProcAttr) (*Child, error) {
+func (s *Supervisor) start(args []string, attr *syscall.ProcAttr) (child *Child, err error) {
+	err = s.gate.Do(func() error {
+		child, err = s.fork(args, attr)
+		return err
+	})
+	return child, err
+}
+
+func (s *Supervisor) fork(args []string, attr *syscall.ProcAttr) (*Child, error) {
 	path, err := findProgram(args[0], attr.Dir, attr.Env)
 	if err != nil {
 		return nil, err

@@ -69,5 +69,5 @@ func (s *Supervisor) RunInTerminal(ctx context.Context, cmd Command, t *Terminal
 	if err != nil {
 		return StartFailure(err)
 	}
-	return await(ctx, child, cmd)
+	return s.await(ctx, child, cmd)
 }

@@ -52,7 +52,7 @@ func (s *server) upload(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *server) store(w http.ResponseWriter, name string, content io.Reader, executable bool) {
-	if err := s.files.Write(name, content, executable); err != nil {
+	if err := s.receive(content, func(content io.Reader) error { return s.files.Write(name, content, executable) }); err != nil {
 		status := statusOf(err)
 		if status == http.StatusNotFound { // The name, or a parent, is the wrong kind of thing.
 			status = http.StatusBadRequest
@@ -61,6 +61,11 @@ func (s *server) store(w http.ResponseWriter, name string, content io.Reader, ex
 		return
 	}
 	reply(w, http.StatusOK, map[string]string{"message": fmt.Sprintf("Wrote %q.", name)})
+}
+
+// receive runs work that writes what a caller sends. A freeze holds it between two reads.
+func (s *server) receive(content io.Reader, write func(io.Reader) error) error {
+	return s.gate.Do(func() error { return write(s.gate.Outside(content)) })
 }
 
 func (s *server) download(w http.ResponseWriter, r *http.Request, name string) {

@@ -20,11 +20,14 @@ func (s *server) sendFolder(w http.ResponseWriter, name string) {
 }
 
 func (s *server) takeFolder(w http.ResponseWriter, name string, archive io.Reader) {
-	folder, err := s.files.OpenFolder(name, true)
-	if err == nil {
+	err := s.receive(archive, func(archive io.Reader) error {
+		folder, err := s.files.OpenFolder(name, true)
+		if err != nil {
+			return err
+		}
 		defer folder.Close()
-		err = tarball.Unpack(archive, folder, nil)
-	}
+		return tarball.Unpack(archive, folder, nil)
+	})
 	if err != nil {
 		refuse(w, statusOf(err), "cannot write into %q: %v", name, err)
 		return

@@ -10,8 +10,10 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/guest/internal/gate"
 	"github.com/paddock-sandbox/paddock/guest/internal/journal"
 	"github.com/paddock-sandbox/paddock/guest/internal/process"
+	"github.com/paddock-sandbox/paddock/guest/internal/proctree"
 	"github.com/paddock-sandbox/paddock/guest/internal/workspace"
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
 )
@@ -23,20 +25,45 @@ type server struct {
 	files     *workspace.Workspace
 	running   chan struct{} // one token for each running command
 	jobs      jobs
-	journal   journal.Journal
+	journal   *journal.Journal
+	gate      *gate.Gate
+}
+
+// Parts are what the routes work with.
+type Parts struct {
+	Processes *process.Supervisor
+	Files     *workspace.Workspace
+	Journal   *journal.Journal
+	Gate      *gate.Gate
 }
 
 // New returns the handler for every route.
-func New(processes *process.Supervisor, files *workspace.Workspace) http.Handler {
-	return &server{processes: processes, files: files, running: make(chan struct{}, maxCommands)}
+func New(parts Parts) http.Handler {
+	return &server{
+		processes: parts.Processes, files: parts.Files, journal: parts.Journal, gate: parts.Gate,
+		running: make(chan struct{}, maxCommands),
+	}
 }
 
-// ServeHTTP routes by hand because http.ServeMux redirects paths with dots or
-// doubled slashes, and here those are file names.
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	switch r.Method + " " + r.URL.Path {
-	case "GET /", "HEAD /":
+	switch {
+	case r.URL.Path == "/" && (r.Method == http.MethodGet || r.Method == http.MethodHead):
+		// Probes are answered even while the sandbox is frozen, or the kubelet would restart it.
 		reply(w, http.StatusOK, map[string]string{"status": "ok", "message": "The sandbox is ready."})
+	case s.gate.Admit(r):
+		s.route(w, r)
+	default:
+		w.Header().Set(guestwire.HeaderNotRun, "true")
+		w.Header().Set("Retry-After", "1")
+		w.Header().Set("Connection", "close")
+		refuse(w, http.StatusServiceUnavailable, "the sandbox was being saved, so this request was not run; send it again")
+	}
+}
+
+// route goes by hand because http.ServeMux redirects paths with dots or
+// doubled slashes, and here those are file names.
+func (s *server) route(w http.ResponseWriter, r *http.Request) {
+	switch r.Method + " " + r.URL.Path {
 	case "POST /execute":
 		s.limitCommands(w, r, s.execute)
 	case "POST /upload":
@@ -65,9 +92,20 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.tunnel(w, r)
 	case "GET " + guestwire.HistoryPath:
 		reply(w, http.StatusOK, s.journal.Records())
+	case "GET " + guestwire.ActivityPath:
+		activity(w)
 	default:
 		s.routeByPrefix(w, r)
 	}
+}
+
+func activity(w http.ResponseWriter) {
+	seen, err := proctree.Activity()
+	if err != nil {
+		refuse(w, http.StatusInternalServerError, "cannot list the processes: %v", err)
+		return
+	}
+	reply(w, http.StatusOK, seen)
 }
 
 func (s *server) routeByPrefix(w http.ResponseWriter, r *http.Request) {

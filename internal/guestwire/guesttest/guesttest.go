@@ -49,24 +49,53 @@ func Start(t testing.TB, args ...string) *Guest {
 	t.Helper()
 	root := filepath.Join(t.TempDir(), "work")
 	cmd := Command(t, append([]string{"serve", "--root", root, "--bind", "127.0.0.1", "--port", "0"}, args...)...)
-	logs, err := cmd.StderrPipe()
-	if err != nil {
-		t.Fatal(err)
-	}
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
+	logs := launch(t, cmd)
 	t.Cleanup(func() {
 		_ = cmd.Process.Signal(syscall.SIGTERM)
 		_ = cmd.Wait()
 	})
+	return &Guest{URL: "http://" + logs.nextAddress(t), Root: root, Cmd: cmd}
+}
 
-	lines := bufio.NewReader(logs)
-	line, _ := lines.ReadBytes('\n')
-	var listening struct{ Address string }
-	if err := json.Unmarshal(line, &listening); err != nil || listening.Address == "" {
-		t.Fatalf("the guest did not start: %s", line)
+// logs is what a guest writes to its standard error.
+type logs struct {
+	// addresses is closed at the end, and after that last is the line that came last.
+	addresses chan string
+	last      string
+}
+
+func launch(t testing.TB, cmd *exec.Cmd) *logs {
+	t.Helper()
+	// Unlike StderrPipe's, this pipe stays open when the command is waited for.
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
 	}
-	go func() { _, _ = io.Copy(io.Discard, lines) }()
-	return &Guest{URL: "http://" + listening.Address, Root: root, Cmd: cmd}
+	defer writer.Close()
+	cmd.Stderr = writer
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	l := &logs{addresses: make(chan string, 2)}
+	go func() {
+		defer reader.Close()
+		for lines := bufio.NewScanner(reader); lines.Scan(); {
+			var listening struct{ Address string }
+			if l.last = lines.Text(); json.Unmarshal(lines.Bytes(), &listening) == nil && listening.Address != "" {
+				l.addresses <- listening.Address
+			}
+		}
+		close(l.addresses)
+		_, _ = io.Copy(io.Discard, reader)
+	}()
+	return l
+}
+
+func (l *logs) nextAddress(t testing.TB) string {
+	t.Helper()
+	address, running := <-l.addresses
+	if !running {
+		t.Fatalf("the guest did not start: %s", l.last)
+	}
+	return address
 }

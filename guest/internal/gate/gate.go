@@ -1,0 +1,117 @@
+// Package gate holds back the guest's own work while a sandbox is frozen.
+package gate
+
+import (
+	"context"
+	"io"
+	"sync"
+)
+
+// Gate lets work through until it is closed. The zero value is open.
+type Gate struct {
+	mu sync.Mutex
+	// closure is nil while the gate is open.
+	closure *closure
+	inside  int
+}
+
+// closure is one spell of being closed.
+type closure struct {
+	// empty is closed once nothing is inside, opened when the spell ends, and turnedAway when its requests are refused.
+	empty, opened, turnedAway chan struct{}
+}
+
+// Close returns once no work is inside. The gate stays closed even if ctx ends first.
+func (g *Gate) Close(ctx context.Context) error {
+	g.mu.Lock()
+	if g.closure == nil {
+		g.closure = &closure{make(chan struct{}), make(chan struct{}), make(chan struct{})}
+		if g.inside == 0 {
+			close(g.closure.empty)
+		}
+	}
+	empty := g.closure.empty
+	g.mu.Unlock()
+	select {
+	case <-empty:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Open lets through all that was held.
+func (g *Gate) Open() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.closure != nil {
+		close(g.closure.opened)
+		g.closure = nil
+	}
+}
+
+// TurnAway makes Admit refuse the requests that it holds, and any more that come before the gate opens.
+func (g *Gate) TurnAway() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.closure != nil && !isDone(g.closure.turnedAway) {
+		close(g.closure.turnedAway)
+	}
+}
+
+// Do runs work that changes files or starts a process. It waits for the gate to be open, and Close waits for it.
+// So work must not wait for a caller, except through Outside.
+func (g *Gate) Do(work func() error) error {
+	g.enter()
+	defer g.leave()
+	return work()
+}
+
+// Outside wraps a caller's input for use within Do. The gate can close while a read waits.
+func (g *Gate) Outside(r io.Reader) io.Reader { return outside{g, r} }
+
+type outside struct {
+	gate   *Gate
+	reader io.Reader
+}
+
+func (o outside) Read(p []byte) (int, error) {
+	o.gate.leave()
+	defer o.gate.enter()
+	return o.reader.Read(p)
+}
+
+func (g *Gate) enter() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for g.closure != nil {
+		opened := g.closure.opened
+		g.mu.Unlock()
+		<-opened
+		g.mu.Lock()
+	}
+	g.inside++
+}
+
+func (g *Gate) leave() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.inside--; g.inside == 0 && g.closure != nil {
+		close(g.closure.empty)
+	}
+}
+
+func (g *Gate) current() *closure {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.closure
+}
+
+func isDone(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

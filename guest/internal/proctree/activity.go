@@ -1,0 +1,51 @@
+package proctree
+
+import (
+	"os"
+	"slices"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
+)
+
+const (
+	watchTime = 500 * time.Millisecond
+	// busyTicks is a tenth of watchTime, in the hundredths of a second that /proc counts.
+	busyTicks   = 5
+	maxCommands = 8
+)
+
+// Activity says what the sandbox's processes are doing. It takes half a second if any can run.
+func Activity() (activity guestwire.Activity, err error) {
+	processes, before, err := usersProcesses()
+	if err == nil && slices.ContainsFunc(processes, func(p Process) bool { return p.state != 'T' }) {
+		time.Sleep(watchTime)
+		var after int64
+		processes, after, err = usersProcesses()
+		activity.Busy = after-before > busyTicks
+	}
+	activity.Processes = len(processes)
+	for _, p := range processes[:min(len(processes), maxCommands)] {
+		activity.Commands = append(activity.Commands, p.Name)
+	}
+	return activity, err
+}
+
+// usersProcesses also returns the processor time of them all, with those that have ended.
+func usersProcesses() (processes []Process, ticks int64, err error) {
+	all, err := readAll()
+	self := os.Getpid()
+	if i := slices.IndexFunc(all, func(p Process) bool { return p.PID == self }); i >= 0 {
+		ticks = all[i].childTicks
+	}
+	if self == 1 {
+		// The whole namespace ends with the guest, also what `kubectl exec` started.
+		processes = slices.DeleteFunc(all, func(p Process) bool { return p.PID == self })
+	} else {
+		processes = descendantsOf(self, all)
+	}
+	for _, p := range processes {
+		ticks += p.ticks + p.childTicks
+	}
+	return living(processes), ticks, err
+}

@@ -1,0 +1,104 @@
+package proctree
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+// parentPatience is how long a child runs on while its parent has yet to stop.
+const parentPatience = 100 * time.Millisecond
+
+// Freezer stops the guest's descendants and lets them go on. It is not safe for concurrent use.
+//
+// It stops parents before their children and continues them after, so that a shell never sees its job stop.
+type Freezer struct {
+	// stopped leaves out a process that the user had stopped, which must stay so.
+	stopped []Process
+}
+
+// Freeze returns once every thread has stopped. After an error some have, until Thaw.
+func (f *Freezer) Freeze(ctx context.Context) error {
+	began := time.Now()
+	// One look is not enough: a process can start another and exit between our listing and our reading.
+	for calm := 0; calm < 2; {
+		tree, err := Descendants()
+		if err != nil {
+			return err
+		}
+		running, err := f.stop(tree, time.Since(began) < parentPatience)
+		if err != nil {
+			return err
+		}
+		if calm++; running == nil {
+			continue
+		}
+		calm = 0
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("process %d (%q) does not stop; end it", running.PID, running.Name)
+		case <-time.After(time.Millisecond):
+		}
+	}
+	return nil
+}
+
+// stop returns one of the processes that still ran, if any did.
+func (f *Freezer) stop(tree []Process, parentsFirst bool) (running *Process, err error) {
+	signalled, hasChild, runs := map[[2]int64]bool{}, map[int]bool{}, map[int]bool{}
+	for _, p := range f.stopped {
+		signalled[p.identity()] = true
+	}
+	for _, p := range tree {
+		hasChild[p.Parent] = true
+	}
+	for _, p := range tree {
+		// After vfork, a parent waits in state D for its child, and so for the thaw.
+		if p.isStill(!parentsFirst && signalled[p.identity()] && hasChild[p.PID]) {
+			continue
+		}
+		running, runs[p.PID] = &p, true
+		if parentsFirst && runs[p.Parent] {
+			continue
+		}
+		if err := p.Signal(syscall.SIGSTOP); err != nil {
+			return nil, fmt.Errorf("cannot stop process %d (%q); end it: %w", p.PID, p.Name, err)
+		}
+		if !signalled[p.identity()] {
+			f.stopped = append(f.stopped, p)
+		}
+	}
+	return running, nil
+}
+
+// Thaw continues what Freeze stopped.
+func (f *Freezer) Thaw() {
+	for _, p := range slices.Backward(f.stopped) {
+		_ = p.Signal(syscall.SIGCONT) // It took our last signal, so it takes this one.
+	}
+	f.stopped = nil
+}
+
+func (p Process) identity() [2]int64 { return [2]int64{int64(p.PID), p.started} }
+
+// isStill looks at every thread, because one may be in the middle of a write when the first has stopped.
+func (p Process) isStill(mayBeBlocked bool) bool {
+	still := func(state byte) bool {
+		return state == 'T' || state == 't' || isDead(state) || mayBeBlocked && state == 'D'
+	}
+	if !still(p.state) || p.threads <= 1 {
+		return still(p.state)
+	}
+	threads, _ := numbersIn(pathOf(p.PID, "task"))
+	for _, id := range threads {
+		text, _ := os.ReadFile(pathOf(p.PID, "task/"+strconv.Itoa(id)+"/stat"))
+		if thread, err := parseStat(string(text)); err == nil && !still(thread.state) {
+			return false
+		}
+	}
+	return true
+}

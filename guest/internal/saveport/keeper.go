@@ -1,0 +1,227 @@
+// Package saveport lets the pod's node freeze a sandbox, take its folders and put them back.
+// Package guestwire describes the calls.
+package saveport
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/guest/internal/gate"
+	"github.com/paddock-sandbox/paddock/guest/internal/marks"
+	"github.com/paddock-sandbox/paddock/guest/internal/proctree"
+	"github.com/paddock-sandbox/paddock/internal/egresswire"
+)
+
+const freezeTime = 20 * time.Second
+
+// Options say what a Keeper keeps.
+type Options struct {
+	// Folders has the absolute path for each key.
+	Folders    map[string]string
+	Marks      marks.Folder
+	AwaitFiles bool
+	Gate       *gate.Gate
+}
+
+// Keeper holds the state that the calls change.
+type Keeper struct {
+	options Options
+	// These are each closed once.
+	delivered, serving, stopped chan struct{}
+	freezes                     chan struct{}
+
+	// unpacking is held for the whole of a PUT. It is taken before mu.
+	unpacking sync.Mutex
+	// broken has the keys whose folders hold a part of an archive.
+	broken map[string]bool
+
+	mu      sync.Mutex
+	freezer proctree.Freezer
+	// frozen is nil unless the sandbox is, and ends with the thaw.
+	frozen    context.Context
+	endFreeze context.CancelFunc
+	// frozenIn is the UID of the pod in which the freeze was asked for.
+	frozenIn string
+}
+
+// conflict is a call that came at the wrong time.
+type conflict string
+
+func (c conflict) Error() string { return string(c) }
+
+const (
+	errAwaiting = conflict("the guest still waits for its files; put them and then start it")
+	errStopping = conflict("the guest has been told to stop")
+)
+
+// New takes up where an earlier guest in this pod left off.
+func New(options Options) *Keeper {
+	k := &Keeper{
+		options: options, broken: map[string]bool{}, freezes: make(chan struct{}, 1),
+		delivered: make(chan struct{}), serving: make(chan struct{}), stopped: make(chan struct{}),
+	}
+	if !options.AwaitFiles || options.Marks.Has(marks.Delivered, podUID()) {
+		close(k.delivered)
+	}
+	if options.Marks.Has(marks.Frozen, podUID()) {
+		_ = options.Gate.Close(context.Background()) // Nothing is inside yet.
+		k.beginFreeze()
+	}
+	return k
+}
+
+// podUID is read each time, since a restore changes it.
+func podUID() string { return os.Getenv(egresswire.EnvPodUID) }
+
+// Delivered is closed once the guest need not wait for files.
+func (k *Keeper) Delivered() <-chan struct{} { return k.delivered }
+
+// Stopped is closed once the node has told the guest to stop.
+func (k *Keeper) Stopped() <-chan struct{} { return k.stopped }
+
+// Freezes gets a value after a freeze has begun.
+func (k *Keeper) Freezes() <-chan struct{} { return k.freezes }
+
+// Serving lets the call that ended the wait for files return.
+func (k *Keeper) Serving() { close(k.serving) }
+
+// Frozen returns nil, or a context that ends with the thaw.
+func (k *Keeper) Frozen() context.Context {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.frozen
+}
+
+// MovedIn thaws a sandbox whose memory was saved while it was frozen, and has been restored into another pod.
+func (k *Keeper) MovedIn() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	// A freeze that this pod's own node has asked for since then must hold.
+	if k.frozen == nil || k.frozenIn == podUID() {
+		return
+	}
+	// The callers of the requests that were held spoke to the old pod.
+	k.options.Gate.TurnAway()
+	k.release()
+}
+
+func (k *Keeper) freeze(ctx context.Context) error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	switch {
+	case !isDone(k.delivered):
+		return errAwaiting
+	case isDone(k.stopped):
+		return errStopping
+	case k.frozen != nil && k.frozenIn == podUID():
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, freezeTime)
+	defer cancel()
+	err := k.options.Gate.Close(ctx)
+	if err != nil {
+		err = errors.New("a write to the work folder does not end; try again")
+	} else {
+		err = k.freezer.Freeze(ctx)
+	}
+	if err != nil {
+		if k.frozen == nil {
+			k.release()
+		}
+		return err
+	}
+	// A full disk must not keep the files from being saved.
+	if err := k.options.Marks.Set(marks.Frozen, podUID()); err != nil {
+		slog.Warn("the freeze will not outlast a restart of the container", "error", err)
+	}
+	k.beginFreeze()
+	return nil
+}
+
+func (k *Keeper) beginFreeze() {
+	k.frozenIn = podUID()
+	if k.frozen != nil {
+		return
+	}
+	k.frozen, k.endFreeze = context.WithCancel(context.Background())
+	select {
+	case k.freezes <- struct{}{}:
+	default:
+	}
+}
+
+func (k *Keeper) thaw(context.Context) error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if isDone(k.stopped) {
+		return errStopping
+	}
+	k.release()
+	return nil
+}
+
+func (k *Keeper) release() {
+	if k.frozen != nil {
+		k.endFreeze()
+		k.frozen = nil
+	}
+	if err := k.options.Marks.Clear(marks.Frozen); err != nil {
+		slog.Warn("the sandbox will be frozen after a restart of the container", "error", err)
+	}
+	k.freezer.Thaw()
+	k.options.Gate.Open()
+}
+
+func (k *Keeper) start(ctx context.Context) error {
+	if err := k.endWait(); err != nil {
+		return err
+	}
+	select {
+	case <-k.serving:
+		return nil
+	case <-k.stopped:
+		return errStopping
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (k *Keeper) endWait() error {
+	k.unpacking.Lock()
+	defer k.unpacking.Unlock()
+	if isDone(k.delivered) {
+		return nil
+	}
+	for key := range k.broken {
+		return conflict(fmt.Sprintf("the folder %q holds only a part of its files; put it again", key))
+	}
+	if err := k.options.Marks.Set(marks.Delivered, podUID()); err != nil {
+		return fmt.Errorf("cannot write to the state folder: %w", err)
+	}
+	close(k.delivered)
+	return nil
+}
+
+func (k *Keeper) stop(context.Context) error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if !isDone(k.stopped) {
+		k.options.Gate.TurnAway()
+		close(k.stopped)
+	}
+	return nil
+}
+
+func isDone(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,100 @@
+package saveport
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/paddock-sandbox/paddock/internal/foldertar"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
+)
+
+// halfUploaded matches the name that a file has until all of it has arrived.
+var halfUploaded = regexp.MustCompile(`^\.(upload|paddock)-[A-Z2-7]{26}$`)
+
+var errNoSuchKey = errors.New("the pod keeps no folder with that key")
+
+// inner returns the kept folders inside dir, relative to it. Each has an archive of its own.
+func (k *Keeper) inner(dir string) (paths []string) {
+	for _, other := range k.options.Folders {
+		if inside, ok := strings.CutPrefix(other, strings.TrimSuffix(dir, "/")+"/"); ok && inside != "" {
+			paths = append(paths, inside)
+		}
+	}
+	return paths
+}
+
+func (k *Keeper) sendKept(w http.ResponseWriter, r *http.Request) {
+	dir, kept := k.options.Folders[r.URL.Query().Get(guestwire.KeyParam)]
+	frozen := k.Frozen()
+	if !kept {
+		answer(w, errNoSuchKey)
+		return
+	} else if frozen == nil {
+		answer(w, conflict("the sandbox is not frozen; freeze it first"))
+		return
+	}
+	inner := k.inner(dir)
+	w.Header().Set("Trailer", guestwire.TrailerError)
+	out := &whileFrozen{Writer: w, frozen: frozen}
+	err := foldertar.PackExcept(r.Context(), out, dir, func(name string) bool {
+		return slices.Contains(inner, name) || halfUploaded.MatchString(path.Base(name))
+	})
+	if err == nil {
+		return
+	}
+	err = fmt.Errorf("cannot save %s: %w", dir, err)
+	slog.Error("cannot send a kept folder", "error", err)
+	if out.began {
+		w.Header().Set(guestwire.TrailerError, strconv.QuoteToASCII(err.Error()))
+	} else {
+		answer(w, err)
+	}
+}
+
+// whileFrozen keeps an archive from being completed after a thaw, when it would be of no one moment.
+type whileFrozen struct {
+	io.Writer
+	frozen context.Context
+	began  bool
+}
+
+func (w *whileFrozen) Write(p []byte) (int, error) {
+	if w.frozen.Err() != nil {
+		return 0, conflict("the sandbox was thawed meanwhile")
+	}
+	w.began = true
+	return w.Writer.Write(p)
+}
+
+func (k *Keeper) takeKept(r *http.Request) error {
+	key := r.URL.Query().Get(guestwire.KeyParam)
+	dir, kept := k.options.Folders[key]
+	if !kept {
+		return errNoSuchKey
+	}
+	k.unpacking.Lock()
+	defer k.unpacking.Unlock()
+	if isDone(k.delivered) {
+		return conflict("the guest has started, so its folders are no longer replaced")
+	}
+	err := os.MkdirAll(dir, 0o755)
+	if err == nil {
+		err = foldertar.Unpack(r.Context(), r.Body, dir, k.inner(dir)...)
+	}
+	if err != nil {
+		k.broken[key] = true
+		return fmt.Errorf("cannot restore %s: %w", dir, err)
+	}
+	delete(k.broken, key)
+	return nil
+}

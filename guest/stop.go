@@ -1,0 +1,104 @@
+package guest
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"syscall"
+	"time"
+)
+
+const (
+	// farewellTime is how long the guest stays to finish its answers.
+	farewellTime = 200 * time.Millisecond
+	// restoreInterval is how often a frozen guest looks for a restore, which no connection may come to show.
+	restoreInterval = 50 * time.Millisecond
+)
+
+// awaitSignal lives as long as the main command, passing signals on to it. With none it lives until it is told to stop.
+func (s *sandbox) awaitSignal(signals <-chan os.Signal) (int, error) {
+	for {
+		select {
+		case failed := <-s.failed:
+			return failed.code, failed.err
+		case code := <-s.mainExited:
+			return code, nil
+		case sig := <-signals:
+			if child := s.main.Load(); child != nil {
+				child.Signal(sig.(syscall.Signal))
+			} else if sig == syscall.SIGTERM || sig == syscall.SIGINT {
+				return 0, nil
+			}
+		}
+	}
+}
+
+// awaitStop is awaitSignal for a guest that keeps folders, which must outlast the kubelet's signal until they are saved.
+func (s *sandbox) awaitStop(signals <-chan os.Signal) (int, error) {
+	stopSignal := syscall.SIGTERM
+	for {
+		select {
+		case failed := <-s.failed:
+			return failed.code, failed.err
+		case code := <-s.mainExited:
+			s.outlastFreeze()
+			return code, nil
+		case <-s.keeper.Freezes():
+			go s.watchWhileFrozen()
+		case <-s.keeper.Stopped():
+			defer s.finishAnswers()
+			return s.stopMain(stopSignal), nil
+		case sig := <-signals:
+			// An image can name a stop signal of its own, and only these two are not used so.
+			if sig != syscall.SIGHUP && sig != syscall.SIGUSR2 {
+				stopSignal = sig.(syscall.Signal)
+				slog.Info("the guest stops once its node has saved the files", "signal", sig.String())
+			} else if child := s.main.Load(); child != nil {
+				child.Signal(sig.(syscall.Signal))
+			}
+		}
+	}
+}
+
+// outlastFreeze lets a save that is under way go on.
+func (s *sandbox) outlastFreeze() {
+	if frozen := s.keeper.Frozen(); frozen != nil {
+		select {
+		case <-frozen.Done():
+		case <-s.keeper.Stopped():
+		}
+	}
+	s.finishAnswers()
+}
+
+func (s *sandbox) watchWhileFrozen() {
+	for frozen := s.keeper.Frozen(); frozen != nil && frozen.Err() == nil; time.Sleep(restoreInterval) {
+		if err := s.restores.settle(); err != nil {
+			s.failed <- failure{exitFailure, err}
+			return
+		}
+	}
+}
+
+// stopMain leaves a frozen command as it is, since whatever it wrote on its way out would be lost.
+func (s *sandbox) stopMain(sig syscall.Signal) int {
+	child := s.main.Load()
+	if child == nil || s.keeper.Frozen() != nil {
+		return 0
+	}
+	child.Signal(sig)
+	select {
+	case code := <-s.mainExited:
+		return code
+	case <-time.After(s.opts.stopGrace):
+		return 128 + int(syscall.SIGKILL)
+	}
+}
+
+// finishAnswers lets the node hear that its call worked, and callers that their held requests were not run.
+func (s *sandbox) finishAnswers() {
+	ctx, cancel := context.WithTimeout(context.Background(), farewellTime)
+	defer cancel()
+	_ = s.portServer.Shutdown(ctx)
+	_ = s.saveServer.Shutdown(ctx)
+}
