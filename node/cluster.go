@@ -20,7 +20,6 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/crdwait"
 	"github.com/paddock-sandbox/paddock/internal/kubeconfig"
 	"github.com/paddock-sandbox/paddock/internal/scheme"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
 	"github.com/paddock-sandbox/paddock/node/internal/bucket"
 	"github.com/paddock-sandbox/paddock/node/internal/runsc"
 	"github.com/paddock-sandbox/paddock/node/internal/sleep"
@@ -36,21 +35,25 @@ func serveCluster(ctx context.Context, o options, registry prometheus.Registerer
 	if err := crdwait.Await(ctx, cluster, v1alpha1.GroupVersion.WithKind("SandboxSnapshot"), v1alpha1.GroupVersion.WithKind("SandboxAlert")); err != nil {
 		return err
 	}
+	runtime := &runsc.Runtime{Path: o.runsc, Root: o.runscRoot}
+	agent := &sleep.Agent{Node: o.node, Namespace: o.namespace, Address: o.address, StateDir: o.stateDir, Limits: o.limits}
+	if o.memorySleep {
+		agent.Runtime, agent.KubeletPods = runtime, o.kubeletPods
+	}
+	cached := agent.Cache()
+	cached[&corev1.Pod{}] = cache.ByObject{
+		Label: labels.SelectorFromSet(labels.Set{api.LabelSandbox: "true"}), Field: fields.OneTermEqualSelector("spec.nodeName", o.node),
+	}
 	mgr, err := manager.New(cluster, manager.Options{
 		Scheme:     scheme.New(),
 		Metrics:    metrics.Options{BindAddress: "0"},
 		Controller: config.Controller{SkipNameValidation: new(true)},
-		Cache: cache.Options{DefaultTransform: cache.TransformStripManagedFields(), ByObject: map[client.Object]cache.ByObject{
-			&corev1.Pod{}:               {Label: labels.SelectorFromSet(labels.Set{api.LabelSandbox: "true"}), Field: fields.OneTermEqualSelector("spec.nodeName", o.node)},
-			&v1alpha1.SandboxSnapshot{}: {Label: labels.SelectorFromSet(labels.Set{sleepwire.LabelNode: sleepwire.NodeLabel(o.node)})},
-		}},
+		Cache:      cache.Options{DefaultTransform: cache.TransformStripManagedFields(), ByObject: cached},
 	})
 	if err != nil {
 		return err
 	}
-	runtime := &runsc.Runtime{Path: o.runsc, Root: o.runscRoot}
-	if o.memorySleep {
-		agent := &sleep.Agent{Node: o.node, StateDir: o.stateDir, Runtime: runtime, Limits: o.limits}
+	if o.sleeps() {
 		if agent.Store, err = openStore(ctx, mgr.GetAPIReader(), o.store); err != nil {
 			return err
 		}

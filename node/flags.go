@@ -4,6 +4,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"net/netip"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -19,10 +20,12 @@ type options struct {
 	node, kubeconfig string
 	runsc, runscRoot string
 
-	memorySleep bool
-	stateDir    string
-	limits      sleep.Limits
-	store       bucket.Config
+	fileSleep, memorySleep bool
+	namespace              string
+	address                netip.Addr
+	stateDir, kubeletPods  string
+	limits                 sleep.Limits
+	store                  bucket.Config
 
 	detection detectionOptions
 }
@@ -40,7 +43,11 @@ func parseFlags(args []string) (options, error) {
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "kubeconfig file; by default the pod's service account")
 	flags.StringVar(&o.runsc, "runsc", "/host/runsc/runsc", "where the node's runsc is mounted")
 	flags.StringVar(&o.runscRoot, "runsc-root", "/run/containerd/runsc/k8s.io", "runsc's state folder, mounted at the path that it has on the node")
-	flags.BoolVar(&o.memorySleep, "memory-sleep", false, "save and restore gVisor sandboxes")
+	flags.BoolVar(&o.fileSleep, "file-sleep", false, "save and restore sandboxes' files, through their guests")
+	flags.BoolVar(&o.memorySleep, "memory-sleep", false, "save and restore the memory of gVisor sandboxes too")
+	flags.StringVar(&o.namespace, "namespace", "", "the release's namespace, which has the agents' adverts")
+	flags.TextVar(&o.address, "address", netip.Addr{}, "the IP address at which other nodes' agents reach this one")
+	flags.StringVar(&o.kubeletPods, "kubelet-pods", "/host/pods", "where the node's <kubelet root>/pods is mounted, for memory sleep")
 	flags.StringVar(&o.stateDir, "state-dir", "/host/state", "where the folder of the wrapper, its tickets and the snapshots is mounted")
 	flags.Var(&maxSize, "snapshot-max-size", "the largest snapshot")
 	flags.Var(&share, "snapshot-max-per-namespace", "how much of the disk one namespace's snapshots may take")
@@ -64,6 +71,8 @@ func parseFlags(args []string) (options, error) {
 		return o, fmt.Errorf("unexpected argument %q; paddock-node takes only flags", flags.Arg(0))
 	case o.watchesCluster() && o.node == "":
 		return o, errors.New("--node is not set: name the node that this agent runs on")
+	case o.sleeps() && (o.namespace == "" || !o.address.IsValid()):
+		return o, errors.New("saving sandboxes needs --namespace and --address: give the release's namespace and this pod's IP address")
 	case o.limits.MaxBytes <= 0 || o.limits.NamespaceBytes <= 0 || o.limits.MinFreePercent < 0 || o.limits.MinFreePercent > 99:
 		return o, errors.New("--snapshot-max-size and --snapshot-max-per-namespace must be positive, and --snapshot-min-free-percent from 0 to 99")
 	}
@@ -71,4 +80,6 @@ func parseFlags(args []string) (options, error) {
 }
 
 // watchesCluster is false for an agent that only installs profiles, which needs no credentials.
-func (o options) watchesCluster() bool { return o.memorySleep || o.detection.enabled() }
+func (o options) watchesCluster() bool { return o.sleeps() || o.detection.enabled() }
+
+func (o options) sleeps() bool { return o.fileSleep || o.memorySleep }

@@ -12,12 +12,18 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"time"
 
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
 	"github.com/paddock-sandbox/paddock/internal/nodecert"
+	"github.com/paddock-sandbox/paddock/internal/stall"
 )
 
-const maxAnswerBytes = 16 << 10
+const (
+	maxAnswerBytes = 16 << 10
+	// patience is how long a guest may be silent. The longest silence is a fence check's, before StartPath answers.
+	patience = 3 * time.Minute
+)
 
 // Guest is the guest of one pod.
 type Guest struct {
@@ -46,7 +52,8 @@ func (r *Refusal) Error() string {
 	return fmt.Sprintf("the guest answered %d: %.300q", r.Status, r.Message)
 }
 
-// Call sends one request, and returns the body of a success. Only ctx limits how long that takes.
+// Call sends one request, and returns the body of a success. Only ctx limits how long a guest that
+// keeps sending can take.
 func (g Guest) Call(ctx context.Context, method, path string, query url.Values, body io.Reader) (io.ReadCloser, error) {
 	target := url.URL{Scheme: "https", Host: g.Address.String(), Path: path, RawQuery: query.Encode()}
 	request, err := http.NewRequestWithContext(ctx, method, target.String(), body)
@@ -55,6 +62,7 @@ func (g Guest) Call(ctx context.Context, method, path string, query url.Values, 
 	}
 	// A bare transport follows no redirect, which could send the caller elsewhere.
 	transport := &http.Transport{
+		DialContext: stall.Dialer(patience), TLSHandshakeTimeout: 20 * time.Second,
 		TLSClientConfig: g.tlsConfig(), DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: maxAnswerBytes,
 	}
 	response, err := transport.RoundTrip(request)

@@ -16,3 +16,8 @@ func ArchiveKey(name string) (key string, ok bool) {
 	key, hasSuffix := strings.CutSuffix(rest, archiveSuffix)
 	return key, hasPrefix && hasSuffix && key != ""
 }
+
+// EmptyDirPath returns where the kubelet keeps a pod's emptyDir, below its folder of pods.
+func EmptyDirPath(podUID, volume string) string {
+	return podUID + "/volumes/kubernetes.io~empty-dir/" + volume
+}

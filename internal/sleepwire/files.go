@@ -27,6 +27,10 @@ type Pod struct {
 	Sandbox File[Sandbox]
 	// Hold is there while node keeps the sandbox paused. The wrapper then starts nothing in the pod.
 	Hold File[Hold]
+	// Frozen is there while node may have the guest frozen. The wrapper does not read it.
+	Frozen File[Hold]
+	// Dismissed is written by node when a paused sandbox is to end. The wrapper then kills it.
+	Dismissed File[bool]
 	// Ticket is written by node, once it has checked that the pod may start from a snapshot.
 	Ticket File[Ticket]
 	// Unfenced is the wrapper's reason, if any, for still waiting for the fence.
@@ -41,6 +45,7 @@ func PodIn(stateDir, uid string) Pod {
 	return Pod{
 		Dir: dir, Sandbox: File[Sandbox](dir + "/sandbox.json"), Hold: File[Hold](dir + "/hold.json"), Ticket: File[Ticket](dir + "/ticket.json"),
 		Unfenced: File[string](dir + "/unfenced.json"), Outcome: File[Outcome](dir + "/outcome.json"),
+		Frozen: File[Hold](dir + "/frozen.json"), Dismissed: File[bool](dir + "/dismissed.json"),
 	}
 }
 
@@ -52,11 +57,13 @@ type Sandbox struct {
 	Flags []string `json:"flags"`
 }
 
-// Hold names the SandboxSnapshot that a sandbox is paused for.
+// Hold names the SandboxSnapshot that a sandbox is paused or frozen for.
 type Hold struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	UID       string `json:"uid"`
+	// Brief means that the sandbox carries on once it is saved.
+	Brief bool `json:"brief,omitempty"`
 }
 
 // Ticket is node's permission to restore one pod.

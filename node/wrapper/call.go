@@ -22,6 +22,8 @@ type call struct {
 	// These come from the container's bundle, which containerd writes.
 	bundle, podUID, hint, network string
 	isSandbox                     bool
+	// mounts has the source of each of the container's mounts.
+	mounts []string
 
 	stateDir string
 	pod      sleepwire.Pod
@@ -59,6 +61,7 @@ func (c *call) readBundle() bool {
 	text, err := os.ReadFile(filepath.Join(c.bundle, "config.json"))
 	var spec struct {
 		Annotations map[string]string
+		Mounts      []struct{ Source string }
 		Linux       struct{ Namespaces []struct{ Type, Path string } }
 	}
 	if err != nil || !slices.Contains(c.rest, c.id()) || json.Unmarshal(text, &spec) != nil {
@@ -70,6 +73,9 @@ func (c *call) readBundle() bool {
 		if namespace.Type == "network" {
 			c.network = namespace.Path
 		}
+	}
+	for _, mount := range spec.Mounts {
+		c.mounts = append(c.mounts, mount.Source)
 	}
 	return c.hint != "" && sleepwire.IsUID(c.podUID)
 }

@@ -91,7 +91,7 @@ func (c *call) restore() error {
 	return err
 }
 
-// prepare returns without an error only once the fence holds, or the pod has been stopped.
+// prepare returns without an error only once the files are in place and the fence holds, or the pod has been stopped.
 func (c *call) prepare() (sandbox sleepwire.Sandbox, image string, err error) {
 	ticket, err := c.pod.Ticket.Read()
 	if err != nil {
@@ -100,10 +100,14 @@ func (c *call) prepare() (sandbox sleepwire.Sandbox, image string, err error) {
 	if !sleepwire.IsUID(ticket.Snapshot) {
 		return sandbox, "", fmt.Errorf("the ticket names %q, which is no snapshot", ticket.Snapshot)
 	}
+	image = filepath.Join(c.stateDir, sleepwire.SnapshotsDir, ticket.Snapshot)
+	if err := c.fillEmptyDirs(image); err != nil {
+		return sandbox, "", err
+	}
 	if sandbox, err = c.pod.Sandbox.Read(); err == nil && ticket.Egress != "" {
 		err = c.awaitFence(sandbox, ticket.Egress)
 	}
-	return sandbox, filepath.Join(c.stateDir, sleepwire.SnapshotsDir, ticket.Snapshot), err
+	return sandbox, image, err
 }
 
 func restoreContainer(container sleepwire.Sandbox, image string, withStreams bool) error {

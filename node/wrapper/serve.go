@@ -3,13 +3,10 @@
 package wrapper
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
-	"slices"
 	"syscall"
 
 	"github.com/paddock-sandbox/paddock/internal/sleepwire"
@@ -19,13 +16,20 @@ import (
 const exitKilled = 128 + int(syscall.SIGKILL)
 
 func (c *call) serve() error {
-	restores := c.hint == sleepwire.HintRestore
+	// Once a pod has taken over its memory it is like any other: a container that ends starts again cold, with its files.
+	outcome, _ := c.pod.Outcome.Read()
+	restores := c.hint == sleepwire.HintRestore && !outcome.Restored
+	if c.command == "kill" && !c.forcible() {
+		c.leaveReaper()
+	}
 	switch held := c.pod.Hold.Exists(); {
 	case c.command == "delete":
 		// runsc goes on calling a sandbox paused after it has died. The shim deletes only what has ended.
 		c.rest = append([]string{"--force"}, c.rest...)
+	case held && c.command == "kill" && c.forcible():
+		return c.killSandbox()
 	case held && c.command == "kill":
-		return c.killPaused()
+		return nil // The pod is being evicted, and has to last until its snapshot is safe.
 	case held && c.command != "wait":
 		return c.refuse(errors.New("this pod is saved, so starting it again would make a second copy"))
 	case c.command == "create" && c.isSandbox:
@@ -60,7 +64,7 @@ func (c *call) createSandbox() error {
 // deferStart leaves the work to a process that outlives this call, and holds the container's streams.
 func (c *call) deferStart() error {
 	if c.pod.Outcome.Exists() {
-		return c.refuse(errors.New("a pod starts from its snapshot only once"))
+		return c.refuse(errors.New("the pod was not restored, and starting it now would hide that its files are missing"))
 	}
 	if c.isSandbox {
 		return nil
@@ -81,31 +85,4 @@ func (c *call) deferStart() error {
 // self prepares this very program, even if an upgrade has replaced its file.
 func self(args ...string) *exec.Cmd {
 	return &exec.Cmd{Path: "/proc/self/exe", Args: append([]string{os.Args[0]}, args...)}
-}
-
-// killPaused ends the whole sandbox. Signals do not reach a paused one, and it must not run again.
-func (c *call) killPaused() error {
-	sandbox, err := c.pod.Sandbox.Read()
-	if err != nil {
-		return err
-	}
-	output, err := exec.Command("runsc", slices.Concat(sandbox.Flags, []string{"state", sandbox.ID})...).Output()
-	var state struct{ PID int }
-	if err != nil || json.Unmarshal(output, &state) != nil || state.PID <= 1 {
-		return nil // It is gone already.
-	}
-	// A paused sandbox's state is not checked, so its number may be another process's by now.
-	process, err := os.FindProcess(state.PID)
-	if err != nil || !isSandboxProcess(state.PID, sandbox.ID) {
-		return nil
-	}
-	if err := process.Kill(); !errors.Is(err, os.ErrProcessDone) {
-		return err
-	}
-	return nil
-}
-
-func isSandboxProcess(pid int, id string) bool {
-	commandLine, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
-	return bytes.Contains(commandLine, []byte("\x00"+id+"\x00"))
 }

@@ -26,6 +26,7 @@ const (
 	commandInstall = "paddock-install"
 	commandRestore = "paddock-restore"
 	commandFence   = "paddock-fence"
+	commandReap    = "paddock-reap"
 )
 
 // Main runs the wrapper with the arguments after the program's name and returns its exit code.
@@ -38,6 +39,8 @@ func Main(args []string) int {
 		err = proveFence(args[1], args[2])
 	case len(args) > 0 && args[0] == commandRestore:
 		err = withPod(args[1:], (*call).restore)
+	case len(args) > 0 && args[0] == commandReap:
+		err = withPod(args[1:], (*call).reap)
 	default:
 		err = withPod(args, (*call).serve)
 	}

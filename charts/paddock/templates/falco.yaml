@@ -29,7 +29,7 @@ spec:
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
-  name: paddock-node
+  name: paddock-node-falco
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "paddock.labels" . | nindent 4 }}
@@ -38,7 +38,6 @@ spec:
     matchLabels: {paddock.dev/component: node}
   policyTypes: [Ingress]
   ingress:
-    - ports: [{port: 8081}]
     - ports: [{port: 8443}]
       from:
         - namespaceSelector:

@@ -40,7 +40,7 @@ func encode(ctx context.Context, w io.Writer, dir, key string) error {
 	if err != nil {
 		return err
 	}
-	if err := saved.Pack(ctx, compressor, dir); err != nil {
+	if err := saved.Pack(ctx, compressor, dir, saved.Whole); err != nil {
 		return err
 	}
 	if err := compressor.Close(); err != nil {
@@ -72,7 +72,7 @@ func decode(ctx context.Context, r io.Reader, dir string, keys []string, maxByte
 		return err
 	}
 	defer archive.Close()
-	return saved.Unpack(ctx, failureIsDamage{archive}, dir, maxBytes)
+	return saved.Unpack(ctx, failureIsDamage{archive}, dir, maxBytes, saved.Whole)
 }
 
 // failureIsDamage reads from a decoder, which fails only for bad input.

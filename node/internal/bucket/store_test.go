@@ -127,7 +127,7 @@ func (f fixture) fetch(id saved.Identity, digest string) error {
 		}
 		return err
 	}
-	_, err := saved.Verify(f.t.Context(), dir, id, digest)
+	_, err := saved.Verify(f.t.Context(), dir, id, digest, saved.Whole)
 	must(f.t, err)
 	return nil
 }

@@ -1,5 +1,5 @@
-// Package saved keeps a memory snapshot's folder on the node: the files that runsc wrote, and a manifest that
-// says whose they are and what they must hold.
+// Package saved keeps a snapshot's folder on the node: the files that runsc wrote, the archives of the sandbox's
+// folders, and a manifest that says whose they are and what they must hold.
 package saved
 
 import (
@@ -14,10 +14,12 @@ import (
 )
 
 const (
-	currentFormat    = 1
+	// Format 1 has only the files of runsc. Format 2 has archives, with or without those.
+	formatCheckpoint, formatArchives = 1, 2
+
 	manifestName     = "manifest.json"
 	maxManifestBytes = 64 << 10
-	maxFiles         = 64
+	maxFiles         = 256
 	// maxFileBytes keeps sums of sizes from overflowing.
 	maxFileBytes = math.MaxInt64 / (2 * maxFiles)
 )
@@ -41,10 +43,14 @@ type Manifest struct {
 	Identity `json:",inline"`
 	Runsc    string `json:"runsc"` // the digest of the runsc binary that wrote the files
 	ImageID  string `json:"imageID"`
-	Files    []File `json:"files"`
+	// CPU is the digest of the features of the processor that the memory was saved on.
+	CPU string `json:"cpu,omitempty"`
+	// Processes means that a user's processes were running, and are not in the snapshot.
+	Processes bool   `json:"processes,omitempty"`
+	Files     []File `json:"files"`
 }
 
-// File is one of the files that runsc wrote.
+// File is one of a snapshot's files.
 type File struct {
 	Name   string `json:"name"`
 	Size   int64  `json:"size"`
@@ -108,9 +114,9 @@ func parseManifest(text []byte) (Manifest, error) {
 	if err := json.Unmarshal(text, &version); err != nil {
 		return Manifest{}, corrupt("its manifest is unreadable: %w", err)
 	}
-	if version.Format != currentFormat {
-		return Manifest{}, corrupt("it has format %d, and this release reads only format %d; use the release of Paddock that saved it",
-			version.Format, currentFormat)
+	if version.Format != formatCheckpoint && version.Format != formatArchives {
+		return Manifest{}, corrupt("it has format %d, and this release reads only up to format %d; use the release of Paddock that saved it",
+			version.Format, formatArchives)
 	}
 	var m Manifest
 	if err := json.Unmarshal(text, &m); err != nil {

@@ -6,9 +6,9 @@ import (
 	"io"
 )
 
-// Pack writes the sealed folder dir as a tar archive: the manifest, then its files in their order.
+// Pack writes the sealed folder dir as a tar archive: the manifest, then the part's files in their order.
 // It fails with ErrCorrupt if a file has changed, and w's contents must then be discarded.
-func Pack(ctx context.Context, w io.Writer, dir string) error {
+func Pack(ctx context.Context, w io.Writer, dir string, part Part) error {
 	m, text, err := loadManifest(dir)
 	if err != nil {
 		return err
@@ -20,7 +20,7 @@ func Pack(ctx context.Context, w io.Writer, dir string) error {
 	if _, err := archive.Write(text); err != nil {
 		return err
 	}
-	for _, file := range m.Files {
+	for _, file := range m.FilesOf(part) {
 		if err := archive.WriteHeader(header(file.Name, file.Size)); err != nil {
 			return err
 		}

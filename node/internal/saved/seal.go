@@ -28,7 +28,7 @@ func seal(dir string, m *Manifest) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.Format, m.Files = currentFormat, nil
+	m.Format, m.Files = formatCheckpoint, nil
 	for _, entry := range entries {
 		if entry.Name() == manifestName || entry.Name() == draftName {
 			continue
@@ -38,6 +38,9 @@ func seal(dir string, m *Manifest) ([]byte, error) {
 			return nil, err
 		}
 		m.Files = append(m.Files, file)
+	}
+	if len(m.FilesOf(Archives)) > 0 {
+		m.Format = formatArchives
 	}
 	text, err := json.Marshal(m)
 	if err != nil {
@@ -73,6 +76,15 @@ func writeManifest(dir string, text []byte) error {
 		return err
 	}
 	return syncPath(dir)
+}
+
+// Sync puts a whole folder, and its name, on disk.
+func Sync(dir string) error {
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		err = errors.Join(err, syncPath(filepath.Join(dir, entry.Name())))
+	}
+	return errors.Join(err, syncPath(dir), syncPath(filepath.Dir(dir)))
 }
 
 func syncPath(path string) error {

@@ -17,12 +17,12 @@ const maxFramingBytes = maxManifestBytes + (maxFiles+2)*1024
 // removed on failure. The manifest is written last. The files are not synced: Verify finds what a crash lost.
 //
 // Damage, or files of more than maxBytes in all, is ErrCorrupt. A failure of r or of the disk is returned as it is.
-func Unpack(ctx context.Context, r io.Reader, dir string, maxBytes int64) error {
+func Unpack(ctx context.Context, r io.Reader, dir string, maxBytes int64, part Part) error {
 	if err := makeEmpty(dir); err != nil {
 		return err
 	}
 	input := &watchedReader{r: r}
-	err := unpack(ctx, input, dir, maxBytes)
+	err := unpack(ctx, input, dir, maxBytes, part)
 	if input.failure != nil {
 		err = input.failure
 	}
@@ -43,7 +43,7 @@ func makeEmpty(dir string) error {
 	return err
 }
 
-func unpack(ctx context.Context, r io.Reader, dir string, maxBytes int64) error {
+func unpack(ctx context.Context, r io.Reader, dir string, maxBytes int64, part Part) error {
 	// tar follows any number of extension headers, so the input as a whole needs a bound.
 	bounded := &io.LimitedReader{R: r, N: maxFramingBytes}
 	archive := tar.NewReader(bounded)
@@ -58,7 +58,7 @@ func unpack(ctx context.Context, r io.Reader, dir string, maxBytes int64) error 
 		return corrupt("it holds %d bytes, more than the limit of %d", m.Size(), maxBytes)
 	}
 	bounded.N += m.Size()
-	for _, file := range m.Files {
+	for _, file := range m.FilesOf(part) {
 		if err := extract(ctx, archive, dir, file); err != nil {
 			return err
 		}

@@ -16,7 +16,7 @@ import (
 func packed(t testing.TB) (archive []byte, digest string) {
 	dir, digest := sealedFolder(t, []byte("pages"))
 	var out bytes.Buffer
-	must(t, Pack(t.Context(), &out, dir))
+	must(t, Pack(t.Context(), &out, dir, Whole))
 	return out.Bytes(), digest
 }
 
@@ -63,14 +63,14 @@ func badArchives(t testing.TB) map[string][]byte {
 func TestAnUnpackedFolderVerifiesAndIsPrivate(t *testing.T) {
 	archive, digest := packed(t)
 	dir := filepath.Join(t.TempDir(), "copy")
-	if err := Unpack(t.Context(), bytes.NewReader(archive), dir, 13); !errors.Is(err, ErrCorrupt) {
+	if err := Unpack(t.Context(), bytes.NewReader(archive), dir, 13, Whole); !errors.Is(err, ErrCorrupt) {
 		t.Errorf("one byte over the limit gave %v", err)
 	}
-	must(t, Unpack(t.Context(), bytes.NewReader(archive), dir, 14))
-	if err := Unpack(t.Context(), bytes.NewReader(archive), dir, 14); err == nil {
+	must(t, Unpack(t.Context(), bytes.NewReader(archive), dir, 14, Whole))
+	if err := Unpack(t.Context(), bytes.NewReader(archive), dir, 14, Whole); err == nil {
 		t.Error("a folder with files was accepted")
 	}
-	_, err := Verify(t.Context(), dir, owner, digest)
+	_, err := Verify(t.Context(), dir, owner, digest, Whole)
 	must(t, err)
 	for _, name := range []string{"pages.img", manifestName} {
 		if info, err := os.Stat(filepath.Join(dir, name)); err != nil || info.Mode() != 0o600 {
@@ -82,7 +82,7 @@ func TestAnUnpackedFolderVerifiesAndIsPrivate(t *testing.T) {
 func TestUnpackRefusesBadArchives(t *testing.T) {
 	for name, archive := range badArchives(t) {
 		parent := t.TempDir()
-		err := Unpack(t.Context(), bytes.NewReader(archive), filepath.Join(parent, "copy"), 1000)
+		err := Unpack(t.Context(), bytes.NewReader(archive), filepath.Join(parent, "copy"), 1000, Whole)
 		if left, _ := os.ReadDir(parent); !errors.Is(err, ErrCorrupt) || len(left) > 0 {
 			t.Errorf("%s: got %v and left %v", name, err, left)
 		}
@@ -93,7 +93,7 @@ func TestAFailingInputIsNotDamage(t *testing.T) {
 	archive, _ := packed(t)
 	for cut := 0; cut <= len(archive); cut += 128 {
 		input := io.MultiReader(bytes.NewReader(archive[:cut]), iotest.ErrReader(io.ErrUnexpectedEOF))
-		if err := Unpack(t.Context(), input, t.TempDir(), 1000); !errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, ErrCorrupt) {
+		if err := Unpack(t.Context(), input, t.TempDir(), 1000, Whole); !errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, ErrCorrupt) {
 			t.Errorf("after %d bytes: got %v", cut, err)
 		}
 	}
@@ -102,7 +102,7 @@ func TestAFailingInputIsNotDamage(t *testing.T) {
 func TestPackRefusesAChangedFile(t *testing.T) {
 	dir, _ := sealedFolder(t, []byte("pages"))
 	must(t, os.WriteFile(filepath.Join(dir, "pages.img"), []byte("pagez"), 0o600))
-	if err := Pack(t.Context(), io.Discard, dir); !errors.Is(err, ErrCorrupt) {
+	if err := Pack(t.Context(), io.Discard, dir, Whole); !errors.Is(err, ErrCorrupt) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -115,7 +115,7 @@ func FuzzUnpack(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, archive []byte) {
 		dir := filepath.Join(t.TempDir(), "copy")
-		if err := Unpack(t.Context(), bytes.NewReader(archive), dir, 1000); err != nil {
+		if err := Unpack(t.Context(), bytes.NewReader(archive), dir, 1000, Whole); err != nil {
 			if _, left := os.Stat(dir); !errors.Is(err, ErrCorrupt) || !errors.Is(left, fs.ErrNotExist) {
 				t.Fatalf("got %v, and for the folder %v", err, left)
 			}
@@ -123,7 +123,7 @@ func FuzzUnpack(f *testing.F) {
 		}
 		m, digest, err := Read(dir)
 		must(t, err)
-		if _, err := Verify(t.Context(), dir, m.Identity, digest); err != nil || m.Size() > 1000 {
+		if _, err := Verify(t.Context(), dir, m.Identity, digest, Whole); err != nil || m.Size() > 1000 {
 			t.Fatalf("accepted %+v: %v", m, err)
 		}
 	})

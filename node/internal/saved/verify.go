@@ -9,9 +9,9 @@ import (
 	"slices"
 )
 
-// Verify checks that dir holds exactly the snapshot with this identity and manifest digest.
+// Verify checks that dir holds that part of the snapshot with this identity and manifest digest.
 // The error is fs.ErrNotExist only if dir is absent, and ErrCorrupt for any damage.
-func Verify(ctx context.Context, dir string, want Identity, digest string) (Manifest, error) {
+func Verify(ctx context.Context, dir string, want Identity, digest string, part Part) (Manifest, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return Manifest{}, err
@@ -35,7 +35,7 @@ func Verify(ctx context.Context, dir string, want Identity, digest string) (Mani
 			return Manifest{}, corrupt("%q is not in its manifest", entry.Name())
 		}
 	}
-	for _, file := range m.Files {
+	for _, file := range m.FilesOf(part) {
 		if err := file.copyFrom(ctx, io.Discard, dir); err != nil {
 			return Manifest{}, err
 		}

@@ -34,7 +34,7 @@ func sealedFolder(t testing.TB, pages []byte) (dir, digest string) {
 
 func TestASealedFolderVerifies(t *testing.T) {
 	dir, digest := sealedFolder(t, make([]byte, chunkBytes+1))
-	m, err := Verify(t.Context(), dir, owner, digest)
+	m, err := Verify(t.Context(), dir, owner, digest, Whole)
 	must(t, err)
 	// The sum is CRC-32C's standard check value.
 	if m.Format != 1 || m.Size() != chunkBytes+10 || m.Files[0] != (File{"checkpoint.img", 9, 0xe3069283}) {
@@ -50,7 +50,7 @@ func TestASealedFolderVerifies(t *testing.T) {
 	}
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := Verify(cancelled, dir, owner, digest); !errors.Is(err, context.Canceled) || errors.Is(err, ErrCorrupt) {
+	if _, err := Verify(cancelled, dir, owner, digest, Whole); !errors.Is(err, context.Canceled) || errors.Is(err, ErrCorrupt) {
 		t.Errorf("a cancelled check gave %v", err)
 	}
 }
@@ -70,14 +70,14 @@ func TestVerifyFindsDamage(t *testing.T) {
 		"checksum":            write("pages.img", "pagez"),
 		"not in its manifest": write("extra", ""),
 		"unreadable":          write("manifest.json", "{"),
-		"has format 2":        write("manifest.json", `{"format":2,"files":"other"}`),
+		"has format 3":        write("manifest.json", `{"format":3,"files":"other"}`),
 		"digest":              write("manifest.json", `{"format":1,"files":[{"name":"a"}]}`),
 	} {
 		t.Run(says, func(t *testing.T) {
 			dir, digest := sealedFolder(t, []byte("pages"))
 			t.Chdir(dir)
 			must(t, damage())
-			_, err := Verify(t.Context(), dir, owner, digest)
+			_, err := Verify(t.Context(), dir, owner, digest, Whole)
 			if !errors.Is(err, ErrCorrupt) || errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), says) {
 				t.Errorf("got %v", err)
 			}
@@ -88,7 +88,7 @@ func TestVerifyFindsDamage(t *testing.T) {
 func TestVerifyRefusesAnotherOwner(t *testing.T) {
 	dir, digest := sealedFolder(t, nil)
 	for _, other := range []Identity{{"other", "nap", "uid-1"}, {"team", "other", "uid-1"}, {"team", "nap", "other"}} {
-		if _, err := Verify(t.Context(), dir, other, digest); !errors.Is(err, ErrCorrupt) {
+		if _, err := Verify(t.Context(), dir, other, digest, Whole); !errors.Is(err, ErrCorrupt) {
 			t.Errorf("%+v: got %v", other, err)
 		}
 	}
@@ -96,7 +96,7 @@ func TestVerifyRefusesAnotherOwner(t *testing.T) {
 
 func TestNoCopy(t *testing.T) {
 	empty := t.TempDir()
-	if _, err := Verify(t.Context(), filepath.Join(empty, "absent"), owner, ""); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := Verify(t.Context(), filepath.Join(empty, "absent"), owner, "", Whole); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("Verify gave %v", err)
 	}
 	if _, _, err := Seal(empty, Manifest{Identity: owner}); err == nil {
@@ -128,7 +128,7 @@ func BenchmarkVerify256MiB(b *testing.B) {
 	dir, digest := sealedFolder(b, make([]byte, 256<<20))
 	b.SetBytes(256 << 20)
 	for b.Loop() {
-		_, err := Verify(b.Context(), dir, owner, digest)
+		_, err := Verify(b.Context(), dir, owner, digest, Whole)
 		must(b, err)
 	}
 }

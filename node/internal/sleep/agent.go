@@ -4,7 +4,10 @@
 package sleep
 
 import (
+	"context"
 	"errors"
+	"net"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,12 +15,16 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
+	ctrlcache "sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -28,65 +35,121 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/node/internal/advert"
 	"github.com/paddock-sandbox/paddock/node/internal/bucket"
+	"github.com/paddock-sandbox/paddock/node/internal/peer"
 	"github.com/paddock-sandbox/paddock/node/internal/runsc"
 	"github.com/paddock-sandbox/paddock/node/internal/saved"
 )
 
 // Agent does the node's part of sleep, snapshots and forks.
 type Agent struct {
-	Node     string
+	// Namespace is the release's.
+	Node, Namespace string
+	// Address is that of the agent's own pod.
+	Address  netip.Addr
 	StateDir string
-	Runtime  *runsc.Runtime
-	// Store is nil if snapshots stay on the node.
+	// Runtime is nil, and KubeletPods empty, unless the node saves memory.
+	Runtime     *runsc.Runtime
+	KubeletPods string
+	// Store is nil if snapshots stay on the nodes.
 	Store  *bucket.Bucket
 	Limits Limits
 
 	cached  client.Client
 	live    client.Reader
+	advert  *advert.Publisher
 	metrics metrics
 	work    work
 	untidy  chan struct{}
 	// prepared holds, by pod UID, the manifest of a snapshot that has been checked for that pod.
 	prepared sync.Map
-	// verified holds the same by snapshot UID, for a moment.
+	// verified holds the same by snapshot, for a moment.
 	verified *cache.Expiring
 }
 
-// Register adds the agent to a manager whose cache holds only this node's pods and snapshots.
+// Cache returns what the manager's cache must be limited to, beside this node's sandbox pods.
+func (a *Agent) Cache() map[client.Object]ctrlcache.ByObject {
+	return map[client.Object]ctrlcache.ByObject{
+		&v1alpha1.SandboxSnapshot{}: {Label: labels.SelectorFromSet(labels.Set{sleepwire.LabelNode: sleepwire.NodeLabel(a.Node)})},
+		&coordinationv1.Lease{}: {
+			Namespaces: map[string]ctrlcache.Config{a.Namespace: {}}, Field: fields.OneTermEqualSelector("metadata.name", sleepwire.AdvertName(a.Node)),
+		},
+	}
+}
+
+// Register adds the agent to a manager whose cache is limited as Cache says.
 func (a *Agent) Register(mgr manager.Manager, registry prometheus.Registerer) error {
 	a.cached, a.live, a.untidy = mgr.GetClient(), mgr.GetAPIReader(), make(chan struct{}, 1)
 	a.metrics, a.verified = newMetrics(registry, a), cache.NewExpiring()
+	a.advert = &advert.Publisher{Node: a.Node, Namespace: a.Namespace, Address: a.Address, StateDir: a.StateDir, Runtime: a.restoreRuntime}
 	for _, dir := range []string{sleepwire.PodsDir, sleepwire.SnapshotsDir} {
 		if err := os.MkdirAll(filepath.Join(a.StateDir, dir), 0o700); err != nil {
 			return err
 		}
 	}
 	tidyAfterDelete := builder.WithPredicates(predicate.Funcs{DeleteFunc: func(e event.DeleteEvent) bool {
-		a.work.cancel(string(e.Object.GetUID()))
-		a.work.cancel(uploadOf(string(e.Object.GetUID())))
-		a.prepared.Delete(e.Object.GetUID())
-		a.tidySoon()
+		a.forget(e.Object)
 		return false
 	}})
 	named := func(name string, workers int) *builder.Builder {
-		backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, 15*time.Second)
+		backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, 10*time.Second)
 		return builder.ControllerManagedBy(mgr).Named(name).WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: backoff})
 	}
-	// A user's snapshot can have the annotation, but never this origin.
 	urgent := builder.WithPredicates(predicate.NewPredicateFuncs(func(snapshot client.Object) bool {
-		return snapshot.GetAnnotations()[sleepwire.AnnotationUrgent] != "" && snapshot.(*v1alpha1.SandboxSnapshot).Status.Origin.Sleep
+		return isUrgent(snapshot.(*v1alpha1.SandboxSnapshot))
 	}))
 	errs := []error{
+		a.advert.Register(mgr),
 		named("save-urgent", 16).For(&v1alpha1.SandboxSnapshot{}, urgent).Complete(reconcile.Func(a.save)),
-		named("save", 4).For(&v1alpha1.SandboxSnapshot{}, tidyAfterDelete).Complete(reconcile.Func(a.save)),
-		named("restore", 16).For(&corev1.Pod{}, tidyAfterDelete).Complete(reconcile.Func(a.restore)),
+		named("save", 2*savesPerNamespace).For(&v1alpha1.SandboxSnapshot{}, tidyAfterDelete).Complete(reconcile.Func(a.save)),
+		named("keep", 4).For(&v1alpha1.SandboxSnapshot{}).Complete(reconcile.Func(a.keep)),
+		named("restore", 32).For(&corev1.Pod{}, tidyAfterDelete).Complete(reconcile.Func(a.restore)),
+		named("end", 32).For(&corev1.Pod{}).Complete(reconcile.Func(a.end)),
 		mgr.Add(manager.RunnableFunc(a.keepTidy)),
+		mgr.Add(manager.RunnableFunc(a.servePeers)),
 	}
 	if a.Store != nil {
-		errs = append(errs, named("upload", 1).For(&v1alpha1.SandboxSnapshot{}).Complete(reconcile.Func(a.upload)), mgr.Add(manager.RunnableFunc(a.keepStoreTidy)))
+		errs = append(errs, named("upload", 4).For(&v1alpha1.SandboxSnapshot{}).Complete(reconcile.Func(a.upload)), mgr.Add(manager.RunnableFunc(a.keepStoreSwept)))
 	}
 	return errors.Join(errs...)
+}
+
+// forget stops the work for a pod or a snapshot that is no longer this node's.
+func (a *Agent) forget(object client.Object) {
+	uid := string(object.GetUID())
+	for _, job := range []string{uid, uploadOf(uid), restoreOf(uid)} {
+		a.work.cancel(job)
+	}
+	a.prepared.Delete(object.GetUID())
+	if pod, ok := object.(*corev1.Pod); ok {
+		go a.endRemoved(pod)
+	}
+	a.tidySoon()
+}
+
+func (a *Agent) servePeers(ctx context.Context) error {
+	listener, err := net.Listen("tcp", netip.AddrPortFrom(a.Address, sleepwire.PeerPort).String())
+	if err != nil {
+		return err
+	}
+	return (&peer.Server{Credentials: a.advert.Credentials, Admit: a.admit}).Serve(ctx, listener)
+}
+
+// restoreRuntime is empty if the node cannot restore memory.
+func (a *Agent) restoreRuntime() v1alpha1.RestoreRuntime {
+	if a.Runtime != nil {
+		if program, err := a.Runtime.Digest(); err == nil {
+			return v1alpha1.RestoreRuntime{Runsc: program, CPU: runsc.CPU()}
+		}
+	}
+	return v1alpha1.RestoreRuntime{}
+}
+
+// isUrgent reports whether a snapshot's pod is going whatever happens. A user's snapshot can have the annotation,
+// but never this origin.
+func isUrgent(snapshot *v1alpha1.SandboxSnapshot) bool {
+	return snapshot.Annotations[sleepwire.AnnotationUrgent] != "" && snapshot.Status.Origin.Sleep
 }
 
 func identityOf(snapshot *v1alpha1.SandboxSnapshot) saved.Identity {

@@ -2,6 +2,7 @@ package sleep
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +16,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/internal/role"
 	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/node/internal/peer"
 )
 
 // authorize returns the snapshot that a pod may start from. The pod's annotation is only a wish:
@@ -35,17 +37,38 @@ func (a *Agent) authorize(ctx context.Context, pod *corev1.Pod) (*v1alpha1.Sandb
 	if err := a.live.Get(ctx, client.ObjectKeyFromObject(pod), &sandbox); client.IgnoreNotFound(err) != nil {
 		return nil, err
 	}
-	switch origin, usedBy := snapshot.Status.Origin, snapshot.Status.UsedBy; {
+	switch origin := snapshot.Status.Origin; {
 	case sandbox.UID != owner.UID:
 		return nil, refusal("The pod's Sandbox does not exist.")
 	case readiness(&snapshot) != metav1.ConditionTrue || snapshot.DeletionTimestamp != nil:
 		return nil, refusal("The snapshot is not Ready.")
 	case origin.Sleep && origin.SandboxUID != sandbox.UID:
 		return nil, refusal("The snapshot is another sleeping sandbox's.")
-	case origin.Sleep && usedBy != "" && usedBy != pod.UID:
-		return nil, refusal("Another pod has already woken from the snapshot.")
 	case !origin.Sleep && sandbox.Annotations[api.AnnotationSnapshot] != name:
 		return nil, refusal("The pod's Sandbox is no fork of the snapshot.")
 	}
 	return &snapshot, nil
+}
+
+// admit lets another node have a snapshot only while the cluster says that it needs it.
+func (a *Agent) admit(ctx context.Context, node string, wanted peer.Request) (dir, digest string, err error) {
+	snapshot := &v1alpha1.SandboxSnapshot{}
+	needed := false
+	if wanted.Pod == "" {
+		err = a.live.Get(ctx, client.ObjectKey{Namespace: wanted.Namespace, Name: wanted.Name}, snapshot)
+		needed = snapshot.Status.MoveTo == node
+	} else {
+		var pod corev1.Pod
+		err = a.live.Get(ctx, client.ObjectKey{Namespace: wanted.Namespace, Name: wanted.Pod}, &pod)
+		if needed = err == nil && pod.Spec.NodeName == node && awaitsRestore(&pod); needed {
+			snapshot, err = a.authorize(ctx, &pod)
+		}
+	}
+	if err != nil {
+		return "", "", err
+	}
+	if !needed || node == "" || identityOf(snapshot) != wanted.Identity {
+		return "", "", errors.New("the snapshot is not moving to that node, and no pod there waits for it")
+	}
+	return a.folder(string(snapshot.UID)), snapshot.Status.Digest, nil
 }

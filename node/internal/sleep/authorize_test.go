@@ -80,20 +80,20 @@ func TestWhichPodMayStartFromASnapshot(t *testing.T) {
 		edit    func(*wake)
 		refusal string
 	}{
-		"its own":             {func(*wake) {}, ""},
-		"a second try":        {func(w *wake) { w.snapshot.Status.UsedBy = "pod" }, ""},
-		"a fork":              {fork("saved", false), ""},
-		"a fork of another":   {fork("other", false), "no fork"},
-		"a fork of a sleeper": {fork("saved", true), "another sleeping sandbox's"},
-		"a second pod":        {func(w *wake) { w.snapshot.Status.UsedBy = "earlier" }, "already woken"},
-		"another namespace":   {func(w *wake) { w.pod.Namespace, w.sandbox.Namespace = "other", "other" }, "no SandboxSnapshot"},
-		"a path for a name":   {func(w *wake) { w.pod.Annotations[sleepwire.AnnotationRestore] = "../saved" }, "own pod"},
-		"no owner":            {func(w *wake) { w.pod.OwnerReferences = nil }, "own pod"},
-		"a borrowed owner":    {func(w *wake) { w.pod.Name = "other" }, "own pod"},
-		"a deleted owner":     {func(w *wake) { w.sandbox = agents.Sandbox{} }, "does not exist"},
-		"a replaced owner":    {func(w *wake) { w.pod.OwnerReferences[0].UID = "earlier" }, "does not exist"},
-		"still saving":        {func(w *wake) { w.snapshot.Status.Conditions[0].Status = metav1.ConditionUnknown }, "not Ready"},
-		"being deleted":       {func(w *wake) { w.snapshot.DeletionTimestamp = new(metav1.Now()) }, "not Ready"},
+		"its own":                     {func(*wake) {}, ""},
+		"a second try":                {func(w *wake) { w.snapshot.Status.UsedBy = "pod" }, ""},
+		"a fork":                      {fork("saved", false), ""},
+		"a fork of another":           {fork("other", false), "no fork"},
+		"a fork of a sleeper":         {fork("saved", true), "another sleeping sandbox's"},
+		"a second pod, for the files": {func(w *wake) { w.snapshot.Status.UsedBy = "earlier" }, ""},
+		"another namespace":           {func(w *wake) { w.pod.Namespace, w.sandbox.Namespace = "other", "other" }, "no SandboxSnapshot"},
+		"a path for a name":           {func(w *wake) { w.pod.Annotations[sleepwire.AnnotationRestore] = "../saved" }, "own pod"},
+		"no owner":                    {func(w *wake) { w.pod.OwnerReferences = nil }, "own pod"},
+		"a borrowed owner":            {func(w *wake) { w.pod.Name = "other" }, "own pod"},
+		"a deleted owner":             {func(w *wake) { w.sandbox = agents.Sandbox{} }, "does not exist"},
+		"a replaced owner":            {func(w *wake) { w.pod.OwnerReferences[0].UID = "earlier" }, "does not exist"},
+		"still saving":                {func(w *wake) { w.snapshot.Status.Conditions[0].Status = metav1.ConditionUnknown }, "not Ready"},
+		"being deleted":               {func(w *wake) { w.snapshot.DeletionTimestamp = new(metav1.Now()) }, "not Ready"},
 	} {
 		w := newWake()
 		c.edit(w)

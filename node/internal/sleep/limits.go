@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -23,10 +24,15 @@ type Limits struct {
 	MinFreePercent int
 }
 
+// lastResort returns the limits for a snapshot whose pod or node is going. To refuse it would lose the files.
+func (l Limits) lastResort() Limits {
+	return Limits{MaxBytes: l.MaxBytes, MinFreePercent: l.MinFreePercent / 2}
+}
+
 // check says which limit the files in dir are past, if any.
 func (l Limits) check(dir string) error {
 	if sizeOf(dir) > l.MaxBytes {
-		return fmt.Errorf("its memory and files are over the limit of %s (node.snapshots.maxSize)", resource.NewQuantity(l.MaxBytes, resource.BinarySI))
+		return fmt.Errorf("what it holds is over the limit of %s (node.snapshots.maxSize)", resource.NewQuantity(l.MaxBytes, resource.BinarySI))
 	}
 	return l.checkRoom(dir, 0)
 }
@@ -41,16 +47,16 @@ func (l Limits) checkRoom(dir string, bytes int64) error {
 }
 
 // checkShare keeps one tenant from taking the disk that all need to sleep.
-func (a *Agent) checkShare(ctx context.Context, namespace string) error {
+func (l Limits) checkShare(ctx context.Context, held client.Reader, namespace string) error {
 	var snapshots v1alpha1.SandboxSnapshotList
-	if err := a.cached.List(ctx, &snapshots, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
+	if err := held.List(ctx, &snapshots, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
 		return err
 	}
 	var used int64
 	for i := range snapshots.Items {
 		used += snapshots.Items[i].Status.SizeBytes
 	}
-	if limit := a.Limits.NamespaceBytes; limit > 0 && used >= limit {
+	if limit := l.NamespaceBytes; limit > 0 && used >= limit {
 		return fmt.Errorf("the namespace's snapshots already take the %s that it may have on one node (node.snapshots.maxPerNamespace); delete some",
 			resource.NewQuantity(limit, resource.BinarySI))
 	}
@@ -79,6 +85,27 @@ func (l Limits) enforce(dir string, write func() error) error {
 			}
 		}
 	}
+}
+
+// checkInterval is how many bytes of an archive are written between two looks at the limits.
+const checkInterval = 4 << 20
+
+// limitedWriter writes one of the files in dir, and fails soon after dir has passed a limit.
+type limitedWriter struct {
+	w         io.Writer
+	dir       string
+	limits    Limits
+	unchecked int
+}
+
+func (w *limitedWriter) Write(p []byte) (int, error) {
+	if w.unchecked += len(p); w.unchecked >= checkInterval {
+		w.unchecked = 0
+		if err := w.limits.check(w.dir); err != nil {
+			return 0, err
+		}
+	}
+	return w.w.Write(p)
 }
 
 func sizeOf(dir string) (bytes int64) {

@@ -83,9 +83,8 @@ func TestANamespaceUsesUpOnlyItsOwnShare(t *testing.T) {
 		snapshot.Namespace, snapshot.Status.SizeBytes = namespace, 50
 		snapshots = append(snapshots, snapshot)
 	}
-	agent := Agent{Limits: Limits{NamespaceBytes: 100}, cached: cluster{objects: snapshots}}
-	expect(t, "full", agent.checkShare(t.Context(), "full"), "maxPerNamespace")
-	expect(t, "half", agent.checkShare(t.Context(), "half"), "")
-	agent.Limits.NamespaceBytes = 0
-	expect(t, "no limit", agent.checkShare(t.Context(), "full"), "")
+	limits, held := Limits{NamespaceBytes: 100}, cluster{objects: snapshots}
+	expect(t, "full", limits.checkShare(t.Context(), held, "full"), "maxPerNamespace")
+	expect(t, "half", limits.checkShare(t.Context(), held, "half"), "")
+	expect(t, "an eviction", limits.lastResort().checkShare(t.Context(), held, "full"), "")
 }

@@ -15,7 +15,7 @@ type metrics struct{ seconds *prometheus.HistogramVec }
 func newMetrics(registry prometheus.Registerer, a *Agent) metrics {
 	m := metrics{prometheus.NewHistogramVec(prometheus.HistogramOpts{
 		Name:    "paddock_node_snapshot_seconds",
-		Help:    "Time taken to save, upload or download a snapshot, by result: ok or failed.",
+		Help:    "Time taken to save, upload, download or copy a snapshot, by result: ok or failed.",
 		Buckets: prometheus.ExponentialBuckets(0.125, 2, 12),
 	}, []string{"operation", "result"})}
 	registry.MustRegister(m.seconds, prometheus.NewGaugeFunc(prometheus.GaugeOpts{

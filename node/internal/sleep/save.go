@@ -5,14 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
+	"log/slog"
 	"os"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -23,55 +22,50 @@ import (
 	"github.com/paddock-sandbox/paddock/node/internal/saved"
 )
 
-// save answers one request. A sleeping sandbox is paused first and stays so, so it can do nothing that its snapshot lacks.
-// The answer is a conditional write: if the controller has given up meanwhile, it fails, and tidying resumes the sandbox.
+const (
+	// savesPerNamespace leaves other tenants half of the workers. Urgent saves have their own.
+	savesPerNamespace = 4
+	// saveTimeout is less than the controller's patience, so that the cause is told.
+	saveTimeout = 9 * time.Minute
+)
+
+// save answers one request. A sleeping sandbox is stopped first and stays so, so it can do nothing that its snapshot lacks.
+// The answer is a conditional write: if the controller has given up meanwhile, it fails, and tidying lets the sandbox go on.
 func (a *Agent) save(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	var snapshot v1alpha1.SandboxSnapshot
+	var cached, snapshot v1alpha1.SandboxSnapshot
+	if err := a.cached.Get(ctx, request.NamespacedName, &cached); err != nil || !a.isAskedFor(&cached) {
+		if readiness(&cached) == metav1.ConditionFalse {
+			a.tidySoon()
+		}
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	turn, end, ok := a.turnToSave(ctx, &cached)
+	if !ok {
+		return reconcile.Result{RequeueAfter: turnRetry}, nil
+	}
+	defer a.tidySoon()
+	defer end()
 	// The cache may not show an answer that has been given.
-	for _, reader := range []client.Reader{a.cached, a.live} {
-		snapshot = v1alpha1.SandboxSnapshot{}
-		if err := reader.Get(ctx, request.NamespacedName, &snapshot); err != nil {
-			return reconcile.Result{}, client.IgnoreNotFound(err)
-		}
-		if snapshot.Status.Origin.NodeName != a.Node || readiness(&snapshot) != metav1.ConditionUnknown {
-			if readiness(&snapshot) == metav1.ConditionFalse {
-				a.tidySoon()
-			}
-			return reconcile.Result{}, nil
-		}
+	if err := a.live.Get(ctx, request.NamespacedName, &snapshot); err != nil || snapshot.UID != cached.UID || !a.isAskedFor(&snapshot) {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	origin := snapshot.Status.Origin
 	var pod corev1.Pod
-	if err := a.live.Get(ctx, client.ObjectKey{Namespace: snapshot.Namespace, Name: origin.PodName}, &pod); client.IgnoreNotFound(err) != nil {
+	if err := a.live.Get(ctx, client.ObjectKey{Namespace: snapshot.Namespace, Name: snapshot.Status.Origin.PodName}, &pod); client.IgnoreNotFound(err) != nil {
 		return reconcile.Result{}, err
-	}
-	// Deletions do not cut this short: the sandbox would go on writing, with nobody to watch the limit.
-	for _, uid := range []string{string(origin.PodUID), string(snapshot.UID)} {
-		_, end, other := a.work.try(ctx, uid)
-		if other != nil {
-			return reconcile.Result{RequeueAfter: turnRetry}, nil
-		}
-		defer a.tidySoon()
-		defer end()
 	}
 
 	began := time.Now()
-	manifest, digest, err := a.capture(ctx, &snapshot, &pod)
-	if ctx.Err() != nil {
-		return reconcile.Result{}, nil // The next agent starts over.
+	manifest, digest, err := a.capture(turn, &snapshot, &pod)
+	if turn.Err() != nil {
+		return reconcile.Result{RequeueAfter: turnRetry}, nil // Either the next pass or the next agent starts over.
 	}
-	a.metrics.observe("save", began, err)
-	if err != nil {
-		if err := a.release(ctx, origin.PodUID, string(snapshot.UID)); err != nil {
-			return reconcile.Result{}, err
+	if a.metrics.observe("save", began, err); err == nil {
+		a.noteSaved(&snapshot, manifest, digest)
+	} else {
+		if err := a.release(ctx, &pod, string(snapshot.UID)); err != nil {
+			slog.Error("cannot let a sandbox go on; will try again", "pod", client.ObjectKeyFromObject(&pod), "error", err)
 		}
 		setCondition(&snapshot, api.ConditionReady, metav1.ConditionFalse, api.ReasonSaveFailed, fmt.Sprintf("Node %q could not save the sandbox: %v.", a.Node, err))
-	} else {
-		snapshot.Status.SizeBytes, snapshot.Status.Digest = manifest.Size(), digest
-		setCondition(&snapshot, api.ConditionReady, metav1.ConditionTrue, api.ReasonSaved, "The sandbox is saved.")
-		if a.Store != nil {
-			setCondition(&snapshot, v1alpha1.ConditionStored, metav1.ConditionFalse, v1alpha1.ReasonUploading, "")
-		}
 	}
 	if err = a.cached.Status().Update(ctx, &snapshot); apierrors.IsConflict(err) {
 		return reconcile.Result{RequeueAfter: time.Millisecond}, nil
@@ -79,63 +73,104 @@ func (a *Agent) save(ctx context.Context, request reconcile.Request) (reconcile.
 	return reconcile.Result{}, client.IgnoreNotFound(err)
 }
 
+func (a *Agent) isAskedFor(snapshot *v1alpha1.SandboxSnapshot) bool {
+	return snapshot.Status.Origin.NodeName == a.Node && readiness(snapshot) == metav1.ConditionUnknown
+}
+
+// turnToSave returns a context that ends if the pod or the snapshot is deleted.
+func (a *Agent) turnToSave(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot) (turn context.Context, end func(), ok bool) {
+	jobs := []string{string(snapshot.Status.Origin.PodUID), string(snapshot.UID)}
+	if isUrgent(snapshot) {
+		return a.work.tryAll(ctx, jobs...)
+	}
+	for place := 0; place < savesPerNamespace && !ok; place++ {
+		turn, end, ok = a.work.tryAll(ctx, jobs[0], jobs[1], fmt.Sprintf("save %d in %s", place, snapshot.Namespace))
+	}
+	return turn, end, ok
+}
+
+func (a *Agent) noteSaved(snapshot *v1alpha1.SandboxSnapshot, manifest saved.Manifest, digest string) {
+	status, message := &snapshot.Status, "The sandbox is saved."
+	status.SizeBytes, status.Digest = manifest.Size(), digest
+	status.Image, status.Runtime = manifest.ImageID, v1alpha1.RestoreRuntime{Runsc: manifest.Runsc, CPU: manifest.CPU}
+	if manifest.Processes {
+		message += sleepwire.ProcessesWereRunning
+	}
+	setCondition(snapshot, api.ConditionReady, metav1.ConditionTrue, api.ReasonSaved, message)
+	if a.Store != nil {
+		setCondition(snapshot, v1alpha1.ConditionStored, metav1.ConditionFalse, v1alpha1.ReasonUploading, "")
+	}
+}
+
+// draft is a snapshot that is being written.
+type draft struct {
+	dir      string
+	limits   Limits
+	pod      *corev1.Pod
+	hold     sleepwire.Hold
+	manifest saved.Manifest
+}
+
 // capture puts a snapshot's files in their folder, unless an earlier try has.
 func (a *Agent) capture(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, pod *corev1.Pod) (saved.Manifest, string, error) {
-	origin, folder := snapshot.Status.Origin, a.folder(string(snapshot.UID))
-	owner := role.Sandbox(pod)
-	if pod.UID != origin.PodUID || pod.Spec.NodeName != a.Node || owner == nil || owner.UID != origin.SandboxUID || len(pod.Status.ContainerStatuses) != 1 {
+	origin, id := snapshot.Status.Origin, identityOf(snapshot)
+	if owner := role.Sandbox(pod); pod.UID != origin.PodUID || pod.Spec.NodeName != a.Node || owner == nil || owner.UID != origin.SandboxUID {
 		return saved.Manifest{}, "", errors.New("its pod is gone")
 	}
-	files := sleepwire.PodIn(a.StateDir, string(pod.UID))
-	hold, _ := files.Hold.Read()
-	if manifest, digest, err := saved.Read(folder); err == nil && (!origin.Sleep || hold.UID == string(snapshot.UID)) {
+	if err := a.releaseStale(ctx, pod); err != nil {
+		return saved.Manifest{}, "", err
+	}
+	folder := a.folder(id.UID)
+	hold, held := holdOf(a.filesOf(pod))
+	if manifest, digest, err := saved.Read(folder); err == nil && (!origin.Sleep || hold.UID == id.UID) {
 		return manifest, digest, nil
 	}
-	sandbox, err := files.Sandbox.Read()
-	if errors.Is(err, fs.ErrNotExist) {
-		return saved.Manifest{}, "", errors.New("the pod was not started through paddock-wrapper. Set binary_name in the gVisor shim's config, or remove the node's label " + api.LabelMemorySleep)
+	if held && hold.UID != id.UID {
+		return saved.Manifest{}, "", errors.New("it is being stopped. Wake it, and create another snapshot")
 	}
-	program, digestErr := a.Runtime.Digest()
-	draft := folder + draftSuffix
-	defer os.RemoveAll(draft)
-	if err := errors.Join(err, digestErr, os.RemoveAll(folder), os.RemoveAll(draft), os.Mkdir(draft, 0o700)); err != nil {
+	d := &draft{
+		dir: folder + draftSuffix, limits: a.Limits, pod: pod,
+		hold:     sleepwire.Hold{Namespace: id.Namespace, Name: id.Name, UID: id.UID, Brief: !origin.Sleep},
+		manifest: saved.Manifest{Identity: id, ImageID: mainContainer(pod).ImageID},
+	}
+	if isUrgent(snapshot) {
+		d.limits = a.Limits.lastResort()
+	}
+	defer os.RemoveAll(d.dir)
+	if err := errors.Join(os.RemoveAll(folder), os.RemoveAll(d.dir), os.Mkdir(d.dir, 0o700)); err != nil {
 		return saved.Manifest{}, "", err
 	}
-	if err := cmp.Or(a.checkShare(ctx, snapshot.Namespace), a.Limits.check(draft)); err != nil {
+	if err := a.fill(ctx, d, origin.Contents); err != nil {
 		return saved.Manifest{}, "", err
 	}
-	if origin.Sleep {
-		if err := files.Hold.Write(sleepwire.Hold{Namespace: snapshot.Namespace, Name: snapshot.Name, UID: string(snapshot.UID)}); err != nil {
-			return saved.Manifest{}, "", err
-		}
-		if err := a.Runtime.SetPaused(ctx, sandbox.ID, true); err != nil {
-			return saved.Manifest{}, "", err
-		}
-	}
-	if err := a.Limits.enforce(draft, func() error { return a.Runtime.Checkpoint(ctx, sandbox.ID, draft) }); err != nil {
-		return saved.Manifest{}, "", err
-	}
-	manifest, digest, err := saved.Seal(draft, saved.Manifest{Identity: identityOf(snapshot), Runsc: program, ImageID: pod.Status.ContainerStatuses[0].ImageID})
+	manifest, digest, err := saved.Seal(d.dir, d.manifest)
 	if err == nil {
-		err = os.Rename(draft, folder)
+		err = os.Rename(d.dir, folder)
+	}
+	if err == nil {
+		err = saved.Sync(folder)
 	}
 	return manifest, digest, err
 }
 
-// release lets a pod run again if it is held for the given snapshot. The caller has the pod's turn.
-func (a *Agent) release(ctx context.Context, pod types.UID, snapshotUID string) error {
-	files := sleepwire.PodIn(a.StateDir, string(pod))
-	if hold, err := files.Hold.Read(); err != nil || hold.UID != snapshotUID {
-		return nil
-	}
-	// First, so that what was saved can never pass for the present.
-	if err := os.RemoveAll(a.folder(snapshotUID)); err != nil {
+// fill writes a draft's files. A sandbox that carries on does so before they are sealed.
+func (a *Agent) fill(ctx context.Context, d *draft, contents v1alpha1.SnapshotContents) error {
+	err := cmp.Or(d.limits.checkShare(ctx, a.cached, d.pod.Namespace), d.limits.check(d.dir))
+	if err != nil {
 		return err
 	}
-	if sandbox, err := files.Sandbox.Read(); err == nil && a.Runtime.Answers(sandbox.ID) {
-		if err := a.Runtime.SetPaused(ctx, sandbox.ID, false); err != nil {
-			return err
-		}
+	timed, cancel := context.WithTimeout(ctx, saveTimeout)
+	defer cancel()
+	if contents.HasMemory() {
+		err = a.saveMemory(timed, d, contents.HasFiles())
+	} else {
+		err = a.saveFiles(timed, d)
 	}
-	return files.Hold.Remove()
+	if err != nil && timed.Err() != nil {
+		return fmt.Errorf("it took over %.0f minutes", saveTimeout.Minutes())
+	}
+	if err = cmp.Or(err, d.limits.check(d.dir)); err != nil || !d.hold.Brief {
+		return err
+	}
+	return a.release(ctx, d.pod, d.hold.UID)
 }

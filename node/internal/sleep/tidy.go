@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,7 +12,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
@@ -23,8 +21,8 @@ import (
 
 const (
 	tidyInterval = 15 * time.Second
-	// storeTidyInterval is the mean time between one node's looks for objects that a lost node left in the store.
-	storeTidyInterval = time.Hour
+	// releaseRetry is the time between tries to let a sandbox go on. Its callers are waiting.
+	releaseRetry = time.Second
 )
 
 func (a *Agent) tidySoon() {
@@ -37,7 +35,12 @@ func (a *Agent) tidySoon() {
 // keepTidy undoes what nobody wants any more. There are no finalizers, so no deletion waits for a node.
 func (a *Agent) keepTidy(ctx context.Context) error {
 	for ctx.Err() == nil {
-		if err := errors.Join(a.tidyPods(ctx), a.tidySnapshots(ctx)); err != nil && ctx.Err() == nil {
+		var pods corev1.PodList
+		err := a.cached.List(ctx, &pods, client.UnsafeDisableDeepCopy)
+		if err == nil {
+			err = errors.Join(a.tidyPods(ctx, pods.Items), a.tidySnapshots(ctx))
+		}
+		if err != nil && ctx.Err() == nil {
 			slog.Error("cannot tidy up; will try again", "error", err)
 		}
 		time.Sleep(100 * time.Millisecond)
@@ -50,79 +53,131 @@ func (a *Agent) keepTidy(ctx context.Context) error {
 	return nil
 }
 
-// wanted reports whether a snapshot still exists and has not failed. Only a live read can say no.
-func (a *Agent) wanted(ctx context.Context, id saved.Identity) (bool, error) {
+// find returns a snapshot if it still exists and has not failed. Only a live read can say that it does not.
+func (a *Agent) find(ctx context.Context, id saved.Identity) (*v1alpha1.SandboxSnapshot, error) {
 	for _, reader := range []client.Reader{a.cached, a.live} {
 		var snapshot v1alpha1.SandboxSnapshot
-		err := reader.Get(ctx, client.ObjectKey{Namespace: id.Namespace, Name: id.Name}, &snapshot)
-		if client.IgnoreNotFound(err) != nil || (string(snapshot.UID) == id.UID && snapshot.DeletionTimestamp == nil && readiness(&snapshot) != metav1.ConditionFalse) {
-			return true, err
+		if err := reader.Get(ctx, client.ObjectKey{Namespace: id.Namespace, Name: id.Name}, &snapshot); client.IgnoreNotFound(err) != nil {
+			return nil, err
+		}
+		if string(snapshot.UID) == id.UID && snapshot.DeletionTimestamp == nil && readiness(&snapshot) != metav1.ConditionFalse {
+			return &snapshot, nil
 		}
 	}
-	return false, nil
+	return nil, nil
 }
 
-// each calls tidy for the entries of a folder that no job is busy with.
-func (a *Agent) each(ctx context.Context, dir string, tidy func(name string) error) error {
-	entries, err := os.ReadDir(filepath.Join(a.StateDir, dir))
+func (a *Agent) tidyPods(ctx context.Context, pods []corev1.Pod) error {
+	known := map[string]*corev1.Pod{}
+	for i := range pods {
+		known[string(pods[i].UID)] = &pods[i]
+	}
+	entries, err := os.ReadDir(filepath.Join(a.StateDir, sleepwire.PodsDir))
+	errs := []error{err}
+	for _, entry := range entries {
+		files, pod := sleepwire.PodIn(a.StateDir, entry.Name()), known[entry.Name()]
+		if pod == nil {
+			errs = append(errs, a.tidyUnknownPod(files))
+		} else if _, held := holdOf(files); held && !hasEnded(pod) {
+			// Apart, so that a guest which does not answer holds up no other.
+			go a.tidyHold(ctx, pod)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (a *Agent) tidyHold(ctx context.Context, pod *corev1.Pod) {
+	turn, end, other := a.work.try(ctx, string(pod.UID))
+	if other != nil {
+		return
+	}
+	defer end()
+	if err := a.releaseStale(turn, pod); err != nil && turn.Err() == nil {
+		slog.Error("cannot let a sandbox go on; will try again", "pod", client.ObjectKeyFromObject(pod), "error", err)
+		time.AfterFunc(releaseRetry, a.tidySoon)
+	}
+}
+
+func (a *Agent) tidyUnknownPod(files sleepwire.Pod) error {
+	// The wrapper makes the folder a moment before runsc knows the sandbox, and maybe before we know the pod.
+	if info, err := os.Stat(files.Dir); err != nil || time.Since(info.ModTime()) < 10*time.Second {
+		return nil
+	}
+	if sandbox, _ := files.Sandbox.Read(); a.Runtime == nil || !a.Runtime.Has(sandbox.ID) {
+		return os.RemoveAll(files.Dir)
+	}
+	if files.Hold.Exists() && !files.Dismissed.Exists() {
+		return files.Dismissed.Write(true) // The pod was deleted by force while no agent ran.
+	}
+	return nil
+}
+
+func (a *Agent) tidySnapshots(ctx context.Context) error {
+	entries, err := os.ReadDir(filepath.Join(a.StateDir, sleepwire.SnapshotsDir))
 	errs := []error{err}
 	for _, entry := range entries {
 		if _, end, other := a.work.try(ctx, strings.TrimSuffix(entry.Name(), draftSuffix)); other == nil {
-			errs = append(errs, tidy(entry.Name()))
+			errs = append(errs, a.tidySnapshot(ctx, entry.Name()))
 			end()
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func (a *Agent) tidyPods(ctx context.Context) error {
-	var pods corev1.PodList
-	if err := a.cached.List(ctx, &pods, client.UnsafeDisableDeepCopy); err != nil {
+func (a *Agent) tidySnapshot(ctx context.Context, name string) error {
+	folder := a.folder(name)
+	manifest, _, err := saved.Read(folder)
+	switch {
+	case strings.HasSuffix(name, draftSuffix):
+		return os.RemoveAll(folder)
+	case unusable(err) && !a.hasUID(ctx, name):
+		// A folder whose manifest cannot be read is no use to anyone, unless a later release wrote it.
+		return os.RemoveAll(folder)
+	case unusable(err):
+		return nil
+	case err != nil:
 		return err
 	}
-	known := map[string]bool{}
-	for i := range pods.Items {
-		known[string(pods.Items[i].UID)] = true
+	snapshot, err := a.find(ctx, manifest.Identity)
+	if err != nil {
+		return err
 	}
-	return a.each(ctx, sleepwire.PodsDir, func(uid string) error {
-		files := sleepwire.PodIn(a.StateDir, uid)
-		sandbox, _ := files.Sandbox.Read()
-		// The wrapper makes the folder a moment before runsc knows the sandbox, and maybe before we know the pod.
-		if info, err := os.Stat(files.Dir); err == nil && !known[uid] && !a.Runtime.Has(sandbox.ID) && time.Since(info.ModTime()) > 10*time.Second {
-			return os.RemoveAll(files.Dir)
-		}
-		hold, err := files.Hold.Read()
-		if err != nil || !known[uid] {
-			return nil
-		}
-		if wanted, err := a.wanted(ctx, saved.Identity(hold)); wanted {
-			return err
-		}
-		return a.release(ctx, types.UID(uid), hold.UID)
-	})
+	if snapshot != nil {
+		return a.dropIfSpare(ctx, snapshot)
+	}
+	if err := os.RemoveAll(folder); err != nil || a.Store == nil {
+		return err
+	}
+	// Apart, so that a store that is down does not keep a sandbox paused.
+	go a.deleteFromStore(ctx, manifest.Identity)
+	return nil
 }
 
-func (a *Agent) tidySnapshots(ctx context.Context) error {
-	return a.each(ctx, sleepwire.SnapshotsDir, func(name string) error {
-		folder := a.folder(name)
-		manifest, _, err := saved.Read(folder)
-		// A folder whose manifest cannot be read is no use to anyone, unless a later release wrote it.
-		if strings.HasSuffix(name, draftSuffix) || err != nil {
-			if !strings.HasSuffix(name, draftSuffix) && a.hasUID(ctx, name) {
-				return nil
-			}
-			return os.RemoveAll(folder)
-		}
-		if wanted, err := a.wanted(ctx, manifest.Identity); wanted {
-			return err
-		}
-		if err := os.RemoveAll(folder); err != nil || a.Store == nil {
-			return err
-		}
-		// Apart, so that a store that is down does not keep a sandbox paused.
-		go a.deleteFromStore(ctx, manifest.Identity)
+// dropIfSpare removes this node's copy of another node's snapshot, unless a pod here was made from it.
+func (a *Agent) dropIfSpare(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot) error {
+	isOurs := func(s *v1alpha1.SandboxSnapshot) bool {
+		return s.Status.Holder() == a.Node || s.Status.MoveTo == a.Node
+	}
+	usesIt := func(pod corev1.Pod) bool {
+		// A pod that was saved into a sleep snapshot may have woken from an earlier one with the same name.
+		return pod.Namespace == snapshot.Namespace && pod.Annotations[sleepwire.AnnotationRestore] == snapshot.Name && pod.UID != snapshot.Status.Origin.PodUID
+	}
+	if isOurs(snapshot) {
 		return nil
-	})
+	}
+	var pods corev1.PodList
+	if err := a.cached.List(ctx, &pods, client.UnsafeDisableDeepCopy); err != nil || slices.ContainsFunc(pods.Items, usesIt) {
+		return err
+	}
+	// The cache may not show that this node has just taken it over.
+	var live v1alpha1.SandboxSnapshot
+	if err := a.live.Get(ctx, client.ObjectKeyFromObject(snapshot), &live); err != nil || isOurs(&live) {
+		return client.IgnoreNotFound(err)
+	}
+	for _, part := range []saved.Part{saved.Whole, saved.Archives} {
+		a.verified.Delete(verifiedKey{string(snapshot.UID), part})
+	}
+	return os.RemoveAll(a.folder(string(snapshot.UID)))
 }
 
 // hasUID reports whether one of this node's snapshots has a UID.
@@ -130,54 +185,4 @@ func (a *Agent) hasUID(ctx context.Context, uid string) bool {
 	var snapshots v1alpha1.SandboxSnapshotList
 	return a.cached.List(ctx, &snapshots, client.UnsafeDisableDeepCopy) != nil ||
 		slices.ContainsFunc(snapshots.Items, func(s v1alpha1.SandboxSnapshot) bool { return string(s.UID) == uid })
-}
-
-// deleteFromStore leaves a failure to keepStoreTidy.
-func (a *Agent) deleteFromStore(ctx context.Context, id saved.Identity) {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	_, end, err := a.work.begin(ctx, uploadOf(id.UID))
-	if err == nil {
-		defer end()
-		err = a.Store.Delete(ctx, id)
-	}
-	if err != nil {
-		slog.Error("cannot delete a snapshot from the store; it will be swept up later", "snapshot", id.UID, "error", err)
-	}
-}
-
-func (a *Agent) keepStoreTidy(ctx context.Context) error {
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(rand.N(2 * storeTidyInterval)):
-		}
-		if err := a.tidyStore(ctx); err != nil && ctx.Err() == nil {
-			slog.Error("cannot tidy the store; will try again", "error", err)
-		}
-	}
-}
-
-// tidyStore lists the store first: an object is never older than its SandboxSnapshot.
-func (a *Agent) tidyStore(ctx context.Context) error {
-	objects, err := a.Store.List(ctx)
-	if err != nil || len(objects) == 0 {
-		return err
-	}
-	snapshots := &metav1.PartialObjectMetadataList{}
-	snapshots.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("SandboxSnapshotList"))
-	if err := a.live.List(ctx, snapshots); err != nil {
-		return err
-	}
-	exists := map[string]bool{}
-	for i := range snapshots.Items {
-		exists[string(snapshots.Items[i].UID)] = true
-	}
-	for _, object := range objects {
-		if !exists[object.UID] {
-			a.deleteFromStore(ctx, saved.Identity{Namespace: object.Namespace, UID: object.UID})
-		}
-	}
-	return nil
 }

@@ -60,6 +60,23 @@ func (w *work) try(ctx context.Context, uid string) (_ context.Context, end func
 	}, nil
 }
 
+// tryAll takes several turns, or none.
+func (w *work) tryAll(ctx context.Context, uids ...string) (_ context.Context, end func(), ok bool) {
+	if len(uids) == 0 {
+		return ctx, func() {}, true
+	}
+	ctx, endFirst, other := w.try(ctx, uids[0])
+	if other != nil {
+		return nil, nil, false
+	}
+	ctx, endRest, ok := w.tryAll(ctx, uids[1:]...)
+	if !ok {
+		endFirst()
+		return nil, nil, false
+	}
+	return ctx, func() { endRest(); endFirst() }, true
+}
+
 func (w *work) cancel(uid string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -3,7 +3,12 @@
 {{ if or .Values.detection.gvisor .Values.detection.falcoHTTP .Values.detection.falcoSocket }}true{{ end }}
 {{- end }}
 
+{{/* Not empty if the agent saves sandboxes. */}}
+{{- define "paddock.node.saves" -}}
+{{ if or .Values.global.sleep.files .Values.global.sleep.memory }}true{{ end }}
+{{- end }}
+
 {{/* Not empty if the agent needs credentials. */}}
 {{- define "paddock.node.watchesCluster" -}}
-{{ if or .Values.global.sleep.memory (include "paddock.node.detects" .) }}true{{ end }}
+{{ if or (include "paddock.node.saves" .) (include "paddock.node.detects" .) }}true{{ end }}
 {{- end }}

@@ -1,8 +1,9 @@
 {{- $seccomp := .Values.global.seccomp.enabled }}
-{{- $sleep := .Values.global.sleep.memory }}
+{{- $saves := include "paddock.node.saves" . }}
+{{- $memory := .Values.global.sleep.memory }}
 {{- $store := .Values.snapshots.store }}
 {{- $detection := .Values.detection }}
-{{- $runsc := or $sleep $detection.gvisor }}
+{{- $runsc := or $memory $detection.gvisor }}
 {{- $inCluster := include "paddock.node.watchesCluster" . }}
 {{- $rules := and $detection.gvisor $detection.rules }}
 {{- $profiles := (.Files.Glob "files/seccomp/*.json").AsConfig }}
@@ -66,7 +67,7 @@ spec:
         runAsGroup: 0
         seccompProfile: {type: RuntimeDefault}
       {{- include "paddock.placement" . | nindent 6 }}
-      {{- if $sleep }}
+      {{- if $memory }}
       initContainers:
         - name: wrapper
           image: {{ include "paddock.image" (list . "wrapper") | quote }}
@@ -84,8 +85,14 @@ spec:
             - {name: state, mountPath: /host/state}
       {{- end }}
       containers:
-        - {{ include "paddock.container" . | nindent 10 | trim }}
+        {{- $container := include "paddock.container" . }}
+        {{- if $memory }}
+        {{- /* The files in a sandbox's emptyDirs belong to its own users. */}}
+        {{- $container = replace "{drop: [ALL]}" "{drop: [ALL], add: [DAC_OVERRIDE]}" $container }}
+        {{- end }}
+        - {{ $container | nindent 10 | trim }}
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+            - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
           args:
             - --node=$(NODE_NAME)
             - --seccomp={{ $seccomp }}
@@ -105,8 +112,11 @@ spec:
             {{- with $detection.falcoSocket }}
             - {{ base . | printf "--falco-socket=/host/falco/%s" | quote }}
             {{- end }}
-            {{- if $sleep }}
-            - --memory-sleep
+            {{- if $saves }}
+            - --file-sleep={{ .Values.global.sleep.files }}
+            - --memory-sleep={{ $memory }}
+            - --namespace={{ .Release.Namespace }}
+            - --address=$(POD_IP)
             - --snapshot-max-size={{ .Values.snapshots.maxSize }}
             - --snapshot-max-per-namespace={{ .Values.snapshots.maxPerNamespace }}
             - --snapshot-min-free-percent={{ int .Values.snapshots.minFreePercent }}
@@ -124,8 +134,12 @@ spec:
             - {name: profiles, mountPath: /etc/paddock/seccomp, readOnly: true}
             - {name: host-seccomp, mountPath: /host/seccomp}
             {{- end }}
-            {{- if $sleep }}
+            {{- if $saves }}
             - {name: state, mountPath: /host/state}
+            {{- end }}
+            {{- if $memory }}
+            # An emptyDir in memory is a mount of its own, which comes later.
+            - {name: pods, mountPath: /host/pods, readOnly: true, mountPropagation: HostToContainer}
             {{- end }}
             {{- if $rules }}
             - {name: rules, mountPath: /etc/paddock/rules, readOnly: true}
@@ -152,8 +166,11 @@ spec:
             path: {{ printf "%s/seccomp/paddock" .Values.kubeletRoot | clean | quote }}
             type: DirectoryOrCreate
         {{- end }}
-        {{- if $sleep }}
+        {{- if $saves }}
         - {name: state, hostPath: {path: {{ clean .Values.stateDir | quote }}, type: DirectoryOrCreate}}
+        {{- end }}
+        {{- if $memory }}
+        - {name: pods, hostPath: {path: {{ printf "%s/pods" .Values.kubeletRoot | clean | quote }}, type: Directory}}
         {{- end }}
         {{- if $rules }}
         - {name: rules, configMap: {name: paddock-node-rules}}

@@ -1,0 +1,38 @@
+// Package stall ends connections on which nothing moves, without limiting how long a large transfer may take.
+package stall
+
+import (
+	"context"
+	"net"
+	"time"
+)
+
+// dialTimeout allows for two lost packets.
+const dialTimeout = 4 * time.Second
+
+// Dialer returns a dial function whose connections fail once neither end has sent anything for that long.
+func Dialer(patience time.Duration) func(ctx context.Context, network, address string) (net.Conn, error) {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return watched{conn, patience}, nil
+	}
+}
+
+// watched moves both deadlines at each call, since a client waits for the answer while it is still sending.
+type watched struct {
+	net.Conn
+	patience time.Duration
+}
+
+func (w watched) Read(p []byte) (int, error) {
+	_ = w.SetDeadline(time.Now().Add(w.patience)) // The read reports a closed connection.
+	return w.Conn.Read(p)
+}
+
+func (w watched) Write(p []byte) (int, error) {
+	_ = w.SetDeadline(time.Now().Add(w.patience))
+	return w.Conn.Write(p)
+}

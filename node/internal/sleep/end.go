@@ -1,0 +1,89 @@
+package sleep
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+)
+
+// endInterval is the time between looks at a pod that is being deleted. Its Sandbox may go without touching it.
+const endInterval = time.Second
+
+// end stops a pod that is being deleted and has nothing left to save. Such a pod ignores the kubelet's signal, and its
+// grace period is long. The kubelet takes no notice when that is shortened later.
+func (a *Agent) end(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	var pod corev1.Pod
+	if err := a.cached.Get(ctx, request.NamespacedName, &pod); err != nil || pod.DeletionTimestamp == nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	a.work.cancel(restoreOf(string(pod.UID)))
+	if hasEnded(&pod) || (len(keptFolders(&pod)) == 0 && pod.Annotations[sleepwire.AnnotationHint] == "") {
+		return reconcile.Result{}, nil
+	}
+	if unwanted, err := a.isUnwanted(ctx, &pod); err != nil {
+		return reconcile.Result{}, err
+	} else if unwanted {
+		// A guest that is still starting, or has just exited, does not answer.
+		if err := a.stop(ctx, &pod); err != nil {
+			slog.Debug("cannot stop a pod yet", "pod", request.NamespacedName, "error", err)
+		}
+	}
+	return reconcile.Result{RequeueAfter: endInterval}, nil
+}
+
+// hasEnded goes by the phase, because a container that was last seen ended may have been started again since.
+func hasEnded(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+// isUnwanted reports whether nobody is going to ask for a terminating pod to be saved.
+func (a *Agent) isUnwanted(ctx context.Context, pod *corev1.Pod) (bool, error) {
+	owner := role.Sandbox(pod)
+	if _, dismissed := pod.Annotations[sleepwire.AnnotationDismissed]; dismissed || owner == nil {
+		return true, nil
+	}
+	sandbox := &metav1.PartialObjectMetadata{}
+	sandbox.SetGroupVersionKind(agents.GroupVersion.WithKind("Sandbox"))
+	if err := a.live.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: owner.Name}, sandbox); client.IgnoreNotFound(err) != nil {
+		return false, err
+	}
+	if sandbox.UID != owner.UID || sandbox.DeletionTimestamp != nil {
+		return true, nil
+	}
+	// Kubernetes deletes a namespace's pods first, and waits for them.
+	var namespace corev1.Namespace
+	err := a.live.Get(ctx, client.ObjectKey{Name: pod.Namespace}, &namespace)
+	return apierrors.IsNotFound(err) || namespace.DeletionTimestamp != nil, client.IgnoreNotFound(err)
+}
+
+// stop can be repeated. It does not wait for the pod's turn, since a save that it breaks is of no use any more.
+func (a *Agent) stop(ctx context.Context, pod *corev1.Pod) error {
+	if files := a.filesOf(pod); files.Hold.Exists() {
+		return files.Dismissed.Write(true)
+	}
+	if len(keptFolders(pod)) == 0 {
+		return nil
+	}
+	return a.tell(ctx, pod, guestwire.StopPath)
+}
+
+// endRemoved stops a pod that was deleted by force. It would run on unseen, for all of its grace period.
+func (a *Agent) endRemoved(pod *corev1.Pod) {
+	if hasEnded(pod) || pod.Status.PodIP == "" {
+		return
+	}
+	if err := a.stop(context.Background(), pod); err != nil {
+		slog.Debug("cannot stop a deleted pod", "pod", client.ObjectKeyFromObject(pod), "error", err)
+	}
+}

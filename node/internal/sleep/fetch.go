@@ -1,0 +1,142 @@
+package sleep
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/node/internal/peer"
+	"github.com/paddock-sandbox/paddock/node/internal/saved"
+)
+
+// fetch returns the manifest of a sound copy on this node, for a pod or, with no pod's name, for a move.
+// If only the memory is beyond repair, it gets the archives and returns filesOnly.
+func (a *Agent) fetch(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, part saved.Part, pod string) (saved.Manifest, error) {
+	wanted := peer.Request{Identity: identityOf(snapshot), Part: part, Pod: pod}
+	ctx, end, other := a.work.try(ctx, wanted.UID)
+	if other != nil {
+		return saved.Manifest{}, errBusy
+	}
+	defer end()
+	// Forks that start together share one reading.
+	if recent, ok := a.verified.Get(verifiedKey{wanted.UID, part}); ok {
+		return recent.(saved.Manifest), nil
+	}
+	manifest, err := a.findCopy(ctx, snapshot, wanted)
+	if err == nil && !snapshot.Status.Origin.Sleep {
+		a.verified.Set(verifiedKey{wanted.UID, part}, manifest, 5*time.Second)
+	}
+	if !unusable(err) {
+		return manifest, err
+	}
+	// A holder drops its copy once another node has taken over.
+	var now v1alpha1.SandboxSnapshot
+	if err := a.live.Get(ctx, client.ObjectKeyFromObject(snapshot), &now); client.IgnoreNotFound(err) != nil {
+		return manifest, err
+	} else if err == nil && now.ResourceVersion != snapshot.ResourceVersion {
+		return manifest, errBusy
+	}
+	if part == saved.Whole && snapshot.Status.Origin.Contents == v1alpha1.ContentsMemoryAndFiles {
+		damage := describeDamage(err)
+		wanted.Part = saved.Archives
+		if manifest, err = a.findCopy(ctx, snapshot, wanted); err == nil {
+			return manifest, filesOnly(damage)
+		} else if !unusable(err) {
+			return manifest, err
+		}
+	}
+	return manifest, refusal(describeDamage(err))
+}
+
+type verifiedKey struct {
+	uid  string
+	part saved.Part
+}
+
+func unusable(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, saved.ErrCorrupt)
+}
+
+func describeDamage(err error) string {
+	if errors.Is(err, fs.ErrNotExist) {
+		return "The snapshot's files are gone."
+	}
+	return fmt.Sprintf("The snapshot is corrupt: %s.", strings.Replace(err.Error(), saved.ErrCorrupt.Error()+": ", "", 1))
+}
+
+// findCopy tries this node's disk, the holder and the store. Its error is unusable only if every place has said so.
+func (a *Agent) findCopy(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, wanted peer.Request) (saved.Manifest, error) {
+	status, maxBytes := &snapshot.Status, snapshot.Status.SizeBytes+1<<20
+	manifest, err := saved.Verify(ctx, a.folder(wanted.UID), wanted.Identity, status.Digest, wanted.Part)
+	failures := []error{err}
+	if err != nil && status.Holder() != a.Node {
+		manifest, err = a.copyIn(ctx, "copy", snapshot, wanted, func(dir string) error {
+			return a.getFromNode(ctx, status.Holder(), wanted, dir, maxBytes)
+		})
+		failures = append(failures, err)
+	}
+	if err != nil && a.Store != nil {
+		manifest, err = a.copyIn(ctx, "download", snapshot, wanted, func(dir string) error { return a.Store.Get(ctx, wanted.Identity, dir, maxBytes) })
+		failures = append(failures, err)
+	} else if err != nil && meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionStored) {
+		failures = append(failures, errors.New("it is in a store that the release no longer has; set node.snapshots.store again"))
+	}
+	if err == nil {
+		return manifest, nil
+	}
+	var passing []string
+	var damage error
+	for _, failure := range failures {
+		if !unusable(failure) {
+			passing = append(passing, failure.Error())
+		} else if errors.Is(failure, saved.ErrCorrupt) {
+			damage = cmp.Or(damage, failure)
+		}
+	}
+	if len(passing) > 0 {
+		return manifest, errors.New(strings.Join(passing, "; "))
+	}
+	return manifest, cmp.Or(damage, fs.ErrNotExist)
+}
+
+func (a *Agent) getFromNode(ctx context.Context, node string, wanted peer.Request, dir string, maxBytes int64) (err error) {
+	holder := peer.Holder{Node: node}
+	if holder.Credentials, err = a.advert.Credentials(); err != nil {
+		return err
+	}
+	if holder.Address, err = a.advert.AddressOf(ctx, node); err == nil {
+		err = holder.Get(ctx, wanted, dir, maxBytes)
+	}
+	if err != nil {
+		return fmt.Errorf("on node %q: %w", node, err)
+	}
+	return nil
+}
+
+// copyIn replaces this node's copy with the one that get makes, if that is sound.
+func (a *Agent) copyIn(ctx context.Context, operation string, snapshot *v1alpha1.SandboxSnapshot, wanted peer.Request, get func(dir string) error) (manifest saved.Manifest, err error) {
+	began, folder := time.Now(), a.folder(wanted.UID)
+	draft := folder + draftSuffix
+	defer os.RemoveAll(draft)
+	defer func() { a.metrics.observe(operation, began, err) }()
+	if err := errors.Join(os.RemoveAll(draft), a.Limits.lastResort().checkRoom(filepath.Dir(draft), snapshot.Status.SizeBytes)); err != nil {
+		return manifest, err
+	}
+	if err := get(draft); err != nil {
+		return manifest, err
+	}
+	if manifest, err = saved.Verify(ctx, draft, wanted.Identity, snapshot.Status.Digest, wanted.Part); err != nil {
+		return manifest, err
+	}
+	return manifest, errors.Join(os.RemoveAll(folder), os.Rename(draft, folder))
+}

@@ -1,0 +1,90 @@
+package sleep
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/node/internal/saved"
+)
+
+// callTimeout limits the calls to a guest that carry no folder.
+const callTimeout = 10 * time.Second
+
+// holdOf returns the snapshot that a pod is paused or frozen for.
+func holdOf(files sleepwire.Pod) (sleepwire.Hold, bool) {
+	hold, err := files.Hold.Read()
+	if err != nil {
+		hold, err = files.Frozen.Read()
+	}
+	return hold, err == nil
+}
+
+// releaseStale lets a pod go on if no snapshot needs it stopped. The caller has the pod's turn, so no save is under way.
+func (a *Agent) releaseStale(ctx context.Context, pod *corev1.Pod) error {
+	hold, held := holdOf(a.filesOf(pod))
+	if !held {
+		return nil
+	}
+	if !hold.Brief {
+		if snapshot, err := a.find(ctx, saved.Identity{Namespace: hold.Namespace, Name: hold.Name, UID: hold.UID}); snapshot != nil || err != nil {
+			return err
+		}
+	}
+	return a.release(ctx, pod, hold.UID)
+}
+
+// release lets a pod run again if it is held for the given snapshot. The caller has the pod's turn.
+func (a *Agent) release(ctx context.Context, pod *corev1.Pod, snapshotUID string) error {
+	files := a.filesOf(pod)
+	hold, held := holdOf(files)
+	if !held || hold.UID != snapshotUID || files.Dismissed.Exists() {
+		return nil
+	}
+	// First, so that what was saved can never pass for the present.
+	if !hold.Brief {
+		if err := os.RemoveAll(a.folder(snapshotUID)); err != nil {
+			return err
+		}
+	}
+	if err := a.resume(ctx, files); err != nil || !files.Frozen.Exists() {
+		return err
+	}
+	if err := a.tell(ctx, pod, guestwire.ThawPath); err != nil {
+		return fmt.Errorf("thaw the guest: %w", err)
+	}
+	return files.Frozen.Remove()
+}
+
+// resume undoes a pause.
+func (a *Agent) resume(ctx context.Context, files sleepwire.Pod) error {
+	if !files.Hold.Exists() {
+		return nil
+	}
+	if a.Runtime == nil {
+		return errors.New("the sandbox was paused before memory sleep was turned off; turn it on again")
+	}
+	if sandbox, err := files.Sandbox.Read(); err == nil && a.Runtime.Answers(sandbox.ID) {
+		if err := a.Runtime.SetPaused(ctx, sandbox.ID, false); err != nil {
+			return err
+		}
+	}
+	return files.Hold.Remove()
+}
+
+// tell makes one of the guest's calls that answer at once.
+func (a *Agent) tell(ctx context.Context, pod *corev1.Pod, path string) error {
+	guest, err := a.guestOf(pod)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return guest.Post(ctx, path)
+}

@@ -1,0 +1,114 @@
+package sleep
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/node/internal/saved"
+)
+
+// restoreMemory gives a pod its ticket if it may have one, and reports what the wrapper then makes of it.
+// It returns when to look again, if ever.
+func (a *Agent) restoreMemory(ctx context.Context, pod *corev1.Pod) (time.Duration, error) {
+	files := a.filesOf(pod)
+	switch outcome, err := files.Outcome.Read(); {
+	case err == nil && outcome.Restored:
+		return 0, a.answer(ctx, pod, corev1.ConditionTrue, api.ReasonRestored, "")
+	case err == nil && outcome.Error != "":
+		return 0, filesOnly("The restore failed: " + outcome.Error + ".")
+	case err == nil, pod.DeletionTimestamp != nil && !files.Ticket.Exists():
+		return 0, a.giveBack(ctx, pod)
+	case pod.DeletionTimestamp != nil:
+		return 10 * time.Millisecond, nil // The wrapper is about to decide, and the pod goes soon after.
+	case files.Ticket.Exists():
+		wait := min(5*time.Millisecond+time.Since(pod.CreationTimestamp.Time)/200, time.Second)
+		if complaint, err := files.Unfenced.Read(); err == nil {
+			return wait, a.answer(ctx, pod, corev1.ConditionUnknown, api.ReasonFenceCheckFailed, "The sandbox is not restored until the fence holds: "+complaint+".")
+		}
+		return wait, nil
+	}
+	if err := a.issueTicket(ctx, pod); err != nil || !files.Ticket.Exists() {
+		return 0, err
+	}
+	return time.Millisecond, nil
+}
+
+func (a *Agent) issueTicket(ctx context.Context, pod *corev1.Pod) error {
+	snapshot, manifest, err := a.prepare(ctx, pod, saved.Whole)
+	if snapshot == nil {
+		return err
+	}
+	ticket := sleepwire.Ticket{Snapshot: manifest.UID, Egress: pod.Annotations[sleepwire.AnnotationFenceCheck]}
+	if _, err := netip.ParseAddr(ticket.Egress); ticket.Egress != "" && err != nil {
+		return errors.New("the pod's address of egress is not valid")
+	}
+	if err := a.checkFit(pod, snapshot, manifest); err != nil {
+		return err
+	}
+	// Conditional, so a sleeping sandbox's processes wake in one pod only, and never again from the same snapshot.
+	if status := &snapshot.Status; status.Origin.Sleep && status.UsedBy == "" {
+		status.UsedBy, status.UsedOn = pod.UID, a.Node
+		if err := a.cached.Status().Update(ctx, snapshot); err != nil {
+			return err
+		}
+		a.work.cancel(uploadOf(manifest.UID))
+	}
+	return a.filesOf(pod).Ticket.Write(ticket)
+}
+
+// checkFit says why a pod cannot take over a snapshot's memory. Memory that is still sound is given up only if the
+// files can be had without it.
+func (a *Agent) checkFit(pod *corev1.Pod, snapshot *v1alpha1.SandboxSnapshot, manifest saved.Manifest) error {
+	var why string
+	switch status := snapshot.Status; {
+	case status.Origin.Sleep && status.UsedBy != "" && status.UsedBy != pod.UID:
+		return filesOnly("Another pod has already woken from the snapshot.")
+	case !status.Origin.Contents.HasMemory():
+		return filesOnly("The snapshot has no memory.")
+	case a.Runtime == nil || !a.filesOf(pod).Sandbox.Exists():
+		why = fmt.Sprintf("Node %q does not start pods through paddock-wrapper", a.Node)
+	case !runsImage(pod, manifest.ImageID):
+		why = "The image has changed since the sandbox was saved"
+	default:
+		program, err := a.Runtime.Digest()
+		if err == nil && program != manifest.Runsc {
+			// The controller sees this in the advert, and knows whether another node can do better.
+			err = fmt.Errorf("node %q has another runsc than the one that saved the sandbox", a.Node)
+		}
+		return err
+	}
+	if snapshot.Status.Origin.Contents.HasFiles() {
+		return filesOnly(why + ".")
+	}
+	return errors.New(why)
+}
+
+// runsImage allows for an image that nodes know under different names.
+func runsImage(pod *corev1.Pod, imageID string) bool {
+	digest := func(name string) string { return name[strings.LastIndexByte(name, '@')+1:] }
+	return digest(mainContainer(pod).ImageID) == digest(imageID) || digest(pod.Spec.Containers[0].Image) == digest(imageID)
+}
+
+// giveBack lets another pod have the memory that a pod was stopped too early to take over.
+func (a *Agent) giveBack(ctx context.Context, pod *corev1.Pod) error {
+	var snapshot v1alpha1.SandboxSnapshot
+	err := a.live.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: pod.Annotations[sleepwire.AnnotationRestore]}, &snapshot)
+	if err == nil && snapshot.Status.UsedBy == pod.UID && snapshot.Status.UsedOn == a.Node {
+		snapshot.Status.UsedBy, snapshot.Status.UsedOn = "", ""
+		err = a.cached.Status().Update(ctx, &snapshot)
+	}
+	if client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	return a.answerInterrupted(ctx, pod)
+}

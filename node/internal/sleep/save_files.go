@@ -1,0 +1,103 @@
+package sleep
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/internal/foldertar"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/saveclient"
+	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+)
+
+// reachPatience is how long a guest may be out of reach. A CNI takes a few seconds to let a new agent through.
+const reachPatience = 15 * time.Second
+
+var validKey = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{0,79}$`)
+
+// saveFiles has the guest hand over every folder that it keeps. It leaves the guest frozen.
+func (a *Agent) saveFiles(ctx context.Context, d *draft) error {
+	keys := keptFolders(d.pod)
+	if len(keys) == 0 {
+		return errors.New("its pod has no guest that can hand the files over")
+	}
+	guest, err := a.freeze(ctx, d)
+	if err != nil {
+		return err
+	}
+	// The guest takes a moment to answer, which passes while it sends the folders.
+	processes := make(chan bool, 1)
+	go func() {
+		activity, err := guest.Activity(ctx)
+		processes <- err != nil || activity.Processes > 0
+	}()
+	if err := d.receive(ctx, guest, keys); err != nil {
+		return err
+	}
+	d.manifest.Processes = <-processes
+	return nil
+}
+
+func (a *Agent) freeze(ctx context.Context, d *draft) (saveclient.Guest, error) {
+	// First, so that the next agent thaws it if this one is killed.
+	if err := a.filesOf(d.pod).Frozen.Write(d.hold); err != nil {
+		return saveclient.Guest{}, err
+	}
+	for began := time.Now(); ; time.Sleep(250 * time.Millisecond) {
+		guest, err := a.guestOf(d.pod)
+		if err == nil {
+			err = guest.Post(ctx, guestwire.FreezePath)
+		}
+		if _, refused := errors.AsType[*saveclient.Refusal](err); err == nil || refused || ctx.Err() != nil {
+			return guest, err
+		}
+		if time.Since(began) > reachPatience {
+			return guest, unreachable(err)
+		}
+	}
+}
+
+func unreachable(cause error) error {
+	return fmt.Errorf("its guest is out of reach (%w); any network policy of your own must let paddock-node reach port %d", cause, guestwire.SavePort)
+}
+
+// receive stores the archives that a frozen guest sends. Each is checked, so that a bad one fails the save and not the wake.
+func (d *draft) receive(ctx context.Context, guest saveclient.Guest, keys []string) error {
+	for _, key := range keys {
+		err := d.writeArchive(key, func(w io.Writer) error {
+			body, err := guest.Call(ctx, http.MethodGet, guestwire.KeptPath, url.Values{guestwire.KeyParam: {key}}, nil)
+			if err != nil {
+				return err
+			}
+			defer body.Close()
+			return foldertar.Check(io.TeeReader(body, w))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeArchive adds one folder's archive to the draft, within its limits.
+func (d *draft) writeArchive(key string, write func(io.Writer) error) error {
+	if !validKey.MatchString(key) {
+		return fmt.Errorf("%.100q cannot name a folder", key)
+	}
+	file, err := os.OpenFile(filepath.Join(d.dir, sleepwire.ArchiveName(key)), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(write(&limitedWriter{w: file, dir: d.dir, limits: d.limits}), file.Close()); err != nil {
+		return fmt.Errorf("folder %s: %w", key, err)
+	}
+	return nil
+}

@@ -1,0 +1,64 @@
+//go:build linux
+
+package wrapper
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"syscall"
+)
+
+// forcible reports whether a kill's signal, which the shim writes last and as a number, is SIGKILL.
+func (c *call) forcible() bool { return c.rest[len(c.rest)-1] == "9" }
+
+// leaveReaper starts a process that can end the sandbox for node, which sees none of the host's processes.
+// The kubelet asks once, and then waits out a grace period that is long enough for a save.
+func (c *call) leaveReaper() {
+	reaper := self(append([]string{commandReap}, c.args()...)...)
+	reaper.Dir, reaper.SysProcAttr = "/", &syscall.SysProcAttr{Setsid: true}
+	_ = reaper.Start() // Without it, the pod ends when its grace period does.
+}
+
+// reap kills the sandbox if node dismisses it before the container has ended.
+func (c *call) reap() error {
+	poll(func() bool {
+		_, err := os.Stat(c.bundle)
+		return err != nil || c.pod.Dismissed.Exists()
+	})
+	if !c.pod.Dismissed.Exists() {
+		return nil
+	}
+	return c.killSandbox()
+}
+
+// killSandbox ends the whole sandbox. Signals do not reach a paused one, and it must not run again.
+func (c *call) killSandbox() error {
+	sandbox, err := c.pod.Sandbox.Read()
+	if err != nil {
+		return err
+	}
+	output, err := exec.Command("runsc", slices.Concat(sandbox.Flags, []string{"state", sandbox.ID})...).Output()
+	var state struct{ PID int }
+	if err != nil || json.Unmarshal(output, &state) != nil || state.PID <= 1 {
+		return nil // It is gone already.
+	}
+	// A paused sandbox's state is not checked, so its number may be another process's by now.
+	process, err := os.FindProcess(state.PID)
+	if err != nil || !isSandboxProcess(state.PID, sandbox.ID) {
+		return nil
+	}
+	if err := process.Kill(); !errors.Is(err, os.ErrProcessDone) {
+		return err
+	}
+	return nil
+}
+
+func isSandboxProcess(pid int, id string) bool {
+	commandLine, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+	return bytes.Contains(commandLine, []byte("\x00"+id+"\x00"))
+}
