@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"strconv"
 	"time"
 
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
@@ -70,12 +71,30 @@ func (g Guest) Call(ctx context.Context, method, path string, query url.Values, 
 		return nil, err
 	}
 	if response.StatusCode == http.StatusOK {
-		return response.Body, nil
+		return success{response.Body, response}, nil
 	}
 	defer response.Body.Close()
 	var refusal guestwire.Error
 	_ = json.NewDecoder(io.LimitReader(response.Body, maxAnswerBytes)).Decode(&refusal) // The status is enough without it.
 	return nil, &Refusal{response.StatusCode, refusal.Message}
+}
+
+// success is the body of an answer, which ends with an error if the guest could not finish it.
+type success struct {
+	io.ReadCloser
+	response *http.Response
+}
+
+func (s success) Read(p []byte) (int, error) {
+	n, err := s.ReadCloser.Read(p)
+	if !errors.Is(err, io.EOF) {
+		return n, err
+	}
+	if quoted := s.response.Trailer.Get(guestwire.TrailerError); quoted != "" {
+		cause, _ := strconv.Unquote(quoted)
+		return n, fmt.Errorf("the guest could not finish: %.400q", cause)
+	}
+	return n, err
 }
 
 // tlsConfig checks that the address still leads to the pod, since a pod's address is given out again. Another
