@@ -135,7 +135,7 @@ func TestDamagedFilesAreReportedLost(t *testing.T) {
 	snapshot := holder.run(t, sandbox).save(t, v1alpha1.ContentsFiles, true)
 	must(t, os.Truncate(filepath.Join(holder.folder(string(snapshot.UID)), sleepwire.ArchiveName(guesttest.WorkKey)), 1))
 	for _, node := range []*testNode{holder, other} {
-		node.run(t, sandbox, sleepwire.AnnotationRestore, snapshot.Name).awaitAnswer(t, corev1.ConditionFalse, api.ReasonFilesLost, "corrupt: files.work.tar has 1 bytes")
+		node.run(t, sandbox, sleepwire.AnnotationRestore, snapshot.Name).awaitAnswer(t, corev1.ConditionFalse, api.ReasonFilesLost, "files.work.tar has 1 bytes")
 	}
 }
 

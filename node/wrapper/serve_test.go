@@ -1,0 +1,114 @@
+//go:build linux
+
+package wrapper
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/paddock-sandbox/paddock/internal/foldertar"
+	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+)
+
+func TestMain(m *testing.M) {
+	if filepath.Base(os.Args[0]) == "paddock-wrapper" {
+		os.Exit(Main(os.Args[1:]))
+	}
+	m.Run()
+}
+
+func must(t *testing.T, errs ...error) {
+	t.Helper()
+	if err := errors.Join(errs...); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// shim calls the wrapper about one container, in front of a runsc that only writes down what it is asked.
+type shim struct {
+	dir, bundle, emptyDir string
+	pod                   sleepwire.Pod
+}
+
+const (
+	testPod, testSnapshot = "0123abcd", "4567abcd"
+	fakeRunsc             = `#!/bin/sh
+while [ "${1#-}" != "$1" ]; do shift; done
+if [ "$1" = state ]; then cat "${0%/*}/state"; else echo "$1" >>"${0%/*}/calls"; fi
+`
+)
+
+func newShim(t *testing.T, hint string) *shim {
+	dir := t.TempDir()
+	s := &shim{dir, filepath.Join(dir, "container"), filepath.Join(dir, sleepwire.EmptyDirPath(testPod, "work")), sleepwire.PodIn(dir, testPod)}
+	config := fmt.Sprintf(`{"annotations": {"io.kubernetes.cri.sandbox-uid": %q, %q: %q}, "mounts": [{"source": %q}, {"source": %q}]}`,
+		testPod, sleepwire.AnnotationHint, hint, s.emptyDir, filepath.Join(dir, "volume", "work"))
+	must(t, os.Chmod(dir, 0o700), os.Mkdir(s.bundle, 0o700), os.MkdirAll(s.emptyDir, 0o700), os.MkdirAll(filepath.Join(dir, "volume", "work"), 0o700),
+		os.WriteFile(filepath.Join(s.bundle, "config.json"), []byte(config), 0o600),
+		os.WriteFile(filepath.Join(dir, "runsc"), []byte(fakeRunsc), 0o700), s.pod.Sandbox.Write(sleepwire.Sandbox{ID: "sandbox"}))
+	return s
+}
+
+// call returns the commands that have reached runsc since the last call.
+func (s *shim) call(command string, rest ...string) (string, error) {
+	args := append([]string{filepath.Join(s.dir, "bin", "paddock-wrapper"), "--log=" + filepath.Join(s.bundle, "log.json"), command, "container"}, rest...)
+	err := (&exec.Cmd{Path: "/proc/self/exe", Args: args, Env: []string{"PATH=" + s.dir + ":" + os.Getenv("PATH")}}).Run()
+	calls, _ := os.ReadFile(filepath.Join(s.dir, "calls"))
+	return strings.Join(strings.Fields(string(calls)), " "), errors.Join(err, os.RemoveAll(filepath.Join(s.dir, "calls")))
+}
+
+func (s *shim) expect(t *testing.T, want, command string, rest ...string) {
+	t.Helper()
+	if got, err := s.call(command, rest...); got != want || err != nil {
+		t.Fatalf("%s %v: runsc got %q (%v), want %q", command, rest, got, err, want)
+	}
+}
+
+func TestARestoreFillsTheEmptyDirsAndLaterStartsAreCold(t *testing.T) {
+	s, original := newShim(t, sleepwire.HintRestore), t.TempDir()
+	image := filepath.Join(s.dir, sleepwire.SnapshotsDir, testSnapshot)
+	var archive bytes.Buffer
+	must(t, os.WriteFile(filepath.Join(original, "notes"), []byte("kept"), 0o600), foldertar.Pack(t.Context(), &archive, original),
+		os.MkdirAll(image, 0o700), os.WriteFile(filepath.Join(image, sleepwire.ArchiveName("work")), archive.Bytes(), 0o600))
+	s.expect(t, "", "start")
+	must(t, s.pod.Ticket.Write(sleepwire.Ticket{Snapshot: testSnapshot}))
+	s.expect(t, "restore restore wait", "wait")
+	text, err := os.ReadFile(filepath.Join(s.emptyDir, "notes"))
+	if other, _ := os.ReadDir(filepath.Join(s.dir, "volume", "work")); string(text) != "kept" || len(other) > 0 {
+		t.Errorf("the emptyDir has %q (%v), and another kind of volume %v", text, err, other)
+	}
+	s.expect(t, "start", "start")
+}
+
+func TestAPodThatWasNotRestoredNeverStartsCold(t *testing.T) {
+	s := newShim(t, sleepwire.HintRestore)
+	s.expect(t, "", "kill", "9")
+	if got, err := s.call("start"); got != "" || err == nil {
+		t.Errorf("runsc got %q, and the shim %v", got, err)
+	}
+}
+
+func TestAPausedSandboxOutlastsSIGTERMUntilItIsDismissed(t *testing.T) {
+	s := newShim(t, sleepwire.HintSavable)
+	sandbox := exec.CommandContext(t.Context(), "sh", "-c", "read line", "sandbox", "")
+	input, err := sandbox.StdinPipe()
+	must(t, err, sandbox.Start())
+	defer input.Close()
+	must(t, os.WriteFile(filepath.Join(s.dir, "state"), fmt.Appendf(nil, `{"pid": %d}`, sandbox.Process.Pid), 0o600))
+	s.expect(t, "kill", "kill", "15")
+	must(t, s.pod.Hold.Write(sleepwire.Hold{}))
+	s.expect(t, "", "kill", "15")
+	if !isSandboxProcess(sandbox.Process.Pid, "sandbox") {
+		t.Fatal("SIGTERM has ended the sandbox")
+	}
+	must(t, s.pod.Dismissed.Write(true))
+	if err := sandbox.Wait(); !strings.Contains(fmt.Sprint(err), "killed") {
+		t.Errorf("the sandbox ended with %v", err)
+	}
+}
