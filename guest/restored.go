@@ -28,8 +28,8 @@ type restoreWatch struct {
 	// adopted is the environment that the guest has, or nil on a runtime that has no file at path.
 	adopted []byte
 
-	settling sync.Mutex
-	settled  []byte
+	proving sync.Mutex
+	settled []byte
 }
 
 func watchRestores(path string, check fence.Check, movedIn func()) *restoreWatch {
@@ -57,8 +57,8 @@ func (w *restoreWatch) adopt() []byte {
 
 // settle also proves a new pod's fence.
 func (w *restoreWatch) settle() error {
-	w.settling.Lock()
-	defer w.settling.Unlock()
+	w.proving.Lock()
+	defer w.proving.Unlock()
 	environ := w.adopt()
 	if bytes.Equal(environ, w.settled) {
 		return nil
@@ -72,6 +72,15 @@ func (w *restoreWatch) settle() error {
 	w.settled = environ
 	w.movedIn()
 	return nil
+}
+
+// adopting and settling wrap a listener, so that adopt or settle comes before each connection.
+func (w *restoreWatch) adopting(listener net.Listener) net.Listener {
+	return checkedListener{listener, func() error { w.adopt(); return nil }}
+}
+
+func (w *restoreWatch) settling(listener net.Listener) net.Listener {
+	return checkedListener{listener, w.settle}
 }
 
 // checkedListener hands over a connection only after check has passed.

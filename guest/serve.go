@@ -4,22 +4,27 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net"
 	"net/http"
 	"os"
 	"os/signal"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"syscall"
 	"time"
 
+	"github.com/paddock-sandbox/paddock/guest/internal/diskguard"
 	"github.com/paddock-sandbox/paddock/guest/internal/gate"
 	"github.com/paddock-sandbox/paddock/guest/internal/journal"
 	"github.com/paddock-sandbox/paddock/guest/internal/marks"
+	"github.com/paddock-sandbox/paddock/guest/internal/memguard"
 	"github.com/paddock-sandbox/paddock/guest/internal/process"
 	"github.com/paddock-sandbox/paddock/guest/internal/saveport"
 	"github.com/paddock-sandbox/paddock/guest/internal/server"
 	"github.com/paddock-sandbox/paddock/guest/internal/workspace"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
 )
 
 // sandbox is a guest that serves.
@@ -29,6 +34,7 @@ type sandbox struct {
 	processes *process.Supervisor
 	keeper    *saveport.Keeper
 	restores  *restoreWatch
+	disk      atomic.Pointer[diskguard.Guard]
 	// main is the container's own command, once that has started.
 	main atomic.Pointer[process.Child]
 	// mainExited gets its exit code, and failed each fault that ends the guest.
@@ -63,7 +69,7 @@ func serve(opts serveOptions) (int, error) {
 	s.keeper = saveport.New(saveport.Options{
 		Folders: opts.kept, Marks: marks.Folder(opts.stateDir), AwaitFiles: opts.awaitFiles, Gate: &s.gate,
 	})
-	s.restores = watchRestores(specEnviron, opts.fence, s.keeper.MovedIn)
+	s.restores = watchRestores(specEnviron, opts.fence, s.movedIn)
 	if len(opts.kept) > 0 {
 		if err := s.serveSavePort(); err != nil {
 			return exitFailure, err
@@ -88,8 +94,7 @@ func (s *sandbox) serveSavePort() error {
 	}
 	slog.Info("keeping folders", "address", listener.Addr().String())
 	s.saveServer = s.keeper.Server()
-	checked := checkedListener{listener, func() error { s.restores.adopt(); return nil }}
-	go func() { s.failed <- failure{exitFailure, s.saveServer.ServeTLS(checked, "", "")} }()
+	go func() { s.failed <- failure{exitFailure, s.saveServer.ServeTLS(s.restores.adopting(listener), "", "")} }()
 	return nil
 }
 
@@ -118,7 +123,8 @@ func (s *sandbox) servePort() failure {
 	}
 	slog.Info("listening", "address", listener.Addr().String(), "root", files.Dir())
 	history := journal.Open(s.opts.stateDir)
-	s.portServer.Handler = server.New(server.Parts{Processes: s.processes, Files: files, Journal: history, Gate: &s.gate})
+	disk := s.startGuards(history)
+	s.portServer.Handler = server.New(server.Parts{Processes: s.processes, Files: files, Journal: history, Gate: &s.gate, Disk: disk})
 
 	if s.keeper.Frozen() != nil {
 		// The command starts after the thaw, and the startup probe must be answered before that.
@@ -127,7 +133,27 @@ func (s *sandbox) servePort() failure {
 		select {} // The failure ends the guest.
 	}
 	s.keeper.Serving()
-	return failure{exitFailure, s.gate.Serve(s.portServer, checkedListener{listener, s.restores.settle})}
+	return failure{exitFailure, s.gate.Serve(s.portServer, s.restores.settling(listener))}
+}
+
+func (s *sandbox) startGuards(history *journal.Journal) *diskguard.Guard {
+	s.processes.OnUntold(func(args []string, exit guestwire.Exit) { history.Begin("", "", args).End(exit) })
+	if s.opts.memoryLimit > 0 {
+		memguard.Start(s.processes, s.opts.memoryLimit)
+	}
+	disk := diskguard.Start(diskguard.Options{
+		Processes: s.processes, Gate: &s.gate,
+		Limit: s.opts.diskLimit, Folders: slices.Collect(maps.Values(s.opts.kept)), FolderLimits: s.opts.folderLimits,
+	})
+	s.disk.Store(disk)
+	return disk
+}
+
+func (s *sandbox) movedIn() {
+	if disk := s.disk.Load(); disk != nil {
+		disk.MovedIn()
+	}
+	s.keeper.MovedIn()
 }
 
 func (s *sandbox) startMain() bool {

@@ -6,6 +6,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
 )
 
 const (
@@ -91,7 +93,7 @@ func (s *sandbox) stopMain(sig syscall.Signal) int {
 	case code := <-s.mainExited:
 		return code
 	case <-time.After(s.opts.stopGrace):
-		return 128 + int(syscall.SIGKILL)
+		return guestwire.CodeKilled
 	}
 }
 

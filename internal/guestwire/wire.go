@@ -118,7 +118,8 @@ type Exit struct {
 	// Error is set if the command never started.
 	Error string `json:"error,omitempty"`
 	// Reason is set if the guest killed the command, or a process that it started, to keep the sandbox within a
-	// limit. Message then says so in plain words, with the limit and the fix. In the history, a Message with no
+	// limit. Message then says so in plain words, with the limit and the fix. It is also set, with the command's own Code,
+	// if the command passed a disk limit too quickly to be stopped. In the history, a Message with no
 	// Reason explains a command that ended with an earlier container.
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
@@ -135,4 +136,5 @@ const (
 	CodeTimedOut  = 124
 	CodeCannotRun = 126
 	CodeNotFound  = 127
+	CodeKilled    = 137
 )

@@ -67,6 +67,20 @@ func (g *Gate) Do(work func() error) error {
 	return work()
 }
 
+// DoIfOpen is Do for work that is not needed while the gate is closed.
+func (g *Gate) DoIfOpen(work func()) {
+	g.mu.Lock()
+	open := g.closure == nil
+	if open {
+		g.inside++
+	}
+	g.mu.Unlock()
+	if open {
+		defer g.leave()
+		work()
+	}
+}
+
 // Outside wraps a caller's input for use within Do. The gate can close while a read waits.
 func (g *Gate) Outside(r io.Reader) io.Reader { return outside{g, r} }
 

@@ -43,7 +43,7 @@ func Open(dir string) *Journal {
 	for _, record := range parse(file) {
 		if record.Exit == nil {
 			record.Exit = &guestwire.Exit{
-				Code: 128 + int(syscall.SIGKILL), Signal: int(syscall.SIGKILL),
+				Code: guestwire.CodeKilled, Signal: int(syscall.SIGKILL),
 				Message: "The command ended when the sandbox slept, moved or restarted without its memory.",
 			}
 		}

@@ -49,12 +49,14 @@ func (s *Supervisor) Run(ctx context.Context, cmd Command) guestwire.Exit {
 	}
 	defer stderr.finish()
 
-	child, err := s.startCommand(cmd, cmd.Stdin, stdout.childEnd, stderr.childEnd, false)
-	_ = cmd.Stdin.Close()
-	if err != nil {
-		return StartFailure(err)
-	}
-	return s.await(ctx, child, cmd)
+	return s.explain(func() guestwire.Exit {
+		child, err := s.startCommand(cmd, cmd.Stdin, stdout.childEnd, stderr.childEnd, false)
+		_ = cmd.Stdin.Close()
+		if err != nil {
+			return StartFailure(err)
+		}
+		return s.await(ctx, child, cmd)
+	})
 }
 
 func (s *Supervisor) startCommand(cmd Command, stdin, stdout, stderr *os.File, inTerminal bool) (*Child, error) {

@@ -24,6 +24,12 @@ type Supervisor struct {
 	// quickest exit finds its owner.
 	mu       sync.Mutex
 	children map[int]*Child
+	// populated means that the guest has descendants. started is closed, and replaced, when it starts one.
+	populated bool
+	started   chan struct{}
+
+	watchers []Watcher
+	untold   func(args []string, exit guestwire.Exit)
 }
 
 // Child is a process that the Supervisor started.
@@ -31,12 +37,14 @@ type Child struct {
 	pid        int
 	leadsGroup bool
 	exited     chan guestwire.Exit
+	// cause is guarded by the Supervisor's mu.
+	cause Cause
 }
 
 // NewSupervisor starts reaping. No process starts while the gate is closed.
 func NewSupervisor(gate *gate.Gate) *Supervisor {
 	adoptOrphans()
-	s := &Supervisor{gate: gate, children: map[int]*Child{}}
+	s := &Supervisor{gate: gate, children: map[int]*Child{}, started: make(chan struct{})}
 	deaths := make(chan os.Signal, 1)
 	signal.Notify(deaths, syscall.SIGCHLD)
 	go func() {
@@ -85,6 +93,8 @@ func (s *Supervisor) fork(args []string, attr *syscall.ProcAttr) (*Child, error)
 	}
 	child := &Child{pid: pid, leadsGroup: attr.Sys.Setsid, exited: make(chan guestwire.Exit, 1)}
 	s.children[pid] = child
+	close(s.started)
+	s.populated, s.started = true, make(chan struct{})
 	return child, nil
 }
 
@@ -99,11 +109,15 @@ func (s *Supervisor) reap() {
 			continue
 		}
 		if pid <= 0 {
+			// Orphans become our children, so with no child there is no descendant.
+			s.populated = s.populated && !errors.Is(err, syscall.ECHILD)
 			return
 		}
 		if child, ours := s.children[pid]; ours {
 			delete(s.children, pid)
-			child.exited <- exitOf(status)
+			exit := exitOf(status)
+			exit.Reason, exit.Message = child.cause.Reason, child.cause.Message
+			child.exited <- exit
 		}
 	}
 }

@@ -65,9 +65,11 @@ func (t *Terminal) Close() error {
 // RunInTerminal is Run with a terminal for all three streams, whose output goes to cmd.Stdout.
 func (s *Supervisor) RunInTerminal(ctx context.Context, cmd Command, t *Terminal) guestwire.Exit {
 	defer copyOutput(t.childEnd, t.ourEnd, cmd.Stdout).finish()
-	child, err := s.startCommand(cmd, t.childEnd, t.childEnd, t.childEnd, true)
-	if err != nil {
-		return StartFailure(err)
-	}
-	return s.await(ctx, child, cmd)
+	return s.explain(func() guestwire.Exit {
+		child, err := s.startCommand(cmd, t.childEnd, t.childEnd, t.childEnd, true)
+		if err != nil {
+			return StartFailure(err)
+		}
+		return s.await(ctx, child, cmd)
+	})
 }

@@ -31,6 +31,12 @@ func Activity() (activity guestwire.Activity, err error) {
 	return activity, err
 }
 
+// Ticks is the processor time that the sandbox's processes have used so far, in hundredths of a second.
+func Ticks() int64 {
+	_, ticks, _ := usersProcesses()
+	return ticks
+}
+
 // usersProcesses also returns the processor time of them all, with those that have ended.
 func usersProcesses() (processes []Process, ticks int64, err error) {
 	all, err := readAll()

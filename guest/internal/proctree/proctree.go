@@ -94,7 +94,7 @@ func numbersIn(dir string) (numbers []int, err error) {
 	defer folder.Close()
 	names, err := folder.Readdirnames(0)
 	for _, name := range names {
-		if number, err := strconv.Atoi(name); err == nil && number > 0 {
+		if number, err := strconv.Atoi(name); err == nil {
 			numbers = append(numbers, number)
 		}
 	}

@@ -72,6 +72,10 @@ func (s *server) execute(w http.ResponseWriter, r *http.Request) {
 	if exit.TimedOut {
 		response.Stderr += "\n[killed after the time limit of " + timeout.String() + "]\n"
 	}
+	// agent-sandbox's clients know no field for it.
+	if exit.Message != "" {
+		response.Stderr += "\n[" + exit.Message + "]\n"
+	}
 	reply(w, http.StatusOK, response)
 }
 

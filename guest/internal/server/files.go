@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"mime"
 	"net/http"
+	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -45,14 +46,14 @@ func (s *server) upload(w http.ResponseWriter, r *http.Request) {
 		}
 		// Part.FileName would drop the folders.
 		_, params, _ := mime.ParseMediaType(part.Header.Get("Content-Disposition"))
-		s.store(w, rootedName(params["filename"]), part, false)
+		s.store(w, rootedName(params["filename"]), part, r.ContentLength, false)
 		return
 	}
 	refuse(w, http.StatusBadRequest, `send a multipart form with a part named "file": %v`, err)
 }
 
-func (s *server) store(w http.ResponseWriter, name string, content io.Reader, executable bool) {
-	if err := s.receive(content, func(content io.Reader) error { return s.files.Write(name, content, executable) }); err != nil {
+func (s *server) store(w http.ResponseWriter, name string, content io.Reader, size int64, executable bool) {
+	if err := s.receive(name, content, size, func(content io.Reader) error { return s.files.Write(name, content, executable) }); err != nil {
 		status := statusOf(err)
 		if status == http.StatusNotFound { // The name, or a parent, is the wrong kind of thing.
 			status = http.StatusBadRequest
@@ -63,8 +64,9 @@ func (s *server) store(w http.ResponseWriter, name string, content io.Reader, ex
 	reply(w, http.StatusOK, map[string]string{"message": fmt.Sprintf("Wrote %q.", name)})
 }
 
-// receive runs work that writes what a caller sends. A freeze holds it between two reads.
-func (s *server) receive(content io.Reader, write func(io.Reader) error) error {
+// receive runs work that writes what a caller sends. A freeze holds it between two reads, and a full disk ends it.
+func (s *server) receive(name string, content io.Reader, size int64, write func(io.Reader) error) error {
+	content = s.disk.Meter(filepath.Join(s.files.Dir(), name), content, size)
 	return s.gate.Do(func() error { return write(s.gate.Outside(content)) })
 }
 

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/guest/internal/diskguard"
 	"github.com/paddock-sandbox/paddock/guest/internal/gate"
 	"github.com/paddock-sandbox/paddock/guest/internal/journal"
 	"github.com/paddock-sandbox/paddock/guest/internal/process"
@@ -27,6 +28,7 @@ type server struct {
 	jobs      jobs
 	journal   *journal.Journal
 	gate      *gate.Gate
+	disk      *diskguard.Guard
 }
 
 // Parts are what the routes work with.
@@ -35,12 +37,13 @@ type Parts struct {
 	Files     *workspace.Workspace
 	Journal   *journal.Journal
 	Gate      *gate.Gate
+	Disk      *diskguard.Guard
 }
 
 // New returns the handler for every route.
 func New(parts Parts) http.Handler {
 	return &server{
-		processes: parts.Processes, files: parts.Files, journal: parts.Journal, gate: parts.Gate,
+		processes: parts.Processes, files: parts.Files, journal: parts.Journal, gate: parts.Gate, disk: parts.Disk,
 		running: make(chan struct{}, maxCommands),
 	}
 }
@@ -73,11 +76,11 @@ func (s *server) route(w http.ResponseWriter, r *http.Request) {
 	case "GET " + guestwire.FilePath:
 		s.download(w, r, s.localName(r))
 	case "PUT " + guestwire.FilePath:
-		s.store(w, s.localName(r), r.Body, r.URL.Query().Has(guestwire.ExecutableParam))
+		s.store(w, s.localName(r), r.Body, r.ContentLength, r.URL.Query().Has(guestwire.ExecutableParam))
 	case "GET " + guestwire.FolderPath:
 		s.sendFolder(w, s.localName(r))
 	case "PUT " + guestwire.FolderPath:
-		s.takeFolder(w, s.localName(r), r.Body)
+		s.takeFolder(w, s.localName(r), r.Body, r.ContentLength)
 	case "GET " + guestwire.ListPath:
 		s.list(w, s.localName(r))
 	case "POST " + guestwire.ProcessesPath:

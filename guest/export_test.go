@@ -1,0 +1,42 @@
+package guest
+
+import (
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/paddock-sandbox/paddock/guest/internal/gate"
+	"github.com/paddock-sandbox/paddock/guest/internal/marks"
+	"github.com/paddock-sandbox/paddock/guest/internal/saveport"
+	"github.com/paddock-sandbox/paddock/internal/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/fence"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/nodecert"
+)
+
+// RestoredPort serves a frozen guest's save port in this process, with a file in place of gVisor's. The guest takes
+// its freeze from a mark, so it signals nothing. moveTo plays a restore into another pod.
+func RestoredPort(t *testing.T, authority *nodecert.Authority) (address netip.AddrPort, moveTo func(uid, node string), frozen func() bool) {
+	dir := t.TempDir()
+	environ := filepath.Join(dir, "environ")
+	moveTo = func(uid, node string) {
+		if err := os.WriteFile(environ, []byte(egresswire.EnvPodUID+"="+uid+"\x00"+guestwire.EnvNode+"="+node+"\x00"), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	moveTo("old", "node-a")
+	t.Setenv(egresswire.EnvPodUID, "old")
+	t.Setenv(guestwire.EnvNode, "node-a")
+	t.Setenv(guestwire.EnvAuthority, authority.PEM())
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil || marks.Folder(dir).Set(marks.Frozen, "old") != nil {
+		t.Fatal(err)
+	}
+	keeper := saveport.New(saveport.Options{Marks: marks.Folder(dir), Gate: &gate.Gate{}})
+	watch, server := watchRestores(environ, fence.Check{}, keeper.MovedIn), keeper.Server()
+	t.Cleanup(func() { _ = server.Close() })
+	go func() { _ = server.ServeTLS(watch.adopting(listener), "", "") }()
+	return netip.MustParseAddrPort(listener.Addr().String()), moveTo, func() bool { return watch.settle() != nil || keeper.Frozen() != nil }
+}

@@ -1,0 +1,116 @@
+package diskguard
+
+import (
+	"errors"
+	"path"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/paddock-sandbox/paddock/guest/internal/bytesize"
+	"github.com/paddock-sandbox/paddock/internal/foldertar"
+)
+
+const (
+	// A walk stops counting past these.
+	maxEntries, maxDepth = foldertar.MaxEntries, 256
+	// largeSize is the size from which a file is checked for holes.
+	largeSize = 64 * bytesize.MiB
+)
+
+type inode struct{ device, number uint64 }
+
+// largeFiles has what the last walk found of each large file.
+type largeFiles map[inode]largeFile
+
+type largeFile struct {
+	size, counted int64
+	modified      unix.Timespec
+}
+
+// walk adds up folders as du does, and so as the kubelet does.
+type walk struct {
+	// A file of the image counts only if it was changed after started.
+	started, movedIn time.Time
+	// With guessHoles, a large file counts only as far as lost, the space that the disk has lost, bears it out.
+	guessHoles    bool
+	lost          int64
+	before, large largeFiles
+
+	total   int64
+	entries int
+	linked  map[inode]bool
+	buffer  []byte
+}
+
+func (w *walk) add(f folder) {
+	if w.buffer == nil {
+		w.buffer, w.linked, w.large = make([]byte, 32*bytesize.KiB), map[inode]bool{}, largeFiles{}
+	}
+	w.addBelow(f, unix.AT_FDCWD, f.path, ".", 0)
+}
+
+// addBelow skips what it cannot read, or what goes away meanwhile.
+func (w *walk) addBelow(f folder, parent int, name, inside string, depth int) {
+	fd, err := unix.Openat(parent, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return
+	}
+	defer unix.Close(fd)
+	for w.entries < maxEntries {
+		n, err := unix.ReadDirent(fd, w.buffer)
+		if errors.Is(err, unix.EINTR) {
+			continue
+		} else if n <= 0 {
+			return
+		}
+		_, _, names := unix.ParseDirent(w.buffer[:n], -1, nil)
+		for _, name := range names {
+			var stat unix.Stat_t
+			child := path.Join(inside, name)
+			if w.entries++; f.mounts[child] || unix.Fstatat(fd, name, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil {
+				continue
+			}
+			if !f.isImage() || w.isChanged(&stat) {
+				w.total += w.sizeOf(&stat)
+			}
+			if stat.Mode&unix.S_IFMT == unix.S_IFDIR && depth < maxDepth {
+				w.addBelow(f, fd, name, child, depth+1)
+			}
+		}
+	}
+}
+
+// isChanged allows for a restore on a node that unpacked the image after the guest had started.
+func (w *walk) isChanged(stat *unix.Stat_t) bool {
+	changed, modified := time.Unix(stat.Ctim.Unix()), time.Unix(stat.Mtim.Unix())
+	return changed.After(w.started) && (changed.After(w.movedIn) || modified.After(w.started))
+}
+
+func (w *walk) sizeOf(stat *unix.Stat_t) int64 {
+	id, size := inode{uint64(stat.Dev), stat.Ino}, stat.Blocks*512 //nolint:unconvert // Dev has other types elsewhere.
+	if stat.Nlink > 1 && stat.Mode&unix.S_IFMT != unix.S_IFDIR {
+		if w.linked[id] {
+			return 0
+		}
+		w.linked[id] = true
+	}
+	if !w.guessHoles {
+		return size
+	}
+	// gVisor works out a file's blocks from its length, so it shows neither holes nor the last block's unused part.
+	if size = (size + 4095) &^ 4095; size < largeSize {
+		return size
+	}
+	file := w.before[id]
+	switch growth := max(size-file.size, 0); {
+	case growth > 2*w.lost+largeSize:
+		file.counted += w.lost
+	case growth > 0:
+		file.counted += growth
+	case file.modified != stat.Mtim:
+		file.counted += w.lost // A hole may have been filled.
+	}
+	w.large[id] = largeFile{size, min(file.counted, size), stat.Mtim}
+	return w.large[id].counted
+}

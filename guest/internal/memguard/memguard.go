@@ -1,0 +1,144 @@
+// Package memguard kills the largest process before the sandbox reaches its memory limit. At the limit, the kernel
+// would kill the whole of a gVisor sandbox, and on cgroup v2 the whole container.
+package memguard
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/guest/internal/bytesize"
+	"github.com/paddock-sandbox/paddock/guest/internal/process"
+	"github.com/paddock-sandbox/paddock/guest/internal/proctree"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
+)
+
+const (
+	// fastestGrowth is in bytes a second. The guard looks again before that could use up the room.
+	fastestGrowth               = 4 * bytesize.GiB
+	shortestPause, longestPause = 2 * time.Millisecond, time.Second
+	// dyingTime is the longest that the guard waits for a killed process to give its memory back.
+	dyingTime = 2 * time.Second
+
+	fix = "Use less memory, or raise resources.limits.memory in the sandbox's template."
+)
+
+// reading is the state of the sandbox's memory. Page cache is not use, since the kernel takes it back.
+type reading struct {
+	limit, used int64
+	// inFiles is the part of used that is in tmpfs or shared memory, which killing a process may not free.
+	inFiles int64
+}
+
+func (r reading) free() int64 { return r.limit - r.used }
+
+// reserve is what the guard keeps free, for all that is allocated between two readings and while it picks a process.
+func reserve(limit int64) int64 {
+	return min(limit/4, 32*bytesize.MiB+limit/32, bytesize.GiB)
+}
+
+type guard struct {
+	processes *process.Supervisor
+	read      func() (reading, error)
+	// eased is the smaller reserve that holds while files fill the usual one, so that a command can remove them.
+	eased *int64
+}
+
+// Start guards the processes for as long as the guest runs. It must be called before any command runs.
+func Start(processes *process.Supervisor, limit int64) {
+	read, kernelKills := chooseMeter(limit)
+	if kernelKills != nil {
+		processes.Watch(func() func(guestwire.Exit) process.Cause {
+			before := kernelKills()
+			return func(exit guestwire.Exit) process.Cause {
+				if exit.Code != guestwire.CodeKilled || kernelKills() <= before {
+					return process.Cause{}
+				}
+				return process.Cause{Reason: guestwire.ReasonOutOfMemory, Message: fmt.Sprintf(
+					"The sandbox ran out of memory (limit %s), so the kernel killed a process. %s", bytesize.Format(limit), fix)}
+			}
+		})
+	}
+	go (&guard{processes: processes, read: read}).run()
+}
+
+func (g *guard) run() {
+	for warned := false; ; {
+		g.processes.AwaitProcesses()
+		now, err := g.read()
+		switch room := g.room(now); {
+		case err != nil:
+			if !warned {
+				slog.Warn("cannot measure the memory in use", "error", err)
+			}
+			warned = true
+			time.Sleep(longestPause)
+		case room < 0:
+			g.killLargest(now)
+		default:
+			time.Sleep(pauseFor(room))
+		}
+	}
+}
+
+// room is how much more may be used.
+func (g *guard) room(now reading) int64 {
+	if usual := now.free() - reserve(now.limit); usual >= 0 || g.eased == nil {
+		g.eased = nil
+		return usual
+	}
+	return now.free() - *g.eased
+}
+
+func pauseFor(room int64) time.Duration {
+	return max(time.Duration(min(float64(room)/fastestGrowth, longestPause.Seconds())*float64(time.Second)), shortestPause)
+}
+
+func (g *guard) killLargest(before reading) {
+	tree, _ := proctree.Descendants()
+	if len(tree) == 0 {
+		time.Sleep(shortestPause)
+		return
+	}
+	victim := slices.MaxFunc(tree, func(a, b proctree.Process) int { return cmp.Compare(a.Resident, b.Resident) })
+	// It may have been a process that has since ended which used the memory.
+	if now, err := g.read(); err != nil || g.room(now) >= 0 {
+		return
+	}
+	g.processes.Kill(victim, tree, process.Cause{Reason: guestwire.ReasonOutOfMemory, Message: describe(victim, before)})
+	g.ease(g.awaitRelease(victim, before))
+}
+
+// awaitRelease keeps a second process from dying for memory that the first has yet to give back.
+// It stops waiting if something else goes on growing.
+func (g *guard) awaitRelease(victim proctree.Process, before reading) (now reading) {
+	for deadline := time.Now().Add(dyingTime); time.Now().Before(deadline); {
+		time.Sleep(shortestPause)
+		now, _ = g.read()
+		if g.room(now) >= 0 || now.free() < before.free()/2 {
+			break
+		}
+		// gVisor frees a process's memory a moment after it has ended.
+		if soon := time.Now().Add(100 * time.Millisecond); victim.Ended() && soon.Before(deadline) {
+			deadline = soon
+		}
+	}
+	return now
+}
+
+func (g *guard) ease(now reading) {
+	if g.room(now) < 0 && now.inFiles > reserve(now.limit) {
+		g.eased = new(max(now.free()/2, 0))
+	}
+}
+
+func describe(victim proctree.Process, at reading) string {
+	message := fmt.Sprintf("The sandbox ran out of memory (limit %s), so its largest process, %q, was killed at %s. ",
+		bytesize.Format(at.limit), victim.Name, bytesize.Format(victim.Resident))
+	if at.inFiles > reserve(at.limit) {
+		message += fmt.Sprintf("Shared memory and files in memory, as in /dev/shm, take %s. ", bytesize.Format(at.inFiles))
+	}
+	return message + fix
+}

@@ -1,0 +1,133 @@
+package memguard
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/paddock-sandbox/paddock/guest/internal/bytesize"
+	"github.com/paddock-sandbox/paddock/guest/internal/proctree"
+)
+
+const (
+	meminfo = "/proc/meminfo"
+	// gVisorOverhead is what gVisor's kernel and file proxy take of the pod's limit, unseen from inside.
+	gVisorOverhead = 48 * bytesize.MiB
+)
+
+// chooseMeter also returns a count of the kernel's own kills, where there is one.
+func chooseMeter(limit int64) (read func() (reading, error), kernelKills func() int64) {
+	if proctree.OnGVisor() {
+		return func() (reading, error) {
+			fields, err := readFields(meminfo)
+			return gVisorReading(fields, limit, residentSum), err
+		}, nil
+	}
+	// A guest that another process started shares its cgroup with that one, and perhaps with a whole machine.
+	if proctree.LeadsContainer() {
+		membership, _ := os.ReadFile("/proc/self/cgroup")
+		if group, found := findCgroup("/sys/fs/cgroup", string(membership), limit); found {
+			return group.read, group.kernelKills
+		}
+	}
+	return func() (reading, error) { return reading{limit: limit, used: residentSum()}, nil }, nil
+}
+
+// residentSum overstates the use, since it counts shared pages once for each process.
+func residentSum() (sum int64) {
+	tree, _ := proctree.Descendants()
+	for _, p := range tree {
+		sum += p.Resident
+	}
+	return sum
+}
+
+// gVisorReading takes meminfo, which covers all the pod's containers. MemTotal is the pod's limit, if it has one.
+func gVisorReading(fields map[string]int64, limit int64, ownUse func() int64) reading {
+	// Unlike Linux, gVisor counts tmpfs in AnonPages.
+	own := reading{limit: limit, used: fields["AnonPages"], inFiles: fields["Shmem"]}
+	podFree := fields["MemTotal"] - gVisorOverhead - own.used
+	if own.free() < reserve(limit) && podFree > own.free()+reserve(limit) {
+		// The pod has more room, so other containers may be the ones that use so much.
+		own.used = min(own.used, ownUse()+own.inFiles)
+	}
+	own.used = max(own.used, limit-podFree)
+	return own
+}
+
+// cgroup is the container's memory cgroup, of either version.
+type cgroup struct {
+	dir, limitFile, eventsFile string
+	limit                      int64
+	use                        func(stat map[string]int64) (used, inFiles int64)
+}
+
+// findCgroup takes the text of /proc/self/cgroup. A container sees its own cgroup at that path or at the mount's root.
+func findCgroup(mount, membership string, limit int64) (cgroup, bool) {
+	group, path := cgroup{mount, "memory.max", "memory.events", limit, useInV2}, ""
+	for line := range strings.Lines(membership) {
+		_, rest, _ := strings.Cut(strings.TrimSpace(line), ":")
+		if controllers, at, _ := strings.Cut(rest, ":"); controllers == "memory" {
+			group, path = cgroup{filepath.Join(mount, "memory"), "memory.limit_in_bytes", "memory.oom_control", limit, useInV1}, at
+			break
+		} else if controllers == "" {
+			path = at
+		}
+	}
+	for _, dir := range []string{filepath.Join(group.dir, filepath.Join("/", path)), group.dir} {
+		if _, err := os.Stat(filepath.Join(dir, group.limitFile)); err == nil {
+			group.dir = dir
+			return group, true
+		}
+	}
+	return group, false
+}
+
+func useInV1(stat map[string]int64) (used, inFiles int64) {
+	return stat["total_rss"] + stat["total_shmem"], stat["total_shmem"]
+}
+
+func useInV2(stat map[string]int64) (used, inFiles int64) {
+	// Linux has given the sum, "kernel", only since 5.18.
+	kernel := max(stat["kernel"]-stat["slab_reclaimable"], stat["kernel_stack"]+stat["pagetables"]+stat["slab_unreclaimable"])
+	return stat["anon"] + stat["shmem"] + stat["sock"] + kernel, stat["shmem"]
+}
+
+func (c cgroup) read() (reading, error) {
+	stat, err := readFields(filepath.Join(c.dir, "memory.stat"))
+	now := reading{limit: c.limit}
+	now.used, now.inFiles = c.use(stat)
+	// A pod can be resized while it runs. For no limit, v2 says "max" and v1 gives nearly the largest number.
+	text, _ := os.ReadFile(filepath.Join(c.dir, c.limitFile))
+	if limit, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64); err == nil && limit < 1<<60 {
+		now.limit = limit
+	}
+	return now, err
+}
+
+func (c cgroup) kernelKills() int64 {
+	events, _ := readFields(filepath.Join(c.dir, c.eventsFile))
+	return events["oom_kill"]
+}
+
+func readFields(path string) (map[string]int64, error) {
+	text, err := os.ReadFile(path)
+	return parseFields(string(text)), err
+}
+
+// parseFields reads lines such as "anon 4096" and "MemTotal:   512 kB".
+func parseFields(text string) map[string]int64 {
+	fields := map[string]int64{}
+	for line := range strings.Lines(text) {
+		name, rest, _ := strings.Cut(line, " ")
+		number, inKiB := strings.CutSuffix(strings.TrimSpace(rest), " kB")
+		if value, err := strconv.ParseUint(number, 10, 52); err == nil {
+			if inKiB {
+				value *= bytesize.KiB
+			}
+			fields[strings.TrimSuffix(name, ":")] = int64(value)
+		}
+	}
+	return fields
+}

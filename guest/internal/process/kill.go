@@ -1,0 +1,91 @@
+package process
+
+import (
+	"log/slog"
+	"syscall"
+
+	"github.com/paddock-sandbox/paddock/guest/internal/proctree"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
+)
+
+// Cause says why the guest kills a process, in the terms of guestwire.Exit.
+type Cause struct{ Reason, Message string }
+
+// Watcher is told of a command that is about to start. The function that it returns is called at the command's end,
+// and may know a cause that the guest's own kills don't explain.
+type Watcher func() func(guestwire.Exit) Cause
+
+// Watch adds a Watcher. It must be called before any command runs.
+func (s *Supervisor) Watch(watcher Watcher) { s.watchers = append(s.watchers, watcher) }
+
+// OnUntold names the function that hears of a kill which no running command will report.
+// It must be called before any command runs.
+func (s *Supervisor) OnUntold(tell func(args []string, exit guestwire.Exit)) { s.untold = tell }
+
+// Kill kills a process of tree. The command that started it then ends with the cause, whenever and however it ends.
+func (s *Supervisor) Kill(victim proctree.Process, tree []proctree.Process, cause Cause) {
+	var args []string
+	if !s.blame(victim, tree, cause) {
+		args = victim.Args()
+	}
+	if err := victim.Signal(syscall.SIGKILL); err != nil {
+		slog.Error("cannot kill a process", "process", victim.Name, "reason", cause.Reason, "error", err)
+		return
+	}
+	slog.Warn(cause.Message, "reason", cause.Reason)
+	if args != nil && s.untold != nil {
+		s.untold(args, guestwire.Exit{
+			Code: guestwire.CodeKilled, Signal: int(syscall.SIGKILL), Reason: cause.Reason, Message: cause.Message,
+		})
+	}
+}
+
+// blame reports whether a running command will tell its caller.
+func (s *Supervisor) blame(victim proctree.Process, tree []proctree.Process, cause Cause) bool {
+	byPID := map[int]proctree.Process{}
+	for _, p := range tree {
+		byPID[p.PID] = p
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// An orphan has lost its line of parents, but is still in its command's session.
+	for p, known := victim, true; known; p, known = byPID[p.Parent] {
+		if child := s.children[p.Session]; child != nil && child.leadsGroup {
+			if child.cause == (Cause{}) {
+				child.cause = cause
+			}
+			return true
+		}
+	}
+	return false
+}
+
+// AwaitProcesses returns once the guest has a descendant, so that a guard costs nothing while it has none.
+// The channel is closed when another command starts.
+func (s *Supervisor) AwaitProcesses() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for !s.populated {
+		started := s.started
+		s.mu.Unlock()
+		<-started
+		s.mu.Lock()
+	}
+	return s.started
+}
+
+// explain runs a command, and adds what the watchers know to its end.
+func (s *Supervisor) explain(run func() guestwire.Exit) guestwire.Exit {
+	var ends []func(guestwire.Exit) Cause
+	for _, watcher := range s.watchers {
+		ends = append(ends, watcher())
+	}
+	exit := run()
+	for _, end := range ends {
+		if exit.Reason == "" && exit.Error == "" && !exit.TimedOut {
+			cause := end(exit)
+			exit.Reason, exit.Message = cause.Reason, cause.Message
+		}
+	}
+	return exit
+}

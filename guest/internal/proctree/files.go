@@ -1,0 +1,51 @@
+package proctree
+
+import (
+	"io/fs"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// maxDescriptors is how many of a process's open files WritableFiles looks at.
+const maxDescriptors = 4096
+
+// WritableFiles describes the regular files that the process has open for writing, among those whose path is wanted.
+func (p Process) WritableFiles(wanted func(path string) bool) (files []fs.FileInfo) {
+	descriptors, _ := numbersIn(pathOf(p.PID, "fd"))
+	for _, descriptor := range descriptors[:min(len(descriptors), maxDescriptors)] {
+		link := pathOf(p.PID, "fd/"+strconv.Itoa(descriptor))
+		if path, _ := os.Readlink(link); !strings.HasPrefix(path, "/") || !wanted(path) {
+			continue
+		}
+		if p.number("fdinfo/"+strconv.Itoa(descriptor), "flags:", 8)&syscall.O_ACCMODE == syscall.O_RDONLY {
+			continue
+		}
+		if info, err := os.Stat(link); err == nil && info.Mode().IsRegular() {
+			files = append(files, info)
+		}
+	}
+	return files
+}
+
+// Written is how many bytes the process has written so far, to anything.
+func (p Process) Written() int64 { return p.number("io", "wchar:", 10) }
+
+// ChildTicks is the processor time of the children that the process has waited for, in hundredths of a second.
+func (p Process) ChildTicks() int64 { return p.childTicks }
+
+// Ended reports whether the process has given up all that it held.
+func (p Process) Ended() bool {
+	now, err := read(p.PID)
+	return err != nil || now.started != p.started || len(living([]Process{now})) == 0
+}
+
+// number returns the value that follows label in one of the process's files, or 0.
+func (p Process) number(file, label string, base int) int64 {
+	text, _ := os.ReadFile(pathOf(p.PID, file))
+	_, rest, _ := strings.Cut(string(text), label)
+	rest, _, _ = strings.Cut(rest, "\n")
+	value, _ := strconv.ParseInt(strings.TrimSpace(rest), base, 64)
+	return value
+}
