@@ -33,7 +33,7 @@ suite_durability() {
   for mode in ${MODE:-defaults memory}; do
     [ -n "${flags[$mode]:-}" ] || { echo "MODE is $mode; use defaults or memory." >&2; exit 2; }
     fresh_lab --nodes 2 "${flags[$mode]}"
-    PADDOCK_LAB_MODE=$mode go_test ./test/durability -timeout 120m
+    PADDOCK_LAB_MODE=$mode go_test ./test/durability -parallel 4 -timeout 120m
   done
 }
 

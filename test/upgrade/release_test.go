@@ -24,6 +24,11 @@ type scenario struct {
 func upgrade(t *testing.T, scenarios []scenario, labFlags ...string) {
 	labtest.Lab(t, "down")
 	labtest.Up(t, append(labFlags, "--nodes=2", "--commit="+lastRelease)...)
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(labtest.Release.Kubectl(t, "logs", "--selector=app.kubernetes.io/component in (controller, node)", "--prefix", "--tail=100"))
+		}
+	})
 	cli := copyCLI(t)
 	sandboxes := make([]*sandbox, len(scenarios))
 	for i := range sandboxes {
