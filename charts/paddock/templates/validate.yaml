@@ -34,6 +34,12 @@
 {{- if and $global.sleep.memory (not .Values.node.enabled) }}
 {{- fail "global.sleep.memory needs node.enabled=true" }}
 {{- end }}
+{{- if and $global.sleep.files .Values.controller.enabled (not .Values.node.enabled) }}
+{{- fail "node.enabled=false leaves nothing to save sandboxes' files: if an eviction may lose them, set global.sleep.files=false" }}
+{{- end }}
+{{- if and $global.sleep.memory (not $global.sleep.files) }}
+{{- fail "global.sleep.memory needs global.sleep.files=true" }}
+{{- end }}
 {{- with .Values.node.detection }}
 {{- if and (or .gvisor .falcoHTTP .falcoSocket) (not $.Values.node.enabled) }}
 {{- fail "node.detection needs node.enabled=true" }}
@@ -43,7 +49,7 @@
 {{- end }}
 {{- end }}
 {{- with .Values.node.snapshots.store }}
-{{- if and (or .endpoint .bucket .secretName) (not (and .endpoint .bucket .secretName $global.sleep.memory)) }}
-{{- fail "a store for snapshots needs global.sleep.memory=true, and node.snapshots.store's endpoint, bucket and secretName" }}
+{{- if and (or .endpoint .bucket .secretName) (not (and .endpoint .bucket .secretName $global.sleep.files)) }}
+{{- fail "a store for snapshots needs global.sleep.files=true, and node.snapshots.store's endpoint, bucket and secretName" }}
 {{- end }}
 {{- end }}

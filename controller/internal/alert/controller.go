@@ -118,7 +118,7 @@ func (r *Reconciler) destroy(ctx context.Context, alert *v1alpha1.SandboxAlert) 
 	pods, err := r.Store.PodsOf(ctx, sandbox)
 	errs := []error{err}
 	for i := range pods {
-		errs = append(errs, r.Store.Kill(ctx, &pods[i]))
+		errs = append(errs, r.Store.RemovePod(ctx, &pods[i], 0))
 	}
 	if owner := role.Claim(sandbox); owner != nil {
 		claim := &extensions.SandboxClaim{ObjectMeta: metav1.ObjectMeta{Namespace: sandbox.Namespace, Name: owner.Name, UID: owner.UID}}

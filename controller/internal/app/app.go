@@ -20,17 +20,20 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/controller/internal/activity"
 	"github.com/paddock-sandbox/paddock/controller/internal/alert"
 	"github.com/paddock-sandbox/paddock/controller/internal/alias"
 	"github.com/paddock-sandbox/paddock/controller/internal/cilium"
 	"github.com/paddock-sandbox/paddock/controller/internal/claim"
 	"github.com/paddock-sandbox/paddock/controller/internal/imagevolume"
+	"github.com/paddock-sandbox/paddock/controller/internal/nodeauth"
 	"github.com/paddock-sandbox/paddock/controller/internal/observe"
 	"github.com/paddock-sandbox/paddock/controller/internal/pace"
 	"github.com/paddock-sandbox/paddock/controller/internal/policy"
 	"github.com/paddock-sandbox/paddock/controller/internal/pool"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/sandbox"
+	"github.com/paddock-sandbox/paddock/controller/internal/scaledown"
 	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
 	"github.com/paddock-sandbox/paddock/internal/crdwait"
@@ -40,7 +43,7 @@ import (
 const name = "paddock-controller"
 
 // Run runs the controller until ctx ends or its lease is lost.
-func Run(ctx context.Context, api *rest.Config, options Options, clock clock.PassiveClock) error {
+func Run(ctx context.Context, api *rest.Config, options Options, clock clock.Clock) error {
 	if err := options.validate(); err != nil {
 		return err
 	}
@@ -52,7 +55,7 @@ func Run(ctx context.Context, api *rest.Config, options Options, clock clock.Pas
 		v1alpha1.GroupVersion.WithKind("SandboxPolicy"), v1alpha1.GroupVersion.WithKind("SandboxSnapshot"), v1alpha1.GroupVersion.WithKind("SandboxAlert")); err != nil {
 		return err
 	}
-	kinds, cached := scheme.New(), store.CacheOptions()
+	kinds, cached := scheme.New(), store.CacheOptions(options.Namespace)
 	if options.Network.Mode == policy.ModeCilium {
 		if err := crdwait.Await(ctx, api, cilium.Kind); err != nil {
 			return fmt.Errorf("--network-mode=cilium needs Cilium as the CNI; on any other, use proxy: %w", err)
@@ -82,7 +85,7 @@ func Run(ctx context.Context, api *rest.Config, options Options, clock clock.Pas
 	return mgr.Start(ctx)
 }
 
-func addReconcilers(ctx context.Context, mgr manager.Manager, options Options, clock clock.PassiveClock) error {
+func addReconcilers(ctx context.Context, mgr manager.Manager, options Options, clock clock.Clock) error {
 	cluster, err := store.New(ctx, mgr)
 	if err != nil {
 		return err
@@ -92,6 +95,10 @@ func addReconcilers(ctx context.Context, mgr manager.Manager, options Options, c
 		return err
 	}
 	registry, err := addMetrics(mgr, options.MetricsListen)
+	if err != nil {
+		return err
+	}
+	prober, err := addAuthority(ctx, mgr, cluster, &options, clock)
 	if err != nil {
 		return err
 	}
@@ -105,17 +112,38 @@ func addReconcilers(ctx context.Context, mgr manager.Manager, options Options, c
 		policies.Register(mgr),
 		(&sandbox.Reconciler{
 			Store: cluster, Events: events, Gate: gate, Clock: clock, Policies: policies,
-			Pods: options.Pods, ImageVolumes: imageVolumes, Observer: observe.NewSleep(registry),
+			Pods: options.Pods, Prober: prober, ImageVolumes: imageVolumes, Observer: observe.NewSleep(registry),
 		}).Register(mgr),
 		(&pool.Reconciler{Store: cluster, Events: events, Gate: gate, Clock: clock}).Register(mgr),
 		(&claim.Reconciler{
 			Store: cluster, Events: events, Gate: gate, Clock: clock, Policies: policies,
-			Metadata: options.ClaimMetadata, MaxLifetime: options.MaxClaimLifetime, Observer: observe.NewClaims(registry),
+			Metadata: options.ClaimMetadata, MaxLifetime: options.MaxClaimLifetime, AbandonedAfter: options.AbandonedAfter,
+			Observer: observe.NewClaims(registry),
 		}).Register(mgr),
-		(&snapshot.Reconciler{Store: cluster, Clock: clock, Pods: options.Pods}).Register(mgr),
+		(&snapshot.Reconciler{Store: cluster, Clock: clock, Pods: options.Pods, Policies: policies}).Register(mgr),
+		(&snapshot.Mover{Store: cluster}).Register(mgr),
+		(&scaledown.Reconciler{Store: cluster}).Register(mgr),
 		(&alert.Reconciler{Store: cluster, Clock: clock, Policies: policies, Recorder: alert.NewRecorder(events, registry, os.Stdout)}).Register(mgr),
 		(&alias.Reconciler{Store: cluster, Events: events}).Register(mgr),
 	)
+}
+
+// addAuthority has the controller certify the node agents, and gives new pods the means to recognise them.
+// It returns the prober, which guests know by the same authority.
+func addAuthority(ctx context.Context, mgr manager.Manager, cluster *store.Store, options *Options, clock clock.Clock) (*activity.Prober, error) {
+	authority, err := nodeauth.LoadAuthority(ctx, cluster.Live, cluster, options.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	options.Pods.Authority = authority.PEM()
+	certificate, err := nodeauth.ControllerCertificate(authority)
+	if err != nil {
+		return nil, err
+	}
+	if options.AskGuest == nil {
+		options.AskGuest = activity.OverNetwork(certificate)
+	}
+	return activity.NewProber(options.AskGuest, clock), (&nodeauth.Reconciler{Store: cluster, Authority: authority}).Register(mgr)
 }
 
 func imageVolumes(mgr manager.Manager, delivery string) (func(context.Context) bool, error) {

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/controller/internal/activity"
 	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
 	"github.com/paddock-sandbox/paddock/controller/internal/policy"
@@ -30,10 +31,13 @@ type Options struct {
 	GuestDelivery    string
 	ClaimMetadata    blueprint.MetadataRules
 	MaxClaimLifetime time.Duration
+	AbandonedAfter   time.Duration
 	LeaderElection   bool
 	LeaseDuration    time.Duration
 	HealthListen     string
 	MetricsListen    string
+	// AskGuest stands in for the call to a guest, in tests whose pods do not run.
+	AskGuest activity.Ask
 }
 
 // Flags returns flags that fill the options, and sets their defaults.
@@ -48,6 +52,9 @@ func (o *Options) Flags() *pflag.FlagSet {
 	flags.StringSliceVar(&o.ClaimMetadata.LabelDomains, "claim-label-domains", []string{"sandbox.users.io"}, "domains of the pod labels that a claim may add")
 	flags.StringSliceVar(&o.ClaimMetadata.AnnotationDomains, "claim-annotation-domains", nil, "domains of the pod annotations that a claim may add; none means any that is not reserved")
 	flags.DurationVar(&o.MaxClaimLifetime, "max-claim-lifetime", 0, "age at which every claim expires; 0 means never")
+	flags.DurationVar(&o.AbandonedAfter, "abandoned-after", 7*24*time.Hour, "how long a claim outlasts its lease and its last request; 0 means for ever")
+	flags.BoolVar(&o.Pods.FileSleep, "file-sleep", false, "have the node agents save the files of sandboxes that stop")
+	flags.DurationVar(&o.Pods.DrainTime, "drain-time", 5*time.Minute, "how long a pod that is being deleted waits to be saved")
 	flags.BoolVar(&o.Pods.MemorySleep, "memory-sleep", false, "keep the memory of gVisor sandboxes that stop, on nodes labelled "+api.LabelMemorySleep+"=true")
 	flags.BoolVar(&o.LeaderElection, "leader-elect", true, "work only while holding the lease; turn off only with one replica")
 	flags.DurationVar(&o.LeaseDuration, "lease-duration", 15*time.Second, "how long a standby waits for a silent leader")
@@ -64,6 +71,12 @@ func (o *Options) validate() error {
 		return fmt.Errorf("--guest-delivery is %q: use auto, image-volume or init-container", o.GuestDelivery)
 	case o.MaxClaimLifetime < 0:
 		return errors.New("--max-claim-lifetime is negative: use a duration such as 24h, or 0 for none")
+	case o.AbandonedAfter < 0:
+		return errors.New("--abandoned-after is negative: use a duration such as 168h, or 0 to keep such claims")
+	case o.Pods.DrainTime < time.Second:
+		return errors.New("--drain-time is under a second: allow the time that saving a node's sandboxes takes, such as 5m")
+	case o.Pods.MemorySleep && !o.Pods.FileSleep:
+		return errors.New("--memory-sleep needs --file-sleep, since the files are saved beside the memory")
 	case o.LeaseDuration < time.Second:
 		return errors.New("--lease-duration is under a second: use 15s unless you have measured otherwise")
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
-	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
 )
 
 func template() *extensions.SandboxTemplate {
@@ -60,7 +59,7 @@ func TestInjectionPolicies(t *testing.T) {
 
 func TestAnnotationsCanBeHeldToAList(t *testing.T) {
 	rules := MetadataRules{AnnotationDomains: []string{"users.io"}}
-	for key, want := range map[string]bool{"team.users.io/a": true, podspec.SafeToEvict: true, "plain": false, "injector.example.com/image": false} {
+	for key, want := range map[string]bool{"team.users.io/a": true, api.AnnotationSafeToEvict: true, "plain": false, "injector.example.com/image": false} {
 		if err := rules.Check(agents.PodMetadata{}, agents.PodMetadata{Annotations: map[string]string{key: "v"}}); (err == nil) != want {
 			t.Errorf("%s: got %v, want it allowed: %v", key, err, want)
 		}
@@ -73,7 +72,7 @@ func TestMetadataRules(t *testing.T) {
 	for key, want := range map[string][2]bool{ // as a label, as an annotation
 		"users.io/a": {true, true}, "team.users.io/a": {true, true}, "notusers.io/a": {false, true}, "plain": {false, true},
 		"users.io/fixed": {false, false}, "users.io/a b": {false, false}, "paddock.dev/fence": {false, false}, "dev.gvisor.flag": {false, false},
-		"node.k8s.io/a": {false, false}, "agents.x-k8s.io/a": {false, false}, podspec.SafeToEvict: {false, true},
+		"node.k8s.io/a": {false, false}, "agents.x-k8s.io/a": {false, false}, api.AnnotationSafeToEvict: {false, true},
 		"sidecar.istio.io/userVolume": {false, false},
 	} {
 		from, extra := agents.PodMetadata{Labels: base, Annotations: base}, map[string]string{key: "v"}

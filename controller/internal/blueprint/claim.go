@@ -1,6 +1,7 @@
 package blueprint
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -9,6 +10,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 )
 
@@ -29,6 +31,20 @@ func Cold(template *extensions.SandboxTemplate, claim *extensions.SandboxClaim) 
 // HandOver makes a Sandbox the claim's. The claim's metadata must have passed MetadataRules.Check.
 func HandOver(sandbox *agents.Sandbox, template *extensions.SandboxTemplate, claim *extensions.SandboxClaim) {
 	handOver(sandbox, template.Spec.PodTemplate.Metadata, claim)
+	BindPolicy(sandbox, template)
+}
+
+// BindPolicy records a template's present policy on a claimed Sandbox.
+func BindPolicy(sandbox *agents.Sandbox, template *extensions.SandboxTemplate) {
+	metav1.SetMetaDataAnnotation(&sandbox.ObjectMeta, api.AnnotationBoundPolicy, PolicyOf(template))
+}
+
+// PolicyOf returns the name of a template's SandboxPolicy, or "" if the template has network settings of its own.
+func PolicyOf(template *extensions.SandboxTemplate) string {
+	if template.Spec.NetworkPolicy != nil || template.Spec.NetworkPolicyManagement == extensions.Unmanaged {
+		return ""
+	}
+	return cmp.Or(template.Annotations[api.AnnotationPolicy], v1alpha1.DefaultPolicy)
 }
 
 func handOver(sandbox *agents.Sandbox, base agents.PodMetadata, claim *extensions.SandboxClaim) {

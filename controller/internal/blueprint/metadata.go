@@ -64,7 +64,7 @@ func (r MetadataRules) Check(base, extra agents.PodMetadata) error {
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(extra.Annotations)) {
-		if key != podspec.SafeToEvict && !r.allowsAnnotation(key) {
+		if key != api.AnnotationSafeToEvict && !r.allowsAnnotation(key) {
 			return report.Problemf(api.ReasonInvalidMetadata, "A claim may not set the pod annotation %q. Use a key under: %s.",
 				key, cmp.Or(strings.Join(r.AnnotationDomains, ", "), "a domain of your own"))
 		}

@@ -43,6 +43,8 @@ type Reconciler struct {
 	Observer *observe.Claims
 	// MaxLifetime expires every claim this long after its creation. Zero means never.
 	MaxLifetime time.Duration
+	// AbandonedAfter expires a claim this long after its lease has run out and its last request. Zero means never.
+	AbandonedAfter time.Duration
 
 	retries report.Retries
 	ledger  *ledger

@@ -42,6 +42,9 @@ func (p *pass) expiry(ends []expiry) *expiry {
 	if p.MaxLifetime > 0 {
 		ends = append(ends, expiry{p.claim.CreationTimestamp.Add(p.MaxLifetime), fmt.Sprintf("The claim has reached the maximum lifetime of %v.", p.MaxLifetime)})
 	}
+	if at := p.abandonedAt(); !at.IsZero() {
+		ends = append(ends, expiry{at, fmt.Sprintf("The claim's client has been away for %v.", p.AbandonedAfter)})
+	}
 	if lifecycle := p.claim.Spec.Lifecycle; lifecycle != nil {
 		if lifecycle.ShutdownTime != nil {
 			ends = append(ends, expiry{lifecycle.ShutdownTime.Time, "The claim has reached its shutdownTime."})
@@ -57,10 +60,26 @@ func (p *pass) expiry(ends []expiry) *expiry {
 	return new(slices.MinFunc(ends, func(a, b expiry) int { return a.at.Compare(b.at) }))
 }
 
+// abandonedAt returns when a claim with a lease counts as abandoned, or the zero time for one without.
+func (p *pass) abandonedAt() time.Time {
+	lastSeen, err := time.Parse(time.RFC3339, p.claim.Annotations[api.AnnotationLeaseUntil])
+	if err != nil || p.AbandonedAfter == 0 {
+		return time.Time{}
+	}
+	// Someone else may be using the sandbox that its client has left.
+	for _, sandbox := range p.owned {
+		if used, _ := time.Parse(time.RFC3339, sandbox.Annotations[api.AnnotationActiveUntil]); used.After(lastSeen) {
+			lastSeen = used
+		}
+	}
+	return lastSeen.Add(p.AbandonedAfter)
+}
+
 // expire publishes the claim's end first, so that a watcher learns why its sandbox went.
 func (p *pass) expire(ctx context.Context, end *expiry) error {
 	status, conditions := p.blankStatus()
 	conditions.NotReady(api.ReasonClaimExpired, end.why)
+	conditions.Set(api.ConditionPhase, metav1.ConditionTrue, string(api.PhaseExpired), "")
 	conditions.Stuck(nil)
 	if saved, err := p.saveStatus(ctx, *status); saved {
 		return err
@@ -69,6 +88,8 @@ func (p *pass) expire(ctx context.Context, end *expiry) error {
 	policy := extensions.ShutdownRetain
 	if p.claim.Spec.Lifecycle != nil {
 		policy = p.claim.Spec.Lifecycle.ShutdownPolicy
+	} else if end.at.Equal(p.abandonedAt()) {
+		policy = extensions.ShutdownDelete
 	}
 	switch policy {
 	case extensions.ShutdownDelete:

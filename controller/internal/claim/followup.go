@@ -2,6 +2,7 @@ package claim
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
 )
 
@@ -32,7 +34,20 @@ func (p *pass) followUp(ctx context.Context, sandbox *agents.Sandbox) error {
 			return client.IgnoreNotFound(err)
 		}
 	}
+	if _, bound := sandbox.Annotations[api.AnnotationBoundPolicy]; !bound {
+		return p.bindPolicy(ctx, sandbox.DeepCopy())
+	}
 	return p.annotate(ctx, sandbox)
+}
+
+// bindPolicy migrates a Sandbox that was stored without the record of its policy.
+func (p *pass) bindPolicy(ctx context.Context, sandbox *agents.Sandbox) error {
+	var template extensions.SandboxTemplate
+	found, err := p.get(ctx, p.Store, sandbox.Annotations[api.AnnotationTemplate], &template)
+	if found && !p.Store.Stale(sandbox) {
+		err = client.IgnoreNotFound(p.Store.Edit(ctx, sandbox, func() { blueprint.BindPolicy(sandbox, &template) }))
+	}
+	return errors.Join(err, p.annotate(ctx, sandbox))
 }
 
 // withClaimMetadata returns the Sandbox with the claim's current pod metadata, or nil if it has that already.

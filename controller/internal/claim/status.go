@@ -18,6 +18,12 @@ var refusals = []string{
 	api.ReasonEnvVarsInjectionRejected, api.ReasonVolumeClaimTemplatesError, api.ReasonInvalidConfiguration, api.ReasonSnapshotUnavailable,
 }
 
+// mirrored are the conditions that a claim copies from its Sandbox.
+var mirrored = []string{
+	api.ConditionPhase, api.ConditionFinished, api.ConditionIsolated, api.ConditionPolicyMissing, api.ConditionQuarantined,
+	api.ConditionAsleep, api.ConditionKeptAwake, api.ConditionMemoryKept, api.ConditionFilesKept, api.ConditionLost,
+}
+
 // blankStatus keeps the claim's conditions and its sandbox's name, and nothing else.
 func (p *pass) blankStatus() (*extensions.SandboxClaimStatus, report.Conditions) {
 	old := &p.claim.Status
@@ -40,7 +46,7 @@ func (p *pass) status(sandbox *agents.Sandbox, failure error) extensions.Sandbox
 		if p.claim.Spec.SandboxTemplateRef.Name != "" {
 			status.Sandbox.LegacyName = sandbox.Name
 		}
-		for _, kind := range []string{api.ConditionFinished, api.ConditionIsolated, api.ConditionPolicyMissing, api.ConditionAsleep, api.ConditionMemoryKept, api.ConditionQuarantined} {
+		for _, kind := range mirrored {
 			conditions.Mirror(kind, sandbox.Status.Conditions)
 		}
 	}
@@ -51,6 +57,7 @@ func (p *pass) status(sandbox *agents.Sandbox, failure error) extensions.Sandbox
 	case failure != nil:
 		conditions.NotReady(api.ReasonReconcilerError, "Retrying after: "+failure.Error())
 	case !present:
+		meta.RemoveStatusCondition(conditions.List, api.ConditionPhase)
 		conditions.NotReady(api.ReasonSandboxMissing,
 			fmt.Sprintf("Sandbox %q is gone, and a claim is never given a second. Delete the claim and make a new one.", status.Sandbox.Name))
 	case meta.FindStatusCondition(sandbox.Status.Conditions, api.ConditionReady) == nil:

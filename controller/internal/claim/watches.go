@@ -6,13 +6,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
@@ -39,9 +37,6 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 	beside := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []reconcile.Request {
 		return r.Store.Requests(ctx, &extensions.SandboxClaimList{}, client.InNamespace(object.GetNamespace()))
 	})
-	namesOtherPolicy := predicate.Funcs{CreateFunc: func(event.CreateEvent) bool { return false }, UpdateFunc: func(e event.UpdateEvent) bool {
-		return e.ObjectOld.GetAnnotations()[api.AnnotationPolicy] != e.ObjectNew.GetAnnotations()[api.AnnotationPolicy]
-	}}
 	edited := builder.WithPredicates(predicate.GenerationChangedPredicate{})
 	return builder.ControllerManagedBy(mgr).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: report.Backoff()}).
@@ -51,7 +46,6 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 		Watches(&extensions.SandboxTemplate{}, unserved, edited).
 		Watches(&extensions.SandboxWarmPool{}, unserved, edited).
 		Watches(&v1alpha1.SandboxPolicy{}, beside, builder.WithPredicates(policy.LifecycleChanged)).
-		Watches(&extensions.SandboxTemplate{}, beside, builder.WithPredicates(namesOtherPolicy)).
 		WatchesRawSource(r.backlog).
 		Complete(r)
 }

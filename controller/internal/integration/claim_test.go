@@ -10,7 +10,6 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/controller/internal/naming"
-	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
 )
 
 const claimMetadata = `additionalPodMetadata: {labels: {sandbox.users.io/user: ann}, annotations: {example.com/note: hello}}`
@@ -20,7 +19,7 @@ func TestWarmClaimTakesASpareForGood(t *testing.T) {
 		w.template(plainPod, volume)
 		w.pool(1)
 		spare := w.warm(1)[0]
-		w.equal("the pool's mark", await[corev1.Pod](w, spare.Name).Annotations[podspec.SafeToEvict], "true")
+		w.equal("the pool's mark", await[corev1.Pod](w, spare.Name).Annotations[api.AnnotationSafeToEvict], "true")
 		w.equal("spare", []any{strings.HasPrefix(spare.Name, "pool-"), spare.Labels[api.LabelPoolHash]}, []any{true, naming.Hash("pool")})
 		await(w, "base", func(t *extensions.SandboxTemplate) bool {
 			return t.Labels[api.LabelTemplateHash] == naming.Hash("base")
@@ -37,7 +36,7 @@ func TestWarmClaimTakesASpareForGood(t *testing.T) {
 		})
 		w.equal("annotations", []string{box.Annotations[api.AnnotationTemplate], box.Annotations[api.AnnotationPodName]}, []string{"base", spare.Name})
 		await(w, spare.Name, func(p *corev1.Pod) bool {
-			return p.Annotations[podspec.SafeToEvict] == "" && p.Labels[api.LabelPoolHash] == ""
+			return p.Annotations[api.AnnotationSafeToEvict] == "false" && p.Labels[api.LabelPoolHash] == ""
 		})
 
 		w.remove("SandboxClaim", "job")

@@ -69,7 +69,8 @@ func run(m *testing.M) (err error) {
 	if err := errors.Join(
 		cluster.RunControllers("garbage-collector-controller", "persistentvolumeclaim-protection-controller"),
 		admin.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: release}}),
-		cluster.InstallFromChart(release, "charts/controller/templates/rbac.yaml", "charts/isolation/templates/runtimeclasses.yaml"),
+		cluster.InstallFromChart(release, "charts/controller/templates/rbac.yaml", "charts/controller/templates/authority.yaml",
+			"charts/controller/templates/admission.yaml", "charts/isolation/templates/runtimeclasses.yaml"),
 		admin.Create(ctx, &corev1.Service{
 			ObjectMeta: metav1.ObjectMeta{Namespace: release, Name: egresswire.ServiceName},
 			Spec:       corev1.ServiceSpec{ClusterIP: egressAddress, Ports: []corev1.ServicePort{{Port: egresswire.ProxyPort}}},

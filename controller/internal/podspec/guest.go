@@ -11,7 +11,6 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
 )
 
 const (
@@ -34,7 +33,8 @@ type Guest struct {
 	ImageVolume bool
 }
 
-func (g Guest) inject(spec *corev1.PodSpec, sandbox *agents.Sandbox, network Network) error {
+func (s Settings) injectGuest(pod *corev1.Pod, sandbox *agents.Sandbox, network Network) error {
+	spec := &pod.Spec
 	mode, set := sandbox.Annotations[api.AnnotationGuest]
 	if !set || len(spec.Containers) == 0 {
 		return nil
@@ -51,7 +51,11 @@ func (g Guest) inject(spec *corev1.PodSpec, sandbox *agents.Sandbox, network Net
 
 	command := []string{guestPath, "serve", "--root", workDir(spec, container), "--port", strconv.Itoa(guestPort)}
 	if network.Checked {
-		command = append(command, g.checkFence(spec, container, network.Egress)...)
+		command = append(command, s.Guest.checkFence(spec, container, network.Egress)...)
+	}
+	command = append(command, limitFlags(spec, container)...)
+	if s.WhyNotFiles(sandbox) == "" {
+		command = append(command, s.keepFolders(pod)...)
 	}
 	if len(container.Command) > 0 {
 		command = slices.Concat(command, []string{"--"}, container.Command)
@@ -68,7 +72,7 @@ func (g Guest) inject(spec *corev1.PodSpec, sandbox *agents.Sandbox, network Net
 	if container.TerminationMessagePolicy == "" {
 		container.TerminationMessagePolicy = corev1.TerminationMessageFallbackToLogsOnError
 	}
-	g.deliver(spec, container)
+	s.Guest.deliver(spec, container)
 	return nil
 }
 
@@ -106,12 +110,11 @@ func (g Guest) deliver(spec *corev1.PodSpec, container *corev1.Container) {
 // checkFence returns the guest's flags for the fence check. If the pod has code that
 // the guest does not start, the check also runs as the first init container.
 func (g Guest) checkFence(spec *corev1.PodSpec, container *corev1.Container, egress string) []string {
-	uid := corev1.EnvVar{Name: egresswire.EnvPodUID, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.uid"}}}
-	container.Env = append(container.Env, uid)
+	addPodUID(container)
 	execs := func(probe *corev1.Probe) bool { return probe != nil && probe.Exec != nil }
 	if len(spec.InitContainers) > 0 || len(spec.Containers) > 1 || container.Lifecycle != nil || execs(container.StartupProbe) {
 		check := g.helper("paddock-fence", container, "fence", "--egress", egress)
-		check.Env = []corev1.EnvVar{uid}
+		addPodUID(&check)
 		spec.InitContainers = slices.Insert(spec.InitContainers, 0, check)
 	}
 	return []string{"--egress", egress}

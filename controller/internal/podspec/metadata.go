@@ -13,9 +13,6 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/role"
 )
 
-// SafeToEvict lets the cluster autoscaler remove a pod's node.
-const SafeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
-
 // These list the keys that came from the Sandbox, so that they can be removed
 // without touching the ones that other controllers put on the pod.
 const (
@@ -67,8 +64,10 @@ func Mark(child metav1.Object, sandbox *agents.Sandbox) {
 func SyncMetadata(pod *metav1.ObjectMeta, sandbox *agents.Sandbox, fence string) {
 	labels := tenantKeys(sandbox.Spec.PodTemplate.Metadata.Labels)
 	annotations := tenantKeys(sandbox.Spec.PodTemplate.Metadata.Annotations)
-	if _, set := annotations[SafeToEvict]; !set && role.Pool(sandbox) != nil {
-		annotations[SafeToEvict] = "true"
+	for key, value := range autoscalerMarks(sandbox) {
+		if _, set := annotations[key]; !set {
+			annotations[key] = value
+		}
 	}
 
 	Mark(pod, sandbox)
@@ -84,6 +83,18 @@ func SyncMetadata(pod *metav1.ObjectMeta, sandbox *agents.Sandbox, fence string)
 		if value, set := sandbox.Labels[key]; set && !role.Bare(sandbox) {
 			pod.Labels[key] = value
 		}
+	}
+}
+
+// autoscalerMarks lets autoscalers remove the node of a spare, and not that of a sandbox which someone is using.
+func autoscalerMarks(sandbox *agents.Sandbox) map[string]string {
+	switch {
+	case role.Pool(sandbox) != nil:
+		return map[string]string{api.AnnotationSafeToEvict: "true"}
+	case role.Claim(sandbox) != nil:
+		return map[string]string{api.AnnotationSafeToEvict: "false", api.AnnotationDoNotDisrupt: "true"}
+	default:
+		return nil
 	}
 }
 

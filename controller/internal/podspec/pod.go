@@ -3,6 +3,7 @@ package podspec
 
 import (
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,8 +19,12 @@ type Settings struct {
 	Runtimes      Runtimes
 	Seccomp       Seccomp
 	Guest         Guest
-	// MemorySleep means that node saves and restores sandboxes.
-	MemorySleep bool
+	// FileSleep means that the node agents save and restore files, and MemorySleep that they do the same for memory.
+	FileSleep, MemorySleep bool
+	// DrainTime is how long a pod that is being deleted waits to be saved.
+	DrainTime time.Duration
+	// Authority is the certificate, in PEM, by which guests know their node's agent.
+	Authority string
 }
 
 // Build returns a Sandbox's pod, or the Problem that keeps it from having one.
@@ -41,7 +46,11 @@ func (s Settings) Build(sandbox *agents.Sandbox, namespace *corev1.Namespace, ne
 	closeByDefault(&pod.Spec)
 	s.Seccomp.confine(pod, s.Runtimes.KindOf(pod.Spec.RuntimeClassName))
 	network.wire(pod, s.ClusterDomain, sandbox.Annotations[api.AnnotationGuest] == api.GuestInject)
-	return pod, s.Guest.inject(&pod.Spec, sandbox, network)
+	if err := s.injectGuest(pod, sandbox, network); err != nil {
+		return nil, err
+	}
+	s.markSavable(pod, sandbox)
+	return pod, nil
 }
 
 func closeByDefault(spec *corev1.PodSpec) {

@@ -19,6 +19,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
 	"github.com/paddock-sandbox/paddock/controller/internal/naming"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
@@ -66,6 +67,10 @@ func (r *Reconciler) FenceOf(ctx context.Context, sandbox *agents.Sandbox) (Fenc
 
 	fence := Fence{Label: templateFence(templateName)}
 	template, err := r.template(ctx, store.Beside(sandbox, templateName))
+	// The template's fence follows the template. A claim whose policy that no longer gives moves to the policy's own.
+	if bound := boundPolicy(sandbox); err == nil && bound != "" && (template == nil || blueprint.PolicyOf(template) != bound) {
+		return r.notingMissing(ctx, Fence{Label: policyFence(bound)}, sandbox.Namespace, bound)
+	}
 	if template == nil {
 		return fence, err
 	}

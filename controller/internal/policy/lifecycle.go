@@ -55,7 +55,7 @@ func (r *Reconciler) specOf(ctx context.Context, sandbox *agents.Sandbox) (spec 
 
 func (r *Reconciler) policyNamedBy(ctx context.Context, sandbox *agents.Sandbox) (string, error) {
 	name, templateName := sandbox.Annotations[api.AnnotationPolicy], sandbox.Annotations[api.AnnotationTemplate]
-	if name != "" || templateName == "" {
+	if name = cmp.Or(name, boundPolicy(sandbox)); name != "" || templateName == "" {
 		return name, nil
 	}
 	template, err := r.template(ctx, store.Beside(sandbox, templateName))
@@ -63,6 +63,14 @@ func (r *Reconciler) policyNamedBy(ctx context.Context, sandbox *agents.Sandbox)
 		return "", err
 	}
 	return template.Annotations[api.AnnotationPolicy], nil
+}
+
+// boundPolicy returns the policy that a claimed sandbox keeps, whatever becomes of its template, or "".
+func boundPolicy(sandbox *agents.Sandbox) string {
+	if role.Claim(sandbox) == nil {
+		return ""
+	}
+	return sandbox.Annotations[api.AnnotationBoundPolicy]
 }
 
 // specBeside returns an empty spec with its error.

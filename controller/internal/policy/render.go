@@ -9,6 +9,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/internal/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
 )
 
 // BaselineName is the policy that closes every sandbox in a namespace.
@@ -21,6 +22,11 @@ func (r *Reconciler) baseline(namespace string) *networkingv1.NetworkPolicy {
 		MatchExpressions: []metav1.LabelSelectorRequirement{
 			{Key: api.LabelFence, Operator: metav1.LabelSelectorOpNotIn, Values: []string{fenceUnmanaged}},
 		},
+	})
+	// The guest lets in only its own node's agent there, and answers the controller only about its activity.
+	policy.Spec.Ingress = append(policy.Spec.Ingress, networkingv1.NetworkPolicyIngressRule{
+		From:  append(r.component("node"), r.component("controller")...),
+		Ports: portsOf([]uint16{guestwire.SavePort}, corev1.ProtocolTCP),
 	})
 	ports := portsOf([]uint16{egresswire.CheckPort}, corev1.ProtocolTCP)
 	if r.Mode == ModeProxy {

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
@@ -77,11 +78,15 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 		return r.Store.Requests(ctx, &extensions.SandboxWarmPoolList{},
 			client.InNamespace(template.GetNamespace()), client.MatchingFields{store.ByTemplate: template.GetName()})
 	})
+	all := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []reconcile.Request {
+		return r.Store.Requests(ctx, &extensions.SandboxWarmPoolList{})
+	})
 	return builder.ControllerManagedBy(mgr).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 4, RateLimiter: report.Backoff()}).
 		For(&extensions.SandboxWarmPool{}).
 		Watches(&agents.Sandbox{}, store.Owner(role.Pool)).
 		Watches(&extensions.SandboxTemplate{}, ofTemplate).
+		Watches(&corev1.Node{}, all, builder.WithPredicates(store.NodeStateChanged)).
 		Complete(r)
 }
 
@@ -139,7 +144,7 @@ func (p *pass) converge(ctx context.Context) (err error) {
 	if revision := blueprint.Revision(&template); revision != p.revision {
 		p.revision, p.doublings, p.refill, p.refusal = revision, 0, pace.Refill{}, nil
 	}
-	doomed := p.unfit()
+	doomed := p.unfit(ctx)
 	if len(doomed) == 0 {
 		doomed = p.surplus()
 	}

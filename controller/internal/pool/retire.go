@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
@@ -28,17 +29,25 @@ func (p *pass) offLimits(member *agents.Sandbox) bool {
 	return member.DeletionTimestamp != nil || p.Store.Stale(member) || meta.IsStatusConditionTrue(member.Status.Conditions, api.ConditionQuarantined)
 }
 
-// unfit returns the members that no claim will take: outdated, stopped, or unready for too long.
-func (p *pass) unfit() []*agents.Sandbox {
+// unfit returns the members that no claim will take: outdated, stopped, on a cordoned node, or unready for too long.
+func (p *pass) unfit(ctx context.Context) []*agents.Sandbox {
 	return slices.DeleteFunc(slices.Clone(p.members), func(member *agents.Sandbox) bool {
 		otherTemplate := member.Annotations[api.AnnotationTemplate] != p.pool.Spec.SandboxTemplateRef.Name
 		// An old member that is stuck would otherwise keep its place after the template was corrected.
 		superseded := report.StuckOn(member.Status.Conditions) != nil && !blueprint.MadeAt(member, p.revision)
 		stopped := member.Spec.Suspended() || member.Spec.ShutdownTime != nil
-		if otherTemplate || stopped || superseded || blueprint.Outdated(member, p.pool, p.revision) {
+		cordoned := p.Store.Node(ctx, member.Status.NodeName).Cordoned && !ignoresCordons(&member.Spec.PodTemplate.Spec)
+		if otherTemplate || stopped || cordoned || superseded || blueprint.Outdated(member, p.pool, p.revision) {
 			return p.offLimits(member)
 		}
 		return isReady(member) || p.offLimits(member) || !p.overdue(member)
+	})
+}
+
+// ignoresCordons reports whether a replacement might land on the same cordoned node, again and again.
+func ignoresCordons(pod *corev1.PodSpec) bool {
+	return pod.NodeName != "" || slices.ContainsFunc(pod.Tolerations, func(t corev1.Toleration) bool {
+		return (t.Key == "" || t.Key == corev1.TaintNodeUnschedulable) && (t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
 	})
 }
 

@@ -29,6 +29,18 @@ func (c Conditions) Set(kind string, status metav1.ConditionStatus, reason, mess
 	})
 }
 
+// Restate is Set for a condition whose transition time marks each new reason or message, though its status stays True.
+// That time is stored in whole seconds, and always moves ahead.
+func (c Conditions) Restate(kind, reason, message string) {
+	if old := meta.FindStatusCondition(*c.List, kind); old != nil {
+		if next := old.LastTransitionTime.Add(time.Second); c.Now.Before(next) {
+			c.Now = next
+		}
+		meta.RemoveStatusCondition(c.List, kind)
+	}
+	c.Set(kind, metav1.ConditionTrue, reason, message)
+}
+
 // NotReady sets Ready to False.
 func (c Conditions) NotReady(reason, message string) {
 	c.Set(api.ConditionReady, metav1.ConditionFalse, reason, message)

@@ -1,4 +1,5 @@
 // Package sandbox gives each Sandbox its pod, Service and volumes, and reports on them.
+// A pass observes the cluster, has package lifecycle decide, does what was decided, and stores the status.
 package sandbox
 
 import (
@@ -7,7 +8,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/util/flowcontrol"
@@ -15,8 +15,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
-	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/controller/internal/activity"
+	"github.com/paddock-sandbox/paddock/controller/internal/lifecycle"
 	"github.com/paddock-sandbox/paddock/controller/internal/observe"
 	"github.com/paddock-sandbox/paddock/controller/internal/pace"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
@@ -26,8 +28,11 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/role"
 )
 
-// quietStart is how long a spare may start without a status: nobody waits on it, and it saves a write.
-const quietStart = 10 * time.Second
+// blockedRetry is how often a sandbox that cannot start from its snapshot looks for a node that has become fit.
+const blockedRetry = 30 * time.Second
+
+// errOvertaken ends a pass whose Sandbox or pod has changed; the change brings another pass.
+var errOvertaken = errors.New("the Sandbox has changed")
 
 // Reconciler reconciles Sandboxes other than aliases.
 type Reconciler struct {
@@ -37,6 +42,7 @@ type Reconciler struct {
 	Clock    clock.PassiveClock
 	Policies *policy.Reconciler
 	Pods     podspec.Settings
+	Prober   *activity.Prober
 	Observer *observe.Sleep
 	// ImageVolumes reports whether new pods can mount an image.
 	ImageVolumes func(context.Context) bool
@@ -48,30 +54,14 @@ type Reconciler struct {
 	eventReads flowcontrol.PassiveRateLimiter
 }
 
-// pass is one reconciliation. Its steps note what they find, and the status is derived from that at the end.
+// pass is one reconciliation: what it saw, and what acting on that has added for the status.
 type pass struct {
 	*Reconciler
-	sandbox *agents.Sandbox
-	now     time.Time
+	observation
+
 	wait    time.Duration
-
-	// pods are the Sandbox's own; podsKnown says that the list can be trusted.
-	pods      []corev1.Pod
-	podsKnown bool
-	// stranger is a pod that has the Sandbox's name but another owner, or none.
-	stranger *corev1.Pod
-	service  *corev1.Service
-	fence    policy.Fence
-	// trouble is what is wrong with a pod that exists.
-	trouble *report.Problem
-
-	lifecycle   policy.Lifecycle
-	wakefulness wakefulness
-	// snapshot is the Sandbox's sleep snapshot, if it has one.
-	snapshot *v1alpha1.SandboxSnapshot
-	memory   memoryNote
-	// quarantine is the alert that holds the Sandbox stopped, if any.
-	quarantine *v1alpha1.SandboxAlert
+	service *corev1.Service
+	fence   policy.Fence
 }
 
 // Reconcile moves one Sandbox towards its spec.
@@ -90,18 +80,18 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{RequeueAfter: pace.Retry}, nil
 	}
 
-	p := &pass{Reconciler: r, sandbox: &sandbox, now: r.Clock.Now()}
+	p := &pass{Reconciler: r, observation: observation{sandbox: &sandbox, now: r.Clock.Now(), stored: storedRecord(&sandbox.Status)}}
 	var err error
-	if p.lifecycle, err = r.Policies.LifecycleOf(ctx, &sandbox); err != nil {
+	if p.rules, err = r.Policies.LifecycleOf(ctx, &sandbox); err != nil {
 		return r.retries.Result(request, 0, err)
 	}
-	err = p.converge(ctx)
+	decision, err := p.converge(ctx)
 	if errors.Is(err, errOvertaken) {
 		return reconcile.Result{}, nil
 	}
 	// A conflict says only that the cache is behind, which is nothing to report.
 	if !apierrors.IsConflict(err) {
-		if saveErr := p.saveStatus(ctx, err); saveErr != nil {
+		if saveErr := p.saveStatus(ctx, decision, err); saveErr != nil {
 			err = client.IgnoreNotFound(saveErr)
 		} else if err == nil && p.expired() && sandbox.Spec.ShutdownPolicy == agents.Delete {
 			err = r.Store.RemoveUnchanged(ctx, &sandbox)
@@ -110,85 +100,65 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	return r.retries.Result(request, p.wait, err)
 }
 
-func (p *pass) converge(ctx context.Context) error {
-	if err := p.findQuarantine(ctx); err != nil {
-		return err
+// converge takes one step, and returns the decision that the status is to record.
+func (p *pass) converge(ctx context.Context) (lifecycle.Decision, error) {
+	undecided := lifecycle.Decision{Record: p.stored}
+	if err := p.observe(ctx); err != nil {
+		return undecided, err
 	}
-	p.wakefulness = p.storedWakefulness()
-	if err := p.findPods(ctx); err != nil {
-		return err
+	dependencies := p.syncService(ctx)
+	if !p.expired() {
+		dependencies = errors.Join(dependencies, p.syncVolumes(ctx))
 	}
-	if p.expired() {
-		return errors.Join(p.removePods(ctx), p.syncService(ctx), p.findSnapshot(ctx), p.dropSnapshot(ctx))
+	facts := p.facts(ctx)
+	decision := lifecycle.Step(facts)
+	// A Service or volume that fails keeps a pod from starting, but not from stopping or being fenced.
+	if decision.Action == lifecycle.StartPod && dependencies != nil {
+		return decision, dependencies
 	}
-	if end, _ := p.end(); !end.IsZero() {
-		p.again(end.Sub(p.now))
+	err := p.act(ctx, decision)
+	switch problem := report.AsProblem(err); {
+	case problem != nil && decision.Action == lifecycle.Save:
+		decision, err = lifecycle.Refused(facts, decision.Level, problem.Message), nil
+	case problem == nil && err != nil:
+		decision = undecided
 	}
-	// A Service or volume that fails must not keep a pod from stopping or being fenced.
-	dependencies := errors.Join(p.syncService(ctx), p.syncVolumes(ctx))
-	if underWay, err := p.followMemory(ctx); underWay || err != nil {
-		return errors.Join(err, dependencies)
-	}
-	if p.wantsStop() {
-		return errors.Join(p.stop(ctx), dependencies)
-	}
-	// Callers are held until a pod that was told to stop is gone.
-	if (p.wakefulness == asleep && (len(p.pods) == 0 || p.pods[0].DeletionTimestamp == nil)) || (len(p.pods) == 0 && p.snapshot != nil) {
-		p.wakefulness = waking
-	}
-	switch {
-	case len(p.pods) > 0:
-		return errors.Join(p.tendPods(ctx), p.noticeIdleness(ctx), dependencies)
-	case dependencies != nil:
-		return dependencies
-	default:
-		return p.startPod(ctx)
-	}
+	p.again(decision.Wait)
+	return decision, errors.Join(err, dependencies)
 }
 
-// end returns when and why the Sandbox expires, or the zero time. A claimed one's lifetime is its claim's business.
-func (p *pass) end() (at time.Time, why string) {
-	if p.quarantine != nil {
-		return at, why // Expiry would destroy the evidence.
-	}
-	if shutdown := p.sandbox.Spec.ShutdownTime; shutdown != nil {
-		at, why = shutdown.Time, "The sandbox has reached its shutdownTime."
-	}
-	if lifetime := p.lifecycle.MaxLifetime; lifetime > 0 && role.Bare(p.sandbox) {
-		if old := p.sandbox.CreationTimestamp.Add(lifetime); at.IsZero() || old.Before(at) {
-			return old, "The sandbox has reached its policy's maxLifetime."
+func (p *pass) act(ctx context.Context, decision lifecycle.Decision) error {
+	if decision.DropSnapshot {
+		if err := p.dropSnapshot(ctx); err != nil {
+			return err
 		}
 	}
-	return at, why
-}
-
-func (p *pass) expired() bool {
-	end, _ := p.end()
-	return !end.IsZero() && !p.now.Before(end)
+	if decision.Blocked != "" {
+		p.again(blockedRetry)
+		return report.Problemf(api.ReasonSnapshotUnavailable, "%s", decision.Blocked)
+	}
+	switch decision.Action {
+	case lifecycle.StartPod:
+		return p.startPod(ctx, decision)
+	case lifecycle.TendPod:
+		return p.tendPods(ctx)
+	case lifecycle.AskActivity:
+		p.askActivity(ctx)
+		return p.tendPods(ctx)
+	case lifecycle.AcknowledgeCrash:
+		return p.acknowledgeCrash(ctx)
+	case lifecycle.Save:
+		return p.requestSave(ctx, decision.Level)
+	case lifecycle.StopPod:
+		return p.removePods(ctx, podspec.GracePeriod(&p.sandbox.Spec.PodTemplate.Spec))
+	case lifecycle.KillPod:
+		return p.removePods(ctx, 0)
+	case lifecycle.ReplacePod:
+		return p.replacePod(ctx)
+	default:
+		return p.fencePods(ctx)
+	}
 }
 
 // again asks for another pass no later than after wait.
 func (p *pass) again(wait time.Duration) { p.wait = report.Sooner(p.wait, wait) }
-
-func (p *pass) saveStatus(ctx context.Context, failure error) error {
-	before := p.sandbox.Status
-	after := p.status(failure)
-	if equality.Semantic.DeepEqual(before, after) {
-		return nil
-	}
-	quietFor := quietStart - p.now.Sub(p.sandbox.CreationTimestamp.Time)
-	if role.Pool(p.sandbox) != nil && len(before.Conditions) == 0 && len(after.PodIPs) == 0 && report.StuckOn(after.Conditions) == nil && quietFor > 0 {
-		p.again(quietFor)
-		return nil
-	}
-	p.sandbox.Status = after
-	if err := p.Store.SaveStatus(ctx, p.sandbox); err != nil {
-		return err
-	}
-	p.announceMemory(before.Conditions)
-	// Pools and claims tell their own users.
-	if role.Bare(p.sandbox) {
-		p.Events.WarnIfNewlyStuck(p.sandbox, before.Conditions, after.Conditions)
-	}
-	return nil
-}

@@ -18,6 +18,12 @@ import (
 // slowStart is how long a pod may be silently Pending before its Events are read.
 const slowStart = 4 * time.Second
 
+// The reasons for which the kubelet keeps a container waiting.
+var (
+	imageFailures = []string{"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError", "RegistryUnavailable"}
+	startFailures = []string{"CreateContainerConfigError", "CreateContainerError", "RunContainerError"}
+)
+
 // diagnose names what holds a pod back, or returns nil for one that is fine or merely starting.
 func (p *pass) diagnose(ctx context.Context, pod *corev1.Pod) *report.Problem {
 	if finished(pod) {
@@ -25,7 +31,7 @@ func (p *pass) diagnose(ctx context.Context, pod *corev1.Pod) *report.Problem {
 	}
 	if p.Store.Node(ctx, pod.Spec.NodeName).Lost {
 		return report.Problemf(api.ReasonNodeLost,
-			"Node %q is not ready. The sandbox returns with it, or gets a new pod once this one is deleted for good.", pod.Spec.NodeName)
+			"Node %q is not ready. The sandbox returns with it. If the node is gone for good, delete the Node: the sandbox then starts afresh.", pod.Spec.NodeName)
 	}
 	if pod.DeletionTimestamp != nil || podReady(pod) {
 		return nil
@@ -51,12 +57,12 @@ func (p *pass) diagnose(ctx context.Context, pod *corev1.Pod) *report.Problem {
 
 func diagnoseContainer(container *corev1.ContainerStatus) *report.Problem {
 	if waiting := container.State.Waiting; waiting != nil {
-		switch waiting.Reason {
-		case "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError", "RegistryUnavailable":
+		switch {
+		case slices.Contains(imageFailures, waiting.Reason):
 			return report.Problemf(api.ReasonImageUnavailable,
 				"Container %q cannot get its image %q. Check the name, the tag and the pull secrets. %s: %s",
 				container.Name, container.Image, waiting.Reason, waiting.Message)
-		case "CreateContainerConfigError", "CreateContainerError", "RunContainerError":
+		case slices.Contains(startFailures, waiting.Reason):
 			return report.Problemf(api.ReasonStartFailed, "Container %q cannot start. %s: %s", container.Name, waiting.Reason, waiting.Message)
 		}
 	}

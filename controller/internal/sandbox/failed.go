@@ -6,6 +6,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
 )
 
 const (
@@ -22,9 +25,20 @@ type failureStreak struct {
 	delay    time.Duration
 }
 
-// replaceIfFailed deletes an ended pod that is to have a successor. Its absence then starts the next.
-func (p *pass) replaceIfFailed(ctx context.Context, pod *corev1.Pod) error {
-	if !p.replaces(pod) || pod.DeletionTimestamp != nil {
+// replaces reports whether a pod that has ended gets a successor.
+func (o *observation) replaces(pod *corev1.Pod) bool {
+	failed := pod.Status.Phase == corev1.PodFailed
+	if failed && o.sandbox.Spec.FailedPodPolicy == agents.FailedPodRecreate {
+		return true
+	}
+	// A new pod stands in for the restart that the kubelet was told to leave out. One that was evicted has a reason, and stays.
+	return finished(pod) && podspec.NeverRestarts(pod) && pod.Status.Reason == "" && o.restartsAfter(failed)
+}
+
+// replacePod deletes an ended pod. Its absence then starts the next.
+func (p *pass) replacePod(ctx context.Context) error {
+	pod := p.pod()
+	if pod.DeletionTimestamp != nil {
 		return nil
 	}
 	remembered, _ := p.failures.Get(p.sandbox.UID)

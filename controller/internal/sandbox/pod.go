@@ -3,89 +3,33 @@ package sandbox
 import (
 	"context"
 	"errors"
-	"slices"
+	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
-	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/controller/internal/lifecycle"
 	"github.com/paddock-sandbox/paddock/controller/internal/pace"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
-	"github.com/paddock-sandbox/paddock/controller/internal/store"
+	"github.com/paddock-sandbox/paddock/internal/sleepwire"
 )
 
-// errOvertaken ends a pass whose Sandbox or pod has changed; the change brings another pass.
-var errOvertaken = errors.New("the Sandbox has changed")
-
-// fresh reports whether the Sandbox cannot have had a pod yet, as far as this leader knows.
-func (p *pass) fresh() bool {
-	_, created := p.podCreated.Get(p.sandbox.UID)
-	name := p.sandbox.Annotations[api.AnnotationPodName]
-	return !created && len(p.sandbox.Status.Conditions) == 0 && name == p.sandbox.Name && !p.stopped() && !p.expired()
-}
-
-func (p *pass) findPods(ctx context.Context) (err error) {
-	// The cache may not show yet that a sleeping sandbox's pod has been told to stop.
-	if p.wakefulness != asleep && !p.memoryIs(api.ReasonSaved) {
-		if p.pods, err = p.Store.PodsOf(ctx, p.sandbox); err != nil {
-			return err
-		}
-	}
-	// An earlier pass read the pod live. Reporting an older version would take Ready back.
-	if slices.ContainsFunc(p.pods, func(pod corev1.Pod) bool { return p.Store.Stale(&pod) }) {
-		return errOvertaken
-	}
-	if len(p.pods) == 0 && !p.fresh() {
-		err = p.findPodsLive(ctx)
-	}
-	p.podsKnown = err == nil
-	return err
-}
-
-// findPodsLive looks past the cache, which lags and lacks pods made by another controller of this API.
-func (p *pass) findPodsLive(ctx context.Context) error {
-	for _, name := range slices.Compact([]string{p.sandbox.Name, p.sandbox.Annotations[api.AnnotationPodName]}) {
-		if name == "" || len(content.IsPathSegmentName(name)) > 0 {
-			continue
-		}
-		var pod corev1.Pod
-		switch err := p.Store.Live.Get(ctx, store.Beside(p.sandbox, name), &pod); {
-		case apierrors.IsNotFound(err):
-		case err != nil:
-			return err
-		case p.owns(&pod):
-			p.Store.Saw(&pod)
-			p.pods = append(p.pods, pod)
-		case name != p.sandbox.Name:
-			// Anyone who edits the Sandbox can set the annotation, so it proves nothing.
-		case adoptable(&pod) && !p.stopped() && !p.expired():
-			p.pods = append(p.pods, pod)
-		default:
-			p.stranger = &pod
-		}
-	}
-	return nil
-}
-
-func (p *pass) startPod(ctx context.Context) error {
+func (p *pass) startPod(ctx context.Context, decision lifecycle.Decision) error {
 	if p.stranger != nil {
 		return nameTaken("Pod", p.stranger)
 	}
-	from, err := p.source(ctx)
-	// A loss is stored before a pod can hide it.
-	if err != nil || p.memory.reason == api.ReasonMemoryLost {
-		return err
+	if p.forkProblem != nil {
+		return p.forkProblem
 	}
-	pod, err := p.buildPod(ctx, from)
+	pod, err := p.buildPod(ctx, decision)
 	if err != nil {
 		return err
 	}
@@ -99,14 +43,10 @@ func (p *pass) startPod(ctx context.Context) error {
 		return report.Refusal("pod", err)
 	}
 	p.pods = []corev1.Pod{*pod}
-	if from != nil {
-		p.note(api.ReasonRestoring, restoringMessage)
-	}
 	return p.recordPodName(ctx)
 }
 
-// buildPod returns a pod that starts from a snapshot or, with nil, cold.
-func (p *pass) buildPod(ctx context.Context, from *v1alpha1.SandboxSnapshot) (pod *corev1.Pod, err error) {
+func (p *pass) buildPod(ctx context.Context, decision lifecycle.Decision) (pod *corev1.Pod, err error) {
 	if p.fence, err = p.Policies.FenceOf(ctx, p.sandbox); err != nil {
 		return nil, err
 	}
@@ -124,20 +64,10 @@ func (p *pass) buildPod(ctx context.Context, from *v1alpha1.SandboxSnapshot) (po
 	}
 	settings := p.Pods
 	settings.Guest.ImageVolume = p.ImageVolumes(ctx)
-	if from != nil {
-		// The saved guest's memory maps its own program, whatever the release has now.
-		settings.Guest.Image, settings.Guest.ImageVolume = from.Status.Origin.GuestImage, from.Status.Origin.GuestImageVolume
+	if decision.Level == lifecycle.LevelNone {
+		return settings.Build(p.sandbox, namespace, network)
 	}
-	if pod, err = settings.Build(p.sandbox, namespace, network); err != nil {
-		return nil, err
-	}
-	if from != nil || (p.lifecycle.SuspendMode != v1alpha1.SuspendVolumes && settings.WhyUnsavable(p.sandbox) == "") {
-		settings.MakeSavable(pod, p.sandbox)
-	}
-	if from != nil {
-		podspec.StartFrom(pod, from, snapshot.Stored(from), network)
-	}
-	return pod, nil
+	return settings.BuildFrom(p.restoreFrom(ctx, decision), p.sandbox, namespace, network)
 }
 
 // confirmWanted keeps a pod from coming back when its deletion reaches the cache before its Sandbox's.
@@ -163,8 +93,21 @@ func (p *pass) recordPodName(ctx context.Context) error {
 	})
 }
 
-func (p *pass) tendPods(ctx context.Context) (err error) {
-	p.trouble = p.diagnose(ctx, &p.pods[0])
+func (p *pass) tendPods(ctx context.Context) error {
+	if err := p.fencePods(ctx); err != nil {
+		return err
+	}
+	if err := p.recordPodName(ctx); err != nil {
+		return err
+	}
+	return p.publishTimeout(ctx)
+}
+
+// fencePods brings the pods' metadata up to date, which includes the label that chooses their network policy.
+func (p *pass) fencePods(ctx context.Context) (err error) {
+	if len(p.pods) == 0 {
+		return nil
+	}
 	if p.fence, err = p.Policies.FenceOf(ctx, p.sandbox); err != nil {
 		return err
 	}
@@ -173,7 +116,7 @@ func (p *pass) tendPods(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	return errors.Join(p.recordPodName(ctx), p.replaceIfFailed(ctx, &p.pods[0]))
+	return nil
 }
 
 func (p *pass) syncPodMetadata(ctx context.Context, pod *corev1.Pod, fence string) error {
@@ -198,19 +141,27 @@ func (p *pass) syncPodMetadata(ctx context.Context, pod *corev1.Pod, fence strin
 	return update(ctx, p, "pod", pod, sync)
 }
 
-func (p *pass) removePods(ctx context.Context) error {
+// removePods deletes the pods with at most this many seconds of grace.
+func (p *pass) removePods(ctx context.Context, grace int64) error {
 	var errs []error
 	for i := range p.pods {
 		pod := &p.pods[i]
-		if p.quarantine != nil {
-			errs = append(errs, p.Store.Kill(ctx, pod))
-		} else {
-			errs = append(errs, p.Store.Remove(ctx, pod))
+		err := p.Store.RemovePod(ctx, pod, grace)
+		// This comes second, so that a pod which goes on running never has the mark.
+		if err == nil && (podspec.KeepsFiles(pod) || podspec.KeepsMemory(pod)) && pod.Annotations[sleepwire.AnnotationDismissed] == "" {
+			err = p.dismiss(ctx, pod)
 		}
+		errs = append(errs, err)
 		// The cache will not tell us when a pod without our label is gone.
 		if pod.Labels[api.LabelSandbox] != "true" {
 			p.again(time.Second)
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// dismiss has the node end a pod that waits to be saved. The UID keeps the patch off a successor.
+func (p *pass) dismiss(ctx context.Context, pod *corev1.Pod) error {
+	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"annotations":{%q:"true"}}}`, pod.UID, sleepwire.AnnotationDismissed)
+	return client.IgnoreNotFound(p.Store.Patch(ctx, pod.DeepCopy(), client.RawPatch(types.MergePatchType, patch)))
 }

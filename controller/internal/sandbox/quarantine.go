@@ -33,12 +33,9 @@ func (p *pass) findQuarantine(ctx context.Context) error {
 	return nil
 }
 
-// stopped reports whether the Sandbox is to have no pod, whatever requests come.
-func (p *pass) stopped() bool { return p.sandbox.Spec.Suspended() || p.quarantine != nil }
-
-func (p *pass) quarantinedFor() time.Duration {
-	if stored := meta.FindStatusCondition(p.sandbox.Status.Conditions, api.ConditionQuarantined); stored != nil {
-		return p.now.Sub(stored.LastTransitionTime.Time)
+func (o *observation) quarantinedFor() time.Duration {
+	if stored := meta.FindStatusCondition(o.sandbox.Status.Conditions, api.ConditionQuarantined); stored != nil {
+		return o.now.Sub(stored.LastTransitionTime.Time)
 	}
 	return 0
 }

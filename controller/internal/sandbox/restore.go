@@ -1,115 +1,96 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/paddock-sandbox/paddock/api"
-	"github.com/paddock-sandbox/paddock/api/agents"
-	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/controller/internal/lifecycle"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
-	"github.com/paddock-sandbox/paddock/internal/role"
 	"github.com/paddock-sandbox/paddock/internal/sleepwire"
 )
 
-func restored(pod *corev1.Pod) bool {
-	condition := podCondition(pod, sleepwire.ConditionRestored)
-	return condition != nil && condition.Status == corev1.ConditionTrue
+const (
+	// slowRestore is how long a restore may take before the sandbox counts as stuck.
+	slowRestore = 90 * time.Second
+	// imagePatience is how long a registry gets to serve the saved image, unless it says that it has none.
+	imagePatience = 5 * time.Minute
+)
+
+// restoreFrom returns what a new pod takes over, as the decision asks.
+func (p *pass) restoreFrom(ctx context.Context, decision lifecycle.Decision) podspec.Restore {
+	from := podspec.Restore{Snapshot: cmp.Or(p.snapshot, p.fork), Memory: decision.Level == lifecycle.LevelMemory}
+	// The saved image is given up together with the memory, since it may be what cannot be had.
+	from.PinImage = p.hasSpecOf(from.Snapshot) && decision.Memory.Reason != api.ReasonMemoryLost
+	if from.Memory {
+		from.UnfitNodes, _ = snapshot.UnfitNodes(ctx, p.Store, from.Snapshot)
+	}
+	return from
 }
 
-// source returns the snapshot that the next pod starts from, or nil if it starts cold.
-func (p *pass) source(ctx context.Context) (from *v1alpha1.SandboxSnapshot, err error) {
-	from = p.snapshot
-	// Once a fork has had a pod it has the condition, so it never goes back to where it began.
-	fork := from == nil && p.memoryIs("") && p.sandbox.Annotations[api.AnnotationSnapshot] != "" && p.sandbox.Status.NodeName == ""
-	if fork {
-		from, err = snapshot.ToFork(ctx, p.Store, p.sandbox, role.Claim(p.sandbox) != nil)
+// restoreFacts reads the node's answer from the pod.
+func (p *pass) restoreFacts(ctx context.Context, pod *corev1.Pod) lifecycle.Restore {
+	if podspec.RestoresFrom(pod) == "" {
+		return lifecycle.Restore{State: lifecycle.Cold}
 	}
-	if from == nil {
-		return nil, err
-	}
-	why := p.Pods.WhyUnsavable(p.sandbox)
-	if from.Status.Origin.SpecDigest != podspec.SpecDigest(p.sandbox) || (fork && len(p.sandbox.Spec.VolumeClaimTemplates) > 0) {
-		why = "The sandbox's spec is not the one that was saved."
-	}
-	switch {
-	case why == "":
-		return from, nil
-	case fork:
-		return nil, report.Problemf(api.ReasonSnapshotUnavailable, "%s Copy status.origin.fork of SandboxSnapshot %q, or use paddock fork.", why, from.Name)
-	}
-	p.lose(why)
-	return nil, p.dropSnapshot(ctx)
-}
-
-// followRestore tends a pod that has not yet taken over its snapshot's processes.
-func (p *pass) followRestore(ctx context.Context, pod *corev1.Pod) error {
-	answer := podCondition(pod, sleepwire.ConditionRestored)
-	if answer != nil && answer.Status == corev1.ConditionFalse {
-		// The loss is stored first, or the next pod would try the same snapshot.
-		if p.storedMemory().Reason != api.ReasonMemoryLost {
-			p.lose(answer.Message)
-			return nil
+	facts := lifecycle.Restore{State: lifecycle.Pending, Memory: podspec.RestoresMemory(pod)}
+	switch answer := podCondition(pod, sleepwire.ConditionRestored); {
+	case answer == nil || answer.Status == corev1.ConditionUnknown:
+		if facts.Message = p.whyImageIsGone(pod); facts.Message != "" {
+			facts.State = lifecycle.ImageGone
 		}
-		return errors.Join(p.dropSnapshot(ctx), p.Store.Remove(ctx, pod))
+		if from := cmp.Or(p.snapshot, p.fork); from != nil && facts.Memory {
+			unfit, _ := snapshot.UnfitNodes(ctx, p.Store, from)
+			facts.Misplaced = slices.Contains(unfit, pod.Spec.NodeName)
+		}
+	case answer.Status == corev1.ConditionTrue:
+		facts.State = lifecycle.Restored
+	case answer.Reason == sleepwire.ReasonInterrupted:
+		facts.State = lifecycle.Interrupted
+	case answer.Reason == api.ReasonMemoryLost:
+		facts.State, facts.Message = lifecycle.MemoryFailed, answer.Message
+	default:
+		facts.State, facts.Message = lifecycle.FilesFailed, answer.Message
 	}
-	p.note(api.ReasonRestoring, restoringMessage)
-	if err := p.tendPods(ctx); err != nil {
-		return err
+	return facts
+}
+
+// whyImageIsGone returns "" while there is hope for the image that a pod has from its snapshot.
+func (p *pass) whyImageIsGone(pod *corev1.Pod) string {
+	main := snapshot.MainContainer(p.sandbox, pod)
+	waiting := main.State.Waiting
+	if waiting == nil || !slices.Contains(imageFailures, waiting.Reason) || (!podspec.BuildOf(pod).Pinned && !podspec.RestoresMemory(pod)) {
+		return ""
 	}
-	if answer != nil && p.trouble == nil {
-		p.trouble = &report.Problem{Reason: answer.Reason, Message: answer.Message}
+	final := waiting.Reason == "ErrImageNeverPull" || waiting.Reason == "InvalidImageName" || strings.Contains(waiting.Message, "not found")
+	if left := imagePatience - p.now.Sub(pod.CreationTimestamp.Time); left > 0 && !final {
+		p.again(left)
+		return ""
+	}
+	return fmt.Sprintf("The image that the sandbox was saved with, %.200q, cannot be had (%s).", main.Image, waiting.Reason)
+}
+
+// diagnoseRestore names what keeps a pod from its snapshot, or returns nil.
+func (p *pass) diagnoseRestore(pod *corev1.Pod) *report.Problem {
+	answer := podCondition(pod, sleepwire.ConditionRestored)
+	if podspec.RestoresFrom(pod) == "" || pod.DeletionTimestamp != nil || (answer != nil && answer.Status != corev1.ConditionUnknown) {
+		return nil
+	}
+	if answer != nil {
+		return &report.Problem{Reason: answer.Reason, Message: answer.Message}
 	}
 	if left := slowRestore - p.now.Sub(pod.CreationTimestamp.Time); left > 0 {
 		p.again(left)
-	} else if p.trouble == nil {
-		p.trouble = report.Problemf(api.ReasonSnapshotUnavailable,
-			"Node %q has not restored the sandbox yet. Unless it is fetching a large snapshot, check its paddock-node pod.", pod.Spec.NodeName)
+		return nil
 	}
-	if p.quarantine != nil {
-		return p.removePods(ctx)
-	}
-	if (p.wantsStop() && (pod.Spec.NodeName == "" || p.trouble != nil)) || p.misplaced(ctx, pod) {
-		return p.Store.Remove(ctx, pod)
-	}
-	return nil
-}
-
-const (
-	restoringMessage = "The sandbox's processes and files are being restored."
-	slowRestore      = 90 * time.Second
-)
-
-// misplaced reports whether a waking pod waits for a node that it no longer needs, or that will not come back.
-func (p *pass) misplaced(ctx context.Context, pod *corev1.Pod) bool {
-	if pod.Spec.NodeName != "" || podspec.RestoresFrom(pod) != snapshot.SleepName(p.sandbox) {
-		return false
-	}
-	if p.snapshot == nil {
-		return true
-	}
-	p.again(30 * time.Second)
-	stored := meta.FindStatusCondition(p.snapshot.Status.Conditions, v1alpha1.ConditionStored)
-	storedSince := snapshot.Stored(p.snapshot) && !stored.LastTransitionTime.Before(&pod.CreationTimestamp)
-	return snapshot.Unreachable(ctx, p.Store, p.snapshot) || (storedSince && p.trouble != nil && p.now.Sub(pod.CreationTimestamp.Time) > 2*time.Second)
-}
-
-// replaces reports whether a pod that has ended gets a successor. The kubelet restarts nothing in a restored pod, so that falls to us.
-func (p *pass) replaces(pod *corev1.Pod) bool {
-	failed := pod.Status.Phase == corev1.PodFailed
-	if failed && p.sandbox.Spec.FailedPodPolicy == agents.FailedPodRecreate {
-		return true
-	}
-	if !finished(pod) || podspec.RestoresFrom(pod) == "" {
-		return false
-	}
-	// A pod that was evicted has a reason, and stays as any other would.
-	restart := p.sandbox.Spec.PodTemplate.Spec.RestartPolicy
-	return !restored(pod) || (pod.Status.Reason == "" && restart != corev1.RestartPolicyNever && (failed || restart != corev1.RestartPolicyOnFailure))
+	return report.Problemf(api.ReasonSnapshotUnavailable,
+		"Node %q has not restored the sandbox yet. Unless it is fetching a large snapshot, check its paddock-node pod.", pod.Spec.NodeName)
 }

@@ -2,43 +2,80 @@ package sandbox
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/controller/internal/lifecycle"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
+	"github.com/paddock-sandbox/paddock/internal/role"
 )
 
-// status derives the Sandbox's status from what the pass found and the error it ended with.
-func (p *pass) status(failure error) agents.SandboxStatus {
+// quietStart is how long a spare may start without a status: nobody waits on it, and it saves a write.
+const quietStart = 10 * time.Second
+
+const asleepMessage = "The sandbox was idle. A request through the router wakes it."
+
+func (p *pass) saveStatus(ctx context.Context, decision lifecycle.Decision, failure error) error {
+	before := p.sandbox.Status
+	after := p.status(ctx, decision, failure)
+	if equality.Semantic.DeepEqual(before, after) {
+		return nil
+	}
+	quietFor := quietStart - p.now.Sub(p.sandbox.CreationTimestamp.Time)
+	if role.Pool(p.sandbox) != nil && len(before.Conditions) == 0 && len(after.PodIPs) == 0 && report.StuckOn(after.Conditions) == nil && quietFor > 0 {
+		p.again(quietFor)
+		return nil
+	}
+	p.sandbox.Status = after
+	if err := p.Store.SaveStatus(ctx, p.sandbox); err != nil {
+		return err
+	}
+	p.announce(decision)
+	// Pools and claims tell their own users.
+	if role.Bare(p.sandbox) {
+		p.Events.WarnIfNewlyStuck(p.sandbox, before.Conditions, after.Conditions)
+	}
+	return nil
+}
+
+// status derives the Sandbox's status from what the pass found, what it decided, and the error it ended with.
+func (p *pass) status(ctx context.Context, decision lifecycle.Decision, failure error) agents.SandboxStatus {
+	phase := decision.Phase
 	before := &p.sandbox.Status
 	status := agents.SandboxStatus{Conditions: slices.Clone(before.Conditions)}
 	conditions := report.Conditions{List: &status.Conditions, Generation: p.sandbox.Generation, Now: p.now}
 	problem := report.AsProblem(failure)
-	if failure != nil && problem == nil && p.quarantine == nil && meta.IsStatusConditionTrue(before.Conditions, api.ConditionReady) && (!p.podsKnown || p.serving()) {
+	if failure != nil && problem == nil && p.quarantine == nil && !decision.NewLoss &&
+		meta.IsStatusConditionTrue(before.Conditions, api.ConditionReady) && (!p.podsKnown || p.serving(phase)) {
 		// A failed API call does not stop a sandbox that is serving. The pass is retried.
 		return *before
 	}
-	if p.running() {
+	if p.running(phase) {
 		problem = cmp.Or(problem, p.trouble)
 	}
 
-	p.setReady(conditions, problem, failure)
-	p.setSuspended(conditions)
+	p.setAsleep(conditions, phase)
+	p.setReady(conditions, phase, problem, failure)
+	p.setSuspended(conditions, decision.Files)
 	p.setScheduled(conditions)
-	p.setFinished(conditions)
+	p.setFinished(conditions, phase)
 	p.setIsolated(conditions)
 	p.setPolicyMissing(conditions)
-	p.setAsleep(conditions)
-	p.setMemoryKept(conditions)
+	p.setSavable(ctx, conditions)
+	setRecord(conditions, decision)
 	p.setQuarantined(conditions)
 	conditions.Stuck(problem)
 	if p.expired() {
@@ -51,7 +88,7 @@ func (p *pass) status(failure error) agents.SandboxStatus {
 		status.Service = p.service.Name
 		status.ServiceFQDN = fmt.Sprintf("%s.%s.svc.%s", p.service.Name, p.service.Namespace, p.Pods.ClusterDomain)
 	}
-	if pod := p.pod(); pod != nil && p.running() {
+	if pod := p.pod(); pod != nil && p.running(phase) {
 		status.NodeName = pod.Spec.NodeName
 		// The address of a pod that is gone may be another's already.
 		if pod.DeletionTimestamp == nil && !finished(pod) && (p.trouble == nil || p.trouble.Reason != api.ReasonNodeLost) {
@@ -63,24 +100,42 @@ func (p *pass) status(failure error) agents.SandboxStatus {
 	return status
 }
 
-// pod returns the Sandbox's pod if it has exactly one.
-func (p *pass) pod() *corev1.Pod {
-	if len(p.pods) != 1 {
-		return nil
-	}
-	return &p.pods[0]
-}
+// running reports whether the Sandbox is meant to have a pod.
+func (p *pass) running(phase api.Phase) bool { return !p.expired() && !p.stopped() && !asleep(phase) }
 
-func (p *pass) running() bool {
-	return !p.expired() && !p.stopped() && p.wakefulness != asleep
-}
+func asleep(phase api.Phase) bool { return phase == api.PhaseFallingAsleep || phase == api.PhaseAsleep }
 
-func (p *pass) serving() bool {
+func (p *pass) serving(phase api.Phase) bool {
 	pod := p.pod()
-	return p.running() && pod != nil && pod.DeletionTimestamp == nil && podReady(pod) && p.trouble == nil
+	return p.running(phase) && pod != nil && pod.DeletionTimestamp == nil && podReady(pod) && p.trouble == nil
 }
 
-func (p *pass) setReady(c report.Conditions, problem *report.Problem, failure error) {
+func (p *pass) setAsleep(c report.Conditions, phase api.Phase) {
+	switch {
+	case asleep(phase):
+		c.Set(api.ConditionAsleep, metav1.ConditionTrue, api.ReasonAsleep, asleepMessage)
+	case phase == api.PhaseWaking && (p.snapshot != nil || meta.FindStatusCondition(*c.List, api.ConditionAsleep) != nil):
+		c.Set(api.ConditionAsleep, metav1.ConditionFalse, api.ReasonWaking, "")
+	default:
+		meta.RemoveStatusCondition(c.List, api.ConditionAsleep)
+	}
+}
+
+func (p *pass) setSavable(ctx context.Context, c report.Conditions) {
+	pod := p.pod()
+	if pod == nil {
+		meta.RemoveStatusCondition(c.List, api.ConditionSavable)
+		return
+	}
+	note := snapshot.AbilityOf(p.Pods, p.sandbox, pod, p.Store.Node(ctx, pod.Spec.NodeName)).Savable(p.rules.SuspendMode)
+	status := metav1.ConditionFalse
+	if note.Reason == api.ReasonMemory || note.Reason == api.ReasonFiles {
+		status = metav1.ConditionTrue
+	}
+	c.Set(api.ConditionSavable, status, note.Reason, note.Message)
+}
+
+func (p *pass) setReady(c report.Conditions, phase api.Phase, problem *report.Problem, failure error) {
 	switch pod := p.pod(); {
 	case p.expired():
 		_, why := p.end()
@@ -89,7 +144,7 @@ func (p *pass) setReady(c report.Conditions, problem *report.Problem, failure er
 		c.NotReady(api.ReasonQuarantined, p.quarantineMessage())
 	case p.sandbox.Spec.Suspended():
 		c.NotReady(api.ReasonSandboxSuspended, "The sandbox is suspended. To resume it, set operatingMode to Running and replicas to 1.")
-	case p.wakefulness == asleep:
+	case asleep(phase):
 		c.NotReady(api.ReasonAsleep, asleepMessage)
 	case len(p.pods) > 1:
 		c.NotReady(api.ReasonMultiplePods, fmt.Sprintf("The sandbox controls %d pods. Delete all but one.", len(p.pods)))
@@ -99,24 +154,24 @@ func (p *pass) setReady(c report.Conditions, problem *report.Problem, failure er
 		c.NotReady(api.ReasonDependenciesNotReady, problem.Message)
 	case failure != nil:
 		c.NotReady(api.ReasonReconcilerError, "Retrying after: "+failure.Error())
-	case p.wakefulness == waking:
+	case meta.IsStatusConditionFalse(*c.List, api.ConditionAsleep):
 		c.NotReady(api.ReasonWaking, "The sandbox is waking.")
 	case pod == nil:
 		c.NotReady(api.ReasonDependenciesNotReady, "The pod does not exist yet.")
 	case p.replaces(pod):
 		c.NotReady(api.ReasonDependenciesNotReady, ending(pod)+" It will be replaced.")
-	case pod.DeletionTimestamp != nil:
+	case pod.DeletionTimestamp != nil || phase == api.PhaseMoving:
 		c.NotReady(api.ReasonPodTerminating, "The pod is being deleted. A new one starts when it is gone.")
 	case finished(pod):
 		c.NotReady(finishReason(pod), ending(pod))
-	case !podReady(pod):
+	case !podReady(pod) || phase != api.PhaseRunning:
 		c.NotReady(api.ReasonDependenciesNotReady, "The pod is not ready yet.")
 	default:
 		c.Set(api.ConditionReady, metav1.ConditionTrue, api.ReasonDependenciesReady, "The pod is ready.")
 	}
 }
 
-func (p *pass) setSuspended(c report.Conditions) {
+func (p *pass) setSuspended(c report.Conditions, files lifecycle.Note) {
 	set := func(status metav1.ConditionStatus, reason, message string) {
 		c.Set(api.ConditionSuspended, status, reason, message)
 	}
@@ -125,8 +180,8 @@ func (p *pass) setSuspended(c report.Conditions) {
 		set(metav1.ConditionFalse, api.ReasonNotSuspended, "")
 	case !p.podsKnown:
 		set(metav1.ConditionUnknown, api.ReasonPodStateUnknown, "The pod could not be read.")
-	case len(p.pods) > 0 && p.memoryIs(api.ReasonSaveFailed):
-		set(metav1.ConditionFalse, api.ReasonSaveFailed, "The pod's memory could not be saved, so it keeps running. See the MemoryKept condition.")
+	case len(p.pods) > 0 && files.Reason == api.ReasonSaveFailed:
+		set(metav1.ConditionFalse, api.ReasonSaveFailed, "The pod could not be saved, so it keeps running. See the FilesKept condition.")
 	case len(p.pods) > 0:
 		set(metav1.ConditionFalse, api.ReasonPodTerminating, "The pod is stopping.")
 	case p.stranger != nil:
@@ -162,10 +217,10 @@ func (p *pass) setScheduled(c report.Conditions) {
 }
 
 // setFinished leaves the condition absent until a pod has ended, and unchanged while there is nothing new to say.
-func (p *pass) setFinished(c report.Conditions) {
+func (p *pass) setFinished(c report.Conditions, phase api.Phase) {
 	pod := p.pod()
 	switch {
-	case !p.running() || !p.podsKnown || (pod != nil && pod.DeletionTimestamp != nil):
+	case !p.running(phase) || !p.podsKnown || (pod != nil && pod.DeletionTimestamp != nil):
 	case pod != nil && finished(pod) && !p.replaces(pod):
 		c.Set(api.ConditionFinished, metav1.ConditionTrue, finishReason(pod), ending(pod))
 	case meta.FindStatusCondition(*c.List, api.ConditionFinished) != nil:

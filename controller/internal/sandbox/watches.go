@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
@@ -31,12 +32,29 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 	r.podCreated, r.failures = cache.NewExpiring(), cache.NewExpiring()
 	r.eventReads = flowcontrol.NewTokenBucketPassiveRateLimiter(2, 10)
 
-	lostOrBack := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-		return store.StateOf(e.ObjectOld.(*corev1.Node)).Lost != store.StateOf(e.ObjectNew.(*corev1.Node)).Lost
-	}}
-	onNode := r.sandboxes(func(node client.Object) []client.ListOption {
-		return []client.ListOption{client.MatchingFields{store.ByNode: node.GetName()}}
+	// A node matters to the sandboxes that run on it, and to those whose snapshots it keeps.
+	onNode := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, node client.Object) []reconcile.Request {
+		requests := r.Store.Requests(ctx, &agents.SandboxList{}, client.MatchingFields{store.ByNode: node.GetName()})
+		kept, _ := r.Store.SnapshotsOn(ctx, node.GetName()) // Listing the cache fails only at shutdown.
+		for i := range kept {
+			requests = append(requests, reconcile.Request{NamespacedName: store.Beside(&kept[i], kept[i].Spec.SandboxName)})
+		}
+		return requests
 	})
+	ofClaim := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, claim client.Object) (requests []reconcile.Request) {
+		owned, _ := r.Store.SandboxesOf(claim) // The index exists.
+		for _, sandbox := range owned {
+			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(sandbox)})
+		}
+		return requests
+	})
+	leaseOrDiscard := predicate.NewPredicateFuncs(func(claim client.Object) bool {
+		return claim.GetAnnotations()[api.AnnotationLeaseUntil] != "" || claim.GetAnnotations()[api.AnnotationDiscard] != ""
+	})
+	leaseOrDiscard.UpdateFunc = func(e event.UpdateEvent) bool {
+		was, is := e.ObjectOld.GetAnnotations(), e.ObjectNew.GetAnnotations()
+		return was[api.AnnotationLeaseUntil] != is[api.AnnotationLeaseUntil] || was[api.AnnotationDiscard] != is[api.AnnotationDiscard]
+	}
 	ofTemplate := r.sandboxes(func(template client.Object) []client.ListOption {
 		return []client.ListOption{client.InNamespace(template.GetNamespace()), client.MatchingFields{store.ByTemplate: template.GetName()}}
 	})
@@ -57,11 +75,13 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 		Watches(&corev1.PersistentVolumeClaim{}, store.Owner(role.Sandbox)).
 		Watches(&v1alpha1.SandboxSnapshot{}, store.Owner(role.Sandbox)).
 		Watches(&v1alpha1.SandboxAlert{}, alerted).
-		Watches(&corev1.Node{}, onNode, builder.WithPredicates(lostOrBack)).
+		Watches(&corev1.Node{}, onNode, builder.WithPredicates(store.NodeStateChanged)).
+		Watches(&extensions.SandboxClaim{}, ofClaim, builder.WithPredicates(leaseOrDiscard)).
 		Watches(&extensions.SandboxTemplate{}, ofTemplate).
 		Watches(&corev1.Namespace{}, inNamespace, builder.WithPredicates(predicate.LabelChangedPredicate{})).
 		Watches(&v1alpha1.SandboxPolicy{}, besidePolicy, builder.WithPredicates(policy.LifecycleChanged)).
 		WatchesRawSource(r.backlog).
+		WatchesRawSource(r.Prober).
 		Complete(r)
 }
 

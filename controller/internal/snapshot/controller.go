@@ -22,7 +22,9 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
+	"github.com/paddock-sandbox/paddock/controller/internal/lifecycle"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
+	"github.com/paddock-sandbox/paddock/controller/internal/policy"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
 	"github.com/paddock-sandbox/paddock/internal/role"
@@ -33,9 +35,10 @@ const settling = time.Minute
 
 // Reconciler reconciles the SandboxSnapshots that users make. Those of sleeping sandboxes are package sandbox's.
 type Reconciler struct {
-	Store *store.Store
-	Clock clock.PassiveClock
-	Pods  podspec.Settings
+	Store    *store.Store
+	Clock    clock.PassiveClock
+	Pods     podspec.Settings
+	Policies *policy.Reconciler
 
 	retries report.Retries
 }
@@ -63,7 +66,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	case "":
 		err = r.begin(ctx, &snapshot)
 	case metav1.ConditionUnknown:
-		if left := ready.LastTransitionTime.Add(Patience).Sub(r.Clock.Now()); left > 0 {
+		if left := ready.LastTransitionTime.Add(lifecycle.SavePatience).Sub(r.Clock.Now()); left > 0 {
 			return r.retries.Result(request, left, nil)
 		}
 		err = report.Problemf(api.ReasonSaveFailed, "%s", Unanswered(&snapshot))
@@ -93,10 +96,20 @@ func (r *Reconciler) begin(ctx context.Context, snapshot *v1alpha1.SandboxSnapsh
 	if len(pods) != 1 || !meta.IsStatusConditionTrue(sandbox.Status.Conditions, api.ConditionReady) {
 		return report.Passingf(api.ReasonRefused, "Sandbox %q is not Ready. Wait until it is, and create another snapshot.", sandbox.Name)
 	}
-	if why := WhyUnsavable(r.Pods, sandbox, &pods[0], r.Store.Node(ctx, pods[0].Spec.NodeName)); why != "" {
+	rules, err := r.Policies.LifecycleOf(ctx, sandbox)
+	if err != nil {
+		return err
+	}
+	// Volumes says what a sleep keeps. Whoever asks for a snapshot wants more than that.
+	if rules.SuspendMode == v1alpha1.SuspendVolumes {
+		rules.SuspendMode = v1alpha1.SuspendFiles
+	}
+	pod := &pods[0]
+	level, why := AbilityOf(r.Pods, sandbox, pod, r.Store.Node(ctx, pod.Spec.NodeName)).Level(rules.SuspendMode)
+	if level == lifecycle.LevelNone {
 		return report.Problemf(api.ReasonRefused, "%s", why)
 	}
-	return Request(ctx, r.Store, snapshot, sandbox, &pods[0], blueprint.ForkSource(sandbox), r.Clock.Now())
+	return Request(ctx, r.Store, snapshot, Order{Sandbox: sandbox, Pod: pod, Level: level, Fork: blueprint.ForkSource(sandbox)}, r.Clock.Now())
 }
 
 // sandbox reads live, because a refusal is final.
@@ -123,5 +136,5 @@ func (r *Reconciler) refusal(sandbox *agents.Sandbox) string {
 	case meta.IsStatusConditionTrue(sandbox.Status.Conditions, api.ConditionAsleep):
 		return fmt.Sprintf("Sandbox %q is asleep, so it is not running. Wake it first, with any request through the router.", sandbox.Name)
 	}
-	return r.Pods.WhyUnsavable(sandbox)
+	return ""
 }

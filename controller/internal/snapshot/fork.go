@@ -38,12 +38,7 @@ func ToFork(ctx context.Context, cluster *store.Store, fork client.Object, forCl
 	case forClaim && !origin.Fork.Claimed:
 		return nil, report.Problemf(reason, "SandboxSnapshot %q is of a Sandbox that had no claim. Fork it with a Sandbox instead of a claim.", name)
 	case Unreachable(ctx, cluster, &snapshot):
-		return nil, report.Passingf(reason, "SandboxSnapshot %q was only on node %q, which is gone.", name, origin.NodeName)
+		return nil, report.Passingf(reason, "SandboxSnapshot %q was only on node %q, which is gone.", name, snapshot.Status.Holder())
 	}
 	return &snapshot, nil
-}
-
-// Unreachable reports whether a snapshot's only copy has left the cluster with its node.
-func Unreachable(ctx context.Context, cluster *store.Store, snapshot *v1alpha1.SandboxSnapshot) bool {
-	return !Stored(snapshot) && !cluster.Node(ctx, snapshot.Status.Origin.NodeName).Known
 }

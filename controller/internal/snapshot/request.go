@@ -14,18 +14,16 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/controller/internal/lifecycle"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
 	"github.com/paddock-sandbox/paddock/internal/sleepwire"
 )
 
-// Patience is how long a node gets to save a sandbox.
-const Patience = 10 * time.Minute
-
 const sleepPrefix = "sleep-"
 
-// SleepName is the name of the snapshot that holds a Sandbox's memory while it has no pod.
+// SleepName is the name of the snapshot that holds a Sandbox's work while it has no pod.
 func SleepName(sandbox *agents.Sandbox) string { return sleepPrefix + string(sandbox.UID) }
 
 // Readiness returns a snapshot's Ready condition, which is empty until a node has been asked.
@@ -38,34 +36,18 @@ func Stored(snapshot *v1alpha1.SandboxSnapshot) bool {
 	return meta.IsStatusConditionTrue(snapshot.Status.Conditions, v1alpha1.ConditionStored)
 }
 
-// WhyUnsavable returns what keeps a Sandbox's pod from being saved, or "".
-func WhyUnsavable(settings podspec.Settings, sandbox *agents.Sandbox, pod *corev1.Pod, node store.NodeState) string {
-	if why := settings.WhyUnsavable(sandbox); why != "" {
-		return why
-	}
-	switch build, savable := podspec.BuildOf(pod); {
-	case !savable:
-		return "The pod started before memory sleep was turned on for it."
-	case build.SpecDigest != podspec.SpecDigest(sandbox):
-		return "The podTemplate has changed since the pod started."
-	case !started(pod):
-		return "The pod was not running."
-	case node.Lost:
-		return fmt.Sprintf("Node %q is not ready.", pod.Spec.NodeName)
-	case !node.KeepsMemory:
-		return fmt.Sprintf("Node %q lacks the label %s=true, which says that it has the runsc wrapper.", pod.Spec.NodeName, api.LabelMemorySleep)
-	}
-	return ""
+// Order is what the controller asks a pod's node to save.
+type Order struct {
+	Sandbox *agents.Sandbox
+	Pod     *corev1.Pod
+	Level   lifecycle.Level
+	// Fork is nil for a sleep snapshot, after which the pod stops.
+	Fork *v1alpha1.ForkSource
 }
 
-// started includes a restored pod that the kubelet has yet to probe.
-func started(pod *corev1.Pod) bool {
-	containers := pod.Status.ContainerStatuses
-	return len(containers) == 1 && containers[0].State.Running != nil && (ptr.Deref(containers[0].Started, false) || podspec.RestoresFrom(pod) != "")
-}
-
-// Request asks a savable pod's node to save it. Without a fork, the pod stops.
-func Request(ctx context.Context, cluster *store.Store, snapshot *v1alpha1.SandboxSnapshot, sandbox *agents.Sandbox, pod *corev1.Pod, fork *v1alpha1.ForkSource, now time.Time) error {
+// Request hands a snapshot to the pod's node, and creates the object first if it is new.
+func Request(ctx context.Context, cluster *store.Store, snapshot *v1alpha1.SandboxSnapshot, order Order, now time.Time) error {
+	pod := order.Pod
 	if node := sleepwire.NodeLabel(pod.Spec.NodeName); snapshot.Labels[sleepwire.LabelNode] != node {
 		metav1.SetMetaDataLabel(&snapshot.ObjectMeta, sleepwire.LabelNode, node)
 		save := cluster.Save
@@ -76,10 +58,16 @@ func Request(ctx context.Context, cluster *store.Store, snapshot *v1alpha1.Sandb
 			return err
 		}
 	}
-	build, _ := podspec.BuildOf(pod)
+	build, contents := podspec.BuildOf(pod), v1alpha1.ContentsFiles
+	if order.Level == lifecycle.LevelMemory {
+		if contents = v1alpha1.ContentsMemoryAndFiles; !build.FilesApart {
+			contents = v1alpha1.ContentsCheckpoint
+		}
+	}
 	snapshot.Status.Origin = v1alpha1.SnapshotOrigin{
-		SandboxUID: sandbox.UID, PodName: pod.Name, PodUID: pod.UID, NodeName: pod.Spec.NodeName, Sleep: fork == nil,
-		SpecDigest: build.SpecDigest, GuestImage: build.GuestImage, GuestImageVolume: build.GuestImageVolume, Fork: fork,
+		SandboxUID: order.Sandbox.UID, PodName: pod.Name, PodUID: pod.UID, NodeName: pod.Spec.NodeName,
+		Contents: contents, Sleep: order.Fork == nil, Fork: order.Fork,
+		SpecDigest: build.SpecDigest, GuestImage: build.GuestImage, GuestImageVolume: build.GuestImageVolume,
 	}
 	conditions := report.Conditions{List: &snapshot.Status.Conditions, Generation: snapshot.Generation, Now: now}
 	conditions.Set(api.ConditionReady, metav1.ConditionUnknown, api.ReasonSaving, fmt.Sprintf("Node %q is saving the sandbox.", pod.Spec.NodeName))

@@ -1,6 +1,9 @@
 package store
 
 import (
+	"slices"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -9,11 +12,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/internal/sleepwire"
 )
 
 // CacheOptions limits the cache to our own objects and to the fields we read,
 // so that its size does not depend on what else the cluster runs.
-func CacheOptions() cache.Options {
+func CacheOptions(releaseNamespace string) cache.Options {
+	adverts, _ := labels.Parse(sleepwire.LabelNode) // A bare key is a valid selector.
 	ours := labels.SelectorFromSet(labels.Set{api.LabelSandbox: "true"})
 	return cache.Options{
 		DefaultTransform: cache.TransformStripManagedFields(),
@@ -23,6 +28,7 @@ func CacheOptions() cache.Options {
 			&corev1.PersistentVolumeClaim{}: {Label: ours},
 			&networkingv1.NetworkPolicy{}:   {Label: ours},
 			&corev1.Node{}:                  {Transform: trimNode},
+			&coordinationv1.Lease{}:         {Label: adverts, Namespaces: map[string]cache.Config{releaseNamespace: {}}},
 		},
 	}
 }
@@ -47,6 +53,14 @@ func trimNode(object any) (any, error) {
 	}
 	if value, set := node.Labels[api.LabelMemorySleep]; set {
 		trimmed.Labels = map[string]string{api.LabelMemorySleep: value}
+	}
+	if slices.ContainsFunc(node.Spec.Taints, isDrainTaint) {
+		trimmed.Spec.Taints = node.Spec.Taints
+	}
+	for _, key := range []string{api.AnnotationHoldsOnlyCopies, api.AnnotationScaleDownDisabled, api.AnnotationDoNotDisrupt} {
+		if value, set := node.Annotations[key]; set {
+			metav1.SetMetaDataAnnotation(&trimmed.ObjectMeta, key, value)
+		}
 	}
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == corev1.NodeReady {

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"errors"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -26,7 +25,7 @@ import (
 const (
 	// ByTemplate finds the Sandboxes and pools of a template.
 	ByTemplate = "template"
-	// ByNode finds the Sandboxes on a node.
+	// ByNode finds the Sandboxes and snapshots of a node.
 	ByNode = "node"
 
 	byController = "controller"
@@ -66,6 +65,10 @@ func (s *Store) addIndexes(ctx context.Context, indexer cache.Cache) error {
 		indexer.IndexField(ctx, &agents.Sandbox{}, ByNode, func(o client.Object) []string {
 			return []string{o.(*agents.Sandbox).Status.NodeName}
 		}),
+		indexer.IndexField(ctx, &v1alpha1.SandboxSnapshot{}, ByNode, func(o client.Object) []string {
+			status := &o.(*v1alpha1.SandboxSnapshot).Status
+			return []string{status.Holder(), status.MoveTo}
+		}),
 		indexer.IndexField(ctx, &extensions.SandboxWarmPool{}, ByTemplate, func(o client.Object) []string {
 			return []string{o.(*extensions.SandboxWarmPool).Spec.SandboxTemplateRef.Name}
 		}),
@@ -95,27 +98,6 @@ func (s *Store) AlertsHolding(ctx context.Context, sandbox *agents.Sandbox) ([]v
 	var list v1alpha1.SandboxAlertList
 	err := s.List(ctx, &list, client.InNamespace(sandbox.Namespace), client.MatchingFields{byHeld: string(sandbox.UID)}, client.UnsafeDisableDeepCopy)
 	return list.Items, err
-}
-
-// NodeState is what a node's health means for the sandboxes on it.
-type NodeState struct{ Cordoned, Lost, KeepsMemory, Known bool }
-
-// StateOf reads a node's state.
-func StateOf(node *corev1.Node) NodeState {
-	return NodeState{
-		Cordoned: node.Spec.Unschedulable, KeepsMemory: node.Labels[api.LabelMemorySleep] == "true", Known: node.Name != "",
-		Lost: slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-			return c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue
-		}),
-	}
-}
-
-// Node returns the state of the named node. An unknown node counts as healthy:
-// either the cache lags, or Kubernetes is about to delete its pods.
-func (s *Store) Node(ctx context.Context, name string) NodeState {
-	var node corev1.Node
-	_ = s.Get(ctx, types.NamespacedName{Name: name}, &node, client.UnsafeDisableDeepCopy)
-	return StateOf(&node)
 }
 
 // Ending reports whether a namespace is being deleted. It takes nothing new, and Kubernetes removes all that is in it.

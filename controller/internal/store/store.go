@@ -96,12 +96,14 @@ func (s *Store) Remove(ctx context.Context, object client.Object) error {
 	return client.IgnoreNotFound(s.Delete(ctx, object, client.Preconditions{UID: new(object.GetUID())}))
 }
 
-// Kill deletes a pod with a second's grace, even if it had been given longer. None at all would let a successor start before it is gone.
-func (s *Store) Kill(ctx context.Context, pod *corev1.Pod) error {
-	if pod.DeletionGracePeriodSeconds != nil && *pod.DeletionGracePeriodSeconds <= 1 {
+// RemovePod deletes a pod with at most this many seconds of grace, even if it had been given longer.
+// It always leaves one: none at all would let a successor start before the pod is gone.
+func (s *Store) RemovePod(ctx context.Context, pod *corev1.Pod, grace int64) error {
+	grace = max(grace, 1)
+	if pod.DeletionGracePeriodSeconds != nil && *pod.DeletionGracePeriodSeconds <= grace {
 		return nil
 	}
-	return client.IgnoreNotFound(s.Delete(ctx, pod, client.Preconditions{UID: &pod.UID}, client.GracePeriodSeconds(1)))
+	return client.IgnoreNotFound(s.Delete(ctx, pod, client.Preconditions{UID: &pod.UID}, client.GracePeriodSeconds(grace)))
 }
 
 // RemoveUnchanged deletes an object only if it has not changed since it was read.

@@ -40,6 +40,9 @@ spec:
             {{- end }}
             - --claim-label-domains={{ join "," .Values.claimLabelDomains }}
             - --claim-annotation-domains={{ join "," .Values.claimAnnotationDomains }}
+            - --file-sleep={{ .Values.global.sleep.files }}
+            - --drain-time={{ int .Values.global.sleep.drainSeconds }}s
+            - --abandoned-after={{ .Values.abandonedAfter }}
             - --memory-sleep={{ .Values.global.sleep.memory }}
             - --max-claim-lifetime={{ .Values.maxClaimLifetime }}
           ports:

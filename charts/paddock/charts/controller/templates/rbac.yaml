@@ -53,6 +53,10 @@ rules:
   - apiGroups: [""]
     resources: [namespaces, nodes]
     verbs: [list, watch]
+  # To ask autoscalers to spare a node. The admission policy paddock-controller allows nothing else.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [patch]
   # The kubelet says only in Events why some pods cannot start.
   - apiGroups: [""]
     resources: [events]
@@ -66,12 +70,17 @@ kind: Role
 metadata:
   {{- include "paddock.metadata" . | nindent 2 }}
 rules:
+  # Beside its own Lease, the controller reads the node agents' and puts their certificates on them.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [create]
+    verbs: [list, watch, create, update]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [paddock-controller]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [paddock-node-authority]
     verbs: [get, update]
   # Leader election announces itself in an Event.
   - apiGroups: [""]

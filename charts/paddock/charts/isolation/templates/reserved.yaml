@@ -70,7 +70,7 @@ spec:
     - name: quarantined
       expression: >-
         oldObject.?status.?conditions.orValue([]).exists(c, c.type == "Quarantined") ||
-        (oldObject.metadata.?annotations[?"paddock.dev/urgent"].hasValue() && oldObject.?status.?origin.?sleep.orValue(false))
+        (oldObject.metadata.?annotations[?"paddock.dev/urgent"].orValue("") == "true" && oldObject.?status.?origin.?sleep.orValue(false))
   validations:
     - expression: authorizer.group("paddock.dev").resource("sandboxalerts").namespace(request.namespace).check("delete").allowed()
       reason: Forbidden

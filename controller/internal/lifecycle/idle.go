@@ -1,0 +1,38 @@
+package lifecycle
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/paddock-sandbox/paddock/api"
+)
+
+// considerSleep lets an idle sandbox fall asleep, unless that would lose work.
+//
+// The routers keep a Sandbox's active-until annotation ahead of its requests. The decision to sleep is a conditional
+// write of the status, and nothing stops until that is stored. So either a router's write comes first and the decision
+// fails, or the router learns of the decision and holds its callers.
+func (s *step) considerSleep(pod *Pod) {
+	level, why := pod.Ability.Level(s.facts.Mode)
+	activity := s.facts.Activity
+	switch {
+	case level == LevelNone:
+		s.KeptAwake = Note{api.ReasonUnsavable, why + " To let it sleep with less, set its policy's suspendMode."}
+	case s.untilNextSave() > 0:
+		s.KeptAwake, s.Wait = Note{api.ReasonUnsavable, s.Files.Message}, s.untilNextSave()
+	case s.facts.GuestSilent != "":
+		s.KeptAwake = Note{api.ReasonBusy, "The guest does not say what the sandbox is doing: " + s.facts.GuestSilent}
+	case activity == nil && pod.Ability.WhyNotFiles == "":
+		// Only a guest that keeps files can be asked.
+		s.KeptAwake, s.Action = s.facts.Stored.KeptAwake, AskActivity
+	case activity != nil && activity.Busy:
+		s.KeptAwake = Note{api.ReasonBusy, "The sandbox has no requests, but it is computing."}
+	case activity != nil && activity.Processes > 0 && level == LevelFiles && s.facts.Mode == "":
+		s.KeptAwake = Note{api.ReasonProcessesRunning, fmt.Sprintf(
+			"Sleep would end its processes (%.200q). %s End them, or set its policy's suspendMode to Files.",
+			strings.Join(activity.Commands, ", "), why)}
+	default:
+		s.Action = Nothing
+		s.stop(pod, api.PhaseFallingAsleep)
+	}
+}

@@ -1,0 +1,140 @@
+package lifecycle
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/paddock-sandbox/paddock/api"
+)
+
+// withoutPod accounts for what the last pod held, and starts the next one if the sandbox is to run.
+func (s *step) withoutPod() {
+	facts, stored := s.facts, s.facts.Stored
+	source := s.checkSnapshot()
+	asleep := stored.Phase == api.PhaseFallingAsleep || stored.Phase == api.PhaseAsleep
+	switch {
+	case facts.Quarantined:
+		s.Phase = api.PhaseQuarantined
+	case facts.Suspended:
+		s.Phase = api.PhaseSuspended
+	case asleep && !facts.Requested:
+		s.Phase = api.PhaseAsleep
+	default:
+		s.Phase = s.phaseBeforeNewPod()
+		// A loss is stored first, or the new pod would hide it.
+		if !s.NewLoss {
+			s.start(cmp.Or(source, facts.Fork))
+		}
+	}
+}
+
+// checkSnapshot returns the sleep snapshot if a pod can start from it. Otherwise it records what is lost.
+func (s *step) checkSnapshot() *Snapshot {
+	stored, snapshot := s.facts.Stored, s.facts.Snapshot
+	switch {
+	case s.facts.Spare || !stored.holdsWork():
+		s.DropSnapshot = snapshot != nil
+	case snapshot == nil && (stored.Files.Reason == api.ReasonSaved || stored.Files.Reason == api.ReasonRestoring):
+		s.loseFiles("The snapshot was deleted.")
+	case snapshot == nil || snapshot.State != Saved || stored.Files.Reason == api.ReasonRestored:
+		s.loseFiles(s.whyPodIsGone())
+	case snapshot.GoneWith != "":
+		s.loseFiles(fmt.Sprintf("The snapshot was only on node %q, which is gone.", snapshot.GoneWith))
+	case snapshot.Used && !snapshot.givesFiles():
+		s.loseFiles("The pod ended as it woke.")
+	case snapshot.Used && stored.Memory.Reason != api.ReasonMemoryLost:
+		s.loseMemory("The pod ended as it woke.")
+	default:
+		s.noteSaved(snapshot)
+		return snapshot
+	}
+	return nil
+}
+
+func (s *step) whyPodIsGone() string {
+	switch stored := s.facts.Stored; {
+	case s.facts.LostNode != "":
+		return fmt.Sprintf("Node %q was lost while the sandbox ran on it.", s.facts.LostNode)
+	case stored.Phase == api.PhaseFinished:
+		return "The pod had ended, and was deleted."
+	case stored.Files.Reason == api.ReasonSaveFailed && stored.Stopping():
+		return "The pod was evicted or deleted and could not be saved. " + stored.Files.Message
+	default:
+		return "The pod was deleted before it could be saved."
+	}
+}
+
+// start asks for a pod that gets as much of a snapshot as it can. With none, the pod starts cold.
+func (s *step) start(from *Snapshot) {
+	wantsMemory := from != nil && from.HasMemory && s.Memory.Reason != api.ReasonMemoryLost
+	switch {
+	case from == nil:
+	case wantsMemory && from.WhyNotMemory == "":
+		s.Level, s.Memory = LevelMemory, Note{api.ReasonRestoring, "The sandbox's processes and files are being restored."}
+	case !from.givesFiles():
+		why := from.WhyNotFiles
+		if wantsMemory {
+			why = from.WhyNotMemory + " The files cannot be restored without the memory."
+		}
+		s.Blocked = why + " The snapshot is kept, and the sandbox starts once that is put right. To give it up, delete the snapshot."
+		return
+	case wantsMemory:
+		s.loseMemory(from.WhyNotMemory)
+		return
+	default:
+		s.Level = LevelFiles
+	}
+	if s.Action = StartPod; from != nil && from != s.facts.Fork {
+		s.Files = Note{api.ReasonRestoring, "The sandbox's files are being restored."}
+	}
+}
+
+// followRestore tends a pod that has not taken over its snapshot. Nothing in such a pod needs saving.
+func (s *step) followRestore(pod *Pod) {
+	stored, restore := s.facts.Stored, pod.Restore
+	from := cmp.Or(s.facts.Snapshot, s.facts.Fork)
+	canFallBack := from != nil && from.givesFiles()
+	s.Phase, s.Action = api.PhaseWaking, TendPod
+	if s.facts.Quarantined || s.facts.Suspended {
+		s.Phase = s.stopPhase(pod)
+	}
+	switch {
+	case stored.filesGivenUp():
+		s.Action = KillPod
+	case restore.State == FilesFailed, restore.State == MemoryFailed && (!canFallBack || !restore.Memory):
+		s.loseFiles(restore.Message)
+	case restore.State == MemoryFailed, restore.State == ImageGone && canFallBack:
+		s.fallBackToFiles(restore)
+	case restore.State == Interrupted, s.facts.Quarantined:
+		s.Action = KillPod
+	case pod.Ended != "":
+		s.Action = ReplacePod
+	case restore.Memory && from != nil && from.Used:
+		// The memory may be running already, so only the node can say what has become of it.
+	case pod.Terminating || s.waitsInVain(pod, from):
+		s.Action = KillPod
+	}
+}
+
+// fallBackToFiles gives up the memory and the saved image. The next pod starts from the template, with the files.
+func (s *step) fallBackToFiles(restore Restore) {
+	switch {
+	case s.Memory.Reason == api.ReasonMemoryLost:
+		s.Action = KillPod
+	case restore.Memory:
+		s.loseMemory(restore.Message)
+	default:
+		s.Memory = Note{api.ReasonMemoryLost, restore.Message + " The sandbox starts from its template's image, with its files."}
+	}
+}
+
+// waitsInVain reports whether a pod should make way: nobody wants it any more, or it cannot get what it waits for.
+func (s *step) waitsInVain(pod *Pod, from *Snapshot) bool {
+	if pod.Restore.Misplaced || (from != nil && pod.Restore.Memory && from.WhyNotMemory != "") {
+		return true
+	}
+	if pod.Scheduled && !pod.Troubled {
+		return false
+	}
+	return s.facts.Suspended || from == nil || from.GoneWith != ""
+}

@@ -1,0 +1,135 @@
+package podspec
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/utils/ptr"
+
+	"github.com/paddock-sandbox/paddock/controller/internal/naming"
+	"github.com/paddock-sandbox/paddock/internal/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+)
+
+const (
+	// stateVolume is the guest's own emptyDir, which outlives its container.
+	stateVolume = "paddock-state"
+	stateDir    = "/.paddock-state"
+	// workFolderKey stands for a work folder that is on no volume. A volume's name has no dot.
+	workFolderKey = "work.folder"
+)
+
+// GracePeriod returns the seconds that a pod of this spec gets to stop, apart from any time to be saved.
+func GracePeriod(spec *corev1.PodSpec) int64 {
+	return ptr.Deref(spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
+}
+
+// keepFolders makes the guest hold the pod until its files are saved, and returns the guest's flags for that.
+func (s Settings) keepFolders(pod *corev1.Pod) []string {
+	spec, container := &pod.Spec, &pod.Spec.Containers[0]
+	spec.Volumes = append(spec.Volumes, emptyDir(stateVolume))
+	container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: stateVolume, MountPath: stateDir})
+	addPodUID(container)
+	container.Env = append(container.Env,
+		corev1.EnvVar{Name: guestwire.EnvAuthority, Value: s.Authority}, fieldVariable(guestwire.EnvNode, "spec.nodeName"))
+
+	grace := GracePeriod(spec)
+	spec.TerminationGracePeriodSeconds = new(grace + int64(s.DrainTime.Seconds()))
+	// A container that fails a probe is restarted in the same pod, so there is no save to wait for.
+	for _, probe := range []*corev1.Probe{container.LivenessProbe, container.StartupProbe} {
+		if probe != nil && probe.TerminationGracePeriodSeconds == nil {
+			probe.TerminationGracePeriodSeconds = new(max(grace, 1))
+		}
+	}
+
+	flags := []string{"--state-dir", stateDir, "--stop-grace", fmt.Sprintf("%ds", grace)}
+	var keys []string
+	keep := func(key, folder string) {
+		if !slices.Contains(keys, key) {
+			keys, flags = append(keys, key), append(flags, "--keep", key+"="+folder)
+		}
+	}
+	for _, mount := range writableEmptyDirs(spec, container) {
+		key := mount.Name
+		if subPath := mount.SubPath + mount.SubPathExpr; subPath != "" {
+			key += "." + naming.Digest(subPath)[:8]
+		}
+		keep(key, path.Join("/", mount.MountPath))
+	}
+	if folder := worksOnRootFileSystem(container); folder != "" {
+		keep(workFolderKey, folder)
+	}
+	pod.Annotations[sleepwire.AnnotationFolders] = strings.Join(keys, ",")
+	return flags
+}
+
+// limitFlags tells the guest the limits past which the kubelet or the kernel would end the whole sandbox.
+func limitFlags(spec *corev1.PodSpec, container *corev1.Container) (flags []string) {
+	// The kubelet fills these in, because a LimitRange may set limits that the template lacks.
+	for _, limit := range []struct{ flag, variable, resource string }{
+		{"--memory-limit", "PADDOCK_MEMORY_LIMIT", "limits.memory"},
+		{"--disk-limit", "PADDOCK_DISK_LIMIT", "limits.ephemeral-storage"},
+	} {
+		source := &corev1.EnvVarSource{ResourceFieldRef: &corev1.ResourceFieldSelector{Resource: limit.resource}}
+		container.Env = append(container.Env, corev1.EnvVar{Name: limit.variable, ValueFrom: source})
+		flags = append(flags, limit.flag, "$("+limit.variable+")")
+	}
+	for _, mount := range writableEmptyDirs(spec, container) {
+		volume := emptyDirNamed(spec, mount.Name)
+		// A folder with the limit 0 has none of its own, but counts towards the pod's.
+		if size := ptr.Deref(volume.SizeLimit, resource.Quantity{}); volume.Medium == corev1.StorageMediumDefault {
+			flags = append(flags, "--folder-limit", fmt.Sprintf("%s=%d", path.Join("/", mount.MountPath), size.Value()))
+		}
+	}
+	return flags
+}
+
+func writableEmptyDirs(spec *corev1.PodSpec, container *corev1.Container) []corev1.VolumeMount {
+	return slices.DeleteFunc(slices.Clone(container.VolumeMounts), func(mount corev1.VolumeMount) bool {
+		return mount.ReadOnly || emptyDirNamed(spec, mount.Name) == nil
+	})
+}
+
+func emptyDirNamed(spec *corev1.PodSpec, name string) *corev1.EmptyDirVolumeSource {
+	for _, volume := range spec.Volumes {
+		if volume.Name != name {
+			continue
+		}
+		// The API server makes an emptyDir of a volume that names no source.
+		if volume.VolumeSource == (corev1.VolumeSource{}) {
+			return &corev1.EmptyDirVolumeSource{}
+		}
+		return volume.EmptyDir
+	}
+	return nil
+}
+
+// worksOnRootFileSystem returns the container's workingDir if that is writable and on no volume, or else "".
+func worksOnRootFileSystem(container *corev1.Container) string {
+	context := ptr.Deref(container.SecurityContext, corev1.SecurityContext{})
+	if container.WorkingDir == "" || ptr.Deref(context.ReadOnlyRootFilesystem, false) {
+		return ""
+	}
+	folder := path.Join("/", container.WorkingDir)
+	for _, mount := range container.VolumeMounts {
+		if strings.HasPrefix(folder+"/", path.Join("/", mount.MountPath)+"/") {
+			return ""
+		}
+	}
+	return folder
+}
+
+// addPodUID gives the guest its pod's UID, once.
+func addPodUID(container *corev1.Container) {
+	container.Env = slices.DeleteFunc(container.Env, func(e corev1.EnvVar) bool { return e.Name == egresswire.EnvPodUID })
+	container.Env = append(container.Env, fieldVariable(egresswire.EnvPodUID, "metadata.uid"))
+}
+
+func fieldVariable(name, field string) corev1.EnvVar {
+	return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: field}}}
+}

@@ -1,0 +1,63 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
+	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
+)
+
+// annotationCrashesSeen on a pod counts the endings of its main container that have been reported.
+const annotationCrashesSeen = api.PaddockPrefix + "crashes-seen"
+
+// crashes counts the endings of the main container that the kubelet has answered, or will answer, with a restart.
+func (o *observation) crashes(pod *corev1.Pod) int {
+	main := snapshot.MainContainer(o.sandbox, pod)
+	count, exit := int(main.RestartCount), main.State.Terminated
+	if main.State.Waiting != nil {
+		exit = main.LastTerminationState.Terminated
+	}
+	if exit != nil && !podspec.NeverRestarts(pod) && o.restartsAfter(exit.ExitCode != 0) {
+		count++
+	}
+	return count
+}
+
+// restartsAfter reports whether the template asks for a restart after an ending of this kind.
+func (o *observation) restartsAfter(failure bool) bool {
+	policy := o.sandbox.Spec.PodTemplate.Spec.RestartPolicy
+	return policy != corev1.RestartPolicyNever && (failure || policy != corev1.RestartPolicyOnFailure)
+}
+
+// newCrash says how the main container ended, or returns "" if that has been acknowledged.
+func (o *observation) newCrash(pod *corev1.Pod) string {
+	seen, _ := strconv.Atoi(pod.Annotations[annotationCrashesSeen]) // Absent means none.
+	if o.crashes(pod) <= seen {
+		return ""
+	}
+	main := snapshot.MainContainer(o.sandbox, pod)
+	exit := cmp.Or(main.State.Terminated, main.LastTerminationState.Terminated)
+	if exit == nil {
+		return fmt.Sprintf("The sandbox's container was restarted (restart %d).", main.RestartCount)
+	}
+	at := exit.FinishedAt.UTC().Format(time.RFC3339)
+	if exit.Reason == "OOMKilled" {
+		return fmt.Sprintf("The whole sandbox ran out of memory at %s, and was restarted. Use less, or raise the template's memory limit.", at)
+	}
+	return fmt.Sprintf("The sandbox's container ended with code %d (%.40s) at %s, and was restarted.", exit.ExitCode, exit.Reason, at)
+}
+
+func (p *pass) acknowledgeCrash(ctx context.Context) error {
+	count := strconv.Itoa(p.crashes(p.pod()))
+	return update(ctx, p, "pod", p.pod(), func(pod *corev1.Pod) {
+		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, annotationCrashesSeen, count)
+	})
+}

@@ -1,0 +1,62 @@
+package sandbox
+
+import (
+	"context"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/controller/internal/lifecycle"
+	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
+	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
+	"github.com/paddock-sandbox/paddock/internal/role"
+)
+
+// facts puts the observation into the terms of package lifecycle.
+func (p *pass) facts(ctx context.Context) lifecycle.Facts {
+	facts := lifecycle.Facts{
+		Stored: p.stored, Mode: p.rules.SuspendMode, Spare: role.Pool(p.sandbox) != nil, Expired: p.expired(),
+		Suspended: p.sandbox.Spec.Suspended(), Discard: p.discards(),
+		Quarantined: p.quarantine != nil, QuarantinedFor: p.quarantinedFor(),
+		Requested: p.requested(), SinceSaveFailed: -1,
+		Pods: len(p.pods), Snapshot: p.snapshotFacts(ctx, p.snapshot), Fork: p.snapshotFacts(ctx, p.fork),
+	}
+	if files := meta.FindStatusCondition(p.sandbox.Status.Conditions, api.ConditionFilesKept); files != nil &&
+		files.Reason == api.ReasonSaveFailed && files.ObservedGeneration == p.sandbox.Generation {
+		facts.SinceSaveFailed = max(p.now.Sub(files.LastTransitionTime.Time), 0)
+	}
+	if name := p.sandbox.Status.NodeName; name != "" {
+		if node := p.Store.Node(ctx, name); node.Lost || !node.Known {
+			facts.LostNode = name
+		}
+	}
+	if pod := p.pod(); pod != nil {
+		facts.Pod = p.podFacts(ctx, pod)
+		p.addIdleFacts(&facts)
+	}
+	return facts
+}
+
+func (p *pass) podFacts(ctx context.Context, pod *corev1.Pod) *lifecycle.Pod {
+	node := p.Store.Node(ctx, pod.Spec.NodeName)
+	facts := &lifecycle.Pod{
+		Scheduled: pod.Spec.NodeName != "", Running: snapshot.Running(p.sandbox, pod), Ready: podReady(pod) && !node.Lost,
+		Troubled: p.trouble != nil, NodeLost: node.Lost, Terminating: pod.DeletionTimestamp != nil,
+		Crash: p.newCrash(pod), CrashLosesFiles: podspec.CrashLosesFiles(p.sandbox, pod),
+		Ability: snapshot.AbilityOf(p.Pods, p.sandbox, pod, node), Restore: p.restoreFacts(ctx, pod),
+	}
+	if finished(pod) {
+		// Only the kubelet's own ending of a pod gives it a reason.
+		facts.Ended, facts.Evicted, facts.Replace = ending(pod), pod.Status.Reason != "", p.replaces(pod)
+	}
+	return facts
+}
+
+// discards reports whether the owner lets this very suspension lose work.
+func (o *observation) discards() bool {
+	generation := strconv.FormatInt(o.sandbox.Generation, 10)
+	return o.sandbox.Annotations[api.AnnotationDiscard] == generation ||
+		(o.claim != nil && o.claim.Annotations[api.AnnotationDiscard] == generation)
+}

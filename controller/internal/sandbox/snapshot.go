@@ -1,0 +1,136 @@
+package sandbox
+
+import (
+	"context"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/controller/internal/lifecycle"
+	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
+	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
+	"github.com/paddock-sandbox/paddock/controller/internal/store"
+	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+)
+
+const specChanged = "The sandbox's spec is not the one that was saved."
+
+var saveStates = map[metav1.ConditionStatus]lifecycle.SaveState{
+	metav1.ConditionUnknown: lifecycle.Saving, metav1.ConditionTrue: lifecycle.Saved, metav1.ConditionFalse: lifecycle.SaveFailed,
+}
+
+func (p *pass) findSnapshot(ctx context.Context) error {
+	reader := client.Reader(p.Store)
+	// A cache that lags would make a snapshot look lost.
+	if reason := p.stored.Files.Reason; reason == api.ReasonSaving || reason == api.ReasonSaved || reason == api.ReasonRestoring {
+		reader = p.Store.Live
+	}
+	var found v1alpha1.SandboxSnapshot
+	switch err := reader.Get(ctx, store.Beside(p.sandbox, snapshot.SleepName(p.sandbox)), &found); {
+	case apierrors.IsNotFound(err):
+		return nil
+	case err != nil:
+		return err
+	case !p.owns(&found) || found.DeletionTimestamp != nil:
+		return nil // Creating ours will fail, and say why.
+	case p.Store.Stale(&found):
+		return errOvertaken
+	}
+	p.snapshot = &found
+	return nil
+}
+
+func (p *pass) findFork(ctx context.Context) error {
+	if p.sandbox.Annotations[api.AnnotationSnapshot] == "" || !p.stored.AwaitsFork() {
+		return nil
+	}
+	from, err := snapshot.ToFork(ctx, p.Store, p.sandbox, role.Claim(p.sandbox) != nil)
+	if err == nil && from.Status.Origin.Contents.HasMemory() && (!p.hasSpecOf(from) || len(p.sandbox.Spec.VolumeClaimTemplates) > 0) {
+		err = report.Problemf(api.ReasonSnapshotUnavailable, specChanged+" Copy status.origin.fork of SandboxSnapshot %q, or use paddock fork.", from.Name)
+	}
+	if p.forkProblem = report.AsProblem(err); p.forkProblem != nil {
+		return nil
+	}
+	p.fork = from
+	return err
+}
+
+func (o *observation) hasSpecOf(saved *v1alpha1.SandboxSnapshot) bool {
+	return saved.Status.Origin.SpecDigest == podspec.SpecDigest(o.sandbox)
+}
+
+func (p *pass) snapshotFacts(ctx context.Context, saved *v1alpha1.SandboxSnapshot) *lifecycle.Snapshot {
+	if saved == nil {
+		return nil
+	}
+	ready, origin, pod := snapshot.Readiness(saved), saved.Status.Origin, p.pod()
+	facts := &lifecycle.Snapshot{
+		State: saveStates[ready.Status], Message: ready.Message, Age: p.now.Sub(ready.LastTransitionTime.Time),
+		OfThisPod: pod != nil && origin.PodUID == pod.UID,
+		HasMemory: origin.Contents.HasMemory(), HasFiles: origin.Contents.HasFiles(),
+		EndsProcesses: strings.HasSuffix(ready.Message, sleepwire.ProcessesWereRunning),
+		Used:          origin.Contents.HasMemory() && saved.Status.UsedBy != "",
+		WhyNotFiles:   p.Pods.WhyNotFiles(p.sandbox),
+		Leaving:       snapshot.Leaving(ctx, p.Store, saved),
+	}
+	if facts.State == lifecycle.Saving {
+		facts.Message = snapshot.Unanswered(saved)
+	}
+	if snapshot.Unreachable(ctx, p.Store, saved) {
+		facts.GoneWith = saved.Status.Holder()
+	}
+	if facts.HasMemory && facts.State == lifecycle.Saved {
+		facts.WhyNotMemory = p.whyNotMemoryOf(ctx, saved)
+	}
+	return facts
+}
+
+func (p *pass) whyNotMemoryOf(ctx context.Context, saved *v1alpha1.SandboxSnapshot) string {
+	if why := p.Pods.WhyNotMemory(p.sandbox); why != "" {
+		return why
+	}
+	if !p.hasSpecOf(saved) {
+		return specChanged
+	}
+	_, why := snapshot.UnfitNodes(ctx, p.Store, saved)
+	return why
+}
+
+func (p *pass) requestSave(ctx context.Context, level lifecycle.Level) error {
+	request, pod := p.snapshot, p.pod()
+	if request == nil {
+		request = &v1alpha1.SandboxSnapshot{
+			ObjectMeta: metav1.ObjectMeta{
+				Namespace: p.sandbox.Namespace, Name: snapshot.SleepName(p.sandbox), OwnerReferences: []metav1.OwnerReference{podspec.OwnedBy(p.sandbox)},
+			},
+			Spec: v1alpha1.SandboxSnapshotSpec{SandboxName: p.sandbox.Name},
+		}
+	}
+	// Admission keeps a snapshot whose value is "true" as evidence.
+	if p.quarantine != nil {
+		metav1.SetMetaDataAnnotation(&request.ObjectMeta, sleepwire.AnnotationUrgent, "true")
+	} else if pod.DeletionTimestamp != nil {
+		metav1.SetMetaDataAnnotation(&request.ObjectMeta, sleepwire.AnnotationUrgent, "eviction")
+	}
+	err := snapshot.Request(ctx, p.Store, request, snapshot.Order{Sandbox: p.sandbox, Pod: pod, Level: level}, p.now)
+	if apierrors.IsAlreadyExists(err) {
+		return report.Problemf(api.ReasonNameTaken, "SandboxSnapshot %q exists and is not this sandbox's. Delete it.", request.Name)
+	}
+	return report.Refusal("SandboxSnapshot", err)
+}
+
+// dropSnapshot fails if the node has written to the snapshot since it was read.
+func (p *pass) dropSnapshot(ctx context.Context) error {
+	if err := p.Store.RemoveUnchanged(ctx, p.snapshot); err != nil {
+		return err
+	}
+	p.Store.SawDeleted(p.snapshot)
+	p.snapshot = nil
+	return nil
+}

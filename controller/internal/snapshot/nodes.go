@@ -1,0 +1,95 @@
+package snapshot
+
+import (
+	"context"
+	"hash/crc32"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/controller/internal/store"
+)
+
+// OnlyOnHolder reports whether a snapshot is saved, and would be lost with the node that keeps it.
+func OnlyOnHolder(snapshot *v1alpha1.SandboxSnapshot) bool {
+	return Readiness(snapshot).Status == metav1.ConditionTrue && !Stored(snapshot) && snapshot.DeletionTimestamp == nil
+}
+
+// Unreachable reports whether a snapshot's only copy has left the cluster with its node.
+func Unreachable(ctx context.Context, cluster *store.Store, snapshot *v1alpha1.SandboxSnapshot) bool {
+	return OnlyOnHolder(snapshot) && !cluster.Node(ctx, snapshot.Status.Holder()).Known
+}
+
+// Leaving reports whether a snapshot's only copy is on a cordoned node, and can be expected to get off it.
+func Leaving(ctx context.Context, cluster *store.Store, snapshot *v1alpha1.SandboxSnapshot) bool {
+	return OnlyOnHolder(snapshot) && cluster.Node(ctx, snapshot.Status.Holder()).Cordoned &&
+		(uploading(snapshot) || destination(ctx, cluster, snapshot) != "")
+}
+
+func uploading(snapshot *v1alpha1.SandboxSnapshot) bool {
+	stored := meta.FindStatusCondition(snapshot.Status.Conditions, v1alpha1.ConditionStored)
+	return stored != nil && stored.Reason == v1alpha1.ReasonUploading
+}
+
+// destination returns the node that should take a snapshot over from its cordoned holder, or "" if none can.
+func destination(ctx context.Context, cluster *store.Store, snapshot *v1alpha1.SandboxSnapshot) string {
+	nodes := cluster.Nodes(ctx)
+	var able, alike []string
+	for name, advert := range cluster.Adverts(ctx) {
+		if node := nodes[name]; !node.Known || node.Cordoned || node.Lost {
+			continue
+		}
+		if name == snapshot.Status.MoveTo {
+			return name
+		}
+		able = append(able, name)
+		// The sandbox prefers to wake where its snapshot is, which saves a second copy.
+		if advert.Runtime == snapshot.Status.Runtime {
+			alike = append(alike, name)
+		}
+	}
+	if len(alike) > 0 {
+		able = alike
+	}
+	if len(able) == 0 {
+		return ""
+	}
+	// The UID spreads a node's snapshots over the others, and gives the same answer each time.
+	slices.Sort(able)
+	return able[int(crc32.ChecksumIEEE([]byte(snapshot.UID))>>1)%len(able)]
+}
+
+// UnfitNodes returns the nodes with memory sleep that cannot restore a snapshot's memory.
+// If that leaves none, now or later, it also says why.
+func UnfitNodes(ctx context.Context, cluster *store.Store, snapshot *v1alpha1.SandboxSnapshot) (unfit []string, whyNone string) {
+	needs, adverts := snapshot.Status.Runtime, cluster.Adverts(ctx)
+	var otherRunsc, otherCPU []string
+	fit := 0
+	for name, node := range cluster.Nodes(ctx) {
+		// A node that has not said what it has, as during an upgrade, gets the benefit of the doubt.
+		switch has := adverts[name].Runtime; {
+		case !node.KeepsMemory:
+		case has.Runsc != "" && needs.Runsc != "" && has.Runsc != needs.Runsc:
+			otherRunsc = append(otherRunsc, name)
+		case has.CPU != "" && needs.CPU != "" && has.CPU != needs.CPU:
+			otherCPU = append(otherCPU, name)
+		default:
+			fit++
+		}
+	}
+	switch {
+	case fit > 0:
+		unfit = append(otherRunsc, otherCPU...)
+	case len(otherCPU) > 0:
+		unfit = otherRunsc // Another processor may have all the features that are needed, so it is worth a try.
+	case len(otherRunsc) > 0:
+		return nil, "No node has the runsc that saved the memory."
+	case !Stored(snapshot):
+		// With a store, the nodes may be in a pool that has scaled to zero.
+		return nil, "No node has memory sleep turned on any more."
+	}
+	slices.Sort(unfit)
+	return unfit, ""
+}
