@@ -1013,8 +1013,8 @@ spec:
               operatingMode:
                 default: Running
                 description: |-
-                  Suspended removes the pod and keeps the volumes, the Service and, if the
-                  policy and the node allow, the processes and their memory. The
+                  Suspended removes the pod and keeps the volumes, the Service, the files and, if
+                  the policy and the node allow, the processes and their memory. The
                   sandbox runs only while this is Running and replicas is 1.
                 enum:
                 - Running
@@ -5379,10 +5379,10 @@ spec:
             properties:
               conditions:
                 description: |-
-                  Ready, Suspended and PodScheduled; Finished once a pod has ended; Isolated
+                  Phase, Ready, Suspended and PodScheduled; Finished once a pod has ended; Isolated
                   while there is a pod; Stuck while something that needs a person holds the
                   sandbox back; PolicyMissing while its SandboxPolicy does not exist;
-                  Asleep and MemoryKept for a sandbox that sleeps or keeps its memory.
+                  Savable, Asleep, KeptAwake, MemoryKept, FilesKept and Lost for what it keeps.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -5546,8 +5546,8 @@ spec:
               operatingMode:
                 default: Running
                 description: |-
-                  Suspended removes the pod and keeps the volumes, the Service and, if the
-                  policy and the node allow, the processes and their memory. The
+                  Suspended removes the pod and keeps the volumes, the Service, the files and, if
+                  the policy and the node allow, the processes and their memory. The
                   sandbox runs only while this is Running and replicas is 1.
                 enum:
                 - Running
@@ -9912,10 +9912,10 @@ spec:
             properties:
               conditions:
                 description: |-
-                  Ready, Suspended and PodScheduled; Finished once a pod has ended; Isolated
+                  Phase, Ready, Suspended and PodScheduled; Finished once a pod has ended; Isolated
                   while there is a pod; Stuck while something that needs a person holds the
                   sandbox back; PolicyMissing while its SandboxPolicy does not exist;
-                  Asleep and MemoryKept for a sandbox that sleeps or keeps its memory.
+                  Savable, Asleep, KeptAwake, MemoryKept, FilesKept and Lost for what it keeps.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -10278,7 +10278,7 @@ spec:
                     type: string
                   response:
                     description: |-
-                      Record does no more. Quarantine stops the pod, and keeps its volumes and memory until an
+                      Record does no more. Quarantine stops the pod, and keeps its volumes, files and memory until an
                       operator releases it. Delete removes the sandbox and its claim.
                     enum:
                     - Record
@@ -10290,11 +10290,14 @@ spec:
                 type: object
               suspendMode:
                 description: |-
-                  What a sandbox keeps when it sleeps or is suspended. Memory keeps its processes
-                  and all its files; Volumes keeps only its PersistentVolumeClaims. Unset means
-                  Memory if the release has memory sleep turned on.
+                  What a sandbox keeps when it sleeps or is suspended. Memory keeps its processes and all
+                  its files, and a sandbox that cannot keep them stays awake. Files keeps its work folder
+                  and emptyDirs, and ends its processes. Volumes keeps only its PersistentVolumeClaims.
+                  Unset means Memory where that is possible, and otherwise Files; an idle sandbox then
+                  stays awake while it has a process that would end.
                 enum:
                 - Volumes
+                - Files
                 - Memory
                 type: string
             type: object
@@ -10394,6 +10397,9 @@ spec:
     - jsonPath: .spec.sandboxName
       name: Sandbox
       type: string
+    - jsonPath: .status.origin.contents
+      name: Contents
+      type: string
     - jsonPath: .status.sizeBytes
       name: Bytes
       type: integer
@@ -10403,7 +10409,7 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
-    - jsonPath: .status.origin.nodeName
+    - jsonPath: .status.nodeName
       name: Node
       priority: 1
       type: string
@@ -10415,10 +10421,10 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          SandboxSnapshot is a running sandbox, saved: its processes, its memory and its files.
+          SandboxSnapshot is a running sandbox, saved: its files and, where that is possible, its processes.
           A new claim or Sandbox in the same namespace starts from it if it has the annotation
-          paddock.dev/snapshot. The controller also keeps one for each sandbox that sleeps with its
-          memory. Deleting the object deletes what was saved.
+          paddock.dev/snapshot. The controller also keeps one for each sandbox that sleeps.
+          Deleting the object deletes what was saved.
         properties:
           apiVersion:
             description: |-
@@ -10518,9 +10524,27 @@ spec:
                 description: The SHA-256 of the manifest, which holds each file's
                   checksum.
                 type: string
+              image:
+                description: The container's image, by digest.
+                type: string
+              moveTo:
+                description: The node that is taking the files over, because the one
+                  that keeps them is being drained.
+                type: string
+              nodeName:
+                description: The node that keeps the files. Unset means the one that
+                  saved them.
+                type: string
               origin:
                 description: The pod that is saved.
                 properties:
+                  contents:
+                    description: What is saved. Unset means a checkpoint that has
+                      the files inside it.
+                    enum:
+                    - Files
+                    - MemoryAndFiles
+                    type: string
                   fork:
                     description: What a fork is made from. Unset for a sleeping sandbox.
                     properties:
@@ -10549,7 +10573,7 @@ spec:
                     description: Whether that image was mounted as a volume.
                     type: boolean
                   nodeName:
-                    description: The node that saves the pod and keeps the files.
+                    description: The node that saves the pod.
                     type: string
                   podName:
                     description: The pod's name.
@@ -10566,7 +10590,7 @@ spec:
                     type: boolean
                   specDigest:
                     description: A digest of the pod's spec. A Sandbox with another
-                      spec cannot start from the snapshot.
+                      spec gets only the files.
                     type: string
                 required:
                 - nodeName
@@ -10575,6 +10599,17 @@ spec:
                 - sandboxUID
                 - specDigest
                 type: object
+              runtime:
+                description: What a node needs to restore the memory.
+                properties:
+                  cpu:
+                    description: A digest of the processor's features.
+                    type: string
+                  runsc:
+                    description: The SHA-256 of runsc. Only the very same program
+                      can restore what it saved.
+                    type: string
+                type: object
               sizeBytes:
                 description: The size on the node.
                 format: int64
@@ -10582,6 +10617,9 @@ spec:
               usedBy:
                 description: For a sleeping sandbox, the one pod that was allowed
                   to wake from this snapshot.
+                type: string
+              usedOn:
+                description: The node of that pod.
                 type: string
             type: object
         required:

@@ -61,6 +61,33 @@ spec:
   policyTypes:
   - Ingress
 ---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
+    paddock.dev/component: node
+  name: paddock-node
+  namespace: agent-sandbox-system
+spec:
+  ingress:
+  - ports:
+    - port: 8081
+  - from:
+    - podSelector:
+        matchLabels:
+          paddock.dev/component: node
+    ports:
+    - port: 8444
+  podSelector:
+    matchLabels:
+      paddock.dev/component: node
+  policyTypes:
+  - Ingress
+---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
@@ -147,9 +174,34 @@ metadata:
     app.kubernetes.io/managed-by: kustomize
     app.kubernetes.io/part-of: paddock
     app.kubernetes.io/version: 0.1.0
+    paddock.dev/component: node
+  name: paddock-node
+  namespace: agent-sandbox-system
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
     paddock.dev/component: router
   name: paddock-router
   namespace: agent-sandbox-system
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
+    paddock.dev/component: controller
+  name: paddock-node-authority
+  namespace: agent-sandbox-system
+type: Opaque
 ---
 apiVersion: v1
 kind: Secret
@@ -519,6 +571,12 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - nodes
+  verbs:
+  - patch
+- apiGroups:
+  - ""
+  resources:
   - events
   verbs:
   - list
@@ -555,6 +613,59 @@ rules:
   verbs:
   - list
   - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
+    paddock.dev/component: node
+  name: paddock-node
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - agents.x-k8s.io
+  resources:
+  - sandboxes
+  verbs:
+  - get
+- apiGroups:
+  - paddock.dev
+  resources:
+  - sandboxsnapshots
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - pods/status
+  verbs:
+  - patch
+- apiGroups:
+  - paddock.dev
+  resources:
+  - sandboxsnapshots/status
+  verbs:
+  - update
+- apiGroups:
+  - ""
+  resources:
+  - namespaces
+  - nodes
+  verbs:
+  - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -700,6 +811,25 @@ metadata:
     app.kubernetes.io/managed-by: kustomize
     app.kubernetes.io/part-of: paddock
     app.kubernetes.io/version: 0.1.0
+    paddock.dev/component: node
+  name: paddock-node
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: paddock-node
+subjects:
+- kind: ServiceAccount
+  name: paddock-node
+  namespace: agent-sandbox-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
     paddock.dev/component: router
   name: paddock-router
 roleRef:
@@ -728,13 +858,24 @@ rules:
   resources:
   - leases
   verbs:
+  - list
+  - watch
   - create
+  - update
 - apiGroups:
   - coordination.k8s.io
   resourceNames:
   - paddock-controller
   resources:
   - leases
+  verbs:
+  - get
+- apiGroups:
+  - ""
+  resourceNames:
+  - paddock-node-authority
+  resources:
+  - secrets
   verbs:
   - get
   - update
@@ -745,6 +886,29 @@ rules:
   verbs:
   - create
   - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
+    paddock.dev/component: node
+  name: paddock-node
+  namespace: agent-sandbox-system
+rules:
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -786,6 +950,26 @@ roleRef:
 subjects:
 - kind: ServiceAccount
   name: paddock-controller
+  namespace: agent-sandbox-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
+    paddock.dev/component: node
+  name: paddock-node
+  namespace: agent-sandbox-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: paddock-node
+subjects:
+- kind: ServiceAccount
+  name: paddock-node
   namespace: agent-sandbox-system
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -923,11 +1107,17 @@ spec:
       labels:
         paddock.dev/component: node
     spec:
-      automountServiceAccountToken: false
       containers:
       - args:
         - --node=$(NODE_NAME)
         - --seccomp=true
+        - --file-sleep=true
+        - --memory-sleep=false
+        - --namespace=agent-sandbox-system
+        - --address=$(POD_IP)
+        - --snapshot-max-size=8Gi
+        - --snapshot-max-per-namespace=32Gi
+        - --snapshot-min-free-percent=20
         env:
         - name: GOMEMLIMIT
           valueFrom:
@@ -938,6 +1128,10 @@ spec:
           valueFrom:
             fieldRef:
               fieldPath: spec.nodeName
+        - name: POD_IP
+          valueFrom:
+            fieldRef:
+              fieldPath: status.podIP
         image: paddock.local/node:0.1.0
         imagePullPolicy: IfNotPresent
         livenessProbe:
@@ -975,6 +1169,8 @@ spec:
           readOnly: true
         - mountPath: /host/seccomp
           name: host-seccomp
+        - mountPath: /host/state
+          name: state
       enableServiceLinks: false
       nodeSelector:
         kubernetes.io/os: linux
@@ -984,6 +1180,7 @@ spec:
         runAsUser: 0
         seccompProfile:
           type: RuntimeDefault
+      serviceAccountName: paddock-node
       tolerations:
       - operator: Exists
       volumes:
@@ -994,6 +1191,10 @@ spec:
           path: /var/lib/kubelet/seccomp/paddock
           type: DirectoryOrCreate
         name: host-seccomp
+      - hostPath:
+          path: /var/lib/paddock
+          type: DirectoryOrCreate
+        name: state
   updateStrategy:
     rollingUpdate:
       maxUnavailable: 25%
@@ -1040,6 +1241,9 @@ spec:
         - --guest-delivery=auto
         - --claim-label-domains=sandbox.users.io
         - --claim-annotation-domains=
+        - --file-sleep=true
+        - --drain-time=300s
+        - --abandoned-after=168h
         - --memory-sleep=false
         - --max-claim-lifetime=0s
         env:
@@ -1423,6 +1627,45 @@ metadata:
     app.kubernetes.io/managed-by: kustomize
     app.kubernetes.io/part-of: paddock
     app.kubernetes.io/version: 0.1.0
+    paddock.dev/component: controller
+  name: paddock-controller
+spec:
+  failurePolicy: Fail
+  matchConditions:
+  - expression: request.userInfo.username == "system:serviceaccount:agent-sandbox-system:paddock-controller"
+    name: by-the-controller
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - UPDATE
+      resources:
+      - nodes
+  validations:
+  - expression: object.spec == oldObject.spec && object.metadata.?labels == oldObject.metadata.?labels
+      && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+      object.metadata.?finalizers == oldObject.metadata.?finalizers && (variables.before.map(key,
+      key) + variables.after.map(key, key)).all(key, variables.before[?key] == variables.after[?key]
+      || key in ["paddock.dev/holds-only-copies", "cluster-autoscaler.kubernetes.io/scale-down-disabled",
+      "karpenter.sh/do-not-disrupt"])
+    message: The controller may change only a Node's annotations for autoscalers.
+  variables:
+  - expression: oldObject.metadata.?annotations.orValue({})
+    name: before
+  - expression: object.metadata.?annotations.orValue({})
+    name: after
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
   name: paddock-pods
 spec:
   failurePolicy: Fail
@@ -1680,7 +1923,8 @@ spec:
   failurePolicy: Fail
   matchConditions:
   - expression: oldObject.?status.?conditions.orValue([]).exists(c, c.type == "Quarantined")
-      || (oldObject.metadata.?annotations[?"paddock.dev/urgent"].hasValue() && oldObject.?status.?origin.?sleep.orValue(false))
+      || (oldObject.metadata.?annotations[?"paddock.dev/urgent"].orValue("") == "true"
+      && oldObject.?status.?origin.?sleep.orValue(false))
     name: quarantined
   matchConstraints:
     resourceRules:
@@ -1754,6 +1998,97 @@ metadata:
     app.kubernetes.io/managed-by: kustomize
     app.kubernetes.io/part-of: paddock
     app.kubernetes.io/version: 0.1.0
+    paddock.dev/component: node
+  name: paddock-node
+spec:
+  failurePolicy: Fail
+  matchConditions:
+  - expression: request.userInfo.username == "system:serviceaccount:agent-sandbox-system:paddock-node"
+    name: by-the-node-agent
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - UPDATE
+      resources:
+      - pods/status
+    - apiGroups:
+      - paddock.dev
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - sandboxsnapshots/status
+    - apiGroups:
+      - paddock.dev
+      apiVersions:
+      - '*'
+      operations:
+      - CREATE
+      resources:
+      - sandboxalerts
+    - apiGroups:
+      - coordination.k8s.io
+      apiVersions:
+      - '*'
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - leases
+  validations:
+  - expression: request.kind.kind != "Pod" || (variables.node != "" && variables.node
+      == oldObject.spec.?nodeName.orValue("") && oldObject.metadata.?labels[?"paddock.dev/sandbox"].orValue("")
+      == "true" && object.metadata.?labels == oldObject.metadata.?labels && object.metadata.?annotations
+      == oldObject.metadata.?annotations && object.status.?podIPs == oldObject.status.?podIPs)
+    message: A node's agent may only report on the sandbox pods of that node.
+  - expression: '!variables.snapshot || (variables.node != "" && variables.after.origin
+      == variables.before.origin && (variables.node == variables.before.?nodeName.orValue(variables.before.origin.nodeName)
+      || (variables.after.?conditions == variables.before.?conditions && variables.after.?digest
+      == variables.before.?digest && variables.after.?sizeBytes == variables.before.?sizeBytes
+      && variables.after.?image == variables.before.?image && variables.after.?runtime
+      == variables.before.?runtime)))'
+    message: A node's agent may only report on the snapshots of that node.
+  - expression: '!variables.snapshot || (variables.after.?usedBy == variables.before.?usedBy
+      && variables.after.?usedOn == variables.before.?usedOn) || (!has(variables.before.usedBy)
+      && variables.after.?usedOn.orValue("") == variables.node) || (!has(variables.after.usedBy)
+      && !has(variables.after.usedOn) && variables.before.?usedOn.orValue("") == variables.node)'
+    message: A node's agent may only take an unused snapshot for that node, and give
+      back one that it took.
+  - expression: '!variables.snapshot || (variables.after.?nodeName == variables.before.?nodeName
+      && variables.after.?moveTo == variables.before.?moveTo) || (variables.before.?moveTo.orValue("")
+      == variables.node && variables.after.?nodeName.orValue("") == variables.node
+      && !has(variables.after.moveTo))'
+    message: A node's agent may only take over a snapshot that is moving to that node.
+  - expression: request.kind.kind != "Lease" || (variables.node != "" && object.spec.?holderIdentity.orValue("")
+      == variables.node && (object.metadata.name == "paddock-store-sweeper" || (object.metadata.name.matches("^paddock-node-[0-9a-f]{24}$")
+      && (oldObject == null || oldObject.spec.?holderIdentity.orValue("") == variables.node))))
+    message: A node's agent may only write the advert of that node.
+  - expression: request.kind.kind != "SandboxAlert" || (variables.node != "" && variables.node
+      == object.spec.nodeName)
+    message: A node's agent may only raise alerts in that node's name.
+  variables:
+  - expression: request.userInfo.?extra[?"authentication.kubernetes.io/node-name"].orValue([""])[0]
+    name: node
+  - expression: request.kind.kind == "SandboxSnapshot"
+    name: snapshot
+  - expression: oldObject.status
+    name: before
+  - expression: object.status
+    name: after
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
     paddock.dev/component: router
   name: paddock-router
 spec:
@@ -1783,6 +2118,20 @@ spec:
     name: before
   - expression: object.metadata.?annotations.orValue({})
     name: after
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
+  name: paddock-controller
+spec:
+  policyName: paddock-controller
+  validationActions:
+  - Deny
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -1879,6 +2228,20 @@ metadata:
   name: paddock-priority
 spec:
   policyName: paddock-priority
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
+  name: paddock-node
+spec:
+  policyName: paddock-node
   validationActions:
   - Deny
 ---

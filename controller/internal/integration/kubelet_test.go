@@ -14,6 +14,9 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
+	"github.com/paddock-sandbox/paddock/internal/sleepwire"
 )
 
 // manual is an image whose pods stay Pending until the test moves them on.
@@ -50,6 +53,8 @@ func runKubelet(running context.Context) error {
 
 func tend(pod *corev1.Pod) error {
 	switch {
+	case pod.DeletionTimestamp != nil && podspec.KeepsFiles(pod) && pod.Annotations[sleepwire.AnnotationDismissed] == "":
+		return nil // The guest waits to be saved.
 	case pod.DeletionTimestamp != nil:
 		return admin.Delete(ctx, pod, client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID})
 	case pod.Spec.Containers[0].Image == manual || pod.Status.Phase != corev1.PodPending:
@@ -58,6 +63,9 @@ func tend(pod *corev1.Pod) error {
 		return schedule(pod)
 	default:
 		markRunning(&pod.Status)
+		if podspec.KeepsFiles(pod) {
+			pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "main", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}}}
+		}
 		return admin.Status().Update(ctx, pod)
 	}
 }
@@ -97,8 +105,10 @@ func (w *world) runPod(name string) {
 }
 
 // node creates a healthy node named after the test's namespace.
-func (w *world) node() *corev1.Node {
-	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: w.namespace}}
+func (w *world) node() *corev1.Node { return w.nodeNamed(w.namespace) }
+
+func (w *world) nodeNamed(name string) *corev1.Node {
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
 	w.must(admin.Create(ctx, node))
 	return node

@@ -4,15 +4,19 @@ import (
 	"context"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/controller/internal/app"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
 )
 
 // replica is one run of the controller.
@@ -20,6 +24,27 @@ type replica struct {
 	*wire
 	cancel context.CancelFunc
 	done   chan struct{}
+	clock  skippingClock
+	// activity is what every guest answers.
+	activity atomic.Pointer[guestwire.Activity]
+}
+
+// skippingClock runs as the real one does, but a test can put it ahead.
+type skippingClock struct {
+	clock.RealClock
+	ahead atomic.Int64
+}
+
+func (c *skippingClock) Now() time.Time { return time.Now().Add(time.Duration(c.ahead.Load())) }
+
+func (c *skippingClock) Since(t time.Time) time.Duration { return c.Now().Sub(t) }
+
+// skip lets time pass for an exclusive controller. Its timers are real, so the objects that should notice are poked.
+func (w *world) skip(by time.Duration, claim string) {
+	w.Helper()
+	w.controller.clock.ahead.Add(int64(by))
+	w.poke("Sandbox", w.claimIs(claim).Status.Sandbox.Name)
+	w.poke("SandboxClaim", claim)
 }
 
 func launch(t *testing.T, trouble faults, flags ...string) *replica {
@@ -32,13 +57,15 @@ func launch(t *testing.T, trouble faults, flags ...string) *replica {
 	}
 	running, cancel := context.WithCancel(ctx)
 	r := &replica{wire: &wire{faults: trouble, random: rand.New(rand.NewPCG(trouble.seed, 0))}, cancel: cancel, done: make(chan struct{})}
+	r.activity.Store(&guestwire.Activity{})
+	options.AskGuest = func(context.Context, *corev1.Pod) (guestwire.Activity, error) { return *r.activity.Load(), nil }
 	config := rest.CopyConfig(asController)
 	config.Wrap(r.wrap)
 	go func() {
 		defer close(r.done)
 		// A process that has exited writes nothing more.
 		defer r.dead.Store(true)
-		if err := app.Run(running, config, options, clock.RealClock{}); err != nil && running.Err() == nil {
+		if err := app.Run(running, config, options, &r.clock); err != nil && running.Err() == nil {
 			println("a replica exited:", err.Error())
 		}
 	}()

@@ -31,7 +31,7 @@ func TestAnIdleSandboxSleepsWithItsSpecUntouchedAndWakes(t *testing.T) {
 		w.template(plainPod)
 		w.coldClaim("job")
 		awake, pod := w.served("job"), await[corev1.Pod](w, "job")
-		w.create("SandboxPolicy", "default", spec("idleTimeout: 2s"))
+		w.create("SandboxPolicy", "default", spec("idleTimeout: 2s, suspendMode: Volumes"))
 		w.gone("Pod", "job")
 		asleep := w.sandboxIs("job", "Asleep=True", "Ready=False/Asleep", "MemoryKept=False/VolumesOnly")
 		w.equal("the Sandbox's generation", asleep.Generation, awake.Generation)
@@ -48,7 +48,7 @@ func TestAnIdleSandboxSleepsWithItsSpecUntouchedAndWakes(t *testing.T) {
 
 func TestAPolicysLifetimeEndsASleepingClaim(t *testing.T) {
 	w := shared(t)
-	w.create("SandboxPolicy", "default", spec("idleTimeout: 2s, maxLifetime: 1h"))
+	w.create("SandboxPolicy", "default", spec("idleTimeout: 2s, maxLifetime: 1h, suspendMode: Volumes"))
 	w.template(plainPod)
 	w.coldClaim("job")
 	w.claimIs("job", "Ready=False/Asleep")
@@ -62,7 +62,7 @@ func TestAPolicysLifetimeEndsASleepingClaim(t *testing.T) {
 func TestTimersSkipSparesAndBareSandboxesThatNameNoPolicy(t *testing.T) {
 	w := shared(t)
 	w.create("SandboxPolicy", "default", spec("idleTimeout: 2s, maxLifetime: 1s"))
-	w.create("SandboxPolicy", "sleepy", spec("idleTimeout: 2s"))
+	w.create("SandboxPolicy", "sleepy", spec("idleTimeout: 2s, suspendMode: Volumes"))
 	w.create("SandboxTemplate", "base", underPolicy("sleepy")+spec(plainPod))
 	w.pool(1)
 	w.sandbox("bare", plainPod)
@@ -86,7 +86,7 @@ func TestAFailedSaveKeepsThePod(t *testing.T) {
 	node := w.node()
 	node.Labels = map[string]string{api.LabelMemorySleep: "true"}
 	w.must(admin.Update(ctx, node))
-	w.start(faults{}, "--memory-sleep")
+	w.start(faults{}, "--file-sleep", "--memory-sleep")
 	w.sandbox("box", `podTemplate: {spec: {nodeSelector: {node: `+node.Name+`}, containers: [{name: main, image: "app:1"}]}}`)
 	w.sandboxIs("box", "Ready=True")
 	w.report("box", "containerStatuses: [{name: main, started: true, ready: true, state: {running: {}}}]")

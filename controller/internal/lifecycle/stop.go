@@ -63,7 +63,7 @@ func (s *step) mustStop(pod *Pod) bool { return pod.Terminating || s.mayDiscard(
 func (s *step) levelToStopAt(pod *Pod) (Level, string) {
 	ability, mode := pod.Ability, s.facts.Mode
 	if s.Memory.Reason == api.ReasonSaveFailed && s.Files.Reason == api.ReasonSaving {
-		ability.WhyNotMemory = s.Memory.Message
+		ability.WhyNotMemory = "The memory could not be saved. " + s.Memory.Message
 	}
 	if s.mustStop(pod) && mode == v1alpha1.SuspendMemory {
 		mode = "" // The files are better than nothing.

@@ -30,7 +30,8 @@ func TestGuestRunsTheCommandAsItsChild(t *testing.T) {
 		t.Fatal(err)
 	}
 	main := pod.Spec.Containers[0]
-	if got := strings.Join(slices.Concat(main.Command, main.Args), " "); got != guestPath+" serve --root /app --port 8888 -- python a.py" {
+	got := strings.Join(slices.Concat(main.Command, main.Args), " ")
+	if !strings.HasPrefix(got, guestPath+" serve --root /app --port 8888 ") || !strings.HasSuffix(got, " -- python a.py") {
 		t.Errorf("the command is %q", got)
 	}
 	if !equality.Semantic.DeepEqual(sandbox, before) {

@@ -3,14 +3,18 @@ apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
 - patch: |
-    - {op: remove, path: "/spec/template/spec/automountServiceAccountToken"}
-    - {op: test, path: "/spec/template/spec/containers/0/args", value: ["--node=$(NODE_NAME)","--seccomp=true"]}
-    - {op: replace, path: "/spec/template/spec/containers/0/args", value: ["--node=$(NODE_NAME)","--seccomp=true","--falco-address=:8443","--falco-host=paddock-node-falco.agent-sandbox-system.svc"]}
-    - {op: test, path: "/spec/template/spec/containers/0/volumeMounts", value: [{"mountPath":"/etc/paddock/seccomp","name":"profiles","readOnly":true},{"mountPath":"/host/seccomp","name":"host-seccomp"}]}
-    - {op: replace, path: "/spec/template/spec/containers/0/volumeMounts", value: [{"mountPath":"/etc/paddock/seccomp","name":"profiles","readOnly":true},{"mountPath":"/host/seccomp","name":"host-seccomp"},{"mountPath":"/host/falco-credential","name":"falco-credential"}]}
-    - {op: add, path: "/spec/template/spec/serviceAccountName", value: "paddock-node"}
-    - {op: test, path: "/spec/template/spec/volumes", value: [{"configMap":{"name":"paddock-node"},"name":"profiles"},{"hostPath":{"path":"/var/lib/kubelet/seccomp/paddock","type":"DirectoryOrCreate"},"name":"host-seccomp"}]}
-    - {op: replace, path: "/spec/template/spec/volumes", value: [{"configMap":{"name":"paddock-node"},"name":"profiles"},{"hostPath":{"path":"/var/lib/kubelet/seccomp/paddock","type":"DirectoryOrCreate"},"name":"host-seccomp"},{"hostPath":{"path":"/run/paddock/falco","type":"DirectoryOrCreate"},"name":"falco-credential"}]}
+    - {op: test, path: "/rules", value: [{"apiGroups":[""],"resources":["pods"],"verbs":["get","list","watch"]},{"apiGroups":["agents.x-k8s.io"],"resources":["sandboxes"],"verbs":["get"]},{"apiGroups":["paddock.dev"],"resources":["sandboxsnapshots"],"verbs":["get","list","watch"]},{"apiGroups":[""],"resources":["pods/status"],"verbs":["patch"]},{"apiGroups":["paddock.dev"],"resources":["sandboxsnapshots/status"],"verbs":["update"]},{"apiGroups":[""],"resources":["namespaces","nodes"],"verbs":["get"]}]}
+    - {op: replace, path: "/rules", value: [{"apiGroups":[""],"resources":["pods"],"verbs":["get","list","watch"]},{"apiGroups":["paddock.dev"],"resources":["sandboxalerts"],"verbs":["create"]},{"apiGroups":["agents.x-k8s.io"],"resources":["sandboxes"],"verbs":["get"]},{"apiGroups":["paddock.dev"],"resources":["sandboxsnapshots"],"verbs":["get","list","watch"]},{"apiGroups":[""],"resources":["pods/status"],"verbs":["patch"]},{"apiGroups":["paddock.dev"],"resources":["sandboxsnapshots/status"],"verbs":["update"]},{"apiGroups":[""],"resources":["namespaces","nodes"],"verbs":["get"]}]}
+  target:
+    kind: ClusterRole
+    name: paddock-node
+- patch: |
+    - {op: test, path: "/spec/template/spec/containers/0/args", value: ["--node=$(NODE_NAME)","--seccomp=true","--file-sleep=true","--memory-sleep=false","--namespace=agent-sandbox-system","--address=$(POD_IP)","--snapshot-max-size=8Gi","--snapshot-max-per-namespace=32Gi","--snapshot-min-free-percent=20"]}
+    - {op: replace, path: "/spec/template/spec/containers/0/args", value: ["--node=$(NODE_NAME)","--seccomp=true","--falco-address=:8443","--falco-host=paddock-node-falco.agent-sandbox-system.svc","--file-sleep=true","--memory-sleep=false","--namespace=agent-sandbox-system","--address=$(POD_IP)","--snapshot-max-size=8Gi","--snapshot-max-per-namespace=32Gi","--snapshot-min-free-percent=20"]}
+    - {op: test, path: "/spec/template/spec/containers/0/volumeMounts", value: [{"mountPath":"/etc/paddock/seccomp","name":"profiles","readOnly":true},{"mountPath":"/host/seccomp","name":"host-seccomp"},{"mountPath":"/host/state","name":"state"}]}
+    - {op: replace, path: "/spec/template/spec/containers/0/volumeMounts", value: [{"mountPath":"/etc/paddock/seccomp","name":"profiles","readOnly":true},{"mountPath":"/host/seccomp","name":"host-seccomp"},{"mountPath":"/host/state","name":"state"},{"mountPath":"/host/falco-credential","name":"falco-credential"}]}
+    - {op: test, path: "/spec/template/spec/volumes", value: [{"configMap":{"name":"paddock-node"},"name":"profiles"},{"hostPath":{"path":"/var/lib/kubelet/seccomp/paddock","type":"DirectoryOrCreate"},"name":"host-seccomp"},{"hostPath":{"path":"/var/lib/paddock","type":"DirectoryOrCreate"},"name":"state"}]}
+    - {op: replace, path: "/spec/template/spec/volumes", value: [{"configMap":{"name":"paddock-node"},"name":"profiles"},{"hostPath":{"path":"/var/lib/kubelet/seccomp/paddock","type":"DirectoryOrCreate"},"name":"host-seccomp"},{"hostPath":{"path":"/var/lib/paddock","type":"DirectoryOrCreate"},"name":"state"},{"hostPath":{"path":"/run/paddock/falco","type":"DirectoryOrCreate"},"name":"falco-credential"}]}
   target:
     kind: DaemonSet
     name: paddock-node

@@ -7,12 +7,10 @@ metadata:
     app.kubernetes.io/managed-by: kustomize
     app.kubernetes.io/part-of: paddock
     app.kubernetes.io/version: 0.1.0
-  name: paddock-node
+  name: paddock-node-falco
   namespace: agent-sandbox-system
 spec:
   ingress:
-  - ports:
-    - port: 8081
   - from:
     - namespaceSelector:
         matchLabels:
@@ -24,18 +22,6 @@ spec:
       paddock.dev/component: node
   policyTypes:
   - Ingress
----
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  labels:
-    app.kubernetes.io/instance: paddock
-    app.kubernetes.io/managed-by: kustomize
-    app.kubernetes.io/part-of: paddock
-    app.kubernetes.io/version: 0.1.0
-    paddock.dev/component: node
-  name: paddock-node
-  namespace: agent-sandbox-system
 ---
 apiVersion: v1
 data:
@@ -384,51 +370,6 @@ metadata:
   name: paddock-falco-rules
   namespace: falco
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  labels:
-    app.kubernetes.io/instance: paddock
-    app.kubernetes.io/managed-by: kustomize
-    app.kubernetes.io/part-of: paddock
-    app.kubernetes.io/version: 0.1.0
-    paddock.dev/component: node
-  name: paddock-node
-rules:
-- apiGroups:
-  - ""
-  resources:
-  - pods
-  verbs:
-  - get
-  - list
-  - watch
-- apiGroups:
-  - paddock.dev
-  resources:
-  - sandboxalerts
-  verbs:
-  - create
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  labels:
-    app.kubernetes.io/instance: paddock
-    app.kubernetes.io/managed-by: kustomize
-    app.kubernetes.io/part-of: paddock
-    app.kubernetes.io/version: 0.1.0
-    paddock.dev/component: node
-  name: paddock-node
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: paddock-node
-subjects:
-- kind: ServiceAccount
-  name: paddock-node
-  namespace: agent-sandbox-system
----
 apiVersion: v1
 kind: Service
 metadata:
@@ -446,77 +387,3 @@ spec:
     port: 8443
   selector:
     paddock.dev/component: node
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
-  labels:
-    app.kubernetes.io/instance: paddock
-    app.kubernetes.io/managed-by: kustomize
-    app.kubernetes.io/part-of: paddock
-    app.kubernetes.io/version: 0.1.0
-    paddock.dev/component: node
-  name: paddock-node
-spec:
-  failurePolicy: Fail
-  matchConditions:
-  - expression: request.userInfo.username == "system:serviceaccount:agent-sandbox-system:paddock-node"
-    name: by-the-node-agent
-  matchConstraints:
-    resourceRules:
-    - apiGroups:
-      - ""
-      apiVersions:
-      - v1
-      operations:
-      - UPDATE
-      resources:
-      - pods/status
-    - apiGroups:
-      - paddock.dev
-      apiVersions:
-      - '*'
-      operations:
-      - UPDATE
-      resources:
-      - sandboxsnapshots/status
-    - apiGroups:
-      - paddock.dev
-      apiVersions:
-      - '*'
-      operations:
-      - CREATE
-      resources:
-      - sandboxalerts
-  validations:
-  - expression: request.kind.kind != "Pod" || (variables.node != "" && variables.node
-      == oldObject.spec.?nodeName.orValue("") && oldObject.metadata.?labels[?"paddock.dev/sandbox"].orValue("")
-      == "true" && object.metadata.?labels == oldObject.metadata.?labels && object.metadata.?annotations
-      == oldObject.metadata.?annotations && object.status.?podIPs == oldObject.status.?podIPs)
-    message: A node's agent may only report on the sandbox pods of that node.
-  - expression: request.kind.kind != "SandboxSnapshot" || (object.status.origin ==
-      oldObject.status.origin && (!has(oldObject.status.usedBy) || object.status.?usedBy
-      == oldObject.status.?usedBy) && (variables.node == oldObject.status.origin.nodeName
-      || (object.status.conditions == oldObject.status.conditions && object.status.?digest
-      == oldObject.status.?digest && object.status.?sizeBytes == oldObject.status.?sizeBytes)))
-    message: A node's agent may only report on the snapshots of that node.
-  - expression: request.kind.kind != "SandboxAlert" || (variables.node != "" && variables.node
-      == object.spec.nodeName)
-    message: A node's agent may only raise alerts in that node's name.
-  variables:
-  - expression: request.userInfo.?extra[?"authentication.kubernetes.io/node-name"].orValue([""])[0]
-    name: node
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  labels:
-    app.kubernetes.io/instance: paddock
-    app.kubernetes.io/managed-by: kustomize
-    app.kubernetes.io/part-of: paddock
-    app.kubernetes.io/version: 0.1.0
-  name: paddock-node
-spec:
-  policyName: paddock-node
-  validationActions:
-  - Deny

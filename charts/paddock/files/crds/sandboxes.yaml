@@ -85,8 +85,8 @@ spec:
               operatingMode:
                 default: Running
                 description: |-
-                  Suspended removes the pod and keeps the volumes, the Service and, if the
-                  policy and the node allow, the processes and their memory. The
+                  Suspended removes the pod and keeps the volumes, the Service, the files and, if
+                  the policy and the node allow, the processes and their memory. The
                   sandbox runs only while this is Running and replicas is 1.
                 enum:
                 - Running
@@ -4451,10 +4451,10 @@ spec:
             properties:
               conditions:
                 description: |-
-                  Ready, Suspended and PodScheduled; Finished once a pod has ended; Isolated
+                  Phase, Ready, Suspended and PodScheduled; Finished once a pod has ended; Isolated
                   while there is a pod; Stuck while something that needs a person holds the
                   sandbox back; PolicyMissing while its SandboxPolicy does not exist;
-                  Asleep and MemoryKept for a sandbox that sleeps or keeps its memory.
+                  Savable, Asleep, KeptAwake, MemoryKept, FilesKept and Lost for what it keeps.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -4618,8 +4618,8 @@ spec:
               operatingMode:
                 default: Running
                 description: |-
-                  Suspended removes the pod and keeps the volumes, the Service and, if the
-                  policy and the node allow, the processes and their memory. The
+                  Suspended removes the pod and keeps the volumes, the Service, the files and, if
+                  the policy and the node allow, the processes and their memory. The
                   sandbox runs only while this is Running and replicas is 1.
                 enum:
                 - Running
@@ -8984,10 +8984,10 @@ spec:
             properties:
               conditions:
                 description: |-
-                  Ready, Suspended and PodScheduled; Finished once a pod has ended; Isolated
+                  Phase, Ready, Suspended and PodScheduled; Finished once a pod has ended; Isolated
                   while there is a pod; Stuck while something that needs a person holds the
                   sandbox back; PolicyMissing while its SandboxPolicy does not exist;
-                  Asleep and MemoryKept for a sandbox that sleeps or keeps its memory.
+                  Savable, Asleep, KeptAwake, MemoryKept, FilesKept and Lost for what it keeps.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -263,7 +263,7 @@ spec:
                     type: string
                   response:
                     description: |-
-                      Record does no more. Quarantine stops the pod, and keeps its volumes and memory until an
+                      Record does no more. Quarantine stops the pod, and keeps its volumes, files and memory until an
                       operator releases it. Delete removes the sandbox and its claim.
                     enum:
                     - Record
@@ -275,11 +275,14 @@ spec:
                 type: object
               suspendMode:
                 description: |-
-                  What a sandbox keeps when it sleeps or is suspended. Memory keeps its processes
-                  and all its files; Volumes keeps only its PersistentVolumeClaims. Unset means
-                  Memory if the release has memory sleep turned on.
+                  What a sandbox keeps when it sleeps or is suspended. Memory keeps its processes and all
+                  its files, and a sandbox that cannot keep them stays awake. Files keeps its work folder
+                  and emptyDirs, and ends its processes. Volumes keeps only its PersistentVolumeClaims.
+                  Unset means Memory where that is possible, and otherwise Files; an idle sandbox then
+                  stays awake while it has a process that would end.
                 enum:
                 - Volumes
+                - Files
                 - Memory
                 type: string
             type: object

@@ -26,6 +26,9 @@ spec:
     - jsonPath: .spec.sandboxName
       name: Sandbox
       type: string
+    - jsonPath: .status.origin.contents
+      name: Contents
+      type: string
     - jsonPath: .status.sizeBytes
       name: Bytes
       type: integer
@@ -35,7 +38,7 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
-    - jsonPath: .status.origin.nodeName
+    - jsonPath: .status.nodeName
       name: Node
       priority: 1
       type: string
@@ -47,10 +50,10 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          SandboxSnapshot is a running sandbox, saved: its processes, its memory and its files.
+          SandboxSnapshot is a running sandbox, saved: its files and, where that is possible, its processes.
           A new claim or Sandbox in the same namespace starts from it if it has the annotation
-          paddock.dev/snapshot. The controller also keeps one for each sandbox that sleeps with its
-          memory. Deleting the object deletes what was saved.
+          paddock.dev/snapshot. The controller also keeps one for each sandbox that sleeps.
+          Deleting the object deletes what was saved.
         properties:
           apiVersion:
             description: |-
@@ -150,9 +153,27 @@ spec:
                 description: The SHA-256 of the manifest, which holds each file's
                   checksum.
                 type: string
+              image:
+                description: The container's image, by digest.
+                type: string
+              moveTo:
+                description: The node that is taking the files over, because the one
+                  that keeps them is being drained.
+                type: string
+              nodeName:
+                description: The node that keeps the files. Unset means the one that
+                  saved them.
+                type: string
               origin:
                 description: The pod that is saved.
                 properties:
+                  contents:
+                    description: What is saved. Unset means a checkpoint that has
+                      the files inside it.
+                    enum:
+                    - Files
+                    - MemoryAndFiles
+                    type: string
                   fork:
                     description: What a fork is made from. Unset for a sleeping sandbox.
                     properties:
@@ -181,7 +202,7 @@ spec:
                     description: Whether that image was mounted as a volume.
                     type: boolean
                   nodeName:
-                    description: The node that saves the pod and keeps the files.
+                    description: The node that saves the pod.
                     type: string
                   podName:
                     description: The pod's name.
@@ -198,7 +219,7 @@ spec:
                     type: boolean
                   specDigest:
                     description: A digest of the pod's spec. A Sandbox with another
-                      spec cannot start from the snapshot.
+                      spec gets only the files.
                     type: string
                 required:
                 - nodeName
@@ -207,6 +228,17 @@ spec:
                 - sandboxUID
                 - specDigest
                 type: object
+              runtime:
+                description: What a node needs to restore the memory.
+                properties:
+                  cpu:
+                    description: A digest of the processor's features.
+                    type: string
+                  runsc:
+                    description: The SHA-256 of runsc. Only the very same program
+                      can restore what it saved.
+                    type: string
+                type: object
               sizeBytes:
                 description: The size on the node.
                 format: int64
@@ -214,6 +246,9 @@ spec:
               usedBy:
                 description: For a sleeping sandbox, the one pod that was allowed
                   to wake from this snapshot.
+                type: string
+              usedOn:
+                description: The node of that pod.
                 type: string
             type: object
         required:
