@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/internal/routerwire"
 )
 
 // AttachOptions names a sandbox that exists.
@@ -23,22 +23,26 @@ type AttachOptions struct {
 }
 
 // Attach returns a sandbox that exists, whether it runs, sleeps or is suspended. It wakes nothing.
+// The handle reports losses from now on; LastLoss has any earlier one.
 func (c *Client) Attach(ctx context.Context, opts AttachOptions) (*Sandbox, error) {
 	if opts.Name == "" {
 		return nil, errors.New("AttachOptions.Name must name a SandboxClaim or a Sandbox")
 	}
-	sandbox := &Sandbox{client: c, namespace: cmp.Or(opts.Namespace, c.namespace), lease: NoLease}
+	sandbox := c.newHandle(cmp.Or(opts.Namespace, c.namespace), NoLease, 0)
 	if err := c.lookUp(ctx, sandbox, opts.Name); err != nil {
 		return nil, fmt.Errorf("find %s/%s: %w", sandbox.namespace, opts.Name, err)
 	}
 	return sandbox, nil
 }
 
-// lookUp fills in the names and the UID.
-func (c *Client) lookUp(ctx context.Context, s *Sandbox, name string) (err error) {
-	if s.name, s.uid, err = c.claimedSandbox(ctx, s.namespace, name); s.name != "" || err != nil {
-		s.claim = name
+// lookUp fills in the names, the UID and the latest loss.
+func (c *Client) lookUp(ctx context.Context, s *Sandbox, name string) error {
+	if claim, err := c.boundClaim(ctx, s.namespace, name); err != nil {
 		return err
+	} else if claim != nil {
+		s.claim, s.name, s.uid = name, claim.Status.Sandbox.Name, claim.UID
+		s.losses.known = routerwire.LossOf(claim.Status.Conditions)
+		return nil
 	}
 	sandbox, err := c.sandboxes.get(ctx, s.namespace, name)
 	if apierrors.IsNotFound(err) {
@@ -47,6 +51,7 @@ func (c *Client) lookUp(ctx context.Context, s *Sandbox, name string) (err error
 		return err
 	}
 	s.name, s.uid = cmp.Or(sandbox.Annotations[api.AnnotationAliasOf], name), sandbox.UID
+	s.losses.known = routerwire.LossOf(sandbox.Status.Conditions)
 	if owner := metav1.GetControllerOf(sandbox); owner != nil {
 		switch owner.Kind {
 		case "SandboxClaim":
@@ -58,16 +63,16 @@ func (c *Client) lookUp(ctx context.Context, s *Sandbox, name string) (err error
 	return nil
 }
 
-// claimedSandbox returns the name of a claim's Sandbox and the claim's UID, or "" if the caller can see no such claim.
-func (c *Client) claimedSandbox(ctx context.Context, namespace, name string) (string, types.UID, error) {
+// boundClaim returns a claim that has a sandbox, or nil if the caller can see no claim of that name.
+func (c *Client) boundClaim(ctx context.Context, namespace, name string) (*extensions.SandboxClaim, error) {
 	switch claim, err := c.claims.get(ctx, namespace, name); {
 	case apierrors.IsNotFound(err) || apierrors.IsForbidden(err):
-		return "", "", nil
+		return nil, nil
 	case err != nil:
-		return "", "", err
+		return nil, err
 	case claim.Status.Sandbox.Name == "":
-		return "", "", fmt.Errorf("the claim has no sandbox yet; `paddock why -n %s %s` has the cause", namespace, name)
+		return nil, fmt.Errorf("the claim has no sandbox yet; `paddock why -n %s %s` has the cause", namespace, name)
 	default:
-		return claim.Status.Sandbox.Name, claim.UID, nil
+		return claim, nil
 	}
 }

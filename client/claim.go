@@ -15,6 +15,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/internal/routerwire"
 	"github.com/paddock-sandbox/paddock/internal/tracing"
 )
 
@@ -29,8 +30,10 @@ type ClaimOptions struct {
 	Pool string
 	// Name is the claim's, by which Attach finds it. The default is a random one.
 	Name string
-	// Lease is how long the sandbox outlives a program that ends with neither Release nor Close.
-	// The default is ten minutes. A caller who may not patch claims gets none.
+	// Lease is how long the client can be away, having called neither Release nor Close, before the sandbox
+	// counts as abandoned. It then sleeps once it is idle, and is deleted if nobody comes back to it, by default
+	// for a week. The default is ten minutes, or NoLease for a caller who may not patch claims. For such a
+	// caller, any other Lease is an error.
 	Lease time.Duration
 	// TTL, if set, takes the place of a lease: the sandbox is deleted at that age, in use or not.
 	TTL time.Duration
@@ -65,16 +68,21 @@ func (c *Client) claim(ctx context.Context, opts ClaimOptions) (*Sandbox, error)
 	ctx, cancel := withDefaultDeadline(ctx)
 	defer cancel()
 	c.transport.Prepare()
+	namespace := cmp.Or(opts.Namespace, c.namespace)
+	lease, err := c.chooseLease(ctx, namespace, opts.Lease, opts.TTL)
+	if err != nil {
+		return nil, fmt.Errorf("claim from pool %s/%s: %w", namespace, opts.Pool, err)
+	}
 
 	// We choose the name, so that we can clean up even if the reply is lost.
-	sandbox := &Sandbox{client: c, namespace: cmp.Or(opts.Namespace, c.namespace), lease: opts.Lease, ttl: opts.TTL}
+	sandbox := c.newHandle(namespace, opts.Lease, opts.TTL)
 	sandbox.claim = cmp.Or(opts.Name, "sandbox-claim-"+rand.String(12))
 	claim := &extensions.SandboxClaim{
 		ObjectMeta: metav1.ObjectMeta{Namespace: sandbox.namespace, Name: sandbox.claim, Labels: map[string]string{api.LabelCreatedBy: createdBy}},
 		Spec:       extensions.SandboxClaimSpec{WarmPoolRef: extensions.Reference{Name: opts.Pool}},
 	}
 	tracing.Annotate(ctx, &claim.ObjectMeta)
-	if err := c.createClaim(ctx, claim, opts.Lease, opts.TTL); err != nil {
+	if err := c.createClaim(ctx, claim, lease, opts.TTL); err != nil {
 		if apierrors.IsAlreadyExists(err) {
 			return nil, fmt.Errorf("%w; attach to it, or choose another name", err)
 		}
@@ -89,8 +97,8 @@ func (c *Client) claim(ctx context.Context, opts ClaimOptions) (*Sandbox, error)
 
 	sandbox.uid = claim.UID
 	wait := readyWait{progress: opts.Progress}
-	err := c.claims.follow(ctx, claim.Namespace, claim.Name, claim.ResourceVersion, func(now *extensions.SandboxClaim) (bool, error) {
-		sandbox.name = now.Status.Sandbox.Name
+	err = c.claims.follow(ctx, claim.Namespace, claim.Name, claim.ResourceVersion, func(now *extensions.SandboxClaim) (bool, error) {
+		sandbox.name, sandbox.losses.known = now.Status.Sandbox.Name, routerwire.LossOf(now.Status.Conditions)
 		ready, err := wait.observe(now.Status.Conditions)
 		return ready && sandbox.name != "", err
 	})

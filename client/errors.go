@@ -20,6 +20,9 @@ import (
 // It may have run, in part or in full, and the client does not run it again.
 var ErrConnectionLost = errors.New("lost the connection to the sandbox; the command may have run")
 
+// ErrGone means that the handle's sandbox has been deleted. A later sandbox of the same name needs a handle of its own.
+var ErrGone = errors.New("the sandbox has been deleted; claim another, or attach again if its name is back in use")
+
 // ClaimError means that a claim was made but never became ready.
 type ClaimError struct {
 	Namespace, Pool string
@@ -48,7 +51,7 @@ func (e *ClaimError) Error() string {
 
 func (e *ClaimError) Unwrap() error { return e.Err }
 
-// SaveError means that a sandbox's memory was not saved. The sandbox still runs.
+// SaveError means that a sandbox was not saved. The sandbox still runs.
 type SaveError struct {
 	// Reason is SaveFailed or, for a snapshot of a sandbox that can't have one, Refused.
 	Reason, Message string
@@ -56,7 +59,24 @@ type SaveError struct {
 
 func (e *SaveError) Error() string { return e.Reason + ": " + e.Message }
 
-// ForkError means that a fork did not start with its snapshot's memory.
+// LossyError means that Suspend was refused because it would lose work. Nothing has changed.
+type LossyError struct {
+	// Files is true if files would be lost as well as processes.
+	Files bool
+	// Message says what would be lost, and why.
+	Message string
+}
+
+func (e *LossyError) Error() string {
+	fix := "End the processes first"
+	if e.Files {
+		fix = "Leave it running, or copy out what you need"
+	}
+	return fmt.Sprintf("%s. %s. To accept the loss, use `paddock suspend --discard` or SuspendAndDiscard",
+		strings.TrimSuffix(e.Message, "."), fix)
+}
+
+// ForkError means that a fork did not start with all that its snapshot holds.
 type ForkError struct {
 	Namespace, Snapshot string
 	// Status is the last one seen, such as SnapshotUnavailable or MemoryLost. It may be empty.
@@ -89,8 +109,8 @@ func (e *OutputLostError) Error() string {
 
 // RequestError is a refusal by the router or the sandbox. It matches
 // fs.ErrNotExist for a missing file or process, fs.ErrPermission for a path or a
-// sandbox that the caller may not use, and errors.ErrUnsupported if the sandbox
-// was started by a release that lacks the call.
+// sandbox that the caller may not use, ErrGone for a sandbox that has been deleted,
+// and errors.ErrUnsupported if the sandbox was started by a release that lacks the call.
 type RequestError struct {
 	StatusCode int
 	// Reason is set if the router refused: for example Forbidden, NotReady, Suspended, Quarantined or Expired.
@@ -105,6 +125,7 @@ func (e *RequestError) Error() string { return e.Message }
 // Is supports errors.Is.
 func (e *RequestError) Is(target error) bool {
 	return target == errors.ErrUnsupported && e.unsupported ||
+		target == ErrGone && e.Reason == string(routerwire.CodeNotFound) ||
 		target == fs.ErrNotExist && e.fromGuest && e.StatusCode == http.StatusNotFound ||
 		target == fs.ErrPermission && e.StatusCode == http.StatusForbidden
 }

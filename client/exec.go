@@ -56,7 +56,16 @@ type Result struct {
 	// Signal is the number of the Linux signal that ended the command, or zero.
 	Signal   int
 	TimedOut bool
+	// Reason is ReasonOutOfMemory or ReasonOutOfDisk if the command, or a process that it started, was killed
+	// to keep the sandbox within a limit. Message then says so in plain words, with the limit and the fix.
+	Reason, Message string
 }
+
+// Values of Result.Reason. A later release may add more.
+const (
+	ReasonOutOfMemory = guestwire.ReasonOutOfMemory
+	ReasonOutOfDisk   = guestwire.ReasonOutOfDisk
+)
 
 // Exec runs cmd, at most once, and returns when it exits. An exit code other
 // than zero is not an error. Background children keep running, but their later
@@ -217,7 +226,11 @@ func resultOf(exit guestwire.Exit) (Result, error) {
 	if exit.Error != "" {
 		return Result{}, &StartError{ExitCode: exit.Code, Message: exit.Error}
 	}
-	return Result{ExitCode: exit.Code, Signal: exit.Signal, TimedOut: exit.TimedOut}, nil
+	return newResult(exit), nil
+}
+
+func newResult(exit guestwire.Exit) Result {
+	return Result{ExitCode: exit.Code, Signal: exit.Signal, TimedOut: exit.TimedOut, Reason: exit.Reason, Message: exit.Message}
 }
 
 func interrupted(ctx context.Context, err error) error {

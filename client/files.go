@@ -38,7 +38,7 @@ func (s *Sandbox) Upload(ctx context.Context, path string, content io.Reader) er
 func (s *Sandbox) put(ctx context.Context, route string, query url.Values, content io.Reader) error {
 	body, err := s.call(ctx, http.MethodPut, route, query, io.NopCloser(content))
 	if err != nil {
-		return fmt.Errorf("upload to sandbox %s: %w", s.name, err)
+		return fmt.Errorf("upload to sandbox %s: %w", s.displayName(), err)
 	}
 	defer body.Close()
 	_, _ = io.CopyN(io.Discard, body, 64<<10) // So that the connection can be reused.
@@ -60,7 +60,7 @@ func (s *Sandbox) fetch(ctx context.Context, route, path string, read func(io.Re
 		err = read(body)
 	}
 	if err != nil {
-		return fmt.Errorf("download from sandbox %s: %w", s.name, err)
+		return fmt.Errorf("download from sandbox %s: %w", s.displayName(), err)
 	}
 	return nil
 }
@@ -69,7 +69,7 @@ func (s *Sandbox) fetch(ctx context.Context, route, path string, read func(io.Re
 func (s *Sandbox) ReadDir(ctx context.Context, path string) ([]FileInfo, error) {
 	entries, err := getList[guestwire.FileInfo](ctx, s, guestwire.ListPath, pathQuery(path), guestwire.MaxEntries)
 	if err != nil {
-		return nil, fmt.Errorf("list a folder of sandbox %s: %w", s.name, err)
+		return nil, fmt.Errorf("list a folder of sandbox %s: %w", s.displayName(), err)
 	}
 	infos := make([]FileInfo, len(entries))
 	for i, entry := range entries {

@@ -11,7 +11,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 
@@ -38,7 +37,8 @@ type ForkOptions struct {
 
 // Fork returns a new sandbox that carries on from a snapshot, which the caller must
 // Release. It waits for three minutes if ctx has no deadline. A fork that doesn't
-// start, or starts without the snapshot's memory, is released and gives a *ForkError.
+// start, or starts without all that the snapshot holds, is released and gives a *ForkError.
+// If the snapshot has files only, so has the fork: see Sandbox.FilesOnly.
 func (c *Client) Fork(ctx context.Context, opts ForkOptions) (*Sandbox, error) {
 	forks, err := c.ForkMany(ctx, opts, 1)
 	if err != nil {
@@ -103,11 +103,17 @@ func (c *Client) startForks(ctx context.Context, snapshot *v1alpha1.SandboxSnaps
 		}}
 	}
 	c.transport.Prepare()
+	if snapshot.Status.Origin.Fork.Claimed {
+		var err error
+		if like.lease, err = c.chooseLease(ctx, snapshot.Namespace, like.lease, like.ttl); err != nil {
+			return nil, &ForkError{Namespace: snapshot.Namespace, Snapshot: snapshot.Name, Err: err}
+		}
+	}
 	forks := make([]*Sandbox, n)
 	group, ctx := errgroup.WithContext(ctx)
 	for i := range forks {
 		group.Go(func() (err error) {
-			wait := forkWait{readyWait{progress: progress}}
+			wait := forkWait{readyWait{progress: progress}, snapshot.Status.Origin.Contents.HasMemory()}
 			if forks[i], err = c.startFork(ctx, snapshot, like, &wait); err == nil {
 				return nil
 			}
@@ -136,7 +142,8 @@ func (c *Client) startFork(ctx context.Context, snapshot *v1alpha1.SandboxSnapsh
 	named.Annotations[api.AnnotationSnapshot] = snapshot.Name
 	tracing.Annotate(ctx, &named)
 
-	fork := &Sandbox{client: c, namespace: named.Namespace, name: named.Name, lease: like.lease, ttl: like.ttl}
+	fork := c.newHandle(named.Namespace, like.lease, like.ttl)
+	fork.name, fork.filesOnly = named.Name, !snapshot.Status.Origin.Contents.HasMemory()
 	var created bool
 	var err error
 	if source.Claimed {
@@ -167,15 +174,18 @@ func followCreated[T object](ctx context.Context, r resource[T], created T, crea
 	return true, r.follow(ctx, created.GetNamespace(), created.GetName(), created.GetResourceVersion(), observe)
 }
 
-// forkWait also requires the memory: a fork that started afresh is Ready too.
-type forkWait struct{ readyWait }
+// forkWait also requires what the snapshot holds: a fork that started afresh is Ready too.
+type forkWait struct {
+	readyWait
+	wantMemory bool
+}
 
 func (w *forkWait) observe(conditions []metav1.Condition) (bool, error) {
 	ready, err := w.readyWait.observe(conditions)
-	if !ready || meta.IsStatusConditionPresentAndEqual(conditions, api.ConditionMemoryKept, metav1.ConditionUnknown) {
+	if !ready || isRestoring(conditions) {
 		return false, err
 	}
-	if memory := memoryOf(conditions); !memory.Kept {
+	if memory := memoryOf(conditions); !memory.FilesKept || (w.wantMemory && !memory.Kept) {
 		w.status = ClaimStatus{Reason: memory.Reason, Message: memory.Message}
 		return false, errFinalStatus
 	}

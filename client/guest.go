@@ -33,6 +33,10 @@ func (s *Sandbox) call(ctx context.Context, method, path string, query url.Value
 	if err != nil {
 		return nil, withoutURL(err)
 	}
+	if err := s.losses.checkResponse(resp); err != nil {
+		_ = resp.Body.Close()
+		return nil, err
+	}
 	if resp.StatusCode != http.StatusOK {
 		defer resp.Body.Close()
 		return nil, refusal(resp)
@@ -83,7 +87,7 @@ func (s *Sandbox) post(ctx context.Context, path string, query url.Values, conte
 		record, err = decode[guestwire.Record](s.call(traced, http.MethodPost, path, query, bytes.NewReader(content)))
 		if refused, answered := errors.AsType[*RequestError](err); answered {
 			mayHaveArrived = refused.Reason == string(routerwire.CodeConnectionLost) || refused.Reason == string(routerwire.CodeTimeout)
-		} else {
+		} else if _, lost := errors.AsType[*LostError](err); !lost {
 			mayHaveArrived = sent.Load() || ctx.Err() != nil
 		}
 		return err
@@ -109,9 +113,14 @@ func decode[T any](body io.ReadCloser, err error) (value T, _ error) {
 
 // dial retries, since opening a WebSocket runs nothing.
 func (s *Sandbox) dial(ctx context.Context, path string, query url.Values) (conn *guestwire.Conn, err error) {
-	options := &websocket.DialOptions{HTTPClient: s.client.router, HTTPHeader: s.header(ctx)}
 	err = retry(ctx, isTransient, func() error {
+		options := &websocket.DialOptions{HTTPClient: s.client.router, HTTPHeader: s.header(ctx)}
 		ws, resp, err := websocket.Dial(ctx, routerconn.BaseURL+path+"?"+query.Encode(), options)
+		if resp != nil {
+			if err := s.losses.checkResponse(resp); err != nil {
+				return err
+			}
+		}
 		if err == nil {
 			conn = guestwire.NewConn(ws)
 			return nil
@@ -122,7 +131,7 @@ func (s *Sandbox) dial(ctx context.Context, path string, query url.Values) (conn
 		return withoutURL(err)
 	})
 	if err != nil {
-		return nil, fmt.Errorf("connect to sandbox %s: %w", s.name, err)
+		return nil, fmt.Errorf("connect to sandbox %s: %w", s.displayName(), err)
 	}
 	return conn, nil
 }

@@ -44,14 +44,14 @@ func (s *Sandbox) Commands(ctx context.Context) ([]ProcessInfo, error) {
 func (s *Sandbox) Visits(ctx context.Context) ([]Visit, error) {
 	visits, err := s.visits(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("read the egress log for sandbox %s: %w", s.name, err)
+		return nil, fmt.Errorf("read the egress log for sandbox %s: %w", s.displayName(), err)
 	}
 	return visits, nil
 }
 
 func (s *Sandbox) visits(ctx context.Context) ([]Visit, error) {
 	c := s.client
-	sandbox, err := c.sandboxes.get(ctx, s.namespace, s.name)
+	sandbox, err := s.object(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/routerwire"
 	"github.com/paddock-sandbox/paddock/internal/state"
 )
 
@@ -53,8 +54,12 @@ type Info struct {
 	// Isolation is GVisor, Kata, or the name of something weaker. It is empty while there is no pod.
 	Isolation string    `json:"isolation"`
 	Created   time.Time `json:"created"`
-	// Expires is zero unless there is a TTL or a lease. A policy may end the sandbox sooner.
+	// Expires is zero unless there is a TTL or a shutdownTime. A policy may end the sandbox sooner.
 	Expires time.Time `json:"expires,omitzero"`
+	// LeasedUntil is zero unless there is a lease. After that time the sandbox counts as abandoned.
+	LeasedUntil time.Time `json:"leasedUntil,omitzero"`
+	// Lost is the sandbox's latest loss, if it has had one.
+	Lost *LostError `json:"lost,omitempty"`
 }
 
 // List returns the sandboxes that are in use, by namespace and name. It leaves out pools' spares.
@@ -79,6 +84,7 @@ func (c *Client) List(ctx context.Context, opts ListOptions) ([]Info, error) {
 		if lifecycle := claim.Spec.Lifecycle; lifecycle != nil && lifecycle.ShutdownTime != nil {
 			info.Expires = lifecycle.ShutdownTime.Time
 		}
+		info.LeasedUntil, _ = time.Parse(time.RFC3339, claim.Annotations[api.AnnotationLeaseUntil])
 		infos = append(infos, info)
 	}
 	for _, sandbox := range sandboxes.Items {
@@ -97,5 +103,6 @@ func describe(object *metav1.ObjectMeta, conditions []metav1.Condition) Info {
 	return Info{
 		Name: object.Name, Namespace: object.Namespace, Created: object.CreationTimestamp.Time, State: State(state.Of(conditions)),
 		Message: state.Condition(conditions, api.ConditionReady).Message, Isolation: state.Condition(conditions, api.ConditionIsolated).Reason,
+		Lost: lostError(routerwire.LossOf(conditions)),
 	}
 }

@@ -14,7 +14,7 @@ import (
 
 // HTTPClient returns a client for the HTTP server on one of the sandbox's ports, which must listen on all
 // addresses. A URL's host is ignored, so redirects too stay in the sandbox. WebSockets work. The header
-// Authorization is not passed on. If the router refuses, the error is a *RequestError.
+// Authorization is not passed on. If the router refuses, the error is a *RequestError or a *LostError.
 func (s *Sandbox) HTTPClient(port int) *http.Client {
 	return &http.Client{Transport: roundTripperFunc(func(req *http.Request) (*http.Response, error) {
 		req = req.Clone(req.Context())
@@ -22,11 +22,17 @@ func (s *Sandbox) HTTPClient(port int) *http.Client {
 		req.Header.Set(routerwire.HeaderPort, strconv.Itoa(port))
 		req.Header.Del("Authorization")
 		resp, err := s.client.router.Transport.RoundTrip(req)
-		if err == nil && resp.Header.Get(routerwire.HeaderError) != "" {
-			defer resp.Body.Close()
-			return nil, refusal(resp)
+		if err != nil {
+			return nil, err
 		}
-		return resp, err
+		if err = s.losses.checkResponse(resp); err == nil && resp.Header.Get(routerwire.HeaderError) != "" {
+			err = refusal(resp)
+		}
+		if err != nil {
+			_ = resp.Body.Close()
+			return nil, err
+		}
+		return resp, nil
 	})}
 }
 

@@ -48,7 +48,8 @@ func (s *Sandbox) Start(ctx context.Context, cmd Command) (*Process, error) {
 	record, mayHaveArrived, err := s.post(ctx, guestwire.ProcessesPath, process.query(), start)
 	if err != nil && mayHaveArrived {
 		// Asking is safe, where sending again would not be: the sandbox may have lost its memory of the first.
-		if known, _ := s.Processes(ctx); slices.ContainsFunc(known, func(p ProcessInfo) bool { return p.ID == process.id }) {
+		known, _ := s.ignoringLosses().Processes(ctx)
+		if slices.ContainsFunc(known, func(p ProcessInfo) bool { return p.ID == process.id }) {
 			return process, nil
 		}
 		err = interrupted(ctx, err)
@@ -57,7 +58,7 @@ func (s *Sandbox) Start(ctx context.Context, cmd Command) (*Process, error) {
 		_, err = resultOf(*record.Exit)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("start a process in sandbox %s: %w", s.name, err)
+		return nil, fmt.Errorf("start a process in sandbox %s: %w", s.displayName(), err)
 	}
 	return process, nil
 }
@@ -73,13 +74,13 @@ func (s *Sandbox) Processes(ctx context.Context) ([]ProcessInfo, error) {
 func (s *Sandbox) records(ctx context.Context, route string) ([]ProcessInfo, error) {
 	records, err := getList[guestwire.Record](ctx, s, route, nil, guestwire.MaxRecords)
 	if err != nil {
-		return nil, fmt.Errorf("list the commands of sandbox %s: %w", s.name, err)
+		return nil, fmt.Errorf("list the commands of sandbox %s: %w", s.displayName(), err)
 	}
 	infos := make([]ProcessInfo, len(records))
 	for i, record := range records {
 		infos[i] = ProcessInfo{ID: record.ID, Args: record.Args, Caller: record.Caller, Started: record.Started}
 		if exit := record.Exit; exit != nil {
-			infos[i].Result = &Result{ExitCode: exit.Code, Signal: exit.Signal, TimedOut: exit.TimedOut}
+			infos[i].Result = new(newResult(*exit))
 		}
 	}
 	return infos, nil
@@ -134,7 +135,7 @@ func (p *Process) Signal(ctx context.Context, signal Signal) error {
 	query := p.query()
 	query.Set(guestwire.SignalParam, strconv.Itoa(int(signal)))
 	if _, _, err := p.sandbox.post(ctx, guestwire.SignalPath, query, nil); err != nil {
-		return fmt.Errorf("signal a process in sandbox %s: %w", p.sandbox.name, err)
+		return fmt.Errorf("signal a process in sandbox %s: %w", p.sandbox.displayName(), err)
 	}
 	return nil
 }

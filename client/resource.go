@@ -2,9 +2,11 @@ package client
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -134,7 +136,28 @@ func (r resource[T]) watch(ctx context.Context, namespace, name, version string,
 	return false, nil
 }
 
-func (r resource[T]) deleted() error { return errors.New("someone deleted the " + r.noun) }
+var errDeleted = errors.New("someone deleted")
+
+func (r resource[T]) deleted() error { return fmt.Errorf("%w the %s", errDeleted, r.noun) }
+
+// annotationPatch sets an annotation, or removes it if value is nil. It names
+// the UID, so that it fails on a later object of the same name.
+func annotationPatch(uid types.UID, key string, value *string) string {
+	metadata := map[string]any{"uid": uid, "annotations": map[string]*string{key: value}}
+	patch, _ := json.Marshal(map[string]any{"metadata": metadata}) // Strings cannot fail to encode.
+	return string(patch)
+}
+
+// isGone reports whether a patch that names a UID failed because no object has that name and UID.
+func isGone(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if ok && apierrors.IsInvalid(err) && status.Status().Details != nil {
+		return slices.ContainsFunc(status.Status().Details.Causes, func(cause metav1.StatusCause) bool {
+			return cause.Field == "metadata.uid"
+		})
+	}
+	return apierrors.IsNotFound(err) || apierrors.IsConflict(err)
+}
 
 func withDefaultDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
 	if _, ok := ctx.Deadline(); ok {

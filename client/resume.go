@@ -6,39 +6,38 @@ import (
 	"fmt"
 	"net/http"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/internal/routerconn"
 	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/internal/state"
 )
 
 // Resume starts a sandbox that is suspended or asleep. It waits until the sandbox
-// is ready, for three minutes if ctx has no deadline. Lost memory is a result, not an error.
+// is ready, for three minutes if ctx has no deadline. A loss is a result here, not an
+// error, and the handle's next call still reports it as a *LostError.
 func (s *Sandbox) Resume(ctx context.Context) (Memory, error) {
 	ctx, cancel := withDefaultDeadline(ctx)
 	defer cancel()
 	memory, err := s.resume(ctx)
 	if err != nil {
-		return Memory{}, fmt.Errorf("resume sandbox %s: %w", s.name, err)
+		return Memory{}, fmt.Errorf("resume sandbox %s: %w", s.displayName(), err)
 	}
 	return memory, nil
 }
 
 func (s *Sandbox) resume(ctx context.Context) (Memory, error) {
-	before, err := s.client.sandboxes.get(ctx, s.namespace, s.name)
+	before, err := s.object(ctx)
 	if err != nil {
 		return Memory{}, err
 	}
 	if before.Spec.OperatingMode == agents.ModeSuspended {
-		if err := s.patch(ctx, fmt.Sprintf(`{"spec":{"operatingMode":%q}}`, agents.ModeRunning)); err != nil {
+		if err := s.patchSpec(ctx, before, fmt.Sprintf(`{"operatingMode":%q}`, agents.ModeRunning)); err != nil {
 			return Memory{}, fmt.Errorf("it was suspended by its operatingMode, and changing that takes patch on sandboxes: %w", err)
 		}
 	}
 	if replicas := before.Spec.Replicas; replicas != nil && *replicas == 0 {
-		if err := s.scale(ctx, 1); err != nil {
+		if err := s.scale(ctx, before, 1); err != nil {
 			return Memory{}, err
 		}
 	}
@@ -46,19 +45,32 @@ func (s *Sandbox) resume(ctx context.Context) (Memory, error) {
 	if err != nil {
 		return Memory{}, err
 	}
-	ranAllAlong := !before.Spec.Suspended() && meta.IsStatusConditionTrue(before.Status.Conditions, api.ConditionReady)
-	if ranAllAlong && meta.FindStatusCondition(after.Status.Conditions, api.ConditionMemoryKept) == nil {
-		return Memory{Kept: true}, nil
+	return resumedMemory(before, after, s.losses.latest()), nil
+}
+
+// resumedMemory says what a sandbox that runs again has kept. known is the latest loss that the caller knows of.
+func resumedMemory(before, after *agents.Sandbox, known routerwire.Loss) Memory {
+	conditions := after.Status.Conditions
+	kept := state.Condition(conditions, api.ConditionMemoryKept)
+	memory := memoryOf(conditions)
+	ranAllAlong := !before.Spec.Suspended() && api.PhaseOf(before.Status.Conditions) == api.PhaseRunning
+	if ranAllAlong && kept.Reason == "" {
+		memory = Memory{Kept: true, FilesKept: true}
+	} else if memory.Reason == api.ReasonSaveFailed { // A failed save leaves the pod running.
+		memory.Kept, memory.FilesKept = true, true
 	}
-	memory := memoryOf(after.Status.Conditions)
-	memory.Kept = memory.Kept || memory.Reason == api.ReasonSaveFailed // A failed save leaves the pod running.
-	return memory, nil
+	// A loss counts until the caller knows of it and the sandbox has been restored since.
+	loss := routerwire.LossOf(conditions)
+	if !loss.Time.IsZero() && (loss.Time.After(known.Time) || !loss.Time.Before(kept.LastTransitionTime.Time)) {
+		return Memory{FilesKept: memory.FilesKept && !loss.Files, Reason: loss.Reason(), Message: loss.Message}
+	}
+	return memory
 }
 
 // untilRunning wakes the sandbox if it sleeps, and returns it once it is ready and its memory's fate is known.
 func (s *Sandbox) untilRunning(ctx context.Context) (last *agents.Sandbox, err error) {
 	var wait readyWait
-	err = s.client.sandboxes.follow(ctx, s.namespace, s.name, "", func(sandbox *agents.Sandbox) (bool, error) {
+	err = s.follow(ctx, func(sandbox *agents.Sandbox) (bool, error) {
 		last = sandbox
 		if sandbox.Spec.Suspended() {
 			return false, errSuspended
@@ -68,10 +80,10 @@ func (s *Sandbox) untilRunning(ctx context.Context) (last *agents.Sandbox, err e
 		}
 		conditions := sandbox.Status.Conditions
 		ready, err := wait.observe(conditions)
-		if err == nil && meta.IsStatusConditionTrue(conditions, api.ConditionAsleep) {
+		if phase := api.PhaseOf(conditions); err == nil && (phase == api.PhaseFallingAsleep || phase == api.PhaseAsleep) {
 			return false, s.wake(ctx)
 		}
-		return ready && !meta.IsStatusConditionPresentAndEqual(conditions, api.ConditionMemoryKept, metav1.ConditionUnknown), err
+		return ready && !isRestoring(conditions), err
 	})
 	return last, wait.status.explain(err)
 }
@@ -86,7 +98,7 @@ func (s *Sandbox) wake(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		req.Header = s.header(ctx)
+		req.Header = s.ignoringLosses().header(ctx)
 		resp, err := s.client.router.Do(req)
 		if err != nil {
 			return withoutURL(err)

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -22,10 +23,16 @@ type Sandbox struct {
 	name      string
 	claim     string
 	claimSpan trace.SpanContext
-	// uid is that of what Release deletes, if it is known. Names get used again.
+	// uid is the claim's or, if there is no claim, the Sandbox's. It tells this sandbox from a later one of the same name.
 	uid types.UID
 	// lease and ttl are what its forks get.
 	lease, ttl time.Duration
+	losses     *lossTracker
+	filesOnly  bool
+}
+
+func (c *Client) newHandle(namespace string, lease, ttl time.Duration) *Sandbox {
+	return &Sandbox{client: c, namespace: namespace, lease: lease, ttl: ttl, losses: &lossTracker{}}
 }
 
 // Name is the name of the Sandbox object and of its pod.
@@ -39,6 +46,12 @@ func (s *Sandbox) ClaimName() string { return s.claim }
 
 // Warm reports whether the sandbox was already running in its pool.
 func (s *Sandbox) Warm() bool { return s.claim != "" && s.name != s.claim }
+
+// FilesOnly reports whether Fork started the sandbox from a snapshot that has files but no processes.
+func (s *Sandbox) FilesOnly() bool { return s.filesOnly }
+
+// displayName is the name that the caller chose or was given, which for a warm sandbox is not the Sandbox's.
+func (s *Sandbox) displayName() string { return cmp.Or(s.claim, s.name) }
 
 // Release deletes the claim, or the Sandbox if it has none, which destroys the
 // sandbox and its files. It works even if ctx has ended, so that it can be
@@ -59,12 +72,18 @@ func (s *Sandbox) traced(ctx context.Context) context.Context {
 	return trace.ContextWithSpanContext(ctx, s.claimSpan)
 }
 
-// header tells the router where a request is going, and what trace it is in.
+// header tells the router where a request is going, what trace it is in, and which loss the handle knows of.
 func (s *Sandbox) header(ctx context.Context) http.Header {
 	header := http.Header{}
 	tracing.Inject(s.traced(ctx), header)
 	header.Set(routerwire.HeaderID, s.name)
 	header.Set(routerwire.HeaderNamespace, s.namespace)
+	if s.claim != "" {
+		header.Set(routerwire.HeaderClaimUID, string(s.uid))
+	} else {
+		header.Set(routerwire.HeaderUID, string(s.uid))
+	}
+	s.losses.addHeader(header)
 	return header
 }
 
@@ -86,12 +105,17 @@ func retry(ctx context.Context, worthRetrying func(error) bool, attempt func() e
 // isTransient is true of a broken connection, and of a router that couldn't
 // reach the sandbox just now.
 func isTransient(err error) bool {
+	if _, lost := errors.AsType[*LostError](err); lost {
+		return false
+	}
 	refused, answered := errors.AsType[*RequestError](err)
 	if !answered {
 		return true
 	}
 	switch routerwire.Code(refused.Reason) {
 	case routerwire.CodeNotReady, routerwire.CodeUnreachable, routerwire.CodeConnectionLost, routerwire.CodeTooManyRequests:
+		return true
+	case routerwire.CodeLost: // A concurrent call has reported this loss, so the next attempt passes.
 		return true
 	default:
 		return false

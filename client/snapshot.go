@@ -13,6 +13,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/internal/routerwire"
 )
 
 // Snapshot is a saved sandbox, in that sandbox's namespace.
@@ -20,9 +21,11 @@ type Snapshot struct {
 	// Name is the name of the SandboxSnapshot.
 	Name      string
 	SizeBytes int64
+	// FilesOnly is true if the sandbox's memory could not be saved, so that forks start with its files and no processes.
+	FilesOnly bool
 }
 
-// Snapshot saves the sandbox's processes, memory and files, and leaves it running.
+// Snapshot saves the sandbox's files and, where it has memory sleep, its processes. It leaves it running.
 // It wakes a sleeping sandbox first. An empty name gets a random one. The snapshot
 // stays until its SandboxSnapshot is deleted. The call waits for three minutes if
 // ctx has no deadline. A refusal or a failed save is a *SaveError.
@@ -33,14 +36,15 @@ func (s *Sandbox) Snapshot(ctx context.Context, name string) (Snapshot, error) {
 	if err != nil {
 		return Snapshot{}, err
 	}
-	return Snapshot{Name: saved.Name, SizeBytes: saved.Status.SizeBytes}, nil
+	filesOnly := !saved.Status.Origin.Contents.HasMemory()
+	return Snapshot{Name: saved.Name, SizeBytes: saved.Status.SizeBytes, FilesOnly: filesOnly}, nil
 }
 
 // save leaves no object behind if it fails. A temporary snapshot goes with the sandbox, should the caller die.
 func (s *Sandbox) save(ctx context.Context, name string, temporary bool) (saved *v1alpha1.SandboxSnapshot, err error) {
 	defer func() {
 		if err != nil {
-			err = fmt.Errorf("snapshot sandbox %s: %w", s.name, err)
+			err = fmt.Errorf("snapshot sandbox %s: %w", s.displayName(), err)
 		}
 	}()
 	source, err := s.awake(ctx)
@@ -69,7 +73,11 @@ func (s *Sandbox) save(ctx context.Context, name string, temporary bool) (saved 
 	default:
 		return nil, err
 	}
-	if saved, err = s.client.untilSaved(ctx, snapshot); err != nil {
+	saved, err = s.client.untilSaved(ctx, snapshot)
+	if uid := saved.Status.Origin.SandboxUID; uid != "" && uid != source.UID {
+		err = ErrGone // A snapshot names its sandbox, and the name has just changed hands.
+	}
+	if err != nil {
 		return nil, errors.Join(err, snapshots.delete(ctx, s.namespace, snapshot.Name, snapshot.UID))
 	}
 	return saved, nil
@@ -78,6 +86,9 @@ func (s *Sandbox) save(ctx context.Context, name string, temporary bool) (saved 
 // awake returns the Sandbox, running and with a whole idle timeout ahead of it.
 func (s *Sandbox) awake(ctx context.Context) (*agents.Sandbox, error) {
 	sandbox, err := s.untilRunning(ctx)
+	if err == nil {
+		err = s.losses.report(routerwire.LossOf(sandbox.Status.Conditions))
+	}
 	if err == nil && sandbox.Annotations[api.AnnotationIdleTimeout] != "" {
 		err = s.wake(ctx)
 	}

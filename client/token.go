@@ -46,9 +46,11 @@ func (c *Client) Token(ctx context.Context, opts TokenOptions) (Token, error) {
 	}
 	c.transport.Prepare()
 	token := Token{Namespace: cmp.Or(opts.Namespace, c.namespace)}
-	claimed, _, err := c.claimedSandbox(ctx, token.Namespace, opts.Name)
+	claim, err := c.boundClaim(ctx, token.Namespace, opts.Name)
 	if err == nil {
-		token.Sandbox = cmp.Or(claimed, opts.Name)
+		if token.Sandbox = opts.Name; claim != nil {
+			token.Sandbox = claim.Status.Sandbox.Name
+		}
 		err = retry(ctx, isTransient, func() error { return c.mint(ctx, &token, ttl) })
 	}
 	if err != nil {

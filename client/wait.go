@@ -19,12 +19,14 @@ type ClaimStatus struct {
 	Message string
 }
 
-// finalReasons are those that waiting won't mend.
+// finalPhases are those that waiting won't change.
+var finalPhases = []api.Phase{api.PhaseFinished, api.PhaseExpired, api.PhaseQuarantined}
+
+// finalReasons are the failures that waiting won't mend and that have no phase, mostly because there is no sandbox.
 var finalReasons = []string{
 	api.ReasonTemplateNotFound, api.ReasonWarmPoolNotFound, api.ReasonInvalidMetadata,
 	api.ReasonEnvVarsInjectionRejected, api.ReasonVolumeClaimTemplatesError, api.ReasonInvalidConfiguration,
-	api.ReasonClaimExpired, api.ReasonSandboxExpired, api.ReasonPodSucceeded, api.ReasonPodFailed,
-	api.ReasonSnapshotUnavailable, api.ReasonQuarantined,
+	api.ReasonClaimExpired, api.ReasonSnapshotUnavailable,
 }
 
 var errFinalStatus = errors.New("the status is final")
@@ -52,7 +54,7 @@ func (w *readyWait) observe(conditions []metav1.Condition) (ready bool, err erro
 		w.progress(now)
 	}
 	w.status = now
-	if slices.Contains(finalReasons, now.Reason) {
+	if slices.Contains(finalPhases, api.PhaseOf(conditions)) || slices.Contains(finalReasons, now.Reason) {
 		return false, errFinalStatus
 	}
 	return false, nil

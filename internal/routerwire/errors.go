@@ -18,6 +18,7 @@ const (
 	CodeForbidden       Code = "Forbidden"       // 403
 	CodeUnclaimed       Code = "Unclaimed"       // 403: a warm pool's spare
 	CodeQuarantined     Code = "Quarantined"     // 403: stopped after an alert
+	CodeLost            Code = "Lost"            // 409: the sandbox lost work that the caller does not know of
 	CodeTooManyRequests Code = "TooManyRequests" // 429
 	CodeInternal        Code = "Internal"        // 500
 	CodeNotFound        Code = "NotFound"        // 502: no such name, or another UID
@@ -27,6 +28,7 @@ const (
 	CodeFinished        Code = "Finished"        // 502: the pod has exited
 	CodeUnreachable     Code = "Unreachable"     // 502: no connection was made
 	CodeWakeTimeout     Code = "WakeTimeout"     // 503: the sandbox is asleep, and did not wake in time
+	CodeUnavailable     Code = "Unavailable"     // 503: the router needs the API server for this, and got no answer
 	CodeConnectionLost  Code = "ConnectionLost"  // 502: the request may have run
 	CodeTimeout         Code = "Timeout"         // 504: the request may have run
 )
@@ -40,11 +42,13 @@ func (c Code) Status() int {
 		return http.StatusUnauthorized
 	case CodeForbidden, CodeUnclaimed, CodeQuarantined:
 		return http.StatusForbidden
+	case CodeLost:
+		return http.StatusConflict
 	case CodeTooManyRequests:
 		return http.StatusTooManyRequests
 	case CodeInternal:
 		return http.StatusInternalServerError
-	case CodeWakeTimeout:
+	case CodeWakeTimeout, CodeUnavailable:
 		return http.StatusServiceUnavailable
 	case CodeTimeout:
 		return http.StatusGatewayTimeout

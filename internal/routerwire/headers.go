@@ -12,6 +12,11 @@ const (
 	HeaderPort = "X-Sandbox-Port"
 	// HeaderUID, when sent, must be the Sandbox's UID.
 	HeaderUID = "X-Sandbox-UID"
+	// HeaderClaimUID, when sent, must be the UID of the claim that owns the Sandbox.
+	HeaderClaimUID = "X-Paddock-Claim-UID"
+	// HeaderKnownLoss, when sent, is the time of the latest Loss that the caller knows of, in RFC 3339, or NoLoss.
+	// If the sandbox has had a later one, the router refuses with CodeLost.
+	HeaderKnownLoss = "X-Paddock-Known-Loss"
 	// HeaderPodIP is checked for form and never dialled.
 	HeaderPodIP = "X-Sandbox-Pod-IP"
 	// HeaderTimeout is how many seconds the sandbox may take to begin its

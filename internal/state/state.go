@@ -30,21 +30,23 @@ func Condition(conditions []metav1.Condition, kind string) metav1.Condition {
 
 // Of returns one of All.
 func Of(conditions []metav1.Condition) string {
-	readiness := Condition(conditions, api.ConditionReady)
+	readiness, phase := Condition(conditions, api.ConditionReady), api.PhaseOf(conditions)
 	switch {
 	case readiness.Status == metav1.ConditionTrue:
 		return Ready
-	case readiness.Reason == api.ReasonQuarantined:
+	case readiness.Reason == api.ReasonClaimExpired || readiness.Reason == api.ReasonSandboxMissing:
+		return Ended // Such a claim has no sandbox, so any phase that it still shows is out of date.
+	case phase == api.PhaseQuarantined:
 		return Quarantined
 	case meta.IsStatusConditionTrue(conditions, api.ConditionStuck):
 		return Stuck
 	}
-	switch readiness.Reason {
-	case api.ReasonAsleep:
+	switch phase {
+	case api.PhaseFallingAsleep, api.PhaseAsleep:
 		return Asleep
-	case api.ReasonSandboxSuspended:
+	case api.PhaseSuspending, api.PhaseSuspended:
 		return Suspended
-	case api.ReasonSandboxExpired, api.ReasonClaimExpired, api.ReasonPodSucceeded, api.ReasonPodFailed, api.ReasonSandboxMissing:
+	case api.PhaseFinished, api.PhaseExpired:
 		return Ended
 	default:
 		return Starting

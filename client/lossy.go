@@ -1,0 +1,73 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/internal/state"
+)
+
+// checkLossless returns a *LossyError if suspending the sandbox now would lose work.
+// The controller leaves this to its clients, because agent-sandbox's suspension is allowed to end processes.
+func (s *Sandbox) checkLossless(ctx context.Context, sandbox *agents.Sandbox) error {
+	if !holdsUnsavedWork(sandbox) {
+		return nil
+	}
+	switch savable := state.Condition(sandbox.Status.Conditions, api.ConditionSavable); savable.Reason {
+	case api.ReasonMemory:
+		return nil
+	case api.ReasonFiles:
+		return s.checkNoProcesses(ctx, savable.Message)
+	case "":
+		return &LossyError{Files: true, Message: "its files and processes may be lost: the controller has not said what it can save"}
+	default:
+		const lost = "its processes and its files outside persistent volumes would be lost: "
+		return &LossyError{Files: true, Message: lost + savable.Message}
+	}
+}
+
+// holdsUnsavedWork is false of a sandbox that has not run yet, or that has been stopped already.
+func holdsUnsavedWork(sandbox *agents.Sandbox) bool {
+	conditions := sandbox.Status.Conditions
+	hasPod := meta.FindStatusCondition(conditions, api.ConditionSavable) != nil
+	switch api.PhaseOf(conditions) {
+	case api.PhaseRunning, api.PhaseUnready, api.PhaseMoving, api.PhaseSuspending:
+		return true
+	case api.PhaseWaking:
+		// A pod that is stuck before its restore has nothing that the snapshot lacks. One that has crashed has files.
+		awaitsRestore := isRestoring(conditions) && meta.IsStatusConditionTrue(conditions, api.ConditionStuck)
+		return hasPod && !awaitsRestore
+	default:
+		return meta.IsStatusConditionTrue(conditions, api.ConditionReady)
+	}
+}
+
+// checkNoProcesses asks the guest. whyNoMemory is the controller's reason for saving only files.
+func (s *Sandbox) checkNoProcesses(ctx context.Context, whyNoMemory string) error {
+	activity, err := decode[guestwire.Activity](s.get(ctx, guestwire.ActivityPath, nil))
+	refused, _ := errors.AsType[*RequestError](err)
+	var lost string
+	switch {
+	case errors.Is(err, errors.ErrUnsupported):
+		lost = "any running processes would end, and its guest is too old to list them"
+	case refused != nil && refused.Reason == string(routerwire.CodeNotReady):
+		lost = "any running processes would end, and it is not ready, so it cannot list them"
+	case err != nil:
+		return fmt.Errorf("check for running processes: %w", err)
+	case activity.Processes == 0:
+		return nil
+	case activity.Processes == 1:
+		lost = fmt.Sprintf("1 running process (%.200s) would end", strings.Join(activity.Commands, ", "))
+	default:
+		lost = fmt.Sprintf("%d running processes (%.200s) would end", activity.Processes, strings.Join(activity.Commands, ", "))
+	}
+	return &LossyError{Message: lost + ". Only its files can be saved: " + whyNoMemory}
+}
