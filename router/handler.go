@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/paddock-sandbox/paddock/internal/routerwire"
 	"github.com/paddock-sandbox/paddock/router/internal/audit"
@@ -79,7 +80,7 @@ func (h *handler) relay(w http.ResponseWriter, r *http.Request, entry *audit.Ent
 	if err != nil {
 		return err
 	}
-	query.UID = to.UID
+	query.UID, query.ClaimUID, query.KnownLoss = to.UID, to.ClaimUID, to.KnownLoss
 	endpoint, err := h.finder.Find(r.Context(), query)
 	if err != nil {
 		return err
@@ -90,14 +91,13 @@ func (h *handler) relay(w http.ResponseWriter, r *http.Request, entry *audit.Ent
 	}
 	defer h.slots.Release(to.Namespace, endpoint.SandboxUID)
 	h.routing.Observe(time.Since(entry.Began).Seconds())
-	ctx, visit := h.keeper.Open(r.Context(), to.Namespace, endpoint)
+	ctx, visit := h.keeper.Open(r.Context(), to.Namespace, endpoint, to.Timeout)
 	defer visit.Close()
-	if endpoint, err = visit.Await(ctx, query, endpoint, to.Timeout); err != nil {
-		return err
-	}
-	return h.forwarder.Forward(w, r.WithContext(ctx), forward.Delivery{
-		Route: to, Pod: forward.Pod{UID: endpoint.PodUID, IP: endpoint.IP},
-		Caller: entry.Caller, Via: entry.Via, Status: &entry.Status,
+	return visit.Deliver(ctx, query, endpoint, func(ctx context.Context, awake find.Endpoint) error {
+		return h.forwarder.Forward(w, r.WithContext(ctx), forward.Delivery{
+			Route: to, Pod: forward.Pod{UID: awake.PodUID, IP: awake.IP}, Title: awake.Title, Loss: awake.Status.Loss,
+			Caller: entry.Caller, Via: entry.Via, Status: &entry.Status,
+		})
 	})
 }
 
@@ -129,7 +129,7 @@ func refuse(w http.ResponseWriter, r *http.Request, err error) routerwire.Code {
 	var answer *routerwire.Error
 	if !errors.As(err, &answer) {
 		slog.Error("request failed", "error", err)
-		answer = &routerwire.Error{Code: routerwire.CodeInternal, Detail: "the router could not consult the Kubernetes API; its log has the cause"}
+		answer = apiFailure(err)
 	}
 	header := w.Header()
 	header.Set("Content-Type", "application/json")
@@ -138,8 +138,10 @@ func refuse(w http.ResponseWriter, r *http.Request, err error) routerwire.Code {
 	switch answer.Code {
 	case routerwire.CodeUnauthenticated:
 		header.Set("WWW-Authenticate", "Bearer")
-	case routerwire.CodeTooManyRequests, routerwire.CodeWakeTimeout:
+	case routerwire.CodeTooManyRequests, routerwire.CodeWakeTimeout, routerwire.CodeUnavailable:
 		header.Set("Retry-After", "1")
+	case routerwire.CodeLost:
+		header.Set(routerwire.HeaderLost, answer.Loss.Encode())
 	}
 	if r.ProtoMajor == 1 && r.ContentLength != 0 {
 		// Otherwise net/http would wait for the body before it sent the answer.
@@ -151,4 +153,17 @@ func refuse(w http.ResponseWriter, r *http.Request, err error) routerwire.Code {
 	body.SetEscapeHTML(false)
 	_ = body.Encode(answer) // It fails only if the caller has left.
 	return answer.Code
+}
+
+// apiFailure tells an API server that is away, which waiting mends, from one that refuses the router.
+func apiFailure(err error) *routerwire.Error {
+	status, answered := errors.AsType[*apierrors.StatusError](err)
+	if answered && status.Status().Code < http.StatusInternalServerError && !apierrors.IsTooManyRequests(err) {
+		return &routerwire.Error{Code: routerwire.CodeInternal, Detail: "the Kubernetes API refused the router; its log has the cause"}
+	}
+	return &routerwire.Error{
+		Code: routerwire.CodeUnavailable,
+		Detail: "the Kubernetes API gives the router no answer; until it does, " +
+			"only callers that the router has checked lately can reach sandboxes, and only running ones",
+	}
 }

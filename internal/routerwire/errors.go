@@ -61,6 +61,8 @@ func (c Code) Status() int {
 type Error struct {
 	Code   Code   `json:"-"`
 	Detail string `json:"detail"`
+	// Loss is set with CodeLost, and travels in HeaderLost.
+	Loss Loss `json:"-"`
 }
 
 // Errorf makes an Error with a formatted detail.
@@ -79,7 +81,7 @@ func ReadError(resp *http.Response) *Error {
 	if code == "" {
 		return nil
 	}
-	e := &Error{Code: code}
+	e := &Error{Code: code, Loss: DecodeLoss(resp.Header.Get(HeaderLost))}
 	if resp.Body == nil || json.NewDecoder(io.LimitReader(resp.Body, maxErrorBody)).Decode(e) != nil || e.Detail == "" {
 		e.Detail = "the router answered " + resp.Status + " (" + string(code) + ")"
 	}

@@ -39,7 +39,7 @@ func newAssertions(cluster kubernetes.Interface, rbac *rbac) *assertions {
 		cluster:    cluster,
 		rbac:       rbac,
 		callers:    memo.NewCache[Caller](cacheSize),
-		roots:      memo.NewCache[*x509.CertPool](1),
+		roots:      memo.NewLastingCache[*x509.CertPool](1, memo.Grace),
 		strangers:  memo.NewLimiter(50, 200),
 		goodChains: lru.New(cacheSize),
 	}
@@ -74,7 +74,7 @@ func (a *assertions) loadRoots(ctx context.Context, _ bool) (*x509.CertPool, tim
 		return nil, refusalLifetime, nil
 	}
 	if err != nil {
-		return nil, refusalLifetime, fmt.Errorf("read the cluster's client CA: %w", err)
+		return nil, 0, fmt.Errorf("read the cluster's client CA: %w", err)
 	}
 	roots := x509.NewCertPool()
 	if !roots.AppendCertsFromPEM([]byte(config.Data[clientCAKey])) {

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// grantLifetime is how long a revoked token or role can go on working.
+	// grantLifetime is how long a revoked token or role can go on working, while the API server answers.
 	grantLifetime = 30 * time.Second
 	// refusalLifetime is how long a new role can go on not working.
 	refusalLifetime = 2 * time.Second

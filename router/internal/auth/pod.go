@@ -23,6 +23,8 @@ const (
 	podLifetime = 2 * time.Second
 	// noPodLifetime is shorter: a new pod can call before its address is published.
 	noPodLifetime = 500 * time.Millisecond
+	// podMaxIdle is how long an address may be silent and still count as its pod's while the API server is away.
+	podMaxIdle = time.Minute
 )
 
 // podIdentities turns a source address into its pod's service account. It asks
@@ -36,7 +38,8 @@ type podIdentities struct {
 }
 
 func newPodIdentities(cluster kubernetes.Interface, rbac *rbac) *podIdentities {
-	return &podIdentities{cluster, rbac, memo.NewCache[Caller](cacheSize), memo.NewLimiter(20, 100), memo.NewLimiter(10, 50)}
+	callers := memo.NewLastingCache[Caller](cacheSize, podMaxIdle)
+	return &podIdentities{cluster, rbac, callers, memo.NewLimiter(20, 100), memo.NewLimiter(10, 50)}
 }
 
 func (p *podIdentities) identify(ctx context.Context, source netip.Addr) (Caller, error) {

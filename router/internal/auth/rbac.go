@@ -28,7 +28,7 @@ type rbac struct {
 }
 
 func newRBAC(cluster kubernetes.Interface) *rbac {
-	return &rbac{cluster, memo.NewCache[struct{}](2 * cacheSize), memo.NewLimiter(100, 1000)}
+	return &rbac{cluster, memo.NewLastingCache[struct{}](2*cacheSize, memo.Grace), memo.NewLimiter(100, 1000)}
 }
 
 func (r *rbac) user(id identity, via Via) Caller { return &user{id, via, id.digest(), r} }
@@ -48,7 +48,9 @@ func (u *user) Who() Who { return Who{Via: u.via, Name: u.Name} }
 func (u *user) Authorize(ctx context.Context, target Target) (Access, error) {
 	// One answer about claims serves the whole namespace, so a new claim costs no review.
 	order := [2]Access{Granted, IfClaimed}
-	if target.LikelyClaimed {
+	// A caller who is known only by the wider right is not made to wait for a question that may get no answer.
+	knows := func(access Access) bool { return u.rbac.grants.Knows(u.grantKey(permission(access, target))) }
+	if target.LikelyClaimed && (knows(IfClaimed) || !knows(Granted)) {
 		order = [2]Access{IfClaimed, Granted}
 	}
 	for _, access := range order {
@@ -75,9 +77,12 @@ func permission(access Access, target Target) authorizationv1.ResourceAttributes
 	}
 }
 
+func (u *user) grantKey(action authorizationv1.ResourceAttributes) string {
+	return u.key + action.Resource + "/" + action.Namespace + "/" + action.Name
+}
+
 func (u *user) may(ctx context.Context, action authorizationv1.ResourceAttributes) error {
-	key := u.key + action.Resource + "/" + action.Namespace + "/" + action.Name
-	_, err := u.rbac.grants.Get(ctx, key, func(ctx context.Context, known bool) (struct{}, time.Duration, error) {
+	_, err := u.rbac.grants.Get(ctx, u.grantKey(action), func(ctx context.Context, known bool) (struct{}, time.Duration, error) {
 		if !known && !u.rbac.questions.Allow(partyOf(u.Name)) {
 			return struct{}{}, 0, tooMany("permissions")
 		}

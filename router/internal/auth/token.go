@@ -26,7 +26,7 @@ type tokenReviewer struct {
 }
 
 func newTokenReviewer(cluster kubernetes.Interface, rbac *rbac) *tokenReviewer {
-	return &tokenReviewer{cluster, rbac, memo.NewCache[Caller](cacheSize), memo.NewLimiter(50, 200)}
+	return &tokenReviewer{cluster, rbac, memo.NewLastingCache[Caller](cacheSize, memo.Grace), memo.NewLimiter(50, 200)}
 }
 
 func (t *tokenReviewer) verify(ctx context.Context, token string, source netip.Addr) (Caller, error) {

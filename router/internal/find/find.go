@@ -23,6 +23,10 @@ type Query struct {
 	Namespace, Name string
 	// UID, unless empty, must be the Sandbox's.
 	UID string
+	// ClaimUID, unless empty, must be that of the Sandbox's claim.
+	ClaimUID string
+	// KnownLoss, unless nil, is the time of the latest loss that the caller knows of. A later one is a refusal.
+	KnownLoss *time.Time
 	// ClaimedOnly is for callers who may reach, and know of, nothing else.
 	ClaimedOnly bool
 	// OnlyUID, unless empty, is the one Sandbox that the caller may reach.
@@ -33,10 +37,12 @@ type Query struct {
 type Endpoint struct {
 	// Name is the Sandbox's own, even if it was found by an alias.
 	Name, SandboxUID string
-	// PodUID and IP are unset while the sandbox is asleep or waking.
+	// Title is what messages call it: its claim's name, if it has a claim.
+	Title string
+	// PodUID and IP are unset while requests are to be held.
 	PodUID string
 	IP     netip.Addr
-	Sleep  Sleep
+	Status Status
 }
 
 // Finder answers from watches, and checks with the API server before it says no.
@@ -102,21 +108,34 @@ func (f *Finder) Find(ctx context.Context, q Query) (Endpoint, error) {
 	}
 }
 
+// Live is Find for a caller whom the watches have just misled.
+func (f *Finder) Live(ctx context.Context, q Query) (Endpoint, error) {
+	read, err := f.readFromNow(ctx, q)
+	if err != nil {
+		return Endpoint{}, err
+	}
+	return read.endpoint(q)
+}
+
 // Identify returns the name and UID of the Sandbox that a name leads to, running
 // or not. It reads live: the watch may still show an earlier one of that name.
 func (f *Finder) Identify(ctx context.Context, q Query) (name, uid string, err error) {
+	read, err := f.readFromNow(ctx, q)
+	if err == nil {
+		err = read.check(q)
+	}
+	if err != nil {
+		return "", "", err
+	}
+	return read.actual.Name, string(read.actual.UID), nil
+}
+
+// readFromNow passes over a shared read that began before the call.
+func (f *Finder) readFromNow(ctx context.Context, q Query) (liveRead, error) {
 	for asked := time.Now(); ; {
-		read, err := f.readLive(ctx, q.Namespace, q.Name)
-		if err != nil {
-			return "", "", err
+		if read, err := f.readLive(ctx, q.Namespace, q.Name); err != nil || !read.began.Before(asked) {
+			return read, err
 		}
-		if read.began.Before(asked) {
-			continue
-		}
-		if err := read.check(q); err != nil {
-			return "", "", err
-		}
-		return read.actual.Name, string(read.actual.UID), nil
 	}
 }
 

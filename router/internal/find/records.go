@@ -6,7 +6,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -19,15 +18,13 @@ import (
 // sandbox is the little that the router keeps of a Sandbox.
 type sandbox struct {
 	metav1.ObjectMeta
-	claim     types.UID // empty unless claimed
-	spare     bool
-	aliasOf   string
-	podName   string // a hint for live reads, never trusted
-	suspended bool
-	expired   bool
-	shutdown  time.Time
-	notReady  string // the Ready condition's reason, while it is false
-	sleep     Sleep
+	claim    types.UID // empty unless claimed
+	title    string    // the name that its users know, which is its claim's if it has one
+	spare    bool
+	aliasOf  string
+	podName  string // a hint for live reads, never trusted
+	shutdown time.Time
+	status   Status
 }
 
 // pod is the little that the router keeps of a sandbox's pod.
@@ -70,15 +67,14 @@ func trimSandbox(s *agents.Sandbox) *sandbox {
 		spare:      role.Pool(s) != nil,
 		aliasOf:    role.AliasOf(s),
 		podName:    s.Annotations[api.AnnotationPodName],
-		suspended:  s.Spec.Suspended(),
-		sleep:      sleepOf(s),
+		title:      s.Name,
+		status:     statusOf(s),
+	}
+	if claim := role.Claim(s); claim != nil {
+		kept.title = claim.Name
 	}
 	if s.Spec.ShutdownTime != nil {
 		kept.shutdown = s.Spec.ShutdownTime.Time
-	}
-	if ready := meta.FindStatusCondition(s.Status.Conditions, api.ConditionReady); ready != nil && ready.Status != metav1.ConditionTrue {
-		kept.notReady = ready.Reason
-		kept.expired = ready.Reason == api.ReasonSandboxExpired
 	}
 	return kept
 }

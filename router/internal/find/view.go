@@ -2,8 +2,11 @@ package find
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"time"
 
+	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/internal/routerwire"
 )
 
@@ -44,53 +47,65 @@ func (v view) endpoint(q Query) (Endpoint, error) {
 	if err := v.check(q); err != nil {
 		return Endpoint{}, err
 	}
-	if v.actual.suspended {
-		return Endpoint{}, q.refuse(routerwire.CodeSuspended, "is suspended; set operatingMode to Running, or replicas to 1, to resume it")
+	s, status := v.actual, v.actual.status
+	if q.KnownLoss != nil && status.Loss.Time.After(*q.KnownLoss) {
+		return Endpoint{}, &routerwire.Error{
+			Code: routerwire.CodeLost, Loss: status.Loss, Detail: s.describe("has lost work: " + status.Loss.Message),
+		}
 	}
-	sleep := v.actual.sleep
-	endpoint := Endpoint{Name: v.actual.Name, SandboxUID: string(v.actual.UID), Sleep: sleep}
-	if sleep.Asleep || sleep.Saving {
+	if status.Suspended {
+		return Endpoint{}, s.refuse(routerwire.CodeSuspended, "is suspended; run "+s.command("resume"))
+	}
+	endpoint := Endpoint{Name: s.Name, SandboxUID: string(s.UID), Title: s.title, Status: status}
+	switch status.Phase {
+	case api.PhaseFallingAsleep, api.PhaseAsleep, api.PhaseMoving, api.PhaseSuspending, api.PhaseSuspended:
+		// Any pod may be frozen at any moment. In the last two, the owner has resumed the sandbox already.
 		return endpoint, nil
+	default:
 	}
-	if p := servingPod(v.pods, sleep.Waking); p != nil {
+	if p := servingPod(v.pods, status.Phase == api.PhaseWaking); p != nil {
 		endpoint.PodUID, endpoint.IP = string(p.UID), p.ip
 		return endpoint, nil
 	}
-	if sleep.Waking {
+	switch {
+	case status.Phase == api.PhaseWaking:
 		return endpoint, nil
+	case status.Phase == api.PhaseFinished || (len(v.pods) == 1 && v.pods[0].finished):
+		return Endpoint{}, s.refuse(routerwire.CodeFinished, "has finished: its pod has exited; "+s.command("why")+" has the cause")
+	case status.Phase == api.PhaseRunning && !slices.ContainsFunc(v.pods, func(p *pod) bool { return p.DeletionTimestamp == nil }):
+		return endpoint, nil // Its pod is being evicted or has gone, and the phase will follow.
+	case status.Stuck != "":
+		return Endpoint{}, s.refuse(routerwire.CodeNotReady, "is not ready ("+status.Stuck+"); "+s.command("why")+" has the fix")
+	default:
+		return Endpoint{}, s.refuse(routerwire.CodeNotReady, "is not ready; wait for its Ready condition, or run "+s.command("why"))
 	}
-	if len(v.pods) == 1 && v.pods[0].finished {
-		return Endpoint{}, q.refuse(routerwire.CodeFinished, "has finished: its pod has exited")
-	}
-	state := "is not ready"
-	if v.actual.notReady != "" {
-		state += " (" + v.actual.notReady + ")"
-	}
-	return Endpoint{}, q.refuse(routerwire.CodeNotReady, state+"; wait for its Ready condition")
 }
 
 func (v view) check(q Query) error {
 	s := v.actual
 	switch {
+	case q.OnlyUID != "" && (s == nil || q.OnlyUID != string(s.UID)):
+		return q.refuse(routerwire.CodeForbidden, "is gone, or is not the one that this token was minted for")
+	case q.ClaimUID != "" && (!v.claimed() || q.ClaimUID != string(v.named.claim)):
+		// This too is one answer for missing, spare and bare.
+		return q.refuse(routerwire.CodeNotFound, "is gone: its claim was deleted or has expired, and a later claim of that name is another sandbox")
 	case q.ClaimedOnly && !v.claimed():
 		// One answer for missing, spare and bare: this caller may not tell them apart.
 		return q.refuse(routerwire.CodeForbidden, "does not exist or is not claimed; to reach others takes create on sandboxes/proxy")
-	case q.OnlyUID != "" && (s == nil || q.OnlyUID != string(s.UID)):
-		return q.refuse(routerwire.CodeForbidden, "is gone, or is not the one that this token was minted for")
 	case v.named == nil:
 		return q.refuse(routerwire.CodeNotFound, "does not exist")
 	case s == nil:
 		return q.refuse(routerwire.CodeNotFound, "is an alias, and its claim has no sandbox of the name it points to")
 	case v.named.DeletionTimestamp != nil || s.DeletionTimestamp != nil:
-		return q.refuse(routerwire.CodeNotFound, "is being deleted")
+		return s.refuse(routerwire.CodeNotFound, "is being deleted")
 	case q.UID != "" && q.UID != string(v.named.UID) && q.UID != string(s.UID):
 		return q.refuse(routerwire.CodeNotFound, "does not have the UID in "+routerwire.HeaderUID+"; it may have been replaced")
-	case s.sleep.Quarantined:
-		return q.refuse(routerwire.CodeQuarantined, "is quarantined after an alert; `paddock alerts` shows it, and an operator can release it")
+	case s.status.Quarantined:
+		return s.refuse(routerwire.CodeQuarantined, "is quarantined after an alert; `paddock alerts` shows it, and an operator can release it")
 	case s.spare:
-		return q.refuse(routerwire.CodeUnclaimed, "is a warm pool's spare; create a SandboxClaim to get one")
-	case s.expired || (!s.shutdown.IsZero() && !time.Now().Before(s.shutdown)):
-		return q.refuse(routerwire.CodeExpired, "has expired: its shutdownTime or its policy's maxLifetime has passed")
+		return s.refuse(routerwire.CodeUnclaimed, "is a warm pool's spare; create a SandboxClaim to get one")
+	case s.status.Phase == api.PhaseExpired || (!s.shutdown.IsZero() && !time.Now().Before(s.shutdown)):
+		return s.refuse(routerwire.CodeExpired, "has expired: its shutdownTime or its policy's maxLifetime has passed")
 	}
 	return nil
 }
@@ -115,4 +130,17 @@ func servingPod(pods []*pod, waking bool) *pod {
 
 func (q Query) refuse(code routerwire.Code, state string) error {
 	return routerwire.Errorf(code, "sandbox %s in namespace %s %s", q.Name, q.Namespace, state)
+}
+
+// refuse is for a caller who may know of the sandbox, and so of its claim.
+func (s *sandbox) refuse(code routerwire.Code, state string) error {
+	return &routerwire.Error{Code: code, Detail: s.describe(state)}
+}
+
+func (s *sandbox) describe(state string) string {
+	return fmt.Sprintf("sandbox %s in namespace %s %s", s.title, s.Namespace, state)
+}
+
+func (s *sandbox) command(verb string) string {
+	return fmt.Sprintf("`paddock %s %s -n %s`", verb, s.title, s.Namespace)
 }

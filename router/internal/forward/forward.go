@@ -2,10 +2,12 @@
 package forward
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"log"
+	"math"
 	"net/http"
 	"net/http/httptrace"
 	"net/http/httputil"
@@ -30,8 +32,12 @@ type Pod struct {
 type Delivery struct {
 	Route route.Route
 	Pod   Pod
+	// Title, if set, is what errors call the sandbox.
+	Title string
 	// Caller and Via are what the sandbox is told of who called.
 	Caller, Via string
+	// Loss is the sandbox's latest, which the response names.
+	Loss routerwire.Loss
 	// Status gets the sandbox's as soon as it answers, since Forward panics if that answer is cut short.
 	Status *int
 }
@@ -39,7 +45,9 @@ type Delivery struct {
 // Forwarder holds the connections to sandboxes.
 type Forwarder struct {
 	http1, grpc *http.Transport
-	buffers     bufferPool
+	// guest holds a body back until the guest asks for it, which costs a round trip.
+	guest   *http.Transport
+	buffers bufferPool
 }
 
 // New makes a Forwarder that connects with dial.
@@ -47,7 +55,9 @@ func New(dial DialFunc) *Forwarder {
 	var http1, h2c http.Protocols
 	http1.SetHTTP1(true)
 	h2c.SetUnencryptedHTTP2(true)
-	return &Forwarder{http1: newTransport(dial, http1), grpc: newTransport(dial, h2c)}
+	f := &Forwarder{http1: newTransport(dial, http1), grpc: newTransport(dial, h2c), guest: newTransport(dial, http1)}
+	f.guest.ExpectContinueTimeout = math.MaxInt64 // The request's own timeout ends the wait.
+	return f
 }
 
 // quiet drops ReverseProxy's complaints, which a sandbox could provoke at will.
@@ -55,10 +65,11 @@ var quiet = log.New(io.Discard, "", 0)
 
 // Forward returns when the exchange is over, which for a WebSocket is when it
 // closes. After an error the sandbox has not answered, and the caller must.
+// The error is an UntakenError if the request can safely be sent again.
 func (f *Forwarder) Forward(w http.ResponseWriter, r *http.Request, d Delivery) error {
 	ctx, cancel := context.WithCancelCause(r.Context())
 	defer cancel(nil)
-	x := &exchange{w: w, in: r, Delivery: d}
+	x := &exchange{w: w, in: r, Delivery: d, actsOnlyOnBody: actsOnlyOnBody(r, d.Route) && !isGRPC(r)}
 	x.timer = time.AfterFunc(d.Route.Timeout, func() {
 		if x.settled.CompareAndSwap(false, true) {
 			cancel(errTimeout)
@@ -73,18 +84,27 @@ func (f *Forwarder) Forward(w http.ResponseWriter, r *http.Request, d Delivery) 
 		BufferPool:     &f.buffers,
 		ErrorLog:       quiet,
 	}
-	trace := &httptrace.ClientTrace{WroteHeaders: func() { x.sent.Store(true) }, GotConn: x.countHead}
+	trace := &httptrace.ClientTrace{WroteHeaders: func() { x.sent.Store(true) }, GotConn: x.gotConn}
 	if isGRPC(r) {
 		x.proxy.Transport = f.grpc
-		trace.GotConn = nil // HTTP/2 has no lines, and charges each field against the limit on bytes.
+		// HTTP/2 has no lines to count, and charges each field against the limit on bytes.
+		trace.GotConn = func(httptrace.GotConnInfo) { x.connected.Store(true) }
+	} else if x.actsOnlyOnBody {
+		x.proxy.Transport = f.guest
 	}
 	traced := httptrace.WithClientTrace(context.WithValue(ctx, exchangeKey{}, x), trace)
-	x.proxy.ServeHTTP(w, r.WithContext(traced))
+	attempt, body := r.WithContext(traced), &lentBody{ReadCloser: r.Body}
+	attempt.Body = body
+	x.proxy.ServeHTTP(w, attempt)
 	if x.err == nil {
 		return nil
 	}
+	err, cause := x.explain(context.Cause(ctx)), context.Cause(ctx)
+	if body.takeBack() && *d.Status == 0 && !errors.Is(cause, errTimeout) && (!x.connected.Load() || x.actsOnlyOnBody) {
+		return UntakenError{err}
+	}
 	x.closeIfUploading()
-	return x.explain(context.Cause(ctx))
+	return err
 }
 
 // isGRPC leaves out gRPC-Web, which is made to travel over HTTP/1.
@@ -108,6 +128,9 @@ type exchange struct {
 	conn  *connlimit.HeadConn // nil for gRPC
 	head  connlimit.Head
 
+	actsOnlyOnBody bool
+
+	connected atomic.Bool // there was a connection to write to
 	sent      atomic.Bool // the request may have reached the sandbox
 	uploading atomic.Bool // the request's body is not yet read to its end
 	settled   atomic.Bool // the race between response and timer has a winner
@@ -119,7 +142,8 @@ func (x *exchange) settle() bool {
 	return x.settled.CompareAndSwap(false, true)
 }
 
-func (x *exchange) countHead(got httptrace.GotConnInfo) {
+func (x *exchange) gotConn(got httptrace.GotConnInfo) {
+	x.connected.Store(true)
 	x.conn = got.Conn.(*connlimit.HeadConn)
 	x.conn.BeginHead(&x.head)
 }
@@ -136,6 +160,10 @@ func (x *exchange) respond(resp *http.Response) error {
 	}
 	*x.Status = resp.StatusCode
 	resp.Header.Del(routerwire.HeaderError)
+	resp.Header.Del(routerwire.HeaderLost)
+	if !x.Loss.Time.IsZero() {
+		resp.Header.Set(routerwire.HeaderLost, x.Loss.Encode())
+	}
 	if resp.StatusCode == http.StatusSwitchingProtocols {
 		return nil
 	}
@@ -159,7 +187,7 @@ func (x *exchange) closeIfUploading() {
 
 // explain quotes no transport error: those can hold text that the sandbox chose.
 func (x *exchange) explain(cause error) error {
-	switch name := x.Route.Name; {
+	switch name := cmp.Or(x.Title, x.Route.Name); {
 	case errors.Is(cause, errTimeout) || errors.Is(x.err, errTimeout):
 		return routerwire.Errorf(routerwire.CodeTimeout,
 			"sandbox %s did not begin to answer within %s; %s sets the wait", name, x.Route.Timeout, routerwire.HeaderTimeout)

@@ -34,6 +34,9 @@ func (x *exchange) rewrite(pr *httputil.ProxyRequest) {
 	if out.Body != nil {
 		x.uploading.Store(true)
 		out.Body = upload{out.Body, x}
+		if x.actsOnlyOnBody {
+			out.Header.Set("Expect", "100-continue")
+		}
 	}
 }
 

@@ -4,15 +4,28 @@ package memo
 
 import (
 	"context"
+	"errors"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/singleflight"
 	"k8s.io/utils/lru"
+
+	"github.com/paddock-sandbox/paddock/internal/routerwire"
 )
 
-// LoadTimeout bounds one lookup, which outlives the caller who began it
-// because others may be waiting for it.
-const LoadTimeout = 10 * time.Second
+const (
+	// LoadTimeout bounds one lookup, which outlives the caller who began it
+	// because others may be waiting for it.
+	LoadTimeout = 10 * time.Second
+	// Grace is how long past its lifetime a value can stand in for an API server that gives no answer.
+	Grace = 10 * time.Minute
+
+	// patience is how long a caller waits for an answer while there is an old value to fall back on.
+	patience = 2 * time.Second
+	// reloadPause spaces out the loads of a key whose last load failed.
+	reloadPause = time.Second
+)
 
 // Loader finds a value or an error, and says how long to remember it. An error
 // with a lifetime is a refusal; one without is a failure, and is not remembered.
@@ -24,12 +37,20 @@ type Cache[V any] struct {
 	// Refusals are kept apart, so that a flood of them evicts no value.
 	values, refusals *lru.Cache
 	flights          singleflight.Group
+	// maxIdle is zero for a cache that never serves an old value.
+	maxIdle time.Duration
 }
 
 type entry[V any] struct {
 	value  V
 	err    error
 	expiry time.Time
+	// failed means that err is no answer at all.
+	failed bool
+
+	mu sync.Mutex
+	// stoodIn is when the value was last served past its expiry, and unanswered is when a load last failed or was slow.
+	stoodIn, unanswered time.Time
 }
 
 // NewCache makes a cache of size values and as many refusals.
@@ -37,20 +58,52 @@ func NewCache[V any](size int) *Cache[V] {
 	return &Cache[V]{values: lru.New(size), refusals: lru.New(size)}
 }
 
+// NewLastingCache makes a cache that serves an old value while its load fails, for up to Grace.
+// A value that nobody has used for maxIdle is not served.
+func NewLastingCache[V any](size int, maxIdle time.Duration) *Cache[V] {
+	c := NewCache[V](size)
+	c.maxIdle = maxIdle
+	return c
+}
+
 // Get returns the remembered answer for key, or loads one.
 func (c *Cache[V]) Get(ctx context.Context, key string, load Loader[V]) (V, error) {
-	if e, fresh := c.lookup(key); fresh {
-		return e.value, e.err
+	old, fresh := c.lookup(key)
+	if fresh {
+		return old.value, old.err
 	}
-	flight := c.flights.DoChan(key, func() (any, error) { return c.load(ctx, key, load), nil })
+	var tooSlow <-chan time.Time
+	canStandIn, sinceUnanswered := c.fallback(old)
+	if canStandIn {
+		// The API server was away a moment ago, so nobody waits for the next try.
+		if sinceUnanswered < LoadTimeout {
+			if sinceUnanswered >= reloadPause {
+				c.startLoad(ctx, key, load)
+			}
+			return old.standIn(), nil
+		}
+		tooSlow = time.After(patience)
+	}
 	select {
-	case result := <-flight:
+	case result := <-c.startLoad(ctx, key, load):
 		e := result.Val.(*entry[V])
+		if e.failed && canStandIn {
+			return old.standIn(), nil
+		}
 		return e.value, e.err
+	case <-tooSlow:
+		old.noteUnanswered()
+		return old.standIn(), nil
 	case <-ctx.Done():
 		var zero V
 		return zero, ctx.Err()
 	}
+}
+
+// Knows reports whether the key's last answer was a value, however old.
+func (c *Cache[V]) Knows(key string) bool {
+	_, ok := c.values.Get(key)
+	return ok
 }
 
 func (c *Cache[V]) lookup(key string) (e *entry[V], fresh bool) {
@@ -62,6 +115,34 @@ func (c *Cache[V]) lookup(key string) (e *entry[V], fresh bool) {
 	}
 	e = found.(*entry[V])
 	return e, time.Now().Before(e.expiry)
+}
+
+// fallback judges an entry that has expired, or nil.
+func (c *Cache[V]) fallback(old *entry[V]) (canStandIn bool, sinceUnanswered time.Duration) {
+	if old == nil || old.err != nil {
+		return false, 0
+	}
+	old.mu.Lock()
+	defer old.mu.Unlock()
+	age := time.Since(old.expiry)
+	return age < Grace && min(age, time.Since(old.stoodIn)) < c.maxIdle, time.Since(old.unanswered)
+}
+
+func (e *entry[V]) standIn() V {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.stoodIn = time.Now()
+	return e.value
+}
+
+func (e *entry[V]) noteUnanswered() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.unanswered = time.Now()
+}
+
+func (c *Cache[V]) startLoad(ctx context.Context, key string, load Loader[V]) <-chan singleflight.Result {
+	return c.flights.DoChan(key, func() (any, error) { return c.load(ctx, key, load), nil })
 }
 
 func (c *Cache[V]) load(ctx context.Context, key string, load Loader[V]) *entry[V] {
@@ -81,6 +162,11 @@ func (c *Cache[V]) load(ctx context.Context, key string, load Loader[V]) *entry[
 	case lifetime > 0:
 		c.refusals.Add(key, e)
 		c.values.Remove(key)
+	case errors.As(err, new(*routerwire.Error)):
+		// The router's own rate limit is no outage, or a caller could prolong a revoked grant by exceeding it.
+	case old != nil:
+		e.failed = true
+		old.noteUnanswered()
 	}
 	return e
 }

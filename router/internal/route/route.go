@@ -19,6 +19,10 @@ type Route struct {
 	Port      uint16
 	// UID is empty unless the caller insists on one Sandbox object.
 	UID string
+	// ClaimUID is empty unless the caller insists on one claim.
+	ClaimUID string
+	// KnownLoss is nil unless the caller wants to be refused after a later loss. The zero time stands for none.
+	KnownLoss *time.Time
 	// Timeout is how long the sandbox may take to begin its response.
 	Timeout time.Duration
 	// Target is the path and query for the sandbox, exactly as they were sent.
@@ -31,10 +35,12 @@ var (
 	headerNamespace = http.CanonicalHeaderKey(routerwire.HeaderNamespace)
 	headerPort      = http.CanonicalHeaderKey(routerwire.HeaderPort)
 	headerUID       = http.CanonicalHeaderKey(routerwire.HeaderUID)
+	headerClaimUID  = http.CanonicalHeaderKey(routerwire.HeaderClaimUID)
+	headerKnownLoss = http.CanonicalHeaderKey(routerwire.HeaderKnownLoss)
 	headerPodIP     = http.CanonicalHeaderKey(routerwire.HeaderPodIP)
 	headerTimeout   = http.CanonicalHeaderKey(routerwire.HeaderTimeout)
 
-	routingHeaders = []string{headerID, headerNamespace, headerPort, headerUID, headerPodIP, headerTimeout}
+	routingHeaders = []string{headerID, headerNamespace, headerPort, headerUID, headerClaimUID, headerKnownLoss, headerPodIP, headerTimeout}
 )
 
 // StripHeaders removes the headers that are meant for the router.
@@ -71,7 +77,10 @@ func (p Parser) Parse(r *http.Request) (Route, error) {
 	} else {
 		route, err = p.fromPath(target)
 	}
-	route.UID = r.Header.Get(headerUID)
+	if err == nil {
+		route.KnownLoss, err = parseKnownLoss(r.Header.Get(headerKnownLoss))
+	}
+	route.UID, route.ClaimUID = r.Header.Get(headerUID), r.Header.Get(headerClaimUID)
 	route.Timeout = p.timeout(r.Header.Get(headerTimeout))
 	return route, err
 }
@@ -124,6 +133,20 @@ func parsePort(s string) uint16 {
 		return 0
 	}
 	return uint16(port)
+}
+
+func parseKnownLoss(s string) (*time.Time, error) {
+	switch s {
+	case "":
+		return nil, nil
+	case routerwire.NoLoss:
+		return &time.Time{}, nil
+	}
+	at, err := time.Parse(time.RFC3339, s)
+	if err != nil {
+		return nil, badRequest("%s must be a time in RFC 3339, or %s", routerwire.HeaderKnownLoss, routerwire.NoLoss)
+	}
+	return &at, nil
 }
 
 func checkPodIP(s string) error {

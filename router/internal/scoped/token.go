@@ -50,7 +50,7 @@ type Issuer struct {
 
 // NewIssuer takes the Secrets of the router's namespace.
 func NewIssuer(secrets corev1client.SecretInterface) *Issuer {
-	return &Issuer{keyring{secrets}, memo.NewCache[[]byte](64), memo.NewLimiter(50, 200), memo.NewLimiter(10, 50)}
+	return &Issuer{keyring{secrets}, memo.NewLastingCache[[]byte](64, memo.Grace), memo.NewLimiter(50, 200), memo.NewLimiter(10, 50)}
 }
 
 // Mint signs a token. The minter must already have been authorised for the sandbox.

@@ -24,12 +24,13 @@ const (
 	maxLead = 5 * time.Minute
 
 	writeTimeout = 5 * time.Second
-	// writeRetry keeps requests from queueing behind an API server that is down. Nothing falls asleep meanwhile either.
+	// writeRetry spaces out writes that fail.
 	writeRetry = 2 * time.Second
 )
 
 var (
-	errSuspended   = routerwire.Errorf(routerwire.CodeConnectionLost, "the sandbox was suspended while the request was open; the request may have run")
+	errPodGone = routerwire.Errorf(routerwire.CodeConnectionLost,
+		"the sandbox was suspended, moved or deleted while the request was open; the request may have run")
 	errQuarantined = routerwire.Errorf(routerwire.CodeConnectionLost, "the sandbox was quarantined while the request was open; the request may have run")
 )
 
@@ -87,30 +88,37 @@ func (k *Keeper) renewAll(now time.Time) {
 		if len(s.open) > 0 {
 			s.lastUsed = now
 		}
-		sleep, suspended, found := k.finder.SleepOf(s.namespace, s.name, uid)
+		status, found := k.finder.StatusOf(s.namespace, s.name, uid)
 		switch {
-		case found && !suspended && !sleep.Quarantined && (sleep.IdleTimeout > 0 || sleep.Asleep) && s.lastUsed.After(s.activeUntil(sleep)):
-			k.renew(s, sleep, now)
+		case found && !status.Suspended && !status.Quarantined && (status.IdleTimeout > 0 || status.Asleep()) &&
+			s.lastUsed.After(s.activeUntil(status)):
+			k.renew(s, status, now)
 		case len(s.open) == 0 && !s.writing && now.After(s.until):
 			delete(k.sandboxes, uid)
 		}
 	}
 }
 
-func (s *sandbox) activeUntil(sleep find.Sleep) time.Time {
-	if s.until.After(sleep.ActiveUntil) {
+func (s *sandbox) activeUntil(status find.Status) time.Time {
+	if s.until.After(status.ActiveUntil) {
 		return s.until
 	}
-	return sleep.ActiveUntil
+	return status.ActiveUntil
+}
+
+// writesFail stays true from one failed write until the next has failed too, so that requests
+// do not queue behind an API server that is down. Nothing falls asleep meanwhile either.
+func (s *sandbox) writesFail(now time.Time) bool {
+	return now.Sub(s.failedAt) < writeRetry+writeTimeout+time.Second
 }
 
 // renew starts a write, unless one is on its way or has just failed. k.mu must be held.
-func (k *Keeper) renew(s *sandbox, sleep find.Sleep, now time.Time) {
+func (k *Keeper) renew(s *sandbox, status find.Status, now time.Time) {
 	if s.writing || now.Sub(s.failedAt) < writeRetry {
 		return
 	}
 	s.writing = true
-	until := now.Add(min(max(sleep.IdleTimeout/4, time.Second/2), maxLead))
+	until := now.Add(min(max(status.IdleTimeout/4, time.Second/2), maxLead))
 	go func() {
 		ctx, cancel := context.WithTimeout(context.Background(), writeTimeout)
 		defer cancel()
@@ -121,13 +129,13 @@ func (k *Keeper) renew(s *sandbox, sleep find.Sleep, now time.Time) {
 			s.failedAt = time.Now()
 			slog.Error("a sandbox may fall asleep in use, or fail to wake", "error", err)
 		} else {
-			s.until = until
+			s.until, s.failedAt = until, time.Time{}
 		}
 		s.announce()
 	}()
 }
 
-func (k *Keeper) hear(uid string) {
+func (k *Keeper) hear(uid, gonePodUID string) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	s := k.sandboxes[uid]
@@ -135,17 +143,16 @@ func (k *Keeper) hear(uid string) {
 		return
 	}
 	s.announce()
-	var cause error
-	switch sleep, suspended, _ := k.finder.SleepOf(s.namespace, s.name, uid); {
-	case sleep.Quarantined:
-		cause = errQuarantined
-	case suspended && sleep.Saving: // A sandbox that is saved closes none of its connections.
-		cause = errSuspended
-	default:
+	status, _ := k.finder.StatusOf(s.namespace, s.name, uid)
+	if !status.Quarantined && gonePodUID == "" {
 		return
 	}
 	for visit := range s.open {
-		visit.cancel(cause)
+		if status.Quarantined {
+			visit.cancel(errQuarantined)
+		} else if visit.podUID == gonePodUID {
+			visit.endAttempt(errPodGone)
+		}
 	}
 }
 

@@ -2,23 +2,35 @@ package wake
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
+	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/internal/routerwire"
 	"github.com/paddock-sandbox/paddock/router/internal/find"
+	"github.com/paddock-sandbox/paddock/router/internal/forward"
 )
+
+// resendPause spaces out attempts on a pod that is still coming up.
+const resendPause = 100 * time.Millisecond
 
 // Visit is one request's stay with a sandbox, which does not fall asleep until Close.
 type Visit struct {
 	keeper  *Keeper
 	sandbox *sandbox
 	cancel  context.CancelCauseFunc
+	// holdLeft is how much longer the request may be held, out of maxHold.
+	maxHold, holdLeft time.Duration
+
+	// podUID is where the request is being sent, and endAttempt stops that. The keeper's mutex guards both.
+	podUID     string
+	endAttempt context.CancelCauseFunc
 }
 
-// Open begins a visit. Its context also ends if the sandbox is saved for a suspension.
-func (k *Keeper) Open(ctx context.Context, namespace string, found find.Endpoint) (context.Context, *Visit) {
+// Open begins a visit that may be held for up to timeout. Its context also ends if the sandbox is quarantined.
+func (k *Keeper) Open(ctx context.Context, namespace string, found find.Endpoint, timeout time.Duration) (context.Context, *Visit) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -27,7 +39,8 @@ func (k *Keeper) Open(ctx context.Context, namespace string, found find.Endpoint
 		s = &sandbox{namespace: namespace, name: found.Name, uid: found.SandboxUID, open: map[*Visit]struct{}{}}
 		k.sandboxes[s.uid] = s
 	}
-	visit := &Visit{k, s, cancel}
+	timeout = min(timeout, k.maxHold)
+	visit := &Visit{keeper: k, sandbox: s, cancel: cancel, maxHold: timeout, holdLeft: timeout}
 	s.open[visit] = struct{}{}
 	return ctx, visit
 }
@@ -41,16 +54,54 @@ func (v *Visit) Close() {
 	v.sandbox.lastUsed = time.Now()
 }
 
-// Await returns the sandbox's pod once it is awake and sure to stay so. found is what q last gave.
-func (v *Visit) Await(ctx context.Context, q find.Query, found find.Endpoint, timeout time.Duration) (find.Endpoint, error) {
+// Deliver calls send once the sandbox is awake and sure to stay so. found is what q last gave.
+// If the pod never took the request, and the sandbox has left it or is still waking, it does both again.
+func (v *Visit) Deliver(ctx context.Context, q find.Query, found find.Endpoint, send func(context.Context, find.Endpoint) error) error {
+	q.UID = found.SandboxUID
+	for {
+		tried, err := v.await(ctx, q, found)
+		if err != nil {
+			return err
+		}
+		began := time.Now()
+		failure := v.attempt(ctx, tried, send)
+		if !errors.As(failure, new(forward.UntakenError)) || ctx.Err() != nil {
+			return failure
+		}
+		if tried.Status.Phase == api.PhaseWaking {
+			time.Sleep(resendPause)
+		}
+		found, err = v.keeper.finder.Live(ctx, q)
+		if err != nil && (hasCode(err, routerwire.CodeTooManyRequests) || !errors.As(err, new(*routerwire.Error))) {
+			found, err = v.keeper.finder.Watched(ctx, q)
+		}
+		if err != nil {
+			return err
+		}
+		stayed := found.PodUID == tried.PodUID && found.Status.Phase != api.PhaseWaking && tried.Status.Phase != api.PhaseWaking
+		if v.holdLeft -= time.Since(began); stayed || v.holdLeft <= 0 {
+			return failure
+		}
+	}
+}
+
+// attempt ends early if the pod is deleted. A gVisor sandbox that is killed closes no connection.
+func (v *Visit) attempt(ctx context.Context, to find.Endpoint, send func(context.Context, find.Endpoint) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	v.keeper.mu.Lock()
+	v.podUID, v.endAttempt = to.PodUID, cancel
+	v.keeper.mu.Unlock()
+	return send(ctx, to)
+}
+
+func (v *Visit) await(ctx context.Context, q find.Query, found find.Endpoint) (find.Endpoint, error) {
 	if v.admits(found) {
 		return found, nil
 	}
 	began, slept := time.Now(), found.PodUID == ""
-	timeout = min(timeout, v.keeper.maxHold)
-	expired := time.NewTimer(timeout)
+	expired := time.NewTimer(v.holdLeft)
 	defer expired.Stop()
-	q.UID = found.SandboxUID
 	for {
 		news := v.news() // Before the look, so that nothing falls between the two.
 		now, err := v.keeper.finder.Watched(ctx, q)
@@ -61,7 +112,7 @@ func (v *Visit) Await(ctx context.Context, q find.Query, found find.Endpoint, ti
 		if err != nil && !hasCode(err, routerwire.CodeNotReady) && !hasCode(err, routerwire.CodeTooManyRequests) {
 			return found, err
 		}
-		if err == nil && !older(now.Sleep.Version, found.Sleep.Version) {
+		if err == nil && !older(now.Status.Version, found.Status.Version) {
 			if found, slept = now, slept || now.PodUID == ""; v.admits(found) {
 				break
 			}
@@ -71,9 +122,10 @@ func (v *Visit) Await(ctx context.Context, q find.Query, found find.Endpoint, ti
 		case <-ctx.Done():
 			return found, context.Cause(ctx)
 		case <-expired.C:
-			return found, notAwake(q, found.Sleep, timeout)
+			return found, v.notAwake(q, found)
 		}
 	}
+	v.holdLeft -= time.Since(began)
 	if slept {
 		v.keeper.Held.Observe(time.Since(began).Seconds())
 	}
@@ -82,20 +134,20 @@ func (v *Visit) Await(ctx context.Context, q find.Query, found find.Endpoint, ti
 
 // admits reports whether a request may go to the endpoint now. If not, it starts the write that is needed.
 func (v *Visit) admits(found find.Endpoint) bool {
-	sleep, now := found.Sleep, time.Now()
+	status, now := found.Status, time.Now()
 	// Half the timeout is left for clocks that differ and for the next renewal.
-	safe := func(until time.Time) bool { return now.Before(until.Add(sleep.IdleTimeout / 2)) }
+	safe := func(until time.Time) bool { return now.Before(until.Add(status.IdleTimeout / 2)) }
 	// Our own write counts only once the watch shows it, since the decision to sleep may have come first.
-	if found.PodUID != "" && (sleep.IdleTimeout == 0 || safe(sleep.ActiveUntil)) {
+	if found.PodUID != "" && (status.IdleTimeout == 0 || safe(status.ActiveUntil)) {
 		return true
 	}
 	k, s := v.keeper, v.sandbox
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if (found.PodUID != "" && !safe(s.until)) || (sleep.Asleep && now.After(s.activeUntil(sleep))) {
-		k.renew(s, sleep, now)
+	if (found.PodUID != "" && !safe(s.until)) || (status.Asleep() && now.After(s.activeUntil(status))) {
+		k.renew(s, status, now)
 	}
-	return found.PodUID != "" && now.Sub(s.failedAt) < writeRetry
+	return found.PodUID != "" && s.writesFail(now)
 }
 
 func (v *Visit) news() <-chan struct{} {
@@ -109,12 +161,25 @@ func older(a, b string) bool {
 	return err == nil && order < 0
 }
 
-func notAwake(q find.Query, sleep find.Sleep, waited time.Duration) error {
-	cause := "it is still waking, so try again"
-	if sleep.Stuck != "" {
-		cause = "it is stuck (" + sleep.Stuck + "); its Stuck condition has the fix"
-	} else if sleep.Asleep {
+func (v *Visit) notAwake(q find.Query, found find.Endpoint) error {
+	v.keeper.mu.Lock()
+	writesFail := v.sandbox.writesFail(time.Now())
+	v.keeper.mu.Unlock()
+	var cause string
+	switch status := found.Status; {
+	case status.Stuck != "":
+		cause = "it is stuck (" + status.Stuck + "); `paddock why " + found.Title + " -n " + q.Namespace + "` has the fix"
+	case status.Asleep() && writesFail:
+		cause = "waking it takes the Kubernetes API, which gives the router no answer"
+	case status.Phase == api.PhaseMoving:
+		cause = "it is still moving to a new pod, so try again"
+	case status.Phase == api.PhaseFallingAsleep:
+		cause = "it is still being saved, so try again"
+	case status.Phase == api.PhaseWaking:
+		cause = "it is still waking, so try again"
+	default:
 		cause = "check that Paddock's controller is running"
 	}
-	return routerwire.Errorf(routerwire.CodeWakeTimeout, "sandbox %s in namespace %s did not wake within %s: %s", q.Name, q.Namespace, waited, cause)
+	return routerwire.Errorf(routerwire.CodeWakeTimeout,
+		"sandbox %s in namespace %s did not wake within %s: %s", found.Title, q.Namespace, v.maxHold, cause)
 }

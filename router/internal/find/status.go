@@ -13,43 +13,44 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/internal/routerwire"
 )
 
-// Sleep is what a Sandbox says about its sleep.
-type Sleep struct {
+// Status is what a Sandbox says about itself.
+type Status struct {
 	// Version is the Sandbox's resourceVersion.
 	Version string
+	Phase   api.Phase
+	// Suspended is the owner's wish, which the phase follows.
+	Suspended bool
+	// Quarantined means that nothing may reach or wake the sandbox.
+	Quarantined bool
 	// IdleTimeout is zero for a sandbox that never falls asleep.
 	IdleTimeout time.Duration
 	ActiveUntil time.Time
-	Asleep      bool
-	// Saving means that the pod, if there is one, may be paused at any moment.
-	Saving bool
-	Waking bool
-	// Quarantined means that nothing may reach or wake the sandbox.
-	Quarantined bool
-	// Stuck is why a sandbox that is waking needs a person, if it does.
+	// Stuck is why the sandbox needs a person, if it does.
 	Stuck string
+	Loss  routerwire.Loss
 }
 
-func sleepOf(s *agents.Sandbox) Sleep {
+// Asleep reports whether it takes a request to bring the sandbox back.
+func (s Status) Asleep() bool { return s.Phase == api.PhaseFallingAsleep || s.Phase == api.PhaseAsleep }
+
+func statusOf(s *agents.Sandbox) Status {
 	conditions := s.Status.Conditions
-	sleep := Sleep{
-		Version: s.ResourceVersion, Quarantined: meta.IsStatusConditionTrue(conditions, api.ConditionQuarantined),
-		Asleep: meta.IsStatusConditionTrue(conditions, api.ConditionAsleep), Waking: meta.IsStatusConditionFalse(conditions, api.ConditionAsleep),
+	status := Status{
+		Version: s.ResourceVersion, Phase: api.PhaseOf(conditions), Suspended: s.Spec.Suspended(), Loss: routerwire.LossOf(conditions),
 	}
+	status.Quarantined = status.Phase == api.PhaseQuarantined || meta.IsStatusConditionTrue(conditions, api.ConditionQuarantined)
 	// Anyone who edits the Sandbox can set these, and must not be able to make us write without pause.
 	if timeout, _ := time.ParseDuration(s.Annotations[api.AnnotationIdleTimeout]); timeout >= 2*time.Second {
-		sleep.IdleTimeout = timeout
+		status.IdleTimeout = timeout
 	}
-	sleep.ActiveUntil, _ = time.Parse(time.RFC3339, s.Annotations[api.AnnotationActiveUntil])
-	if memory := meta.FindStatusCondition(conditions, api.ConditionMemoryKept); memory != nil {
-		sleep.Saving = memory.Reason == api.ReasonSaving || memory.Reason == api.ReasonSaved
-	}
+	status.ActiveUntil, _ = time.Parse(time.RFC3339, s.Annotations[api.AnnotationActiveUntil])
 	if stuck := meta.FindStatusCondition(conditions, api.ConditionStuck); stuck != nil {
-		sleep.Stuck = stuck.Reason
+		status.Stuck = fmt.Sprintf("%s: %.400s", stuck.Reason, stuck.Message)
 	}
-	return sleep
+	return status
 }
 
 // Watched is Find without the check against the API server, for callers who will ask again.
@@ -61,29 +62,37 @@ func (f *Finder) Watched(ctx context.Context, q Query) (Endpoint, error) {
 	return v.endpoint(q)
 }
 
-// SleepOf returns the watch's opinion of a Sandbox that is no alias, and whether it is suspended.
-func (f *Finder) SleepOf(namespace, name, uid string) (sleep Sleep, suspended, found bool) {
+// StatusOf returns the watch's opinion of a Sandbox that is no alias.
+func (f *Finder) StatusOf(namespace, name, uid string) (status Status, found bool) {
 	s, _ := f.watched.sandbox(context.Background(), namespace, name)
 	if s == nil || string(s.UID) != uid {
-		return Sleep{}, false, false
+		return Status{}, false
 	}
-	return s.sleep, s.suspended, true
+	return s.status, true
 }
 
 // OnChange has changed called with a Sandbox's UID whenever the watches hear of it or its pod.
-func (f *Finder) OnChange(changed func(sandboxUID string)) error {
+// If the news is that a pod has gone, changed gets that pod's UID too.
+func (f *Finder) OnChange(changed func(sandboxUID, gonePodUID string)) error {
 	hear := func(object any) {
-		if gone, ok := object.(cache.DeletedFinalStateUnknown); ok {
-			object = gone.Obj
-		}
 		switch o := object.(type) {
 		case *sandbox:
-			changed(string(o.UID))
+			changed(string(o.UID), "")
 		case *pod:
-			changed(string(o.sandbox))
+			changed(string(o.sandbox), "")
 		}
 	}
-	handler := cache.ResourceEventHandlerFuncs{AddFunc: hear, UpdateFunc: func(_, object any) { hear(object) }, DeleteFunc: hear}
+	hearGone := func(object any) {
+		if last, ok := object.(cache.DeletedFinalStateUnknown); ok {
+			object = last.Obj
+		}
+		if p, ok := object.(*pod); ok {
+			changed(string(p.sandbox), string(p.UID))
+			return
+		}
+		hear(object)
+	}
+	handler := cache.ResourceEventHandlerFuncs{AddFunc: hear, UpdateFunc: func(_, object any) { hear(object) }, DeleteFunc: hearGone}
 	if _, err := f.watched.sandboxes.AddEventHandler(handler); err != nil {
 		return err
 	}
