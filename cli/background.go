@@ -21,6 +21,9 @@ type processJSON struct {
 	Started time.Time `json:"started"`
 	// ExitCode is absent while it runs.
 	ExitCode *int `json:"exitCode,omitempty"`
+	// Reason and Message are set if a limit of the sandbox ended it, or one of its children.
+	Reason  string `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
 }
 
 func describeProcesses(infos []client.ProcessInfo) []processJSON {
@@ -28,7 +31,7 @@ func describeProcesses(infos []client.ProcessInfo) []processJSON {
 	for _, info := range infos {
 		process := processJSON{ID: info.ID, Args: info.Args, Caller: info.Caller, Started: info.Started}
 		if info.Result != nil {
-			process.ExitCode = &info.Result.ExitCode
+			process.ExitCode, process.Reason, process.Message = &info.Result.ExitCode, info.Result.Reason, info.Result.Message
 		}
 		list = append(list, process)
 	}
@@ -38,6 +41,9 @@ func describeProcesses(infos []client.ProcessInfo) []processJSON {
 func (p processJSON) state() string {
 	if p.ExitCode == nil {
 		return "running"
+	}
+	if p.Reason != "" {
+		return fmt.Sprintf("exit %d (%.20s)", *p.ExitCode, p.Reason)
 	}
 	return "exit " + strconv.Itoa(*p.ExitCode)
 }

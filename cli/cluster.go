@@ -37,6 +37,8 @@ type cluster struct {
 	config    *rest.Config
 	namespace string
 	client    *client.Client
+	// cmd gets the warnings.
+	cmd *cobra.Command
 }
 
 func (f *clusterFlags) register(root *cobra.Command) {
@@ -58,6 +60,7 @@ func (f *clusterFlags) connect(cmd *cobra.Command) (*cluster, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.cmd = cmd
 	c.client, err = client.New(client.Options{Config: c.config, RouterURL: f.routerURL, RouterNamespace: f.routerNamespace})
 	return c, err
 }
@@ -82,11 +85,24 @@ func (f *clusterFlags) withSandbox(cmd *cobra.Command, name string, work func(co
 		if err != nil {
 			return err
 		}
-		return work(ctx, sandbox)
+		err = work(ctx, sandbox)
+		if errors.Is(err, client.ErrConnectionLost) {
+			return fmt.Errorf("%w; `paddock why %s -n %s` shows whether the sandbox crashed or moved", err, name, c.namespace)
+		}
+		return err
 	})
 }
 
+// attach returns a handle that warns of losses and carries on.
 func (c *cluster) attach(ctx context.Context, name string) (*client.Sandbox, error) {
+	sandbox, err := c.attachQuietly(ctx, name)
+	if err == nil {
+		c.warnOfLosses(sandbox)
+	}
+	return sandbox, err
+}
+
+func (c *cluster) attachQuietly(ctx context.Context, name string) (*client.Sandbox, error) {
 	return c.client.Attach(ctx, client.AttachOptions{Namespace: c.namespace, Name: name})
 }
 

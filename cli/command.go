@@ -17,7 +17,8 @@ import (
 )
 
 const exitCodes = `The exit code is the command's, or 124 if it ran out of time, 125 if paddock
-itself failed, 126 if the command could not start and 127 if it was not found.`
+itself failed, 126 if the command could not start and 127 if it was not found.
+A command that is killed for using too much memory or disk gives 137, and the cause.`
 
 // commandFlags are shared by run and exec.
 type commandFlags struct {
@@ -97,8 +98,9 @@ func outcome(result client.Result, err error) error {
 	switch {
 	case isClosedPipe(err):
 		return killedBy(syscall.SIGPIPE)
-	case err == nil && result.ExitCode != 0:
-		return &exitError{code: result.ExitCode}
+	case err == nil && (result.ExitCode != 0 || result.Reason != ""):
+		// A shell may carry on and succeed after its child was killed, and that too is told.
+		return &exitError{code: result.ExitCode, message: oneLine(result.Message)}
 	default:
 		return err
 	}

@@ -25,7 +25,8 @@ func newForkCommand(clusterFlags *clusterFlags) *cobra.Command {
 		Long: `Start new sandboxes that carry on from where another is, and print their names.
 
 NAME is a SandboxClaim's or a Sandbox's, with no PersistentVolumeClaims. Either
-all the forks start or none is left. They share any secrets that were in memory.
+all the forks start or none is left. They get its files and, where it has memory
+sleep, its processes, with any secrets that were in memory.
 A claim's forks are claims, and a bare Sandbox's are Sandboxes: remove them with
 paddock rm, since they inherit no --ttl.`,
 		Example: `  paddock fork -n agent-sandbox my-claim --count 5
@@ -41,6 +42,9 @@ paddock rm, since they inherit no --ttl.`,
 			})
 			if err != nil {
 				return err
+			}
+			if forks[0].FilesOnly() {
+				notify(cmd, "the forks have the files, but no processes: the memory could not be saved")
 			}
 			return flags.print(cmd.OutOrStdout(), forks)
 		},

@@ -34,6 +34,9 @@ func newListCommand(clusterFlags *clusterFlags) *cobra.Command {
 					}
 				}
 				infos = slices.DeleteFunc(infos, func(info client.Info) bool { return len(names) > 0 && !slices.Contains(names, info.Name) })
+				for _, info := range infos {
+					c.warnOnce(info.Namespace, info.Name, info.Lost)
+				}
 				if onlyNames {
 					for _, info := range infos {
 						fmt.Fprintln(cmd.OutOrStdout(), info.Name)

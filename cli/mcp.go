@@ -28,7 +28,7 @@ released when the client leaves.`,
 			return clusterFlags.with(cmd, func(ctx context.Context, c *cluster) error {
 				return mcpserver.Serve(ctx, mcpserver.Options{Version: version(), Borrowed: existing != "", Get: func(ctx context.Context) (*client.Sandbox, error) {
 					if existing != "" {
-						return c.attach(ctx, existing)
+						return c.attachQuietly(ctx, existing)
 					}
 					return c.claim(ctx, client.ClaimOptions{Pool: pool})
 				}})

@@ -31,7 +31,7 @@ func newRemoveCommand(clusterFlags *clusterFlags) *cobra.Command {
 				if !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
 					return err
 				}
-				sandbox, attachErr := c.attach(cmd.Context(), name)
+				sandbox, attachErr := c.attachQuietly(cmd.Context(), name)
 				if attachErr != nil && apierrors.IsForbidden(err) {
 					return err
 				} else if attachErr != nil {

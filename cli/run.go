@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -55,7 +56,7 @@ func (f *runFlags) run(cmd *cobra.Command, cluster *cluster, command client.Comm
 	}
 	err = f.stream(ctx, cmd, sandbox, command)
 	if releaseErr := sandbox.Release(ctx); releaseErr != nil {
-		if err == nil {
+		if exit, ok := errors.AsType[*exitError](err); err == nil || (ok && exit.code == 0) {
 			return releaseErr
 		}
 		notify(cmd, "%v", releaseErr)

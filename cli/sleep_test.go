@@ -39,7 +39,10 @@ func playSleep(t *testing.T, namespace string, template agents.PodTemplate) {
 	})
 	settle(&agents.SandboxList{}, func(o client.Object) {
 		sandbox := o.(*agents.Sandbox)
-		sandbox.Status.Conditions = []metav1.Condition{condition(o, api.ConditionReady, "True", "Ready"), condition(o, api.ConditionMemoryKept, "True", api.ReasonRestored)}
+		sandbox.Status.Conditions = []metav1.Condition{
+			condition(o, api.ConditionReady, "True", "Ready"), condition(o, api.ConditionMemoryKept, "True", api.ReasonRestored),
+			condition(o, api.ConditionPhase, "True", string(api.PhaseRunning)), condition(o, api.ConditionSavable, "False", api.ReasonVolumes),
+		}
 		if sandbox.Spec.Suspended() {
 			sandbox.Status.Conditions = []metav1.Condition{condition(o, api.ConditionSuspended, "True", "Gone"), condition(o, api.ConditionMemoryKept, "False", api.ReasonVolumesOnly)}
 		}
@@ -54,8 +57,9 @@ func TestSuspendResumeSnapshotAndFork(t *testing.T) {
 	expect(t, stand, `paddock resume box --timeout 3s`, 125, "", "waiting for box to be running\npaddock: gave up at --timeout 3s")
 	playSleep(t, stand.Namespace, box.Spec.PodTemplate)
 
-	expect(t, stand, `paddock suspend box`, 0, "box is suspended, without its memory\n", "are gone: VolumesOnly: so it goes")
-	expect(t, stand, `paddock suspend box -o json | grep -e memoryKept -e '"name"'`, 0, "  \"name\": \"box\",\n  \"memoryKept\": false,\n", "memory was not kept")
+	expect(t, stand, `paddock resume box >/dev/null; paddock suspend box`, 125, "", "would be lost: so it goes. Leave it running")
+	expect(t, stand, `paddock suspend box --discard`, 0, "box is suspended, without its memory or files\n", "are gone: VolumesOnly: so it goes")
+	expect(t, stand, `paddock suspend box -o json | grep -e memoryKept -e '"name"'`, 0, "  \"name\": \"box\",\n  \"memoryKept\": false,\n", "are gone")
 	expect(t, stand, `paddock snapshot box`, 125, "", "resume it first")
 	expect(t, stand, `paddock resume box`, 0, "box is running, with its memory\n", "")
 	expect(t, stand, `paddock snapshot box saved`, 0, "saved\n", "")

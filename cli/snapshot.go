@@ -13,6 +13,7 @@ type snapshotJSON struct {
 	Namespace string `json:"namespace"`
 	Sandbox   string `json:"sandbox"`
 	SizeBytes int64  `json:"sizeBytes"`
+	FilesOnly bool   `json:"filesOnly"`
 }
 
 func newSnapshotCommand(clusterFlags *clusterFlags) *cobra.Command {
@@ -20,7 +21,8 @@ func newSnapshotCommand(clusterFlags *clusterFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "snapshot [flags] NAME [SNAPSHOT]",
 		Short: "Save a running sandbox, to fork it later",
-		Long: `Save a sandbox's processes, memory and files, and print the snapshot's name.
+		Long: `Save a sandbox's files and, where it has memory sleep, its processes. Print the
+snapshot's name.
 
 NAME is a SandboxClaim's or a Sandbox's, with no PersistentVolumeClaims. It
 carries on running. The snapshot gets a random name unless you give one, and
@@ -41,11 +43,14 @@ stays until you remove it with kubectl delete sandboxsnapshot.`,
 					return err
 				}
 				saved, err := sandbox.Snapshot(ctx, result.Name)
-				result = snapshotJSON{saved.Name, sandbox.Namespace(), sandbox.Name(), saved.SizeBytes}
+				result = snapshotJSON{saved.Name, sandbox.Namespace(), sandbox.Name(), saved.SizeBytes, saved.FilesOnly}
 				return err
 			})
 			if err != nil {
 				return err
+			}
+			if result.FilesOnly {
+				notify(cmd, "only the files were saved, so forks start with no processes")
 			}
 			if flags.output.json {
 				return printJSON(cmd.OutOrStdout(), result)

@@ -6,20 +6,31 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/client"
 )
 
 func newSuspendCommand(clusterFlags *clusterFlags) *cobra.Command {
-	return changeState(clusterFlags, "suspended", (*client.Sandbox).Suspend, &cobra.Command{
+	var discard bool
+	suspend := func(sandbox *client.Sandbox, ctx context.Context) (client.Memory, error) {
+		if discard {
+			return sandbox.SuspendAndDiscard(ctx)
+		}
+		return sandbox.Suspend(ctx)
+	}
+	cmd := changeState(clusterFlags, "suspended", suspend, &cobra.Command{
 		Use:   "suspend [flags] NAME",
 		Short: "Stop a sandbox until it is resumed",
-		Long: `Stop a sandbox and remove its pod. Requests don't wake it: only resume does.
+		Long: `Save a sandbox and remove its pod. Requests don't wake it: only resume does.
 
-NAME is a SandboxClaim's or a Sandbox's. Its processes and files are kept where
-the cluster has memory sleep, and otherwise only its volumes. If saving the
-memory fails, the sandbox carries on running and the command fails.`,
-		Example: `  paddock suspend -n agent-sandbox my-claim`,
+NAME is a SandboxClaim's or a Sandbox's. Its files are kept and, where it has
+memory sleep, its processes. If files or running processes would be lost, or the
+save fails, the sandbox carries on running and the command fails.`,
+		Example: `  paddock suspend -n agent-sandbox my-claim
+  paddock suspend -n agent-sandbox my-claim --discard`,
 	})
+	cmd.Flags().BoolVar(&discard, "discard", false, "save what can be saved, and stop it even if the rest is lost")
+	return cmd
 }
 
 func newResumeCommand(clusterFlags *clusterFlags) *cobra.Command {
@@ -28,21 +39,22 @@ func newResumeCommand(clusterFlags *clusterFlags) *cobra.Command {
 		Short: "Start a sandbox that is suspended or asleep",
 		Long: `Start a sandbox that is suspended or asleep, and wait until it is ready.
 
-NAME is a SandboxClaim's or a Sandbox's. If its memory was not kept, it starts
-afresh with its volumes; the command says so, and still succeeds.`,
+NAME is a SandboxClaim's or a Sandbox's. The command says what the sandbox has
+kept. It succeeds even if that is only its volumes.`,
 		Example: `  paddock resume -n agent-sandbox my-claim
-  paddock resume -n agent-sandbox my-claim -o json | jq .memoryKept`,
+  paddock resume -n agent-sandbox my-claim -o json | jq .filesKept`,
 	})
 }
 
 type memoryJSON struct {
 	sandboxJSON
 	MemoryKept bool   `json:"memoryKept"`
+	FilesKept  bool   `json:"filesKept"`
 	Reason     string `json:"reason"`
 	Message    string `json:"message"`
 }
 
-// changeState completes a command that brings one sandbox into a state and says what became of its memory.
+// changeState completes a command that brings one sandbox into a state and says what it has kept.
 func changeState(clusterFlags *clusterFlags, state string, change func(*client.Sandbox, context.Context) (client.Memory, error), cmd *cobra.Command) *cobra.Command {
 	flags := stepFlags{cluster: clusterFlags}
 	flags.register(cmd)
@@ -57,21 +69,28 @@ func changeState(clusterFlags *clusterFlags, state string, change func(*client.S
 				return err
 			}
 			memory, err := change(sandbox, ctx)
-			result = memoryJSON{identify(sandbox), memory.Kept, memory.Reason, memory.Message}
+			result = memoryJSON{identify(sandbox), memory.Kept, memory.FilesKept, memory.Reason, memory.Message}
 			return err
 		})
 		if err != nil {
 			return err
 		}
-		withOrWithout := "with"
-		if !result.MemoryKept {
-			withOrWithout = "without"
-			notify(cmd, "memory was not kept, so its processes and any files outside persistent volumes are gone: %s", oneLine(result.Reason+": "+result.Message))
+		kept, cause := "with its memory", oneLine(result.Reason+": "+result.Message)
+		switch {
+		case result.MemoryKept:
+		case result.FilesKept:
+			kept = "with its files"
+			if result.Reason != api.ReasonFilesOnly {
+				notify(cmd, "its processes are gone: %s", cause)
+			}
+		default:
+			kept = "without its memory or files"
+			notify(cmd, "its processes and any files outside persistent volumes are gone: %s", cause)
 		}
 		if flags.output.json {
 			return printJSON(cmd.OutOrStdout(), result)
 		}
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is %s, %s its memory\n", args[0], state, withOrWithout)
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is %s, %s\n", args[0], state, kept)
 		return err
 	}
 	return cmd

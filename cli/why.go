@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/cli/internal/why"
 	"github.com/paddock-sandbox/paddock/client"
 	"github.com/paddock-sandbox/paddock/internal/state"
@@ -17,9 +19,9 @@ func newWhyCommand(clusterFlags *clusterFlags) *cobra.Command {
 	var output outputFlag
 	cmd := &cobra.Command{
 		Use:   "why [flags] [NAME...]",
-		Short: "Explain why a sandbox or a pool is not ready, and the fix",
+		Short: "Explain why a sandbox or a pool is not ready or has lost work, and the fix",
 		Long: `Explain the state of claims, Sandboxes or pools. With no name, explain all in the
-namespace that are not ready. It changes and wakes nothing.`,
+namespace that are not ready or have lost work. It changes and wakes nothing.`,
 		Example: `  paddock why my-box
   paddock why -n agent-sandbox`,
 		RunE: func(cmd *cobra.Command, names []string) error {
@@ -37,7 +39,10 @@ namespace that are not ready. It changes and wakes nothing.`,
 				if err != nil {
 					return err
 				}
-				if !everything || explanation.State != state.Ready {
+				if !everything && explanation.Phase == api.PhaseRunning {
+					explanation.Notes = append(explanation.Notes, c.killedCommands(cmd.Context(), name)...)
+				}
+				if !everything || explanation.State != state.Ready || explanation.Lost != "" {
 					explanations = append(explanations, explanation)
 				}
 			}
@@ -45,7 +50,7 @@ namespace that are not ready. It changes and wakes nothing.`,
 				return printJSON(cmd.OutOrStdout(), explanations)
 			}
 			if len(explanations) == 0 {
-				notify(cmd, "nothing in namespace %s is waiting or stuck", c.namespace)
+				notify(cmd, "nothing in namespace %s is waiting or stuck, or has lost work", c.namespace)
 			}
 			for _, explanation := range explanations {
 				printExplanation(cmd.OutOrStdout(), explanation)
@@ -57,14 +62,33 @@ namespace that are not ready. It changes and wakes nothing.`,
 	return cmd
 }
 
-// suspects returns the pools, if the caller may list them, and the sandboxes that are not ready.
+// suspects returns the pools, if the caller may list them, and the sandboxes that are not ready or have lost work.
 func (c *cluster) suspects(ctx context.Context) ([]string, error) {
 	names, _ := c.names(ctx, poolResource, c.namespace)
 	infos, err := c.client.List(ctx, client.ListOptions{Namespace: c.namespace})
-	for _, info := range slices.DeleteFunc(infos, func(info client.Info) bool { return info.State == state.Ready }) {
+	for _, info := range slices.DeleteFunc(infos, func(info client.Info) bool { return info.State == state.Ready && info.Lost == nil }) {
 		names = append(names, info.Name)
 	}
 	return names, err
+}
+
+// killedCommands describes the latest commands that met a limit, which only the guest knows of.
+// It returns nothing if the guest cannot be asked in a few seconds.
+func (c *cluster) killedCommands(ctx context.Context, name string) (notes []string) {
+	const most = 3
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	sandbox, err := c.attachQuietly(ctx, name)
+	if err != nil {
+		return nil
+	}
+	commands, _ := sandbox.Commands(ctx)
+	for _, command := range slices.Backward(commands) {
+		if result := command.Result; result != nil && result.Reason != "" && len(notes) < most {
+			notes = append(notes, fmt.Sprintf("%s, started %s ago: %.400s", shorten(commandLine(command.Args), 60), age(command.Started), result.Message))
+		}
+	}
+	return notes
 }
 
 func printExplanation(w io.Writer, e why.Explanation) {
@@ -78,6 +102,8 @@ func printExplanation(w io.Writer, e why.Explanation) {
 		line("Cause", e.Cause)
 	}
 	line("Fix", e.Fix)
+	line("Lost", e.Lost)
+	line("Awake", e.KeptAwake)
 	for _, note := range e.Notes {
 		line("Also", note)
 	}

@@ -110,3 +110,24 @@ func TestAStuckForkOfABareSandboxIsReleased(t *testing.T) {
 	}
 	w.await(&sandboxes, 1)
 }
+
+func TestAForkOfFilesNeedsNoMemory(t *testing.T) {
+	w := newWorld(t, "")
+	snapshot := w.beginSnapshot()
+	object := w.settleSnapshot("True", api.ReasonSaved, true)
+	must(snapshot())
+	object.Status.Origin.Contents = v1alpha1.ContentsFiles
+	w.writeStatus(object)
+
+	fork := begin(t, func(ctx context.Context) (*client.Sandbox, error) {
+		return w.client.Fork(ctx, client.ForkOptions{Namespace: w.namespace, Snapshot: "saved"})
+	})
+	var claims extensions.SandboxClaimList
+	w.await(&claims, 1)
+	claim := &claims.Items[0]
+	claim.Status.Conditions, claim.Status.Sandbox.Name = []metav1.Condition{ready, filesOnly, filesKept}, claim.Name
+	w.writeStatus(claim)
+	if got, err := fork(); err != nil || !got.FilesOnly() {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}

@@ -2,13 +2,18 @@ package client_test
 
 import (
 	"errors"
+	"net/http"
+	"strings"
 	"testing"
 	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
+	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/client"
 	"github.com/paddock-sandbox/paddock/internal/testenv"
@@ -22,21 +27,41 @@ func TestLeaseIsRenewedUntilCloseLiftsIt(t *testing.T) {
 	}
 	list := func() []client.Info { return must(c.List(t.Context(), client.ListOptions{Namespace: stand.Namespace})) }
 	first := list()
-	if left := first[1].Expires.Sub(first[1].Created); left.Round(time.Minute) != 10*time.Minute || !first[3].Expires.IsZero() || first[0].State != "ready" {
+	left := first[1].LeasedUntil.Sub(first[1].Created)
+	if left.Round(time.Minute) != 10*time.Minute || !first[1].Expires.IsZero() || !first[3].LeasedUntil.IsZero() || first[0].State != "ready" {
 		t.Errorf("got %+v", first)
 	}
-	if policy := stand.Claims(t)[0].Spec.Lifecycle.ShutdownPolicy; policy != extensions.ShutdownDelete {
-		t.Errorf("the shutdownPolicy is %q", policy)
+	if policy := stand.Claims(t)[2].Spec.Lifecycle.ShutdownPolicy; policy != extensions.ShutdownDelete {
+		t.Errorf("with a TTL, the shutdownPolicy is %q", policy)
 	}
+
+	const theirs = `{"spec":{"lifecycle":{"shutdownTime":"2099-01-01T00:00:00Z"}}}`
+	check(t, cluster.Client.Patch(t.Context(), &stand.Claims(t)[0], kubeclient.RawPatch(types.MergePatchType, []byte(theirs))))
+	before := list()[0].LeasedUntil
 	testenv.Eventually(t, func() error {
-		if !list()[0].Expires.After(first[0].Expires.Add(time.Second)) {
+		if !list()[0].LeasedUntil.After(before.Add(time.Second)) {
 			return errors.New("the lease has not been renewed")
 		}
 		return nil
 	})
 	c.Close()
-	if last := list(); !last[0].Expires.IsZero() || !last[1].Expires.IsZero() || !last[2].Expires.Equal(first[2].Expires) || last[2].Expires.IsZero() {
+	last := list()
+	if !last[0].LeasedUntil.IsZero() || !last[1].LeasedUntil.IsZero() || !last[2].Expires.Equal(first[2].Expires) || last[2].Expires.IsZero() {
 		t.Errorf("after Close: %+v", last)
+	}
+	if last[0].Expires.Year() != 2099 {
+		t.Errorf("someone else's shutdownTime has become %v", last[0].Expires)
+	}
+}
+
+func TestAFailedAccessReviewIsAnError(t *testing.T) {
+	stand, c := start(t)
+	stand.Mux.HandleFunc("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusInternalServerError)
+	})
+	_, err := c.Claim(t.Context(), client.ClaimOptions{Namespace: stand.Namespace, Pool: "pool"})
+	if err == nil || !strings.Contains(err.Error(), "lease") || len(stand.Claims(t)) != 0 {
+		t.Errorf("got %v, and claims %v", err, stand.Claims(t))
 	}
 }
 
@@ -54,8 +79,12 @@ func TestCallerWhoCannotRenewGetsNoLease(t *testing.T) {
 		_, err := c.Claim(t.Context(), client.ClaimOptions{Namespace: stand.Namespace, Pool: "pool"})
 		return err
 	})
-	if lifecycle := stand.Claims(t)[0].Spec.Lifecycle; lifecycle != nil {
-		t.Errorf("got %+v", lifecycle)
+	if until, leased := stand.Claims(t)[0].Annotations[api.AnnotationLeaseUntil]; leased {
+		t.Errorf("it is leased until %s", until)
+	}
+	_, err := c.Claim(t.Context(), client.ClaimOptions{Namespace: stand.Namespace, Pool: "pool", Lease: time.Hour})
+	if err == nil || !strings.Contains(err.Error(), "takes patch on sandboxclaims") {
+		t.Errorf("asking for a lease: got %v", err)
 	}
 }
 

@@ -21,7 +21,11 @@ func (s *Sandbox) checkLossless(ctx context.Context, sandbox *agents.Sandbox) er
 	if !holdsUnsavedWork(sandbox) {
 		return nil
 	}
-	switch savable := state.Condition(sandbox.Status.Conditions, api.ConditionSavable); savable.Reason {
+	savable := state.Condition(sandbox.Status.Conditions, api.ConditionSavable)
+	if savable.Message == "The policy's suspendMode is "+savable.Reason+"." {
+		return nil // Whoever wrote the policy has asked for this level. Clients may not read policies.
+	}
+	switch savable.Reason {
 	case api.ReasonMemory:
 		return nil
 	case api.ReasonFiles:

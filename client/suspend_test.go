@@ -25,10 +25,12 @@ var (
 	restoring  = condition(api.ConditionMemoryKept, "Unknown", api.ReasonRestoring)
 	restored   = condition(api.ConditionMemoryKept, "True", api.ReasonRestored)
 	memoryLost = condition(api.ConditionMemoryKept, "False", api.ReasonMemoryLost)
+	filesOnly  = condition(api.ConditionMemoryKept, "False", api.ReasonFilesOnly)
+	filesKept  = condition(api.ConditionFilesKept, "True", api.ReasonRestored)
 )
 
 func memory(kept bool, reason string) client.Memory {
-	return client.Memory{Kept: kept, Reason: reason, Message: "because " + reason}
+	return client.Memory{Kept: kept, FilesKept: kept, Reason: reason, Message: "because " + reason}
 }
 
 func TestAttach(t *testing.T) {
@@ -61,7 +63,7 @@ func TestAttach(t *testing.T) {
 
 func TestSuspendAndResume(t *testing.T) {
 	w := newWorld(t, "")
-	if got := must(w.sandbox.Resume(t.Context())); got != (client.Memory{Kept: true}) {
+	if got := must(w.sandbox.Resume(t.Context())); got != (client.Memory{Kept: true, FilesKept: true}) {
 		t.Errorf("resuming what never stopped: %+v", got)
 	}
 	suspend := begin(t, w.sandbox.Suspend)
@@ -113,7 +115,7 @@ func TestResumeWakesASleeper(t *testing.T) {
 	router := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requested <- struct{}{} }))
 	defer router.Close()
 	w := newWorld(t, router.URL)
-	w.report(condition(api.ConditionReady, "False", api.ReasonAsleep), condition(api.ConditionAsleep, "True", api.ReasonAsleep), saved)
+	w.report(condition(api.ConditionReady, "False", api.ReasonAsleep), inPhase(api.PhaseAsleep), saved)
 	resume := begin(t, w.sandbox.Resume)
 	<-requested
 	w.report(ready, restored)

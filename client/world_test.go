@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/client"
 	"github.com/paddock-sandbox/paddock/internal/testenv"
@@ -51,8 +52,19 @@ func condition(kind string, status metav1.ConditionStatus, reason string) metav1
 	return metav1.Condition{Type: kind, Status: status, Reason: reason, Message: "because " + reason, LastTransitionTime: metav1.NewTime(time.Unix(1, 0))}
 }
 
+func inPhase(phase api.Phase) metav1.Condition {
+	return condition(api.ConditionPhase, "True", string(phase))
+}
+
+// report makes a Ready sandbox Running too and, unless told otherwise, able to save its memory.
 func (w *world) report(conditions ...metav1.Condition) {
 	sandbox := w.object()
+	if meta.IsStatusConditionTrue(conditions, api.ConditionReady) {
+		conditions = append(conditions, inPhase(api.PhaseRunning))
+		if meta.FindStatusCondition(conditions, api.ConditionSavable) == nil {
+			conditions = append(conditions, condition(api.ConditionSavable, "True", api.ReasonMemory))
+		}
+	}
 	for i := range conditions {
 		conditions[i].ObservedGeneration = cmp.Or(conditions[i].ObservedGeneration, sandbox.Generation)
 	}

@@ -93,11 +93,18 @@ func (h *handler) relay(w http.ResponseWriter, r *http.Request, entry *audit.Ent
 	h.routing.Observe(time.Since(entry.Began).Seconds())
 	ctx, visit := h.keeper.Open(r.Context(), to.Namespace, endpoint, to.Timeout)
 	defer visit.Close()
+	body := r.Body
 	return visit.Deliver(ctx, query, endpoint, func(ctx context.Context, awake find.Endpoint) error {
-		return h.forwarder.Forward(w, r.WithContext(ctx), forward.Delivery{
+		attempt := r.WithContext(ctx)
+		attempt.Body = body
+		err := h.forwarder.Forward(w, attempt, forward.Delivery{
 			Route: to, Pod: forward.Pod{UID: awake.PodUID, IP: awake.IP}, Title: awake.Title, Loss: awake.Status.Loss,
 			Caller: entry.Caller, Via: entry.Via, Status: &entry.Status,
 		})
+		if untaken, ok := errors.AsType[forward.UntakenError](err); ok {
+			body = untaken.Body
+		}
+		return err
 	})
 }
 

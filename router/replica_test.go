@@ -2,6 +2,7 @@ package router
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -30,6 +31,7 @@ type replica struct {
 
 	apiCalls atomic.Int32 // watches apart
 	patches  atomic.Int32
+	apiDown  atomic.Bool  // watches apart, which just fall silent in an outage
 	watches  sync.RWMutex // held to make them lag
 }
 
@@ -95,6 +97,9 @@ type tap struct {
 }
 
 func (t tap) RoundTrip(req *http.Request) (*http.Response, error) {
+	if t.replica.apiDown.Load() {
+		return nil, errors.New("the API server is away")
+	}
 	if req.Method == http.MethodPatch {
 		t.replica.patches.Add(1)
 	}

@@ -26,13 +26,17 @@ func idleAfter(timeout time.Duration) func(*agents.Sandbox) {
 // asleep makes a podless Sandbox whose timeout is so long that no test sees a renewal.
 func (n tenant) asleep(name string, edits ...func(*agents.Sandbox)) *agents.Sandbox {
 	s := n.sandbox(name, append(edits, idleAfter(time.Hour))...)
-	n.setAsleep(s, metav1.ConditionTrue, api.ReasonAsleep)
+	n.report(s, api.PhaseAsleep)
 	return s
 }
 
-func (n tenant) setAsleep(s *agents.Sandbox, status metav1.ConditionStatus, reason string) {
+func holding(kind, reason, message string) metav1.Condition {
+	return metav1.Condition{Type: kind, Status: metav1.ConditionTrue, Reason: reason, Message: message, LastTransitionTime: metav1.Now()}
+}
+
+func (n tenant) report(s *agents.Sandbox, phase api.Phase, more ...metav1.Condition) {
 	before := client.MergeFrom(s.DeepCopy())
-	s.Status.Conditions = []metav1.Condition{{Type: api.ConditionAsleep, Status: status, Reason: reason, LastTransitionTime: metav1.Now()}}
+	s.Status.Conditions = append(more, holding(api.ConditionPhase, string(phase), ""))
 	check(n.t, cluster.Client.Status().Patch(ctx, s, before))
 }
 
@@ -61,7 +65,7 @@ func TestFiftyCallersWakeASandboxWithOnePatch(t *testing.T) {
 		t.Fatalf("while it slept: got %q", got)
 	}
 	n.awaitActiveAfter("box", time.Now())
-	n.setAsleep(box, metav1.ConditionFalse, api.ReasonWaking)
+	n.report(box, api.PhaseWaking)
 	n.pod("box", "127.0.0.1", of(box))
 	for range 50 {
 		if got := <-answers; got != "hello" {
@@ -83,7 +87,7 @@ func TestRefusedCallersWakeNothing(t *testing.T) {
 	r.expect(call{in: n, name: "box", token: n.account("idle").token}, forbidden)
 	r.expect(call{in: n, name: "box", token: n.account("claimer", claimRule).token}, forbidden)
 	r.expect(call{in: n, name: "suspended", token: token},
-		"502 Suspended: sandbox suspended in namespace "+n.name+" is suspended; set operatingMode to Running")
+		"502 Suspended: sandbox suspended in namespace "+n.name+" is suspended; run `paddock resume suspended -n "+n.name+"`")
 
 	// Patches are sent in the background, so wait for one that was asked for later.
 	r.expect(call{in: n, name: "control", token: token}, "503 WakeTimeout")
@@ -96,10 +100,12 @@ func TestRefusedCallersWakeNothing(t *testing.T) {
 func TestAWakeThatTakesTooLongSaysWhy(t *testing.T) {
 	n := newTenant(t)
 	n.asleep("ignored")
-	n.setAsleep(n.asleep("slow"), metav1.ConditionFalse, api.ReasonWaking)
+	n.report(n.asleep("slow"), api.PhaseWaking)
+	n.report(n.asleep("stuck"), api.PhaseWaking, holding(api.ConditionStuck, api.ReasonUnschedulable, "no node"))
 	r, token := startReplica(t, "--wake-timeout=1s"), n.account("all", proxyRule()).token
 	for _, c := range []struct{ name, timeout, want string }{
 		{"ignored", "5", "1s: check that Paddock's controller is running"},
+		{"stuck", "0.25", "250ms: it is stuck (Unschedulable: no node); `paddock why stuck -n "},
 		{"slow", "0.25", "250ms: it is still waking"},
 	} {
 		r.expect(call{in: n, name: c.name, token: token, headers: map[string]string{routerwire.HeaderTimeout: c.timeout}},

@@ -15,9 +15,9 @@ type Settings struct {
 	// DefaultClass is empty if sandboxes run on the nodes' default runtime.
 	DefaultClass string
 	// RuntimeKinds gives gvisor, kata or runc for each allowed RuntimeClass.
-	RuntimeKinds        map[string]string
-	Seccomp, FenceCheck bool
-	MemorySleep         bool
+	RuntimeKinds           map[string]string
+	Seccomp, FenceCheck    bool
+	FileSleep, MemorySleep bool
 	// DefaultPolicy is a SandboxPolicy's spec, as JSON.
 	DefaultPolicy string
 }
@@ -38,7 +38,7 @@ func SettingsOf(container corev1.Container) Settings {
 		GuestImage: flags["--guest-image"], GuestPullSecrets: list(flags["--guest-pull-secrets"]),
 		NetworkMode: flags["--network-mode"], DefaultClass: flags["--runtime-class"], RuntimeKinds: map[string]string{},
 		Seccomp: flags["--seccomp"] != "false", FenceCheck: flags["--fence-check"] != "false",
-		MemorySleep: flags["--memory-sleep"] == "true", DefaultPolicy: flags["--default-policy"],
+		FileSleep: flags["--file-sleep"] == "true", MemorySleep: flags["--memory-sleep"] == "true", DefaultPolicy: flags["--default-policy"],
 	}
 	for _, entry := range list(flags["--runtime-classes"]) {
 		class, kind, _ := strings.Cut(entry, "=")

@@ -107,6 +107,7 @@ func TestFindingsNameTheirCauseAndFix(t *testing.T) {
 		"warning components: paddock-controller has 2 of 2 replicas ready. Its rollout has not finished",
 		"lack its handler runsc: plain",
 		"warning profiles: No ready node agent keeps the seccomp files on plain",
+		"warning files: Files cannot be saved on plain",
 		"failed admission: Admission accepts",
 		"failed policies: The NetworkPolicy agent-red/wide",
 		"failed policies: The CiliumClusterwideNetworkPolicy dns",

@@ -79,10 +79,29 @@ func add[In any](s *server, protocol *mcp.Server, tool *mcp.Tool, run func(conte
 		}
 		text, err := run(ctx, sandbox, input)
 		if err != nil {
-			return nil, nil, errors.New(abridge(err.Error()) + text)
+			return nil, nil, errors.New(abridge(explain(err)) + text)
 		}
 		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, nil, nil
 	})
+}
+
+// explain tells a model what has become of its work, and what to do next.
+func explain(err error) string {
+	lost, isLoss := errors.AsType[*client.LostError](err)
+	switch {
+	case isLoss && lost.Files:
+		return "This call was not run. The sandbox has started afresh: the files that you wrote are gone, and so are your background " +
+			"processes. Tell the user, and make again what you need. The next call will work. The cause: " + lost.Message
+	case isLoss:
+		return "This call was not run. The sandbox has restarted: your files are still there, but your background processes have " +
+			"ended. Start again any that you need. The next call will work. The cause: " + lost.Message
+	case errors.Is(err, client.ErrGone):
+		return "This call was not run. The sandbox has been deleted, with its files. Tell the user, who can restart this MCP server for a new one."
+	case errors.Is(err, client.ErrConnectionLost):
+		return err.Error() + ". Check what it did before you run it again."
+	default:
+		return err.Error()
+	}
 }
 
 // acquire never replaces a sandbox that is gone: it may have been stopped for what the agent did in it.

@@ -57,6 +57,9 @@ func runCommand(ctx context.Context, sandbox *client.Sandbox, in runInput) (stri
 	} else if result.TimedOut {
 		text += fmt.Sprintf(": killed after %s", timeout)
 	}
+	if result.Reason != "" {
+		text += fmt.Sprintf("\n\n%.1000s\nThe sandbox is still running, and has its files.", result.Message)
+	}
 	if stdout.total > 0 {
 		text += "\n\nstdout:\n" + stdout.String()
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,35 +22,22 @@ import (
 
 // Explanation is about one object.
 type Explanation struct {
-	Kind  string `json:"kind"`
-	Name  string `json:"name"`
-	State string `json:"state"`
+	Kind  string    `json:"kind"`
+	Name  string    `json:"name"`
+	State string    `json:"state"`
+	Phase api.Phase `json:"phase,omitempty"`
 	// Reason is the Stuck condition's or else the Ready condition's.
 	Reason string `json:"reason"`
 	Cause  string `json:"cause"`
 	Fix    string `json:"fix"`
+	// Lost is the latest loss of work, and KeptAwake is why an idle sandbox does not sleep.
+	Lost      string `json:"lost,omitempty"`
+	KeptAwake string `json:"keptAwake,omitempty"`
 	// Notes are other things that are amiss, and recent warnings.
 	Notes []string `json:"notes"`
 }
 
-const (
-	askDoctor = "Run `paddock doctor`."
-	maxEvents = 3
-)
-
-// fixes adds the next command to what a condition's message says. %[1]s is the name, with its namespace.
-var fixes = map[string]string{
-	api.ReasonAsleep:              "Nothing is wrong. Any command wakes it, as does `paddock resume %[1]s`.",
-	api.ReasonSandboxSuspended:    "Run `paddock resume %[1]s`.",
-	api.ReasonQuarantined:         "Look at `paddock alerts %[1]s`. An operator can then run `paddock alerts release %[1]s`.",
-	api.ReasonWarmPoolNotFound:    "Choose one of the pools in `paddock top`, and replace this claim: `paddock rm %[1]s`.",
-	api.ReasonTemplateNotFound:    "Create the template; the claim then goes on by itself. Or give up with `paddock rm %[1]s`.",
-	api.ReasonImageUnavailable:    "Correct the template's image or pull secrets. A claim keeps the old template, so replace it: `paddock rm %[1]s`.",
-	api.ReasonUnschedulable:       "Add a node that fits, or lower the template's requests and replace the claim: `paddock rm %[1]s`.",
-	api.ReasonQuotaExceeded:       "Remove sandboxes that `paddock ls` shows, or raise the quota. To give up instead, run `paddock rm %[1]s`.",
-	api.ReasonFenceCheckFailed:    askDoctor,
-	api.ReasonRuntimeClassMissing: askDoctor,
-}
+const maxEvents = 3
 
 // Explain looks for a claim, a Sandbox and a pool of the name, in that order.
 func Explain(ctx context.Context, kube client.Reader, namespace, name string) (Explanation, error) {
@@ -79,42 +67,13 @@ func Explain(ctx context.Context, kube client.Reader, namespace, name string) (E
 	return Explanation{}, err
 }
 
-func fromConditions(kind string, object client.Object, conditions []metav1.Condition) Explanation {
-	cause := state.Condition(conditions, api.ConditionReady)
-	if stuck := state.Condition(conditions, api.ConditionStuck); stuck.Reason != "" && cause.Reason != api.ReasonQuarantined {
-		cause = stuck
-	}
-	e := Explanation{Kind: kind, Name: object.GetName(), State: state.Of(conditions), Reason: cause.Reason, Cause: cause.Message, Notes: []string{}}
-	switch fix := fixes[cause.Reason]; {
-	case cause.Reason == "":
-		e.Cause, e.Fix = "The controller has not answered.", askDoctor
-	case fix == askDoctor:
-		e.Fix = fix
-	case fix != "":
-		e.Fix = fmt.Sprintf(fix, object.GetName()+" -n "+object.GetNamespace())
-	case e.State == state.Ended:
-		e.Fix = "It cannot start again. Make another with `paddock create`."
-	case e.State == state.Starting:
-		e.Fix = "Wait. If this lasts over a minute, run `paddock doctor`."
-	case e.State == state.Stuck:
-		e.Fix = "Do as the cause says. It then goes on by itself."
-	}
-	for _, c := range conditions {
-		lacking := c.Status == metav1.ConditionFalse && (c.Type == api.ConditionIsolated || c.Type == api.ConditionMemoryKept)
-		if lacking || c.Type == api.ConditionPolicyMissing {
-			e.Notes = append(e.Notes, c.Reason+": "+c.Message)
-		}
-	}
-	return e
-}
-
 func explainPool(ctx context.Context, kube client.Reader, pool *extensions.SandboxWarmPool) (Explanation, error) {
 	wanted := ptr.Deref(pool.Spec.Replicas, 1)
 	e := Explanation{Kind: "SandboxWarmPool", Name: pool.Name, State: state.Ready, Notes: []string{}}
 	if e.Cause = fmt.Sprintf("%d of %d spares are ready.", pool.Status.ReadyReplicas, wanted); pool.Status.ReadyReplicas >= wanted {
 		return e, nil
 	}
-	e.State, e.Fix = state.Starting, "Wait. If this lasts over a minute, run `paddock doctor`."
+	e.State, e.Fix = state.Starting, wait
 	template := pool.Spec.SandboxTemplateRef.Name
 	if apierrors.IsNotFound(kube.Get(ctx, client.ObjectKey{Namespace: pool.Namespace, Name: template}, &extensions.SandboxTemplate{})) {
 		e.State, e.Reason, e.Fix = state.Stuck, api.ReasonTemplateNotFound, "Create it, or correct the pool's sandboxTemplateRef."
@@ -141,7 +100,8 @@ func explainPool(ctx context.Context, kube client.Reader, pool *extensions.Sandb
 // addEvents adds nothing for a caller who may not list Events.
 func (e *Explanation) addEvents(ctx context.Context, kube client.Reader, namespace, name string) {
 	var events corev1.EventList
-	if name == "" || e.State == state.Ready ||
+	// A sandbox that runs or rests has got over its warnings.
+	if name == "" || e.State == state.Ready || e.State == state.Asleep || e.State == state.Suspended ||
 		kube.List(ctx, &events, client.InNamespace(namespace), client.MatchingFields{"involvedObject.name": name, "type": corev1.EventTypeWarning}) != nil {
 		return
 	}
@@ -151,7 +111,9 @@ func (e *Explanation) addEvents(ctx context.Context, kube client.Reader, namespa
 		}
 		return event.LastTimestamp.Time
 	}
-	events.Items = slices.DeleteFunc(events.Items, func(event corev1.Event) bool { return event.Reason == e.Reason })
+	events.Items = slices.DeleteFunc(events.Items, func(event corev1.Event) bool {
+		return event.Reason == e.Reason || (e.Lost != "" && strings.HasSuffix(e.Lost, event.Message))
+	})
 	slices.SortFunc(events.Items, func(a, b corev1.Event) int { return last(b).Compare(last(a)) })
 	for _, event := range events.Items[:min(len(events.Items), maxEvents)] {
 		e.Notes = append(e.Notes, fmt.Sprintf("%s ago, %s: %s", time.Since(last(event)).Round(time.Second), event.Reason, event.Message))

@@ -9,6 +9,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -40,6 +41,8 @@ type Stand struct {
 	// Router passes requests for any sandbox in Namespace to Guest.
 	Router *httptest.Server
 	Guest  *guesttest.Guest
+	// Loss, if set, is the latest loss of every sandbox behind Router.
+	Loss atomic.Pointer[routerwire.Loss]
 
 	cluster *testenv.Cluster
 }
@@ -71,6 +74,14 @@ func Start(t testing.TB, cluster *testenv.Cluster, namespace string) *Stand {
 			w.Header().Set(routerwire.HeaderError, string(routerwire.CodeBadRequest))
 			http.Error(w, `{"detail":"wrong routing headers"}`, http.StatusBadRequest)
 			return
+		}
+		if loss := s.Loss.Load(); loss != nil {
+			w.Header().Set(routerwire.HeaderLost, loss.Encode())
+			if known := r.Header.Get(routerwire.HeaderKnownLoss); known != "" && known != loss.Time.Format(time.RFC3339) {
+				w.Header().Set(routerwire.HeaderError, string(routerwire.CodeLost))
+				w.WriteHeader(routerwire.CodeLost.Status())
+				return
+			}
 		}
 		toGuest.ServeHTTP(w, r)
 	}))

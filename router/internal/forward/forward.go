@@ -69,7 +69,7 @@ var quiet = log.New(io.Discard, "", 0)
 func (f *Forwarder) Forward(w http.ResponseWriter, r *http.Request, d Delivery) error {
 	ctx, cancel := context.WithCancelCause(r.Context())
 	defer cancel(nil)
-	x := &exchange{w: w, in: r, Delivery: d, actsOnlyOnBody: actsOnlyOnBody(r, d.Route) && !isGRPC(r)}
+	x := &exchange{w: w, in: r, Delivery: d, actsOnlyOnBody: actsOnlyOnBody(r, d.Route)}
 	x.timer = time.AfterFunc(d.Route.Timeout, func() {
 		if x.settled.CompareAndSwap(false, true) {
 			cancel(errTimeout)
@@ -93,15 +93,17 @@ func (f *Forwarder) Forward(w http.ResponseWriter, r *http.Request, d Delivery) 
 		x.proxy.Transport = f.guest
 	}
 	traced := httptrace.WithClientTrace(context.WithValue(ctx, exchangeKey{}, x), trace)
-	attempt, body := r.WithContext(traced), &lentBody{ReadCloser: r.Body}
+	attempt, body := r.WithContext(traced), lend(r)
 	attempt.Body = body
 	x.proxy.ServeHTTP(w, attempt)
 	if x.err == nil {
 		return nil
 	}
 	err, cause := x.explain(context.Cause(ctx)), context.Cause(ctx)
-	if body.takeBack() && *d.Status == 0 && !errors.Is(cause, errTimeout) && (!x.connected.Load() || x.actsOnlyOnBody) {
-		return UntakenError{err}
+	whole, unread := body.takeBack()
+	neverTaken := unread && *d.Status == 0 && !errors.Is(cause, errTimeout) && (!x.connected.Load() || x.actsOnlyOnBody)
+	if neverTaken || (whole != nil && errors.Is(x.err, errNotRun)) {
+		return UntakenError{err, whole}
 	}
 	x.closeIfUploading()
 	return err
@@ -158,6 +160,9 @@ func (x *exchange) respond(resp *http.Response) error {
 	if !x.settle() {
 		return errTimeout
 	}
+	if saysNotRun(resp) {
+		return errNotRun
+	}
 	*x.Status = resp.StatusCode
 	resp.Header.Del(routerwire.HeaderError)
 	resp.Header.Del(routerwire.HeaderLost)
@@ -191,6 +196,8 @@ func (x *exchange) explain(cause error) error {
 	case errors.Is(cause, errTimeout) || errors.Is(x.err, errTimeout):
 		return routerwire.Errorf(routerwire.CodeTimeout,
 			"sandbox %s did not begin to answer within %s; %s sets the wait", name, x.Route.Timeout, routerwire.HeaderTimeout)
+	case errors.Is(x.err, errNotRun):
+		return routerwire.Errorf(routerwire.CodeNotReady, "sandbox %s was being saved, and did not run the request; send it again", name)
 	case cause != nil:
 		return cause
 	case errors.As(x.err, new(dialError)):

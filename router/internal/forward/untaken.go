@@ -1,58 +1,100 @@
 package forward
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"net/http"
 	"strings"
-	"sync/atomic"
+	"sync"
 
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
 	"github.com/paddock-sandbox/paddock/router/internal/route"
 )
 
-// guestCalls starts the path of each call that only Paddock's guest serves.
-const guestCalls = "/paddock/v1/"
+const (
+	// guestCalls starts the path of each call that only Paddock's guest serves.
+	guestCalls = "/paddock/v1/"
+	// maxCopiedBody bounds the body that is copied in case the guest hands its request back.
+	maxCopiedBody = 16 << 10
+)
 
-// UntakenError is a failure after which nothing can have run, and the request is still whole. It may be sent again.
-type UntakenError struct{ error }
+// errNotRun is the answer of a guest that was stopped while it was frozen.
+var errNotRun = errors.New("the guest did not run the request")
+
+// UntakenError is a failure after which nothing can have run. The request may be sent again, with Body.
+type UntakenError struct {
+	error
+	Body io.ReadCloser
+}
 
 func (e UntakenError) Unwrap() error { return e.error }
 
 // actsOnlyOnBody reports whether a request does nothing until its body, or a WebSocket's first frame, arrives.
 // That is known only of the guest's own calls. A frozen guest's kernel still accepts a request's head.
 func actsOnlyOnBody(r *http.Request, to route.Route) bool {
-	return strings.HasPrefix(to.Target, guestCalls) && (r.Method == http.MethodGet || r.ContentLength != 0)
+	return strings.HasPrefix(to.Target, guestCalls) && (r.Method == http.MethodGet || r.ContentLength != 0) && !isGRPC(r)
 }
 
-// lentBody is the caller's body for the length of one attempt. If the attempt reads none of it, the next can have it.
+func saysNotRun(resp *http.Response) bool {
+	return resp.StatusCode == http.StatusServiceUnavailable && resp.Header.Get(guestwire.HeaderNotRun) != ""
+}
+
+// lentBody is the caller's body for the length of one attempt.
 type lentBody struct {
-	io.ReadCloser
-	state atomic.Int32
+	body io.ReadCloser
+	// copyLength is the body's length if a copy is kept, and otherwise zero.
+	copyLength int64
+
+	mu              sync.Mutex
+	touched, closed bool
+	copied          []byte
 }
 
-// The states of a lentBody.
-const (
-	unread = iota
-	taken
-	returned
-)
+func lend(r *http.Request) *lentBody {
+	b := &lentBody{body: r.Body}
+	if r.ContentLength > 0 && r.ContentLength <= maxCopiedBody {
+		b.copyLength = r.ContentLength
+	}
+	return b
+}
 
 func (b *lentBody) Read(p []byte) (int, error) {
-	if b.state.CompareAndSwap(unread, taken); b.state.Load() != taken {
-		return 0, errors.New("the attempt is over")
+	b.mu.Lock()
+	closed := b.closed
+	b.touched = b.touched || !closed
+	b.mu.Unlock()
+	if closed {
+		return 0, http.ErrBodyReadAfterClose
 	}
-	return b.ReadCloser.Read(p)
+	n, err := b.body.Read(p)
+	if b.copyLength > 0 {
+		b.mu.Lock()
+		b.copied = append(b.copied, p[:n]...)
+		b.mu.Unlock()
+	}
+	return n, err
 }
 
+// Close leaves a body that is unread open for the next attempt.
 func (b *lentBody) Close() error {
-	if b.takeBack() {
+	if _, unread := b.takeBack(); unread {
 		return nil
 	}
-	return b.ReadCloser.Close()
+	return b.body.Close()
 }
 
-// takeBack reports whether the body is unread. If so, this attempt can no longer read it.
-func (b *lentBody) takeBack() bool {
-	b.state.CompareAndSwap(unread, returned)
-	return b.state.Load() == returned
+// takeBack ends the attempt's reading. It returns the body from its start, or nil if part of it is gone.
+func (b *lentBody) takeBack() (whole io.ReadCloser, unread bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.closed = true
+	switch {
+	case !b.touched:
+		return b.body, true
+	case b.copyLength > 0 && int64(len(b.copied)) == b.copyLength:
+		return io.NopCloser(bytes.NewReader(b.copied)), false
+	default:
+		return nil, false
+	}
 }

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/paddock-sandbox/paddock/internal/routerwire"
 )
 
 var errNo = errors.New("no")
@@ -67,6 +69,60 @@ func TestAnswersAge(t *testing.T) {
 			if !errors.Is(err, step.err) || l.loads != step.loads || l.known != step.known {
 				t.Fatalf("step %d: got %v with %+v", i, err, l)
 			}
+		}
+	})
+}
+
+func TestAnOldValueStandsInThroughAnOutage(t *testing.T) {
+	limited := routerwire.Errorf(routerwire.CodeTooManyRequests, "slow down")
+	for name, c := range map[string]struct {
+		maxIdle, pause, lifetime time.Duration
+		err                      error
+		servedFor                time.Duration
+	}{
+		"for the grace":           {Grace, 45 * time.Second, 0, errNo, 585 * time.Second},
+		"while it is in use":      {time.Minute, 45 * time.Second, 0, errNo, 585 * time.Second},
+		"not after a long pause":  {time.Minute, 2 * time.Minute, 0, errNo, 0},
+		"not after a refusal":     {Grace, 45 * time.Second, time.Second, errNo, 0},
+		"not past our rate limit": {Grace, 45 * time.Second, 0, limited, 0},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			cache, l := NewLastingCache[int](4, c.maxIdle), &loader{lifetime: time.Second}
+			_, _ = cache.Get(t.Context(), "k", l.load)
+			l.lifetime, l.err = c.lifetime, c.err
+			var servedFor time.Duration
+			for age := c.pause; age < 2*Grace; age += c.pause {
+				time.Sleep(c.pause)
+				if _, err := cache.Get(t.Context(), "k", l.load); err == nil {
+					servedFor = age
+				}
+			}
+			if servedFor != c.servedFor {
+				t.Errorf("%s: served for %s, want %s", name, servedFor, c.servedFor)
+			}
+		})
+	}
+}
+
+func TestOnlyTheFirstCallerWaitsForAServerThatHangs(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cache := NewLastingCache[int](4, Grace)
+		_, _ = cache.Get(t.Context(), "k", (&loader{}).load)
+		hang := func(ctx context.Context, _ bool) (int, time.Duration, error) {
+			<-ctx.Done()
+			return 0, 0, ctx.Err()
+		}
+		var waited time.Duration
+		for range 9 {
+			began := time.Now()
+			if got, err := cache.Get(t.Context(), "k", hang); got != 1 || err != nil {
+				t.Errorf("got %d, %v", got, err)
+			}
+			waited += time.Since(began)
+			time.Sleep(3 * time.Second)
+		}
+		if time.Sleep(LoadTimeout); waited != patience {
+			t.Errorf("callers waited %s in all", waited)
 		}
 	})
 }

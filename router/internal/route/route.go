@@ -19,14 +19,14 @@ type Route struct {
 	Port      uint16
 	// UID is empty unless the caller insists on one Sandbox object.
 	UID string
-	// ClaimUID is empty unless the caller insists on one claim.
-	ClaimUID string
-	// KnownLoss is nil unless the caller wants to be refused after a later loss. The zero time stands for none.
-	KnownLoss *time.Time
 	// Timeout is how long the sandbox may take to begin its response.
 	Timeout time.Duration
 	// Target is the path and query for the sandbox, exactly as they were sent.
 	Target string
+	// ClaimUID is empty unless the caller insists on one claim.
+	ClaimUID string
+	// KnownLoss is nil unless the caller wants to be refused after a later loss. The zero time stands for none.
+	KnownLoss *time.Time
 }
 
 // The routing headers in canonical form, which spares an allocation per lookup.

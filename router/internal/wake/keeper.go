@@ -23,6 +23,9 @@ const (
 	// maxLead bounds how much longer than its timeout a sandbox stays awake.
 	maxLead = 5 * time.Minute
 
+	// lastWords is how long a deleted pod gets to finish an answer, or to say that it did not run a request.
+	lastWords = 2 * time.Second
+
 	writeTimeout = 5 * time.Second
 	// writeRetry spaces out writes that fail.
 	writeRetry = 2 * time.Second
@@ -151,7 +154,8 @@ func (k *Keeper) hear(uid, gonePodUID string) {
 		if status.Quarantined {
 			visit.cancel(errQuarantined)
 		} else if visit.podUID == gonePodUID {
-			visit.endAttempt(errPodGone)
+			end := visit.endAttempt
+			time.AfterFunc(lastWords, func() { end(errPodGone) })
 		}
 	}
 }
