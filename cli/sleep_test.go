@@ -63,7 +63,7 @@ func TestSuspendResumeSnapshotAndFork(t *testing.T) {
 	expect(t, stand, `paddock snapshot box`, 125, "", "resume it first")
 	expect(t, stand, `paddock resume box`, 0, "box is running, with its memory\n", "")
 	expect(t, stand, `paddock snapshot box saved`, 0, "saved\n", "")
-	expect(t, stand, `paddock snapshot box -o json | grep sizeBytes`, 0, "  \"sizeBytes\": 42\n", "")
+	expect(t, stand, `paddock snapshot box -o json | grep sizeBytes`, 0, "  \"sizeBytes\": 42,\n", "")
 	expect(t, stand, `paddock fork box --count 3 | cut -c1-5`, 0, strings.Repeat("fork-\n", 3), "")
 	expect(t, stand, `paddock fork --snapshot saved --count 2 -o json | grep -c '"name": "fork-'`, 0, "2\n", "")
 

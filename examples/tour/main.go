@@ -63,11 +63,20 @@ func sleepAndWake(ctx context.Context, box *client.Sandbox) error {
 	if err != nil {
 		return err
 	}
-	if _, err := box.Suspend(ctx); err != nil {
+	memory, err := box.Suspend(ctx)
+	if lossy, ok := errors.AsType[*client.LossyError](err); ok && !lossy.Files {
+		// Without memory sleep the process would end. This one can be spared.
+		memory, err = box.SuspendAndDiscard(ctx)
+	}
+	if err != nil {
 		return err
 	}
 	if _, err := box.Resume(ctx); err != nil {
 		return err
+	}
+	if !memory.Kept {
+		fmt.Println("only the files were saved")
+		return nil
 	}
 	if err := run(ctx, box, "touch awake"); err != nil {
 		return err
