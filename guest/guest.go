@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/paddock-sandbox/paddock/internal/selfcopy"
 )
@@ -19,6 +20,7 @@ const usage = `Usage:
       [--keep KEY=PATH]... [--save-port 61998] [--stop-grace 30s] [--await-files] [-- COMMAND [ARG...]]
   paddock-guest fence --egress ADDRESS
   paddock-guest install FILE
+  paddock-guest hold
   paddock-guest inspect [ADDRESS:PORT...]
 `
 
@@ -58,6 +60,12 @@ func Main(args []string) int {
 			return exitFailure
 		}
 		return 0
+	case len(args) == 1 && args[0] == "hold":
+		// The pod is there to outlast its eviction, so only SIGKILL ends it.
+		signal.Ignore(syscall.SIGTERM)
+		for {
+			time.Sleep(time.Hour)
+		}
 	case len(args) > 0 && args[0] == "inspect":
 		return inspect(args[1:])
 	default:

@@ -20,20 +20,17 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/controller/internal/activity"
 	"github.com/paddock-sandbox/paddock/controller/internal/alert"
 	"github.com/paddock-sandbox/paddock/controller/internal/alias"
 	"github.com/paddock-sandbox/paddock/controller/internal/cilium"
 	"github.com/paddock-sandbox/paddock/controller/internal/claim"
 	"github.com/paddock-sandbox/paddock/controller/internal/imagevolume"
-	"github.com/paddock-sandbox/paddock/controller/internal/nodeauth"
 	"github.com/paddock-sandbox/paddock/controller/internal/observe"
 	"github.com/paddock-sandbox/paddock/controller/internal/pace"
 	"github.com/paddock-sandbox/paddock/controller/internal/policy"
 	"github.com/paddock-sandbox/paddock/controller/internal/pool"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/sandbox"
-	"github.com/paddock-sandbox/paddock/controller/internal/scaledown"
 	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
 	"github.com/paddock-sandbox/paddock/internal/crdwait"
@@ -98,7 +95,7 @@ func addReconcilers(ctx context.Context, mgr manager.Manager, options Options, c
 	if err != nil {
 		return err
 	}
-	prober, err := addAuthority(ctx, mgr, cluster, &options, clock)
+	prober, err := addSaving(ctx, mgr, cluster, &options, clock)
 	if err != nil {
 		return err
 	}
@@ -121,29 +118,9 @@ func addReconcilers(ctx context.Context, mgr manager.Manager, options Options, c
 			Observer: observe.NewClaims(registry),
 		}).Register(mgr),
 		(&snapshot.Reconciler{Store: cluster, Clock: clock, Pods: options.Pods, Policies: policies}).Register(mgr),
-		(&snapshot.Mover{Store: cluster}).Register(mgr),
-		(&scaledown.Reconciler{Store: cluster}).Register(mgr),
 		(&alert.Reconciler{Store: cluster, Clock: clock, Policies: policies, Recorder: alert.NewRecorder(events, registry, os.Stdout)}).Register(mgr),
 		(&alias.Reconciler{Store: cluster, Events: events}).Register(mgr),
 	)
-}
-
-// addAuthority has the controller certify the node agents, and gives new pods the means to recognise them.
-// It returns the prober, which guests know by the same authority.
-func addAuthority(ctx context.Context, mgr manager.Manager, cluster *store.Store, options *Options, clock clock.Clock) (*activity.Prober, error) {
-	authority, err := nodeauth.LoadAuthority(ctx, cluster.Live, cluster, options.Namespace)
-	if err != nil {
-		return nil, err
-	}
-	options.Pods.Authority = authority.PEM()
-	certificate, err := nodeauth.ControllerCertificate(authority)
-	if err != nil {
-		return nil, err
-	}
-	if options.AskGuest == nil {
-		options.AskGuest = activity.OverNetwork(certificate)
-	}
-	return activity.NewProber(options.AskGuest, clock), (&nodeauth.Reconciler{Store: cluster, Authority: authority}).Register(mgr)
 }
 
 func imageVolumes(mgr manager.Manager, delivery string) (func(context.Context) bool, error) {

@@ -136,6 +136,28 @@ func TestADrainWaitsUntilTheSnapshotHasLeftTheNode(t *testing.T) {
 	w.claimIs("job", "Ready=True", "FilesKept=True/Restored")
 }
 
+func TestADrainWaitsForASleeperToo(t *testing.T) {
+	w, node := keeping(t)
+	other := w.nodeNamed(node.Name + "-other").Name
+	w.advertise(other)
+	w.patch("Sandbox", "job", spec("operatingMode: Suspended"))
+	w.answerSave("")
+	w.claimIs("job", "Phase=True/Suspended", "FilesKept=True/Saved")
+	var pods corev1.PodList
+	onNode := func(want int) error {
+		w.must(admin.List(ctx, &pods, client.MatchingFields{"spec.nodeName": node.Name}))
+		return unless(len(pods.Items) == want, "the node has %d pods, want %d", len(pods.Items), want)
+	}
+	w.eventually(func() error { return onNode(1) })
+
+	w.must(admin.Patch(ctx, node, client.RawPatch(types.MergePatchType, w.json(spec("unschedulable: true")))))
+	w.must(admin.Delete(ctx, &pods.Items[0]))
+	w.settle()
+	w.must(onNode(1))
+	w.editSnapshot(func(status *v1alpha1.SandboxSnapshotStatus) { status.NodeName, status.MoveTo = other, "" })
+	w.eventually(func() error { return onNode(0) })
+}
+
 func TestEachCrashAndAVanishedPodAreTold(t *testing.T) {
 	w, node := keeping(t)
 	var told time.Time

@@ -55,6 +55,8 @@ func tend(pod *corev1.Pod) error {
 	switch {
 	case pod.DeletionTimestamp != nil && podspec.KeepsFiles(pod) && pod.Annotations[sleepwire.AnnotationDismissed] == "":
 		return nil // The guest waits to be saved.
+	case pod.Namespace == release && pod.DeletionTimestamp != nil && *pod.DeletionGracePeriodSeconds > 1:
+		return nil // The pod that holds a drain ignores SIGTERM.
 	case pod.DeletionTimestamp != nil:
 		return admin.Delete(ctx, pod, client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID})
 	case pod.Spec.Containers[0].Image == manual || pod.Status.Phase != corev1.PodPending:

@@ -102,7 +102,7 @@ func (g Guest) deliver(spec *corev1.PodSpec, container *corev1.Container) {
 		return
 	}
 	spec.Volumes = append(spec.Volumes, emptyDir(guestName))
-	install := g.helper(guestName, container, "install", guestPath)
+	install := g.Helper(guestName, container.Resources, "install", guestPath)
 	install.VolumeMounts = []corev1.VolumeMount{{Name: guestName, MountPath: guestDir}}
 	spec.InitContainers = append(spec.InitContainers, install)
 }
@@ -113,23 +113,23 @@ func (g Guest) checkFence(spec *corev1.PodSpec, container *corev1.Container, egr
 	addPodUID(container)
 	execs := func(probe *corev1.Probe) bool { return probe != nil && probe.Exec != nil }
 	if len(spec.InitContainers) > 0 || len(spec.Containers) > 1 || container.Lifecycle != nil || execs(container.StartupProbe) {
-		check := g.helper("paddock-fence", container, "fence", "--egress", egress)
+		check := g.Helper("paddock-fence", container.Resources, "fence", "--egress", egress)
 		addPodUID(&check)
 		spec.InitContainers = slices.Insert(spec.InitContainers, 0, check)
 	}
 	return []string{"--egress", egress}
 }
 
-// helper returns an init container that runs the guest's program beside container.
-func (g Guest) helper(name string, container *corev1.Container, args ...string) corev1.Container {
+// Helper returns a container that runs one of the commands of the guest's program.
+// As an init container with the main one's resources, it leaves the pod's quota use and QoS class as they were.
+func (g Guest) Helper(name string, resources corev1.ResourceRequirements, args ...string) corev1.Container {
 	return corev1.Container{
 		Name:                     name,
 		Image:                    g.Image,
 		ImagePullPolicy:          corev1.PullIfNotPresent,
 		Command:                  append([]string{"/" + guestName}, args...),
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
-		// The same resources leave the pod's quota use and QoS class as they were.
-		Resources: corev1.ResourceRequirements{Requests: container.Resources.Requests, Limits: container.Resources.Limits},
+		Resources:                corev1.ResourceRequirements{Requests: resources.Requests, Limits: resources.Limits},
 		SecurityContext: &corev1.SecurityContext{
 			RunAsNonRoot:             new(true),
 			RunAsUser:                new(int64(guestUser)),

@@ -4,15 +4,12 @@ package scaledown
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -34,12 +31,9 @@ type Reconciler struct {
 // Register adds the reconciler to a manager.
 func (r *Reconciler) Register(mgr manager.Manager) error {
 	r.retries = report.NewRetries()
-	holder := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
-		return []reconcile.Request{{NamespacedName: types.NamespacedName{Name: object.(*v1alpha1.SandboxSnapshot).Status.Holder()}}}
-	})
 	return builder.ControllerManagedBy(mgr).Named("scale-down").
 		For(&corev1.Node{}, builder.WithPredicates(predicate.AnnotationChangedPredicate{})).
-		Watches(&v1alpha1.SandboxSnapshot{}, holder).
+		Watches(&v1alpha1.SandboxSnapshot{}, snapshot.Holders).
 		Complete(r)
 }
 
@@ -49,13 +43,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err := r.Store.Get(ctx, request.NamespacedName, &node); err != nil {
 		return r.retries.Result(request, 0, client.IgnoreNotFound(err))
 	}
-	snapshots, err := r.Store.SnapshotsOn(ctx, node.Name)
+	copies, err := snapshot.OnlyCopiesOn(ctx, r.Store, node.Name)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	needed := slices.ContainsFunc(snapshots, func(s v1alpha1.SandboxSnapshot) bool {
-		return s.Status.Holder() == node.Name && snapshot.OnlyOnHolder(&s)
-	})
+	needed := len(copies) > 0
 	switch _, marked := node.Annotations[api.AnnotationHoldsOnlyCopies]; {
 	case needed && !marked:
 		err = r.Store.Edit(ctx, &node, func() { mark(&node.ObjectMeta) })

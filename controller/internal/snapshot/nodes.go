@@ -7,6 +7,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
@@ -16,6 +20,17 @@ import (
 func OnlyOnHolder(snapshot *v1alpha1.SandboxSnapshot) bool {
 	return Readiness(snapshot).Status == metav1.ConditionTrue && !Stored(snapshot) && snapshot.DeletionTimestamp == nil
 }
+
+// OnlyCopiesOn returns the snapshots that would be lost with a node. They share memory with the cache.
+func OnlyCopiesOn(ctx context.Context, cluster *store.Store, node string) ([]v1alpha1.SandboxSnapshot, error) {
+	snapshots, err := cluster.SnapshotsOn(ctx, node)
+	return slices.DeleteFunc(snapshots, func(s v1alpha1.SandboxSnapshot) bool { return s.Status.Holder() != node || !OnlyOnHolder(&s) }), err
+}
+
+// Holders queues the node that keeps a snapshot. After a move it queues the one that kept it too.
+var Holders = handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
+	return []reconcile.Request{{NamespacedName: types.NamespacedName{Name: object.(*v1alpha1.SandboxSnapshot).Status.Holder()}}}
+})
 
 // Unreachable reports whether a snapshot's only copy has left the cluster with its node.
 func Unreachable(ctx context.Context, cluster *store.Store, snapshot *v1alpha1.SandboxSnapshot) bool {

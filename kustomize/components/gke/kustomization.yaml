@@ -7,13 +7,13 @@ patches:
     kind: ConfigMap
     name: paddock-node
     namespace: agent-sandbox-system
-- patch: '{$patch: delete, apiVersion: v1, kind: Service, metadata: {name: paddock-node-metrics}}'
-  target:
-    kind: Service
-    name: paddock-node-metrics
-    namespace: agent-sandbox-system
-- patch: '{$patch: delete, apiVersion: apps/v1, kind: DaemonSet, metadata: {name:
-    paddock-node}}'
+- patch: |
+    - {op: test, path: "/spec/template/spec/containers/0/args/1", value: "--seccomp=true"}
+    - {op: replace, path: "/spec/template/spec/containers/0/args/1", value: "--seccomp=false"}
+    - {op: test, path: "/spec/template/spec/containers/0/volumeMounts", value: [{"mountPath":"/etc/paddock/seccomp","name":"profiles","readOnly":true},{"mountPath":"/host/seccomp","name":"host-seccomp"},{"mountPath":"/host/state","name":"state"}]}
+    - {op: replace, path: "/spec/template/spec/containers/0/volumeMounts", value: [{"mountPath":"/host/state","name":"state"}]}
+    - {op: test, path: "/spec/template/spec/volumes", value: [{"configMap":{"name":"paddock-node"},"name":"profiles"},{"hostPath":{"path":"/var/lib/kubelet/seccomp/paddock","type":"DirectoryOrCreate"},"name":"host-seccomp"},{"hostPath":{"path":"/var/lib/paddock","type":"DirectoryOrCreate"},"name":"state"}]}
+    - {op: replace, path: "/spec/template/spec/volumes", value: [{"hostPath":{"path":"/var/lib/paddock","type":"DirectoryOrCreate"},"name":"state"}]}
   target:
     kind: DaemonSet
     name: paddock-node

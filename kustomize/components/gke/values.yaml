@@ -2,8 +2,6 @@
 global:
   seccomp:
     enabled: false
-node:
-  enabled: false
 isolation:
   runtimeClasses:
     gvisor:

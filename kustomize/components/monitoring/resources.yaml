@@ -227,6 +227,14 @@ spec:
       for: 10m
       labels:
         severity: warning
+    - alert: PaddockFilesLost
+      annotations:
+        description: '`kubectl get events -A --field-selector reason=FilesLost` gives
+          the cause.'
+        summary: A sandbox has lost its files.
+      expr: sum(increase(paddock_losses_total{reason="FilesLost"}[10m])) > 0
+      labels:
+        severity: warning
   - name: paddock-router
     rules:
     - alert: PaddockRouterDown

@@ -30,6 +30,12 @@ groups:
         annotations:
           summary: Some claims cannot get a sandbox without help.
           description: "`kubectl get sandboxclaims -A -o wide` gives the cause of each."
+      - alert: PaddockFilesLost
+        expr: sum(increase(paddock_losses_total{reason="FilesLost"}[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A sandbox has lost its files.
+          description: "`kubectl get events -A --field-selector reason=FilesLost` gives the cause."
   - name: paddock-router
     rules:
       - alert: PaddockRouterDown

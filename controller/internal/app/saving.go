@@ -1,0 +1,41 @@
+package app
+
+import (
+	"context"
+	"errors"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/paddock-sandbox/paddock/controller/internal/activity"
+	"github.com/paddock-sandbox/paddock/controller/internal/drainhold"
+	"github.com/paddock-sandbox/paddock/controller/internal/nodeauth"
+	"github.com/paddock-sandbox/paddock/controller/internal/scaledown"
+	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
+	"github.com/paddock-sandbox/paddock/controller/internal/store"
+)
+
+// addSaving adds the reconcilers that work with the node agents, and puts their authority into the options for new pods.
+// It returns the prober, which guests know by the same authority.
+func addSaving(ctx context.Context, mgr manager.Manager, cluster *store.Store, options *Options, clock clock.Clock) (*activity.Prober, error) {
+	authority, secret, err := nodeauth.LoadAuthority(ctx, cluster.Live, cluster, options.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	options.Pods.Authority = authority.PEM()
+	certificate, err := nodeauth.ControllerCertificate(authority)
+	if err != nil {
+		return nil, err
+	}
+	if options.AskGuest == nil {
+		options.AskGuest = activity.OverNetwork(certificate)
+	}
+	release := metav1.OwnerReference{APIVersion: "v1", Kind: "Secret", Name: secret.GetName(), UID: secret.GetUID(), Controller: new(true)}
+	return activity.NewProber(options.AskGuest, clock), errors.Join(
+		(&nodeauth.Reconciler{Store: cluster, Authority: authority}).Register(mgr),
+		(&snapshot.Mover{Store: cluster}).Register(mgr),
+		(&scaledown.Reconciler{Store: cluster}).Register(mgr),
+		(&drainhold.Reconciler{Store: cluster, Clock: clock, Pods: options.Pods, Namespace: options.Namespace, Owner: release}).Register(mgr),
+	)
+}

@@ -1,0 +1,96 @@
+// Package drainhold makes a drain wait for the snapshots that are leaving its node.
+//
+// A drain waits only for pods, and a sleeping sandbox has none. So a node that has the only copy of a snapshot gets one
+// idle pod, which outlasts its eviction until the copies are elsewhere or its grace period is over.
+package drainhold
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
+	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
+	"github.com/paddock-sandbox/paddock/controller/internal/store"
+)
+
+const (
+	// shortestLife keeps sandboxes that sleep and wake in turn from making a pod each time.
+	shortestLife = time.Minute
+	// recheck is how soon a pod that someone has deleted is back. The cache does not hold these pods.
+	recheck = time.Minute
+	// drainRecheck is how soon a drain goes on once its snapshots have nowhere left to go.
+	drainRecheck = 5 * time.Second
+)
+
+// Reconciler reconciles each Node's pod.
+type Reconciler struct {
+	Store *store.Store
+	Clock clock.PassiveClock
+	Pods  podspec.Settings
+	// Namespace is the release's. Owner is an object of the release's there, so that uninstalling removes the pods.
+	Namespace string
+	Owner     metav1.OwnerReference
+
+	retries report.Retries
+}
+
+// Register adds the reconciler to a manager.
+func (r *Reconciler) Register(mgr manager.Manager) error {
+	r.retries = report.NewRetries()
+	return builder.ControllerManagedBy(mgr).Named("drain-hold").
+		For(&corev1.Node{}, builder.WithPredicates(store.NodeStateChanged)).
+		Watches(&v1alpha1.SandboxSnapshot{}, snapshot.Holders).
+		Complete(r)
+}
+
+// Reconcile gives one node its pod, or takes it away.
+func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	wait, err := r.converge(ctx, request.Name)
+	return r.retries.Result(request, wait, err)
+}
+
+func (r *Reconciler) converge(ctx context.Context, name string) (wait time.Duration, err error) {
+	node := r.Store.Node(ctx, name)
+	if !node.Known {
+		return 0, nil // Kubernetes removes the pods of a node that is gone.
+	}
+	copies, err := snapshot.OnlyCopiesOn(ctx, r.Store, name)
+	if err != nil {
+		return 0, err
+	}
+	leaving := slices.ContainsFunc(copies, func(s v1alpha1.SandboxSnapshot) bool { return snapshot.Leaving(ctx, r.Store, &s) })
+	if leaving && !node.Lost {
+		return drainRecheck, nil
+	}
+	wanted := len(copies) > 0 && !node.Cordoned
+
+	var pod corev1.Pod
+	switch err := r.Store.Live.Get(ctx, types.NamespacedName{Namespace: r.Namespace, Name: podName(name)}, &pod); {
+	case apierrors.IsNotFound(err) && wanted:
+		return recheck, report.Refusal("pod", r.Store.Create(ctx, r.podFor(name)))
+	case err != nil:
+		return 0, client.IgnoreNotFound(err)
+	case pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed:
+		// The kubelet ignores a grace period that is shortened, and the pod holds nothing.
+		return time.Second, client.IgnoreNotFound(r.Store.Delete(ctx, &pod, client.Preconditions{UID: &pod.UID}, client.GracePeriodSeconds(0)))
+	case wanted:
+		return recheck, nil
+	}
+	if left := shortestLife - r.Clock.Since(pod.CreationTimestamp.Time); left > 0 && !node.Cordoned {
+		return left, nil
+	}
+	return 0, r.Store.RemovePod(ctx, &pod, 0)
+}
