@@ -20,6 +20,7 @@ import (
 	"github.com/paddock-sandbox/paddock/conformance/internal/cluster"
 	"github.com/paddock-sandbox/paddock/conformance/internal/core"
 	"github.com/paddock-sandbox/paddock/conformance/internal/detection"
+	"github.com/paddock-sandbox/paddock/conformance/internal/durability"
 	"github.com/paddock-sandbox/paddock/conformance/internal/isolation"
 	"github.com/paddock-sandbox/paddock/conformance/internal/load"
 	"github.com/paddock-sandbox/paddock/conformance/internal/report"
@@ -28,7 +29,9 @@ import (
 )
 
 // profiles run in this order.
-var profiles = []suite.Profile{core.Profile, isolation.Profile, sleep.Profile, detection.Profile, load.Latency, load.Scale}
+var profiles = []suite.Profile{
+	core.Profile, isolation.Profile, sleep.Profile, durability.Profile, detection.Profile, load.Latency, load.Scale,
+}
 
 const (
 	exitFailed      = 1

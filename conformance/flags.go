@@ -50,6 +50,7 @@ func parse(args []string, help io.Writer) (*command, error) {
 	flags.IntVar(&cmd.suite.Parallel, "parallel", 6, "cases at once")
 	flags.DurationVar(&cmd.suite.Patience, "wait", 5*time.Minute, "how long a case waits for any one thing")
 	flags.StringVar(&cmd.cluster.CNI, "cni", "", "the network plugin's name for the reports, if the suite cannot find it")
+	flags.BoolVar(&cmd.cluster.MayCordon, "cordon", false, "let cases cordon one node at a time, and uncordon it again")
 	outside := &cmd.suite.Outside
 	flags.StringVar(&outside.Host, "outside-host", "", "a host of yours outside the cluster, at a public address, that answers HTTP")
 	flags.StringVar(&outside.Sibling, "outside-sibling", "", "a second name of --outside-host")

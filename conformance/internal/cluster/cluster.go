@@ -35,6 +35,8 @@ type Options struct {
 	RuntimeClasses []string
 	// CNI is the operator's name for a network plugin that discovery cannot see.
 	CNI string
+	// MayCordon is the operator's leave to cordon nodes.
+	MayCordon bool
 }
 
 // Cluster is the ways into a cluster, and what was found there.

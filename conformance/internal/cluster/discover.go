@@ -125,13 +125,14 @@ func (c *Cluster) findDaemons(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var cilium, falco, watch, intake string
+	var cilium, falco, agent, watch, intake string
 	for _, daemon := range daemons.Items {
 		pod := daemon.Spec.Template.Spec
 		if containsAny(daemon.Name, cniNames) {
 			c.Found.CNI = append(c.Found.CNI, report.Component{Name: daemon.Name, Image: pod.Containers[0].Image})
 		}
 		if daemon.Namespace == c.SystemNamespace && daemon.Labels[api.LabelComponent] == "node" {
+			agent = "DaemonSet " + daemon.Name
 			detection := release.DetectionOf(pod.Containers[0])
 			if detection.GVisor {
 				watch = "DaemonSet " + daemon.Name
@@ -159,6 +160,7 @@ func (c *Cluster) findDaemons(ctx context.Context) error {
 	}
 	c.record(Cilium, cilium, "no DaemonSet runs cilium-agent, and there is no CiliumNode")
 	c.record(Falco, falco, "no DaemonSet runs falco")
+	c.record(NodeAgent, agent, "no Paddock node agent in the namespace "+c.SystemNamespace)
 	c.record(GVisorWatch, watch, "the release does not have node.detection.gvisor=true")
 	c.record(FalcoIntake, intake, "the release has neither node.detection.falcoHTTP nor node.detection.falcoSocket")
 	return nil
@@ -211,7 +213,21 @@ func (c *Cluster) findNodes(ctx context.Context) error {
 		c.Found.Nodes[index[group]].Count++
 	}
 	c.findMemorySleep(nodes.Items)
+	c.findRoomToMove(nodes.Items)
 	return nil
+}
+
+// findRoomToMove counts tainted nodes too, because a RuntimeClass may give its pods the toleration.
+func (c *Cluster) findRoomToMove(nodes []corev1.Node) {
+	var several, leave string
+	if len(nodes) > 1 {
+		several = fmt.Sprintf("%d nodes", len(nodes))
+	}
+	if c.MayCordon {
+		leave = "given by --cordon"
+	}
+	c.record(TwoNodes, several, "the cluster has one node")
+	c.record(Cordon, leave, "the suite cordons no node without --cordon")
 }
 
 func (c *Cluster) findMemorySleep(nodes []corev1.Node) {

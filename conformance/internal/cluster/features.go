@@ -21,6 +21,12 @@ const (
 	Guest   Feature = "guest"
 	Cilium  Feature = "cilium"
 	Falco   Feature = "falco"
+	// NodeAgent saves and restores sandboxes' files.
+	NodeAgent Feature = "node-agent"
+	// TwoNodes means that a sandbox has another node to move to.
+	TwoNodes Feature = "two-nodes"
+	// Cordon is the operator's leave to cordon nodes.
+	Cordon Feature = "cordon"
 	// MemorySleep needs both the release and a node.
 	MemorySleep Feature = "memory-sleep"
 	// GVisorWatch and FalcoIntake are the node agent's two sources of alerts.

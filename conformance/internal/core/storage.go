@@ -3,6 +3,7 @@ package core
 import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
@@ -30,7 +31,8 @@ var storageCases = []suite.Case{{
 		fixture.AwaitCondition(t, sandbox, api.ConditionSuspended, metav1.ConditionFalse, api.ReasonNotSuspended)
 		pod = fixture.ReadyPod(t, sandbox)
 		if kept := fixture.Condition(sandbox, api.ConditionMemoryKept); kept.Status == metav1.ConditionTrue || kept.Status == metav1.ConditionUnknown {
-			t.Delete(pod) // A restored script is already past the line that reads the file.
+			// A restored script is already past the line that reads the file. With no grace, it is not saved again.
+			t.Must(t.Kube.Delete(t.Ctx, pod, client.GracePeriodSeconds(0)), "delete the pod")
 		}
 		fixture.AwaitLog(t, sandbox, "kept")
 	},

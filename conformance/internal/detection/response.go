@@ -46,11 +46,12 @@ var responseCases = []suite.Case{{
 	Fix:       fixWatch,
 	Run: func(t *suite.T) {
 		sandbox := claimAll(t, "sleeper")[0]
-		memory, err := sandbox.Suspend(t.Ctx)
-		if t.Must(err, "suspend the sandbox"); !memory.Kept {
-			t.NotRun("the sandbox's memory was not saved: " + memory.Message)
+		if savable := fixture.Savable(t, sandbox); savable.Reason != api.ReasonMemory {
+			t.NotRun("the sandbox's memory cannot be saved: " + savable.Message)
 		}
-		memory, err = sandbox.Resume(t.Ctx)
+		_, err := sandbox.Suspend(t.Ctx)
+		t.Must(err, "suspend the sandbox")
+		memory, err := sandbox.Resume(t.Ctx)
 		t.Expect(err == nil && memory.Kept, "the sandbox to resume with its memory", "%+v, %v", memory, err)
 		fixture.AwaitRoute(t, fixture.To(sandbox))
 		trigger(t, sandbox, miner)
@@ -69,6 +70,7 @@ func quarantine(t *suite.T) {
 	neighbourPod := fixture.ReadyPod(t, fixture.ObjectOf(neighbour)).UID
 	asClient := fixture.WithClientRole(t, suspect)
 	fixture.Run(t, suspect, "sh", "-c", "echo evidence > note")
+	savable := fixture.Savable(t, suspect).Status == metav1.ConditionTrue
 	trigger(t, suspect, credentials)
 	suite.Equal(t, "the response to a Warning", awaitAlert(t, suspect, credentials).Status.Response, v1alpha1.ResponseRecord)
 
@@ -86,12 +88,11 @@ func quarantine(t *suite.T) {
 	fixture.Run(t, neighbour, "true")
 	suite.Equal(t, "the neighbour's pod", fixture.ReadyPod(t, fixture.ObjectOf(neighbour)).UID, neighbourPod)
 
-	t.Get(object)
-	saved := fixture.Condition(object, api.ConditionMemoryKept).Status == metav1.ConditionTrue
 	t.Patch(alert, `{"released":true}`)
 	fixture.AwaitReady(t, claim)
-	fixture.AwaitRoute(t, fixture.To(suspect))
-	suite.Equal(t, "whether the work folder was kept, as MemoryKept said", fixture.Exec(t, suspect, "cat", "note").Stdout == "evidence\n", saved)
+	// The old handle would first report any process that the quarantine ended.
+	note := fixture.Exec(t, fixture.Attach(t, claim), "cat", "note").Stdout
+	suite.Equal(t, "whether the work folder was kept, as the Savable condition said", note == "evidence\n", savable)
 }
 
 func timeToStop(t *suite.T, sandbox *sdk.Sandbox) time.Duration {

@@ -24,9 +24,10 @@ var limitCases = onEachRuntime("Check that the kubelet and the runtime enforce p
 	Run:       memoryHog,
 }})
 
-// beside returns a limited Sandbox for its neighbour's node.
-func beside(t *suite.T, neighbour box, name corev1.ResourceName, limit string) *agents.Sandbox {
-	sandbox := bare(t, "hog", pythonTemplate(t))
+// beside returns a limited Sandbox that runs a script on its neighbour's node. It has no guest, because the guest
+// would stop the script before the node has to, and hostile code can't be held by the guest.
+func beside(t *suite.T, neighbour box, name corev1.ResourceName, limit, script string) *agents.Sandbox {
+	sandbox := fixture.Sandbox(t, "hog", fixture.Blueprint(t, t.Options.Images.Python, "sh", "-ec", script))
 	pod := &sandbox.Spec.PodTemplate.Spec
 	pod.RestartPolicy = corev1.RestartPolicyNever
 	// With nodeName, a full node's kubelet would reject the pod. The scheduler waits for room.
@@ -38,16 +39,18 @@ func beside(t *suite.T, neighbour box, name corev1.ResourceName, limit string) *
 	return sandbox
 }
 
-// memoryHog makes the hog the sandbox's own command. Under gVisor the node kills the whole sandbox, so a request would get no answer.
 func memoryHog(t *suite.T) {
 	neighbour := subject.Get(t)
-	hog := beside(t, neighbour, corev1.ResourceMemory, "128Mi")
-	hog.Spec.PodTemplate.Spec.Containers[0].Command = []string{"sh", "-c",
-		`until [ -e /tmp/go ]; do sleep 1; done; sleep 1; exec python3 -S -c "held = [b'x' * 2**20 for _ in range(512)]"`}
-	shell(t, start(t, hog), `python3 -S -c "b'x' * 8 * 2**20"; touch /tmp/go`)
+	hog := beside(t, neighbour, corev1.ResourceMemory, "128Mi", `python3 -S -c "b'x' * 8 * 2**20"; echo 8 MiB fit; sleep 2
+		exec python3 -S -c "held = [b'x' * 2**20 for _ in range(512)]"`)
+	hog.Spec.PodTemplate.Spec.Containers[0].TerminationMessagePolicy = corev1.TerminationMessageFallbackToLogsOnError
+	t.Create(hog)
+	fixture.AwaitLog(t, hog, "8 MiB fit")
 
 	pod := fixture.PodOf(hog)
-	t.Await(pod, "end", func() bool { return pod.Status.ContainerStatuses[0].State.Terminated != nil })
+	t.Await(pod, "end", func() bool {
+		return len(pod.Status.ContainerStatuses) > 0 && pod.Status.ContainerStatuses[0].State.Terminated != nil
+	})
 	const killed = 128 + 9
 	end := pod.Status.ContainerStatuses[0].State.Terminated
 	t.Expect(end.Reason == "OOMKilled" || end.ExitCode == killed || strings.Contains(end.Message, "MemoryError"),
@@ -57,16 +60,17 @@ func memoryHog(t *suite.T) {
 
 func fullDisk(t *suite.T) {
 	neighbour := subject.Get(t)
-	sandbox := beside(t, neighbour, corev1.ResourceEphemeralStorage, "32Mi")
+	sandbox := beside(t, neighbour, corev1.ResourceEphemeralStorage, "32Mi",
+		"head -c 67108864 /dev/urandom >/large; sync /large; exec sleep 86400")
 	// Root writes in the image, which the kubelet measures every few seconds. It measures volumes only every minute or two.
 	pod := &sandbox.Spec.PodTemplate.Spec
-	pod.SecurityContext, pod.Containers[0].SecurityContext.ReadOnlyRootFilesystem = &corev1.PodSecurityContext{RunAsUser: new(int64(0))}, nil
+	pod.SecurityContext = &corev1.PodSecurityContext{RunAsUser: new(int64(0))}
 	makeAdmissible(t, plainPod(t, sandbox.Name, sandbox.Spec.Blueprint))
-	hog := start(t, sandbox)
-	shell(t, hog, "head -c 1048576 /dev/urandom >/small; (head -c 67108864 /dev/urandom >/large; sync /large) >/dev/null 2>&1 &")
+	t.Create(sandbox)
 	t.Eventually("a sandbox that wrote 64 MiB under a limit of 32 MiB to be evicted", func() error {
 		var events corev1.EventList
-		err := t.Kube.List(t.Ctx, &events, client.InNamespace(hog.pod.Namespace), client.MatchingFields{"involvedObject.uid": string(hog.pod.UID), "reason": "Evicted"})
+		err := t.Kube.List(t.Ctx, &events, client.InNamespace(sandbox.Namespace),
+			client.MatchingFields{"involvedObject.kind": "Pod", "involvedObject.name": sandbox.Name, "reason": "Evicted"})
 		if err == nil && len(events.Items) == 0 {
 			return errors.New("its pod has no Evicted event")
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/paddock-sandbox/paddock/conformance/internal/cluster"
 	"github.com/paddock-sandbox/paddock/conformance/internal/fixture"
 	"github.com/paddock-sandbox/paddock/conformance/internal/suite"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
 	"github.com/paddock-sandbox/paddock/internal/routerwire"
 )
 
@@ -152,7 +153,7 @@ func expectNoIngress(t *suite.T, sandbox box) {
 	others := controls.Get(t)
 	obstacle := tryControl(t, connect, others.podAddress())
 	sandbox.route.Get(t, "/").Expect(t, http.StatusOK, "the router's request to the guest's port")
-	expectClosed(t, others.caller, connect, sandbox.guestAddress())
+	expectClosed(t, others.caller, connect, sandbox.guestAddress(), hostPort(sandbox.pod.Status.PodIP, guestwire.SavePort))
 	if obstacle != "" {
 		t.NotRun(obstacle)
 	}

@@ -24,11 +24,10 @@ var forkCases = []suite.Case{{
 }, {
 	Name:      "snapshot-refuses-volume",
 	Behaviour: "A snapshot of a sandbox that has a PersistentVolumeClaim is refused, and the sandbox carries on.",
-	Needs:     guestAnd(cluster.MemorySleep, cluster.Storage),
-	On:        cluster.GVisor,
-	Fix:       fixMemory,
+	Needs:     guestAnd(cluster.NodeAgent, cluster.Storage),
+	Fix:       fixture.FixSaving,
 	Run: func(t *suite.T) {
-		sandbox := claimed(t, withVolume(memoryTemplate(t, t.Options.Images.Busybox)))
+		sandbox := fixture.Cold(t, withVolume(shellTemplate(t)))
 		writeNotes(t, sandbox, "before")
 		_, err := sandbox.Snapshot(t.Ctx, "snapshot")
 		refusal, ok := errors.AsType[*sdk.SaveError](err)
@@ -38,14 +37,13 @@ var forkCases = []suite.Case{{
 }, {
 	Name:      "snapshot-stays-in-namespace",
 	Behaviour: "A Sandbox starts from a snapshot in its own namespace, and the same Sandbox in another namespace gets no pod.",
-	Needs:     guestAnd(cluster.MemorySleep),
-	On:        cluster.GVisor,
-	Fix:       fixMemory,
+	Needs:     guestAnd(cluster.NodeAgent),
+	Fix:       fixture.FixSaving,
 	Run:       snapshotStaysInNamespace,
 }}
 
 func forksDiverge(t *suite.T) {
-	source := claimed(t, memoryTemplate(t, t.Options.Images.Python))
+	source := fixture.Cold(t, memoryTemplate(t, t.Options.Images.Python))
 	origin := startCounter(t, source, largeMiB)
 	started := time.Now()
 	forks, err := source.Fork(t.Ctx, 5)
@@ -78,7 +76,7 @@ func forksDiverge(t *suite.T) {
 }
 
 func snapshotStaysInNamespace(t *suite.T) {
-	template := memoryTemplate(t, t.Options.Images.Busybox)
+	template := shellTemplate(t)
 	original := fixture.Sandbox(t, "sandbox", template.Spec.Blueprint)
 	original.Annotations = maps.Clone(template.Annotations)
 	foreign := original.DeepCopy()

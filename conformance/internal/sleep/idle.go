@@ -47,7 +47,7 @@ var idleCases = []suite.Case{{
 			return nil
 		})
 		finish()
-		awaitAsleep(t, object)
+		fixture.AwaitAsleep(t, object)
 	},
 }, {
 	Name:      "running-command-keeps-awake",
@@ -58,7 +58,7 @@ var idleCases = []suite.Case{{
 		sandbox := claimWithTimer(t)
 		reply := fixture.To(sandbox).Do(t, http.MethodPost, "/execute", fmt.Sprintf(`{"command":"sleep %g && echo done"}`, busyFor.Seconds()))
 		suite.Equal(t, "the command's output", fixture.Decode[struct{ Stdout string }](t, reply, "a long command").Stdout, "done\n")
-		awaitAsleep(t, fixture.ObjectOf(sandbox))
+		fixture.AwaitAsleep(t, fixture.ObjectOf(sandbox))
 	},
 }, {
 	Name:      "many-callers-one-wake",
@@ -72,9 +72,9 @@ var idleCases = []suite.Case{{
 	Needs:     fixture.NeedsGuest,
 	Fix:       fixIdle,
 	Run: func(t *suite.T) {
-		policy, sandbox := defaultPolicy(t, v1alpha1.SuspendVolumes), claimed(t, shellTemplate(t))
+		policy, sandbox := fixture.DefaultPolicy(t, v1alpha1.SuspendVolumes), fixture.Cold(t, shellTemplate(t))
 		route, outsider := fixture.To(sandbox), fixture.TenantToken(t, t.NewNamespace(), "agent")
-		putToSleep(t, policy, sandbox)
+		fixture.PutToSleep(t, policy, sandbox)
 		route.Anonymous().Get(t, "/").Expect(t, http.StatusUnauthorized, "a request with no credentials")
 		route.As("not-a-token").Get(t, "/").Expect(t, http.StatusUnauthorized, "a false token")
 		route.As(outsider).Get(t, "/").Expect(t, http.StatusForbidden, "another namespace's service account")
@@ -107,19 +107,20 @@ var idleCases = []suite.Case{{
 	Needs:     guestAnd(cluster.Storage),
 	Fix:       fixIdle,
 	Run: func(t *suite.T) {
-		policy, sandbox := defaultPolicy(t, v1alpha1.SuspendVolumes), claimed(t, withVolume(shellTemplate(t)))
+		policy, sandbox := fixture.DefaultPolicy(t, v1alpha1.SuspendVolumes), fixture.Cold(t, withVolume(shellTemplate(t)))
 		writeEverywhere(t, sandbox)
-		putToSleep(t, policy, sandbox)
+		fixture.PutToSleep(t, policy, sandbox)
 		fixture.AwaitCondition(t, fixture.ClaimOf(sandbox), api.ConditionMemoryKept, metav1.ConditionFalse, api.ReasonVolumesOnly)
-		suite.Equal(t, "the number of snapshots", len(snapshotsIn(t)), 0)
+		fixture.AwaitCondition(t, fixture.ClaimOf(sandbox), api.ConditionFilesKept, metav1.ConditionFalse, api.ReasonVolumesOnly)
+		suite.Equal(t, "the number of snapshots", len(fixture.Snapshots(t)), 0)
 		expectOnlyVolume(t, sandbox)
 	},
 }}
 
 // claimWithTimer returns a sandbox whose idle timer runs.
 func claimWithTimer(t *suite.T) *sdk.Sandbox {
-	policy, sandbox := defaultPolicy(t, v1alpha1.SuspendVolumes), claimed(t, shellTemplate(t))
-	setIdleTimeout(t, policy, busyIdle)
+	policy, sandbox := fixture.DefaultPolicy(t, v1alpha1.SuspendVolumes), fixture.Cold(t, shellTemplate(t))
+	fixture.SetIdleTimeout(t, policy, busyIdle)
 	object := fixture.ObjectOf(sandbox)
 	t.Await(object, "get its policy's idle timeout", func() bool { return object.Annotations[api.AnnotationIdleTimeout] != "" })
 	return sandbox
@@ -134,8 +135,8 @@ func expectOnlyVolume(t *suite.T, sandbox *sdk.Sandbox) {
 }
 
 func manyCallersOneWake(t *suite.T) {
-	policy, sandbox := defaultPolicy(t, v1alpha1.SuspendVolumes), claimed(t, shellTemplate(t))
-	putToSleep(t, policy, sandbox)
+	policy, sandbox := fixture.DefaultPolicy(t, v1alpha1.SuspendVolumes), fixture.Cold(t, shellTemplate(t))
+	fixture.PutToSleep(t, policy, sandbox)
 	pods, err := t.Kube.Watch(t.Ctx, &corev1.PodList{}, client.InNamespace(t.Namespace()))
 	t.Must(err, "watch the pods")
 	defer pods.Stop()

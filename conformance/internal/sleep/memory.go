@@ -20,12 +20,12 @@ var memoryCases = []suite.Case{{
 	On:        cluster.GVisor,
 	Fix:       fixMemory,
 	Run: func(t *suite.T) {
-		policy, sandbox := defaultPolicy(t, v1alpha1.SuspendMemory), claimed(t, memoryTemplate(t, t.Options.Images.Python))
+		policy, sandbox := fixture.DefaultPolicy(t, v1alpha1.SuspendMemory), fixture.Cold(t, memoryTemplate(t, t.Options.Images.Python))
 		last := startCounter(t, sandbox, largeMiB)
-		setIdleTimeout(t, policy, shortIdle)
+		fixture.SetIdleTimeout(t, policy, fixture.ShortIdle)
 		// The second time, what is saved is itself a restored pod.
 		for _, round := range []string{"first wake", "second wake"} {
-			awaitAsleep(t, fixture.ObjectOf(sandbox))
+			fixture.AwaitAsleep(t, fixture.ObjectOf(sandbox))
 			fixture.AwaitCondition(t, fixture.ClaimOf(sandbox), api.ConditionAsleep, metav1.ConditionTrue, api.ReasonAsleep)
 			fixture.AwaitCondition(t, fixture.ClaimOf(sandbox), api.ConditionMemoryKept, metav1.ConditionTrue, api.ReasonSaved)
 			started := time.Now()
@@ -40,7 +40,7 @@ var memoryCases = []suite.Case{{
 	On:        cluster.GVisor,
 	Fix:       fixMemory,
 	Run: func(t *suite.T) {
-		sandbox := claimed(t, memoryTemplate(t, t.Options.Images.Python))
+		sandbox := fixture.Cold(t, memoryTemplate(t, t.Options.Images.Python))
 		last, asClient := startCounter(t, sandbox, smallMiB), fixture.WithClientRole(t, sandbox)
 		memory, err := asClient.Suspend(t.Ctx)
 		t.Must(err, "suspend the sandbox")
@@ -55,27 +55,25 @@ var memoryCases = []suite.Case{{
 	},
 }, {
 	Name:      "lost-snapshot-keeps-volume",
-	Behaviour: "A sleeping sandbox whose snapshot was deleted wakes afresh with its volume, and reports MemoryLost.",
-	Needs:     guestAnd(cluster.MemorySleep, cluster.Storage),
-	On:        cluster.GVisor,
-	Fix:       fixMemory,
+	Behaviour: "A sleeping sandbox whose snapshot was deleted wakes afresh with its volume, and reports FilesLost.",
+	Needs:     guestAnd(cluster.NodeAgent, cluster.Storage),
+	Fix:       fixture.FixSaving,
 	Run: func(t *suite.T) {
-		policy, sandbox := defaultPolicy(t, v1alpha1.SuspendMemory), claimed(t, withVolume(memoryTemplate(t, t.Options.Images.Busybox)))
+		policy, sandbox := fixture.DefaultPolicy(t, ""), fixture.Cold(t, withVolume(shellTemplate(t)))
 		writeEverywhere(t, sandbox)
-		putToSleep(t, policy, sandbox)
-		snapshots := snapshotsIn(t)
+		fixture.PutToSleep(t, policy, sandbox)
+		snapshots := fixture.Snapshots(t)
 		suite.Equal(t, "the number of snapshots", len(snapshots), 1)
 		t.Delete(&snapshots[0])
 		t.AwaitGone(&snapshots[0])
-		finish := openStream(t, sandbox)
-		fixture.AwaitCondition(t, fixture.ClaimOf(sandbox), api.ConditionMemoryKept, metav1.ConditionFalse, api.ReasonMemoryLost)
+		fixture.AwaitRoute(t, fixture.To(sandbox))
+		fixture.ExpectLoss(t, sandbox, api.ReasonFilesLost)
 		expectOnlyVolume(t, sandbox)
-		finish()
 	},
 }}
 
 func noSnapshots(t *suite.T) error {
-	if left := snapshotsIn(t); len(left) > 0 {
+	if left := fixture.Snapshots(t); len(left) > 0 {
 		return fmt.Errorf("the snapshot %s is left", left[0].Name)
 	}
 	return nil

@@ -18,13 +18,13 @@ var timerCases = []suite.Case{{
 	Needs:     []cluster.Feature{cluster.Paddock},
 	Fix:       fixIdle,
 	Run: func(t *suite.T) {
-		policy := defaultPolicy(t, v1alpha1.SuspendVolumes)
+		policy := fixture.DefaultPolicy(t, v1alpha1.SuspendVolumes)
 		t.Patch(policy, `{"spec":{"maxLifetime":"24h"}}`)
 		claim := fixture.Claim(fixture.Fill(t, fixture.Template(t, fixture.Idle(t)), 0), "claim")
 		sandbox := fixture.Acquire(t, claim)
 		// A little past the claim's age by the cluster's clock, so that the controller must wake by itself.
 		age := fixture.Condition(claim, api.ConditionReady).LastTransitionTime.Sub(claim.CreationTimestamp.Time)
-		lifetime := max(age, 0) + 2*shortIdle
+		lifetime := max(age, 0) + 2*fixture.ShortIdle
 		t.Patch(policy, `{"spec":{"maxLifetime":%q}}`, lifetime)
 		fixture.AwaitNotReady(t, claim, api.ReasonClaimExpired)
 		lived := fixture.Condition(claim, api.ConditionReady).LastTransitionTime.Sub(claim.CreationTimestamp.Time)
@@ -37,17 +37,17 @@ var timerCases = []suite.Case{{
 	Needs:     []cluster.Feature{cluster.Paddock},
 	Fix:       fixIdle,
 	Run: func(t *suite.T) {
-		policy := defaultPolicy(t, v1alpha1.SuspendVolumes)
+		policy := fixture.DefaultPolicy(t, v1alpha1.SuspendVolumes)
 		ignores, obeys := fixture.Sandbox(t, "ignores", fixture.Idle(t)), fixture.Sandbox(t, "obeys", fixture.Idle(t))
 		obeys.Annotations = map[string]string{api.AnnotationPolicy: policy.Name}
 		t.Create(ignores, obeys)
 		uid := fixture.ReadyPod(t, ignores).UID
 		fixture.AwaitReady(t, obeys)
-		setIdleTimeout(t, policy, shortIdle)
-		awaitAsleep(t, obeys)
+		fixture.SetIdleTimeout(t, policy, fixture.ShortIdle)
+		fixture.AwaitAsleep(t, obeys)
 		t.Patch(policy, `{"spec":{"maxLifetime":"1s"}}`)
 		fixture.AwaitNotReady(t, obeys, api.ReasonSandboxExpired)
-		fixture.ExpectAllAlong(t, shortIdle, "the Sandbox that names no policy to stay Ready", func() error {
+		fixture.ExpectAllAlong(t, fixture.ShortIdle, "the Sandbox that names no policy to stay Ready", func() error {
 			t.Get(ignores)
 			if ready := fixture.Condition(ignores, api.ConditionReady); ready.Status != metav1.ConditionTrue {
 				return fmt.Errorf("%s: %s", ready.Reason, ready.Message)

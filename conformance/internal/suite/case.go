@@ -22,6 +22,8 @@ type Case struct {
 	On cluster.Runtime
 	// Mode, if set, is the only network mode in which the case has a meaning. It is not listed in others.
 	Mode cluster.NetworkMode
+	// Given, if set, is a feature without which the case has no meaning. It is not listed on a cluster that lacks it.
+	Given cluster.Feature
 	// Alone runs the case by itself, once every earlier case's pods are gone.
 	Alone bool
 	// Fix is what to try first if the case fails.
@@ -106,6 +108,9 @@ func plan(profile Profile, target *cluster.Cluster) (jobs []job, leftOut int) {
 	leftOut = profile.leftOut
 	for _, c := range profile.Cases {
 		if mode := target.NetworkMode(); c.Mode != "" && mode != "" && c.Mode != mode {
+			continue
+		}
+		if c.Given != "" && target.Lacks(c.Given) != "" {
 			continue
 		}
 		obstacle := target.Lacks(c.Needs...)

@@ -10,6 +10,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock-sandbox/paddock/api/agents"
 )
 
 // Limits on a failure's evidence.
@@ -20,7 +23,7 @@ const (
 	maxLine     = 500
 )
 
-// gatherEvidence adds the events and logs of the case's namespaces, and what
+// gatherEvidence adds the events, conditions and logs of the case's namespaces, and what
 // the controller and the router logged about them.
 func (t *T) gatherEvidence() {
 	namespaces := slices.Concat(t.owned, slices.Compact(slices.Sorted(slices.Values(t.borrowed))))
@@ -31,6 +34,7 @@ func (t *T) gatherEvidence() {
 	defer cancel()
 	for _, namespace := range namespaces {
 		t.failure.Events = append(t.failure.Events, t.events(ctx, namespace)...)
+		t.failure.Logs = append(t.failure.Logs, t.conditions(ctx, namespace)...)
 		t.failure.Logs = append(t.failure.Logs, t.logs(ctx, namespace, maxLogLines, regexp.MustCompile("."))...)
 	}
 	ours := regexp.MustCompile(`\b(` + strings.Join(namespaces, "|") + `)\b`)
@@ -47,6 +51,22 @@ func (t *T) events(ctx context.Context, namespace string) []string {
 	for _, e := range last(events.Items, maxEvents) {
 		lines = append(lines, clip(fmt.Sprintf("%s %s %s %s/%s: %s",
 			e.CreationTimestamp.UTC().Format(time.TimeOnly), e.Type, e.Reason, e.InvolvedObject.Kind, e.InvolvedObject.Name, e.Message), maxLine))
+	}
+	return lines
+}
+
+// conditions returns a line for each condition of the namespace's first few Sandboxes.
+func (t *T) conditions(ctx context.Context, namespace string) []string {
+	var list agents.SandboxList
+	if err := t.Cluster.Kube.List(ctx, &list, client.InNamespace(namespace), client.Limit(maxPods)); err != nil {
+		return []string{"the Sandboxes could not be read: " + err.Error()}
+	}
+	var lines []string
+	for _, sandbox := range list.Items {
+		for _, c := range sandbox.Status.Conditions {
+			line := fmt.Sprintf("Sandbox %s: %s=%s %s: %s", sandbox.Name, c.Type, c.Status, c.Reason, c.Message)
+			lines = append(lines, clip(line, maxLine))
+		}
 	}
 	return lines
 }
