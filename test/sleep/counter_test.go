@@ -4,6 +4,7 @@ package sleep_test
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -102,23 +103,39 @@ func (c *counter) expectSame() {
 
 func (c *counter) expectNext(got reading) {
 	c.t.Helper()
-	next := c.last.Count + 1
-	if want := (reading{c.last.Process, next, next, next, true}); got != want {
+	if want := (reading{c.last.Process, c.last.Count + 1, c.last.Work + 1, c.last.Tmp + 1, true}); got != want {
 		c.t.Fatalf("got %+v, want %+v; the sandbox says %+v", got, want, c.condition(api.ConditionMemoryKept))
 	}
 	c.last = got
 }
 
-// expectFresh also checks that the volume still has what the old process wrote.
-func (c *counter) expectFresh(reason, words string) {
+// expectRestarted checks that a new process has the old one's work folder and volume.
+func (c *counter) expectRestarted(reason, words string) {
 	c.t.Helper()
+	c.expectNewProcess(c.last.Work+1, api.ConditionMemoryKept, reason, words)
+}
+
+// expectFresh checks that a new process has only the volume.
+func (c *counter) expectFresh(words string) {
+	c.t.Helper()
+	c.expectNewProcess(1, api.ConditionFilesKept, api.ReasonFilesLost, words)
+}
+
+func (c *counter) expectNewProcess(work int, condition, reason, words string) {
+	c.t.Helper()
+	if reason != api.ReasonFilesOnly {
+		_, err := c.try("true")
+		if lost, told := errors.AsType[*client.LostError](err); !told || lost.Files != (reason == api.ReasonFilesLost) {
+			c.t.Fatalf("the next call gives %v, want a LostError for %s", err, reason)
+		}
+	}
 	old := c.last.Process
-	if c.last = c.read(); c.last.Process == old || c.last.Count != 1 || c.last.Work != 1 {
-		c.t.Errorf("got %+v, want a new process with no files", c.last)
+	if c.last = c.read(); c.last.Process == old || c.last.Count != 1 || c.last.Work != work {
+		c.t.Errorf("got %+v, want a new process with Work %d", c.last, work)
 	}
 	c.run("grep -q " + old + " /data/ticks")
-	if memory := c.condition(api.ConditionMemoryKept); memory.Status != metav1.ConditionFalse || memory.Reason != reason || !strings.Contains(memory.Message, words) {
-		c.t.Errorf("MemoryKept is %+v, want False, %s and %q", memory, reason, words)
+	if kept := c.condition(condition); kept.Status != metav1.ConditionFalse || kept.Reason != reason || !strings.Contains(kept.Message, words) {
+		c.t.Errorf("%s is %+v, want False, %s and %q", condition, kept, reason, words)
 	}
 }
 
@@ -157,7 +174,7 @@ func (c *counter) setIdleTimeout(value string) {
 func (c *counter) awaitAsleep() {
 	c.t.Helper()
 	testenv.Eventually(c.t, func() error {
-		if status := c.object().Status; !meta.IsStatusConditionTrue(status.Conditions, api.ConditionAsleep) || status.Replicas != 0 {
+		if status := c.object().Status; api.PhaseOf(status.Conditions) != api.PhaseAsleep {
 			return fmt.Errorf("the sandbox is not asleep: %+v", status)
 		}
 		return nil

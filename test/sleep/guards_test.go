@@ -62,21 +62,19 @@ func TestNothingRunsUntilTheFenceHolds(t *testing.T) {
 	c.expectSame()
 }
 
-func TestRestoredPodThatEndsIsReplacedAndSaysSo(t *testing.T) {
+func TestRestoredPodWhoseCommandEndsKeepsItsFilesAndSaysSo(t *testing.T) {
 	c := startCounter(t)
 	c.sleepOnce()
 	c.expectSame()
 	c.ns.AwaitReady(t, "sandbox/counter")
-	old := c.podUID()
-	_, _ = c.try("kill 1") // The connection may end with the guest.
-	testenv.Eventually(t, func() error {
-		if now := c.podUID(); now == old || now == "" {
-			return errors.New("there is no new pod")
-		}
-		return nil
-	})
+	// The guest ends with its command, and so may the connection.
+	_, _ = c.try(`for p in /proc/[0-9]*; do if [ "$(cat $p/comm)" = python3 ]; then kill -KILL ${p#/proc/}; fi; done`)
+	c.ns.Kubectl(t, "wait", "--for=condition=Lost", "sandbox/counter", labtest.Patience)
 	c.ns.AwaitReady(t, "pod/counter", "sandbox/counter")
-	c.expectFresh(api.ReasonMemoryLost, "pod ended")
+	c.expectRestarted(api.ReasonMemoryLost, "137")
+	// A container that has been restarted can still be saved.
+	c.sleepOnce()
+	c.expectSame()
 }
 
 func TestOtherSettings(t *testing.T) {
@@ -84,10 +82,17 @@ func TestOtherSettings(t *testing.T) {
 		"starter.replicas=0")
 	onGVisor := []string{"      containers:", "      runtimeClassName: gvisor\n      containers:"}
 
-	t.Run("runc keeps volumes only, and says so", func(t *testing.T) {
+	t.Run("runc stays awake for its memory, and sleeps with its files if told to", func(t *testing.T) {
 		c := startCounter(t)
+		c.setIdleTimeout(`"2s"`)
+		c.ns.Await(t, "sandbox/counter", `{.status.conditions[?(@.type=="KeptAwake")].reason}`, api.ReasonUnsavable)
+		if why := c.condition(api.ConditionKeptAwake).Message; !strings.Contains(why, "runc") {
+			t.Errorf("KeptAwake says %q, want it to name runc", why)
+		}
+		c.expectSame()
+		c.ns.Kubectl(t, "patch", "sandboxpolicy", "sleepy", "--type=merge", `--patch={"spec":{"suspendMode":"Files"}}`)
 		c.sleepOnce()
-		c.expectFresh(api.ReasonVolumesOnly, "runs on runc")
+		c.expectRestarted(api.ReasonFilesOnly, "files")
 	})
 	t.Run("a guest from an init container is restored", func(t *testing.T) {
 		c := startCounter(t, onGVisor...)

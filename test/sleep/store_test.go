@@ -2,6 +2,7 @@ package sleep_test
 
 import (
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -60,17 +61,29 @@ func TestStoreStandsInForTheNodesCopy(t *testing.T) {
 	c.expectOneHistory()
 }
 
-func TestCorruptSnapshotStartsFreshAndSaysSo(t *testing.T) {
+func TestCorruptMemoryWakesWithFilesAndSaysSo(t *testing.T) {
 	c := startCounter(t)
 	folder, key := hibernate(c)
 	damage(t, folder)
 	s3(t, "-o /run/object "+bucket+"/"+key+" && printf damage | dd of=/run/object bs=1M seek=100 conv=notrunc status=none")
 	s3(t, "-T /run/object "+bucket+"/"+key+" && rm /run/object")
-	c.expectFresh(api.ReasonMemoryLost, "corrupt")
+	c.expectRestarted(api.ReasonMemoryLost, "corrupt")
 	if events := c.ns.Get(t, "events", `{.items[?(@.reason=="MemoryLost")].type}`); events != "Warning" {
 		t.Errorf("the Events that report the loss are %q, want one Warning", events)
 	}
 	// It is as good as new.
 	c.sleepOnce()
 	c.expectSame()
+}
+
+func TestSnapshotThatIsCorruptEverywhereStartsFreshAndSaysSo(t *testing.T) {
+	c := startCounter(t)
+	folder, key := hibernate(c)
+	files, err := filepath.Glob(folder + "/*")
+	must(t, err)
+	for _, file := range files {
+		must(t, os.WriteFile(file, []byte("damage"), 0))
+	}
+	s3(t, "-X PUT -d damage "+bucket+"/"+key)
+	c.expectFresh("corrupt")
 }
