@@ -13,15 +13,10 @@ func TestSleeperWakesOnItsSavedImageAfterARetag(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
 	image := "paddock.local/python:" + string(l.ns)
-	tag := func(source string) {
-		for _, node := range l.nodes {
-			labtest.InNode(t, node, "ctr --namespace=k8s.io images tag --local --force "+source+" "+image)
-		}
-	}
-	tag(python)
+	labtest.Retag(t, image, python)
 	b := l.newBox(t, "b", python, image)
 	b.sleep(t)
-	tag("docker.io/library/busybox:1.36")
+	labtest.Retag(t, image, "docker.io/library/busybox:1.36")
 	if _, err := l.claim(t, "b", "control").shell(bounded(t), "command -v python3"); err == nil {
 		t.Fatal("a new sandbox still has Python, so the tag has not moved")
 	}

@@ -4,23 +4,14 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"testing"
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/test/internal/labtest"
 )
 
-// s3 calls the lab's store with the credentials that the release has.
-func s3(t *testing.T, arguments string) string {
-	return labtest.InLab(t, `secret() { kubectl -n agent-sandbox-system get secret paddock-store -o go-template="{{.data.$1 | base64decode}}"; }
-		curl -fsS --aws-sigv4 aws:amz:us-east-1:s3 -H 'x-amz-content-sha256: UNSIGNED-PAYLOAD' --user "$(secret accessKey):$(secret secretKey)" `+arguments)
-}
-
-const bucket = "http://10.250.0.1:8333/snapshots"
-
 func storedObjects(t *testing.T, c *counter) (keys []string) {
-	for _, match := range regexp.MustCompile(`<Key>([^<]*/`+string(c.ns)+`/[^<]*)</Key>`).FindAllStringSubmatch(s3(t, bucket), -1) {
+	for _, match := range regexp.MustCompile(`<Key>([^<]*/`+string(c.ns)+`/[^<]*)</Key>`).FindAllStringSubmatch(labtest.Store(t, labtest.Bucket), -1) {
 		keys = append(keys, match[1])
 	}
 	return keys
@@ -31,14 +22,7 @@ func hibernate(c *counter) (folder, key string) {
 	c.sleepOnce()
 	snapshot := c.snapshot()
 	c.ns.Kubectl(c.t, "wait", "--for=condition=Stored", labtest.Patience, "sandboxsnapshot/"+snapshot.Name)
-	keys := storedObjects(c.t, c)
-	for _, key := range keys {
-		if strings.Contains(key, string(snapshot.UID)) {
-			return labtest.OnNode("var/lib/paddock/snapshots/" + string(snapshot.UID)), key
-		}
-	}
-	c.t.Fatalf("the snapshot is Stored, and the store has %q", keys)
-	return "", ""
+	return labtest.OnNode("var/lib/paddock/snapshots/" + string(snapshot.UID)), labtest.StoredKey(c.t, string(snapshot.UID))
 }
 
 func damage(t *testing.T, folder string) {
@@ -65,8 +49,8 @@ func TestCorruptMemoryWakesWithFilesAndSaysSo(t *testing.T) {
 	c := startCounter(t)
 	folder, key := hibernate(c)
 	damage(t, folder)
-	s3(t, "-o /run/object "+bucket+"/"+key+" && printf damage | dd of=/run/object bs=1M seek=100 conv=notrunc status=none")
-	s3(t, "-T /run/object "+bucket+"/"+key+" && rm /run/object")
+	labtest.Store(t, "-o /run/object "+labtest.Bucket+"/"+key+" && printf damage | dd of=/run/object bs=1M seek=100 conv=notrunc status=none")
+	labtest.Store(t, "-T /run/object "+labtest.Bucket+"/"+key+" && rm /run/object")
 	c.expectRestarted(api.ReasonMemoryLost, "corrupt")
 	if events := c.ns.Get(t, "events", `{.items[?(@.reason=="MemoryLost")].type}`); events != "Warning" {
 		t.Errorf("the Events that report the loss are %q, want one Warning", events)
@@ -84,6 +68,6 @@ func TestSnapshotThatIsCorruptEverywhereStartsFreshAndSaysSo(t *testing.T) {
 	for _, file := range files {
 		must(t, os.WriteFile(file, []byte("damage"), 0))
 	}
-	s3(t, "-X PUT -d damage "+bucket+"/"+key)
+	labtest.Store(t, "-X PUT -d damage "+labtest.Bucket+"/"+key)
 	c.expectFresh("corrupt")
 }
