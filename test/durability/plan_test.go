@@ -41,7 +41,7 @@ const (
 var (
 	whenAwake  = []action{write, write, write, write, write, write, write, sleep, sleep, suspend, fork, evict, evict, oversize, shim}
 	whenAsleep = []action{wake, write, ""}
-	onCluster  = []action{drain, controller, agent, agent, "", "", "", "", "", "", "", ""}
+	onCluster  = []action{drain, controller, agent, agent, "", "", "", "", "", ""}
 )
 
 // step is an action on the sandbox or the node with an index.
@@ -57,8 +57,13 @@ func plan(seed uint64, steps int) (rounds [][]step) {
 	random := rand.New(rand.NewPCG(seed, 0))
 	draw := func(from []action) action { return from[random.IntN(len(from))] }
 	var asleep [population]bool
+	deck := slices.Clone(onCluster)
 	for steps > 0 {
-		fault := draw(onCluster)
+		// The cluster's faults are dealt from a deck, because a run has too few rounds for chance to bring up each one.
+		if len(rounds)%len(deck) == 0 {
+			random.Shuffle(len(deck), reflect.Swapper(deck))
+		}
+		fault := deck[len(rounds)%len(deck)]
 		round := []step{{fault, random.IntN(2)}}
 		for i := range population {
 			next := draw(whenAwake)

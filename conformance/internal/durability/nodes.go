@@ -97,7 +97,9 @@ func cordon(t *suite.T, pod *corev1.Pod) (uncordon func()) {
 // tolerates is false for a node that is cordoned or not ready, since Kubernetes gives those a NoSchedule taint.
 func tolerates(pod *corev1.Pod, node corev1.Node) bool {
 	for _, taint := range node.Spec.Taints {
-		matches := func(t corev1.Toleration) bool { return t.Key == taint.Key && (t.Effect == "" || t.Effect == taint.Effect) }
+		matches := func(t corev1.Toleration) bool {
+			return t.Key == taint.Key && (t.Effect == "" || t.Effect == taint.Effect)
+		}
 		if taint.Effect != corev1.TaintEffectPreferNoSchedule && !slices.ContainsFunc(pod.Spec.Tolerations, matches) {
 			return false
 		}
