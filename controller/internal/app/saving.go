@@ -3,9 +3,12 @@ package app
 import (
 	"context"
 	"errors"
+	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/paddock-sandbox/paddock/controller/internal/activity"
@@ -19,7 +22,7 @@ import (
 // addSaving adds the reconcilers that work with the node agents, and puts their authority into the options for new pods.
 // It returns the prober, which guests know by the same authority.
 func addSaving(ctx context.Context, mgr manager.Manager, cluster *store.Store, options *Options, clock clock.Clock) (*activity.Prober, error) {
-	authority, secret, err := nodeauth.LoadAuthority(ctx, cluster.Live, cluster, options.Namespace)
+	authority, err := nodeauth.LoadAuthority(ctx, cluster.Live, cluster, options.Namespace)
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +34,11 @@ func addSaving(ctx context.Context, mgr manager.Manager, cluster *store.Store, o
 	if options.AskGuest == nil {
 		options.AskGuest = activity.OverNetwork(certificate)
 	}
-	release := metav1.OwnerReference{APIVersion: "v1", Kind: "Secret", Name: secret.GetName(), UID: secret.GetUID(), Controller: new(true)}
+	var account corev1.ServiceAccount
+	if err := cluster.Live.Get(ctx, client.ObjectKey{Namespace: options.Namespace, Name: name}, &account); err != nil {
+		return nil, fmt.Errorf("read the ServiceAccount %s/%s, which the chart creates: %w", options.Namespace, name, err)
+	}
+	release := metav1.OwnerReference{APIVersion: "v1", Kind: "ServiceAccount", Name: name, UID: account.UID, Controller: new(true)}
 	return activity.NewProber(options.AskGuest, clock), errors.Join(
 		(&nodeauth.Reconciler{Store: cluster, Authority: authority}).Register(mgr),
 		(&snapshot.Mover{Store: cluster}).Register(mgr),

@@ -54,7 +54,7 @@ func start(t *testing.T) *world {
 	w.namespace = w.Namespace(t)
 	must(t, w.InstallCRDs(testenv.Cilium))
 	must(t, w.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: release}}))
-	must(t, w.InstallFromChart(release, "charts/controller/templates/rbac.yaml", "--set=global.network.mode=cilium"))
+	must(t, w.InstallFromChart(release, "charts/controller/templates/rbac.yaml", "charts/controller/templates/authority.yaml", "--set=global.network.mode=cilium"))
 	user, err := w.Env.AddUser(envtest.User{Name: "system:serviceaccount:" + release + ":paddock-controller"}, w.Config)
 	must(t, err)
 	config := user.Config()

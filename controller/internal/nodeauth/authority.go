@@ -9,7 +9,6 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -20,8 +19,8 @@ import (
 // The chart makes this Secret empty, because the right to create Secrets yields any service account's token.
 const secretName, seedKey = "paddock-node-authority", "seed"
 
-// LoadAuthority reads the release's authority, and returns it with its Secret. The first replica to get here makes it.
-func LoadAuthority(ctx context.Context, live client.Reader, writer client.Writer, namespace string) (*nodecert.Authority, metav1.Object, error) {
+// LoadAuthority reads the release's authority. The first replica to get here makes it.
+func LoadAuthority(ctx context.Context, live client.Reader, writer client.Writer, namespace string) (*nodecert.Authority, error) {
 	var secret corev1.Secret
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		secret = corev1.Secret{}
@@ -33,10 +32,9 @@ func LoadAuthority(ctx context.Context, live client.Reader, writer client.Writer
 		return writer.Update(ctx, &secret)
 	})
 	if err != nil {
-		return nil, nil, fmt.Errorf("read or fill the Secret %s/%s, which the chart creates: %w", namespace, secretName, err)
+		return nil, fmt.Errorf("read or fill the Secret %s/%s, which the chart creates: %w", namespace, secretName, err)
 	}
-	authority, err := nodecert.NewAuthority(secret.Data[seedKey])
-	return authority, &secret.ObjectMeta, err
+	return nodecert.NewAuthority(secret.Data[seedKey])
 }
 
 // ControllerCertificate returns a new certificate with which the controller asks guests what they are doing.

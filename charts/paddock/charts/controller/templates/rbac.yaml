@@ -82,6 +82,11 @@ rules:
     resources: [secrets]
     resourceNames: [paddock-node-authority]
     verbs: [get, update]
+  # Its own account owns the pods that hold drains, so that they go with the release.
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    resourceNames: [paddock-controller]
+    verbs: [get]
   # Leader election announces itself in an Event.
   - apiGroups: [""]
     resources: [events]
