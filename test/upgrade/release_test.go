@@ -26,7 +26,7 @@ func upgrade(t *testing.T, scenarios []scenario, labFlags ...string) {
 	labtest.Up(t, append(labFlags, "--nodes=2", "--commit="+lastRelease)...)
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Log(labtest.Release.Kubectl(t, "logs", "--selector=app.kubernetes.io/component in (controller, node)", "--prefix", "--tail=100"))
+			t.Log(labtest.Release.Kubectl(t, "logs", "--selector=paddock.dev/component in (controller, node)", "--prefix", "--tail=100"))
 		}
 	})
 	cli := copyCLI(t)
