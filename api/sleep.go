@@ -1,6 +1,6 @@
 package api
 
-// Conditions that say what a Sandbox keeps when its pod stops. Claims mirror all but ConditionSavable.
+// Conditions that say what a Sandbox keeps when its pod stops. Claims mirror all but ConditionSavable and ConditionOutdated.
 const (
 	// ConditionAsleep is True from the moment a sandbox is found idle until its old pod is gone and
 	// a request has come. It is False while the sandbox is waking. Otherwise it is absent.
@@ -11,6 +11,8 @@ const (
 	ConditionFilesKept = "FilesKept"
 	// ConditionSavable is present while there is a pod, and says what a suspension would keep.
 	ConditionSavable = "Savable"
+	// ConditionOutdated is True on a spare whose files cannot be saved although a new pod's could. Its pool replaces it.
+	ConditionOutdated = "Outdated"
 	// ConditionKeptAwake is present while a sandbox stays awake past its idle timeout, and says why.
 	ConditionKeptAwake = "KeptAwake"
 	// ConditionLost describes the latest loss that the sandbox's owner did not ask for. It is always True, and

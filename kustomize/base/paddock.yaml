@@ -193,6 +193,8 @@ metadata:
 apiVersion: v1
 kind: Secret
 metadata:
+  annotations:
+    helm.sh/resource-policy: keep
   labels:
     app.kubernetes.io/instance: paddock
     app.kubernetes.io/managed-by: kustomize
@@ -879,6 +881,14 @@ rules:
   verbs:
   - get
   - update
+- apiGroups:
+  - ""
+  resourceNames:
+  - paddock-controller
+  resources:
+  - serviceaccounts
+  verbs:
+  - get
 - apiGroups:
   - ""
   resources:

@@ -29,12 +29,16 @@ func keeping(t *testing.T) (*world, *corev1.Node) {
 	w := exclusive(t)
 	node := w.node()
 	w.start(faults{}, "--file-sleep")
-	w.create("SandboxTemplate", "base", "metadata: {annotations: {"+api.AnnotationGuest+": inject}}, "+
-		spec(`podTemplate: {spec: {nodeSelector: {node: `+node.Name+`}, containers: [{name: main, image: "app:1"}]}}`))
+	w.guestTemplate(node)
 	w.coldClaim("job")
 	w.served("job")
 	await(w, "job", func(p *corev1.Pod) bool { return p.Annotations[api.AnnotationSafeToEvict] == "false" })
 	return w, node
+}
+
+func (w *world) guestTemplate(node *corev1.Node) {
+	w.create("SandboxTemplate", "base", "metadata: {annotations: {"+api.AnnotationGuest+": inject}}, "+
+		spec(`podTemplate: {spec: {nodeSelector: {node: `+node.Name+`}, containers: [{name: main, image: "app:1"}]}}`))
 }
 
 func (w *world) editSnapshot(edit func(*v1alpha1.SandboxSnapshotStatus), wanted ...string) {
@@ -190,6 +194,21 @@ func TestAClaimWhoseClientIsAwaySleepsAndGoesOnlyAfterAWeek(t *testing.T) {
 	w.claimIs("job", "Phase=True/Asleep", "FilesKept=True/Saved")
 	w.skip(25*time.Hour, "job")
 	w.gone("SandboxClaim", "job")
+}
+
+func TestSparesThatCannotBeSavedOrAreOnACordonedNodeAreReplaced(t *testing.T) {
+	w := exclusive(t)
+	node := w.node()
+	w.start(faults{})
+	w.guestTemplate(node)
+	w.pool(1)
+	unsavable := w.warm(1)[0].Name
+	w.restart(faults{}, "--file-sleep")
+	w.gone("Sandbox", unsavable)
+	savable := w.members(1, "Ready=True", "Savable=True/Files")[0].Name
+	w.must(admin.Patch(ctx, node, client.RawPatch(types.MergePatchType, w.json(spec("unschedulable: true")))))
+	w.gone("Sandbox", savable)
+	w.remove("SandboxWarmPool", "pool") // This kubelet would put each replacement on the same node.
 }
 
 func TestAClaimKeepsThePolicyThatItBoundWith(t *testing.T) {

@@ -37,7 +37,8 @@ func (p *pass) unfit(ctx context.Context) []*agents.Sandbox {
 		superseded := report.StuckOn(member.Status.Conditions) != nil && !blueprint.MadeAt(member, p.revision)
 		stopped := member.Spec.Suspended() || member.Spec.ShutdownTime != nil
 		cordoned := p.Store.Node(ctx, member.Status.NodeName).Cordoned && !ignoresCordons(&member.Spec.PodTemplate.Spec)
-		if otherTemplate || stopped || cordoned || superseded || blueprint.Outdated(member, p.pool, p.revision) {
+		outdated := blueprint.Outdated(member, p.pool, p.revision) || meta.IsStatusConditionTrue(member.Status.Conditions, api.ConditionOutdated)
+		if otherTemplate || stopped || cordoned || superseded || outdated {
 			return p.offLimits(member)
 		}
 		return isReady(member) || p.offLimits(member) || !p.overdue(member)

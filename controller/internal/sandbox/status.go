@@ -19,7 +19,6 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/lifecycle"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
 	"github.com/paddock-sandbox/paddock/internal/role"
 )
 
@@ -75,6 +74,7 @@ func (p *pass) status(ctx context.Context, decision lifecycle.Decision, failure 
 	p.setIsolated(conditions)
 	p.setPolicyMissing(conditions)
 	p.setSavable(ctx, conditions)
+	p.setOutdated(conditions)
 	setRecord(conditions, decision)
 	p.setQuarantined(conditions)
 	conditions.Stuck(problem)
@@ -119,20 +119,6 @@ func (p *pass) setAsleep(c report.Conditions, phase api.Phase) {
 	default:
 		meta.RemoveStatusCondition(c.List, api.ConditionAsleep)
 	}
-}
-
-func (p *pass) setSavable(ctx context.Context, c report.Conditions) {
-	pod := p.pod()
-	if pod == nil {
-		meta.RemoveStatusCondition(c.List, api.ConditionSavable)
-		return
-	}
-	note := snapshot.AbilityOf(p.Pods, p.sandbox, pod, p.Store.Node(ctx, pod.Spec.NodeName)).Savable(p.rules.SuspendMode)
-	status := metav1.ConditionFalse
-	if note.Reason == api.ReasonMemory || note.Reason == api.ReasonFiles {
-		status = metav1.ConditionTrue
-	}
-	c.Set(api.ConditionSavable, status, note.Reason, note.Message)
 }
 
 func (p *pass) setReady(c report.Conditions, phase api.Phase, problem *report.Problem, failure error) {

@@ -1,0 +1,37 @@
+package sandbox
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
+	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
+	"github.com/paddock-sandbox/paddock/internal/role"
+)
+
+func (p *pass) setSavable(ctx context.Context, c report.Conditions) {
+	pod := p.pod()
+	if pod == nil {
+		meta.RemoveStatusCondition(c.List, api.ConditionSavable)
+		return
+	}
+	note := snapshot.AbilityOf(p.Pods, p.sandbox, pod, p.Store.Node(ctx, pod.Spec.NodeName)).Savable(p.rules.SuspendMode)
+	status := metav1.ConditionFalse
+	if note.Reason == api.ReasonMemory || note.Reason == api.ReasonFiles {
+		status = metav1.ConditionTrue
+	}
+	c.Set(api.ConditionSavable, status, note.Reason, note.Message)
+}
+
+// setOutdated keeps the spares that started before files were saved from being what new claims get.
+func (p *pass) setOutdated(c report.Conditions) {
+	if pod := p.pod(); pod != nil && role.Pool(p.sandbox) != nil && !podspec.KeepsFiles(pod) && p.Pods.WhyNotFiles(p.sandbox) == "" {
+		c.Set(api.ConditionOutdated, metav1.ConditionTrue, api.ReasonUnsavable, "The spare's files cannot be saved, so its pool replaces it.")
+		return
+	}
+	meta.RemoveStatusCondition(c.List, api.ConditionOutdated)
+}
