@@ -17,10 +17,11 @@ import (
 
 	"github.com/paddock-sandbox/paddock/internal/seaweed"
 	"github.com/paddock-sandbox/paddock/node/internal/saved"
+	"github.com/paddock-sandbox/paddock/node/internal/storetest"
 )
 
 func TestWithSeaweedFS(t *testing.T) {
-	endpoint := startStore(t)
+	endpoint := storetest.Start(t)
 	for name, test := range map[string]func(*testing.T, fixture){
 		"round trip": roundTrip, "damage": damage, "keys": keyRotation, "other identity": otherIdentity,
 		"list and delete": listAndDelete, "cancelled upload": cancelledUpload, "wrong settings": wrongSettings,

@@ -2,20 +2,15 @@ package bucket
 
 import (
 	"bytes"
-	"context"
 	"crypto/rand"
-	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
-	"time"
 
 	"github.com/minio/minio-go/v7"
 
@@ -36,49 +31,6 @@ func must(t *testing.T, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-}
-
-// startStore runs a real SeaweedFS on loopback and returns its endpoint.
-func startStore(t *testing.T) string {
-	program, err := exec.LookPath(filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), seaweed.Program))
-	if err != nil {
-		t.Skip("not run: it needs SeaweedFS. Run make test with micromamba on PATH")
-	}
-	dir, ports := t.TempDir(), freePorts(t)
-	must(t, seaweed.Prepare(dir))
-	var log bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), program, seaweed.Args(dir, ports)...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &log, &log
-	must(t, cmd.Start())
-	t.Cleanup(func() {
-		_ = cmd.Wait()
-		for _, port := range ports {
-			sockets, _ := filepath.Glob(fmt.Sprintf("/tmp/seaweedfs-*-%d.sock", port))
-			for _, socket := range sockets {
-				_ = os.Remove(socket)
-			}
-		}
-		if t.Failed() {
-			t.Logf("SeaweedFS's log ends:\n%s", log.Bytes()[max(0, log.Len()-4000):])
-		}
-	})
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
-	defer cancel()
-	for seaweed.CreateBucket(ctx, ports) != nil {
-		must(t, ctx.Err())
-		time.Sleep(100 * time.Millisecond)
-	}
-	return "http://" + ports.S3Address()
-}
-
-func freePorts(t *testing.T) (ports seaweed.Ports) {
-	for i := range ports {
-		listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-		must(t, err)
-		defer listener.Close()
-		ports[i] = listener.Addr().(*net.TCPAddr).Port
-	}
-	return ports
 }
 
 // watch puts a proxy before the store, which calls before with each request.

@@ -45,6 +45,8 @@ type Manifest struct {
 	ImageID  string `json:"imageID"`
 	// CPU is the digest of the features of the processor that the memory was saved on.
 	CPU string `json:"cpu,omitempty"`
+	// Paths has the place of each folder that the guest kept, by key.
+	Paths map[string]string `json:"paths,omitempty"`
 	// Processes means that a user's processes were running, and are not in the snapshot.
 	Processes bool   `json:"processes,omitempty"`
 	Files     []File `json:"files"`

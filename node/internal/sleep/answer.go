@@ -40,7 +40,7 @@ func (a *Agent) answer(ctx context.Context, pod *corev1.Pod, status corev1.Condi
 	}
 	patch.Metadata.UID = pod.UID
 	// The cache may not show a final answer yet, and that must stand.
-	if status == corev1.ConditionUnknown {
+	if status != corev1.ConditionTrue {
 		patch.Metadata.ResourceVersion = pod.ResourceVersion
 	}
 	patch.Status.Conditions = []corev1.PodCondition{{Type: sleepwire.ConditionRestored, Status: status, Reason: reason, Message: clip(message), LastTransitionTime: metav1.Now()}}

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -33,13 +34,25 @@ func (a *Agent) end(ctx context.Context, request reconcile.Request) (reconcile.R
 	}
 	if unwanted, err := a.isUnwanted(ctx, &pod); err != nil {
 		return reconcile.Result{}, err
-	} else if unwanted {
+	} else if unwanted && !a.inPreStop(&pod, time.Now()) {
 		// A guest that is still starting, or has just exited, does not answer.
 		if err := a.stop(ctx, &pod); err != nil {
 			slog.Debug("cannot stop a pod yet", "pod", request.NamespacedName, "error", err)
 		}
 	}
 	return reconcile.Result{RequeueAfter: endInterval}, nil
+}
+
+// inPreStop reports whether a pod's preStop hook may still be running. Nothing tells when a hook has ended, so it gets
+// the whole grace period of the pod's template. In a pod that has been saved it could change nothing.
+func (a *Agent) inPreStop(pod *corev1.Pod, now time.Time) bool {
+	hooks, grace := pod.Spec.Containers[0].Lifecycle, guestFlag(pod, "--stop-grace")
+	if _, held := holdOf(a.filesOf(pod)); held || hooks == nil || hooks.PreStop == nil || len(grace) == 0 {
+		return false
+	}
+	period, _ := time.ParseDuration(grace[0])
+	began := pod.DeletionTimestamp.Add(-time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)) * time.Second)
+	return now.Before(began.Add(period))
 }
 
 // hasEnded goes by the phase, because a container that was last seen ended may have been started again since.

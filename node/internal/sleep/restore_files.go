@@ -38,7 +38,7 @@ func (a *Agent) restoreFiles(ctx context.Context, pod *corev1.Pod) (time.Duratio
 	}
 	timed, cancel := context.WithTimeout(ctx, deliveryTimeout)
 	defer cancel()
-	if err = a.deliver(timed, guest, manifest, keptFolders(pod)); err == nil {
+	if err = a.deliver(timed, guest, manifest, pod); err == nil {
 		err = guest.Post(timed, guestwire.StartPath)
 	}
 	switch _, refused := errors.AsType[*saveclient.Refusal](err); {
@@ -54,14 +54,29 @@ func (a *Agent) restoreFiles(ctx context.Context, pod *corev1.Pod) (time.Duratio
 	}
 }
 
-// deliver sends the archives of the folders that the pod keeps. A snapshot with memory has others too.
-func (a *Agent) deliver(ctx context.Context, guest saveclient.Guest, manifest saved.Manifest, keys []string) error {
+// sourceOf returns the name of the archive for one of a pod's folders, or "". If the template has changed since the
+// save, a folder that is new takes over from the one that was at its path and has gone.
+func sourceOf(manifest saved.Manifest, pod *corev1.Pod, key string) (name string) {
+	path, keys := keptPaths(pod)[key], keptFolders(pod)
 	for _, file := range manifest.FilesOf(saved.Archives) {
-		key, _ := sleepwire.ArchiveKey(file.Name)
-		if !slices.Contains(keys, key) {
+		switch savedKey, _ := sleepwire.ArchiveKey(file.Name); {
+		case savedKey == key:
+			return file.Name
+		case path != "" && manifest.Paths[savedKey] == path && !slices.Contains(keys, savedKey):
+			name = file.Name
+		}
+	}
+	return name
+}
+
+// deliver sends the archives of the folders that the pod keeps. A snapshot with memory has others too.
+func (a *Agent) deliver(ctx context.Context, guest saveclient.Guest, manifest saved.Manifest, pod *corev1.Pod) error {
+	for _, key := range keptFolders(pod) {
+		name := sourceOf(manifest, pod, key)
+		if name == "" {
 			continue
 		}
-		archive, err := os.Open(filepath.Join(a.folder(manifest.UID), file.Name))
+		archive, err := os.Open(filepath.Join(a.folder(manifest.UID), name))
 		if err != nil {
 			return err
 		}

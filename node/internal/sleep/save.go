@@ -131,7 +131,7 @@ func (a *Agent) capture(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot,
 	d := &draft{
 		dir: folder + draftSuffix, limits: a.Limits, pod: pod,
 		hold:     sleepwire.Hold{Namespace: id.Namespace, Name: id.Name, UID: id.UID, Brief: !origin.Sleep},
-		manifest: saved.Manifest{Identity: id, ImageID: mainContainer(pod).ImageID},
+		manifest: saved.Manifest{Identity: id, ImageID: mainContainer(pod).ImageID, Paths: keptPaths(pod)},
 	}
 	if isUrgent(snapshot) {
 		d.limits = a.Limits.lastResort()
