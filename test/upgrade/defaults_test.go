@@ -27,8 +27,11 @@ func staysAwake(t *testing.T, s *sandbox) {
 	s.expectSame(t)
 }
 
-// spareKeepsFiles checks that no claim made after the upgrade gets a pod that can't be saved.
+// spareKeepsFiles renews the pool's spares, as CHANGELOG.md says to.
 func spareKeepsFiles(t *testing.T, s *sandbox) {
+	s.ns.Kubectl(t, "scale", "sandboxwarmpool/"+pool, "--replicas=0")
+	s.ns.Kubectl(t, "wait", "sandboxes", "--all", "--for=delete", labtest.Patience)
+	fillPool(t, s)
 	s.create(t)
 	s.fallAsleep(t)
 	s.expectFiles(t)

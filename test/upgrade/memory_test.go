@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/test/internal/labtest"
 )
 
@@ -105,9 +106,17 @@ func fork(t *testing.T, s *sandbox) {
 	wake(t, &second)
 }
 
+// evict finds the limit of an upgrade: the old guest ends at SIGTERM, before it can be saved. The loss must be
+// reported, and the new pod must survive what the old one did not.
 func evict(t *testing.T, s *sandbox) {
-	s.ns.Kubectl(t, "delete", "pod/"+s.name(t), labtest.Patience)
-	wake(t, s)
+	s.deletePod(t)
+	s.ns.Await(t, s.object(t), `{.status.conditions[?(@.type=="Lost")].reason}`, api.ReasonFilesLost)
+	s.lost = s.lastLoss(t)
+	s.ns.AwaitReady(t, s.object(t))
+	s.fill(t)
+	s.startCounter(t)
+	s.deletePod(t)
+	s.expectSame(t)
 }
 
 func fillPool(t *testing.T, s *sandbox) {

@@ -22,6 +22,8 @@ type sandbox struct {
 	// process and count are the last answer of testdata/counter.py.
 	process string
 	count   int
+	// lost is the last loss that the user has been told of.
+	lost string
 }
 
 // newSandbox prepares a namespace with an empty pool and a policy. It claims nothing yet.
@@ -49,6 +51,11 @@ func (s *sandbox) run(t *testing.T, script string) string {
 func (s *sandbox) create(t *testing.T) {
 	t.Helper()
 	s.paddock(t, "create", s.claim)
+	s.fill(t)
+}
+
+func (s *sandbox) fill(t *testing.T) {
+	t.Helper()
 	s.run(t, "mkdir src; echo code >src/tool; chmod 750 src/tool; touch -d 2020-01-02 src/tool; ln -s src/tool link")
 	s.write(t)
 }
@@ -81,7 +88,7 @@ func (s *sandbox) startCounter(t *testing.T) {
 	}
 }
 
-// expectSame checks the memory and the files, and that no loss was reported.
+// expectSame checks the memory and the files, and that no new loss was reported.
 func (s *sandbox) expectSame(t *testing.T) {
 	t.Helper()
 	s.count++
@@ -89,9 +96,19 @@ func (s *sandbox) expectSame(t *testing.T) {
 		t.Fatalf("the counter answered %q, want %q", got, want)
 	}
 	s.expectFiles(t)
-	if lost := s.ns.Get(t, s.object(t), `{.status.conditions[?(@.type=="Lost")].message}`); lost != "" {
+	if lost := s.lastLoss(t); lost != s.lost {
 		t.Fatalf("nothing was lost, but the sandbox says: %s", lost)
 	}
+}
+
+func (s *sandbox) lastLoss(t *testing.T) string {
+	t.Helper()
+	return s.ns.Get(t, s.object(t), `{.status.conditions[?(@.type=="Lost")]['lastTransitionTime', 'message']}`)
+}
+
+func (s *sandbox) deletePod(t *testing.T) {
+	t.Helper()
+	s.ns.Kubectl(t, "delete", "pod/"+s.name(t), labtest.Patience)
 }
 
 // object names the Sandbox for kubectl.
