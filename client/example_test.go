@@ -107,8 +107,8 @@ func ExampleSandbox_Download() {
 	defer release()
 
 	if err := sandbox.Download(ctx, "report.csv", os.Stdout); errors.Is(err, fs.ErrNotExist) {
-		fmt.Println(err)
+		fmt.Println(errors.Unwrap(err))
 	}
 	// It prints:
-	// download from sandbox python-sandbox-pool-spare: cannot read "report.csv": no such file or directory
+	// cannot read "report.csv": no such file or directory
 }

@@ -23,6 +23,8 @@ const (
 
 	// patience is how long a caller waits for an answer while there is an old value to fall back on.
 	patience = 2 * time.Second
+	// outageMemory is how long after an unanswered load the callers of that key do not wait at all.
+	outageMemory = 3 * LoadTimeout
 	// reloadPause spaces out the loads of a key whose last load failed.
 	reloadPause = time.Second
 )
@@ -76,7 +78,7 @@ func (c *Cache[V]) Get(ctx context.Context, key string, load Loader[V]) (V, erro
 	canStandIn, sinceUnanswered := c.fallback(old)
 	if canStandIn {
 		// The API server was away a moment ago, so nobody waits for the next try.
-		if sinceUnanswered < LoadTimeout {
+		if sinceUnanswered < outageMemory {
 			if sinceUnanswered >= reloadPause {
 				c.startLoad(ctx, key, load)
 			}
