@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -92,7 +93,11 @@ func (c *cluster) killedCommands(ctx context.Context, name string) (notes []stri
 }
 
 func printExplanation(w io.Writer, e why.Explanation) {
-	fmt.Fprintf(w, "%s %s is %s\n", e.Kind, e.Name, e.State)
+	word := e.State
+	if word == state.Starting && slices.Contains([]api.Phase{api.PhaseMoving, api.PhaseWaking, api.PhaseUnready}, e.Phase) {
+		word = strings.ToLower(string(e.Phase))
+	}
+	fmt.Fprintf(w, "%s %s is %s\n", e.Kind, e.Name, word)
 	line := func(label, text string) {
 		if text != "" {
 			fmt.Fprintf(w, "  %-6s %s\n", label+":", oneLine(text))

@@ -68,7 +68,7 @@ type LossyError struct {
 }
 
 func (e *LossyError) Error() string {
-	fix := "End the processes first"
+	fix := "To lose nothing, let its processes finish first"
 	if e.Files {
 		fix = "Leave it running, or copy out what you need"
 	}

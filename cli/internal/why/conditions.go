@@ -72,6 +72,7 @@ func fromConditions(kind string, object client.Object, conditions []metav1.Condi
 	e := Explanation{
 		Kind: kind, Name: object.GetName(), State: state.Of(conditions), Phase: phase,
 		Reason: cause.Reason, Cause: cause.Message, Notes: notes(conditions),
+		notReadySince: state.Condition(conditions, api.ConditionReady).LastTransitionTime.Time,
 	}
 	switch {
 	case cause.Reason == "":

@@ -35,6 +35,9 @@ type Explanation struct {
 	KeptAwake string `json:"keptAwake,omitempty"`
 	// Notes are other things that are amiss, and recent warnings.
 	Notes []string `json:"notes"`
+
+	// notReadySince is zero for a pool. An earlier warning is about something that the sandbox has got over.
+	notReadySince time.Time
 }
 
 const maxEvents = 3
@@ -112,7 +115,7 @@ func (e *Explanation) addEvents(ctx context.Context, kube client.Reader, namespa
 		return event.LastTimestamp.Time
 	}
 	events.Items = slices.DeleteFunc(events.Items, func(event corev1.Event) bool {
-		return event.Reason == e.Reason || (e.Lost != "" && strings.HasSuffix(e.Lost, event.Message))
+		return event.Reason == e.Reason || last(event).Before(e.notReadySince) || (e.Lost != "" && strings.HasSuffix(e.Lost, event.Message))
 	})
 	slices.SortFunc(events.Items, func(a, b corev1.Event) int { return last(b).Compare(last(a)) })
 	for _, event := range events.Items[:min(len(events.Items), maxEvents)] {
