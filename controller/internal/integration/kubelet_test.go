@@ -110,7 +110,7 @@ func (w *world) runPod(name string) {
 func (w *world) node() *corev1.Node { return w.nodeNamed(w.namespace) }
 
 func (w *world) nodeNamed(name string) *corev1.Node {
-	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{"example.com/rack": "7"}}}
 	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
 	w.must(admin.Create(ctx, node))
 	return node

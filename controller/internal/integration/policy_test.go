@@ -64,22 +64,25 @@ func TestOnePolicyAppliesAndEditsReachRunningSandboxes(t *testing.T) {
 	w.reaches("named")
 
 	w.patch("SandboxTemplate", "base", underPolicy("special")+spec(plainPod))
-	w.claimIs("job", "Ready=True", "PolicyMissing=True")
-	w.reaches("job")
+	w.coldClaim("later")
+	w.claimIs("later", "Ready=True", "PolicyMissing=True")
+	w.reaches("later")
+	w.reaches("job", "team.example.test")
 
 	w.create("SandboxPolicy", "special", allowing("*.special.test"))
-	w.reaches("job", "*.special.test")
+	w.reaches("later", "*.special.test")
 	w.reaches("named", "*.special.test")
 	w.reaches("bare", "team.example.test")
 	w.eventually(func() error {
-		return unless(!has(w.claimIs("job").Status.Conditions, "PolicyMissing=True"), "the policy is still reported missing")
+		return unless(!has(w.claimIs("later").Status.Conditions, "PolicyMissing=True"), "the policy is still reported missing")
 	})
 
 	w.remove("SandboxPolicy", "default")
 	w.remove("SandboxPolicy", "special")
 	w.reaches("bare", "release.example.test")
 	w.reaches("named")
-	w.reaches("job")
+	w.reaches("later")
+	w.reaches("job", "release.example.test")
 	w.equal("the pod", await[corev1.Pod](w, "job").UID, uid)
 	w.settle()
 }

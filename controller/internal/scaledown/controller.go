@@ -4,10 +4,13 @@ package scaledown
 
 import (
 	"context"
+	"encoding/json"
+	"maps"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -50,28 +53,38 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	needed := len(copies) > 0
 	switch _, marked := node.Annotations[api.AnnotationHoldsOnlyCopies]; {
 	case needed && !marked:
-		err = r.Store.Edit(ctx, &node, func() { mark(&node.ObjectMeta) })
+		err = r.annotate(ctx, &node, marks(node.Annotations))
 	case marked && !needed:
-		err = r.Store.Edit(ctx, &node, func() { unmark(&node.ObjectMeta) })
+		err = r.annotate(ctx, &node, removals(node.Annotations))
 	}
 	return r.retries.Result(request, 0, client.IgnoreNotFound(err))
 }
 
-// mark records which annotations it adds, so that unmark leaves an operator's own alone.
-func mark(node *metav1.ObjectMeta) {
-	var added []string
+// marks records which annotations it adds, so that an operator's own are never removed.
+func marks(annotations map[string]string) map[string]*string {
+	changes := map[string]*string{}
 	for _, key := range []string{api.AnnotationScaleDownDisabled, api.AnnotationDoNotDisrupt} {
-		if node.Annotations[key] != "true" {
-			metav1.SetMetaDataAnnotation(node, key, "true")
-			added = append(added, key)
+		if annotations[key] != "true" {
+			changes[key] = new("true")
 		}
 	}
-	metav1.SetMetaDataAnnotation(node, api.AnnotationHoldsOnlyCopies, strings.Join(added, ","))
+	changes[api.AnnotationHoldsOnlyCopies] = new(strings.Join(slices.Sorted(maps.Keys(changes)), ","))
+	return changes
 }
 
-func unmark(node *metav1.ObjectMeta) {
-	for key := range strings.SplitSeq(node.Annotations[api.AnnotationHoldsOnlyCopies], ",") {
-		delete(node.Annotations, key)
+func removals(annotations map[string]string) map[string]*string {
+	changes := map[string]*string{api.AnnotationHoldsOnlyCopies: nil}
+	for _, key := range strings.FieldsFunc(annotations[api.AnnotationHoldsOnlyCopies], func(r rune) bool { return r == ',' }) {
+		changes[key] = nil
 	}
-	delete(node.Annotations, api.AnnotationHoldsOnlyCopies)
+	return changes
+}
+
+// annotate names each key in its patch, because a cached Node lacks the annotations of others. A nil value removes its key.
+func (r *Reconciler) annotate(ctx context.Context, node *corev1.Node, changes map[string]*string) error {
+	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"resourceVersion": node.ResourceVersion, "annotations": changes}})
+	if err != nil {
+		return err
+	}
+	return r.Store.Patch(ctx, node, client.RawPatch(types.MergePatchType, patch))
 }
