@@ -48,7 +48,7 @@ func Validate(spec *v1alpha1.SandboxPolicySpec) error {
 		r.leaveOut("idleTimeout and maxLifetime are durations such as 10m, of at least 2s and 1s.")
 	}
 	if !slices.Contains([]v1alpha1.SuspendMode{"", v1alpha1.SuspendVolumes, v1alpha1.SuspendMemory}, spec.SuspendMode) {
-		r.leaveOut("suspendMode is Volumes or Memory.")
+		r.leaveOut("suspendMode is Memory, Files or Volumes.")
 	}
 	if len(r.leftOut) > 0 {
 		return fmt.Errorf("the default policy is not valid: %s", r.leftOut[0])
