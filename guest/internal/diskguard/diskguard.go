@@ -56,7 +56,7 @@ type Guard struct {
 	free map[string]int64
 	// stirredAt is when a command last started, or a walk last found growth.
 	stirredAt time.Time
-	// stoppedAt has the sessions that have just lost a writer.
+	// stoppedAt has the process groups that have just lost a writer.
 	stoppedAt map[int]time.Time
 }
 

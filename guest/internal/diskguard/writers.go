@@ -96,20 +96,20 @@ func busiestWriter(before []proctree.Process) []proctree.Process {
 }
 
 func (g *Guard) stop(q *quota, writers, tree []proctree.Process) {
-	for session, at := range g.stoppedAt {
+	for group, at := range g.stoppedAt {
 		if time.Since(at) > retryTime {
-			delete(g.stoppedAt, session)
+			delete(g.stoppedAt, group)
 		}
 	}
 	for _, p := range tree {
-		_, retries := g.stoppedAt[p.Session]
-		if !slices.ContainsFunc(writers, func(w proctree.Process) bool { return w.PID == p.PID || retries && w.Session == p.Session }) {
+		_, retries := g.stoppedAt[p.Group]
+		if !slices.ContainsFunc(writers, func(w proctree.Process) bool { return w.PID == p.PID || retries && w.Group == p.Group }) {
 			continue
 		}
 		g.options.Processes.Kill(p, tree, process.Cause{Reason: guestwire.ReasonOutOfDisk, Message: fmt.Sprintf(
 			"The sandbox ran out of disk space, so the process %q was killed: %s. %s", p.Name, q.state(), q.fix())})
 	}
 	for _, writer := range writers {
-		g.stoppedAt[writer.Session] = time.Now()
+		g.stoppedAt[writer.Group] = time.Now()
 	}
 }

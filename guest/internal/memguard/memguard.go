@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/paddock-sandbox/paddock/guest/internal/bytesize"
+	"github.com/paddock-sandbox/paddock/guest/internal/gate"
 	"github.com/paddock-sandbox/paddock/guest/internal/process"
 	"github.com/paddock-sandbox/paddock/guest/internal/proctree"
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
@@ -21,6 +22,8 @@ const (
 	shortestPause, longestPause = 2 * time.Millisecond, time.Second
 	// dyingTime is the longest that the guard waits for a killed process to give its memory back.
 	dyingTime = 2 * time.Second
+	// releaseTime allows for gVisor, which frees a process's memory a moment after it has ended.
+	releaseTime = 200 * time.Millisecond
 
 	fix = "Use less memory, or raise resources.limits.memory in the sandbox's template."
 )
@@ -41,13 +44,15 @@ func reserve(limit int64) int64 {
 
 type guard struct {
 	processes *process.Supervisor
+	gate      *gate.Gate
+	brake     brake
 	read      func() (reading, error)
 	// eased is the smaller reserve that holds while files fill the usual one, so that a command can remove them.
 	eased *int64
 }
 
 // Start guards the processes for as long as the guest runs. It must be called before any command runs.
-func Start(processes *process.Supervisor, limit int64) {
+func Start(processes *process.Supervisor, gate *gate.Gate, limit int64) {
 	read, kernelKills := chooseMeter(limit)
 	if kernelKills != nil {
 		processes.Watch(func() func(guestwire.Exit) process.Cause {
@@ -61,7 +66,7 @@ func Start(processes *process.Supervisor, limit int64) {
 			}
 		})
 	}
-	go (&guard{processes: processes, read: read}).run()
+	go (&guard{processes: processes, gate: gate, read: read}).run()
 }
 
 func (g *guard) run() {
@@ -76,8 +81,9 @@ func (g *guard) run() {
 			warned = true
 			time.Sleep(longestPause)
 		case room < 0:
-			g.killLargest(now)
+			g.makeRoom()
 		default:
+			g.brake.prepare(now)
 			time.Sleep(pauseFor(room))
 		}
 	}
@@ -96,15 +102,26 @@ func pauseFor(room int64) time.Duration {
 	return max(time.Duration(min(float64(room)/fastestGrowth, longestPause.Seconds())*float64(time.Second)), shortestPause)
 }
 
-func (g *guard) killLargest(before reading) {
+// makeRoom works inside the gate, so that its thaw cannot undo a freeze for a save. A frozen sandbox does not grow.
+func (g *guard) makeRoom() {
+	g.gate.DoIfOpen(func() {
+		var freezer proctree.Freezer
+		defer freezer.Thaw()
+		g.brake.apply(&freezer)
+		g.killLargest()
+	})
+	time.Sleep(shortestPause)
+}
+
+func (g *guard) killLargest() {
 	tree, _ := proctree.Descendants()
 	if len(tree) == 0 {
-		time.Sleep(shortestPause)
 		return
 	}
 	victim := slices.MaxFunc(tree, func(a, b proctree.Process) int { return cmp.Compare(a.Resident, b.Resident) })
 	// It may have been a process that has since ended which used the memory.
-	if now, err := g.read(); err != nil || g.room(now) >= 0 {
+	before, err := g.read()
+	if err != nil || g.room(before) >= 0 {
 		return
 	}
 	g.processes.Kill(victim, tree, process.Cause{Reason: guestwire.ReasonOutOfMemory, Message: describe(victim, before)})
@@ -114,15 +131,15 @@ func (g *guard) killLargest(before reading) {
 // awaitRelease keeps a second process from dying for memory that the first has yet to give back.
 // It stops waiting if something else goes on growing.
 func (g *guard) awaitRelease(victim proctree.Process, before reading) (now reading) {
-	for deadline := time.Now().Add(dyingTime); time.Now().Before(deadline); {
+	began, lastChange, lowest := time.Now(), time.Now(), before.used
+	for time.Since(began) < dyingTime && time.Since(lastChange) < releaseTime {
 		time.Sleep(shortestPause)
 		now, _ = g.read()
 		if g.room(now) >= 0 || now.free() < before.free()/2 {
 			break
 		}
-		// gVisor frees a process's memory a moment after it has ended.
-		if soon := time.Now().Add(100 * time.Millisecond); victim.Ended() && soon.Before(deadline) {
-			deadline = soon
+		if now.used < lowest || !victim.Ended() {
+			lastChange, lowest = time.Now(), min(lowest, now.used)
 		}
 	}
 	return now

@@ -61,10 +61,14 @@ func TestGVisorsMemoryIsThePods(t *testing.T) {
 		"large beside a sidecar":    {2096, 1000, 500, 12},
 		"a sidecar fills the pod":   {1072, 1020, 100, 4},
 	} {
-		fields := map[string]int64{"MemTotal": c.total * mib, "AnonPages": c.anon * mib, "Cached": 400 * mib}
-		if got := gVisorReading(fields, 512*mib, func() int64 { return c.own * mib }); got.free() != c.wantFree*mib {
+		fields := map[string]int64{"MemTotal": c.total * mib, "AnonPages": c.anon * mib, "Mapped": 40 * mib}
+		if got := gVisorReading(fields, min(c.anon+40, c.total)*mib, 512*mib, func() int64 { return c.own * mib }); got.free() != c.wantFree*mib {
 			t.Errorf("%s: %d MiB are free, want %d", name, got.free()/mib, c.wantFree)
 		}
+	}
+	lagging := map[string]int64{"MemTotal": 560 * mib, "AnonPages": 100 * mib, "Mapped": 40 * mib}
+	if got := gVisorReading(lagging, 540*mib, 512*mib, nil); got.used != 500*mib {
+		t.Errorf("while meminfo lags, %d MiB are used", got.used/mib)
 	}
 }
 

@@ -21,7 +21,7 @@ func chooseMeter(limit int64) (read func() (reading, error), kernelKills func() 
 	if proctree.OnGVisor() {
 		return func() (reading, error) {
 			fields, err := readFields(meminfo)
-			return gVisorReading(fields, limit, residentSum), err
+			return gVisorReading(fields, takenRAM(), limit, residentSum), err
 		}, nil
 	}
 	// A guest that another process started shares its cgroup with that one, and perhaps with a whole machine.
@@ -44,9 +44,10 @@ func residentSum() (sum int64) {
 }
 
 // gVisorReading takes meminfo, which covers all the pod's containers. MemTotal is the pod's limit, if it has one.
-func gVisorReading(fields map[string]int64, limit int64, ownUse func() int64) reading {
-	// Unlike Linux, gVisor counts tmpfs in AnonPages.
-	own := reading{limit: limit, used: fields["AnonPages"], inFiles: fields["Shmem"]}
+func gVisorReading(fields map[string]int64, taken, limit int64, ownUse func() int64) reading {
+	// Unlike Linux, gVisor counts tmpfs in AnonPages, and all page cache in Mapped. AnonPages lags, the more so the
+	// busier the sandbox is. taken does not, but it stops at MemTotal, which page cache alone can reach.
+	own := reading{limit: limit, used: max(fields["AnonPages"], taken-fields["Mapped"]), inFiles: fields["Shmem"]}
 	podFree := fields["MemTotal"] - gVisorOverhead - own.used
 	if own.free() < reserve(limit) && podFree > own.free()+reserve(limit) {
 		// The pod has more room, so other containers may be the ones that use so much.
@@ -99,8 +100,8 @@ func (c cgroup) read() (reading, error) {
 	now := reading{limit: c.limit}
 	now.used, now.inFiles = c.use(stat)
 	// A pod can be resized while it runs. For no limit, v2 says "max" and v1 gives nearly the largest number.
-	text, _ := os.ReadFile(filepath.Join(c.dir, c.limitFile))
-	if limit, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64); err == nil && limit < 1<<60 {
+	text, _ := proctree.ReadFile(filepath.Join(c.dir, c.limitFile))
+	if limit, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64); err == nil && limit < 1<<60 {
 		now.limit = limit
 	}
 	return now, err
@@ -112,8 +113,8 @@ func (c cgroup) kernelKills() int64 {
 }
 
 func readFields(path string) (map[string]int64, error) {
-	text, err := os.ReadFile(path)
-	return parseFields(string(text)), err
+	text, err := proctree.ReadFile(path)
+	return parseFields(text), err
 }
 
 // parseFields reads lines such as "anon 4096" and "MemTotal:   512 kB".

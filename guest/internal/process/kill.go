@@ -1,6 +1,7 @@
 package process
 
 import (
+	"cmp"
 	"log/slog"
 	"syscall"
 
@@ -48,9 +49,9 @@ func (s *Supervisor) blame(victim proctree.Process, tree []proctree.Process, cau
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// An orphan has lost its line of parents, but is still in its command's session.
+	// An orphan has lost its line of parents, but is still in its command's group or session.
 	for p, known := victim, true; known; p, known = byPID[p.Parent] {
-		if child := s.children[p.Session]; child != nil && child.leadsGroup {
+		if child := cmp.Or(s.children[p.Group], s.children[p.Session]); child != nil && child.leadsGroup {
 			if child.cause == (Cause{}) {
 				child.cause = cause
 			}

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 	"syscall"
 	"time"
 
+	"github.com/paddock-sandbox/paddock/guest/internal/proctree"
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
 )
 
@@ -75,9 +77,23 @@ func (s *Supervisor) startCommand(cmd Command, stdin, stdout, stderr *os.File, i
 		Dir:   cmd.Dir,
 		Env:   env,
 		Files: []uintptr{stdin.Fd(), stdout.Fd(), stderr.Fd()},
-		Sys:   &syscall.SysProcAttr{Setsid: true, Setctty: inTerminal},
+		Sys:   ownGroup(inTerminal),
 	})
 }
+
+// ownGroup gives a command a session of its own where it can. That makes its group an orphan, which gVisor may
+// hang up when it is frozen. So there it stays in the guest's session, unless that would give it the guest's terminal.
+func ownGroup(inTerminal bool) *syscall.SysProcAttr {
+	if !inTerminal && proctree.OnGVisor() && !hasTerminal() {
+		return &syscall.SysProcAttr{Setpgid: true}
+	}
+	return &syscall.SysProcAttr{Setsid: true, Setctty: inTerminal}
+}
+
+var hasTerminal = sync.OnceValue(func() bool {
+	terminal, err := os.Open("/dev/tty")
+	return err == nil && terminal.Close() == nil
+})
 
 func (s *Supervisor) await(ctx context.Context, child *Child, cmd Command) guestwire.Exit {
 	if cmd.Started != nil {

@@ -49,7 +49,7 @@ func NewSupervisor(gate *gate.Gate) *Supervisor {
 	signal.Notify(deaths, syscall.SIGCHLD)
 	go func() {
 		for range deaths {
-			s.reap()
+			proctree.UnlessHeld(s.reap)
 		}
 	}()
 	return s
@@ -91,7 +91,7 @@ func (s *Supervisor) fork(args []string, attr *syscall.ProcAttr) (*Child, error)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", args[0], err)
 	}
-	child := &Child{pid: pid, leadsGroup: attr.Sys.Setsid, exited: make(chan guestwire.Exit, 1)}
+	child := &Child{pid: pid, leadsGroup: attr.Sys.Setsid || attr.Sys.Setpgid, exited: make(chan guestwire.Exit, 1)}
 	s.children[pid] = child
 	close(s.started)
 	s.populated, s.started = true, make(chan struct{})

@@ -43,8 +43,8 @@ func (p Process) Ended() bool {
 
 // number returns the value that follows label in one of the process's files, or 0.
 func (p Process) number(file, label string, base int) int64 {
-	text, _ := os.ReadFile(pathOf(p.PID, file))
-	_, rest, _ := strings.Cut(string(text), label)
+	text, _ := ReadFile(pathOf(p.PID, file))
+	_, rest, _ := strings.Cut(text, label)
 	rest, _, _ = strings.Cut(rest, "\n")
 	value, _ := strconv.ParseInt(strings.TrimSpace(rest), base, 64)
 	return value

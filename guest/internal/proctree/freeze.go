@@ -3,7 +3,6 @@ package proctree
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"syscall"
@@ -19,10 +18,14 @@ const parentPatience = 100 * time.Millisecond
 type Freezer struct {
 	// stopped leaves out a process that the user had stopped, which must stay so.
 	stopped []Process
+	// groups were stopped whole.
+	groups  []int
+	holding bool
 }
 
 // Freeze returns once every thread has stopped. After an error some have, until Thaw.
 func (f *Freezer) Freeze(ctx context.Context) error {
+	f.setHolding(true)
 	began := time.Now()
 	// One look is not enough: a process can start another and exit between our listing and our reading.
 	for calm := 0; calm < 2; {
@@ -58,11 +61,11 @@ func (f *Freezer) stop(tree []Process, parentsFirst bool) (running *Process, err
 	}
 	for _, p := range tree {
 		// After vfork, a parent waits in state D for its child, and so for the thaw.
-		if p.isStill(!parentsFirst && signalled[p.identity()] && hasChild[p.PID]) {
+		if p.isStill(!parentsFirst && (signalled[p.identity()] || slices.Contains(f.groups, p.Group)) && hasChild[p.PID]) {
 			continue
 		}
 		running, runs[p.PID] = &p, true
-		if parentsFirst && runs[p.Parent] {
+		if parentsFirst && runs[p.Parent] || f.stopGroup(p, tree) {
 			continue
 		}
 		if err := p.Signal(syscall.SIGSTOP); err != nil {
@@ -75,8 +78,24 @@ func (f *Freezer) stop(tree []Process, parentsFirst bool) (running *Process, err
 	return running, nil
 }
 
-// Thaw continues what Freeze stopped.
+// Hold is a quick and loose Freeze of some processes from an earlier listing. It does not wait for them to stop.
+func (f *Freezer) Hold(processes []Process) {
+	f.setHolding(true)
+	for _, p := range processes {
+		if slices.Contains(f.groups, p.Group) || f.stopGroup(p, processes) {
+			continue
+		}
+		runs := false
+		if p.signalWhen(syscall.SIGSTOP, func(now Process) bool { runs = now.state != 'T'; return runs }) == nil && runs {
+			f.stopped = append(f.stopped, p)
+		}
+	}
+}
+
+// Thaw continues what Freeze and Hold stopped.
 func (f *Freezer) Thaw() {
+	defer f.setHolding(false)
+	f.continueGroups()
 	for _, p := range slices.Backward(f.stopped) {
 		_ = p.Signal(syscall.SIGCONT) // It took our last signal, so it takes this one.
 	}
@@ -95,8 +114,8 @@ func (p Process) isStill(mayBeBlocked bool) bool {
 	}
 	threads, _ := numbersIn(pathOf(p.PID, "task"))
 	for _, id := range threads {
-		text, _ := os.ReadFile(pathOf(p.PID, "task/"+strconv.Itoa(id)+"/stat"))
-		if thread, err := parseStat(string(text)); err == nil && !still(thread.state) {
+		text, _ := ReadFile(pathOf(p.PID, "task/"+strconv.Itoa(id)+"/stat"))
+		if thread, err := parseStat(text); err == nil && !still(thread.state) {
 			return false
 		}
 	}

@@ -1,8 +1,8 @@
 // Package proctree finds, stops and kills the guest's descendants.
 //
 // The guest may share its process namespace with other containers, or with a whole machine. So this package signals
-// only one process at a time, and only one that it has traced back to the guest. Since the guest adopts orphans, no
-// process that it started can leave the tree.
+// only a process that it has traced back to the guest or, on gVisor alone, that process's group. Since the guest
+// adopts orphans, no process that it started can leave the tree.
 package proctree
 
 import (
@@ -15,8 +15,8 @@ import (
 
 // Process is what /proc said of a process.
 type Process struct {
-	PID, Parent, Session int
-	Name                 string
+	PID, Parent, Group, Session int
+	Name                        string
 	// Resident is its memory, in bytes.
 	Resident int64
 
@@ -104,11 +104,11 @@ func numbersIn(dir string) (numbers []int, err error) {
 func pathOf(pid int, file string) string { return "/proc/" + strconv.Itoa(pid) + "/" + file }
 
 func read(pid int) (Process, error) {
-	text, err := os.ReadFile(pathOf(pid, "stat"))
+	text, err := ReadFile(pathOf(pid, "stat"))
 	if err != nil {
 		return Process{}, err
 	}
-	p, err := parseStat(string(text))
+	p, err := parseStat(text)
 	p.PID = pid
 	return p, err
 }
@@ -125,7 +125,7 @@ func parseStat(text string) (Process, error) {
 		return value
 	}
 	return Process{
-		Name: text[opening+1 : closing], state: fields[0][0], Parent: int(field(4)), Session: int(field(6)),
+		Name: text[opening+1 : closing], state: fields[0][0], Parent: int(field(4)), Group: int(field(5)), Session: int(field(6)),
 		ticks: field(14) + field(15), childTicks: field(16) + field(17),
 		threads: int(field(20)), started: field(22), Resident: field(24) * int64(os.Getpagesize()),
 	}, nil
@@ -133,12 +133,16 @@ func parseStat(text string) (Process, error) {
 
 // Signal sends sig to a process from Descendants, unless it has ended.
 func (p Process) Signal(sig syscall.Signal) error {
+	return p.signalWhen(sig, func(Process) bool { return true })
+}
+
+func (p Process) signalWhen(sig syscall.Signal, wanted func(now Process) bool) error {
 	if !p.descends || p.PID <= 1 {
 		return errors.New("the process is not one that the guest started")
 	}
 	return signalIf(p.PID, sig, func() bool {
 		now, err := read(p.PID)
-		return err == nil && now.started == p.started
+		return err == nil && now.started == p.started && wanted(now)
 	})
 }
 

@@ -56,7 +56,7 @@ func TestAReusedNumberAdoptsNoStranger(t *testing.T) {
 
 func TestOnlyADescendantCanBeSignalled(t *testing.T) {
 	for _, p := range []Process{{PID: os.Getpid()}, {PID: 0, descends: true}, {PID: -1, descends: true}, {PID: 1, descends: true}} {
-		if p.Signal(0) == nil {
+		if p.Signal(0) == nil || p.signalGroup(0) {
 			t.Errorf("%+v was not refused", p)
 		}
 	}
@@ -68,7 +68,7 @@ func FuzzAProcessCannotChooseItsParentByItsName(f *testing.F) {
 	f.Fuzz(func(t *testing.T, name string) {
 		_, _ = parseStat(name)
 		p, err := parseStat("9 (" + name + ") S 7 9 8 0 -1 0 0 0 0 0 1 2 3 4 20 0 6 0 55 1000 2 0\n")
-		want := Process{Name: name, state: 'S', Parent: 7, Session: 8, ticks: 3, childTicks: 7, threads: 6, started: 55, Resident: 2 * int64(os.Getpagesize())}
+		want := Process{Name: name, state: 'S', Parent: 7, Group: 9, Session: 8, ticks: 3, childTicks: 7, threads: 6, started: 55, Resident: 2 * int64(os.Getpagesize())}
 		if err != nil || p != want {
 			t.Errorf("got %+v, %v", p, err)
 		}

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package memguard
+
+func takenRAM() int64 { return 0 }
