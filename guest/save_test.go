@@ -259,6 +259,25 @@ func TestRequestsWaitOutAFreezeOrAreRefusedUnrun(t *testing.T) {
 	}
 }
 
+func TestAShortCommandFinishesBeforeTheFreeze(t *testing.T) {
+	g := guesttest.StartKeeping(t, newPod(t, "one"))
+	answered := make(chan error, 1)
+	go func() {
+		response, err := http.Post(g.URL+"/execute", "", executeBody("touch begun; sleep 0.2; touch done", 0))
+		if err == nil {
+			err = response.Body.Close()
+		}
+		answered <- err
+	}()
+	eventually(t, "the command has begun", func() bool { return exists(g.Root, "begun") })
+	post(t, g, guestwire.FreezePath)
+	saved := savedCopy(t, g, guesttest.WorkKey)
+	post(t, g, guestwire.StopPath)
+	if err := <-answered; err != nil || !exists(saved, "done") {
+		t.Errorf("the caller got %v, and the archive has %v", err, must(os.ReadDir(saved)))
+	}
+}
+
 func TestAHalfSentUploadNeitherHoldsUpAFreezeNorIsSaved(t *testing.T) {
 	g := guesttest.StartKeeping(t, newPod(t, "one"))
 	content, sender := io.Pipe()

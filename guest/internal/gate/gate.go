@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"sync"
+	"time"
 )
 
 // Gate lets work through until it is closed. The zero value is open.
@@ -13,6 +14,10 @@ type Gate struct {
 	// closure is nil while the gate is open.
 	closure *closure
 	inside  int
+	// entrance is like closure, for new requests alone. It is set first.
+	entrance *closure
+	// admitted has the time at which each connection's present request was let in.
+	admitted map[*conn]time.Time
 }
 
 // closure is one spell of being closed.
@@ -21,11 +26,20 @@ type closure struct {
 	empty, opened, turnedAway chan struct{}
 }
 
-// Close returns once no work is inside. The gate stays closed even if ctx ends first.
+// Close holds new requests, gives recent ones a moment to finish, and returns once no work is inside.
+// The gate stays closed even if ctx ends first.
 func (g *Gate) Close(ctx context.Context) error {
 	g.mu.Lock()
+	if g.entrance == nil {
+		g.entrance = &closure{make(chan struct{}), make(chan struct{}), make(chan struct{})}
+	}
+	for g.closure == nil && g.hasRecentRequest() {
+		g.mu.Unlock()
+		time.Sleep(2 * time.Millisecond)
+		g.mu.Lock()
+	}
 	if g.closure == nil {
-		g.closure = &closure{make(chan struct{}), make(chan struct{}), make(chan struct{})}
+		g.closure = g.entrance
 		if g.inside == 0 {
 			close(g.closure.empty)
 		}
@@ -40,13 +54,13 @@ func (g *Gate) Close(ctx context.Context) error {
 	}
 }
 
-// Open lets through all that was held.
+// Open lets through all that was held. It must not be called during Close.
 func (g *Gate) Open() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.closure != nil {
-		close(g.closure.opened)
-		g.closure = nil
+	if g.entrance != nil {
+		close(g.entrance.opened)
+		g.entrance, g.closure = nil, nil
 	}
 }
 
@@ -113,12 +127,6 @@ func (g *Gate) leave() {
 	if g.inside--; g.inside == 0 && g.closure != nil {
 		close(g.closure.empty)
 	}
-}
-
-func (g *Gate) current() *closure {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.closure
 }
 
 func isDone(c <-chan struct{}) bool {

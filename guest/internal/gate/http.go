@@ -4,8 +4,12 @@ import (
 	"context"
 	"net"
 	"net/http"
-	"sync/atomic"
+	"time"
 )
+
+// finishingTime is the age until which a request may finish before the gate closes. A caller whose command is cut
+// off cannot tell whether it ran, and most commands are short.
+const finishingTime = 2 * time.Second
 
 type connKey struct{}
 
@@ -15,7 +19,7 @@ func (g *Gate) Serve(server *http.Server, listener net.Listener) error {
 	server.ConnContext = func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, connKey{}, c) }
 	server.ConnState = func(c net.Conn, state http.ConnState) {
 		if state == http.StateIdle {
-			c.(*conn).admitted.Store(false)
+			g.dismiss(c.(*conn))
 		}
 	}
 	return server.Serve(gatedListener{listener, g})
@@ -23,7 +27,7 @@ func (g *Gate) Serve(server *http.Server, listener net.Listener) error {
 
 // Admit holds a new request while the gate is closed, and reports whether to run it.
 func (g *Gate) Admit(r *http.Request) bool {
-	for closed := g.current(); closed != nil; closed = g.current() {
+	for closed := g.tryAdmit(r); closed != nil; closed = g.tryAdmit(r) {
 		select {
 		case <-closed.opened:
 		case <-closed.turnedAway:
@@ -33,10 +37,45 @@ func (g *Gate) Admit(r *http.Request) bool {
 			return false
 		}
 	}
-	if c, ok := r.Context().Value(connKey{}).(*conn); ok {
-		c.admitted.Store(true)
-	}
 	return true
+}
+
+// tryAdmit returns what the request has to wait for, or nil.
+func (g *Gate) tryAdmit(r *http.Request) *closure {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if c, ok := r.Context().Value(connKey{}).(*conn); ok && g.entrance == nil {
+		if g.admitted == nil {
+			g.admitted = map[*conn]time.Time{}
+		}
+		g.admitted[c] = time.Now()
+	}
+	return g.entrance
+}
+
+func (g *Gate) dismiss(c *conn) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	delete(g.admitted, c)
+}
+
+// holding returns what the connection's bytes have to wait for, or nil.
+func (g *Gate) holding(c *conn) *closure {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if _, admitted := g.admitted[c]; !admitted {
+		return nil
+	}
+	return g.closure
+}
+
+func (g *Gate) hasRecentRequest() bool {
+	for _, at := range g.admitted {
+		if time.Since(at) < finishingTime {
+			return true
+		}
+	}
+	return false
 }
 
 type gatedListener struct {
@@ -54,8 +93,7 @@ func (l gatedListener) Accept() (net.Conn, error) {
 
 type conn struct {
 	net.Conn
-	gate     *Gate
-	admitted atomic.Bool
+	gate *Gate
 }
 
 func (c *conn) Read(p []byte) (int, error) {
@@ -71,6 +109,12 @@ func (c *conn) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
+func (c *conn) Close() error {
+	err := c.Conn.Close()
+	c.gate.dismiss(c)
+	return err
+}
+
 // CloseWrite lets net/http deliver a refusal to a caller that is still sending.
 func (c *conn) CloseWrite() error {
 	if tcp, ok := c.Conn.(*net.TCPConn); ok {
@@ -80,7 +124,7 @@ func (c *conn) CloseWrite() error {
 }
 
 func (c *conn) hold() {
-	for closed := c.gate.current(); closed != nil && c.admitted.Load(); closed = c.gate.current() {
+	for closed := c.gate.holding(c); closed != nil; closed = c.gate.holding(c) {
 		<-closed.opened
 	}
 }

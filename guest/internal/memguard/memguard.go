@@ -20,6 +20,7 @@ const (
 	// fastestGrowth is in bytes a second. The guard looks again before that could use up the room.
 	fastestGrowth               = 4 * bytesize.GiB
 	shortestPause, longestPause = 2 * time.Millisecond, time.Second
+	steadyTime                  = 5 * time.Second
 	// dyingTime is the longest that the guard waits for a killed process to give its memory back.
 	dyingTime = 2 * time.Second
 	// releaseTime allows for gVisor, which frees a process's memory a moment after it has ended.
@@ -49,6 +50,10 @@ type guard struct {
 	read      func() (reading, error)
 	// eased is the smaller reserve that holds while files fill the usual one, so that a command can remove them.
 	eased *int64
+	// The use has stayed near steadyAt since steadySince, and no command has started.
+	steadyAt    int64
+	steadySince time.Time
+	started     <-chan struct{}
 }
 
 // Start guards the processes for as long as the guest runs. It must be called before any command runs.
@@ -71,7 +76,10 @@ func Start(processes *process.Supervisor, gate *gate.Gate, limit int64) {
 
 func (g *guard) run() {
 	for warned := false; ; {
-		g.processes.AwaitProcesses()
+		started := g.processes.AwaitProcesses()
+		if started != g.started {
+			g.started, g.steadySince = started, time.Now()
+		}
 		now, err := g.read()
 		switch room := g.room(now); {
 		case err != nil:
@@ -84,7 +92,7 @@ func (g *guard) run() {
 			g.makeRoom()
 		default:
 			g.brake.prepare(now)
-			time.Sleep(pauseFor(room))
+			g.rest(now, room, started)
 		}
 	}
 }
@@ -96,6 +104,21 @@ func (g *guard) room(now reading) int64 {
 		return usual
 	}
 	return now.free() - *g.eased
+}
+
+// rest ends early if a command starts.
+func (g *guard) rest(now reading, room int64, started <-chan struct{}) {
+	if max(now.used-g.steadyAt, g.steadyAt-now.used) > 4*bytesize.MiB {
+		g.steadyAt, g.steadySince = now.used, time.Now()
+	}
+	// Waking costs gVisor several times what it costs Linux, and its programs take memory more slowly.
+	if proctree.OnGVisor() && time.Since(g.steadySince) > steadyTime {
+		room *= 3
+	}
+	select {
+	case <-time.After(pauseFor(room)):
+	case <-started:
+	}
 }
 
 func pauseFor(room int64) time.Duration {

@@ -19,10 +19,7 @@ const (
 // chooseMeter also returns a count of the kernel's own kills, where there is one.
 func chooseMeter(limit int64) (read func() (reading, error), kernelKills func() int64) {
 	if proctree.OnGVisor() {
-		return func() (reading, error) {
-			fields, err := readFields(meminfo)
-			return gVisorReading(fields, takenRAM(), limit, residentSum), err
-		}, nil
+		return (&gVisorMeter{limit: limit}).read, nil
 	}
 	// A guest that another process started shares its cgroup with that one, and perhaps with a whole machine.
 	if proctree.LeadsContainer() {
@@ -41,6 +38,25 @@ func residentSum() (sum int64) {
 		sum += p.Resident
 	}
 	return sum
+}
+
+// gVisorMeter reads meminfo only when something has changed, since system calls are dear on gVisor.
+type gVisorMeter struct {
+	limit, taken int64
+	last         reading
+}
+
+func (m *gVisorMeter) read() (reading, error) {
+	if m.taken > 0 && m.taken == takenRAM() {
+		return m.last, nil
+	}
+	fields, err := readFields(meminfo)
+	m.taken = takenRAM()
+	m.last = gVisorReading(fields, m.taken, m.limit, residentSum)
+	if err != nil || m.taken >= fields["MemTotal"] {
+		m.taken = 0
+	}
+	return m.last, err
 }
 
 // gVisorReading takes meminfo, which covers all the pod's containers. MemTotal is the pod's limit, if it has one.

@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// parentPatience is how long a child runs on while its parent has yet to stop.
-const parentPatience = 100 * time.Millisecond
+// A child runs on for parentPatience while its parent has yet to stop, or for blockedPatience if that may be waiting for it.
+const parentPatience, blockedPatience = 5 * time.Second, 100 * time.Millisecond
 
 // Freezer stops the guest's descendants and lets them go on. It is not safe for concurrent use.
 //
@@ -33,7 +33,7 @@ func (f *Freezer) Freeze(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		running, err := f.stop(tree, time.Since(began) < parentPatience)
+		running, err := f.stop(tree, time.Since(began))
 		if err != nil {
 			return err
 		}
@@ -51,7 +51,7 @@ func (f *Freezer) Freeze(ctx context.Context) error {
 }
 
 // stop returns one of the processes that still ran, if any did.
-func (f *Freezer) stop(tree []Process, parentsFirst bool) (running *Process, err error) {
+func (f *Freezer) stop(tree []Process, waited time.Duration) (running *Process, err error) {
 	signalled, hasChild, runs := map[[2]int64]bool{}, map[int]bool{}, map[int]bool{}
 	for _, p := range f.stopped {
 		signalled[p.identity()] = true
@@ -61,11 +61,11 @@ func (f *Freezer) stop(tree []Process, parentsFirst bool) (running *Process, err
 	}
 	for _, p := range tree {
 		// After vfork, a parent waits in state D for its child, and so for the thaw.
-		if p.isStill(!parentsFirst && (signalled[p.identity()] || slices.Contains(f.groups, p.Group)) && hasChild[p.PID]) {
+		if p.isStill(waited > blockedPatience && (signalled[p.identity()] || slices.Contains(f.groups, p.Group)) && hasChild[p.PID]) {
 			continue
 		}
-		running, runs[p.PID] = &p, true
-		if parentsFirst && runs[p.Parent] || f.stopGroup(p, tree) {
+		running, runs[p.PID] = &p, p.state != 'D' || waited <= blockedPatience
+		if waited < parentPatience && runs[p.Parent] || f.stopGroup(p, tree) {
 			continue
 		}
 		if err := p.Signal(syscall.SIGSTOP); err != nil {
