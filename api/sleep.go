@@ -59,6 +59,10 @@ const (
 	ReasonUnsavable = "Unsavable"
 )
 
+// SavableByChoice returns the message of a Savable condition whose reason is the level that the policy asks for.
+// Clients may not read policies, and know by it that a suspension loses only what someone has chosen to lose.
+func SavableByChoice(reason string) string { return "The policy's suspendMode is " + reason + "." }
+
 // Reasons of the KeptAwake condition, which also uses ReasonUnsavable.
 const (
 	ReasonBusy             = "Busy"

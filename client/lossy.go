@@ -22,8 +22,8 @@ func (s *Sandbox) checkLossless(ctx context.Context, sandbox *agents.Sandbox) er
 		return nil
 	}
 	savable := state.Condition(sandbox.Status.Conditions, api.ConditionSavable)
-	if savable.Message == "The policy's suspendMode is "+savable.Reason+"." {
-		return nil // Whoever wrote the policy has asked for this level. Clients may not read policies.
+	if savable.Message == api.SavableByChoice(savable.Reason) {
+		return nil // Whoever wrote the policy has asked for this level.
 	}
 	switch savable.Reason {
 	case api.ReasonMemory:

@@ -29,7 +29,7 @@ type Ability struct {
 func (a Ability) Level(mode v1alpha1.SuspendMode) (Level, string) {
 	switch {
 	case mode == v1alpha1.SuspendVolumes:
-		return LevelVolumes, "The policy's suspendMode is Volumes."
+		return LevelVolumes, api.SavableByChoice(api.ReasonVolumes)
 	case mode != v1alpha1.SuspendFiles && a.WhyNotMemory == "":
 		return LevelMemory, ""
 	case mode == v1alpha1.SuspendMemory:
@@ -37,7 +37,7 @@ func (a Ability) Level(mode v1alpha1.SuspendMode) (Level, string) {
 	case a.WhyNotFiles != "":
 		return LevelNone, a.WhyNotFiles
 	case mode == v1alpha1.SuspendFiles:
-		return LevelFiles, "The policy's suspendMode is Files."
+		return LevelFiles, api.SavableByChoice(api.ReasonFiles)
 	default:
 		return LevelFiles, a.WhyNotMemory
 	}

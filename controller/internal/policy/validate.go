@@ -47,7 +47,7 @@ func Validate(spec *v1alpha1.SandboxPolicySpec) error {
 	if (spec.IdleTimeout != "" && spec.IdleTimeout.Value() < 2*time.Second) || (spec.MaxLifetime != "" && spec.MaxLifetime.Value() < time.Second) {
 		r.leaveOut("idleTimeout and maxLifetime are durations such as 10m, of at least 2s and 1s.")
 	}
-	if !slices.Contains([]v1alpha1.SuspendMode{"", v1alpha1.SuspendVolumes, v1alpha1.SuspendMemory}, spec.SuspendMode) {
+	if !slices.Contains([]v1alpha1.SuspendMode{"", v1alpha1.SuspendVolumes, v1alpha1.SuspendFiles, v1alpha1.SuspendMemory}, spec.SuspendMode) {
 		r.leaveOut("suspendMode is Memory, Files or Volumes.")
 	}
 	if len(r.leftOut) > 0 {
