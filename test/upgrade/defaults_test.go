@@ -27,11 +27,8 @@ func staysAwake(t *testing.T, s *sandbox) {
 	s.expectSame(t)
 }
 
-// spareKeepsFiles renews the pool's spares, as CHANGELOG.md says to.
 func spareKeepsFiles(t *testing.T, s *sandbox) {
-	s.ns.Kubectl(t, "scale", "sandboxwarmpool/"+pool, "--replicas=0")
-	s.ns.Kubectl(t, "wait", "sandboxes", "--all", "--for=delete", labtest.Patience)
-	fillPool(t, s)
+	s.awaitNewSpare(t)
 	s.create(t)
 	s.fallAsleep(t)
 	s.expectFiles(t)

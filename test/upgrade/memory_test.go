@@ -122,10 +122,11 @@ func evict(t *testing.T, s *sandbox) {
 func fillPool(t *testing.T, s *sandbox) {
 	s.ns.Kubectl(t, "scale", "sandboxwarmpool/"+pool, "--replicas=1")
 	s.ns.Await(t, "sandboxwarmpool/"+pool, "{.status.readyReplicas}", "1")
+	s.spare = s.ns.Kubectl(t, "get", "sandboxes", "--output=name")
 }
 
-// claimSpare takes what the pool has, whether that is the old spare or its replacement.
 func claimSpare(t *testing.T, s *sandbox) {
+	s.awaitNewSpare(t)
 	start(t, s)
 	s.expectToSleepAgain(t)
 }

@@ -22,6 +22,8 @@ type sandbox struct {
 	// process and count are the last answer of testdata/counter.py.
 	process string
 	count   int
+	// spare is the Sandbox that the pool had before the upgrade.
+	spare string
 	// lost is the last loss that the user has been told of.
 	lost string
 }
@@ -109,6 +111,13 @@ func (s *sandbox) lastLoss(t *testing.T) string {
 func (s *sandbox) deletePod(t *testing.T) {
 	t.Helper()
 	s.ns.Kubectl(t, "delete", "pod/"+s.name(t), labtest.Patience)
+}
+
+// awaitNewSpare waits until the pool has replaced the spare from before the upgrade.
+func (s *sandbox) awaitNewSpare(t *testing.T) {
+	t.Helper()
+	s.ns.Kubectl(t, "wait", s.spare, "--for=delete", labtest.Patience)
+	s.ns.Await(t, "sandboxwarmpool/"+pool, "{.status.readyReplicas}", "1")
 }
 
 // object names the Sandbox for kubectl.
