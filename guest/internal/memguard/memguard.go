@@ -113,7 +113,7 @@ func (g *guard) rest(now reading, room int64, started <-chan struct{}) {
 	}
 	// Waking costs gVisor several times what it costs Linux, and its programs take memory more slowly.
 	if proctree.OnGVisor() && time.Since(g.steadySince) > steadyTime {
-		room *= 3
+		room *= 2
 	}
 	select {
 	case <-time.After(pauseFor(room)):
