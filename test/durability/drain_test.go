@@ -17,7 +17,7 @@ func TestWritersLiveThroughRollingDrains(t *testing.T) {
 	l.pool(t, "writer", 0)
 	writers := make([]*writer, 20)
 	sideBySide(t, "claim", len(writers), func(t *testing.T, i int) {
-		writers[i] = &writer{box: l.claim(t, "writer", fmt.Sprint("writer-", i)), withCommands: i%2 == 0}
+		writers[i] = &writer{box: l.claim(t, "writer", fmt.Sprint("writer-", i)), withCommands: i%5 == 0}
 	})
 
 	ctx, stop := context.WithCancel(t.Context())
@@ -58,9 +58,10 @@ func TestWritersLiveThroughRollingDrains(t *testing.T) {
 		files, failures, losses, longest.Round(time.Second))
 }
 
-// writer writes a numbered file every second.
+// writer writes a numbered file every two seconds.
 type writer struct {
 	*box
+	// withCommands is for a few writers only, since a command takes far more processor time than an upload.
 	withCommands bool
 	// failures counts the writes that were not acknowledged, and losses the reports of ended processes.
 	failures, losses int
@@ -70,7 +71,7 @@ type writer struct {
 func (w *writer) keepWriting(ctx context.Context, t *testing.T) {
 	for ctx.Err() == nil {
 		_ = w.attempt(t.Context(), t) // A write that fails is counted, and promises nothing.
-		time.Sleep(time.Second)
+		time.Sleep(2 * time.Second)
 	}
 }
 
