@@ -45,7 +45,7 @@ func TestKilledShimKeepsFilesAndReportsProcesses(t *testing.T) {
 		ask(t, "true")
 		b.startJob(t)
 		b.crash(t, killShim)
-		expectWords(t, ask(t, "true"), "lost", "processes")
+		expectWords(t, ask(t, "true"), "files are still there", "processes have ended")
 		b.expectLoss(t, false)
 		b.expectIntact(t)
 		if pod == "cold" {
