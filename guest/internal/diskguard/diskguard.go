@@ -217,13 +217,23 @@ func (g *Guard) measure(q *quota, folders []folder) int64 {
 	return growth
 }
 
+// measureSurely walks again before it believes that the use is over level. One walk can count both a file that is
+// deleted meanwhile and the one that takes its place.
+func (g *Guard) measureSurely(q *quota, level int64) int64 {
+	growth := g.measure(q, q.folders)
+	if q.used > level {
+		growth += g.measure(q, q.folders)
+	}
+	return growth
+}
+
 // enforce measures a quota, and stops the writers if it has grown past its ceiling.
 func (g *Guard) enforce(q *quota, alarm bool) {
 	began, ceiling, wasFull, lost, open := time.Now(), q.ceiling(), q.fullAt > 0, q.lost, q.open
 	var growth int64
 	var writers []proctree.Process
 	measure := func() {
-		if growth = g.measure(q, q.folders); q.used > ceiling {
+		if growth = g.measureSurely(q, ceiling); q.used > ceiling {
 			tree, _ := proctree.Descendants()
 			q.fullAt, writers = q.used, openWriters(tree, open, q.open, growth, began.Add(-recentTime))
 			g.stop(q, writers, tree)
@@ -255,7 +265,7 @@ func (g *Guard) stopHiddenWriter(q *quota) (writers []proctree.Process) {
 	tree, _ := proctree.Descendants()
 	if suspects := busiestWriter(tree); len(suspects) > 0 {
 		g.holdIfSlow(func() {
-			if g.measure(q, q.folders) > 0 && q.fullAt > 0 {
+			if g.measureSurely(q, q.used) > 0 && q.fullAt > 0 {
 				tree, _ = proctree.Descendants()
 				q.fullAt, writers = q.used, suspects
 				g.stop(q, writers, tree)
