@@ -81,21 +81,21 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 }
 
 func TestAPartThatIsOffLeavesNothing(t *testing.T) {
-	const base = `global: {network: {mode: cilium, fenceCheck: false}, seccomp: {preinstalled: true}}
+	const base = `global: {network: {mode: cilium, fenceCheck: false}, seccomp: {preinstalled: true}, sleep: {files: false}}
 monitoring: {serviceMonitor: true, alerts: true}
 `
 	for part, traces := range map[string][]string{
 		"controller": {`"paddock-controller`, `component":"controller"`, `"FlowSchema"`},
 		"router":     {`"paddock-router`, `component":"router"`, `"sandbox-router-svc"`},
 		"egress":     {`"paddock-egress`, `component":"egress"`},
-		"node":       {`"paddock-node`, `component":"node"`},
+		"node":       {`"paddock-node"`, `"paddock-node-metrics"`, `component":"node"`},
 		"isolation":  {`"kind":"ValidatingAdmissionPolicy`, `"kind":"RuntimeClass"`, `"kind":"Cilium`},
 	} {
 		for values, want := range map[string]bool{base: true, base + part + ": {enabled: false}": false} {
 			var all strings.Builder
 			for _, object := range render(t, "paddock", values) {
-				// The router's admission policy limits its own role, so it stays without isolation.
-				if part != "isolation" || object.GetName() != "paddock-router" {
+				// The router's and the controller's admission policies limit their own roles, so they stay without isolation.
+				if name := object.GetName(); part != "isolation" || (name != "paddock-router" && name != "paddock-controller") {
 					all.WriteString(text(object))
 				}
 			}
