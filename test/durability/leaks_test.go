@@ -60,9 +60,14 @@ func (l *lab) leaksOn(t *testing.T, name string) (leaks []error) {
 			}
 		}
 	}
-	for _, program := range []string{"containerd-shim-runsc", "runsc-sandbox"} {
-		if count := labtest.InNode(t, name, "pgrep -fc '^[^ ]*"+program+"' || true"); count != strconv.Itoa(sandboxes) {
-			leaks = append(leaks, fmt.Errorf("%s has %d gVisor pods and %s processes of %s", name, sandboxes, count, program))
+	if count := labtest.InNode(t, name, "pgrep -fc '^[^ ]*runsc-sandbox' || true"); count != strconv.Itoa(sandboxes) {
+		leaks = append(leaks, fmt.Errorf("%s has %d gVisor pods and %s gVisor kernels", name, sandboxes, count))
+	}
+	// Each container has a shim, whose last argument is the container's ID.
+	containers := labtest.InNode(t, name, "ctr --namespace=k8s.io containers list --quiet")
+	for shim := range strings.Lines(labtest.InNode(t, name, "pgrep -fa '^[^ ]*containerd-shim-runsc' || true")) {
+		if words := strings.Fields(shim); !strings.Contains(containers, words[len(words)-1]) {
+			leaks = append(leaks, fmt.Errorf("%s has a shim with no container: %s", name, shim))
 		}
 	}
 	if annotations := l.ns.Get(t, "node/"+name, "{.metadata.annotations}"); strings.Contains(annotations, api.AnnotationHoldsOnlyCopies) {
