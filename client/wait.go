@@ -44,7 +44,8 @@ func (w *readyWait) observe(conditions []metav1.Condition) (ready bool, err erro
 	}
 	now := ClaimStatus{Reason: condition.Reason, Message: condition.Message}
 	if stuck := meta.FindStatusCondition(conditions, api.ConditionStuck); stuck != nil {
-		if stuck.Reason == api.ReasonSnapshotUnavailable {
+		// A sandbox that is waking keeps trying for its snapshot, which may only be slow to come.
+		if stuck.Reason == api.ReasonSnapshotUnavailable && api.PhaseOf(conditions) != api.PhaseWaking {
 			now = ClaimStatus{Reason: stuck.Reason, Message: stuck.Message}
 		} else if !strings.Contains(now.Message, stuck.Message) {
 			now.Message = strings.TrimPrefix(now.Message+"; "+stuck.Message, "; ")
