@@ -51,7 +51,7 @@ func TestQuarantineOutlastsExpiryUntilEveryAlertIsReleased(t *testing.T) {
 	await(w, "job", func(p *corev1.Pod) bool { return p.DeletionTimestamp != nil && *p.DeletionGracePeriodSeconds <= 1 })
 	w.patch("Pod", "job", "metadata: {finalizers: null}")
 	w.gone("Pod", "job")
-	w.claimIs("job", "Ready=False/Quarantined", "Quarantined=True", "MemoryKept=False/VolumesOnly")
+	w.claimIs("job", "Ready=False/Quarantined", "Quarantined=True", "Lost=True/FilesLost")
 
 	w.patch("SandboxClaim", "job", spec("lifecycle: {shutdownPolicy: Delete, shutdownTime: "+in(-time.Minute)+"}"))
 	w.must(admin.Delete(ctx, first))

@@ -43,7 +43,10 @@ func TestBaselinePolicyPrecedesThePodAndIsRepaired(t *testing.T) {
 	}
 	w.equal("rules", want, networkingv1.NetworkPolicySpec{
 		PodSelector: want.PodSelector, PolicyTypes: []networkingv1.PolicyType{"Ingress", "Egress"},
-		Ingress: []networkingv1.NetworkPolicyIngressRule{{From: component("router")}},
+		Ingress: []networkingv1.NetworkPolicyIngressRule{
+			{From: component("router")},
+			{From: append(component("node"), component("controller")...), Ports: []networkingv1.NetworkPolicyPort{port("TCP", 61998)}},
+		},
 		Egress: []networkingv1.NetworkPolicyEgressRule{{To: component("egress"), Ports: []networkingv1.NetworkPolicyPort{
 			port("TCP", 8090), port("TCP", 3128), port("UDP", 5353), port("TCP", 5353),
 		}}},

@@ -28,7 +28,7 @@ func TestBareSandboxGetsAClosedPodAndAService(t *testing.T) {
 
 		w.equal("defaults", []any{box.Spec.ShutdownPolicy, box.Spec.OperatingMode, *box.Spec.Replicas, box.Spec.FailedPodPolicy},
 			[]any{agents.Retain, agents.ModeRunning, int32(1), agents.FailedPodRetain})
-		w.equal("conditions", len(box.Status.Conditions), 4)
+		w.equal("conditions", len(box.Status.Conditions), 6)
 		w.equal("status", box.Status, agents.SandboxStatus{
 			Conditions: box.Status.Conditions, Service: "box", ServiceFQDN: "box." + w.namespace + ".svc.cluster.local", Replicas: 1, NodeName: "node",
 			PodIPs: []string{pod.Status.PodIP}, Selector: api.LabelNameHash + "=" + naming.Hash("box") + "," + api.LabelSandboxUID + "=" + string(box.UID),
