@@ -106,6 +106,29 @@ func TestOnlyARequestThatNeverRanFollowsItsSandbox(t *testing.T) {
 	}
 }
 
+func TestARequestEndsWhenItsPodRestartsAtAnotherAddress(t *testing.T) {
+	n := newTenant(t)
+	box := n.sandbox("box")
+	pod := n.pod("box", "127.0.0.2", of(box))
+	n.report(box, api.PhaseRunning)
+	r, token := startReplica(t), n.account("all", proxyRule()).token
+	reached := make(chan struct{})
+	port := listen(t, "127.0.0.2:0", func(_ http.ResponseWriter, r *http.Request) {
+		close(reached)
+		<-r.Context().Done()
+	})
+	req := call{in: n, name: "box", token: token, headers: map[string]string{routerwire.HeaderTimeout: "30"}}.request(r.traffic, port, nil)
+	answer := make(chan string, 1)
+	go func() { answer <- bodyOrCode(req) }()
+	<-reached
+
+	pod.Status.PodIP, pod.Status.PodIPs = "127.0.0.1", nil
+	check(t, cluster.Client.Status().Update(ctx, pod))
+	if got := <-answer; got != string(routerwire.CodeConnectionLost) {
+		t.Errorf("got %q, want the request to be cut", got)
+	}
+}
+
 func bodyOrCode(req *http.Request) string {
 	resp, err := http.DefaultClient.Do(req)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/netip"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -71,15 +72,22 @@ func (f *Finder) StatusOf(namespace, name, uid string) (status Status, found boo
 	return s.status, true
 }
 
+// Address is where a pod could be reached.
+type Address struct {
+	PodUID string
+	IP     netip.Addr
+}
+
 // OnChange has changed called with a Sandbox's UID whenever the watches hear of it or its pod.
-// If the news is that a pod has gone, changed gets that pod's UID too.
-func (f *Finder) OnChange(changed func(sandboxUID, gonePodUID string)) error {
+// If the news is that a pod has left an address, changed gets that too. A pod leaves its address
+// when it is deleted, and when its runtime dies and the kubelet starts it again at another.
+func (f *Finder) OnChange(changed func(sandboxUID string, left *Address)) error {
 	hear := func(object any) {
 		switch o := object.(type) {
 		case *sandbox:
-			changed(string(o.UID), "")
+			changed(string(o.UID), nil)
 		case *pod:
-			changed(string(o.sandbox), "")
+			changed(string(o.sandbox), nil)
 		}
 	}
 	hearGone := func(object any) {
@@ -87,12 +95,18 @@ func (f *Finder) OnChange(changed func(sandboxUID, gonePodUID string)) error {
 			object = last.Obj
 		}
 		if p, ok := object.(*pod); ok {
-			changed(string(p.sandbox), string(p.UID))
+			changed(string(p.sandbox), &Address{string(p.UID), p.ip})
 			return
 		}
 		hear(object)
 	}
-	handler := cache.ResourceEventHandlerFuncs{AddFunc: hear, UpdateFunc: func(_, object any) { hear(object) }, DeleteFunc: hearGone}
+	hearUpdate := func(before, after any) {
+		if p, ok := before.(*pod); ok && p.ip.IsValid() && (p.ip != after.(*pod).ip || p.UID != after.(*pod).UID) {
+			hearGone(before)
+		}
+		hear(after)
+	}
+	handler := cache.ResourceEventHandlerFuncs{AddFunc: hear, UpdateFunc: hearUpdate, DeleteFunc: hearGone}
 	if _, err := f.watched.sandboxes.AddEventHandler(handler); err != nil {
 		return err
 	}

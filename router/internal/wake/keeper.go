@@ -23,7 +23,7 @@ const (
 	// maxLead bounds how much longer than its timeout a sandbox stays awake.
 	maxLead = 5 * time.Minute
 
-	// lastWords is how long a deleted pod gets to finish an answer, or to say that it did not run a request.
+	// lastWords is how long a pod that has left its address gets to finish an answer, or to say that it did not run a request.
 	lastWords = 2 * time.Second
 
 	writeTimeout = 5 * time.Second
@@ -33,7 +33,7 @@ const (
 
 var (
 	errPodGone = routerwire.Errorf(routerwire.CodeConnectionLost,
-		"the sandbox was suspended, moved or deleted while the request was open; the request may have run")
+		"the sandbox crashed, or was suspended, moved or deleted, while the request was open; the request may have run")
 	errQuarantined = routerwire.Errorf(routerwire.CodeConnectionLost, "the sandbox was quarantined while the request was open; the request may have run")
 )
 
@@ -138,7 +138,7 @@ func (k *Keeper) renew(s *sandbox, status find.Status, now time.Time) {
 	}()
 }
 
-func (k *Keeper) hear(uid, gonePodUID string) {
+func (k *Keeper) hear(uid string, left *find.Address) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	s := k.sandboxes[uid]
@@ -147,13 +147,13 @@ func (k *Keeper) hear(uid, gonePodUID string) {
 	}
 	s.announce()
 	status, _ := k.finder.StatusOf(s.namespace, s.name, uid)
-	if !status.Quarantined && gonePodUID == "" {
+	if !status.Quarantined && left == nil {
 		return
 	}
 	for visit := range s.open {
 		if status.Quarantined {
 			visit.cancel(errQuarantined)
-		} else if visit.podUID == gonePodUID {
+		} else if visit.address == *left {
 			end := visit.endAttempt
 			time.AfterFunc(lastWords, func() { end(errPodGone) })
 		}

@@ -24,8 +24,8 @@ type Visit struct {
 	// holdLeft is how much longer the request may be held, out of maxHold.
 	maxHold, holdLeft time.Duration
 
-	// podUID is where the request is being sent, and endAttempt stops that. The keeper's mutex guards both.
-	podUID     string
+	// address is where the request is being sent, and endAttempt stops that. The keeper's mutex guards both.
+	address    find.Address
 	endAttempt context.CancelCauseFunc
 }
 
@@ -85,12 +85,13 @@ func (v *Visit) Deliver(ctx context.Context, q find.Query, found find.Endpoint, 
 	}
 }
 
-// attempt ends early if the pod is deleted. A gVisor sandbox that is killed closes no connection.
+// attempt ends early if the pod leaves its address. A gVisor sandbox that is killed closes no connection,
+// and TCP sends no keep-alive probes while it has unacknowledged data, which it retries for a quarter of an hour.
 func (v *Visit) attempt(ctx context.Context, to find.Endpoint, send func(context.Context, find.Endpoint) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	v.keeper.mu.Lock()
-	v.podUID, v.endAttempt = to.PodUID, cancel
+	v.address, v.endAttempt = find.Address{PodUID: to.PodUID, IP: to.IP}, cancel
 	v.keeper.mu.Unlock()
 	return send(ctx, to)
 }
