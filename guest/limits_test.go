@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -117,6 +118,31 @@ func TestLoopsThatFillTheDiskAreStopped(t *testing.T) {
 			}
 			wantWithinLimit(t, g)
 		})
+	}
+}
+
+func TestSpaceReservedPastTheLimitIsReleased(t *testing.T) {
+	if _, err := exec.LookPath("fallocate"); err != nil {
+		t.Skip("needs fallocate")
+	}
+	for script, size := range map[string]int64{
+		"fallocate -l 128M big":                                     128 * mib,
+		"fallocate --keep-size -l 128M big":                         4,
+		"(sleep 0.1; exec fallocate -l 128M big) >/dev/null 2>&1 &": 128 * mib,
+	} {
+		g := startLimited(t, "--disk-limit")
+		got := execute(t, g, "printf mine >big; "+script, 0)
+		if !strings.HasSuffix(script, "&") && !strings.Contains(got.Stderr, "out of disk") {
+			t.Errorf("%s: got %+v", script, got)
+		}
+		path := filepath.Join(g.Root, "big")
+		eventually(t, script+" is undone", func() bool {
+			info := must(os.Stat(path))
+			return info.Size() == size && info.Sys().(*syscall.Stat_t).Blocks*512 < mib
+		})
+		if content := bytes.TrimRight(must(os.ReadFile(path)), "\x00"); string(content) != "mine" {
+			t.Errorf("%s: the file holds %.20q", script, content)
+		}
 	}
 }
 

@@ -4,7 +4,6 @@ package diskguard
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -18,7 +17,6 @@ import (
 	"github.com/paddock-sandbox/paddock/guest/internal/gate"
 	"github.com/paddock-sandbox/paddock/guest/internal/process"
 	"github.com/paddock-sandbox/paddock/guest/internal/proctree"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
 	"github.com/paddock-sandbox/paddock/internal/mountpoints"
 )
 
@@ -48,6 +46,7 @@ type Guard struct {
 	guessHoles bool
 	started    time.Time
 	movedIn    atomic.Pointer[time.Time]
+	releasing  atomic.Bool
 
 	// mu is held during a walk.
 	mu     sync.Mutex
@@ -58,6 +57,8 @@ type Guard struct {
 	stirredAt time.Time
 	// stoppedAt has the process groups that have just lost a writer.
 	stoppedAt map[int]time.Time
+	// release is the latest one, until a command has told of it.
+	release release
 }
 
 // Start guards the folders for as long as the guest runs. It must be called before any command runs.
@@ -68,7 +69,7 @@ func Start(options Options) *Guard {
 	}
 	g.MovedIn()
 	if len(g.quotas) > 0 {
-		options.Processes.Watch(func() func(guestwire.Exit) process.Cause { return g.commandEnded })
+		options.Processes.Watch(g.watchCommand)
 		g.mu.Lock()
 		go g.run()
 	}
@@ -129,25 +130,30 @@ func (g *Guard) run() {
 	}
 	g.mu.Unlock()
 	for last := (<-chan struct{})(nil); ; {
-		started := g.options.Processes.AwaitProcesses()
-		pause := g.check(started != last)
+		// The processes are asked for first, so that one check follows the end of the last.
+		running, started := g.options.Processes.Running()
+		pause, settled := g.check(started != last)
 		last = started
+		var again <-chan time.Time
+		if running || !settled {
+			again = time.After(pause)
+		}
 		select {
-		case <-time.After(pause):
+		case <-again:
 		case <-started:
 		}
 	}
 }
 
-// check returns how long it can be until the next.
-func (g *Guard) check(commandStarted bool) time.Duration {
+// check returns how long it can be until the next, and whether every quota is known to have room.
+func (g *Guard) check(commandStarted bool) (next time.Duration, settled bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if commandStarted {
 		g.stirredAt = time.Now()
 	}
 	g.look()
-	pause := longestPause.Seconds()
+	pause, settled := longestPause.Seconds(), true
 	for _, q := range g.quotas {
 		switch {
 		case q.room() < 0 && q.needsWalk():
@@ -162,13 +168,14 @@ func (g *Guard) check(commandStarted bool) time.Duration {
 		}
 		room := q.room()
 		if room < 0 {
+			settled = false
 			room = (q.ceiling() - q.used) / 4 // The walk is rationed, so this is the best guess.
 		}
 		pause = min(pause, float64(room)/fastestGrowth)
 	}
 	// A full sandbox whose processes only wait is not looked at as often.
 	shortest := min(max(time.Since(g.stirredAt)/100, shortestPause), calmPause)
-	return max(time.Duration(pause*float64(time.Second)), shortest)
+	return max(time.Duration(pause*float64(time.Second)), shortest), settled
 }
 
 // look notes the space that each quota's disks have lost.
@@ -187,22 +194,28 @@ func (g *Guard) look() {
 }
 
 func (g *Guard) lostBy(path string) int64 {
-	var disk unix.Statfs_t
-	if unix.Statfs(path, &disk) != nil {
+	free, ok := freeSpace(path)
+	if !ok {
 		return 0
 	}
 	before, known := g.free[path]
-	g.free[path] = int64(disk.Bfree) * int64(disk.Bsize) //nolint:unconvert // Bsize has other types elsewhere.
-	if !known {
+	if g.free[path] = free; !known {
 		return 0
 	}
-	return max(before-g.free[path], 0)
+	return max(before-free, 0)
+}
+
+func freeSpace(path string) (free int64, ok bool) {
+	var disk unix.Statfs_t
+	err := unix.Statfs(path, &disk)
+	return int64(disk.Bfree) * int64(disk.Bsize), err == nil //nolint:unconvert // Bsize has other types elsewhere.
 }
 
 // measure returns by how much the use has grown.
 func (g *Guard) measure(q *quota, folders []folder) int64 {
 	began := time.Now()
 	w := walk{started: g.started, movedIn: *g.movedIn.Load(), guessHoles: g.guessHoles, lost: max(q.lost, q.uploaded), before: q.large}
+	w.freshSince = q.withinAt.Add(-recentTime)
 	for _, f := range folders {
 		w.add(f)
 	}
@@ -212,7 +225,10 @@ func (g *Guard) measure(q *quota, folders []folder) int64 {
 	}
 	q.setUsed(w.total)
 	q.rate, q.open = float64(growth)/time.Since(q.walkedAt).Seconds(), openFilesOf(q)
-	q.large, q.lost, q.uploaded = w.large, 0, 0
+	q.large, q.fresh, q.lost, q.uploaded = w.large, w.fresh, 0, 0
+	if q.used <= q.limit {
+		q.withinAt = began
+	}
 	q.walkedAt, q.walkTime, q.ticks = time.Now(), time.Since(began), proctree.Ticks()
 	return growth
 }
@@ -258,6 +274,7 @@ func (g *Guard) enforce(q *quota, alarm bool) {
 			time.Sleep(shortestPause)
 		}
 	}
+	g.releaseReserved(q)
 }
 
 // stopHiddenWriter acts only if the use grows while it watches, since the writer may have ended by itself.
@@ -299,24 +316,4 @@ func (g *Guard) holdIfSlow(walk func()) {
 	walk()
 	close(done)
 	holding.Wait()
-}
-
-// commandEnded warns of a limit that was passed too quickly to stop, as by fallocate.
-func (g *Guard) commandEnded(guestwire.Exit) process.Cause {
-	if !g.mu.TryLock() {
-		return process.Cause{} // A command does not wait for a walk that is not its own.
-	}
-	defer g.mu.Unlock()
-	g.look()
-	for _, q := range g.quotas {
-		if q.room() >= 0 || q.used+q.lost <= q.limit || !q.needsWalk() {
-			continue
-		}
-		lost := q.lost
-		growth := g.measure(q, q.folders)
-		if q.falseAlarm = growth < lost/4; q.used > q.limit && growth > leeway {
-			return process.Cause{Reason: guestwire.ReasonOutOfDisk, Message: fmt.Sprintf("The sandbox ran out of disk space: %s. %s", q.state(), q.fix())}
-		}
-	}
-	return process.Cause{}
 }

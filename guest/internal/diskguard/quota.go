@@ -37,6 +37,9 @@ type quota struct {
 	// falseAlarm means that the last alarm came from another pod's writes.
 	falseAlarm bool
 	large      largeFiles
+	// withinAt is when a walk last found the use within the limit, and fresh has the files that have changed since.
+	withinAt time.Time
+	fresh    []freshFile
 
 	// Since then, the disk has lost this much free space, and callers have uploaded this much.
 	lost, uploaded int64

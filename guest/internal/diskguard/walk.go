@@ -20,6 +20,10 @@ const (
 
 type inode struct{ device, number uint64 }
 
+func inodeOf(stat *unix.Stat_t) inode {
+	return inode{uint64(stat.Dev), stat.Ino} //nolint:unconvert // Dev has other types elsewhere.
+}
+
 // largeFiles has what the last walk found of each large file.
 type largeFiles map[inode]largeFile
 
@@ -36,6 +40,10 @@ type walk struct {
 	guessHoles    bool
 	lost          int64
 	before, large largeFiles
+
+	// fresh gets the files of some size that were changed after freshSince.
+	freshSince time.Time
+	fresh      []freshFile
 
 	total   int64
 	entries int
@@ -72,7 +80,11 @@ func (w *walk) addBelow(f folder, parent int, name, inside string, depth int) {
 				continue
 			}
 			if !f.isImage() || w.isChanged(&stat) {
-				w.total += w.sizeOf(&stat)
+				size := w.sizeOf(&stat)
+				w.total += size
+				if size >= leeway && stat.Mode&unix.S_IFMT == unix.S_IFREG && time.Unix(stat.Ctim.Unix()).After(w.freshSince) {
+					w.fresh = append(w.fresh, freshFile{path.Join(f.path, child), inodeOf(&stat), size})
+				}
 			}
 			if stat.Mode&unix.S_IFMT == unix.S_IFDIR && depth < maxDepth {
 				w.addBelow(f, fd, name, child, depth+1)
@@ -88,7 +100,7 @@ func (w *walk) isChanged(stat *unix.Stat_t) bool {
 }
 
 func (w *walk) sizeOf(stat *unix.Stat_t) int64 {
-	id, size := inode{uint64(stat.Dev), stat.Ino}, stat.Blocks*512 //nolint:unconvert // Dev has other types elsewhere.
+	id, size := inodeOf(stat), stat.Blocks*512
 	if stat.Nlink > 1 && stat.Mode&unix.S_IFMT != unix.S_IFDIR {
 		if w.linked[id] {
 			return 0

@@ -61,6 +61,13 @@ func (s *Supervisor) blame(victim proctree.Process, tree []proctree.Process, cau
 	return false
 }
 
+// Running reports whether the guest has a descendant. The channel is closed when another command starts.
+func (s *Supervisor) Running() (bool, <-chan struct{}) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.populated, s.started
+}
+
 // AwaitProcesses returns once the guest has a descendant, so that a guard costs nothing while it has none.
 // The channel is closed when another command starts.
 func (s *Supervisor) AwaitProcesses() <-chan struct{} {
