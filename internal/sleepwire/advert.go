@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
@@ -33,8 +34,13 @@ type Advert struct {
 	Runtime v1alpha1.RestoreRuntime `json:"runtime,omitzero"`
 }
 
-// AdvertName returns the name of a node's Lease.
-func AdvertName(node string) string { return "paddock-node-" + NodeLabel(node) }
+// AdvertName returns the name of a node's Lease. The chart's admission policy works it out too, and has no digests.
+func AdvertName(node string) string {
+	if name := "paddock-node-" + node; len(name) <= validation.DNS1123SubdomainMaxLength {
+		return name
+	}
+	return node
+}
 
 // ReadAdvert returns false for a Lease that is not the advert of the node that it names.
 func ReadAdvert(lease *coordinationv1.Lease) (node string, advert Advert, ok bool) {

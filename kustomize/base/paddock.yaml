@@ -2075,8 +2075,7 @@ spec:
       && !has(variables.after.moveTo))'
     message: A node's agent may only take over a snapshot that is moving to that node.
   - expression: request.kind.kind != "Lease" || (variables.node != "" && object.spec.?holderIdentity.orValue("")
-      == variables.node && (object.metadata.name == "paddock-store-sweeper" || (object.metadata.name.matches("^paddock-node-[0-9a-f]{24}$")
-      && (oldObject == null || oldObject.spec.?holderIdentity.orValue("") == variables.node))))
+      == variables.node && object.metadata.name in ["paddock-store-sweeper", variables.advert])
     message: A node's agent may only write the advert of that node.
   - expression: request.kind.kind != "SandboxAlert" || (variables.node != "" && variables.node
       == object.spec.nodeName)
@@ -2084,6 +2083,9 @@ spec:
   variables:
   - expression: request.userInfo.?extra[?"authentication.kubernetes.io/node-name"].orValue([""])[0]
     name: node
+  - expression: 'size(variables.node) <= 240 ? "paddock-node-" + variables.node :
+      variables.node'
+    name: advert
   - expression: request.kind.kind == "SandboxSnapshot"
     name: snapshot
   - expression: oldObject.status

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -115,6 +116,13 @@ func TestAnAgentWritesOnlyWhatIsItsNodes(t *testing.T) {
 	})
 	expect(t, "its own advert", other.Create(t.Context(), lease(sleepwire.AdvertName("other"), "other")), "")
 	expect(t, "a third node's advert", other.Create(t.Context(), lease(sleepwire.AdvertName("third"), "third")), "advert of that node")
+	expect(t, "a third node's advert, in its own name", other.Create(t.Context(), lease(sleepwire.AdvertName("third"), "other")), "advert of that node")
+	for _, length := range []int{240, 241, 253} {
+		node := strings.Repeat("n", length)
+		long, err := client.New(asAgentOf(node), client.Options{Scheme: scheme.New(), DryRun: new(true)})
+		must(t, err)
+		expect(t, "the advert of a node with a long name", long.Create(t.Context(), lease(sleepwire.AdvertName(node), node)), "")
+	}
 	for _, node := range []string{holder.Node, "other"} {
 		taken := holder.lease(t)
 		taken.Spec.HolderIdentity, taken.Annotations[sleepwire.AnnotationAdvert] = &node, "{}"

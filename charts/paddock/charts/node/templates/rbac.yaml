@@ -71,6 +71,9 @@ spec:
   variables:
     - name: node
       expression: request.userInfo.?extra[?"authentication.kubernetes.io/node-name"].orValue([""])[0]
+    # This is sleepwire.AdvertName. A name has at most 253 characters.
+    - name: advert
+      expression: 'size(variables.node) <= 240 ? "paddock-node-" + variables.node : variables.node'
     - name: snapshot
       expression: request.kind.kind == "SandboxSnapshot"
     - name: before
@@ -106,8 +109,7 @@ spec:
     # The controller certifies an advert's key under the name of its holder.
     - expression: >-
         request.kind.kind != "Lease" || (variables.node != "" && object.spec.?holderIdentity.orValue("") == variables.node &&
-        (object.metadata.name == "paddock-store-sweeper" || (object.metadata.name.matches("^paddock-node-[0-9a-f]{24}$") &&
-        (oldObject == null || oldObject.spec.?holderIdentity.orValue("") == variables.node))))
+        object.metadata.name in ["paddock-store-sweeper", variables.advert])
       message: A node's agent may only write the advert of that node.
     # The controller then checks that the sandbox is on that node.
     - expression: request.kind.kind != "SandboxAlert" || (variables.node != "" && variables.node == object.spec.nodeName)
