@@ -341,6 +341,19 @@ func TestCallsOutOfOrderAreRefused(t *testing.T) {
 	refused(woken, http.MethodPut, guesttest.WorkKey, archive, http.StatusConflict)
 }
 
+func TestAnArchiveThatTheGuestCannotFinishEndsWithTheCause(t *testing.T) {
+	g := guesttest.StartKeeping(t, newPod(t, "one"))
+	// The file is more than the connection can buffer, so the guest is still sending at the thaw.
+	check(t, os.WriteFile(filepath.Join(g.Root, "big"), bytes.Repeat([]byte{1}, 64*mib), 0o644))
+	post(t, g, guestwire.FreezePath)
+	body := must(g.Save.Call(t.Context(), http.MethodGet, guestwire.KeptPath, url.Values{guestwire.KeyParam: {guesttest.WorkKey}}, nil))
+	defer body.Close()
+	post(t, g, guestwire.ThawPath)
+	if err := foldertar.Check(body); err == nil || !strings.Contains(err.Error(), "thawed meanwhile") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestNestedFoldersAreSavedOnce(t *testing.T) {
 	start := func(uid string, args ...string) *guesttest.Keeping {
 		pod := newPod(t, uid)
@@ -354,6 +367,28 @@ func TestNestedFoldersAreSavedOnce(t *testing.T) {
 	}
 	if !exists(woken.Root, "a/outer") || !exists(woken.Root, "a/cache/inner") {
 		t.Error("a file is missing")
+	}
+}
+
+func TestASubPathIsFilledInPlace(t *testing.T) {
+	t.Setenv("PART", "cache")
+	old, woken := guesttest.StartKeeping(t, newPod(t, "one")), guesttest.StartKeeping(t, newPod(t, "two"), "--await-files")
+	execute(t, &old.Guest, "mkdir -p a/cache; touch a/cache/saved replaced", 0)
+	for _, dir := range []string{"a/cache/stale", "replaced/part"} {
+		check(t, os.MkdirAll(filepath.Join(woken.Root, dir), 0o755))
+	}
+	// Like a mount, this holds on to the folder and not to its name.
+	mount := must(os.Open(filepath.Join(woken.Root, "a/cache")))
+	defer mount.Close()
+	post(t, old, guestwire.FreezePath)
+	archive := bytes.NewReader(must(kept(t, old, http.MethodGet, guesttest.WorkKey, nil)))
+	query := url.Values{guestwire.KeyParam: {guesttest.WorkKey}, guestwire.SubPathParam: {"a/$(PART)/", "replaced/part"}}
+	check(t, must(woken.Save.Call(t.Context(), http.MethodPut, guestwire.KeptPath, query, archive)).Close())
+	if names, err := mount.Readdirnames(0); !slices.Equal(names, []string{"saved"}) {
+		t.Errorf("the mount shows %q, %v", names, err)
+	}
+	if must(os.Stat(filepath.Join(woken.Root, "replaced"))).IsDir() {
+		t.Error("a folder stayed in the place of a saved file")
 	}
 }
 

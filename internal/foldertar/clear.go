@@ -1,15 +1,18 @@
 package foldertar
 
 import (
+	"archive/tar"
 	"cmp"
 	"errors"
 	"os"
+	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
 
-// clear empties a folder, except for mount points, the folders that lead to them, and what another user has put
-// beyond the caller's reach, as an init container can. It reports whether anything is left.
+// clear empties a folder, except for mount points, pinned folders, the folders that lead to either, and what another
+// user has put beyond the caller's reach, as an init container can. It reports whether anything is left.
 func (u *unpacker) clear(opened *folder, path string, depth int) (left bool, err error) {
 	if depth > MaxDepth {
 		return true, failedAt(path, errTooDeep)
@@ -42,7 +45,7 @@ func (u *unpacker) remove(parent int, name, path string, depth int) (stays bool,
 		var opened *folder
 		if opened, err = openFolder(parent, name, stat, toChange); err == nil {
 			left, err := u.clear(opened, path, depth)
-			if err = cmp.Or(err, failedAt(path, opened.close())); err != nil || left {
+			if err = cmp.Or(err, failedAt(path, opened.close())); err != nil || left || slices.Contains(u.pinned, path) {
 				return true, err
 			}
 		}
@@ -58,4 +61,17 @@ func (u *unpacker) remove(parent int, name, path string, depth int) (stays bool,
 	default:
 		return true, failedAt(path, err)
 	}
+}
+
+// unpin removes the pinned folders in whose place the archive has something else.
+func (u *unpacker) unpin(parent level, entry *item) error {
+	inTheWay := func(path string) bool { return strings.HasPrefix(path+"/", entry.Name+"/") }
+	if entry.Typeflag == tar.TypeDir || !slices.ContainsFunc(u.pinned, inTheWay) {
+		return nil
+	}
+	u.pinned = slices.DeleteFunc(u.pinned, inTheWay)
+	if _, err := u.remove(parent.fd, entry.name, entry.Name, entry.depth); !errors.Is(err, unix.ENOENT) {
+		return err
+	}
+	return nil
 }

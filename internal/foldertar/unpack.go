@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -20,6 +21,7 @@ type unpacker struct {
 	archive *reader
 	dir     string
 	mounts  map[string]bool
+	pinned  []string
 	buffer  []byte
 	// levels has the folder that is being filled, after all its parents.
 	levels []level
@@ -37,9 +39,14 @@ type level struct {
 }
 
 // Unpack replaces the contents of dir with an archive's. If it fails, dir holds only a part of them.
-// It leaves the paths in spared, which are relative to dir, as it does mount points.
-func Unpack(ctx context.Context, r io.Reader, dir string, spared ...string) (err error) {
-	u := &unpacker{ctx: ctx, archive: newReader(r), mounts: map[string]bool{}, buffer: make([]byte, bufferBytes)}
+func Unpack(ctx context.Context, r io.Reader, dir string) error {
+	return UnpackAround(ctx, r, dir, nil, nil)
+}
+
+// UnpackAround is Unpack with two lists of paths, relative to dir. It leaves those in spared alone, as it does mount
+// points. The folders in pinned are filled in place, so that a mount of one elsewhere goes on showing it.
+func UnpackAround(ctx context.Context, r io.Reader, dir string, spared, pinned []string) (err error) {
+	u := &unpacker{ctx: ctx, archive: newReader(r), mounts: map[string]bool{}, pinned: slices.Clone(pinned), buffer: make([]byte, bufferBytes)}
 	if u.dir, err = filepath.EvalSymlinks(dir); err != nil {
 		return err
 	}
@@ -79,6 +86,9 @@ func (u *unpacker) take(next *item) error {
 	}
 	if parent.folder == nil || u.mounts[next.Name] {
 		return nil
+	}
+	if err := u.unpin(parent, next); err != nil {
+		return err
 	}
 	err := u.create(parent, next)
 	if parent.existed && next.Uid != os.Geteuid() && (isDenied(err) || errors.Is(err, unix.EEXIST)) {

@@ -19,6 +19,9 @@ const (
 	// get 409. A key that the pod lacks gets 404.
 	KeptPath = "/paddock/v1/kept"
 	KeyParam = "key"
+	// SubPathParam, which a PUT may repeat, names a folder inside the kept one that the container also mounts by
+	// itself, and that must therefore be filled in place. The guest expands $(NAME) in it, as the kubelet did.
+	SubPathParam = "subPath"
 	// TrailerError follows an archive that the guest could not finish, and has the cause as a quoted Go string.
 	TrailerError = "X-Paddock-Error"
 	// StartPath takes a POST, which ends the wait for files. It answers once Port is served, and can be repeated.

@@ -1,6 +1,7 @@
 package saveport
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,9 @@ import (
 
 // halfUploaded matches the name that a file has until all of it has arrived.
 var halfUploaded = regexp.MustCompile(`^\.(upload|paddock)-[A-Z2-7]{26}$`)
+
+// variable matches a reference in a mount's subPathExpr.
+var variable = regexp.MustCompile(`\$\([^)]+\)`)
 
 var errNoSuchKey = errors.New("the pod keeps no folder with that key")
 
@@ -76,6 +80,15 @@ func (w *whileFrozen) Write(p []byte) (int, error) {
 	return w.Writer.Write(p)
 }
 
+func subPathsOf(r *http.Request) (paths []string) {
+	for _, subPath := range r.URL.Query()[guestwire.SubPathParam] {
+		paths = append(paths, path.Clean(variable.ReplaceAllStringFunc(subPath, func(reference string) string {
+			return cmp.Or(os.Getenv(reference[2:len(reference)-1]), reference)
+		})))
+	}
+	return paths
+}
+
 func (k *Keeper) takeKept(r *http.Request) error {
 	key := r.URL.Query().Get(guestwire.KeyParam)
 	dir, kept := k.options.Folders[key]
@@ -89,7 +102,7 @@ func (k *Keeper) takeKept(r *http.Request) error {
 	}
 	err := os.MkdirAll(dir, 0o755)
 	if err == nil {
-		err = foldertar.Unpack(r.Context(), r.Body, dir, k.inner(dir)...)
+		err = foldertar.UnpackAround(r.Context(), r.Body, dir, k.inner(dir), subPathsOf(r))
 	}
 	if err != nil {
 		k.broken[key] = true

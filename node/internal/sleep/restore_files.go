@@ -80,7 +80,8 @@ func (a *Agent) deliver(ctx context.Context, guest saveclient.Guest, manifest sa
 		if err != nil {
 			return err
 		}
-		answer, err := guest.Call(ctx, http.MethodPut, guestwire.KeptPath, url.Values{guestwire.KeyParam: {key}}, archive) // It closes the archive.
+		query := url.Values{guestwire.KeyParam: {key}, guestwire.SubPathParam: subPathsIn(pod, key)}
+		answer, err := guest.Call(ctx, http.MethodPut, guestwire.KeptPath, query, archive) // It closes the archive.
 		if refused, ok := errors.AsType[*saveclient.Refusal](err); ok && refused.Status == http.StatusConflict {
 			return nil // An earlier try has started the guest, and only the answer was lost.
 		} else if err != nil {

@@ -25,7 +25,7 @@ var validKey = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{0,79}$`)
 
 // saveFiles has the guest hand over every folder that it keeps. It leaves the guest frozen.
 func (a *Agent) saveFiles(ctx context.Context, d *draft) error {
-	keys := keptFolders(d.pod)
+	keys := foldersToSave(d.pod)
 	if len(keys) == 0 {
 		return errors.New("its pod has no guest that can hand the files over")
 	}
