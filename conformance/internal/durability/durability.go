@@ -13,7 +13,7 @@ import (
 // Profile holds the durability cases. The claim's cases come first, because a lapsed lease takes a minute to act.
 var Profile = suite.Profile{
 	Name:  "durability",
-	Cases: slices.Concat(claimCases, sleepCases, awakeCases, limitCases, podCases, nodeCases),
+	Cases: slices.Concat(claimCases, sleepCases, awakeCases, limitCases, crashCases, podCases, nodeCases),
 }
 
 var needsSaving = slices.Concat(fixture.NeedsGuest, []cluster.Feature{cluster.NodeAgent})

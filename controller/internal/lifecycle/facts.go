@@ -56,8 +56,8 @@ type Pod struct {
 	Terminating bool
 	// Ended says how the pod ended, and is empty while it has not. The kubelet deletes an ended pod's emptyDirs.
 	Ended string
-	// Evicted means that the kubelet ended it. Replace means that an ended pod gets a successor.
-	Evicted, Replace bool
+	// CutShort means that the kubelet or a crash ended it. Replace means that an ended pod gets a successor.
+	CutShort, Replace bool
 	// Crash says how the main container last ended, if that has not been acknowledged yet. It differs for each crash.
 	Crash string
 	// CrashLosesFiles means that the work folder is on no volume of the node's, and so ends with the container.

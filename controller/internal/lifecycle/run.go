@@ -89,7 +89,7 @@ func (s *step) withEndedPod(pod *Pod, stopPhase api.Phase) {
 		s.Phase, s.Action = stopPhase, StopPod
 	}
 	hadWork := s.facts.Stored.holdsWork() || s.Files.Reason == api.ReasonRestored
-	if hadWork && !s.facts.Spare && (!stays || pod.Evicted) {
+	if hadWork && !s.facts.Spare && (!stays || pod.CutShort) {
 		s.loseFiles(pod.Ended)
 		s.Action = Nothing
 	}

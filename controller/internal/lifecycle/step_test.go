@@ -124,7 +124,7 @@ func TestStep(t *testing.T) {
 		{"a crash keeps the files", []edit{func(f *Facts) { f.Pod.Crash = "137" }}, "Waking MemoryLost/NotStopped loss"},
 		{"unless they were in the container", []edit{func(f *Facts) { f.Pod.Crash, f.Pod.CrashLosesFiles = "137", true }}, "Waking MemoryLost/FilesLost loss"},
 		{"a finished command has lost nothing", []edit{func(f *Facts) { f.Pod.Ended = "done" }}, "Finished TendPod"},
-		{"the kubelet's own eviction has", []edit{func(f *Facts) { f.Pod.Ended, f.Pod.Evicted = "pressure", true }}, "Finished MemoryLost/FilesLost loss"},
+		{"the kubelet's own eviction has", []edit{func(f *Facts) { f.Pod.Ended, f.Pod.CutShort = "pressure", true }}, "Finished MemoryLost/FilesLost loss"},
 
 		{"a sleeper sleeps", []edit{asleep, noPod, both}, "Asleep Saved/Saved"},
 		{"until it is wanted", []edit{asleep, noPod, both, requested}, "Waking StartPod(memory) Restoring/Restoring"},

@@ -60,6 +60,11 @@ func (s Settings) injectGuest(pod *corev1.Pod, sandbox *agents.Sandbox, network 
 	if len(container.Command) > 0 {
 		command = slices.Concat(command, []string{"--"}, container.Command)
 	}
+	// The kubelet deletes the emptyDirs of a pod that has ended. Never is there to keep the template's programs from
+	// running twice, so it has no job in a pod that runs only the guest.
+	if spec.RestartPolicy == corev1.RestartPolicyNever && RunsOnlyGuest(sandbox) {
+		spec.RestartPolicy = corev1.RestartPolicyOnFailure
+	}
 	container.Command = command
 	container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: guestName, MountPath: guestDir, ReadOnly: true})
 	if container.StartupProbe == nil {
@@ -74,6 +79,12 @@ func (s Settings) injectGuest(pod *corev1.Pod, sandbox *agents.Sandbox, network 
 	}
 	s.Guest.deliver(spec, container)
 	return nil
+}
+
+// RunsOnlyGuest reports whether a Sandbox's template starts no program of its own, so that only a crash ends its pod.
+func RunsOnlyGuest(sandbox *agents.Sandbox) bool {
+	spec := &sandbox.Spec.PodTemplate.Spec
+	return HasGuest(sandbox) && len(spec.Containers) == 1 && len(spec.InitContainers) == 0 && len(spec.Containers[0].Command) == 0
 }
 
 // workDir returns the guest's root, and gives it a volume if the container named none.

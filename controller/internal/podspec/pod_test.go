@@ -70,3 +70,27 @@ func TestPodLabelsFollowAnyEditsAndKeepThoseOfOthers(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAPodThatRunsNothingButTheGuestIsRestartedDespiteNever(t *testing.T) {
+	for name, c := range map[string]struct {
+		edit func(*agents.Sandbox, *corev1.PodSpec)
+		want corev1.RestartPolicy
+	}{
+		"the guest alone":   {func(*agents.Sandbox, *corev1.PodSpec) {}, corev1.RestartPolicyOnFailure},
+		"no guest":          {func(s *agents.Sandbox, _ *corev1.PodSpec) { s.Annotations = nil }, corev1.RestartPolicyNever},
+		"a command":         {func(_ *agents.Sandbox, p *corev1.PodSpec) { p.Containers[0].Command = []string{"job"} }, corev1.RestartPolicyNever},
+		"a sidecar":         {func(_ *agents.Sandbox, p *corev1.PodSpec) { p.Containers = make([]corev1.Container, 2) }, corev1.RestartPolicyNever},
+		"an init container": {func(_ *agents.Sandbox, p *corev1.PodSpec) { p.InitContainers = make([]corev1.Container, 1) }, corev1.RestartPolicyNever},
+	} {
+		sandbox := withGuest(api.GuestInject, corev1.Container{})
+		sandbox.Spec.PodTemplate.Spec.RestartPolicy = corev1.RestartPolicyNever
+		c.edit(sandbox, &sandbox.Spec.PodTemplate.Spec)
+		pod, err := Settings{}.Build(sandbox, &corev1.Namespace{}, Network{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if pod.Spec.RestartPolicy != c.want {
+			t.Errorf("%s: got %s, want %s", name, pod.Spec.RestartPolicy, c.want)
+		}
+	}
+}

@@ -18,6 +18,9 @@ import (
 // annotationCrashesSeen on a pod counts the endings of its main container that have been reported.
 const annotationCrashesSeen = api.PaddockPrefix + "crashes-seen"
 
+// firstKilledCode begins the exit codes that stand for a signal, or for a runtime that has lost the container.
+const firstKilledCode = 128
+
 // crashes counts the endings of the main container that the kubelet has answered, or will answer, with a restart.
 func (o *observation) crashes(pod *corev1.Pod) int {
 	main := snapshot.MainContainer(o.sandbox, pod)
@@ -25,16 +28,28 @@ func (o *observation) crashes(pod *corev1.Pod) int {
 	if main.State.Waiting != nil {
 		exit = main.LastTerminationState.Terminated
 	}
-	if exit != nil && !podspec.NeverRestarts(pod) && o.restartsAfter(exit.ExitCode != 0) {
+	if exit != nil && restartsAfter(pod.Spec.RestartPolicy, exit.ExitCode != 0) {
 		count++
 	}
 	return count
 }
 
-// restartsAfter reports whether the template asks for a restart after an ending of this kind.
-func (o *observation) restartsAfter(failure bool) bool {
-	policy := o.sandbox.Spec.PodTemplate.Spec.RestartPolicy
+// restartsAfter reports whether a policy asks for a restart after an ending of this kind.
+func restartsAfter(policy corev1.RestartPolicy, failure bool) bool {
 	return policy != corev1.RestartPolicyNever && (failure || policy != corev1.RestartPolicyOnFailure)
+}
+
+// cutShort reports whether an ended pod was killed, and did not just come to the end of its command.
+func (o *observation) cutShort(pod *corev1.Pod) bool {
+	// Only the kubelet's own ending of a pod gives it a reason.
+	if pod.Status.Reason != "" {
+		return true
+	}
+	if pod.Status.Phase != corev1.PodFailed || !podspec.HasGuest(o.sandbox) {
+		return false
+	}
+	exit := snapshot.MainContainer(o.sandbox, pod).State.Terminated
+	return podspec.RunsOnlyGuest(o.sandbox) || (exit != nil && (exit.Reason == "OOMKilled" || exit.ExitCode >= firstKilledCode))
 }
 
 // newCrash says how the main container ended, or returns "" if that has been acknowledged.

@@ -48,8 +48,7 @@ func (p *pass) podFacts(ctx context.Context, pod *corev1.Pod) *lifecycle.Pod {
 		Ability: snapshot.AbilityOf(p.Pods, p.sandbox, pod, node), Restore: p.restoreFacts(ctx, pod),
 	}
 	if finished(pod) {
-		// Only the kubelet's own ending of a pod gives it a reason.
-		facts.Ended, facts.Evicted, facts.Replace = ending(pod), pod.Status.Reason != "", p.replaces(pod)
+		facts.Ended, facts.CutShort, facts.Replace = ending(pod), p.cutShort(pod), p.replaces(pod)
 	}
 	return facts
 }

@@ -32,7 +32,8 @@ func (o *observation) replaces(pod *corev1.Pod) bool {
 		return true
 	}
 	// A new pod stands in for the restart that the kubelet was told to leave out. One that was evicted has a reason, and stays.
-	return finished(pod) && podspec.NeverRestarts(pod) && pod.Status.Reason == "" && o.restartsAfter(failed)
+	return finished(pod) && podspec.NeverRestarts(pod) && pod.Status.Reason == "" &&
+		restartsAfter(o.sandbox.Spec.PodTemplate.Spec.RestartPolicy, failed)
 }
 
 // replacePod deletes an ended pod. Its absence then starts the next.

@@ -36,7 +36,7 @@ func CacheOptions(releaseNamespace string) cache.Options {
 func trimPod(object any) (any, error) {
 	if pod, ok := object.(*corev1.Pod); ok {
 		pod.ManagedFields = nil
-		pod.Spec = corev1.PodSpec{NodeName: pod.Spec.NodeName, RuntimeClassName: pod.Spec.RuntimeClassName}
+		pod.Spec = corev1.PodSpec{NodeName: pod.Spec.NodeName, RuntimeClassName: pod.Spec.RuntimeClassName, RestartPolicy: pod.Spec.RestartPolicy}
 	}
 	return object, nil
 }
