@@ -47,7 +47,7 @@ const (
 	ReasonFilesLost = "FilesLost"
 )
 
-// The Lost condition has ReasonMemoryLost if the files were kept, and otherwise ReasonFilesLost.
+// The Lost condition has ReasonMemoryLost if all the files were kept, and otherwise ReasonFilesLost.
 
 // Reasons of the Savable condition.
 const (

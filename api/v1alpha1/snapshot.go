@@ -146,6 +146,9 @@ type SnapshotOrigin struct {
 	// Whether that image was mounted as a volume.
 	// +optional
 	GuestImageVolume bool `json:"guestImageVolume,omitempty"`
+	// The path of each folder that is saved, by its key.
+	// +optional
+	Folders map[string]string `json:"folders,omitempty"`
 	// What a fork is made from. Unset for a sleeping sandbox.
 	// +optional
 	Fork *ForkSource `json:"fork,omitempty"`

@@ -162,6 +162,17 @@ func TestADrainWaitsForASleeperToo(t *testing.T) {
 	w.eventually(func() error { return onNode(0) })
 }
 
+func TestAFolderThatIsDroppedFromASleeperIsTold(t *testing.T) {
+	w, _ := keeping(t)
+	w.patch("Sandbox", "job", spec("operatingMode: Suspended"))
+	w.answerSave("")
+	w.claimIs("job", "Phase=True/Suspended", "FilesKept=True/Saved")
+	w.patch("Sandbox", "job", spec(`operatingMode: Running, podTemplate: {spec: {containers: [{name: main, image: "app:1", workingDir: /other}]}}`))
+	w.answerRestore()
+	w.says(w.claimIs("job", "Ready=True", "Lost=True/FilesLost").Status.Conditions, api.ConditionLost, "/workspace")
+	w.warned("job", api.ReasonFilesLost)
+}
+
 func TestEachCrashAndAVanishedPodAreTold(t *testing.T) {
 	w, node := keeping(t)
 	var told time.Time

@@ -108,6 +108,8 @@ type Snapshot struct {
 	// HasFiles means that the files are apart from the memory. WhyNotFiles is set if a new pod could not take them even so.
 	HasFiles    bool
 	WhyNotFiles string
+	// Dropped names the saved folders that a new pod has no place for, if there are any. It differs for each snapshot.
+	Dropped string
 	// EndsProcesses means that processes were running, and that it does not hold them.
 	EndsProcesses bool
 	// Used means that a pod has been given the memory, which no other pod then gets.

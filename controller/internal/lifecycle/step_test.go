@@ -78,6 +78,7 @@ func TestStep(t *testing.T) {
 
 		both      = snapshot(Snapshot{State: Saved, HasMemory: true, HasFiles: true})
 		justSaved = snapshot(Snapshot{State: Saved, HasMemory: true, HasFiles: true, OfThisPod: true})
+		dropped   = snapshot(Snapshot{State: Saved, HasFiles: true, Dropped: "/data"})
 		failed    = snapshot(Snapshot{State: SaveFailed, HasMemory: true, OfThisPod: true})
 	)
 	for _, c := range []struct {
@@ -132,6 +133,9 @@ func TestStep(t *testing.T) {
 		{"so is one that went with its node", []edit{asleep, noPod, both, func(f *Facts) { f.Snapshot.GoneWith = "a" }}, "Asleep MemoryLost/FilesLost loss"},
 		{"memory that no node takes is told", []edit{asleep, noPod, both, requested, func(f *Facts) { f.Snapshot.WhyNotMemory = "runsc" }}, "Waking MemoryLost/Saved loss"},
 		{"and the files wake", []edit{stored(api.PhaseWaking, "MemoryLost", "Saved"), noPod, both}, "Waking StartPod(files) MemoryLost/Restoring"},
+		{"a folder with no place is told first", []edit{asleep, noPod, requested, dropped}, "Waking Saved/Saved loss"},
+		{"and the others wake", []edit{asleep, noPod, requested, dropped, func(f *Facts) { f.Stored.Lost = Step(*f).Lost }}, "Waking StartPod(files) Saved/Restoring"},
+		{"it can be put back until then", []edit{asleep, noPod, dropped}, "Asleep Saved/Saved"},
 		{"format 1 is kept until it can be used", []edit{asleep, noPod, requested, snapshot(Snapshot{State: Saved, HasMemory: true, WhyNotMemory: "runsc"})}, "Waking Saved/Saved blocked"},
 		{"a failed restore keeps the snapshot", []edit{waking, both, restoring(MemoryFailed)}, "Waking TendPod MemoryLost/Restoring loss"},
 		{"so does a missing image", []edit{waking, both, restoring(ImageGone)}, "Waking TendPod MemoryLost/Restoring loss"},

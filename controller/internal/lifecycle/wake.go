@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/paddock-sandbox/paddock/api"
 )
@@ -80,6 +81,11 @@ func (s *step) start(from *Snapshot) {
 		return
 	case wantsMemory:
 		s.loseMemory(from.WhyNotMemory)
+		return
+	case from != s.facts.Fork && from.Dropped != "" && !strings.HasPrefix(s.Lost.Message, from.Dropped):
+		// Waiting would not do: every later save of that pod has the folder too, so no edit could ever drop it.
+		s.Lost = Note{api.ReasonFilesLost, from.Dropped + " The sandbox wakes with its other files, and without its processes."}
+		s.NewLoss = true
 		return
 	default:
 		s.Level = LevelFiles

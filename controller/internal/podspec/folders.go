@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/utils/ptr"
 
+	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/controller/internal/naming"
 	"github.com/paddock-sandbox/paddock/internal/egresswire"
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
@@ -48,24 +49,55 @@ func (s Settings) keepFolders(pod *corev1.Pod) []string {
 	}
 
 	flags := []string{"--state-dir", stateDir, "--stop-grace", fmt.Sprintf("%ds", grace)}
-	var keys []string
-	keep := func(key, folder string) {
-		if !slices.Contains(keys, key) {
-			keys, flags = append(keys, key), append(flags, "--keep", key+"="+folder)
-		}
+	keys, folders := foldersOf(spec)
+	for _, key := range keys {
+		flags = append(flags, "--keep", key+"="+folders[key])
 	}
+	pod.Annotations[sleepwire.AnnotationFolders] = strings.Join(keys, ",")
+	return flags
+}
+
+// foldersOf returns the keys of the folders that a pod's guest keeps, in the order of their mounts, and the path for each.
+func foldersOf(spec *corev1.PodSpec) (keys []string, folders map[string]string) {
+	folders, container := map[string]string{}, &spec.Containers[0]
 	for _, mount := range writableEmptyDirs(spec, container) {
 		key := mount.Name
 		if subPath := mount.SubPath + mount.SubPathExpr; subPath != "" {
 			key += "." + naming.Digest(subPath)[:8]
 		}
-		keep(key, path.Join("/", mount.MountPath))
+		if folders[key] == "" {
+			keys, folders[key] = append(keys, key), path.Join("/", mount.MountPath)
+		}
 	}
 	if folder := worksOnRootFileSystem(container); folder != "" {
-		keep(workFolderKey, folder)
+		keys, folders[workFolderKey] = append(keys, workFolderKey), folder
 	}
-	pod.Annotations[sleepwire.AnnotationFolders] = strings.Join(keys, ",")
-	return flags
+	return keys, folders
+}
+
+// DroppedFolders returns the paths of the saved folders that a Sandbox's next pod has no place for.
+func DroppedFolders(sandbox *agents.Sandbox, saved map[string]string) (paths []string) {
+	if !HasGuest(sandbox) {
+		return nil // No files are restored at all, so the snapshot is kept.
+	}
+	spec := sandbox.Spec.PodTemplate.Spec.DeepCopy()
+	attachVolumes(spec, sandbox)
+	workDir(spec, &spec.Containers[0])
+	_, folders := foldersOf(spec)
+	// The node gives a folder the archive with its key. One that has none takes over from the folder that was at its path.
+	var takenOver []string
+	for key, folder := range folders {
+		if saved[key] == "" {
+			takenOver = append(takenOver, folder)
+		}
+	}
+	for key, folder := range saved {
+		if key != stateVolume && folders[key] == "" && !slices.Contains(takenOver, folder) {
+			paths = append(paths, folder)
+		}
+	}
+	slices.Sort(paths)
+	return paths
 }
 
 // limitFlags tells the guest the limits past which the kubelet or the kernel would end the whole sandbox.

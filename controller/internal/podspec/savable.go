@@ -24,6 +24,8 @@ type Build struct {
 	FilesApart bool `json:"filesApart,omitempty"`
 	// Pinned means that the pod runs a snapshot's image, by digest, and not its template's.
 	Pinned bool `json:"pinned,omitempty"`
+	// Folders has the path of each folder that the guest keeps, by its key.
+	Folders map[string]string `json:"folders,omitempty"`
 }
 
 // BuildOf returns the zero Build for a pod that was not made to be saved.
@@ -96,6 +98,9 @@ func (s Settings) markSavable(pod *corev1.Pod, sandbox *agents.Sandbox) {
 	build := Build{SpecDigest: SpecDigest(sandbox), FilesApart: true}
 	if HasGuest(sandbox) {
 		build.GuestImage, build.GuestImageVolume = s.Guest.Image, s.Guest.ImageVolume
+	}
+	if KeepsFiles(pod) {
+		_, build.Folders = foldersOf(&pod.Spec)
 	}
 	build.mark(pod)
 }

@@ -2,7 +2,9 @@ package sandbox
 
 import (
 	"context"
+	"fmt"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -81,6 +83,12 @@ func (p *pass) snapshotFacts(ctx context.Context, saved *v1alpha1.SandboxSnapsho
 	}
 	if facts.State == lifecycle.Saving {
 		facts.Message = snapshot.Unanswered(saved)
+	}
+	if pod == nil {
+		if dropped := podspec.DroppedFolders(p.sandbox, origin.Folders); len(dropped) > 0 {
+			facts.Dropped = fmt.Sprintf("The podTemplate no longer keeps %.500q, so the files that were saved there at %s are lost.",
+				strings.Join(dropped, ", "), ready.LastTransitionTime.UTC().Format(time.RFC3339))
+		}
 	}
 	if snapshot.Unreachable(ctx, p.Store, saved) {
 		facts.GoneWith = saved.Status.Holder()
