@@ -55,9 +55,21 @@ const (
 	ReasonUploadFailed = "UploadFailed"
 )
 
+// ConditionMoved is present on a SandboxSnapshot while its only copy is on a cordoned node.
+// It is Unknown while the snapshot is on its way, and False if that needs a person.
+const ConditionMoved = "Moved"
+
+// Reasons of the Moved condition.
+const (
+	ReasonMoving        = "Moving"
+	ReasonMoveStalled   = "MoveStalled"
+	ReasonNoDestination = "NoDestination"
+)
+
 // SandboxSnapshotStatus is the observed state of a SandboxSnapshot.
 type SandboxSnapshotStatus struct {
 	// Ready is Unknown while the sandbox is being saved. False is final. Stored is True once the store has a copy.
+	// Moved is present while the only copy is on a cordoned node, and False if it is stuck there.
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 	// The pod that is saved.

@@ -95,11 +95,11 @@ func addReconcilers(ctx context.Context, mgr manager.Manager, options Options, c
 	if err != nil {
 		return err
 	}
-	prober, err := addSaving(ctx, mgr, cluster, &options, clock)
+	events := report.Events{Recorder: mgr.GetEventRecorder(name)}
+	prober, err := addSaving(ctx, mgr, cluster, events, &options, clock)
 	if err != nil {
 		return err
 	}
-	events := report.Events{Recorder: mgr.GetEventRecorder(name)}
 	gate := pace.NewGate(clock)
 	policies := &policy.Reconciler{Settings: options.Network, Store: cluster, Events: events, ReleaseNamespace: options.Namespace}
 	if options.Network.Mode == policy.ModeCilium {

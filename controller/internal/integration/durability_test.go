@@ -162,6 +162,29 @@ func TestADrainWaitsForASleeperToo(t *testing.T) {
 	w.eventually(func() error { return onNode(0) })
 }
 
+func TestASnapshotThatIsStuckOnACordonedNodeSaysWhy(t *testing.T) {
+	w, node := keeping(t)
+	w.patch("Sandbox", "job", spec("operatingMode: Suspended"))
+	w.answerSave("")
+	name := snapshot.SleepName(w.sandboxIs("job", "Phase=True/Suspended"))
+	w.must(admin.Patch(ctx, node, client.RawPatch(types.MergePatchType, w.json(spec("unschedulable: true")))))
+	w.snapshotIs(name, "Moved=False/NoDestination")
+	w.warned("job", v1alpha1.ReasonNoDestination)
+
+	other := w.nodeNamed(node.Name + "-other").Name
+	w.advertise(other)
+	w.snapshotIs(name, "Moved=Unknown/Moving")
+	w.skip(3*time.Minute, "job")
+	w.poke("SandboxSnapshot", name)
+	w.says(w.snapshotIs(name, "Moved=False/MoveStalled").Status.Conditions, v1alpha1.ConditionMoved, other)
+	w.warned(name, v1alpha1.ReasonMoveStalled)
+
+	w.editSnapshot(func(status *v1alpha1.SandboxSnapshotStatus) { status.NodeName, status.MoveTo = other, "" })
+	await(w, name, func(s *v1alpha1.SandboxSnapshot) bool {
+		return meta.FindStatusCondition(s.Status.Conditions, v1alpha1.ConditionMoved) == nil
+	})
+}
+
 func TestAFolderThatIsDroppedFromASleeperIsTold(t *testing.T) {
 	w, _ := keeping(t)
 	w.patch("Sandbox", "job", spec("operatingMode: Suspended"))

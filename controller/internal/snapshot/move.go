@@ -3,10 +3,14 @@ package snapshot
 import (
 	"cmp"
 	"context"
+	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -14,16 +18,20 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
+	"github.com/paddock-sandbox/paddock/internal/role"
 	"github.com/paddock-sandbox/paddock/internal/sleepwire"
 )
 
 // Mover has another node take over each snapshot whose only copy is on a cordoned node.
 // It only names that node, whose agent fetches the files and then records itself as their holder.
 type Mover struct {
-	Store *store.Store
+	Store  *store.Store
+	Events report.Events
+	Clock  clock.PassiveClock
 
 	retries report.Retries
 }
@@ -49,28 +57,57 @@ func (m *Mover) Register(mgr manager.Manager) error {
 		Complete(m)
 }
 
-// Reconcile keeps one snapshot's moveTo right, and the label by which a node watches it.
+// Reconcile keeps one snapshot's moveTo and Moved condition right, and the label by which a node watches it.
 func (m *Mover) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var snapshot v1alpha1.SandboxSnapshot
+	var wait time.Duration
 	err := m.Store.Get(ctx, request.NamespacedName, &snapshot)
 	if err == nil && !m.Store.Stale(&snapshot) && Readiness(&snapshot).Status == metav1.ConditionTrue {
-		err = m.direct(ctx, &snapshot)
-	}
-	return m.retries.Result(request, 0, client.IgnoreNotFound(err))
-}
-
-func (m *Mover) direct(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot) error {
-	status, moveTo := &snapshot.Status, ""
-	if OnlyOnHolder(snapshot) && !uploading(snapshot) && m.Store.Node(ctx, status.Holder()).Cordoned {
-		moveTo = destination(ctx, m.Store, snapshot)
-	}
-	if status.MoveTo != moveTo {
-		status.MoveTo = moveTo
-		if err := m.Store.SaveStatus(ctx, snapshot); err != nil {
-			return err
+		if wait, err = m.direct(ctx, &snapshot); err == nil {
+			err = m.label(ctx, &snapshot)
 		}
 	}
-	watcher := sleepwire.NodeLabel(cmp.Or(moveTo, status.Holder()))
+	return m.retries.Result(request, wait, client.IgnoreNotFound(err))
+}
+
+// direct returns the time after which the move counts as stalled, or zero.
+func (m *Mover) direct(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot) (wait time.Duration, err error) {
+	status, before := &snapshot.Status, snapshot.Status.DeepCopy()
+	mustLeave, moveTo := OnlyOnHolder(snapshot) && m.Store.Node(ctx, status.Holder()).Cordoned, ""
+	if mustLeave && !uploading(snapshot) {
+		moveTo = destination(ctx, m.Store, snapshot)
+	}
+	// Each destination gets its own time.
+	if !mustLeave || moveTo != status.MoveTo {
+		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionMoved)
+	}
+	var problem *report.Problem
+	if status.MoveTo = moveTo; mustLeave {
+		wait, problem = setMoved(snapshot, m.Clock.Now())
+	}
+	if equality.Semantic.DeepEqual(before, status) {
+		return wait, nil
+	}
+	if err := m.Store.SaveStatus(ctx, snapshot); err != nil {
+		return 0, err
+	}
+	if problem != nil {
+		m.warn(ctx, snapshot, problem)
+	}
+	return wait, nil
+}
+
+// warn also tells a sleeping Sandbox, whose user does not know of its snapshot.
+func (m *Mover) warn(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, problem *report.Problem) {
+	m.Events.Warn(snapshot, problem)
+	var sandbox agents.Sandbox
+	if owner := role.Sandbox(snapshot); owner != nil && m.Store.Get(ctx, store.Beside(snapshot, owner.Name), &sandbox) == nil && sandbox.UID == owner.UID {
+		m.Events.WarnOf(&sandbox, snapshot, problem)
+	}
+}
+
+func (m *Mover) label(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot) error {
+	watcher := sleepwire.NodeLabel(cmp.Or(snapshot.Status.MoveTo, snapshot.Status.Holder()))
 	if snapshot.Labels[sleepwire.LabelNode] == watcher {
 		return nil
 	}
