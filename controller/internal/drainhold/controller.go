@@ -6,7 +6,6 @@ package drainhold
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -71,8 +70,7 @@ func (r *Reconciler) converge(ctx context.Context, name string) (wait time.Durat
 	if err != nil {
 		return 0, err
 	}
-	leaving := slices.ContainsFunc(copies, func(s v1alpha1.SandboxSnapshot) bool { return snapshot.Leaving(ctx, r.Store, &s) })
-	if leaving && !node.Lost {
+	if !node.Lost && snapshot.AnyLeaving(ctx, r.Store, copies) {
 		return drainRecheck, nil
 	}
 	wanted := len(copies) > 0 && !node.Cordoned

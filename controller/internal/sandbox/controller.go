@@ -62,6 +62,7 @@ type pass struct {
 	wait    time.Duration
 	service *corev1.Service
 	fence   policy.Fence
+	ability *lifecycle.Ability
 }
 
 // Reconcile moves one Sandbox towards its spec.

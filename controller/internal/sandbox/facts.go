@@ -45,7 +45,7 @@ func (p *pass) podFacts(ctx context.Context, pod *corev1.Pod) *lifecycle.Pod {
 		Scheduled: pod.Spec.NodeName != "", Running: snapshot.Running(p.sandbox, pod), Ready: podReady(pod) && !node.Lost,
 		Troubled: p.trouble != nil, NodeLost: node.Lost, Terminating: pod.DeletionTimestamp != nil,
 		Crash: p.newCrash(pod), CrashLosesFiles: podspec.CrashLosesFiles(p.sandbox, pod),
-		Ability: snapshot.AbilityOf(p.Pods, p.sandbox, pod, node), Restore: p.restoreFacts(ctx, pod),
+		Ability: p.abilityOf(ctx, pod), Restore: p.restoreFacts(pod),
 	}
 	if finished(pod) {
 		facts.Ended, facts.CutShort, facts.Replace = ending(pod), p.cutShort(pod), p.replaces(pod)

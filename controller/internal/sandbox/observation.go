@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -17,6 +18,7 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/lifecycle"
 	"github.com/paddock-sandbox/paddock/controller/internal/policy"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
 	"github.com/paddock-sandbox/paddock/internal/role"
 )
@@ -41,6 +43,9 @@ type observation struct {
 
 	// snapshot is the Sandbox's sleep snapshot, and fork the one that it has yet to start from. Either may be nil.
 	snapshot, fork *v1alpha1.SandboxSnapshot
+	// unfitNodes cannot restore the memory of that snapshot, and whyNoNode is set if that leaves none.
+	unfitNodes []string
+	whyNoNode  string
 	// forkProblem says why a fork cannot have its snapshot.
 	forkProblem *report.Problem
 }
@@ -53,6 +58,9 @@ func (p *pass) observe(ctx context.Context) error {
 	}
 	if p.expired() {
 		return nil
+	}
+	if from := cmp.Or(p.snapshot, p.fork); from != nil && from.Status.Origin.Contents.HasMemory() {
+		p.unfitNodes, p.whyNoNode = snapshot.UnfitNodes(ctx, p.Store, from)
 	}
 	if end, _ := p.end(); !end.IsZero() {
 		p.again(end.Sub(p.now))

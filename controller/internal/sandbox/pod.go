@@ -67,7 +67,7 @@ func (p *pass) buildPod(ctx context.Context, decision lifecycle.Decision) (pod *
 	if decision.Level == lifecycle.LevelNone {
 		return settings.Build(p.sandbox, namespace, network)
 	}
-	return settings.BuildFrom(p.restoreFrom(ctx, decision), p.sandbox, namespace, network)
+	return settings.BuildFrom(p.restoreFrom(decision), p.sandbox, namespace, network)
 }
 
 // confirmWanted keeps a pod from coming back when its deletion reaches the cache before its Sandbox's.

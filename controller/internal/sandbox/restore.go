@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,18 +25,18 @@ const (
 )
 
 // restoreFrom returns what a new pod takes over, as the decision asks.
-func (p *pass) restoreFrom(ctx context.Context, decision lifecycle.Decision) podspec.Restore {
+func (p *pass) restoreFrom(decision lifecycle.Decision) podspec.Restore {
 	from := podspec.Restore{Snapshot: cmp.Or(p.snapshot, p.fork), Memory: decision.Level == lifecycle.LevelMemory}
 	// The saved image is given up together with the memory, since it may be what cannot be had.
 	from.PinImage = p.hasSpecOf(from.Snapshot) && decision.Memory.Reason != api.ReasonMemoryLost
 	if from.Memory {
-		from.UnfitNodes, _ = snapshot.UnfitNodes(ctx, p.Store, from.Snapshot)
+		from.UnfitNodes = p.unfitNodes
 	}
 	return from
 }
 
 // restoreFacts reads the node's answer from the pod.
-func (p *pass) restoreFacts(ctx context.Context, pod *corev1.Pod) lifecycle.Restore {
+func (p *pass) restoreFacts(pod *corev1.Pod) lifecycle.Restore {
 	if podspec.RestoresFrom(pod) == "" {
 		return lifecycle.Restore{State: lifecycle.Cold}
 	}
@@ -47,10 +46,7 @@ func (p *pass) restoreFacts(ctx context.Context, pod *corev1.Pod) lifecycle.Rest
 		if facts.Message = p.whyImageIsGone(pod); facts.Message != "" {
 			facts.State = lifecycle.ImageGone
 		}
-		if from := cmp.Or(p.snapshot, p.fork); from != nil && facts.Memory {
-			unfit, _ := snapshot.UnfitNodes(ctx, p.Store, from)
-			facts.Misplaced = slices.Contains(unfit, pod.Spec.NodeName)
-		}
+		facts.Misplaced = facts.Memory && slices.Contains(p.unfitNodes, pod.Spec.NodeName)
 	case answer.Status == corev1.ConditionTrue:
 		facts.State = lifecycle.Restored
 	case answer.Reason == sleepwire.ReasonInterrupted:

@@ -3,15 +3,25 @@ package sandbox
 import (
 	"context"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/controller/internal/lifecycle"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
 	"github.com/paddock-sandbox/paddock/internal/role"
 )
+
+// abilityOf answers once for a pass, which never has more than one pod to ask about, because it digests the whole podTemplate.
+func (p *pass) abilityOf(ctx context.Context, pod *corev1.Pod) lifecycle.Ability {
+	if p.ability == nil {
+		p.ability = new(snapshot.AbilityOf(p.Pods, p.sandbox, pod, p.Store.Node(ctx, pod.Spec.NodeName)))
+	}
+	return *p.ability
+}
 
 func (p *pass) setSavable(ctx context.Context, c report.Conditions) {
 	pod := p.pod()
@@ -19,7 +29,7 @@ func (p *pass) setSavable(ctx context.Context, c report.Conditions) {
 		meta.RemoveStatusCondition(c.List, api.ConditionSavable)
 		return
 	}
-	note := snapshot.AbilityOf(p.Pods, p.sandbox, pod, p.Store.Node(ctx, pod.Spec.NodeName)).Savable(p.rules.SuspendMode)
+	note := p.abilityOf(ctx, pod).Savable(p.rules.SuspendMode)
 	status := metav1.ConditionFalse
 	if note.Reason == api.ReasonMemory || note.Reason == api.ReasonFiles {
 		status = metav1.ConditionTrue

@@ -94,20 +94,19 @@ func (p *pass) snapshotFacts(ctx context.Context, saved *v1alpha1.SandboxSnapsho
 		facts.GoneWith = saved.Status.Holder()
 	}
 	if facts.HasMemory && facts.State == lifecycle.Saved {
-		facts.WhyNotMemory = p.whyNotMemoryOf(ctx, saved)
+		facts.WhyNotMemory = p.whyNotMemoryOf(saved)
 	}
 	return facts
 }
 
-func (p *pass) whyNotMemoryOf(ctx context.Context, saved *v1alpha1.SandboxSnapshot) string {
+func (p *pass) whyNotMemoryOf(saved *v1alpha1.SandboxSnapshot) string {
 	if why := p.Pods.WhyNotMemory(p.sandbox); why != "" {
 		return why
 	}
 	if !p.hasSpecOf(saved) {
 		return specChanged
 	}
-	_, why := snapshot.UnfitNodes(ctx, p.Store, saved)
-	return why
+	return p.whyNoNode
 }
 
 func (p *pass) requestSave(ctx context.Context, level lifecycle.Level) error {

@@ -43,6 +43,16 @@ func Leaving(ctx context.Context, cluster *store.Store, snapshot *v1alpha1.Sandb
 		(uploading(snapshot) || destination(ctx, cluster, snapshot) != "")
 }
 
+// AnyLeaving is Leaving for the only copies on one node.
+func AnyLeaving(ctx context.Context, cluster *store.Store, copies []v1alpha1.SandboxSnapshot) bool {
+	if len(copies) == 0 {
+		return false
+	}
+	// A node that can take one snapshot can take any, so one answers for all. An upload needs no such node.
+	i := slices.IndexFunc(copies, func(s v1alpha1.SandboxSnapshot) bool { return uploading(&s) })
+	return Leaving(ctx, cluster, &copies[max(i, 0)])
+}
+
 func uploading(snapshot *v1alpha1.SandboxSnapshot) bool {
 	stored := meta.FindStatusCondition(snapshot.Status.Conditions, v1alpha1.ConditionStored)
 	return stored != nil && stored.Reason == v1alpha1.ReasonUploading
