@@ -91,8 +91,9 @@ spec:
             description: What was saved, and where it is.
             properties:
               conditions:
-                description: Ready is Unknown while the sandbox is being saved. False
-                  is final. Stored is True once the store has a copy.
+                description: |-
+                  Ready is Unknown while the sandbox is being saved. False is final. Stored is True once the store has a copy.
+                  Moved is present while the only copy is on a cordoned node, and False if it is stuck there.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -174,6 +175,11 @@ spec:
                     - Files
                     - MemoryAndFiles
                     type: string
+                  folders:
+                    additionalProperties:
+                      type: string
+                    description: The path of each folder that is saved, by its key.
+                    type: object
                   fork:
                     description: What a fork is made from. Unset for a sleeping sandbox.
                     properties:
