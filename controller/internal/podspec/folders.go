@@ -92,6 +92,9 @@ func DroppedFolders(sandbox *agents.Sandbox, saved map[string]string) (paths []s
 		}
 	}
 	for key, folder := range saved {
+		if volume, _, isSubPath := strings.Cut(key, "."); isSubPath && key != workFolderKey && saved[volume] != "" {
+			continue // Its files are saved and restored with the whole volume.
+		}
 		if key != stateVolume && folders[key] == "" && !slices.Contains(takenOver, folder) {
 			paths = append(paths, folder)
 		}

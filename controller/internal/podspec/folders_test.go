@@ -41,3 +41,10 @@ func TestAFolderIsDroppedOnlyIfNeitherItsNameNorItsPathIsLeft(t *testing.T) {
 		}
 	}
 }
+
+func TestASubPathIsNotDroppedWhileItsWholeVolumeIsKept(t *testing.T) {
+	saved := map[string]string{"a": "/a", "a.01234567": "/part"}
+	if got := DroppedFolders(mounting("a=/a"), saved); len(got) > 0 {
+		t.Errorf("got %q", got)
+	}
+}
