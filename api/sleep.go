@@ -44,6 +44,7 @@ const (
 	// ReasonMemoryLost (False, for MemoryKept) means that the sandbox's processes ended against its owner's will.
 	ReasonMemoryLost = "MemoryLost"
 	// ReasonFilesLost (False, for FilesKept) means that the sandbox started afresh, with only its volumes.
+	// For Lost it can also mean that only some files are gone, which the message then says.
 	ReasonFilesLost = "FilesLost"
 )
 

@@ -29,7 +29,7 @@ func (s *Sandbox) checkLossless(ctx context.Context, sandbox *agents.Sandbox) er
 	case api.ReasonMemory:
 		return nil
 	case api.ReasonFiles:
-		return s.checkNoProcesses(ctx, savable.Message)
+		return s.checkOnlyKeptFiles(ctx, savable.Message)
 	case "":
 		return &LossyError{Files: true, Message: "its files and processes may be lost: the controller has not said what it can save"}
 	default:
@@ -54,8 +54,8 @@ func holdsUnsavedWork(sandbox *agents.Sandbox) bool {
 	}
 }
 
-// checkNoProcesses asks the guest. whyNoMemory is the controller's reason for saving only files.
-func (s *Sandbox) checkNoProcesses(ctx context.Context, whyNoMemory string) error {
+// checkOnlyKeptFiles asks the guest. whyNoMemory is the controller's reason for saving only files.
+func (s *Sandbox) checkOnlyKeptFiles(ctx context.Context, whyNoMemory string) error {
 	activity, err := decode[guestwire.Activity](s.get(ctx, guestwire.ActivityPath, nil))
 	refused, _ := errors.AsType[*RequestError](err)
 	var lost string
@@ -65,7 +65,10 @@ func (s *Sandbox) checkNoProcesses(ctx context.Context, whyNoMemory string) erro
 	case refused != nil && refused.Reason == string(routerwire.CodeNotReady):
 		lost = "any running processes would end, and it is not ready, so it cannot list them"
 	case err != nil:
-		return fmt.Errorf("check for running processes: %w", err)
+		return fmt.Errorf("check what a suspension would lose: %w", err)
+	case activity.UnkeptFile != "":
+		const lost = "its files outside its volumes and its work folder, such as %.200q, would be lost, and any processes would end: %s"
+		return &LossyError{Files: true, Message: fmt.Sprintf(lost, activity.UnkeptFile, whyNoMemory)}
 	case activity.Processes == 0:
 		return nil
 	case activity.Processes == 1:

@@ -439,6 +439,19 @@ func TestTheStopCallStandsForTheKubeletsSignal(t *testing.T) {
 	}
 }
 
+func TestFilesCanBeSavedAfterTheCommandEndsInAPodThatIsGoing(t *testing.T) {
+	pod := newPod(t, "one")
+	g := guesttest.StartKeeping(t, pod, "--", "sh", "-c", `touch "$0/ready"; until [ -e "$0/end" ]; do sleep 0.02; done`, pod.Dir)
+	eventually(t, "the command runs", func() bool { return exists(pod.Dir, "ready") })
+	check(t, g.Cmd.Process.Signal(syscall.SIGTERM))
+	time.Sleep(aWhile)
+	execute(t, &g.Guest, "touch end", 0)
+	time.Sleep(3 * aWhile)
+	post(t, g, guestwire.FreezePath)
+	post(t, g, guestwire.StopPath)
+	check(t, g.Cmd.Wait())
+}
+
 func TestActivityTellsIdleFromWaitingFromBusy(t *testing.T) {
 	g := guesttest.StartKeeping(t, newPod(t, "one"))
 	if activity := must(g.Save.Activity(t.Context())); activity.Processes != 0 || activity.Busy {

@@ -67,7 +67,7 @@ func serve(opts serveOptions) (int, error) {
 		}
 	}
 	s.keeper = saveport.New(saveport.Options{
-		Folders: opts.kept, Marks: marks.Folder(opts.stateDir), AwaitFiles: opts.awaitFiles, Gate: &s.gate,
+		Folders: opts.kept, Marks: marks.Folder(opts.stateDir), AwaitFiles: opts.awaitFiles, Gate: &s.gate, Activity: s.activity,
 	})
 	s.restores = watchRestores(specEnviron, opts.fence, s.movedIn)
 	if len(opts.kept) > 0 {
@@ -124,7 +124,7 @@ func (s *sandbox) servePort() failure {
 	slog.Info("listening", "address", listener.Addr().String(), "root", files.Dir())
 	history := journal.Open(s.opts.stateDir)
 	disk := s.startGuards(history)
-	s.portServer.Handler = server.New(server.Parts{Processes: s.processes, Files: files, Journal: history, Gate: &s.gate, Disk: disk})
+	s.portServer.Handler = server.New(server.Parts{Processes: s.processes, Files: files, Journal: history, Gate: &s.gate, Disk: disk, Activity: s.activity})
 
 	if s.keeper.Frozen() != nil {
 		// The command starts after the thaw, and the startup probe must be answered before that.

@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/paddock-sandbox/paddock/internal/egresswire"
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
 )
 
@@ -37,12 +38,13 @@ func (s *sandbox) awaitSignal(signals <-chan os.Signal) (int, error) {
 
 // awaitStop is awaitSignal for a guest that keeps folders, which must outlast the kubelet's signal until they are saved.
 func (s *sandbox) awaitStop(signals <-chan os.Signal) (int, error) {
-	stopSignal := syscall.SIGTERM
+	stopSignal, terminatedPod := syscall.SIGTERM, ""
 	for {
 		select {
 		case failed := <-s.failed:
 			return failed.code, failed.err
 		case code := <-s.mainExited:
+			s.outlastTermination(terminatedPod)
 			s.outlastFreeze()
 			return code, nil
 		case <-s.keeper.Freezes():
@@ -53,11 +55,23 @@ func (s *sandbox) awaitStop(signals <-chan os.Signal) (int, error) {
 		case sig := <-signals:
 			// An image can name a stop signal of its own, and only these two are not used so.
 			if sig != syscall.SIGHUP && sig != syscall.SIGUSR2 {
-				stopSignal = sig.(syscall.Signal)
+				stopSignal, terminatedPod = sig.(syscall.Signal), os.Getenv(egresswire.EnvPodUID)
 				slog.Info("the guest stops once its node has saved the files", "signal", sig.String())
 			} else if child := s.main.Load(); child != nil {
 				child.Signal(sig.(syscall.Signal))
 			}
+		}
+	}
+}
+
+// outlastTermination waits for the save of a pod that is going, whose files the kubelet deletes once the guest exits.
+// The wait also ends if the sandbox's memory is restored into another pod.
+func (s *sandbox) outlastTermination(podUID string) {
+	for podUID != "" && s.restores.settle() == nil && podUID == os.Getenv(egresswire.EnvPodUID) {
+		select {
+		case <-s.keeper.Stopped():
+			return
+		case <-time.After(restoreInterval):
 		}
 	}
 }

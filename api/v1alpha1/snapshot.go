@@ -81,6 +81,9 @@ type SandboxSnapshotStatus struct {
 	// The SHA-256 of the manifest, which holds each file's checksum.
 	// +optional
 	Digest string `json:"digest,omitempty"`
+	// Which of the sandbox's files the snapshot lacks, if any.
+	// +optional
+	Missing string `json:"missing,omitempty"`
 	// For a sleeping sandbox, the one pod that was allowed to wake from this snapshot.
 	// +optional
 	UsedBy types.UID `json:"usedBy,omitempty"`

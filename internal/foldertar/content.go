@@ -15,7 +15,11 @@ const (
 	chunkBytes = 1 << 20
 	// blockBytes is the size of the smallest hole.
 	blockBytes = 4096
+	// A save that may skip files is short of time. Of files over hugeFileBytes it reads maxHugeBytes in all.
+	hugeFileBytes, maxHugeBytes = 1 << 30, 64 << 30
 )
+
+var errTooLong = errors.New("it is too long to read in time")
 
 var zeros [blockBytes]byte
 
@@ -27,9 +31,15 @@ func (p *packer) addFile(e entry) error {
 	}
 	fd, err := openFile(e)
 	if err != nil {
-		return err
+		return unreadable{err}
 	}
 	defer unix.Close(fd)
+	if p.options.Skip != nil && e.stat.Size > hugeFileBytes && !showsHoles(fd, e.stat.Size) {
+		if e.stat.Size > maxHugeBytes-p.hugeBytes {
+			return unreadable{errTooLong}
+		}
+		p.hugeBytes += e.stat.Size
+	}
 	chunk, err := p.readChunk(fd, 0, e.stat.Size)
 	if err != nil {
 		return err
@@ -68,6 +78,11 @@ func openFile(e entry) (int, error) {
 		return -1, errors.Join(restoreErr, unix.Close(fd))
 	}
 	return fd, err
+}
+
+func showsHoles(fd int, size int64) bool {
+	hole, err := unix.Seek(fd, 0, unix.SEEK_HOLE)
+	return err == nil && hole < size
 }
 
 // nextData skips a hole without reading it, where the file system can say where it ends.

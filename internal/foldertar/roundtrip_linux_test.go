@@ -187,6 +187,12 @@ func TestAVolumeWithAnotherUsersFiles(t *testing.T) {
 	if err := foldertar.Pack(t.Context(), io.Discard, dir); err == nil || !strings.Contains(err.Error(), `"secret"`) {
 		t.Errorf("packing an unreadable file: %v", err)
 	}
+	var salvaged bytes.Buffer
+	var skipped []error
+	check(foldertar.Options{Skip: func(cause error) { skipped = append(skipped, cause) }}.Pack(t.Context(), &salvaged, dir))
+	if !strings.Contains(salvaged.String(), "volume/seeded/fixed") || len(skipped) != 1 || foldertar.Check(&salvaged) != nil {
+		t.Errorf("skipped %v, want the other files in a sound archive", skipped)
+	}
 	dir += "/volume"
 	check(os.WriteFile(dir+"/mine", []byte("mine"), 0o644))
 	check(os.WriteFile(dir+"/seeded/shared", []byte("shared"), 0o644))

@@ -24,6 +24,11 @@ const (
 	SubPathParam = "subPath"
 	// TrailerError follows an archive that the guest could not finish, and has the cause as a quoted Go string.
 	TrailerError = "X-Paddock-Error"
+	// LastChanceParam, on a freeze or a GET of KeptPath, says that the pod is going whatever happens. A process that
+	// does not stop, or a file that cannot be read, then does not fail the call.
+	LastChanceParam = "lastChance"
+	// TrailerSkipped follows an archive that lacks such files, and describes them as a quoted Go string.
+	TrailerSkipped = "X-Paddock-Skipped"
 	// StartPath takes a POST, which ends the wait for files. It answers once Port is served, and can be repeated.
 	StartPath = "/paddock/v1/start"
 	// StopPath takes a POST, and stands for the SIGTERM that the guest ignores. A frozen guest exits at once.
@@ -52,4 +57,6 @@ type Activity struct {
 	Commands  []string `json:"commands,omitempty"`
 	// Busy means that they used more than a tenth of a processor while the guest watched, for half a second.
 	Busy bool `json:"busy,omitempty"`
+	// UnkeptFile is one of the files that have been written outside the kept folders and the volumes, if any has.
+	UnkeptFile string `json:"unkeptFile,omitempty"`
 }

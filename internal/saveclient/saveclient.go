@@ -55,7 +55,7 @@ func (r *Refusal) Error() string {
 
 // Call sends one request, and returns the body of a success. Only ctx limits how long a guest that
 // keeps sending can take.
-func (g Guest) Call(ctx context.Context, method, path string, query url.Values, body io.Reader) (io.ReadCloser, error) {
+func (g Guest) Call(ctx context.Context, method, path string, query url.Values, body io.Reader) (*Answer, error) {
 	target := url.URL{Scheme: "https", Host: g.Address.String(), Path: path, RawQuery: query.Encode()}
 	request, err := http.NewRequestWithContext(ctx, method, target.String(), body)
 	if err != nil {
@@ -71,7 +71,7 @@ func (g Guest) Call(ctx context.Context, method, path string, query url.Values, 
 		return nil, err
 	}
 	if response.StatusCode == http.StatusOK {
-		return success{response.Body, response}, nil
+		return &Answer{response.Body, response}, nil
 	}
 	defer response.Body.Close()
 	var refusal guestwire.Error
@@ -79,13 +79,19 @@ func (g Guest) Call(ctx context.Context, method, path string, query url.Values, 
 	return nil, &Refusal{response.StatusCode, refusal.Message}
 }
 
-// success is the body of an answer, which ends with an error if the guest could not finish it.
-type success struct {
+// Answer is the body of a success, which ends with an error if the guest could not finish it.
+type Answer struct {
 	io.ReadCloser
 	response *http.Response
 }
 
-func (s success) Read(p []byte) (int, error) {
+// Skipped describes the files that an archive lacks, once it has been read to its end.
+func (s *Answer) Skipped() string {
+	skipped, _ := strconv.Unquote(s.response.Trailer.Get(guestwire.TrailerSkipped)) // Absent means none.
+	return skipped
+}
+
+func (s *Answer) Read(p []byte) (int, error) {
 	n, err := s.ReadCloser.Read(p)
 	if !errors.Is(err, io.EOF) {
 		return n, err
@@ -113,8 +119,21 @@ func (g Guest) tlsConfig() *tls.Config {
 }
 
 // Post makes one of the calls that have neither a body nor an answer.
-func (g Guest) Post(ctx context.Context, path string) error {
-	body, err := g.Call(ctx, http.MethodPost, path, nil, nil)
+func (g Guest) Post(ctx context.Context, path string) error { return g.post(ctx, path, nil) }
+
+// Freeze stops the sandbox's processes. At the last chance it is enough that most of them stop.
+func (g Guest) Freeze(ctx context.Context, lastChance bool) error {
+	return g.post(ctx, guestwire.FreezePath, url.Values{guestwire.LastChanceParam: {strconv.FormatBool(lastChance)}})
+}
+
+// Archive asks a frozen guest for a folder that it keeps.
+func (g Guest) Archive(ctx context.Context, key string, lastChance bool) (*Answer, error) {
+	query := url.Values{guestwire.KeyParam: {key}, guestwire.LastChanceParam: {strconv.FormatBool(lastChance)}}
+	return g.Call(ctx, http.MethodGet, guestwire.KeptPath, query, nil)
+}
+
+func (g Guest) post(ctx context.Context, path string, query url.Values) error {
+	body, err := g.Call(ctx, http.MethodPost, path, query, nil)
 	if err != nil {
 		return err
 	}

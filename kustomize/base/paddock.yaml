@@ -2061,7 +2061,7 @@ spec:
       || (variables.after.?conditions == variables.before.?conditions && variables.after.?digest
       == variables.before.?digest && variables.after.?sizeBytes == variables.before.?sizeBytes
       && variables.after.?image == variables.before.?image && variables.after.?runtime
-      == variables.before.?runtime)))'
+      == variables.before.?runtime && variables.after.?missing == variables.before.?missing)))'
     message: A node's agent may only report on the snapshots of that node.
   - expression: '!variables.snapshot || (variables.after.?usedBy == variables.before.?usedBy
       && variables.after.?usedOn == variables.before.?usedOn) || (!has(variables.before.usedBy)

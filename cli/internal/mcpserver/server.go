@@ -90,8 +90,8 @@ func explain(err error) string {
 	lost, isLoss := errors.AsType[*client.LostError](err)
 	switch {
 	case isLoss && lost.Files:
-		return "This call was not run. The sandbox has started afresh: the files that you wrote are gone, and so are your background " +
-			"processes. Tell the user, and make again what you need. The next call will work. The cause: " + lost.Message
+		return "This call was not run. The sandbox has restarted: files that you wrote are gone, and so are your background " +
+			"processes. Tell the user, check what is left, and make again what you need. The next call will work. The cause: " + lost.Message
 	case isLoss:
 		return "This call was not run. The sandbox has restarted: your files are still there, but your background processes have " +
 			"ended. Start again any that you need. The next call will work. The cause: " + lost.Message

@@ -18,7 +18,8 @@ import (
 )
 
 const (
-	askTimeout = 10 * time.Second
+	// askTimeout lets a guest look through a large writable image for new files.
+	askTimeout = time.Minute
 	// maxAsking bounds the connections. A question that finds no room waits for its turn.
 	maxAsking = 64
 )

@@ -6,6 +6,7 @@ package drainhold
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,6 +24,7 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
+	"github.com/paddock-sandbox/paddock/internal/sleepwire"
 )
 
 const (
@@ -32,6 +34,7 @@ const (
 	recheck = time.Minute
 	// drainRecheck is how soon a drain goes on once its snapshots have nowhere left to go.
 	drainRecheck = 5 * time.Second
+	newCopyAge   = 30 * time.Second
 )
 
 // Reconciler reconciles each Node's pod.
@@ -71,7 +74,7 @@ func (r *Reconciler) converge(ctx context.Context, name string) (wait time.Durat
 		return 0, err
 	}
 	if !node.Lost && snapshot.AnyLeaving(ctx, r.Store, copies) {
-		return drainRecheck, nil
+		return drainRecheck, r.holdForNewCopies(ctx, name, copies)
 	}
 	wanted := len(copies) > 0 && !node.Cordoned
 
@@ -91,4 +94,15 @@ func (r *Reconciler) converge(ctx context.Context, name string) (wait time.Durat
 		return left, nil
 	}
 	return 0, r.Store.RemovePod(ctx, &pod, 0)
+}
+
+// holdForNewCopies gives a node its pod although it is cordoned, if a sandbox has just been saved there. An older copy
+// gets none, so that a pod which has outlasted its grace period is not made again and again.
+func (r *Reconciler) holdForNewCopies(ctx context.Context, node string, copies []v1alpha1.SandboxSnapshot) error {
+	if !slices.ContainsFunc(copies, func(s v1alpha1.SandboxSnapshot) bool {
+		return s.Annotations[sleepwire.AnnotationUrgent] == "" && r.Clock.Since(snapshot.Readiness(&s).LastTransitionTime.Time) < newCopyAge
+	}) {
+		return nil
+	}
+	return report.Refusal("pod", client.IgnoreAlreadyExists(r.Store.Create(ctx, r.podFor(node))))
 }

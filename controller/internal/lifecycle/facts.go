@@ -112,6 +112,10 @@ type Snapshot struct {
 	Dropped string
 	// EndsProcesses means that processes were running, and that it does not hold them.
 	EndsProcesses bool
+	// Missing describes the files that it lacks, if any.
+	Missing string
+	// Urgent means that its node has been told that the pod is going whatever happens.
+	Urgent bool
 	// Used means that a pod has been given the memory, which no other pod then gets.
 	Used bool
 	// WhyNotMemory is set if no node can restore the memory.

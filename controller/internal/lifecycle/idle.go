@@ -31,6 +31,10 @@ func (s *step) considerSleep(pod *Pod) {
 		s.KeptAwake = Note{api.ReasonProcessesRunning, fmt.Sprintf(
 			"Sleep would end its processes (%.200q). %s End them, or set its policy's suspendMode to Files.",
 			strings.Join(activity.Commands, ", "), why)}
+	case activity != nil && activity.UnkeptFile != "" && level == LevelFiles && s.facts.Mode == "":
+		s.KeptAwake = Note{api.ReasonUnsavable, fmt.Sprintf(
+			"Sleep would lose the files outside its volumes and its work folder, such as %.200q. %s To accept that, set its policy's suspendMode to Files.",
+			activity.UnkeptFile, why)}
 	default:
 		s.Action = Nothing
 		s.stop(pod, api.PhaseFallingAsleep)

@@ -44,6 +44,8 @@ const (
 	AskActivity
 	// Save asks the pod's node for a sleep snapshot.
 	Save
+	// HurrySave moves a save that has been asked for ahead of the node's queue.
+	HurrySave
 	// StopPod deletes the pod with its grace period, and KillPod with none.
 	StopPod
 	KillPod

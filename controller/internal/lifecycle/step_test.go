@@ -50,7 +50,7 @@ func requested(f *Facts) { f.Requested = true }
 func summary(d Decision) string {
 	actions := [...]string{
 		StartPod: "StartPod", TendPod: "TendPod", AcknowledgeCrash: "AcknowledgeCrash", AskActivity: "AskActivity",
-		Save: "Save", StopPod: "StopPod", KillPod: "KillPod", ReplacePod: "ReplacePod",
+		Save: "Save", HurrySave: "HurrySave", StopPod: "StopPod", KillPod: "KillPod", ReplacePod: "ReplacePod",
 	}
 	parts := []string{string(d.Phase), actions[d.Action] + [...]string{LevelFiles: "(files)", LevelMemory: "(memory)"}[d.Level], d.KeptAwake.Reason}
 	if d.Memory.Reason+d.Files.Reason != "" {
@@ -95,6 +95,7 @@ func TestStep(t *testing.T) {
 		{"processes sleep with the memory", []edit{idle(working)}, "FallingAsleep Saving/Saving"},
 		{"processes that would die keep it awake", []edit{idle(working), onRunc}, "Running TendPod ProcessesRunning"},
 		{"unless the policy says Files", []edit{idle(working), onRunc, mode("Files")}, "FallingAsleep Saving/Saving"},
+		{"so do files that would be lost", []edit{idle(guestwire.Activity{UnkeptFile: "/root/a"}), onRunc}, "Running TendPod Unsavable"},
 		{"Memory is never downgraded", []edit{idle(quiet), onRunc, mode("Memory")}, "Running TendPod Unsavable"},
 		{"with no guest it stays awake", []edit{idle(quiet), guestless}, "Running TendPod Unsavable"},
 		{"Volumes is recorded before the pod goes", []edit{idle(quiet), mode("Volumes")}, "FallingAsleep VolumesOnly/VolumesOnly"},
@@ -116,6 +117,9 @@ func TestStep(t *testing.T) {
 		{"even under Volumes", []edit{moving, evicted, mode("Volumes")}, "Moving Save(files) Saving/Saving"},
 		{"a spare is not saved", []edit{evicted, func(f *Facts) { f.Spare = true }}, "Moving StopPod"},
 		{"the drain waits for the copy", []edit{moving, evicted, justSaved, func(f *Facts) { f.Snapshot.Leaving = true }}, "Moving Saved/Saved"},
+		{"a save that was queued is hurried", []edit{fallingAsleep, evicted, snapshot(Snapshot{State: Saving, OfThisPod: true})}, "FallingAsleep HurrySave Saving/Saving"},
+		{"but only once", []edit{fallingAsleep, evicted, snapshot(Snapshot{State: Saving, OfThisPod: true, Urgent: true})}, "FallingAsleep Saving/Saving"},
+		{"files that it lacks are told", []edit{moving, evicted, snapshot(Snapshot{State: Saved, OfThisPod: true, Missing: "a"})}, "Moving KillPod MemoryLost/Saved loss"},
 		{"failed memory leaves the files to try", []edit{moving, evicted, failed}, "Moving SaveFailed/Saving drop"},
 		{"which are tried", []edit{stored(api.PhaseMoving, "SaveFailed", "Saving"), evicted}, "Moving Save(files) SaveFailed/Saving"},
 		{"ended processes are told", []edit{moving, evicted, snapshot(Snapshot{State: Saved, OfThisPod: true, EndsProcesses: true})}, "Moving KillPod MemoryLost/Saved loss"},
@@ -153,5 +157,19 @@ func TestStep(t *testing.T) {
 		if got := summary(Step(facts)); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
 		}
+	}
+}
+
+func TestTheSavedImageIsGivenUpOnlyWhenItIsGone(t *testing.T) {
+	facts := running()
+	stored(api.PhaseWaking, "MemoryLost", "Restoring")(&facts)
+	facts.Snapshot, facts.Pod.Restore = &Snapshot{State: Saved, HasFiles: true}, Restore{State: ImageGone}
+	if facts.Stored.GaveUpImage() {
+		t.Error("the image went with the memory")
+	}
+	first := Step(facts)
+	facts.Stored = first.Record
+	if second := Step(facts); first.Action == KillPod || !first.GaveUpImage() || second.Action != KillPod {
+		t.Errorf("got %q and then %q, want the image given up before the pod goes", summary(first), summary(second))
 	}
 }

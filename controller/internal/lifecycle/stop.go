@@ -154,6 +154,9 @@ func (s *step) followSave(pod *Pod, snapshot *Snapshot) {
 		}
 	case snapshot.State == Saving && snapshot.Age < patience:
 		s.Wait = patience - snapshot.Age
+		if pod.Terminating && !snapshot.Urgent {
+			s.Action = HurrySave
+		}
 	default:
 		// The node's commit is conditional too, so only one of the two succeeds.
 		s.DropSnapshot = true
@@ -198,6 +201,9 @@ func (s *step) noteSaved(snapshot *Snapshot) {
 		// A wake was called off, and what became of the memory has been told.
 	case snapshot.HasMemory:
 		s.Memory = Note{api.ReasonSaved, "The sandbox's processes and files are saved."}
+	case snapshot.Missing != "" && (stored.Phase == api.PhaseMoving || stored.Phase == api.PhaseQuarantined || snapshot.Urgent):
+		message := "The pod had to stop at once. Its processes have ended, and some files could not be saved: " + snapshot.Missing + ". The others are kept."
+		s.Memory, s.Lost, s.NewLoss = Note{api.ReasonMemoryLost, message}, Note{api.ReasonFilesLost, message}, true
 	case snapshot.EndsProcesses && stored.Phase == api.PhaseMoving:
 		s.loseMemory("The pod was evicted or deleted, and its memory could not be saved.")
 	case snapshot.EndsProcesses && stored.Phase == api.PhaseQuarantined:

@@ -122,17 +122,26 @@ func (s *step) followRestore(pod *Pod) {
 	}
 }
 
-// fallBackToFiles gives up the memory and the saved image. The next pod starts from the template, with the files.
+// fallBackToFiles gives up the memory, and the saved image if that is what cannot be had.
 func (s *step) fallBackToFiles(restore Restore) {
-	switch {
-	case s.Memory.Reason == api.ReasonMemoryLost:
+	cause, imageGone := restore.Message, restore.State == ImageGone
+	if imageGone {
+		cause += " " + templateImageMessage
+	}
+	switch memoryLost := s.Memory.Reason == api.ReasonMemoryLost; {
+	case memoryLost && (!imageGone || s.GaveUpImage()):
 		s.Action = KillPod
-	case restore.Memory:
-		s.loseMemory(restore.Message)
+	case restore.Memory && !memoryLost:
+		s.loseMemory(cause)
 	default:
-		s.Memory = Note{api.ReasonMemoryLost, restore.Message + " The sandbox starts from its template's image, with its files."}
+		s.Memory = Note{api.ReasonMemoryLost, cause + " Its files are kept."}
 	}
 }
+
+const templateImageMessage = "The sandbox starts from its template's image."
+
+// GaveUpImage reports whether the next pod must do without the image that the sandbox was saved with.
+func (r Record) GaveUpImage() bool { return strings.Contains(r.Memory.Message, templateImageMessage) }
 
 // waitsInVain reports whether a pod should make way: nobody wants it any more, or it cannot get what it waits for.
 func (s *step) waitsInVain(pod *Pod, from *Snapshot) bool {

@@ -39,6 +39,7 @@ func (s Settings) keepFolders(pod *corev1.Pod) []string {
 	container.Env = append(container.Env,
 		corev1.EnvVar{Name: guestwire.EnvAuthority, Value: s.Authority}, fieldVariable(guestwire.EnvNode, "spec.nodeName"))
 
+	outlastSilence(spec)
 	grace := GracePeriod(spec)
 	spec.TerminationGracePeriodSeconds = new(grace + int64(s.DrainTime.Seconds()))
 	// A container that fails a probe is restarted in the same pod, so there is no save to wait for.
@@ -101,6 +102,16 @@ func DroppedFolders(sandbox *agents.Sandbox, saved map[string]string) (paths []s
 	}
 	slices.Sort(paths)
 	return paths
+}
+
+// outlastSilence keeps a pod on a node that stops answering. Kubernetes would evict it after five minutes, and a node
+// that came back from a reboot would then delete the files instead of starting the pod again.
+func outlastSilence(spec *corev1.PodSpec) {
+	for _, taint := range []string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable} {
+		if !slices.ContainsFunc(spec.Tolerations, func(t corev1.Toleration) bool { return t.Key == taint }) {
+			spec.Tolerations = append(spec.Tolerations, corev1.Toleration{Key: taint, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute})
+		}
+	}
 }
 
 // limitFlags tells the guest the limits past which the kubelet or the kernel would end the whole sandbox.

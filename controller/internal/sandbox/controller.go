@@ -150,6 +150,8 @@ func (p *pass) act(ctx context.Context, decision lifecycle.Decision) error {
 		return p.acknowledgeCrash(ctx)
 	case lifecycle.Save:
 		return p.requestSave(ctx, decision.Level)
+	case lifecycle.HurrySave:
+		return p.hurrySave(ctx)
 	case lifecycle.StopPod:
 		return p.removePods(ctx, podspec.GracePeriod(&p.sandbox.Spec.PodTemplate.Spec))
 	case lifecycle.KillPod:

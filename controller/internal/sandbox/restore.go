@@ -27,8 +27,7 @@ const (
 // restoreFrom returns what a new pod takes over, as the decision asks.
 func (p *pass) restoreFrom(decision lifecycle.Decision) podspec.Restore {
 	from := podspec.Restore{Snapshot: cmp.Or(p.snapshot, p.fork), Memory: decision.Level == lifecycle.LevelMemory}
-	// The saved image is given up together with the memory, since it may be what cannot be had.
-	from.PinImage = p.hasSpecOf(from.Snapshot) && decision.Memory.Reason != api.ReasonMemoryLost
+	from.PinImage = p.hasSpecOf(from.Snapshot) && !decision.GaveUpImage()
 	if from.Memory {
 		from.UnfitNodes = p.unfitNodes
 	}

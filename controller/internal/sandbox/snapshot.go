@@ -21,7 +21,10 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/sleepwire"
 )
 
-const specChanged = "The sandbox's spec is not the one that was saved."
+const (
+	specChanged       = "The sandbox's spec is not the one that was saved."
+	urgentForEviction = "eviction"
+)
 
 var saveStates = map[metav1.ConditionStatus]lifecycle.SaveState{
 	metav1.ConditionUnknown: lifecycle.Saving, metav1.ConditionTrue: lifecycle.Saved, metav1.ConditionFalse: lifecycle.SaveFailed,
@@ -77,9 +80,10 @@ func (p *pass) snapshotFacts(ctx context.Context, saved *v1alpha1.SandboxSnapsho
 		OfThisPod: pod != nil && origin.PodUID == pod.UID,
 		HasMemory: origin.Contents.HasMemory(), HasFiles: origin.Contents.HasFiles(),
 		EndsProcesses: strings.HasSuffix(ready.Message, sleepwire.ProcessesWereRunning),
-		Used:          origin.Contents.HasMemory() && saved.Status.UsedBy != "",
-		WhyNotFiles:   p.Pods.WhyNotFiles(p.sandbox),
-		Leaving:       snapshot.Leaving(ctx, p.Store, saved),
+		Missing:       saved.Status.Missing, Urgent: saved.Annotations[sleepwire.AnnotationUrgent] != "",
+		Used:        origin.Contents.HasMemory() && saved.Status.UsedBy != "",
+		WhyNotFiles: p.Pods.WhyNotFiles(p.sandbox),
+		Leaving:     snapshot.Leaving(ctx, p.Store, saved),
 	}
 	if facts.State == lifecycle.Saving {
 		facts.Message = snapshot.Unanswered(saved)
@@ -123,13 +127,18 @@ func (p *pass) requestSave(ctx context.Context, level lifecycle.Level) error {
 	if p.quarantine != nil {
 		metav1.SetMetaDataAnnotation(&request.ObjectMeta, sleepwire.AnnotationUrgent, "true")
 	} else if pod.DeletionTimestamp != nil {
-		metav1.SetMetaDataAnnotation(&request.ObjectMeta, sleepwire.AnnotationUrgent, "eviction")
+		metav1.SetMetaDataAnnotation(&request.ObjectMeta, sleepwire.AnnotationUrgent, urgentForEviction)
 	}
 	err := snapshot.Request(ctx, p.Store, request, snapshot.Order{Sandbox: p.sandbox, Pod: pod, Level: level}, p.now)
 	if apierrors.IsAlreadyExists(err) {
 		return report.Problemf(api.ReasonNameTaken, "SandboxSnapshot %q exists and is not this sandbox's. Delete it.", request.Name)
 	}
 	return report.Refusal("SandboxSnapshot", err)
+}
+
+func (p *pass) hurrySave(ctx context.Context) error {
+	metav1.SetMetaDataAnnotation(&p.snapshot.ObjectMeta, sleepwire.AnnotationUrgent, urgentForEviction)
+	return p.Store.Save(ctx, p.snapshot)
 }
 
 // dropSnapshot fails if the node has written to the snapshot since it was read.

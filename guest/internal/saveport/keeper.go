@@ -15,6 +15,7 @@ import (
 	"github.com/paddock-sandbox/paddock/guest/internal/marks"
 	"github.com/paddock-sandbox/paddock/guest/internal/proctree"
 	"github.com/paddock-sandbox/paddock/internal/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
 )
 
 const freezeTime = 20 * time.Second
@@ -26,6 +27,7 @@ type Options struct {
 	Marks      marks.Folder
 	AwaitFiles bool
 	Gate       *gate.Gate
+	Activity   func() (guestwire.Activity, error)
 }
 
 // Keeper holds the state that the calls change.
@@ -110,7 +112,7 @@ func (k *Keeper) MovedIn() {
 	k.release()
 }
 
-func (k *Keeper) freeze(ctx context.Context) error {
+func (k *Keeper) freeze(ctx context.Context, lastChance bool) error {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	switch {
@@ -126,10 +128,13 @@ func (k *Keeper) freeze(ctx context.Context) error {
 	err := k.options.Gate.Close(ctx)
 	if err != nil {
 		err = errors.New("a write to the work folder does not end; try again")
-	} else {
+	}
+	if err == nil || lastChance {
 		err = k.freezer.Freeze(ctx)
 	}
-	if err != nil {
+	if err != nil && lastChance {
+		slog.Warn("saving the files although something may still write to them", "error", err)
+	} else if err != nil {
 		if k.frozen == nil {
 			k.release()
 		}

@@ -48,12 +48,21 @@ func (k *Keeper) sendKept(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	inner := k.inner(dir)
-	w.Header().Set("Trailer", guestwire.TrailerError)
+	w.Header().Set("Trailer", guestwire.TrailerError+", "+guestwire.TrailerSkipped)
 	out := &whileFrozen{Writer: w, frozen: frozen}
-	err := foldertar.PackExcept(r.Context(), out, dir, func(name string) bool {
+	options := foldertar.Options{Exclude: func(name string) bool {
 		return slices.Contains(inner, name) || halfUploaded.MatchString(path.Base(name))
-	})
+	}}
+	var skipped int
+	var first error
+	if isLastChance(r) {
+		options.Skip = func(cause error) { skipped, first = skipped+1, cmp.Or(first, cause) }
+	}
+	err := options.Pack(r.Context(), out, dir)
 	if err == nil {
+		if skipped > 0 {
+			w.Header().Set(guestwire.TrailerSkipped, strconv.QuoteToASCII(fmt.Sprintf("%d in %s, such as %v", skipped, dir, first)))
+		}
 		return
 	}
 	err = fmt.Errorf("cannot save %s: %w", dir, err)

@@ -13,7 +13,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/guest/internal/proctree"
 	"github.com/paddock-sandbox/paddock/internal/egresswire"
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
 	"github.com/paddock-sandbox/paddock/internal/nodecert"
@@ -59,11 +58,12 @@ func (k *Keeper) route(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	posts := map[string]func(context.Context) error{
-		guestwire.FreezePath: k.freeze, guestwire.ThawPath: k.thaw, guestwire.StartPath: k.start, guestwire.StopPath: k.stop,
+		guestwire.FreezePath: func(ctx context.Context) error { return k.freeze(ctx, isLastChance(r)) },
+		guestwire.ThawPath:   k.thaw, guestwire.StartPath: k.start, guestwire.StopPath: k.stop,
 	}
 	switch post := posts[r.URL.Path]; {
 	case asksActivity:
-		if activity, err := proctree.Activity(); err != nil {
+		if activity, err := k.options.Activity(); err != nil {
 			answer(w, err)
 		} else {
 			reply(w, http.StatusOK, activity)
@@ -77,6 +77,10 @@ func (k *Keeper) route(w http.ResponseWriter, r *http.Request) {
 	default:
 		reply(w, http.StatusNotFound, guestwire.Error{Message: fmt.Sprintf("%s %.200q", guestwire.NoSuchCall, call)})
 	}
+}
+
+func isLastChance(r *http.Request) bool {
+	return r.URL.Query().Get(guestwire.LastChanceParam) == "true"
 }
 
 func answer(w http.ResponseWriter, err error) {

@@ -14,7 +14,6 @@ import (
 	"github.com/paddock-sandbox/paddock/guest/internal/gate"
 	"github.com/paddock-sandbox/paddock/guest/internal/journal"
 	"github.com/paddock-sandbox/paddock/guest/internal/process"
-	"github.com/paddock-sandbox/paddock/guest/internal/proctree"
 	"github.com/paddock-sandbox/paddock/guest/internal/workspace"
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
 )
@@ -29,6 +28,7 @@ type server struct {
 	journal   *journal.Journal
 	gate      *gate.Gate
 	disk      *diskguard.Guard
+	activity  func() (guestwire.Activity, error)
 }
 
 // Parts are what the routes work with.
@@ -38,13 +38,14 @@ type Parts struct {
 	Journal   *journal.Journal
 	Gate      *gate.Gate
 	Disk      *diskguard.Guard
+	Activity  func() (guestwire.Activity, error)
 }
 
 // New returns the handler for every route.
 func New(parts Parts) http.Handler {
 	return &server{
 		processes: parts.Processes, files: parts.Files, journal: parts.Journal, gate: parts.Gate, disk: parts.Disk,
-		running: make(chan struct{}, maxCommands),
+		activity: parts.Activity, running: make(chan struct{}, maxCommands),
 	}
 }
 
@@ -96,14 +97,14 @@ func (s *server) route(w http.ResponseWriter, r *http.Request) {
 	case "GET " + guestwire.HistoryPath:
 		reply(w, http.StatusOK, s.journal.Records())
 	case "GET " + guestwire.ActivityPath:
-		activity(w)
+		s.sendActivity(w)
 	default:
 		s.routeByPrefix(w, r)
 	}
 }
 
-func activity(w http.ResponseWriter) {
-	seen, err := proctree.Activity()
+func (s *server) sendActivity(w http.ResponseWriter) {
+	seen, err := s.activity()
 	if err != nil {
 		refuse(w, http.StatusInternalServerError, "cannot list the processes: %v", err)
 		return

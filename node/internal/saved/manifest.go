@@ -48,8 +48,10 @@ type Manifest struct {
 	// Paths has the place of each folder that the guest kept, by key.
 	Paths map[string]string `json:"paths,omitempty"`
 	// Processes means that a user's processes were running, and are not in the snapshot.
-	Processes bool   `json:"processes,omitempty"`
-	Files     []File `json:"files"`
+	Processes bool `json:"processes,omitempty"`
+	// Missing describes the sandbox's files that are not in the snapshot.
+	Missing string `json:"missing,omitempty"`
+	Files   []File `json:"files"`
 }
 
 // File is one of a snapshot's files.

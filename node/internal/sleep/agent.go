@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -62,6 +63,8 @@ type Agent struct {
 	metrics metrics
 	work    work
 	untidy  chan struct{}
+	// incoming is the size of the snapshots that are being copied to this node.
+	incoming atomic.Int64
 	// prepared holds, by pod UID, the manifest of a snapshot that has been checked for that pod.
 	prepared sync.Map
 	// verified holds the same by snapshot, for a moment.
@@ -101,7 +104,7 @@ func (a *Agent) Register(mgr manager.Manager, registry prometheus.Registerer) er
 	}))
 	errs := []error{
 		a.advert.Register(mgr),
-		named("save-urgent", 16).For(&v1alpha1.SandboxSnapshot{}, urgent).Complete(reconcile.Func(a.save)),
+		named("save-urgent", 2*urgentSavesPerNamespace).For(&v1alpha1.SandboxSnapshot{}, urgent).Complete(reconcile.Func(a.save)),
 		named("save", 2*savesPerNamespace).For(&v1alpha1.SandboxSnapshot{}, tidyAfterDelete).Complete(reconcile.Func(a.save)),
 		named("keep", 4).For(&v1alpha1.SandboxSnapshot{}).Complete(reconcile.Func(a.keep)),
 		named("restore", 32).For(&corev1.Pod{}, tidyAfterDelete).Complete(reconcile.Func(a.restore)),

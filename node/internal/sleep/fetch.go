@@ -129,7 +129,10 @@ func (a *Agent) copyIn(ctx context.Context, operation string, snapshot *v1alpha1
 	draft := folder + draftSuffix
 	defer os.RemoveAll(draft)
 	defer func() { a.metrics.observe(operation, began, err) }()
-	if err := errors.Join(os.RemoveAll(draft), a.Limits.lastResort().checkRoom(filepath.Dir(draft), snapshot.Status.SizeBytes)); err != nil {
+	// Copies that run together must not count on the same free space.
+	incoming := a.incoming.Add(snapshot.Status.SizeBytes)
+	defer a.incoming.Add(-snapshot.Status.SizeBytes)
+	if err := errors.Join(os.RemoveAll(draft), a.Limits.lastResort().checkRoom(filepath.Dir(draft), incoming)); err != nil {
 		return manifest, err
 	}
 	if err := get(draft); err != nil {

@@ -25,8 +25,9 @@ type Limits struct {
 }
 
 // lastResort returns the limits for a snapshot whose pod or node is going. To refuse it would lose the files.
+// By default it leaves 16%, since below 15% the kubelet evicts pods with no save.
 func (l Limits) lastResort() Limits {
-	return Limits{MaxBytes: l.MaxBytes, MinFreePercent: l.MinFreePercent / 2}
+	return Limits{MaxBytes: l.MaxBytes, MinFreePercent: l.MinFreePercent * 4 / 5}
 }
 
 // check says which limit the files in dir are past, if any.

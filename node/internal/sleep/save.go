@@ -23,8 +23,8 @@ import (
 )
 
 const (
-	// savesPerNamespace leaves other tenants half of the workers. Urgent saves have their own.
-	savesPerNamespace = 4
+	// One namespace leaves other tenants half of the workers. Urgent saves have their own.
+	savesPerNamespace, urgentSavesPerNamespace = 4, 8
 	// saveTimeout is less than the controller's patience, so that the cause is told.
 	saveTimeout = 9 * time.Minute
 )
@@ -80,18 +80,19 @@ func (a *Agent) isAskedFor(snapshot *v1alpha1.SandboxSnapshot) bool {
 // turnToSave returns a context that ends if the pod or the snapshot is deleted.
 func (a *Agent) turnToSave(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot) (turn context.Context, end func(), ok bool) {
 	jobs := []string{string(snapshot.Status.Origin.PodUID), string(snapshot.UID)}
+	kind, places := "save", savesPerNamespace
 	if isUrgent(snapshot) {
-		return a.work.tryAll(ctx, jobs...)
+		kind, places = "urgent save", urgentSavesPerNamespace
 	}
-	for place := 0; place < savesPerNamespace && !ok; place++ {
-		turn, end, ok = a.work.tryAll(ctx, jobs[0], jobs[1], fmt.Sprintf("save %d in %s", place, snapshot.Namespace))
+	for place := 0; place < places && !ok; place++ {
+		turn, end, ok = a.work.tryAll(ctx, jobs[0], jobs[1], fmt.Sprintf("%s %d in %s", kind, place, snapshot.Namespace))
 	}
 	return turn, end, ok
 }
 
 func (a *Agent) noteSaved(snapshot *v1alpha1.SandboxSnapshot, manifest saved.Manifest, digest string) {
 	status, message := &snapshot.Status, "The sandbox is saved."
-	status.SizeBytes, status.Digest = manifest.Size(), digest
+	status.SizeBytes, status.Digest, status.Missing = manifest.Size(), digest, manifest.Missing
 	status.Image, status.Runtime = manifest.ImageID, v1alpha1.RestoreRuntime{Runsc: manifest.Runsc, CPU: manifest.CPU}
 	if manifest.Processes {
 		message += sleepwire.ProcessesWereRunning
@@ -109,6 +110,8 @@ type draft struct {
 	pod      *corev1.Pod
 	hold     sleepwire.Hold
 	manifest saved.Manifest
+	// lastChance means that the pod is going whatever happens, so that some files are better than none.
+	lastChance bool
 }
 
 // capture puts a snapshot's files in their folder, unless an earlier try has.
@@ -134,7 +137,7 @@ func (a *Agent) capture(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot,
 		manifest: saved.Manifest{Identity: id, ImageID: mainContainer(pod).ImageID, Paths: keptPaths(pod)},
 	}
 	if isUrgent(snapshot) {
-		d.limits = a.Limits.lastResort()
+		d.limits, d.lastChance = a.Limits.lastResort(), true
 	}
 	defer os.RemoveAll(d.dir)
 	if err := errors.Join(os.RemoveAll(folder), os.RemoveAll(d.dir), os.Mkdir(d.dir, 0o700)); err != nil {

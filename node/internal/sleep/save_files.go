@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/paddock-sandbox/paddock/internal/foldertar"
@@ -34,16 +34,28 @@ func (a *Agent) saveFiles(ctx context.Context, d *draft) error {
 		return err
 	}
 	// The guest takes a moment to answer, which passes while it sends the folders.
-	processes := make(chan bool, 1)
+	answer := make(chan guestwire.Activity, 1)
 	go func() {
 		activity, err := guest.Activity(ctx)
-		processes <- err != nil || activity.Processes > 0
+		if err != nil {
+			activity.Processes = 1 // A loss that may have happened is told.
+		}
+		answer <- activity
 	}()
 	if err := d.receive(ctx, guest, keys); err != nil {
 		return err
 	}
-	d.manifest.Processes = <-processes
+	activity := <-answer
+	d.manifest.Processes = activity.Processes > 0
+	if activity.UnkeptFile != "" {
+		d.noteMissing(fmt.Sprintf("those outside its volumes and its work folder, such as %.200q", activity.UnkeptFile))
+	}
 	return nil
+}
+
+// noteMissing records files that the snapshot lacks. The description may come from the guest.
+func (d *draft) noteMissing(description string) {
+	d.manifest.Missing = clip(strings.TrimPrefix(d.manifest.Missing+"; "+description, "; "))
 }
 
 func (a *Agent) freeze(ctx context.Context, d *draft) (saveclient.Guest, error) {
@@ -54,7 +66,7 @@ func (a *Agent) freeze(ctx context.Context, d *draft) (saveclient.Guest, error) 
 	for began := time.Now(); ; time.Sleep(250 * time.Millisecond) {
 		guest, err := a.guestOf(d.pod)
 		if err == nil {
-			err = guest.Post(ctx, guestwire.FreezePath)
+			err = guest.Freeze(ctx, d.lastChance)
 		}
 		if _, refused := errors.AsType[*saveclient.Refusal](err); err == nil || refused || ctx.Err() != nil {
 			return guest, err
@@ -73,12 +85,18 @@ func unreachable(cause error) error {
 func (d *draft) receive(ctx context.Context, guest saveclient.Guest, keys []string) error {
 	for _, key := range keys {
 		err := d.writeArchive(key, func(w io.Writer) error {
-			body, err := guest.Call(ctx, http.MethodGet, guestwire.KeptPath, url.Values{guestwire.KeyParam: {key}}, nil)
+			body, err := guest.Archive(ctx, key, d.lastChance)
 			if err != nil {
 				return err
 			}
 			defer body.Close()
-			return foldertar.Check(io.TeeReader(body, w))
+			if err := foldertar.Check(io.TeeReader(body, w)); err != nil {
+				return err
+			}
+			if skipped := body.Skipped(); skipped != "" {
+				d.noteMissing(strconv.Quote(skipped))
+			}
+			return nil
 		})
 		if err != nil {
 			return err

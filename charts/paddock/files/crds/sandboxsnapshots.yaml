@@ -157,6 +157,9 @@ spec:
               image:
                 description: The container's image, by digest.
                 type: string
+              missing:
+                description: Which of the sandbox's files the snapshot lacks, if any.
+                type: string
               moveTo:
                 description: The node that is taking the files over, because the one
                   that keeps them is being drained.

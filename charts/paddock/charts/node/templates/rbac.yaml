@@ -92,7 +92,7 @@ spec:
         (variables.node == variables.before.?nodeName.orValue(variables.before.origin.nodeName) ||
         (variables.after.?conditions == variables.before.?conditions && variables.after.?digest == variables.before.?digest &&
         variables.after.?sizeBytes == variables.before.?sizeBytes && variables.after.?image == variables.before.?image &&
-        variables.after.?runtime == variables.before.?runtime)))
+        variables.after.?runtime == variables.before.?runtime && variables.after.?missing == variables.before.?missing)))
       message: A node's agent may only report on the snapshots of that node.
     # Any node may be the one on which a sandbox wakes.
     - expression: >-

@@ -1,0 +1,23 @@
+package guest
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/guest/internal/proctree"
+	"github.com/paddock-sandbox/paddock/guest/internal/unkept"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
+)
+
+// startedAt is after the container's image was unpacked, and before any command ran.
+var startedAt = time.Now()
+
+// activity says what a save of the kept folders would end or miss.
+func (s *sandbox) activity() (guestwire.Activity, error) {
+	activity, err := proctree.Activity()
+	if proctree.LeadsContainer() {
+		activity.UnkeptFile = unkept.File("/", slices.Collect(maps.Values(s.opts.kept)), startedAt)
+	}
+	return activity, err
+}
