@@ -22,7 +22,7 @@ type LostError struct {
 func (e *LostError) Error() string {
 	what := "its running processes, but kept its files,"
 	if e.Files {
-		what = "its files and its running processes"
+		what = "files and its running processes"
 	}
 	return fmt.Sprintf("the sandbox lost %s at %s: %s", what, e.Time.UTC().Format(time.RFC3339), e.Message)
 }

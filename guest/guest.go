@@ -20,6 +20,7 @@ const usage = `Usage:
       [--keep KEY=PATH]... [--save-port 61998] [--stop-grace 30s] [--await-files] [-- COMMAND [ARG...]]
   paddock-guest fence --egress ADDRESS
   paddock-guest install FILE
+  paddock-guest seed FROM TO
   paddock-guest hold
   paddock-guest inspect [ADDRESS:PORT...]
 `
@@ -57,6 +58,12 @@ func Main(args []string) int {
 	case len(args) == 2 && args[0] == "install":
 		if err := selfcopy.To(args[1]); err != nil {
 			slog.Error("cannot install", "error", err)
+			return exitFailure
+		}
+		return 0
+	case len(args) == 3 && args[0] == "seed":
+		if err := seed(args[1], args[2]); err != nil {
+			slog.Error("cannot copy the image's work folder; mount a volume there", "folder", args[1], "error", err)
 			return exitFailure
 		}
 		return 0

@@ -23,6 +23,22 @@ var crashCases = []suite.Case{{
 		b.crash(t)
 		b.expectIntact(t)
 	},
+}, {
+	Name:      "crash-keeps-working-dir",
+	Behaviour: "A workingDir that is on no volume has the image's files, and keeps the user's when the container crashes.",
+	On:        cluster.AnyRuntime,
+	Needs:     needsSaving,
+	Fix:       fixRelease,
+	Run: func(t *suite.T) {
+		_, template := setUp(t, filesLevel)
+		container := &template.Spec.PodTemplate.Spec.Containers[0]
+		// Any image with Python has files here, and the sandbox runs the same with a copy of them.
+		container.WorkingDir, container.SecurityContext.ReadOnlyRootFilesystem = "/etc", nil
+		b := &box{Sandbox: fixture.Cold(t, template)}
+		fixture.Run(t, b.Sandbox, "sh", "-c", "test -s passwd && echo 42 >result")
+		b.crash(t)
+		fixture.Run(t, b.Sandbox, "sh", "-c", "test -s passwd && grep -q 42 result")
+	},
 }}
 
 // crash ends the guest, and returns once the sandbox has reported that only its processes are lost.

@@ -84,6 +84,7 @@ func DroppedFolders(sandbox *agents.Sandbox, saved map[string]string) (paths []s
 	spec := sandbox.Spec.PodTemplate.Spec.DeepCopy()
 	attachVolumes(spec, sandbox)
 	workDir(spec, &spec.Containers[0])
+	mountWorkFolder(spec)
 	_, folders := foldersOf(spec)
 	// The node gives a folder the archive with its key. One that has none takes over from the folder that was at its path.
 	var takenOver []string

@@ -53,6 +53,10 @@ func (s Settings) injectGuest(pod *corev1.Pod, sandbox *agents.Sandbox, network 
 	if network.Checked {
 		command = append(command, s.Guest.checkFence(spec, container, network.Egress)...)
 	}
+	var toSeed string
+	if s.WhyNotFiles(sandbox) == "" && !s.noWorkVolume {
+		toSeed = mountWorkFolder(spec)
+	}
 	command = append(command, limitFlags(spec, container)...)
 	if s.WhyNotFiles(sandbox) == "" {
 		command = append(command, s.keepFolders(pod)...)
@@ -78,6 +82,9 @@ func (s Settings) injectGuest(pod *corev1.Pod, sandbox *agents.Sandbox, network 
 		container.TerminationMessagePolicy = corev1.TerminationMessageFallbackToLogsOnError
 	}
 	s.Guest.deliver(spec, container)
+	if toSeed != "" {
+		spec.InitContainers = append(spec.InitContainers, seeder(container, toSeed))
+	}
 	return nil
 }
 

@@ -25,6 +25,9 @@ type Settings struct {
 	DrainTime time.Duration
 	// Authority is the certificate, in PEM, by which guests know their node's agent.
 	Authority string
+
+	// noWorkVolume is for a pod that takes over the memory of one that had none.
+	noWorkVolume bool
 }
 
 // Build returns a Sandbox's pod, or the Problem that keeps it from having one.

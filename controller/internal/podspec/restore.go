@@ -32,6 +32,7 @@ func (s Settings) BuildFrom(from Restore, sandbox *agents.Sandbox, namespace *co
 		s.Guest.Image, s.Guest.ImageVolume = status.Origin.GuestImage, status.Origin.GuestImageVolume
 		// A pod must have the very mounts that were saved, and format 1 has no state volume.
 		s.FileSleep = status.Origin.Contents.HasFiles()
+		s.noWorkVolume = status.Origin.Folders[workVolume] == ""
 	}
 	pod, err := s.Build(sandbox, namespace, network)
 	if err != nil {
@@ -56,6 +57,7 @@ func (s Settings) BuildFrom(from Restore, sandbox *agents.Sandbox, namespace *co
 		takeOverMemory(pod, network, from.UnfitNodes)
 	} else {
 		container.Command = slices.Insert(container.Command, 2, "--await-files")
+		skipSeed(pod, status.Origin.Folders)
 	}
 	if !status.Origin.Contents.HasFiles() {
 		moveEmptyDirsIntoGVisor(pod)

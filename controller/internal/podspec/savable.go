@@ -114,5 +114,6 @@ func KeepsMemory(pod *corev1.Pod) bool { return pod.Annotations[sleepwire.Annota
 // CrashLosesFiles reports whether a restart of a pod's main container leaves the work folder empty.
 func CrashLosesFiles(sandbox *agents.Sandbox, pod *corev1.Pod) bool {
 	insideGVisor := KeepsMemory(pod) && !BuildOf(pod).FilesApart
-	return insideGVisor || (HasGuest(sandbox) && worksOnRootFileSystem(&sandbox.Spec.PodTemplate.Spec.Containers[0]) != "")
+	return insideGVisor || (HasGuest(sandbox) && BuildOf(pod).Folders[workVolume] == "" &&
+		worksOnRootFileSystem(&sandbox.Spec.PodTemplate.Spec.Containers[0]) != "")
 }
