@@ -31,7 +31,7 @@ func runByMCP(t *testing.T, stand *standin.Stand, flags string) func(command str
 func TestALossIsToldOnce(t *testing.T) {
 	stand := start(t)
 	stand.Loss.Store(&routerwire.Loss{Files: true, Message: "The node died.", Time: time.Unix(0, 0).UTC()})
-	const warning = "paddock: warning: box: the sandbox lost its files and its running processes at 1970-01-01T00:00:00Z: The node died.\n"
+	const warning = "paddock: warning: box: the sandbox lost files and its running processes at 1970-01-01T00:00:00Z: The node died.\n"
 	expect(t, stand, inBox(`paddock exec box -- echo one 2>&1; paddock exec box -- echo two 2>&1`), 0, warning+"one\ntwo\n", "")
 
 	run := runByMCP(t, stand, "")
