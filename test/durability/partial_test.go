@@ -26,7 +26,7 @@ func TestFilesOutsideTheVolumesAreNotDroppedInSilence(t *testing.T) {
 	b.sleep(t)
 
 	b.run(t, "echo result >/result")
-	l.expectPaddock(t, 1, []string{"suspend", "b"}, "/result", "--discard")
+	l.expectPaddock(t, 125, []string{"suspend", "b"}, "/result", "--discard")
 	l.ns.Kubectl(t, "patch", "sandboxpolicy/b", "--type=merge", `--patch={"spec":{"idleTimeout":"2s"}}`)
 	eventually(t, func() error {
 		if awake := b.condition(t, api.ConditionKeptAwake); awake.Reason != api.ReasonUnsavable {
