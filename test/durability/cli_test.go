@@ -26,10 +26,12 @@ func TestSuspendCommandKeepsWorkOrRefuses(t *testing.T) {
 	if l.memory {
 		l.ns.Kubectl(t, "patch", "sandboxpolicy/warm", "--type=merge", `--patch={"spec":{"suspendMode":"Volumes"}}`)
 		l.ns.Await(t, "sandbox/"+b.Name(), `{.status.conditions[?(@.type=="Savable")].reason}`, api.ReasonVolumes)
-	} else {
-		b.startJob(t)
+		// The policy has asked for this loss, so it is only told.
+		l.expectPaddock(t, 0, []string{"suspend", "my-box"}, "without its memory or files")
+		return
 	}
 
+	b.startJob(t)
 	if output, exitCode := l.paddock(t, "suspend", "my-box"); exitCode == 0 || !strings.Contains(output, "--discard") {
 		t.Fatal("a suspend that loses work must fail, and name --discard")
 	}

@@ -61,7 +61,9 @@ func (o *observation) newCrash(pod *corev1.Pod) string {
 	main := snapshot.MainContainer(o.sandbox, pod)
 	exit := cmp.Or(main.State.Terminated, main.LastTerminationState.Terminated)
 	if exit == nil {
-		return fmt.Sprintf("The sandbox's container was restarted (restart %d).", main.RestartCount)
+		// The pod's age tells this crash from the same restart of an earlier pod, which has been reported already.
+		return fmt.Sprintf("The sandbox's container was restarted (restart %d since %s).",
+			main.RestartCount, pod.CreationTimestamp.UTC().Format(time.RFC3339))
 	}
 	at := exit.FinishedAt.UTC().Format(time.RFC3339)
 	if exit.Reason == "OOMKilled" {
