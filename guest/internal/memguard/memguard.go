@@ -25,6 +25,8 @@ const (
 	dyingTime = 2 * time.Second
 	// releaseTime allows for gVisor, which frees a process's memory a moment after it has ended.
 	releaseTime = 200 * time.Millisecond
+	// slowReleaseTime is how long that moment can last on a busy node.
+	slowReleaseTime = 10 * time.Second
 
 	fix = "Use less memory, or raise resources.limits.memory in the sandbox's template."
 )
@@ -54,6 +56,19 @@ type guard struct {
 	steadyAt    int64
 	steadySince time.Time
 	started     <-chan struct{}
+	// lastKill is forgotten as soon as there is room again.
+	lastKill kill
+}
+
+type kill struct {
+	at                time.Time
+	resident, inFiles int64
+}
+
+// explains reports whether the memory that is still in use is probably the killed process's, so that to kill one of
+// this far smaller size would free nothing.
+func (k kill) explains(now reading, resident int64) bool {
+	return time.Since(k.at) < slowReleaseTime && resident < k.resident/8 && now.inFiles < k.inFiles+4*bytesize.MiB
 }
 
 // Start guards the processes for as long as the guest runs. It must be called before any command runs.
@@ -91,6 +106,7 @@ func (g *guard) run() {
 		case room < 0:
 			g.makeRoom()
 		default:
+			g.lastKill = kill{}
 			g.brake.prepare(now)
 			g.rest(now, room, started)
 		}
@@ -144,9 +160,11 @@ func (g *guard) killLargest() {
 	victim := slices.MaxFunc(tree, func(a, b proctree.Process) int { return cmp.Compare(a.Resident, b.Resident) })
 	// It may have been a process that has since ended which used the memory.
 	before, err := g.read()
-	if err != nil || g.room(before) >= 0 {
+	if err != nil || g.room(before) >= 0 || g.lastKill.explains(before, victim.Resident) {
 		return
 	}
+	// A victim that is slow to die is picked again, when it may have shrunk already.
+	g.lastKill = kill{time.Now(), max(victim.Resident, g.lastKill.resident), before.inFiles}
 	g.processes.Kill(victim, tree, process.Cause{Reason: guestwire.ReasonOutOfMemory, Message: describe(victim, before)})
 	g.ease(g.awaitRelease(victim, before))
 }

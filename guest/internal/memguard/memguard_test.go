@@ -105,3 +105,24 @@ func FuzzFields(f *testing.F) {
 		}
 	})
 }
+
+func TestASmallProcessIsSparedWhileALargeOnesMemoryComesBack(t *testing.T) {
+	const mib = 1 << 20
+	recent := kill{at: time.Now(), resident: 200 * mib}
+	for name, c := range map[string]struct {
+		last     kill
+		now      reading
+		resident int64
+		spared   bool
+	}{
+		"a small one":             {recent, reading{}, mib, true},
+		"another large one":       {recent, reading{}, 50 * mib, false},
+		"one that fills /dev/shm": {recent, reading{inFiles: 20 * mib}, mib, false},
+		"long after the kill":     {kill{at: time.Now().Add(-time.Hour), resident: 200 * mib}, reading{}, mib, false},
+		"before any kill":         {kill{}, reading{}, 0, false},
+	} {
+		if got := c.last.explains(c.now, c.resident); got != c.spared {
+			t.Errorf("%s: spared is %t", name, got)
+		}
+	}
+}
