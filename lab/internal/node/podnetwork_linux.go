@@ -35,9 +35,7 @@ func (n *node) startPodNetwork() error {
 	return errors.Join(
 		n.start("kube-proxy", "--kubeconfig="+n.Kubeconfig(), "--cluster-cidr="+clusterCIDR,
 			"--conntrack-max-per-core=0", "--oom-score-adj=0"),
-		n.start("kube-router", "--kubeconfig="+n.Kubeconfig(), "--hostname-override="+n.Name(),
-			"--run-firewall", "--run-router=false", "--run-service-proxy=false", "--enable-cni=false",
-			"--health-port=0", "--service-cluster-ip-range="+serviceCIDR),
+		n.start("kube-router", "--kubeconfig="+n.Kubeconfig(), "--hostname-override="+n.Name(), "--service-cluster-ip-range="+serviceCIDR),
 	)
 }
 

@@ -22,11 +22,11 @@ func ciliumFiles(ctx context.Context, checkout, cacheDir string) (map[string]str
 	dir := filepath.Join(cacheDir, "programs", "cilium-files-"+ciliumVersion)
 	paths := map[string]string{CiliumBPF: filepath.Join(dir, "bpf"), CiliumCRDs: filepath.Join(dir, "crds")}
 	return paths, cache.Fill(dir, func() error {
-		pin := filepath.Join(checkout, "lab", "programs", cilium.name)
-		if err := run.Quiet(cilium.goCommand(ctx, pin, "mod", "download", "github.com/cilium/cilium")); err != nil {
+		pin := filepath.Join(checkout, cilium.folder())
+		if err := run.Quiet(goCommand(ctx, pin, "mod", "download", "github.com/cilium/cilium")); err != nil {
 			return err
 		}
-		source, err := run.Output(cilium.goCommand(ctx, pin, "list", "-m", "-f", "{{.Dir}}", "github.com/cilium/cilium"))
+		source, err := run.Output(goCommand(ctx, pin, "list", "-m", "-f", "{{.Dir}}", "github.com/cilium/cilium"))
 		if err != nil {
 			return err
 		}

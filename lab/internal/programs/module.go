@@ -1,42 +1,54 @@
 package programs
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/paddock-sandbox/paddock/internal/gobuild"
 	"github.com/paddock-sandbox/paddock/lab/internal/cache"
 	"github.com/paddock-sandbox/paddock/lab/internal/run"
 )
 
-// module is a set of programs whose versions are pinned by the Go module lab/programs/<name>.
+// module is a set of programs whose versions are pinned by a Go module.
 type module struct {
 	name     string
+	pin      string            // the module's folder in the checkout, if it is not lab/programs/<name>
 	programs map[string]string // path in the cache entry to main package
 	api      bool              // needed even without a node
 	cgo      bool
 	tags     string
 	ldflags  string
-	patch    patch
+	// noInlining is a pattern of packages whose own speed matters little. They compile a fifth sooner that way.
+	noInlining string
+	patch      patch
 }
 
 // patch replaces text in one file of a dependency.
 type patch struct{ file, from, to string }
 
+func (m module) folder() string { return cmp.Or(m.pin, path.Join("lab/programs", m.name)) }
+
 // install builds the programs unless the cache has them for this very pin and recipe.
 func (m module) install(ctx context.Context, checkout, cacheDir string) (string, error) {
-	source := filepath.Join(checkout, "lab", "programs", m.name)
-	pin, err := os.ReadFile(filepath.Join(source, "go.mod"))
-	if err != nil {
-		return "", err
+	source := filepath.Join(checkout, m.folder())
+	inputs := []string{fmt.Sprint(m)}
+	files, _ := filepath.Glob(filepath.Join(source, "*.go"))
+	for _, file := range append(files, filepath.Join(source, "go.mod")) {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			return "", err
+		}
+		inputs = append(inputs, string(text))
 	}
-	dir := filepath.Join(cacheDir, "programs", m.name+"-"+cache.Key(string(pin), fmt.Sprint(m)))
+	dir := filepath.Join(cacheDir, "programs", m.name+"-"+cache.Key(inputs...))
 	return dir, cache.Fill(dir, func() error {
 		work := filepath.Join(dir, "source")
 		defer os.RemoveAll(work)
@@ -60,7 +72,7 @@ func (m module) applyPatch(ctx context.Context, work string) error {
 		return nil
 	}
 	run.Progress("fetching %s", m.name)
-	if err := run.Quiet(m.goCommand(ctx, work, "mod", "vendor")); err != nil {
+	if err := run.Quiet(goCommand(ctx, work, "mod", "vendor")); err != nil {
 		return err
 	}
 	file := filepath.Join(work, "vendor", m.patch.file)
@@ -75,29 +87,21 @@ func (m module) applyPatch(ctx context.Context, work string) error {
 }
 
 func (m module) build(ctx context.Context, work, program, dir string) error {
-	run.Progress("building %s (once; it is cached afterwards)", program)
-	done := make(chan error, 1)
-	go func() {
-		done <- run.Quiet(m.goCommand(ctx, work, "build", "-trimpath", "-buildvcs=false", "-tags="+m.tags,
-			"-ldflags=-s -w "+m.ldflags, "-o", filepath.Join(dir, program), m.programs[program]))
-	}()
-	for start := time.Now(); ; {
-		select {
-		case err := <-done:
-			return err
-		case <-time.After(30 * time.Second):
-			run.Progress("  still building %s (%s)", program, time.Since(start).Round(time.Second))
-		}
+	args := []string{"-tags=" + m.tags, "-ldflags=-s -w " + m.ldflags, "-o", filepath.Join(dir, program)}
+	if m.noInlining != "" {
+		args = append(args, "-gcflags="+m.noInlining+"=-l "+gobuild.NoDebugInfo)
 	}
+	cmd := gobuild.Command(ctx, work, append(args, m.programs[program])...)
+	if m.cgo {
+		cmd.Env = append(cmd.Env, "CGO_ENABLED=1")
+	}
+	defer run.Long("building " + program)()
+	return run.Quiet(cmd)
 }
 
-func (m module) goCommand(ctx context.Context, work string, args ...string) *exec.Cmd {
-	cgo := "CGO_ENABLED=0"
-	if m.cgo {
-		cgo = "CGO_ENABLED=1"
-	}
+func goCommand(ctx context.Context, dir string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "go", args...)
-	cmd.Dir = work
-	cmd.Env = append(cmd.Environ(), cgo, "GOWORK=off")
+	cmd.Dir = dir
+	cmd.Env = append(cmd.Environ(), "GOWORK=off")
 	return cmd
 }

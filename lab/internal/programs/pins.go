@@ -1,5 +1,7 @@
 package programs
 
+import "github.com/paddock-sandbox/paddock/internal/image"
+
 // KubernetesVersion must agree with lab/programs/kubernetes/go.mod.
 const KubernetesVersion = "1.34.3"
 
@@ -17,43 +19,42 @@ var condaPackages = []string{
 // storePackage is the S3 store for snapshots.
 const storePackage = "seaweedfs=4.18"
 
+// gatewayPackage implements the Gateway API.
+const gatewayPackage = "traefik=3.7.1"
+
 const withoutExtraSnapshotters = "no_btrfs,no_devmapper,no_zfs"
 
-// modules are always built from source.
+// modules are always built from source. Those of the lab take the libraries that they share with Paddock at Paddock's
+// versions, so that each is compiled once. gVisor shares none, and so comes first, while Paddock is being compiled.
 var modules = []module{
-	{name: "etcd", api: true, tags: withoutExtraSnapshotters, programs: map[string]string{
-		"etcd": "go.etcd.io/etcd/server/v3",
-	}},
 	{
-		name: "gvisor", tags: withoutExtraSnapshotters,
-		programs: map[string]string{
-			"runsc":                    "gvisor.dev/gvisor/runsc",
-			"containerd-shim-runsc-v1": "gvisor.dev/gvisor/shim",
-		},
+		name: "gvisor", pin: image.GVisorPin, programs: image.GVisorPrograms,
 		// The shim fails unless it may lower its OOM score, which needs CAP_SYS_RESOURCE.
 		patch: patch{file: "gvisor.dev/gvisor/pkg/shim/v1/manager.go", from: "oomScoreMax = -999", to: "oomScoreMax = 0"},
 	},
-	{name: "containerd", tags: withoutExtraSnapshotters, programs: map[string]string{
+	{name: "etcd", api: true, programs: map[string]string{"etcd": "go.etcd.io/etcd/server/v3"}},
+	{name: "containerd", tags: withoutExtraSnapshotters, noInlining: "github.com/containerd/...", programs: map[string]string{
 		"containerd":              "github.com/containerd/containerd/v2/cmd/containerd",
 		"containerd-shim-runc-v2": "github.com/containerd/containerd/v2/cmd/containerd-shim-runc-v2",
 		"ctr":                     "github.com/containerd/containerd/v2/cmd/ctr",
 	}},
-	{name: "kube-router", tags: withoutExtraSnapshotters, programs: map[string]string{
-		"kube-router": "github.com/cloudnativelabs/kube-router/v2/cmd/kube-router",
-	}},
+	{name: "kube-router", programs: map[string]string{"kube-router": "."}},
 }
 
-const kubernetesStamp = "-X k8s.io/component-base/version.gitVersion=v" + KubernetesVersion
+const (
+	kubernetesStamp    = "-X k8s.io/component-base/version.gitVersion=v" + KubernetesVersion
+	kubernetesPackages = "k8s.io/..."
+)
 
 // slowModules are built from source only where there is no micromamba.
 var slowModules = []module{
-	{name: "kubernetes", api: true, ldflags: kubernetesStamp, programs: map[string]string{
+	{name: "kubernetes", api: true, ldflags: kubernetesStamp, noInlining: kubernetesPackages, programs: map[string]string{
 		"kube-apiserver":          "k8s.io/kubernetes/cmd/kube-apiserver",
 		"kube-controller-manager": "k8s.io/kubernetes/cmd/kube-controller-manager",
 		"kubectl":                 "k8s.io/kubernetes/cmd/kubectl",
 	}},
-	{name: "helm", api: true, programs: map[string]string{"helm": "helm.sh/helm/v4/cmd/helm"}},
-	{name: "kubernetes", ldflags: kubernetesStamp, programs: map[string]string{
+	{name: "helm", api: true, noInlining: kubernetesPackages, programs: map[string]string{"helm": "helm.sh/helm/v4/cmd/helm"}},
+	{name: "kubernetes", ldflags: kubernetesStamp, noInlining: kubernetesPackages, programs: map[string]string{
 		"kube-proxy":     "k8s.io/kubernetes/cmd/kube-proxy",
 		"kube-scheduler": "k8s.io/kubernetes/cmd/kube-scheduler",
 		"kubeadm":        "k8s.io/kubernetes/cmd/kubeadm",
@@ -65,7 +66,7 @@ var slowModules = []module{
 		"cni/host-local": "github.com/containernetworking/plugins/plugins/ipam/host-local",
 		"cni/loopback":   "github.com/containernetworking/plugins/plugins/main/loopback",
 	}},
-	{name: "coredns", programs: map[string]string{"coredns": "github.com/coredns/coredns"}},
+	{name: "coredns", noInlining: kubernetesPackages, programs: map[string]string{"coredns": "github.com/coredns/coredns"}},
 }
 
 // ciliumVersion must agree with lab/programs/cilium/go.mod.

@@ -16,6 +16,24 @@ func Progress(format string, args ...any) {
 	fmt.Fprintf(os.Stderr, "lab: "+format+"\n", args...)
 }
 
+// Long announces a step that may take minutes, and repeats that it is still going until done is called.
+func Long(step string) (done func()) {
+	Progress("%s", step)
+	ticker, ended := time.NewTicker(20*time.Second), make(chan struct{})
+	go func() {
+		defer ticker.Stop()
+		for start := time.Now(); ; {
+			select {
+			case <-ended:
+				return
+			case <-ticker.C:
+				Progress("  still %s (%s)", step, time.Since(start).Round(time.Second))
+			}
+		}
+	}()
+	return func() { close(ended) }
+}
+
 // Output runs cmd and returns what it printed. An error carries the command and its complaint.
 func Output(cmd *exec.Cmd) (string, error) {
 	var stdout, stderr bytes.Buffer

@@ -1,4 +1,4 @@
-module github.com/paddock-sandbox/paddock/lab/programs/gvisor
+module github.com/paddock-sandbox/paddock/installer/gvisor
 
 go 1.26.8
 
