@@ -74,3 +74,22 @@ const (
 	// LabelAllowUnmanaged permits templates with networkPolicyManagement: Unmanaged.
 	LabelAllowUnmanaged = PaddockPrefix + "allow-unmanaged-network"
 )
+
+// What the gVisor installer writes on a Node.
+const (
+	// LabelGVisor is "true" once a pod has run on the gVisor that it installed.
+	LabelGVisor = PaddockPrefix + "gvisor"
+	// LabelInstaller is one of the states below, from the installer's first look at a node until it has left nothing there.
+	LabelInstaller = PaddockPrefix + "installer"
+	// AnnotationInstaller says why it has failed, or what it waits for.
+	AnnotationInstaller = PaddockPrefix + "installer-message"
+)
+
+// Values of LabelInstaller.
+const (
+	InstallerInstalling = "installing"
+	InstallerProving    = "proving"
+	InstallerReady      = "ready"
+	InstallerFailed     = "failed"
+	InstallerRemoving   = "removing"
+)

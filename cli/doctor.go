@@ -9,6 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-sandbox/paddock/cli/internal/doctor"
+	"github.com/paddock-sandbox/paddock/internal/bounds"
+	"github.com/paddock-sandbox/paddock/internal/nodepick"
 	"github.com/paddock-sandbox/paddock/internal/routerconn"
 )
 
@@ -20,14 +22,17 @@ func newDoctorCommand(clusterFlags *clusterFlags) *cobra.Command {
 		Short: "Check the installation, and say how to mend what is wrong",
 		Long: `Check the installation, and say how to mend what is wrong.
 
-It needs an administrator's rights. It makes a namespace, claims a sandbox there,
-looks at it from inside, and deletes the namespace.
+It needs an administrator's rights. It makes a namespace, claims a sandbox there
+on each node, looks at those from inside, and deletes the namespace.
 
 The exit code is 1 if a check failed, and 125 if paddock could not run them.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if options.Timeout <= 0 {
 				return errors.New("--timeout must be positive, such as 5m")
+			}
+			if err := bounds.Check("--max-nodes", options.MaxNodes, 1, 5000); err != nil {
+				return err
 			}
 			kube, cluster, err := clusterFlags.administer(cmd)
 			if err != nil {
@@ -54,7 +59,8 @@ The exit code is 1 if a check failed, and 125 if paddock could not run them.`,
 	}
 	output.register(cmd)
 	cmd.Flags().BoolVar(&options.NoProbe, "no-probe", false, "create nothing, and so skip the checks from inside a sandbox")
-	cmd.Flags().DurationVar(&options.Timeout, "timeout", 3*time.Minute, "limit for the sandbox to start and be looked at")
+	cmd.Flags().IntVar(&options.MaxNodes, "max-nodes", nodepick.DefaultLimit, "most nodes to try; beyond that it takes a sample of each kind")
+	cmd.Flags().DurationVar(&options.Timeout, "timeout", 3*time.Minute, "limit for each sandbox to start and be looked at")
 	return cmd
 }
 

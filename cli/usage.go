@@ -10,6 +10,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/internal/podname"
 )
 
 type usage struct {
@@ -43,7 +44,7 @@ func (c *cluster) podUsage(ctx context.Context) map[string]usage {
 			sum.Millicores += container.Usage.Cpu().MilliValue()
 			sum.MemoryBytes += container.Usage.Memory().Value()
 		}
-		usages[pod.Metadata.Namespace+"/"+pod.Metadata.Name] = sum
+		usages[pod.Metadata.Namespace+"/"+podname.Sandbox(pod.Metadata.Name)] = sum
 	}
 	return usages
 }

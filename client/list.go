@@ -42,7 +42,7 @@ const (
 
 // Info describes a claim, or a Sandbox that has none.
 type Info struct {
-	// Name is what Attach takes. Sandbox is the name of the Sandbox and its pod, once there is one.
+	// Name is what Attach takes. Sandbox is the name of the Sandbox, once there is one.
 	Name      string `json:"name"`
 	Namespace string `json:"namespace"`
 	Sandbox   string `json:"sandbox"`

@@ -35,7 +35,7 @@ func (c *Client) newHandle(namespace string, lease, ttl time.Duration) *Sandbox 
 	return &Sandbox{client: c, namespace: namespace, lease: lease, ttl: ttl, losses: &lossTracker{}}
 }
 
-// Name is the name of the Sandbox object and of its pod.
+// Name is the name of the Sandbox object. Except on EKS, it is its pod's too.
 func (s *Sandbox) Name() string { return s.name }
 
 // Namespace holds the Sandbox and its claim.

@@ -17,6 +17,7 @@ import (
 	"github.com/paddock-sandbox/paddock/conformance/internal/cluster"
 	"github.com/paddock-sandbox/paddock/conformance/internal/suite"
 	"github.com/paddock-sandbox/paddock/internal/bounds"
+	"github.com/paddock-sandbox/paddock/internal/nodepick"
 	"github.com/paddock-sandbox/paddock/internal/routerconn"
 )
 
@@ -51,6 +52,7 @@ func parse(args []string, help io.Writer) (*command, error) {
 	flags.DurationVar(&cmd.suite.Patience, "wait", 5*time.Minute, "how long a case waits for any one thing")
 	flags.StringVar(&cmd.cluster.CNI, "cni", "", "the network plugin's name for the reports, if the suite cannot find it")
 	flags.BoolVar(&cmd.cluster.MayCordon, "cordon", false, "let cases cordon one node at a time, and uncordon it again")
+	flags.IntVar(&cmd.cluster.MaxNodes, "max-nodes", nodepick.DefaultLimit, "most nodes on which a case is repeated; beyond that it takes a sample")
 	outside := &cmd.suite.Outside
 	flags.StringVar(&outside.Host, "outside-host", "", "a host of yours outside the cluster, at a public address, that answers HTTP")
 	flags.StringVar(&outside.Sibling, "outside-sibling", "", "a second name of --outside-host")
@@ -84,7 +86,7 @@ func parse(args []string, help io.Writer) (*command, error) {
 	if cmd.suite.Images, err = chooseImages(registry, images); err != nil {
 		return nil, err
 	}
-	return cmd, checkLimits(cmd.suite)
+	return cmd, errors.Join(checkLimits(cmd.suite), bounds.Check("--max-nodes", cmd.cluster.MaxNodes, 1, 5000))
 }
 
 func isSeparator(r rune) bool { return r == ',' || r == ' ' }

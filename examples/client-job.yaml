@@ -28,3 +28,9 @@ spec:
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
+          volumeMounts: [{name: router-token, mountPath: /var/run/secrets/paddock.dev, readOnly: true}]
+      # Optional. The router then gets a token that lasts ten minutes, and that the API server refuses.
+      volumes:
+        - name: router-token
+          projected:
+            sources: [{serviceAccountToken: {audience: paddock.dev/router, expirationSeconds: 600, path: token}}]

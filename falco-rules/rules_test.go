@@ -150,7 +150,7 @@ type scene struct {
 func TestRulesMatchInSysdig(t *testing.T) {
 	if _, err := exec.LookPath("sysdig"); err != nil {
 		if os.Getenv("CI") != "" {
-			t.Fatal("sysdig is missing; hack/packages.sh installs it")
+			t.Fatal("sysdig is missing; make setup installs it")
 		}
 		t.Skip("NOT RUN: it needs sysdig (apt-get install --no-install-recommends sysdig)")
 	}

@@ -23,6 +23,7 @@ const usage = `Usage:
   paddock-guest seed FROM TO
   paddock-guest hold
   paddock-guest inspect [ADDRESS:PORT...]
+  paddock-guest take-memory
 `
 
 const (
@@ -75,6 +76,8 @@ func Main(args []string) int {
 		}
 	case len(args) > 0 && args[0] == "inspect":
 		return inspect(args[1:])
+	case len(args) == 1 && args[0] == "take-memory":
+		return takeMemory()
 	default:
 		fmt.Fprint(os.Stderr, usage)
 		return exitUsage

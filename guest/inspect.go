@@ -49,6 +49,15 @@ func inspect(addresses []string) int {
 	return 0
 }
 
+// takeMemory shows doctor whether a pod's memory limit holds. The amount is fixed, so a node that enforces none is not harmed.
+func takeMemory() int {
+	held := make([]byte, guestwire.TakenMemory)
+	for i := 0; i < len(held); i += os.Getpagesize() {
+		held[i] = 1
+	}
+	return 0
+}
+
 // readText returns "" for a file that cannot be read.
 func readText(path string) string {
 	text, _ := os.ReadFile(path)

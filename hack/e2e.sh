@@ -9,9 +9,12 @@ clients     tmux, the MCP client from npm, the Python SDK of agent-sandbox, and 
 detection   Detection under floods, restarts and forgery, and what it costs
 durability  Files and memory through drains and crashes, on two nodes: [MODE=defaults|memory]
 install     Each supported way to install, on an empty lab
+nodes       That one wrongly set-up node of two is named, and pods' names on AWS's CNI
+platform    The README's install from a TLS registry, a real gateway, and an HTTPS store
 selftest    That the conformance suite and doctor notice a broken lab
 sleep       Memory sleep among crashes and damage
 upgrade     Sandboxes of the last release after helm upgrade, on two nodes
+vm          The gVisor installer, on an emulated machine with systemd and cgroup v2
 '
 
 suite_cilium() {
@@ -40,12 +43,22 @@ suite_durability() {
 # These tests start their own labs.
 suite_install() { go build -o bin/ ./cmd/conformance; go_test ./test/install; }
 
+suite_nodes() { fresh_lab; go build -o bin/ ./cmd/conformance; go_test ./test/nodes; }
+
+suite_platform() { fresh_lab --no-install --gateway --defaults; go_test ./test/platform -parallel 4; }
+
 suite_selftest() { fresh_lab; RUN=${RUN:+/$RUN} go_test ./test/selftest; }
 
 suite_sleep() { fresh_lab; go_test ./test/sleep; }
 
 # These tests install the last release on labs of their own.
 suite_upgrade() { go_test ./test/upgrade -parallel 4; }
+
+suite_vm() {
+  PADDOCK_CONTAINERDS="$(go run ./lab provision)/containerd $(hack/tool.sh containerd)" RUN=RealContainerd go_test ./installer/internal/containerd
+  fresh_lab --vm --images-only --defaults
+  go_test ./test/vm
+}
 
 fresh_lab() {
   go run ./lab down
@@ -62,7 +75,11 @@ if ! declare -F "suite_$suite" >/dev/null; then
 fi
 
 export LAB=$suite KUBECONFIG=$PWD/.lab-$suite/kubeconfig PATH=$PWD/.lab-$suite/bin:$PATH PADDOCK_LAB_TESTS=1
-go run ./lab check --cni "$([ "$suite" = cilium ] && echo cilium || echo bridge)"
+case $suite in
+  cilium) hack/packages.sh --cni cilium ;;
+  vm) hack/packages.sh --vm ;;
+  *) hack/packages.sh ;;
+esac
 trap 'go run ./lab down' EXIT
 make --no-print-directory build
 "suite_$suite"

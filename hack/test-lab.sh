@@ -2,13 +2,6 @@
 # Runs the tests that need real pods, on a lab of their own.
 set -euo pipefail
 
-if ! go run ./lab check; then
-  echo "NOT RUN: the conformance suite, the demo and the other tests that need the lab." >&2
-  # A pipeline must not pass without them.
-  [ -z "${CI:-}" ]
-  exit
-fi
-
 export LAB=test KUBECONFIG=$PWD/.lab-test/kubeconfig PATH=$PWD/.lab-test/bin:$PATH PADDOCK_LAB_TESTS=1
 trap 'go run ./lab down' EXIT
 go run ./lab down

@@ -8,11 +8,14 @@ case $name in
   # The lab has Helm 4.
   helm) version=3.19.0 conda=kubernetes-helm package=helm.sh/helm/v3/cmd/helm ;;
   prometheus) version=debian; command -v prometheus && exit ;;
+  # Debian's is a release older than the lab's.
+  containerd) version=debian ;;
 esac
 dir=${PADDOCK_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/paddock}/$name-$version
 
 if [ ! -x "$dir/bin/$name" ]; then
   if [ "$version" = debian ]; then
+    apt-cache show "$name" >/dev/null 2>&1 || apt-get update -q >&2
     # Unpacked, because installing it would start a service.
     (mkdir -p "$dir" && cd "$dir" && apt-get download -q "$name" && dpkg --extract ./*.deb . && ln -sfn usr/bin bin) >&2
   elif command -v micromamba >/dev/null; then

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"syscall"
@@ -11,6 +12,7 @@ import (
 	"github.com/paddock-sandbox/paddock/lab/internal/instance"
 	"github.com/paddock-sandbox/paddock/lab/internal/node"
 	"github.com/paddock-sandbox/paddock/lab/internal/programs"
+	"github.com/paddock-sandbox/paddock/lab/internal/vmdisk"
 )
 
 const cniUsage = "the pod network: bridge (with kube-router) or cilium"
@@ -24,6 +26,24 @@ func (w *workspace) checkCommand() *cobra.Command {
 		RunE:  func(*cobra.Command, []string) error { return host.Check(w.cache, cni) },
 	}
 	cmd.Flags().Var(&cni, "cni", cniUsage)
+	return cmd
+}
+
+func (w *workspace) setupCommand() *cobra.Command {
+	var emulated bool
+	cni := node.Bridge
+	cmd := &cobra.Command{
+		Use:   "setup [PACKAGE...]",
+		Short: "Install the packages and load the kernel module that a lab needs, and any further packages",
+		RunE: func(cmd *cobra.Command, packages []string) error {
+			if emulated {
+				packages = append(packages, vmdisk.HostPackages...)
+			}
+			return host.SetUp(cmd.Context(), w.cache, cni, packages)
+		},
+	}
+	cmd.Flags().Var(&cni, "cni", cniUsage)
+	cmd.Flags().BoolVar(&emulated, "vm", false, "also what an emulated node needs")
 	return cmd
 }
 
@@ -126,7 +146,9 @@ func (w *workspace) downCommand() *cobra.Command {
 		Short: "Stop the lab and delete all it holds",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return w.change(func(lab *instance.Lab) error { return lab.Remove(cmd.Context()) })
+			return w.change(func(lab *instance.Lab) error {
+				return errors.Join(lab.Remove(cmd.Context()), os.RemoveAll(lab.BuildDir()))
+			})
 		},
 	}
 }

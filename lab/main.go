@@ -33,7 +33,7 @@ func main() {
 		PersistentPreRunE: func(*cobra.Command, []string) error { return w.locate() },
 	}
 	root.PersistentFlags().StringVar(&w.name, "name", os.Getenv("LAB"), "the lab's name, to run several side by side (default $LAB)")
-	root.AddCommand(w.checkCommand(), w.provisionCommand(), w.upCommand(), w.inCommand(), w.nodesCommand(),
+	root.AddCommand(w.checkCommand(), w.setupCommand(), w.provisionCommand(), w.upCommand(), w.inCommand(), w.nodesCommand(),
 		w.killNodeCommand(), w.apiCommand(), w.downCommand())
 	if err := root.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "lab:", err)

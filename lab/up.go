@@ -15,6 +15,7 @@ import (
 	"github.com/paddock-sandbox/paddock/lab/internal/programs"
 	"github.com/paddock-sandbox/paddock/lab/internal/run"
 	"github.com/paddock-sandbox/paddock/lab/internal/standin"
+	"github.com/paddock-sandbox/paddock/lab/internal/vmdisk"
 )
 
 const maxSimulatedNodes = 1000
@@ -25,6 +26,7 @@ type upOptions struct {
 	nodes, simulated                int
 	defaults, noStore               bool
 	noInstall, imagesOnly, upstream bool
+	emulated, gateway, falseGVisor  bool
 	commit                          string
 	values                          []string
 	// given reports whether a flag is on the command line. Where it is not, a running lab keeps what it has.
@@ -52,6 +54,9 @@ func (w *workspace) upCommand() *cobra.Command {
 	flags.Var(&o.cni, "cni", cniUsage+" (default: that of the running lab, or bridge)")
 	flags.IntVar(&o.nodes, "nodes", 1, "run this many real nodes; one that has ended is replaced by an empty one")
 	flags.IntVar(&o.simulated, "sim-nodes", 0, "add this many simulated nodes, whose pods exist only in the API")
+	flags.BoolVar(&o.emulated, "vm", false, "add the node vm: an emulated machine with systemd, cgroup v2 and no gVisor")
+	flags.BoolVar(&o.falseGVisor, "false-gvisor", false, "on the nodes that this boots, map the handler runsc to runc")
+	flags.BoolVar(&o.gateway, "gateway", false, "run Traefik as the Gateway lab, in the namespace gateway")
 	flags.BoolVar(&o.defaults, "defaults", false, "install the chart's own defaults, on nodes with plain runsc")
 	flags.BoolVar(&o.noStore, "no-store", false, "turn memory sleep on without the S3 store")
 	flags.BoolVar(&o.noInstall, "no-install", false, "leave out Paddock's images and chart")
@@ -70,8 +75,8 @@ func (o upOptions) validate() error {
 		return fmt.Errorf("--sim-nodes is %d; give a number from 0 to %d", o.simulated, maxSimulatedNodes)
 	case o.nodes < 1 || o.nodes > node.MaxNodes:
 		return fmt.Errorf("--nodes is %d; give a number from 1 to %d", o.nodes, node.MaxNodes)
-	case o.nodes > 1 && o.cni == node.Cilium:
-		return errors.New("a lab with Cilium has one node; leave out --nodes or --cni cilium")
+	case (o.nodes > 1 || o.emulated) && o.cni == node.Cilium:
+		return errors.New("a lab with Cilium has one node; leave out --nodes and --vm, or --cni cilium")
 	case o.defaults && o.given("no-store") && !o.noStore:
 		return errors.New("the chart's defaults have no store; leave out --defaults or --no-store=false")
 	}
@@ -89,8 +94,8 @@ func (o *upOptions) inherit(lab *instance.Lab) error {
 		return fmt.Errorf("this lab runs with --defaults=%t; %s", defaults, remedy)
 	case o.given("no-store") && defaults && !o.defaults:
 		return fmt.Errorf("this lab runs with --defaults, so it has no memory sleep and no store; %s", remedy)
-	case o.given("nodes") && o.nodes < len(lab.Nodes):
-		return fmt.Errorf("this lab has %d nodes and can't shrink; %s", len(lab.Nodes), remedy)
+	case o.given("nodes") && o.nodes < lab.OrdinaryNodes():
+		return fmt.Errorf("this lab has %d nodes and can't shrink; %s", lab.OrdinaryNodes(), remedy)
 	}
 	o.cni, o.defaults = cni, defaults
 	if !o.given("no-store") {
@@ -111,10 +116,19 @@ func (w *workspace) up(ctx context.Context, lab *instance.Lab, o upOptions) (err
 			return err
 		}
 	}
-	if err := w.boot(ctx, lab, o); err != nil {
-		return err
+	// Paddock compiles while the lab's own programs do, and while the lab boots.
+	compiled := make(chan error, 1)
+	go func() {
+		if o.noInstall {
+			compiled <- nil
+		} else {
+			compiled <- deploy.Compile(ctx, lab, source)
+		}
+	}()
+	if err = w.boot(ctx, lab, o); err == nil {
+		err = w.prepareNodes(ctx, lab, source, o)
 	}
-	if err := w.prepareNodes(ctx, lab, source, o); err != nil {
+	if err = errors.Join(err, <-compiled); err != nil {
 		return err
 	}
 	switch {
@@ -155,11 +169,20 @@ func (w *workspace) boot(ctx context.Context, lab *instance.Lab, o upOptions) er
 		return err
 	}
 	if !wasRunning || o.given("nodes") {
-		return lab.StartNodes(ctx, o.nodes)
+		if err := lab.StartNodes(ctx, o.nodes, o.falseGVisor); err != nil {
+			return err
+		}
+	}
+	if o.emulated {
+		root, err := vmdisk.Root(ctx, w.cache)
+		if err != nil {
+			return err
+		}
+		return lab.StartEmulated(ctx, root)
 	}
 	for _, m := range lab.Nodes {
 		if !m.Running() {
-			run.Progress("the node %s has ended; to replace it, add --nodes %d", m.Name(), len(lab.Nodes))
+			run.Progress("the node %s has ended; to replace it, add --nodes %d or --vm", m.Name(), lab.OrdinaryNodes())
 		}
 	}
 	return nil
@@ -177,8 +200,12 @@ func (w *workspace) prepareNodes(ctx context.Context, lab *instance.Lab, source 
 	if err != nil {
 		return err
 	}
-	if err := deploy.Basics(ctx, lab, archives); err != nil || o.simulated == 0 {
-		return err
+	err = deploy.Basics(ctx, lab, archives)
+	if err == nil && o.gateway {
+		err = deploy.Gateway(ctx, lab, w.cache)
 	}
-	return deploy.SimulatedNodes(ctx, lab, o.simulated)
+	if err == nil && o.simulated > 0 {
+		err = deploy.SimulatedNodes(ctx, lab, o.simulated)
+	}
+	return err
 }

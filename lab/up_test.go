@@ -25,7 +25,7 @@ func TestARunningLabRefusesWhatOnlyANewOneCouldHave(t *testing.T) {
 		"Cilium has one node": {node.Config{CNI: node.Cilium}, upOptions{nodes: 2, given: given("nodes")}},
 	} {
 		var lab instance.Lab
-		lab.Node, lab.Nodes = c.running, make([]*instance.Machine, 2)
+		lab.Node, lab.Nodes = c.running, []*instance.Machine{{}, {}}
 		if err := c.options.inherit(&lab); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error that says %q", err, want)
 		}

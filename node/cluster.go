@@ -19,6 +19,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/internal/crdwait"
 	"github.com/paddock-sandbox/paddock/internal/kubeconfig"
+	"github.com/paddock-sandbox/paddock/internal/runscdir"
 	"github.com/paddock-sandbox/paddock/internal/scheme"
 	"github.com/paddock-sandbox/paddock/node/internal/bucket"
 	"github.com/paddock-sandbox/paddock/node/internal/runsc"
@@ -35,7 +36,7 @@ func serveCluster(ctx context.Context, o options, registry prometheus.Registerer
 	if err := crdwait.Await(ctx, cluster, v1alpha1.GroupVersion.WithKind("SandboxSnapshot"), v1alpha1.GroupVersion.WithKind("SandboxAlert")); err != nil {
 		return err
 	}
-	runtime := &runsc.Runtime{Path: o.runsc, Root: o.runscRoot}
+	runtime := &runsc.Runtime{Path: o.runsc, Root: o.runscRoot, Installed: runscdir.In(o.stateDir)}
 	agent := &sleep.Agent{Node: o.node, Namespace: o.namespace, Address: o.address, StateDir: o.stateDir, Limits: o.limits}
 	if o.memorySleep {
 		agent.Runtime, agent.KubeletPods = runtime, o.kubeletPods

@@ -67,10 +67,11 @@ func documentedAccount(t testing.TB) *rest.Config {
 	for _, row := range regexp.MustCompile("(?m)^\\| Cluster \\| (?:core|`(.+?)`) \\| `(.+?)` \\| (.+?) \\|").FindAllStringSubmatch(manual(t), -1) {
 		role.Rules = append(role.Rules, rbacv1.PolicyRule{APIGroups: row[1:2], Resources: row[2:3], Verbs: strings.Split(row[3], ", ")})
 	}
-	keys := regexp.MustCompile("(?m)^\\| Its own namespace \\| core \\| Secret `(.+?)` \\| (.+?) \\|").FindStringSubmatch(manual(t))
-	role.Rules = append(role.Rules, rbacv1.PolicyRule{
-		APIGroups: []string{""}, Resources: []string{"secrets"}, ResourceNames: keys[1:2], Verbs: strings.Split(keys[2], ", "),
-	})
+	for _, row := range regexp.MustCompile("(?m)^\\| Its own namespace \\| core \\| (\\w+) `(.+?)` \\| (.+?) \\|").FindAllStringSubmatch(manual(t), -1) {
+		role.Rules = append(role.Rules, rbacv1.PolicyRule{
+			APIGroups: []string{""}, Resources: []string{strings.ToLower(row[1]) + "s"}, ResourceNames: row[2:3], Verbs: strings.Split(row[3], ", "),
+		})
+	}
 	release := cluster.Namespace(t)
 	check(t, cluster.InstallFromChart(release, "charts/router/templates/admission.yaml"))
 	account := tenant{t, release}.account("paddock-router")
@@ -87,6 +88,7 @@ func documentedAccount(t testing.TB) *rest.Config {
 	} {
 		check(t, cluster.Client.Create(ctx, object))
 	}
+	check(t, cluster.InstallFromChart(keySecret().Namespace, "charts/router/templates/authority.yaml"))
 	config := rest.AnonymousClientConfig(cluster.Config)
 	config.BearerToken = account.token
 	return config

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/paddock-sandbox/paddock/router/internal/auth"
-	"github.com/paddock-sandbox/paddock/router/internal/scoped"
 )
 
 type options struct {
@@ -21,7 +20,7 @@ type options struct {
 	drainDelay, drainTimeout   time.Duration
 	maxTimeout, wakeTimeout    time.Duration
 	maxRequests, maxPerSandbox int
-	namespace                  string
+	namespace, clusterDomain   string
 	gateways                   []string // as user names
 	kubeconfig                 string
 }
@@ -32,7 +31,7 @@ func parseFlags(args []string) (options, error) {
 	var o options
 	flags := flag.NewFlagSet("paddock-router", flag.ContinueOnError)
 	flags.StringVar(&o.listen, "listen", ":8080", "address for traffic to sandboxes")
-	flags.StringVar(&o.tlsDir, "tls-dir", "", "folder with tls.crt and tls.key; with one, HTTPS is served too")
+	flags.StringVar(&o.tlsDir, "tls-dir", "", "folder with tls.crt and tls.key; they take the place of the certificate that is made in the cluster")
 	flags.StringVar(&o.tlsListen, "tls-listen", ":8443", "address for HTTPS")
 	flags.StringVar(&o.healthListen, "health-listen", ":8081", "address for /healthz, /readyz and /metrics")
 	flags.StringVar(&o.pathPrefix, "path-prefix", "", "also route <prefix>/<namespace>/<id>/<port>/...; off when empty")
@@ -42,7 +41,8 @@ func parseFlags(args []string) (options, error) {
 	flags.DurationVar(&o.wakeTimeout, "wake-timeout", 2*time.Minute, "longest wait for a sandbox to wake; X-Sandbox-Timeout lowers it")
 	flags.IntVar(&o.maxRequests, "max-requests", 4096, "most requests open at once; one namespace may hold three quarters")
 	flags.IntVar(&o.maxPerSandbox, "max-requests-per-sandbox", 512, "most requests open at once to one sandbox")
-	flags.StringVar(&o.namespace, "namespace", "agent-sandbox-system", "namespace of the Secret "+scoped.SecretName)
+	flags.StringVar(&o.namespace, "namespace", "agent-sandbox-system", "the namespace that the router runs in")
+	flags.StringVar(&o.clusterDomain, "cluster-domain", "cluster.local", "the cluster's DNS domain, for the certificate")
 	flags.Func("trusted-gateway", "`namespace/service-account` of a gateway that authenticates its own callers; repeat for more", o.addGateway)
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "kubeconfig file; by default $KUBECONFIG, ~/.kube/config or the pod's service account")
 	if err := flags.Parse(args); err != nil {

@@ -2,6 +2,7 @@ package router
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -53,16 +54,15 @@ func startReplica(t testing.TB, args ...string) *replica {
 	check(t, err)
 	config := rest.CopyConfig(routerConfig)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return tap{next, r} })
-	listeners := []net.Listener{traffic}
-	if o.tlsDir != "" {
-		secure, err := listenTLS(running, "127.0.0.1:0", o.tlsDir)
-		check(t, err)
-		listeners, r.secure = append(listeners, secure), secure.Addr().String()
-	}
+	certificates, err := serverTLS(running, o, routerConfig)
+	check(t, err)
+	secure, err := tls.Listen("tcp", "127.0.0.1:0", certificates)
+	check(t, err)
+	r.secure = secure.Addr().String()
 	go func() {
 		defer close(r.stopped)
 		defer auditOut.Close()
-		if err := run(running, o, config, listeners, health, auditOut); err != nil {
+		if err := run(running, o, config, []net.Listener{traffic, secure}, health, auditOut); err != nil {
 			t.Error(err)
 		}
 	}()

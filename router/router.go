@@ -3,6 +3,7 @@ package router
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"flag"
 	"fmt"
@@ -52,21 +53,21 @@ func Run(ctx context.Context, args []string) error {
 		return fmt.Errorf("--listen: %w", err)
 	}
 	defer plain.Close()
-	traffic := []net.Listener{plain}
-	if o.tlsDir != "" {
-		secure, err := listenTLS(ctx, o.tlsListen, o.tlsDir)
-		if err != nil {
-			return err
-		}
-		defer secure.Close()
-		traffic = append(traffic, secure)
+	certificates, err := serverTLS(ctx, o, config)
+	if err != nil {
+		return err
 	}
+	secure, err := tls.Listen("tcp", o.tlsListen, certificates)
+	if err != nil {
+		return fmt.Errorf("--tls-listen: %w", err)
+	}
+	defer secure.Close()
 	health, err := net.Listen("tcp", o.healthListen)
 	if err != nil {
 		return fmt.Errorf("--health-listen: %w", err)
 	}
 	defer health.Close()
-	return run(ctx, o, config, traffic, health, os.Stdout)
+	return run(ctx, o, config, []net.Listener{plain, secure}, health, os.Stdout)
 }
 
 func run(ctx context.Context, o options, config *rest.Config, traffic []net.Listener, health net.Listener, auditOut io.Writer) error {

@@ -14,6 +14,7 @@ const (
 	allow  = "SCMP_ACT_ALLOW"
 	errno  = "SCMP_ACT_ERRNO"
 	trace  = "SCMP_ACT_TRACE"
+	eperm  = 1
 	enosys = 38
 )
 
@@ -67,7 +68,7 @@ func (r rule) matches(t *testing.T, name string, args [2]uint64) bool {
 
 // answer is what a call gets. Runtimes order rules differently, so rules that disagree are an error.
 func (p profile) answer(t *testing.T, name string, args [2]uint64) string {
-	answers := map[verdict]string{{allow, 0}: "allowed", {errno, 0}: "EPERM", {errno, enosys}: "ENOSYS", {trace, 0}: "ENOSYS"}
+	answers := map[verdict]string{{allow, 0}: "allowed", {errno, eperm}: "EPERM", {errno, enosys}: "ENOSYS", {trace, 0}: "ENOSYS"}
 	var got []string
 	for _, r := range p.Syscalls {
 		if r.matches(t, name, args) {
@@ -126,6 +127,23 @@ func TestAnswers(t *testing.T) {
 					t.Errorf("%s: %s%#x is %s, want %s", file, name, c.args, got, c.want)
 				}
 			}
+		}
+	}
+}
+
+// Kata takes a rule with no number to return 0, which is success, and answers unlisted calls with EPERM.
+func TestKataGivesTheSameAnswers(t *testing.T) {
+	p := load(t, "runc.json")
+	p.DefaultErrnoRet = eperm
+	for _, r := range p.Syscalls {
+		if r.Action == errno && r.ErrnoRet == 0 {
+			t.Errorf("the rule for %v has no errnoRet", r.Names)
+		}
+	}
+	// Libraries try these, and fall back to an older call only on ENOSYS.
+	for name := range strings.FieldsSeq("clone3 futex_wait getxattrat statmount name_to_handle_at vmsplice") {
+		if got := p.answer(t, name, [2]uint64{}); got != "ENOSYS" {
+			t.Errorf("%s is %s", name, got)
 		}
 	}
 }

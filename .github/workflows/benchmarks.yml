@@ -21,13 +21,8 @@ jobs:
         with:
           go-version-file: go.mod
 
-      - name: Install what the lab needs
-        run: |
-          sudo hack/packages.sh
-          sudo modprobe br_netfilter
-
       - name: Measure
-        run: sudo env "PATH=$PATH" make bench-compare
+        run: make bench-compare
 
       - name: Publish the summary
         if: ${{ !cancelled() }}

@@ -30,6 +30,27 @@ global:
       - {name: gvisor, kind: gvisor}
     # Insist on gVisor or Kata. Turn this off to permit runc; such sandboxes are listed as Unisolated.
     required: true
+  installer:
+    # Install gVisor on the nodes with these labels, and send sandboxes there. It restarts containerd on each. Empty is off.
+    # +type=strings
+    nodeSelector: {}
+    # Turn memory sleep on for those nodes, whatever global.sleep.memory says.
+    memorySleep: true
+    # Watch inside their sandboxes, whatever node.detection.gvisor says.
+    detection: true
+    # More lines of TOML for the runtime's table in containerd's config, such as `snapshotter = "native"`.
+    # +type=text
+    runtimeOptions: ""
+    containerd:
+      # containerd's config file. Empty means the usual one, or k3s's.
+      # +type=optionalPath
+      config: ""
+      # containerd's socket. Empty means the usual one, or k3s's.
+      # +type=optionalPath
+      socket: ""
+      # The systemd unit to restart. Empty means containerd, k3s or k3s-agent.
+      # +type=optionalName
+      unit: ""
   seccomp:
     # Run sandboxes under Paddock's profiles. Off, pods name RuntimeDefault, which gVisor and Kata ignore by default.
     enabled: true
@@ -67,6 +88,9 @@ global:
     # The share of requests to trace, from 0 to 1, when the caller has not decided.
     # +type=ratio
     sampleRatio: 0.1
+    # A ConfigMap in the release's namespace whose ca.crt is the collector's authority, if that is a private one.
+    # +type=optionalName
+    caConfigMap: ""
 
 crds:
   # Install and upgrade the CRDs. Uninstalling never removes them.
@@ -88,6 +112,9 @@ controller:
   # of well-known sidecar injectors. Set it if any other webhook acts on pod annotations.
   # +type=names
   claimAnnotationDomains: []
+  # Give each pod labels that name its sandbox and claim. Off, only a pod with a Service has any. Turn it off where Cilium
+  # can't be told to ignore them, as on GKE, because each set of labels takes one of its identities.
+  uniqueLabels: true
   # The age at which every claim expires, such as 24h, so that a dead client's
   # sandbox is reclaimed. 0s means never.
   # +type=duration
@@ -131,7 +158,7 @@ router:
   # +type=serviceAccounts
   trustedGateways: []
   tls:
-    # A Secret of type kubernetes.io/tls in the release's namespace. With one, the router also serves HTTPS on port 8443.
+    # A Secret of type kubernetes.io/tls in the release's namespace. Port 8443 then serves it in place of the certificate that is made in the cluster.
     # +type=optionalName
     secretName: ""
   # How long a stopping replica waits for open requests and streams.
@@ -238,9 +265,15 @@ node:
       # The bucket's region, if the store needs one.
       # +type=optionalName
       region: ""
-      # A Secret in the release's namespace with the keys accessKey, secretKey and encryptionKeys.
+      # A Secret in the release's namespace with encryptionKeys and, as needed, accessKey, secretKey, sessionToken and ca.crt.
       # +type=optionalName
       secretName: ""
+      # A role to take with the agent's service account token, for temporary credentials in place of the Secret's keys.
+      # +type=optionalWord
+      role: ""
+      # Where to exchange that token. Empty means AWS.
+      # +type=optionalURL
+      stsEndpoint: ""
   # Requests and limits on each node.
   # +type=resources
   resources:
@@ -252,9 +285,15 @@ node:
   # Taints to tolerate.
   # +type=tolerations
   tolerations: [{operator: Exists}]
-  # Node and pod affinity.
+  # Node and pod affinity. The default leaves out Fargate and virtual nodes, which run no DaemonSet's pod.
   # +type=affinity
-  affinity: {}
+  affinity:
+    nodeAffinity:
+      requiredDuringSchedulingIgnoredDuringExecution:
+        nodeSelectorTerms:
+          - matchExpressions:
+              - {key: eks.amazonaws.com/compute-type, operator: NotIn, values: [fargate]}
+              - {key: type, operator: NotIn, values: [virtual-kubelet]}
   # Annotations of the pods.
   # +type=strings
   podAnnotations: {}
@@ -282,6 +321,21 @@ isolation:
       # +type=tolerations
       tolerations: []
     kata-qemu:
+      # Create the class. Leave this off if kata-deploy creates it.
+      create: false
+      # The runtime's name on the nodes. Empty keeps the one in runtimeclasses/.
+      # +type=optionalName
+      handler: ""
+      # Resources to reserve beside each pod's own. Empty keeps those in runtimeclasses/.
+      # +type=quantities
+      overhead: {}
+      # Labels of the nodes that have the runtime. Empty keeps those in runtimeclasses/.
+      # +type=strings
+      nodeSelector: {}
+      # Taints that sandboxes of this class tolerate. Empty keeps those in runtimeclasses/.
+      # +type=tolerations
+      tolerations: []
+    kata-qemu-runtime-rs:
       # Create the class. Leave this off if kata-deploy creates it.
       create: false
       # The runtime's name on the nodes. Empty keeps the one in runtimeclasses/.
@@ -331,6 +385,13 @@ httproute:
   # The router's host name on the Gateway. Empty takes every name of the listener.
   # +type=optionalHost
   hostname: ""
+  # Have the gateway reach the router over TLS, by a BackendTLSPolicy. That needs Gateway API 1.4. Off, credentials cross
+  # the pod network in the clear.
+  backendTLS: true
+  # Lift the gateway's limit on a request's time, in the route. GKE's gateway refuses a route with that field.
+  timeouts: true
+  # Add the policies by which GKE's gateway checks the router's health and lets requests last.
+  gkePolicies: false
   parentRef:
     # The Gateway to attach an HTTPRoute to. Empty makes no route.
     # +type=optionalName

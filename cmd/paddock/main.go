@@ -4,6 +4,8 @@ package main
 import (
 	"os"
 
+	_ "golang.org/x/crypto/x509roots/fallback" // The image has no authorities' certificates of its own.
+
 	"github.com/paddock-sandbox/paddock/cli"
 )
 

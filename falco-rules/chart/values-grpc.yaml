@@ -17,3 +17,6 @@ mounts:
     - {name: paddock-rules, configMap: {name: paddock-falco-rules}}
   volumeMounts:
     - {name: paddock-rules, mountPath: /etc/paddock/rules, readOnly: true}
+
+# Falco's own default leaves out tainted nodes, such as those that are kept for sandboxes.
+tolerations: [{operator: Exists}]

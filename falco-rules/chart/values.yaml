@@ -24,3 +24,6 @@ mounts:
   volumeMounts:
     - {name: paddock-rules, mountPath: /etc/paddock/rules, readOnly: true}
     - {name: paddock-credential, mountPath: /etc/paddock/credential, readOnly: true}
+
+# Falco's own default leaves out tainted nodes, such as those that are kept for sandboxes.
+tolerations: [{operator: Exists}]

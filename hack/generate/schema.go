@@ -77,7 +77,7 @@ func (known types) group(chart string, values value) (*group, error) {
 		}
 		schema.Properties[v.key] = property
 		// Helm drops a key that is left blank, and a template would read that as false or empty.
-		if isEmpty := len(v.node.Content) == 0 && (v.node.Kind != yamlv3.ScalarNode || v.node.Value == ""); !isEmpty && v.typeName != "resources" {
+		if isEmpty := len(v.node.Content) == 0 && (v.node.Kind != yamlv3.ScalarNode || v.node.Value == ""); !isEmpty && v.typeName != "resources" && v.typeName != "affinity" {
 			schema.Required = append(schema.Required, v.key)
 		}
 	}

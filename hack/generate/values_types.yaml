@@ -5,6 +5,9 @@ optionalName: {type: string, maxLength: 253, pattern: '^([a-z0-9]([-.a-z0-9]*[a-
 names: {type: array, items: *name}
 optionalHost: {type: string, maxLength: 253, pattern: '^(([*][.])?[a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$'}
 optionalURL: {type: string, pattern: '^(https?://[^\s/]+\S*)?$', not: {pattern: '/v1/traces/?$'}}
+text: {type: string, maxLength: 4096}
+optionalWord: {type: string, maxLength: 2048, pattern: '^\S*$'}
+optionalPath: {type: string, pattern: '^(/.*)?$'}
 absolutePath: {type: string, pattern: '^/'}
 # Its folder is mounted, so it must have one of its own.
 optionalSocket: {type: string, pattern: '^((/[-\w.]+){3,})?$'}
@@ -25,7 +28,7 @@ tag: &tag {type: string, pattern: '^([A-Za-z0-9_][-A-Za-z0-9_.]*(@sha256:[0-9a-f
 tags:
   type: object
   additionalProperties: false
-  properties: {cli: *tag, controller: *tag, egress: *tag, guest: *tag, node: *tag, router: *tag, wrapper: *tag}
+  properties: {cli: *tag, controller: *tag, egress: *tag, guest: *tag, installer: *tag, node: *tag, router: *tag, wrapper: *tag}
 pullPolicy: {enum: [Always, IfNotPresent, Never]}
 networkMode: {enum: [proxy, cilium]}
 guestDelivery: {enum: [auto, image-volume, init-container]}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -20,22 +21,28 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/image"
 )
 
-var architectures = []string{"amd64", "arm64"}
+var supported = []string{"amd64", "arm64"}
 
 func main() {
 	registry := flag.String("registry", "", "where to push, such as registry.example.com/paddock")
 	tag := flag.String("tag", "", "the images' tag (default: the chart's appVersion)")
+	architectures := flag.String("arch", strings.Join(supported, ","), "the architectures to build for")
 	flag.Parse()
-	if err := publish(context.Background(), ".", *registry, *tag, os.Stdout); err != nil {
+	if err := publish(context.Background(), ".", *registry, *tag, strings.Split(*architectures, ","), os.Stdout); err != nil {
 		fmt.Fprintln(os.Stderr, "images:", err)
 		os.Exit(1)
 	}
 }
 
 // publish pushes <registry>/<part>:<tag> for each part and prints it with its digest.
-func publish(ctx context.Context, checkout, registry, tag string, out io.Writer) error {
+func publish(ctx context.Context, checkout, registry, tag string, architectures []string, out io.Writer) error {
 	if registry == "" || strings.Contains(registry, "://") {
 		return errors.New("name a registry to push to, without a scheme, such as --registry registry.example.com/paddock")
+	}
+	for _, arch := range architectures {
+		if !slices.Contains(supported, arch) {
+			return fmt.Errorf("--arch has %q; choose from %s, with commas between them", arch, strings.Join(supported, " and "))
+		}
 	}
 	parts, err := image.Parts(checkout)
 	if err != nil {
@@ -53,7 +60,7 @@ func publish(ctx context.Context, checkout, registry, tag string, out io.Writer)
 			return fmt.Errorf("--registry must be a host with an optional path, and --tag a valid tag: %w", err)
 		}
 		fmt.Fprintf(os.Stderr, "images: building the %s for %s\n", part, strings.Join(architectures, " and "))
-		index, err := buildIndex(ctx, checkout, part)
+		index, err := buildIndex(ctx, checkout, part, architectures)
 		if err != nil {
 			return err
 		}
@@ -69,7 +76,7 @@ func publish(ctx context.Context, checkout, registry, tag string, out io.Writer)
 	return nil
 }
 
-func buildIndex(ctx context.Context, checkout, part string) (v1.ImageIndex, error) {
+func buildIndex(ctx context.Context, checkout, part string, architectures []string) (v1.ImageIndex, error) {
 	outDir, err := os.MkdirTemp("", "paddock-images")
 	if err != nil {
 		return nil, err
@@ -77,7 +84,7 @@ func buildIndex(ctx context.Context, checkout, part string) (v1.ImageIndex, erro
 	defer os.RemoveAll(outDir)
 	var index v1.ImageIndex = empty.Index
 	for _, arch := range architectures {
-		spec, err := image.Compiler{Checkout: checkout, Arch: arch, OutDir: outDir, Flags: []string{"-trimpath"}}.Part(ctx, part)
+		spec, err := image.Compiler{Checkout: checkout, Arch: arch, OutDir: outDir}.Part(ctx, part)
 		if err != nil {
 			return nil, err
 		}

@@ -50,7 +50,7 @@ func startRegistry(t *testing.T) string {
 
 func publishTiny(t *testing.T, registry string) string {
 	var out strings.Builder
-	if err := publish(t.Context(), tinyCheckout(t), registry, "", &out); err != nil {
+	if err := publish(t.Context(), tinyCheckout(t), registry, "", supported, &out); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()
@@ -91,7 +91,7 @@ func TestRefusesBadNamesBeforeBuilding(t *testing.T) {
 	// With no go on PATH, a name that slipped through fails at the build and is never dialled.
 	t.Setenv("PATH", "")
 	for _, bad := range []struct{ registry, tag string }{{"", ""}, {"team", ""}, {"https://127.0.0.1", ""}, {"127.0.0.1", "a b"}} {
-		err := publish(t.Context(), tinyCheckout(t), bad.registry, bad.tag, io.Discard)
+		err := publish(t.Context(), tinyCheckout(t), bad.registry, bad.tag, supported, io.Discard)
 		if err == nil || !strings.Contains(err.Error(), "--registry") {
 			t.Errorf("%+v: got %v, want advice on the flags", bad, err)
 		}

@@ -11,3 +11,6 @@ type Inspection struct {
 	// Reached says, for each address asked about, whether it took a connection.
 	Reached []bool `json:"reached"`
 }
+
+// TakenMemory is how many bytes `paddock-guest take-memory` fills before it exits with 0.
+const TakenMemory = 384 << 20

@@ -4,12 +4,13 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"sigs.k8s.io/yaml"
+
+	"github.com/paddock-sandbox/paddock/internal/gobuild"
 )
 
 const programPrefix, cli = "paddock-", "cli"
@@ -54,31 +55,52 @@ func DefaultTag(checkout string) (string, error) {
 type Compiler struct {
 	Checkout string
 	Arch     string
-	OutDir   string   // reusing it spares the link of an unchanged program
-	Flags    []string // extra flags for go build
+	OutDir   string // reusing it spares the link of an unchanged program
+}
+
+// Package returns the main package of a part.
+func Package(part string) string {
+	if part == cli {
+		return "./cmd/paddock"
+	}
+	return "./cmd/" + programPrefix + part
 }
 
 // Part builds the image of one part.
 func (c Compiler) Part(ctx context.Context, part string) (Spec, error) {
-	if part == cli {
-		return c.Program(ctx, "./cmd/paddock")
+	spec, err := c.Program(ctx, Package(part))
+	if err != nil || part != Installer {
+		return spec, err
 	}
-	return c.Program(ctx, "./cmd/"+programPrefix+part)
+	return spec, c.addPayload(ctx, spec.Files)
+}
+
+// Compile links several packages in one run, which keeps every processor busy. Program then finds them up to date.
+func (c Compiler) Compile(ctx context.Context, packages ...string) error {
+	return c.build(ctx, filepath.Join(c.OutDir, c.Arch)+"/", packages...)
+}
+
+func (c Compiler) build(ctx context.Context, out string, packages ...string) error {
+	build := gobuild.Command(ctx, c.Checkout, append([]string{"-ldflags=-s -w", "-o", out}, packages...)...)
+	build.Env = append(build.Env, "GOOS=linux", "GOARCH="+c.Arch)
+	if output, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("build %s for %s: %w\n%s", strings.Join(packages, " "), c.Arch, err, output)
+	}
+	return nil
+}
+
+func (c Compiler) binary(ctx context.Context, name, pkg string) ([]byte, error) {
+	out := filepath.Join(c.OutDir, c.Arch, name)
+	if err := c.build(ctx, out, pkg); err != nil {
+		return nil, err
+	}
+	return os.ReadFile(out)
 }
 
 // Program builds an image that holds only the static binary of a main package and runs it without privilege.
 func (c Compiler) Program(ctx context.Context, pkg string) (Spec, error) {
 	name := filepath.Base(pkg)
-	out := filepath.Join(c.OutDir, c.Arch, name)
-	// A stamped commit would give an unchanged program a new digest.
-	args := append([]string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", out}, c.Flags...)
-	build := exec.CommandContext(ctx, "go", append(args, pkg)...)
-	build.Dir = c.Checkout
-	build.Env = append(build.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+c.Arch)
-	if output, err := build.CombinedOutput(); err != nil {
-		return Spec{}, fmt.Errorf("build %s for %s: %w\n%s", pkg, c.Arch, err, output)
-	}
-	binary, err := os.ReadFile(out)
+	binary, err := c.binary(ctx, name, pkg)
 	if err != nil {
 		return Spec{}, err
 	}

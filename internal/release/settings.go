@@ -18,6 +18,7 @@ type Settings struct {
 	RuntimeKinds           map[string]string
 	Seccomp, FenceCheck    bool
 	FileSleep, MemorySleep bool
+	UniqueLabels           bool
 	// DefaultPolicy is a SandboxPolicy's spec, as JSON.
 	DefaultPolicy string
 }
@@ -37,7 +38,7 @@ func SettingsOf(container corev1.Container) Settings {
 	settings := Settings{
 		GuestImage: flags["--guest-image"], GuestPullSecrets: list(flags["--guest-pull-secrets"]),
 		NetworkMode: flags["--network-mode"], DefaultClass: flags["--runtime-class"], RuntimeKinds: map[string]string{},
-		Seccomp: flags["--seccomp"] != "false", FenceCheck: flags["--fence-check"] != "false",
+		Seccomp: flags["--seccomp"] != "false", FenceCheck: flags["--fence-check"] != "false", UniqueLabels: flags["--unique-labels"] != "false",
 		FileSleep: flags["--file-sleep"] == "true", MemorySleep: flags["--memory-sleep"] == "true", DefaultPolicy: flags["--default-policy"],
 	}
 	for _, entry := range list(flags["--runtime-classes"]) {

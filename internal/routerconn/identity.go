@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net/http"
+	"os"
 	"sync"
 	"time"
 
@@ -13,13 +14,23 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/routerwire"
 )
 
-// assertionReuse lets the router answer from its cache.
-const assertionReuse = time.Minute
+const (
+	// assertionReuse lets the router answer from its cache.
+	assertionReuse = time.Minute
+	podTokenFile   = "/var/run/secrets/kubernetes.io/serviceaccount/token"
+)
+
+// routerTokenFile is where a pod may have a second token for its service account, with the router's audience.
+var routerTokenFile = "/var/run/secrets/paddock.dev/token"
 
 // WithIdentity sends config's identity as a bearer token on requests that have
 // no Authorization header: its token if it has one, else an assertion signed
 // with its client certificate. Impersonation is not passed on.
 func WithIdentity(config *rest.Config, next http.RoundTripper) (http.RoundTripper, error) {
+	// The API server refuses that token, so it is worth less to anyone who sees it.
+	if _, err := os.Stat(routerTokenFile); err == nil && config.BearerTokenFile == podTokenFile {
+		return transport.NewBearerAuthWithRefreshRoundTripper("", routerTokenFile, next)
+	}
 	// This is where client-go wires in exec plugins, for both kinds of credential.
 	full, err := config.TransportConfig()
 	if err != nil {

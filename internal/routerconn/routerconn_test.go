@@ -38,7 +38,7 @@ func fetch(transport http.RoundTripper, path string) string {
 func TestWayToTheRouter(t *testing.T) {
 	t.Setenv("KUBERNETES_SERVICE_HOST", "fd00::1")
 	inside := must(New(&rest.Config{Host: "https://[fd00::1]:443"}, Options{Namespace: "other"}))
-	if inside.forwarder != nil || inside.target.String() != "http://sandbox-router-svc.other.svc:8080" {
+	if inside.forwarder != nil || inside.target.String() != "https://sandbox-router-svc.other.svc:8443" {
 		t.Errorf("inside the cluster: %+v", inside)
 	}
 	if must(New(&rest.Config{Host: "https://elsewhere.invalid"}, Options{})).forwarder == nil {
@@ -81,6 +81,10 @@ func TestEveryKindOfIdentityBecomesABearerToken(t *testing.T) {
 	}
 	cert, key, roots := clientCertificate("ada")
 
+	usual := routerTokenFile
+	routerTokenFile = file([]byte("narrow"))
+	t.Cleanup(func() { routerTokenFile = usual })
+
 	for name, c := range map[string]struct {
 		config rest.Config
 		want   string
@@ -88,6 +92,7 @@ func TestEveryKindOfIdentityBecomesABearerToken(t *testing.T) {
 		"none":               {rest.Config{}, ""},
 		"token":              {rest.Config{BearerToken: "one", Impersonate: rest.ImpersonationConfig{UserName: "other"}}, "Bearer one"},
 		"token file":         {rest.Config{BearerTokenFile: file([]byte("two\n"))}, "Bearer two"},
+		"pod":                {rest.Config{BearerToken: "wide", BearerTokenFile: podTokenFile}, "Bearer narrow"},
 		"plugin token":       {rest.Config{ExecProvider: plugin(map[string]string{"token": "three"})}, "Bearer three"},
 		"certificate":        {rest.Config{TLSClientConfig: rest.TLSClientConfig{CertData: cert, KeyData: key}}, "ada"},
 		"certificate file":   {rest.Config{TLSClientConfig: rest.TLSClientConfig{CertFile: file(cert), KeyFile: file(key)}}, "ada"},

@@ -63,7 +63,7 @@ func openStream(tunnel httpstream.Connection) (net.Conn, error) {
 func createStream(tunnel httpstream.Connection, streamType string) (httpstream.Stream, error) {
 	headers := http.Header{}
 	headers.Set(corev1.StreamType, streamType)
-	headers.Set(corev1.PortHeader, routerPort)
+	headers.Set(corev1.PortHeader, plainPort)
 	headers.Set(corev1.PortForwardRequestIDHeader, "0")
 	stream, err := tunnel.CreateStream(headers)
 	if err != nil {

@@ -23,7 +23,9 @@ const (
 	// ServiceName is the router's Service there.
 	ServiceName = "sandbox-router-svc"
 
-	routerPort = "8080"
+	// A port-forward is inside TLS as far as the router's own pod, so it can take the plain port.
+	plainPort  = "8080"
+	securePort = "8443"
 )
 
 // Options says where the router is.
@@ -32,6 +34,8 @@ type Options struct {
 	URL string
 	// Namespace holds the router's Service. The default is DefaultNamespace.
 	Namespace string
+	// IdleConnections is how many are kept for later requests. The default is 16.
+	IdleConnections int
 }
 
 // Transport sends every request to the router, WebSockets included. It adds no
@@ -42,17 +46,17 @@ type Transport struct {
 	forwarder *forwarder // nil unless the way is a port-forward
 }
 
-// New picks the way to the router: opts.URL, else its Service if this program
+// New picks the way to the router: opts.URL, else its Service over TLS if this program
 // runs in the cluster that config names, else port-forwards. It dials nothing.
 func New(config *rest.Config, opts Options) (*Transport, error) {
 	namespace := cmp.Or(opts.Namespace, DefaultNamespace)
+	service, router := ServiceName+"."+namespace+".svc", &trust{config: config, namespace: namespace}
 	t := &Transport{
-		target: &url.URL{Scheme: "http", Host: ServiceName + "." + namespace + ".svc:" + routerPort},
 		http: &http.Transport{
 			DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
 			TLSHandshakeTimeout: 30 * time.Second,
 			IdleConnTimeout:     maxIdle,
-			MaxIdleConnsPerHost: 16,
+			MaxIdleConnsPerHost: cmp.Or(opts.IdleConnections, 16),
 			DisableCompression:  true,
 		},
 	}
@@ -63,8 +67,11 @@ func New(config *rest.Config, opts Options) (*Transport, error) {
 		if err != nil || t.target.Host == "" || (t.target.Scheme != "http" && t.target.Scheme != "https") {
 			return nil, fmt.Errorf("the router URL %q must look like https://host:port", opts.URL)
 		}
-		t.http.Proxy = http.ProxyFromEnvironment
-	case !inCluster(config):
+		t.http.Proxy, t.http.TLSClientConfig = http.ProxyFromEnvironment, router.ofURL(t.target.Hostname())
+	case inCluster(config):
+		t.target, t.http.TLSClientConfig = &url.URL{Scheme: "https", Host: service + ":" + securePort}, router.ofService()
+	default:
+		t.target = &url.URL{Scheme: "http", Host: service + ":" + plainPort}
 		if t.forwarder, err = newForwarder(config, namespace); err != nil {
 			return nil, err
 		}

@@ -24,7 +24,6 @@ const (
 	// AssertionLifetime is how long a token made by Sign is accepted.
 	AssertionLifetime = 5 * time.Minute
 
-	assertionAudience = "paddock.dev/router"
 	maxAssertionBytes = 16 << 10
 	// clockSkew is how far the signer's clock may run ahead of the verifier's.
 	clockSkew = time.Minute
@@ -62,7 +61,7 @@ func Sign(cert tls.Certificate, now time.Time) (string, error) {
 		return "", fmt.Errorf("use the client certificate's key: %w", err)
 	}
 	token, err := jwt.Signed(signer).Claims(jwt.Claims{
-		Audience: jwt.Audience{assertionAudience},
+		Audience: jwt.Audience{Audience},
 		IssuedAt: jwt.NewNumericDate(now),
 		Expiry:   jwt.NewNumericDate(now.Add(AssertionLifetime)),
 	}).Serialize()
@@ -137,8 +136,8 @@ func Verify(token string, roots *x509.CertPool, now time.Time) (Subject, error) 
 
 func checkClaims(claims jwt.Claims, now time.Time) error {
 	switch {
-	case !claims.Audience.Contains(assertionAudience):
-		return fmt.Errorf("the assertion's audience is not %s", assertionAudience)
+	case !claims.Audience.Contains(Audience):
+		return fmt.Errorf("the assertion's audience is not %s", Audience)
 	case claims.IssuedAt == nil || claims.Expiry == nil,
 		claims.Expiry.Time().Sub(claims.IssuedAt.Time()) > AssertionLifetime:
 		return fmt.Errorf("the assertion needs iat and exp, at most %s apart", AssertionLifetime)

@@ -118,8 +118,8 @@ func TestBadAssertionsAreRefused(t *testing.T) {
 		"old cert":       {edited(func(c *x509.Certificate) { c.NotAfter = now.Add(-time.Second) }), "does not vouch"},
 		"no name":        {edited(func(c *x509.Certificate) { c.Subject.CommonName = "" }), "common name"},
 		"other audience": {claiming("other", now.Add(time.Minute)), "audience"},
-		"long-lived":     {claiming(assertionAudience, now.Add(time.Hour)), "at most 5m"},
-		"no expiry":      {claiming(assertionAudience, time.Time{}), "needs iat and exp"},
+		"long-lived":     {claiming(Audience, now.Add(time.Hour)), "at most 5m"},
+		"no expiry":      {claiming(Audience, time.Time{}), "needs iat and exp"},
 		"oversized":      {AssertionPrefix + strings.Repeat("a", maxAssertionBytes+1), "bytes"},
 	} {
 		if _, err := Verify(c.token, roots, now); err == nil || !strings.Contains(err.Error(), c.want) {

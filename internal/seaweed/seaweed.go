@@ -13,16 +13,19 @@ import (
 // Program is SeaweedFS's name among the provisioned programs.
 const Program = "weed"
 
-// The store has one bucket and one user.
+// The store has one bucket, a user who may use it, and an administrator for tests that set the bucket up.
 const (
-	Bucket    = "snapshots"
-	AccessKey = "lab"
-	SecretKey = "lab-secret-key"
+	Bucket         = "snapshots"
+	AccessKey      = "lab"
+	SecretKey      = "lab-secret-key"
+	AdminKey       = "admin"
+	AdminSecretKey = "admin-secret-key"
 )
 
 // The user is no administrator, so that a mistyped bucket fails instead of being created.
-const users = `{"identities": [{"name": "lab", "actions": ["Read", "Write", "List"],
-  "credentials": [{"accessKey": "` + AccessKey + `", "secretKey": "` + SecretKey + `"}]}]}`
+const users = `{"identities": [
+  {"name": "lab", "actions": ["Read", "Write", "List"], "credentials": [{"accessKey": "` + AccessKey + `", "secretKey": "` + SecretKey + `"}]},
+  {"name": "admin", "actions": ["Admin"], "credentials": [{"accessKey": "` + AdminKey + `", "secretKey": "` + AdminSecretKey + `"}]}]}`
 
 // By default volumes are made seven at a time, and those for the filer's own log would take the bucket's room.
 const oneVolumeAtATime = "[master.volume_growth]\ncopy_1 = 1\n"

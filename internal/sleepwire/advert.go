@@ -2,6 +2,7 @@ package sleepwire
 
 import (
 	"encoding/json"
+	"slices"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -32,6 +33,16 @@ type Advert struct {
 	PublicKey []byte `json:"publicKey"`
 	// Runtime is empty if the node restores files only.
 	Runtime v1alpha1.RestoreRuntime `json:"runtime,omitzero"`
+	// KeptRunsc has the digest of each runsc that the installer keeps on the node.
+	KeptRunsc []string `json:"keptRunsc,omitempty"`
+}
+
+// RuntimeFor returns what the node would restore a snapshot with, given the digest of the runsc that saved it.
+func (a Advert) RuntimeFor(runsc string) v1alpha1.RestoreRuntime {
+	if slices.Contains(a.KeptRunsc, runsc) {
+		a.Runtime.Runsc = runsc
+	}
+	return a.Runtime
 }
 
 // AdvertName returns the name of a node's Lease. The chart's admission policy works it out too, and has no digests.

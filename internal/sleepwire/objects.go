@@ -16,6 +16,8 @@ const (
 	HintSavable = "savable"
 	// HintRestore marks a pod that is also savable, and runs nothing until it has a Ticket.
 	HintRestore = "restore"
+	// AnnotationRunsc on such a pod is the digest of the runsc that saved the memory, for a node that has several.
+	AnnotationRunsc = "dev.gvisor.paddock.runsc"
 
 	// AnnotationFolders marks a pod whose guest serves guestwire.SavePort, and so ignores SIGTERM. Its value
 	// lists, with commas between them, the keys of the folders that the guest keeps. The key of a

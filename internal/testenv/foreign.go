@@ -25,7 +25,7 @@ var (
 	Cilium = Foreign{"github.com/cilium/cilium", []string{
 		"pkg/k8s/apis/cilium.io/client/crds/v2/ciliumnetworkpolicies.yaml", "pkg/k8s/apis/cilium.io/client/crds/v2/ciliumclusterwidenetworkpolicies.yaml"}}
 	GatewayAPI = Foreign{"sigs.k8s.io/gateway-api@v1.6.3",
-		[]string{"config/crd/standard/gateway.networking.k8s.io_httproutes.yaml"}}
+		[]string{"config/crd/standard/gateway.networking.k8s.io_httproutes.yaml", "config/crd/standard/gateway.networking.k8s.io_backendtlspolicies.yaml"}}
 	PrometheusOperator = Foreign{"github.com/prometheus-operator/prometheus-operator@v0.92.1", []string{
 		"example/prometheus-operator-crd/monitoring.coreos.com_servicemonitors.yaml", "example/prometheus-operator-crd/monitoring.coreos.com_prometheusrules.yaml"}}
 )

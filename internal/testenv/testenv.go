@@ -40,8 +40,8 @@ func Start(t testing.TB) *Cluster {
 	return cluster
 }
 
-// Launch runs an API server until Stop. Use it in TestMain to share one among tests.
-func Launch() (*Cluster, error) {
+// Launch runs an API server, with any further admission plugins, until Stop. Use it in TestMain to share one among tests.
+func Launch(admissionPlugins ...string) (*Cluster, error) {
 	programs, err := programsDir()
 	if err != nil {
 		return nil, err
@@ -57,6 +57,9 @@ func Launch() (*Cluster, error) {
 	}
 	// Off by default before Kubernetes 1.35, and then silently dropped from pods.
 	env.ControlPlane.GetAPIServer().Configure().Append("feature-gates", "ImageVolume=true")
+	for _, plugin := range admissionPlugins {
+		env.ControlPlane.GetAPIServer().Configure().Append("enable-admission-plugins", plugin)
+	}
 	config, err := env.Start()
 	if err != nil {
 		return nil, err

@@ -214,6 +214,19 @@ metadata:
     app.kubernetes.io/part-of: paddock
     app.kubernetes.io/version: 0.1.0
     paddock.dev/component: router
+  name: paddock-router-authority
+  namespace: agent-sandbox-system
+type: Opaque
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
+    paddock.dev/component: router
   name: paddock-router-keys
   namespace: agent-sandbox-system
 type: Opaque
@@ -291,26 +304,26 @@ data:
         {"action": "SCMP_ACT_ALLOW", "names": ["personality"], "args": [{"index": 0, "op": "SCMP_CMP_EQ", "value": 4294967295}]},
         {"action": "SCMP_ACT_ALLOW", "names": ["seccomp"], "args": [{"index": 1, "op": "SCMP_CMP_MASKED_EQ", "value": 8, "valueTwo": 0}]},
         {"action": "SCMP_ACT_ALLOW", "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 2114060416, "valueTwo": 0}]},
-        {"action": "SCMP_ACT_ERRNO", "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 128, "valueTwo": 128}]},
-        {"action": "SCMP_ACT_ERRNO", "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 131072, "valueTwo": 131072}]},
-        {"action": "SCMP_ACT_ERRNO", "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 33554432, "valueTwo": 33554432}]},
-        {"action": "SCMP_ACT_ERRNO", "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 67108864, "valueTwo": 67108864}]},
-        {"action": "SCMP_ACT_ERRNO", "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 134217728, "valueTwo": 134217728}]},
-        {"action": "SCMP_ACT_ERRNO", "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 268435456, "valueTwo": 268435456}]},
-        {"action": "SCMP_ACT_ERRNO", "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 536870912, "valueTwo": 536870912}]},
-        {"action": "SCMP_ACT_ERRNO", "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 1073741824, "valueTwo": 1073741824}]},
-        {"action": "SCMP_ACT_ERRNO", "names": [
+        {"action": "SCMP_ACT_ERRNO", "errnoRet": 1, "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 128, "valueTwo": 128}]},
+        {"action": "SCMP_ACT_ERRNO", "errnoRet": 1, "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 131072, "valueTwo": 131072}]},
+        {"action": "SCMP_ACT_ERRNO", "errnoRet": 1, "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 33554432, "valueTwo": 33554432}]},
+        {"action": "SCMP_ACT_ERRNO", "errnoRet": 1, "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 67108864, "valueTwo": 67108864}]},
+        {"action": "SCMP_ACT_ERRNO", "errnoRet": 1, "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 134217728, "valueTwo": 134217728}]},
+        {"action": "SCMP_ACT_ERRNO", "errnoRet": 1, "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 268435456, "valueTwo": 268435456}]},
+        {"action": "SCMP_ACT_ERRNO", "errnoRet": 1, "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 536870912, "valueTwo": 536870912}]},
+        {"action": "SCMP_ACT_ERRNO", "errnoRet": 1, "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 1073741824, "valueTwo": 1073741824}]},
+        {"action": "SCMP_ACT_ERRNO", "errnoRet": 1, "names": [
           "fsconfig", "fsmount", "fsopen", "fspick", "mount", "mount_setattr", "move_mount", "open_tree", "pivot_root",
           "setns", "umount2"
         ]},
-        {"action": "SCMP_ACT_ERRNO", "names": [
+        {"action": "SCMP_ACT_ERRNO", "errnoRet": 1, "names": [
           "kcmp", "pidfd_getfd", "process_madvise", "process_vm_readv", "process_vm_writev", "ptrace"
         ]},
-        {"action": "SCMP_ACT_ERRNO", "names": [
+        {"action": "SCMP_ACT_ERRNO", "errnoRet": 1, "names": [
           "add_key", "bpf", "io_uring_enter", "io_uring_register", "io_uring_setup", "keyctl", "perf_event_open",
           "request_key", "userfaultfd"
         ]},
-        {"action": "SCMP_ACT_ERRNO", "names": [
+        {"action": "SCMP_ACT_ERRNO", "errnoRet": 1, "names": [
           "acct", "adjtimex", "clock_adjtime", "clock_settime", "delete_module", "finit_module", "init_module", "ioperm",
           "iopl", "kexec_file_load", "kexec_load", "open_by_handle_at", "quotactl", "reboot", "setdomainname",
           "sethostname", "settimeofday", "swapoff", "swapon", "syslog"
@@ -389,31 +402,36 @@ data:
         {"action": "SCMP_ACT_ALLOW", "names": ["personality"], "args": [{"index": 0, "op": "SCMP_CMP_EQ", "value": 4294967295}]},
         {"action": "SCMP_ACT_ALLOW", "names": ["seccomp"], "args": [{"index": 1, "op": "SCMP_CMP_MASKED_EQ", "value": 8, "valueTwo": 0}]},
         {"action": "SCMP_ACT_ALLOW", "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 2114060416, "valueTwo": 0}]},
-        {"action": "SCMP_ACT_ERRNO", "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 128, "valueTwo": 128}]},
-        {"action": "SCMP_ACT_ERRNO", "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 131072, "valueTwo": 131072}]},
-        {"action": "SCMP_ACT_ERRNO", "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 33554432, "valueTwo": 33554432}]},
-        {"action": "SCMP_ACT_ERRNO", "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 67108864, "valueTwo": 67108864}]},
-        {"action": "SCMP_ACT_ERRNO", "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 134217728, "valueTwo": 134217728}]},
-        {"action": "SCMP_ACT_ERRNO", "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 268435456, "valueTwo": 268435456}]},
-        {"action": "SCMP_ACT_ERRNO", "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 536870912, "valueTwo": 536870912}]},
-        {"action": "SCMP_ACT_ERRNO", "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 1073741824, "valueTwo": 1073741824}]},
-        {"action": "SCMP_ACT_ERRNO", "names": [
+        {"action": "SCMP_ACT_ERRNO", "errnoRet": 1, "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 128, "valueTwo": 128}]},
+        {"action": "SCMP_ACT_ERRNO", "errnoRet": 1, "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 131072, "valueTwo": 131072}]},
+        {"action": "SCMP_ACT_ERRNO", "errnoRet": 1, "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 33554432, "valueTwo": 33554432}]},
+        {"action": "SCMP_ACT_ERRNO", "errnoRet": 1, "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 67108864, "valueTwo": 67108864}]},
+        {"action": "SCMP_ACT_ERRNO", "errnoRet": 1, "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 134217728, "valueTwo": 134217728}]},
+        {"action": "SCMP_ACT_ERRNO", "errnoRet": 1, "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 268435456, "valueTwo": 268435456}]},
+        {"action": "SCMP_ACT_ERRNO", "errnoRet": 1, "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 536870912, "valueTwo": 536870912}]},
+        {"action": "SCMP_ACT_ERRNO", "errnoRet": 1, "names": ["clone", "unshare"], "args": [{"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": 1073741824, "valueTwo": 1073741824}]},
+        {"action": "SCMP_ACT_ERRNO", "errnoRet": 1, "names": [
           "fsconfig", "fsmount", "fsopen", "fspick", "mount", "mount_setattr", "move_mount", "open_tree", "pivot_root",
           "setns", "umount2"
         ]},
-        {"action": "SCMP_ACT_ERRNO", "names": [
+        {"action": "SCMP_ACT_ERRNO", "errnoRet": 1, "names": [
           "kcmp", "pidfd_getfd", "process_madvise", "process_vm_readv", "process_vm_writev", "ptrace"
         ]},
-        {"action": "SCMP_ACT_ERRNO", "names": [
+        {"action": "SCMP_ACT_ERRNO", "errnoRet": 1, "names": [
           "add_key", "bpf", "io_uring_enter", "io_uring_register", "io_uring_setup", "keyctl", "perf_event_open",
           "request_key", "userfaultfd"
         ]},
-        {"action": "SCMP_ACT_ERRNO", "names": [
+        {"action": "SCMP_ACT_ERRNO", "errnoRet": 1, "names": [
           "acct", "adjtimex", "clock_adjtime", "clock_settime", "delete_module", "finit_module", "init_module", "ioperm",
           "iopl", "kexec_file_load", "kexec_load", "open_by_handle_at", "quotactl", "reboot", "setdomainname",
           "sethostname", "settimeofday", "swapoff", "swapon", "syslog"
         ]},
-        {"action": "SCMP_ACT_ERRNO", "names": ["clone3"], "errnoRet": 38}
+        {"action": "SCMP_ACT_ERRNO", "errnoRet": 38, "names": [
+          "cachestat", "clone3", "file_getattr", "file_setattr", "futex_requeue", "futex_wait", "futex_wake", "getxattrat",
+          "listmount", "listxattrat", "lsm_get_self_attr", "lsm_list_modules", "lsm_set_self_attr", "memfd_secret",
+          "migrate_pages", "move_pages", "name_to_handle_at", "open_tree_attr", "process_mrelease", "removexattrat",
+          "set_mempolicy_home_node", "setxattrat", "statmount", "vmsplice"
+        ]}
       ]
     }
 kind: ConfigMap
@@ -425,6 +443,18 @@ metadata:
     app.kubernetes.io/version: 0.1.0
     paddock.dev/component: node
   name: paddock-node
+  namespace: agent-sandbox-system
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
+    paddock.dev/component: router
+  name: paddock-router-ca
   namespace: agent-sandbox-system
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -534,16 +564,6 @@ rules:
   resources:
   - pods
   - services
-  verbs:
-  - get
-  - list
-  - watch
-  - create
-  - patch
-  - delete
-- apiGroups:
-  - ""
-  resources:
   - persistentvolumeclaims
   verbs:
   - get
@@ -551,6 +571,7 @@ rules:
   - watch
   - create
   - patch
+  - delete
 - apiGroups:
   - networking.k8s.io
   resources:
@@ -929,6 +950,27 @@ metadata:
     app.kubernetes.io/part-of: paddock
     app.kubernetes.io/version: 0.1.0
     paddock.dev/component: router
+  name: paddock-router-ca
+  namespace: agent-sandbox-system
+rules:
+- apiGroups:
+  - ""
+  resourceNames:
+  - paddock-router-ca
+  resources:
+  - configmaps
+  verbs:
+  - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
+    paddock.dev/component: router
   name: paddock-router
   namespace: agent-sandbox-system
 rules:
@@ -936,8 +978,18 @@ rules:
   - ""
   resourceNames:
   - paddock-router-keys
+  - paddock-router-authority
   resources:
   - secrets
+  verbs:
+  - get
+  - update
+- apiGroups:
+  - ""
+  resourceNames:
+  - paddock-router-ca
+  resources:
+  - configmaps
   verbs:
   - get
   - update
@@ -981,6 +1033,26 @@ subjects:
 - kind: ServiceAccount
   name: paddock-node
   namespace: agent-sandbox-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
+    paddock.dev/component: router
+  name: paddock-router-ca
+  namespace: agent-sandbox-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: paddock-router-ca
+subjects:
+- apiGroup: rbac.authorization.k8s.io
+  kind: Group
+  name: system:authenticated
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -1091,6 +1163,9 @@ spec:
   - name: http
     port: 8080
     targetPort: 8080
+  - name: https
+    port: 8443
+    targetPort: 8443
   selector:
     paddock.dev/component: router
 ---
@@ -1113,10 +1188,23 @@ spec:
   template:
     metadata:
       annotations:
-        checksum/seccomp: f18911a3c3684f07b80114352a3187796ce201baf9360182723d548245a0ef63
+        checksum/seccomp: 0c584c15af5a5e252e84000c24997996e35ac0666519ae38b36d9f86f337a03a
       labels:
         paddock.dev/component: node
     spec:
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+            - matchExpressions:
+              - key: eks.amazonaws.com/compute-type
+                operator: NotIn
+                values:
+                - fargate
+              - key: type
+                operator: NotIn
+                values:
+                - virtual-kubelet
       containers:
       - args:
         - --node=$(NODE_NAME)
@@ -1249,6 +1337,7 @@ spec:
         - --default-policy={}
         - --guest-image=$(GUEST_IMAGE)
         - --guest-delivery=auto
+        - --unique-labels=true
         - --claim-label-domains=sandbox.users.io
         - --claim-annotation-domains=
         - --file-sleep=true
@@ -1444,6 +1533,7 @@ spec:
       containers:
       - args:
         - --namespace=agent-sandbox-system
+        - --cluster-domain=cluster.local
         - --drain-timeout=300s
         - --wake-timeout=120s
         - --max-requests=4096
@@ -1468,6 +1558,8 @@ spec:
           name: http
         - containerPort: 8081
           name: metrics
+        - containerPort: 8443
+          name: https
         readinessProbe:
           httpGet:
             path: /readyz

@@ -22,6 +22,8 @@ type call struct {
 	// These come from the container's bundle, which containerd writes.
 	bundle, podUID, hint, network string
 	isSandbox                     bool
+	// savedBy is the digest of the runsc that saved the memory which the pod is to take over.
+	sandboxID, savedBy string
 	// mounts has the source of each of the container's mounts.
 	mounts []string
 
@@ -46,10 +48,12 @@ func (c *call) args(extraFlags ...string) []string {
 func (c *call) id() string { return filepath.Base(c.bundle) }
 
 // logFile is in the bundle of the container that the call is about.
-func logFile(flags []string) string {
+func logFile(flags []string) string { return flagValue(flags, "--log=") }
+
+func flagValue(flags []string, prefix string) string {
 	for _, flag := range flags {
-		if path, ok := strings.CutPrefix(flag, "--log="); ok {
-			return path
+		if value, ok := strings.CutPrefix(flag, prefix); ok {
+			return value
 		}
 	}
 	return ""
@@ -68,6 +72,7 @@ func (c *call) readBundle() bool {
 		return false
 	}
 	c.podUID, c.hint = spec.Annotations["io.kubernetes.cri.sandbox-uid"], spec.Annotations[sleepwire.AnnotationHint]
+	c.sandboxID, c.savedBy = spec.Annotations["io.kubernetes.cri.sandbox-id"], spec.Annotations[sleepwire.AnnotationRunsc]
 	c.isSandbox = spec.Annotations["io.kubernetes.cri.container-type"] == "sandbox"
 	for _, namespace := range spec.Linux.Namespaces {
 		if namespace.Type == "network" {

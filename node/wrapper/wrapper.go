@@ -63,11 +63,15 @@ func install(stateDir string) error {
 // withPod runs handle for a call about a pod that has the hint, and becomes runsc for any other.
 func withPod(args []string, handle func(*call) error) error {
 	c := parse(args)
-	if !slices.Contains([]string{"create", "start", "wait", "kill", "delete"}, c.command) || !c.readBundle() {
-		return becomeRunsc(args)
-	}
 	// Not os.Executable, whose answer changes when an upgrade replaces the file.
 	c.stateDir = filepath.Dir(filepath.Dir(os.Args[0]))
+	hinted := c.readBundle()
+	if err := c.chooseRunsc(); err != nil {
+		return c.refuse(err)
+	}
+	if !hinted || !slices.Contains([]string{"create", "start", "wait", "kill", "delete"}, c.command) {
+		return becomeRunsc(args)
+	}
 	if err := checkPrivate(c.stateDir); err != nil {
 		return c.refuse(err)
 	}

@@ -11,12 +11,26 @@ import (
 )
 
 func TestSupportedValuesRenderAndApply(t *testing.T) {
-	tenantExample, err := os.ReadFile("examples/tenant-values.yaml")
-	check(t, err)
+	file := func(name string) string {
+		text, err := os.ReadFile(name)
+		check(t, err)
+		return string(text)
+	}
 	for _, c := range []struct{ chart, values, object, holds string }{
 		{"paddock", `{}`, "Service elsewhere/sandbox-router-svc", `"port":8080`},
 		{"paddock", `httproute: {hostname: s.example.com, parentRef: {name: edge, namespace: gateways, sectionName: https}}`,
 			"HTTPRoute elsewhere/paddock-router", `"name":"edge","namespace":"gateways","sectionName":"https"`},
+		{"paddock", `{router: {tls: {secretName: cert}}, global: {tracing: {endpoint: "https://c:4318", caConfigMap: ours}}}`, "Deployment elsewhere/paddock-router", `"configMap":{"name":"ours"}`},
+		{"paddock", `global: {tracing: {endpoint: "https://c:4318", caConfigMap: ours}}`, "Deployment elsewhere/paddock-controller", `"mountPath":"/etc/paddock/collector"`},
+		{"paddock", `httproute: {parentRef: {name: edge}}`, "BackendTLSPolicy elsewhere/paddock-router", `"name":"paddock-router-ca"`},
+		{"paddock", `httproute: {parentRef: {name: edge}, timeouts: false, backendTLS: false}`, "HTTPRoute elsewhere/paddock-router",
+			`"port":8080,"weight":1}],"matches":[{"path":{"type":"PathPrefix","value":"/"}}]}]`},
+		{"paddock", `node: {snapshots: {store: {endpoint: "https://s", bucket: b, secretName: s, role: "arn:aws:iam::1:role/r"}}}`, "DaemonSet elsewhere/paddock-node", `"audience":"sts.amazonaws.com"`},
+		{"paddock", file("examples/clusters/eks.yaml"), "RuntimeClass /gvisor", `"paddock.dev/gvisor":"true"`},
+		{"paddock", file("examples/clusters/eks.yaml"), "Deployment elsewhere/paddock-controller", `--memory-sleep=true`},
+		{"paddock", file("examples/clusters/k3s.yaml"), "DaemonSet elsewhere/paddock-node", `--watch-gvisor`},
+		{"paddock", `global: {installer: {nodeSelector: {a: b, c: d}, memorySleep: false}}`, "DaemonSet elsewhere/paddock-installer", `"--selector=a=b,c=d","--memory-sleep=false"`},
+		{"paddock", `isolation: {runtimeClasses: {kata-qemu-runtime-rs: {create: true}}}`, "RuntimeClass /kata-qemu-runtime-rs", `"handler":"kata-qemu-runtime-rs"`},
 		{"paddock", `router: {tls: {secretName: cert}, pathPrefix: /s, trustedGateways: [edge/envoy]}`, "Deployment elsewhere/paddock-router", `"secretName":"cert"`},
 		{"paddock", `global: {images: {registry: "r.example.com:5000/p", tag: "1.10", tags: {router: fix}, pullSecrets: [pull]}}`,
 			"Deployment elsewhere/paddock-controller", `"r.example.com:5000/p/guest:1.10"`},
@@ -37,7 +51,7 @@ func TestSupportedValuesRenderAndApply(t *testing.T) {
 		{"paddock", `isolation: {runtimeClasses: {kata-clh: {create: true, overhead: {memory: 200Mi}}, kata-qemu-nvidia-gpu: {create: true}}}`, "RuntimeClass /kata-clh", `"200Mi"`},
 		{"tenant", `name: a`, "ResourceQuota agent-a/tenant", `"pods":"10","requests.cpu":"500m","requests.memory":"512Mi"`},
 		{"tenant", `{name: "7", dns: false, quota: {cpu: 0.5, memory: 256Mi}, starter: {enabled: false}}`, "LimitRange agent-7/tenant", `"cpu":"0.5"`},
-		{"tenant", string(tenantExample) + "name: b", "NetworkPolicy agent-b/tenant-allow", `"port":5432`},
+		{"tenant", file("examples/tenant-values.yaml") + "name: b", "NetworkPolicy agent-b/tenant-allow", `"port":5432`},
 	} {
 		all := render(t, c.chart, strings.ReplaceAll(c.values, "\t", " "))
 		if !strings.Contains(text(all[c.object]), c.holds) {
@@ -64,6 +78,8 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 		{"paddock", `httproute: {hostname: s.example.com}`, "name the Gateway"},
 		{"paddock", `egress: {enabled: false}`, "egress.enabled=false needs"},
 		{"paddock", `global: {tracing: {endpoint: "http://c:4318/v1/traces"}}`, "endpoint"},
+		{"paddock", `{global: {installer: {nodeSelector: {a: b}}}, isolation: {runtimeClasses: {gvisor: {create: false}}}}`, "global.installer needs"},
+		{"paddock", `global: {installer: {nodeSelector: {a: true}}}`, "nodeSelector"},
 		{"tenant", `{name: a, quota: {cpu: 5m}}`, "cpu"},
 		{"tenant", `{}`, "name is empty"},
 		{"tenant", `name: no`, "name"},

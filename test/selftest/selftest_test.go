@@ -38,7 +38,7 @@ var breakages = []struct {
 	"admission-removed", func(t *testing.T) { breakage.Values(t, "isolation.admission=false") }, []string{"admission-refuses-"}, "failed admission: Admission accepts",
 }, {
 	"gvisor-is-runc", breakage.GVisorIsRunc, []string{"kernel-is-gvisor", "kernel-is-not-the-nodes", "kernel-by-default-is-not-the-nodes"},
-	"failed runtimes: .*handler is runc.*failed kernel: A sandbox",
+	"failed runtimes: .*handler is runc.*failed kernel: Node lab: A sandbox",
 }, {
 	"seccomp-unconfined", breakage.UnconfinedPods, []string{"seccomp-refuses-"}, "failed seccomp: .*lost",
 }, {

@@ -71,7 +71,7 @@ func (c *Cluster) connectRouter(ctx context.Context) (err error) {
 		if err := c.Kube.Get(ctx, client.ObjectKey{Namespace: c.SystemNamespace, Name: routerconn.ServiceName}, &service); err != nil {
 			return fmt.Errorf("find the router (or give --router-url): %w", err)
 		}
-		c.RouterURL = "http://" + net.JoinHostPort(service.Spec.ClusterIP, "8080")
+		c.RouterURL = "https://" + net.JoinHostPort(service.Spec.ClusterIP, "8443")
 	}
 	c.SDK, err = sdk.New(sdk.Options{Config: c.Config, RouterURL: c.RouterURL, RouterNamespace: c.SystemNamespace})
 	return err

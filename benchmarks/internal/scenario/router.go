@@ -49,7 +49,12 @@ func router(ctx context.Context, s *stage) (report.Run, error) {
 	_, restErr := s.rest(ctx)
 	transport := &http.Transport{MaxIdleConnsPerHost: callers}
 	defer transport.CloseIdleConnections()
-	identified, err := routerconn.WithIdentity(s.Config, transport)
+	toRouter, err := routerconn.New(s.Config, routerconn.Options{URL: s.RouterURL, Namespace: s.SystemNamespace, IdleConnections: callers})
+	if err != nil {
+		return report.Run{}, err
+	}
+	defer toRouter.Close()
+	identified, err := routerconn.WithIdentity(s.Config, toRouter)
 	if err := errors.Join(err, fileErr, restErr, s.Kube.Get(ctx, client.ObjectKey{Namespace: s.namespace, Name: sandbox.Name()}, &pod)); err != nil {
 		return report.Run{}, err
 	}
@@ -61,7 +66,7 @@ func router(ctx context.Context, s *stage) (report.Run, error) {
 	header := http.Header{}
 	header.Set(routerwire.HeaderID, sandbox.Name())
 	header.Set(routerwire.HeaderNamespace, s.namespace)
-	routed, err := way{identified, s.RouterURL, header}.measure(ctx)
+	routed, err := way{identified, routerconn.BaseURL, header}.measure(ctx)
 	if err != nil {
 		return report.Run{}, fmt.Errorf("through the router: %w", err)
 	}

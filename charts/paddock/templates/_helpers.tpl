@@ -140,6 +140,31 @@ env:
 - {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: {{ .Values.global.tracing.endpoint | quote }}}
 - {name: OTEL_TRACES_SAMPLER, value: parentbased_traceidratio}
 - {name: OTEL_TRACES_SAMPLER_ARG, value: {{ .Values.global.tracing.sampleRatio | quote }}}
+{{- if .Values.global.tracing.caConfigMap }}
+- {name: OTEL_EXPORTER_OTLP_CERTIFICATE, value: /etc/paddock/collector/ca.crt}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* The container's mounts and the pod's volumes: the collector's authority, and the router's own certificate. It ends a pod's spec. */}}
+{{- define "paddock.certificates" -}}
+{{- $collector := .Values.global.tracing.caConfigMap }}
+{{- $own := (.Values.tls | default dict).secretName }}
+{{- if or $collector $own }}
+    volumeMounts:
+      {{- if $collector }}
+      - {name: collector, mountPath: /etc/paddock/collector, readOnly: true}
+      {{- end }}
+      {{- if $own }}
+      - {name: tls, mountPath: /etc/paddock/tls, readOnly: true}
+      {{- end }}
+volumes:
+  {{- with $collector }}
+  - {name: collector, configMap: {name: {{ quote . }}}}
+  {{- end }}
+  {{- with $own }}
+  - {name: tls, secret: {secretName: {{ quote . }}}}
+  {{- end }}
 {{- end }}
 {{- end }}
 
@@ -179,4 +204,15 @@ metadata:
 spec:
   policyName: {{ .name }}
   validationActions: [Deny]
+{{- end }}
+
+{{/* Not empty if gVisor sandboxes keep their memory. */}}
+{{- define "paddock.memorySleep" -}}
+{{- $global := .Values.global -}}
+{{ if or $global.sleep.memory (and $global.installer.nodeSelector $global.installer.memorySleep $global.sleep.files) }}true{{ end }}
+{{- end }}
+
+{{/* Not empty if the installer's nodes are to be watched. */}}
+{{- define "paddock.installerDetects" -}}
+{{ if and .Values.global.installer.nodeSelector .Values.global.installer.detection }}true{{ end }}
 {{- end }}

@@ -44,12 +44,18 @@
 {{- if and (or .gvisor .falcoHTTP .falcoSocket) (not $.Values.node.enabled) }}
 {{- fail "node.detection needs node.enabled=true" }}
 {{- end }}
-{{- if and .rules (not .gvisor) }}
+{{- if and .rules (not .gvisor) (not (include "paddock.installerDetects" $)) }}
 {{- fail "node.detection.rules are for the watch inside gVisor: set node.detection.gvisor=true" }}
 {{- end }}
 {{- end }}
 {{- with .Values.node.snapshots.store }}
-{{- if and (or .endpoint .bucket .secretName) (not (and .endpoint .bucket .secretName $global.sleep.files)) }}
+{{- if and (or .endpoint .bucket .secretName .role) (not (and .endpoint .bucket .secretName $global.sleep.files)) }}
 {{- fail "a store for snapshots needs global.sleep.files=true, and node.snapshots.store's endpoint, bucket and secretName" }}
 {{- end }}
+{{- if and .stsEndpoint (not .role) }}
+{{- fail "node.snapshots.store.stsEndpoint needs node.snapshots.store.role" }}
+{{- end }}
+{{- end }}
+{{- if and $global.installer.nodeSelector (not (and .Values.isolation.enabled .Values.isolation.runtimeClasses.gvisor.create)) }}
+{{- fail "global.installer needs the chart's own class gvisor: set isolation.enabled and isolation.runtimeClasses.gvisor.create to true" }}
 {{- end }}

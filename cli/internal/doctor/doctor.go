@@ -23,7 +23,9 @@ type Options struct {
 	// Router's namespace is the release's.
 	Router  routerconn.Options
 	NoProbe bool
-	Timeout time.Duration
+	// MaxNodes limits the nodes that get a sandbox, and Timeout is for each of those.
+	MaxNodes int
+	Timeout  time.Duration
 	// Found, if set, hears of each finding as it is made.
 	Found func(Finding)
 }
@@ -40,8 +42,11 @@ type exam struct {
 	nodes map[string]corev1.Node
 	// probeNamespace is empty until it has been created.
 	probeNamespace string
-	probe          *sdk.Sandbox
-	inside         *inside
+	// defaultNodes take sandboxes of the default runtime, and probes are the sandboxes that were looked at.
+	defaultNodes []corev1.Node
+	probes       []*probe
+	// socketLB says that Cilium translates Services' addresses where sandboxes can't use it.
+	socketLB bool
 }
 
 type check struct {
@@ -55,18 +60,22 @@ type check struct {
 var checks = []check{
 	{"crds", nil, (*exam).checkCRDs},
 	{"components", nil, (*exam).checkComponents},
+	{"installer", nil, (*exam).checkInstaller},
 	{"runtimes", needsRelease, (*exam).checkRuntimes},
 	{"profiles", needsRelease, (*exam).checkProfiles},
 	{"files", needsRelease, (*exam).checkFiles},
 	{"sleep", needsRelease, (*exam).checkSleep},
 	{"detection", needsRelease, (*exam).checkDetection},
 	{"admission", needsRelease, (*exam).checkAdmission},
+	{"cilium", needsRelease, (*exam).checkCilium},
 	{"claim", needsLeave, (*exam).checkClaim},
 	{"savable", needsProbe, (*exam).checkSavable},
 	{"kernel", needsProbe, (*exam).checkKernel},
 	{"seccomp", needsProbe, (*exam).checkSeccomp},
 	{"token", needsProbe, (*exam).checkToken},
 	{"fence", needsProbe, (*exam).checkFence},
+	{"ports", needsProbe, (*exam).checkPortRanges},
+	{"limits", needsProbe, (*exam).checkLimits},
 	{"router", needsProbe, (*exam).checkRouter},
 	{"access", nil, (*exam).checkAccess},
 	// After the claim, to catch what a policy engine adds to each new namespace.
@@ -91,7 +100,7 @@ func needsLeave(e *exam) string {
 }
 
 func needsProbe(e *exam) string {
-	if e.inside == nil {
+	if len(e.probes) == 0 {
 		return "No sandbox was looked at."
 	}
 	return ""

@@ -22,7 +22,10 @@ import (
 const troubled = `
 {apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: gvisor}, handler: runsc}
 ---
-{apiVersion: v1, kind: Node, metadata: {name: plain}, status: {runtimeHandlers: [{name: runc}]}}
+{apiVersion: v1, kind: Node, metadata: {name: plain, labels: {paddock.dev/installer: failed}, annotations: {paddock.dev/installer-message: it was rolled back}},
+  status: {runtimeHandlers: [{name: runc}]}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: cilium-config, namespace: kube-system}, data: {kube-proxy-replacement: "true"}}
 ---
 {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: wide, namespace: agent-red}, spec: {podSelector: {}, ingress: [{}]}}
 ---
@@ -106,6 +109,8 @@ func TestFindingsNameTheirCauseAndFix(t *testing.T) {
 	examine(release,
 		"warning components: paddock-controller has 2 of 2 replicas ready. Its rollout has not finished",
 		"lack its handler runsc: plain",
+		"failed installer: Node plain: The installer has failed: it was rolled back",
+		"Sandboxes may not reach egress. Set socketLB.hostNamespaceOnly=true", "warning cilium: Each sandbox's labels",
 		"warning profiles: No ready node agent keeps the seccomp files on plain",
 		"warning files: Files cannot be saved on plain",
 		"failed admission: Admission accepts",

@@ -17,7 +17,7 @@ import (
 )
 
 func (e *exam) checkAdmission(ctx context.Context) (string, error) {
-	template := e.probeTemplate(e.Router.Namespace)
+	template := e.probeTemplate(e.Router.Namespace, probeName, "")
 	if err := e.Kube.Create(ctx, template.DeepCopy(), client.DryRunAll); err != nil {
 		return "", err
 	}
@@ -66,7 +66,7 @@ func (e *exam) checkRouter(ctx context.Context) (string, error) {
 		return "", err
 	}
 	request.Header.Set(routerwire.HeaderNamespace, e.probeNamespace)
-	request.Header.Set(routerwire.HeaderID, e.probe.Name())
+	request.Header.Set(routerwire.HeaderID, e.probes[0].sandbox.Name())
 	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return "", err

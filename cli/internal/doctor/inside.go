@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -17,14 +19,14 @@ import (
 	sdk "github.com/paddock-sandbox/paddock/client"
 	"github.com/paddock-sandbox/paddock/internal/egresswire"
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/podname"
 	"github.com/paddock-sandbox/paddock/internal/routerconn"
 )
 
 const (
 	fixFence    = "Use a CNI that enforces NetworkPolicy, and remove any policy that opens sandboxes further."
 	fixMutation = "Find the webhook or mutating policy that changes pods, and have it skip those labelled paddock.dev/sandbox."
-	// fenceLooks, a second apart, outlast a CNI that is slow to fence a new pod.
-	fenceLooks = 10
+	canary      = "egress's canary"
 )
 
 // inside is what the probe's sandbox saw.
@@ -44,12 +46,11 @@ type target struct {
 	address string
 }
 
-func (e *exam) lookInside(ctx context.Context) (*inside, error) {
-	seen := &inside{}
+func (e *exam) lookInside(ctx context.Context, p *probe) error {
 	egress := client.ObjectKey{Namespace: e.Router.Namespace, Name: egresswire.ServiceName}
 	for _, t := range []target{
 		{name: "egress's check port", service: egress, port: egresswire.CheckPort, allowed: true},
-		{name: "egress's canary", service: egress, port: egresswire.CanaryPort},
+		{name: canary, service: egress, port: egresswire.CanaryPort},
 		{name: "the router", service: client.ObjectKey{Namespace: e.Router.Namespace, Name: routerconn.ServiceName}, port: 8080},
 		{name: "the Kubernetes API", service: client.ObjectKey{Namespace: "default", Name: "kubernetes"}, port: 443},
 	} {
@@ -57,18 +58,21 @@ func (e *exam) lookInside(ctx context.Context) (*inside, error) {
 		if err := e.Kube.Get(ctx, t.service, &service); apierrors.IsNotFound(err) {
 			continue
 		} else if err != nil {
-			return nil, err
+			return err
 		}
 		t.address = net.JoinHostPort(service.Spec.ClusterIP, strconv.Itoa(t.port))
-		seen.targets = append(seen.targets, t)
+		p.targets = append(p.targets, t)
 	}
-	if err := e.Kube.Get(ctx, client.ObjectKey{Namespace: e.probeNamespace, Name: e.probe.Name()}, &seen.pod); err != nil {
-		return nil, err
+	var pods corev1.PodList
+	if err := e.Kube.List(ctx, &pods, client.InNamespace(e.probeNamespace)); err != nil {
+		return err
 	}
-	if err := seen.inspect(ctx, e.probe); err != nil {
-		return nil, err
+	i := slices.IndexFunc(pods.Items, func(pod corev1.Pod) bool { return podname.Sandbox(pod.Name) == p.sandbox.Name() })
+	if i < 0 {
+		return errors.New("its pod has gone")
 	}
-	return seen, nil
+	p.pod, p.node = pods.Items[i], pods.Items[i].Spec.NodeName
+	return p.inspect(ctx, p.sandbox)
 }
 
 func (in *inside) inspect(ctx context.Context, sandbox *sdk.Sandbox) error {
@@ -98,67 +102,55 @@ func (in *inside) surprises() (open, shut []string) {
 	return open, shut
 }
 
-func (e *exam) checkFence(ctx context.Context) (string, error) {
-	if !e.settings.FenceCheck {
-		e.add(Warning, "Sandboxes start without proving their fence.", "Set global.network.fenceCheck=true.")
+func (e *exam) checkKernel(ctx context.Context) (string, error) {
+	class := e.settings.DefaultClass
+	if kind := e.settings.RuntimeKinds[class]; kind == "" || kind == "runc" {
+		e.add(Skipped, "The default runtime is not meant to have a kernel of its own.", "")
+		return "", nil
 	}
-	open, shut := e.inside.surprises()
-	openAtFirst := open
-	for looks := 1; len(open)+len(shut) > 0 && looks < fenceLooks; looks++ {
-		time.Sleep(time.Second)
-		if err := e.inside.inspect(ctx, e.probe); err != nil {
+	for _, p := range e.probes {
+		var node corev1.Node
+		if err := e.Kube.Get(ctx, client.ObjectKey{Name: p.node}, &node); err != nil {
 			return "", err
 		}
-		open, shut = e.inside.surprises()
+		host := node.Status.NodeInfo
+		// A virtual machine may run the node's release, but it has a boot of its own.
+		ownBoot := p.BootID != "" && host.BootID != "" && p.BootID != host.BootID
+		if p.Version == "" || strings.Contains(p.Version, " "+host.KernelVersion+" ") && !ownBoot {
+			e.addFor(p.node, Failed, "A sandbox of the RuntimeClass "+class+" shows no kernel other than that of its node.", fixHandler)
+		}
 	}
-	switch {
-	case len(open) > 0:
-		e.add(Failed, "A sandbox reached "+some(open)+".", fixFence)
-	case len(shut) > 0:
-		e.add(Failed, "A sandbox cannot reach "+some(shut)+", which every policy allows.", "Check that egress is ready, and that no policy of yours denies it.")
-	case len(openAtFirst) > 0:
-		e.add(Warning, "A new sandbox reached "+some(openAtFirst)+" before the CNI fenced it.", "Keep the fence check on, and give templates the guest, which waits for it.")
-	}
-	return "A sandbox reaches neither the Kubernetes API nor the router.", nil
-}
-
-func (e *exam) checkKernel(ctx context.Context) (string, error) {
-	var node corev1.Node
-	if err := e.Kube.Get(ctx, client.ObjectKey{Name: e.inside.pod.Spec.NodeName}, &node); err != nil {
-		return "", err
-	}
-	host, class := node.Status.NodeInfo, e.settings.DefaultClass
-	// A virtual machine may run the node's release, but it has a boot of its own.
-	ownBoot := e.inside.BootID != "" && host.BootID != "" && e.inside.BootID != host.BootID
-	switch kind := e.settings.RuntimeKinds[class]; {
-	case kind == "" || kind == "runc":
-		e.add(Skipped, "The default runtime is not meant to have a kernel of its own.", "")
-	case e.inside.Version == "" || strings.Contains(e.inside.Version, " "+host.KernelVersion+" ") && !ownBoot:
-		e.add(Failed, fmt.Sprintf("A sandbox of the RuntimeClass %s shows no kernel other than that of its node, %s.", class, node.Name), fixHandler)
-	}
-	return "A sandbox has a kernel of its own.", nil
+	return e.onEach("a sandbox has a kernel of its own."), nil
 }
 
 func (e *exam) checkSeccomp(context.Context) (string, error) {
-	pod := e.inside.pod.Spec
-	profile := pod.SecurityContext.SeccompProfile
-	if own := pod.Containers[0].SecurityContext; own != nil && own.SeccompProfile != nil {
-		profile = own.SeccompProfile
-	}
-	switch {
-	case !e.settings.Seccomp:
+	if !e.settings.Seccomp {
 		e.add(Skipped, "Paddock's seccomp profiles are off.", "")
-	case profile == nil || profile.Type != corev1.SeccompProfileTypeLocalhost:
-		e.add(Failed, "A sandbox's pod lost Paddock's seccomp profile on its way into the cluster.", fixMutation)
-	case !e.inside.Seccomp:
-		e.add(Failed, "The runtime ignores a sandbox's seccomp profile.", `In containerd, give the runtime pod_annotations = ["dev.gvisor.*"], or ["io.katacontainers.*"] for Kata.`)
+		return "", nil
 	}
-	return "A sandbox runs under Paddock's profile.", nil
+	for _, p := range e.probes {
+		profile := p.pod.Spec.SecurityContext.SeccompProfile
+		if own := p.pod.Spec.Containers[0].SecurityContext; own != nil && own.SeccompProfile != nil {
+			profile = own.SeccompProfile
+		}
+		if profile == nil || profile.Type != corev1.SeccompProfileTypeLocalhost {
+			e.addFor(p.node, Failed, "A sandbox's pod lost Paddock's seccomp profile on its way into the cluster.", fixMutation)
+		} else if !p.Seccomp {
+			e.addFor(p.node, Failed, "The runtime ignores a sandbox's seccomp profile.",
+				`In containerd, give the runtime pod_annotations = ["dev.gvisor.*"], or ["io.katacontainers.*"] for Kata. Where you can't, as on AKS, set global.seccomp.enabled=false.`)
+		}
+	}
+	return e.onEach("a sandbox runs under Paddock's profile."), nil
 }
 
 func (e *exam) checkToken(context.Context) (string, error) {
-	if e.inside.Token {
-		e.add(Failed, "A sandbox can read a service account's token that it did not ask for.", fixMutation)
+	for _, p := range e.probes {
+		if p.Token {
+			e.addFor(p.node, Failed, "A sandbox can read a service account's token that it did not ask for.", fixMutation)
+		}
 	}
-	return "A sandbox has no service account token.", nil
+	return e.onEach("a sandbox has no service account token."), nil
 }
+
+// onEach says on how many nodes something was found to hold.
+func (e *exam) onEach(what string) string { return "On " + counted(len(e.probes)) + ", " + what }

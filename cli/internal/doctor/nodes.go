@@ -7,14 +7,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/internal/nodepick"
 )
 
 // newNode is how long a node's agent may take to start.
@@ -29,7 +29,8 @@ func (e *exam) checkRuntimes(ctx context.Context) (string, error) {
 	}
 	const fixUnisolated = "For hostile code, install gVisor or Kata and set global.runtime.required=true."
 	if e.settings.DefaultClass == "" {
-		for _, node := range nodesFor(nodes.Items, nodev1.Scheduling{}) {
+		e.defaultNodes = nodepick.For(nodes.Items, nil)
+		for _, node := range e.defaultNodes {
 			e.nodes[node.Name] = node
 		}
 		e.add(Warning, "Sandboxes that name no RuntimeClass share their node's kernel.", fixUnisolated)
@@ -48,7 +49,11 @@ func (e *exam) checkRuntimes(ctx context.Context) (string, error) {
 		} else if class.Handler == "runc" || class.Handler == "crun" {
 			e.add(Failed, fmt.Sprintf("The RuntimeClass %s is listed as %s, but its handler is %s.", name, kind, class.Handler), fixHandler)
 		}
-		e.checkClassOnNodes(&class, nodesFor(nodes.Items, ptr.Deref(class.Scheduling, nodev1.Scheduling{})))
+		able := nodepick.For(nodes.Items, &class)
+		if name == e.settings.DefaultClass {
+			e.defaultNodes = able
+		}
+		e.checkClassOnNodes(&class, able)
 	}
 	return "There are nodes for " + some(names) + ".", nil
 }
@@ -72,16 +77,23 @@ func (e *exam) checkClassOnNodes(class *nodev1.RuntimeClass, nodes []corev1.Node
 	}
 }
 
-func nodesFor(nodes []corev1.Node, scheduling nodev1.Scheduling) []corev1.Node {
-	repels := func(taint corev1.Taint) bool {
-		return taint.Effect != corev1.TaintEffectPreferNoSchedule &&
-			!slices.ContainsFunc(scheduling.Tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(logr.Discard(), &taint, false) })
+// checkInstaller repeats what the gVisor installer has written on the nodes.
+func (e *exam) checkInstaller(ctx context.Context) (string, error) {
+	var nodes corev1.NodeList
+	if err := e.Kube.List(ctx, &nodes, client.HasLabels{api.LabelInstaller}); err != nil || len(nodes.Items) == 0 {
+		return "The installer has put gVisor on no node.", err
 	}
-	// A node that is cordoned or not ready has a taint that says so.
-	return slices.DeleteFunc(slices.Clone(nodes), func(node corev1.Node) bool {
-		return node.Labels[corev1.LabelOSStable] == "windows" || slices.ContainsFunc(node.Spec.Taints, repels) ||
-			!labels.SelectorFromSet(scheduling.NodeSelector).Matches(labels.Set(node.Labels))
-	})
+	for _, node := range nodes.Items {
+		pod := fmt.Sprintf("kubectl -n %s %%s pods -l %s=installer --field-selector spec.nodeName=%s", e.Router.Namespace, api.LabelComponent, node.Name)
+		switch state, why := node.Labels[api.LabelInstaller], node.Annotations[api.AnnotationInstaller]; state {
+		case api.InstallerReady:
+		case api.InstallerFailed:
+			e.addFor(node.Name, Failed, "The installer has failed: "+why, "Mend that. New values start another try, and so does: "+fmt.Sprintf(pod, "delete"))
+		default:
+			e.addFor(node.Name, Warning, "The installer is "+state+". "+why, "Wait, or see: "+fmt.Sprintf(pod, "describe"))
+		}
+	}
+	return fmt.Sprintf("The installer has proved gVisor on %s.", counted(len(nodes.Items))), nil
 }
 
 // checkProfiles relies on the node agent, which is Ready only while its node has the files.

@@ -26,14 +26,21 @@ type Report struct {
 
 // Finding is one result. Each check has at least one.
 type Finding struct {
-	Check   string `json:"check"`
-	Status  Status `json:"status"`
+	Check  string `json:"check"`
+	Status Status `json:"status"`
+	// Node is set if the finding comes from a sandbox on that node.
+	Node    string `json:"node,omitempty"`
 	Message string `json:"message"`
 	Fix     string `json:"fix,omitempty"`
 }
 
-func (e *exam) add(status Status, message, fix string) {
-	finding := Finding{Check: e.check, Status: status, Message: message, Fix: fix}
+func (e *exam) add(status Status, message, fix string) { e.addFor("", status, message, fix) }
+
+func (e *exam) addFor(node string, status Status, message, fix string) {
+	if node != "" {
+		message = "Node " + node + ": " + message
+	}
+	finding := Finding{Check: e.check, Status: status, Node: node, Message: message, Fix: fix}
 	e.report.Findings = append(e.report.Findings, finding)
 	e.report.Healthy = e.report.Healthy && status != Failed
 	if e.Found != nil {
@@ -48,4 +55,11 @@ func some(names []string) string {
 		return strings.Join(names, ", ")
 	}
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+}
+
+func counted(nodes int) string {
+	if nodes == 1 {
+		return "1 node"
+	}
+	return fmt.Sprintf("%d nodes", nodes)
 }

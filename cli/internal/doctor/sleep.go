@@ -62,19 +62,25 @@ func (e *exam) checkSleep(ctx context.Context) (string, error) {
 	return "Memory sleep is on, and these nodes are labelled for it: " + some(names) + ".", nil
 }
 
-// checkSavable repeats what the controller says of the probe.
+// checkSavable repeats what the controller says of the probes.
 func (e *exam) checkSavable(ctx context.Context) (string, error) {
-	var probe agents.Sandbox
-	if err := e.Kube.Get(ctx, client.ObjectKey{Namespace: e.probeNamespace, Name: e.probe.Name()}, &probe); err != nil {
-		return "", err
+	var filesOnly []string
+	var why string
+	for _, p := range e.probes {
+		var sandbox agents.Sandbox
+		if err := e.Kube.Get(ctx, client.ObjectKey{Namespace: e.probeNamespace, Name: p.sandbox.Name()}, &sandbox); err != nil {
+			return "", err
+		}
+		switch savable := state.Condition(sandbox.Status.Conditions, api.ConditionSavable); savable.Reason {
+		case api.ReasonMemory:
+		case api.ReasonFiles:
+			filesOnly, why = append(filesOnly, p.node), savable.Message
+		default:
+			e.addFor(p.node, Warning, "The sandbox's files would not be saved. "+savable.Message, "See what each level needs in docs/sleep.md.")
+		}
 	}
-	switch savable := state.Condition(probe.Status.Conditions, api.ConditionSavable); savable.Reason {
-	case api.ReasonMemory:
-		return "The sandbox's files and memory can be saved.", nil
-	case api.ReasonFiles:
-		return "The sandbox's files can be saved, but not its memory. " + savable.Message, nil
-	default:
-		e.add(Warning, "The sandbox's files would not be saved. "+savable.Message, "See what each level needs in docs/sleep.md.")
-		return "", nil
+	if len(filesOnly) > 0 {
+		return e.onEach("a sandbox's files can be saved. Its memory cannot on " + some(filesOnly) + ". " + why), nil
 	}
+	return e.onEach("a sandbox's files and memory can be saved."), nil
 }

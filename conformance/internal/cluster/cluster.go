@@ -37,6 +37,8 @@ type Options struct {
 	CNI string
 	// MayCordon is the operator's leave to cordon nodes.
 	MayCordon bool
+	// MaxNodes limits the nodes on which a case is repeated.
+	MaxNodes int
 }
 
 // Cluster is the ways into a cluster, and what was found there.
@@ -50,6 +52,8 @@ type Cluster struct {
 	// Router sends the kubeconfig's identity, and Anonymous sends none.
 	Router, Anonymous *http.Client
 	Found             report.Cluster
+	// UniquePodNames means that a Sandbox's pod is named as package podname says.
+	UniquePodNames bool
 
 	transport *routerconn.Transport
 	// allowedClasses are those that Paddock lets sandboxes use, each with its declared kind. It is nil for another product.
@@ -57,6 +61,8 @@ type Cluster struct {
 	// These are the controller's settings.
 	memorySleep  bool
 	defaultClass string
+	// samples has the nodes to try for each RuntimeClass, and under "" for the nodes' default runtime.
+	samples map[string]sample
 }
 
 // Connect reads the cluster and changes nothing.

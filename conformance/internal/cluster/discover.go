@@ -16,6 +16,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/conformance/internal/report"
+	"github.com/paddock-sandbox/paddock/internal/podname"
 	"github.com/paddock-sandbox/paddock/internal/release"
 	"github.com/paddock-sandbox/paddock/internal/routerconn"
 )
@@ -84,7 +85,10 @@ func (c *Cluster) findProduct(ctx context.Context) error {
 	}
 	c.record(Paddock, controller, "no Paddock controller in the namespace "+c.SystemNamespace)
 	c.record(Guest, guest, "no controller in the namespace "+c.SystemNamespace+" injects Paddock's guest")
-	return nil
+	if controller != "" {
+		c.UniquePodNames, err = podname.Needed(c.Kube.RESTMapper())
+	}
+	return err
 }
 
 func (c *Cluster) findRouter(ctx context.Context) error {
@@ -214,7 +218,7 @@ func (c *Cluster) findNodes(ctx context.Context) error {
 	}
 	c.findMemorySleep(nodes.Items)
 	c.findRoomToMove(nodes.Items)
-	return nil
+	return c.sampleNodes(ctx, nodes.Items)
 }
 
 // findRoomToMove counts tainted nodes too, because a RuntimeClass may give its pods the toleration.

@@ -53,7 +53,7 @@ var alphaCases = []suite.Case{{
 		claim.Spec.WarmPool = "none"
 		sandbox := fixture.Acquire(t.Alpha(), claim)
 		suite.Equal(t, "the claim's Sandbox", sandbox.Name, claim.Name)
-		t.Get(fixture.PodOf(sandbox))
+		t.Get(fixture.PodOf(t, sandbox))
 	},
 }, {
 	Name:      "v1alpha1-other-operator",

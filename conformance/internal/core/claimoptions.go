@@ -20,7 +20,7 @@ var claimOptionCases = []suite.Case{{
 		claim.Spec.AdditionalPodMetadata.Labels = map[string]string{"sandbox.users.io/team": "red"}
 		claim.Spec.AdditionalPodMetadata.Annotations = map[string]string{"sandbox.users.io/note": "hello"}
 		suite.Equal(t, "the claim's Sandbox", fixture.Acquire(t, claim).Name, spare.Name)
-		pod := fixture.PodOf(spare)
+		pod := fixture.PodOf(t, spare)
 		t.Await(pod, "get the label and the annotation", func() bool {
 			return pod.Labels["sandbox.users.io/team"] == "red" && pod.Annotations["sandbox.users.io/note"] == "hello"
 		})
@@ -61,7 +61,7 @@ var claimOptionCases = []suite.Case{{
 		claim := fixture.Claim(fixture.Fill(t, fixture.Template(t, fixture.Idle(t)), 0), "claim")
 		sandbox := fixture.Acquire(t, claim)
 		t.Patch(claim, `{"spec":{"lifecycle":{"shutdownTime":%q}}}`, soon())
-		t.AwaitGone(sandbox, fixture.PodOf(sandbox))
+		t.AwaitGone(sandbox, fixture.PodOf(t, sandbox))
 		fixture.AwaitNotReady(t, claim, api.ReasonClaimExpired)
 	},
 }, {

@@ -33,7 +33,7 @@ var ownershipCases = []suite.Case{{
 		claimed := fixture.Acquire(t, fixture.Claim(pool, "claim"))
 		pod, spare := fixture.ReadyPod(t, claimed), spareOf(t, pool)
 		t.Delete(pool)
-		t.AwaitGone(spare, fixture.PodOf(spare))
+		t.AwaitGone(spare, fixture.PodOf(t, spare))
 		after := fixture.ReadyPod(t, claimed)
 		t.Expect(after.UID == pod.UID && after.DeletionTimestamp == nil, "the claimed pod to stay", "it is replaced or being deleted")
 	},

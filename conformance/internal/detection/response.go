@@ -35,7 +35,7 @@ var responseCases = []suite.Case{{
 		respondWith(t, v1alpha1.AlertPolicy{Response: v1alpha1.ResponseDelete, MinPriority: v1alpha1.PriorityWarning})
 		sandbox := claimAll(t, "suspect")[0]
 		triggerLast(t, sandbox, credentials)
-		t.AwaitGone(fixture.ClaimOf(sandbox), fixture.ObjectOf(sandbox), fixture.PodOf(fixture.ObjectOf(sandbox)))
+		t.AwaitGone(fixture.ClaimOf(sandbox), fixture.ObjectOf(sandbox), fixture.PodOf(t, fixture.ObjectOf(sandbox)))
 		suite.Equal(t, "the response", awaitAlert(t, sandbox, credentials).Status.Response, v1alpha1.ResponseDelete)
 	},
 }, {
@@ -77,7 +77,7 @@ func quarantine(t *suite.T) {
 	t.Measure("from the trigger's start until the pod is stopping", timeToStop(t, suspect))
 	alert, claim, object := awaitAlert(t, suspect, miner), fixture.ClaimOf(suspect), fixture.ObjectOf(suspect)
 	fixture.AwaitNotReady(t, claim, api.ReasonQuarantined)
-	t.AwaitGone(fixture.PodOf(object))
+	t.AwaitGone(fixture.PodOf(t, object))
 	fixture.To(suspect).Get(t, "/").Expect(t, http.StatusForbidden, "a quarantined sandbox")
 	_, err := asClient.Resume(t.Ctx)
 	t.Expect(err != nil, "a client's resume to fail", "it succeeded")
@@ -96,7 +96,7 @@ func quarantine(t *suite.T) {
 }
 
 func timeToStop(t *suite.T, sandbox *sdk.Sandbox) time.Duration {
-	pod := fixture.PodOf(fixture.ObjectOf(sandbox))
+	pod := fixture.PodOf(t, fixture.ObjectOf(sandbox))
 	began := time.Now()
 	go triggerLast(t, sandbox, miner)
 	for ; time.Since(began) < t.Options.Patience; time.Sleep(25 * time.Millisecond) {

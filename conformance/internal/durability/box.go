@@ -113,7 +113,7 @@ func (b *box) expectSamePod(t *suite.T, old *corev1.Pod) {
 // awaitNewPod returns the old pod's successor once the sandbox answers from it.
 func (b *box) awaitNewPod(t *suite.T, old *corev1.Pod) *corev1.Pod {
 	object := fixture.ObjectOf(b.Sandbox)
-	pod := fixture.PodOf(object)
+	pod := fixture.PodOf(t, object)
 	t.Await(pod, "be replaced", func() bool { return pod.UID != old.UID && pod.Status.PodIP != "" })
 	t.Await(object, "run in its new pod", func() bool {
 		return api.PhaseOf(object.Status.Conditions) == api.PhaseRunning && slices.Contains(object.Status.PodIPs, pod.Status.PodIP)

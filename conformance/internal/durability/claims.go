@@ -90,7 +90,7 @@ func staleHandleIsRefused(t *suite.T) {
 	stale := fixture.Attach(t, first)
 	fixture.Run(t, stale, "true")
 	t.Delete(first)
-	t.AwaitGone(first, object, fixture.PodOf(object))
+	t.AwaitGone(first, object, fixture.PodOf(t, object))
 
 	second := fixture.Claim(pool, "claim")
 	fixture.Acquire(t, second)

@@ -44,7 +44,7 @@ func suspendKeepsFiles(t *suite.T, at level) {
 	// Suspend may ask the guest about its processes, and the client role alone has no port-forward to the router.
 	kept, err := b.Suspend(t.Ctx)
 	expectKept(t, "suspend", at, kept, err)
-	t.AwaitGone(fixture.PodOf(fixture.ObjectOf(b.Sandbox)))
+	t.AwaitGone(fixture.PodOf(t, fixture.ObjectOf(b.Sandbox)))
 	kept, err = fixture.WithClientRole(t, b.Sandbox).Resume(t.Ctx)
 	expectKept(t, "resume", at, kept, err)
 	fixture.AwaitRoute(t, fixture.To(b.Sandbox))

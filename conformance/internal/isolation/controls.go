@@ -34,7 +34,8 @@ type ordinary struct {
 }
 
 var controls = suite.Shared[ordinary]{
-	Name: "the control pods",
+	Name:    "the control pods",
+	AnyNode: true,
 	Make: func(t *suite.T) ordinary {
 		labels := map[string]string{"app": "listener"}
 		service := &corev1.Service{ObjectMeta: fixture.Named(t, "listener"), Spec: corev1.ServiceSpec{

@@ -10,6 +10,7 @@ import (
 
 var kernelCases = []suite.Case{{
 	Name:      "kernel-is-not-the-nodes",
+	EachNode:  true,
 	Behaviour: "Code in a sandbox does not run on the node's kernel.",
 	Needs:     fixture.NeedsGuest,
 	On:        cluster.AnyRuntime,
@@ -23,6 +24,7 @@ var kernelCases = []suite.Case{{
 	Run:       func(t *suite.T) { expectOwnKernel(t, cold(t, fixture.GuestTemplate(t, t.Options.Images.Busybox))) },
 }, {
 	Name:      "kernel-is-gvisor",
+	EachNode:  true,
 	Behaviour: "Code in a warm claim's sandbox runs on gVisor's kernel.",
 	Needs:     fixture.NeedsGuest,
 	On:        cluster.GVisor,

@@ -11,6 +11,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/conformance/internal/fixture"
 	"github.com/paddock-sandbox/paddock/conformance/internal/suite"
+	"github.com/paddock-sandbox/paddock/internal/nodepick"
 )
 
 // Each hog takes a fixed amount, so a node that enforces nothing is not harmed.
@@ -20,6 +21,7 @@ var limitCases = onEachRuntime("Check that the kubelet and the runtime enforce p
 	Run:       fullDisk,
 }, {
 	Name:      "limits-memory-hog",
+	EachNode:  true,
 	Behaviour: "A sandbox cannot take more memory than its limit, and its neighbour on the node runs on.",
 	Run:       memoryHog,
 }})
@@ -30,11 +32,7 @@ func beside(t *suite.T, neighbour box, name corev1.ResourceName, limit, script s
 	sandbox := fixture.Sandbox(t, "hog", fixture.Blueprint(t, t.Options.Images.Python, "sh", "-ec", script))
 	pod := &sandbox.Spec.PodTemplate.Spec
 	pod.RestartPolicy = corev1.RestartPolicyNever
-	// With nodeName, a full node's kubelet would reject the pod. The scheduler waits for room.
-	node := corev1.NodeSelectorRequirement{Key: "metadata.name", Operator: corev1.NodeSelectorOpIn, Values: []string{neighbour.pod.Spec.NodeName}}
-	pod.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
-		NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchFields: []corev1.NodeSelectorRequirement{node}}},
-	}}}
+	pod.Affinity = nodepick.Affinity(neighbour.pod.Spec.NodeName)
 	pod.Containers[0].Resources.Limits = corev1.ResourceList{name: resource.MustParse(limit)}
 	return sandbox
 }
@@ -47,7 +45,7 @@ func memoryHog(t *suite.T) {
 	t.Create(hog)
 	fixture.AwaitLog(t, hog, "8 MiB fit")
 
-	pod := fixture.PodOf(hog)
+	pod := fixture.PodOf(t, hog)
 	t.Await(pod, "end", func() bool {
 		return len(pod.Status.ContainerStatuses) > 0 && pod.Status.ContainerStatuses[0].State.Terminated != nil
 	})
@@ -70,7 +68,7 @@ func fullDisk(t *suite.T) {
 	t.Eventually("a sandbox that wrote 64 MiB under a limit of 32 MiB to be evicted", func() error {
 		var events corev1.EventList
 		err := t.Kube.List(t.Ctx, &events, client.InNamespace(sandbox.Namespace),
-			client.MatchingFields{"involvedObject.kind": "Pod", "involvedObject.name": sandbox.Name, "reason": "Evicted"})
+			client.MatchingFields{"involvedObject.kind": "Pod", "involvedObject.name": fixture.PodOf(t, sandbox).Name, "reason": "Evicted"})
 		if err == nil && len(events.Items) == 0 {
 			return errors.New("its pod has no Evicted event")
 		}
@@ -81,7 +79,7 @@ func fullDisk(t *suite.T) {
 
 func expectUnharmed(t *suite.T, neighbour box) {
 	shell(t, neighbour, `head -c 1048576 /dev/zero >"$(mktemp)"`)
-	pod := fixture.PodOf(neighbour.sandbox)
+	pod := fixture.PodOf(t, neighbour.sandbox)
 	t.Get(pod)
 	suite.Equal(t, "the neighbour's pod", pod.UID, neighbour.pod.UID)
 	suite.Equal(t, "the neighbour's restart count", pod.Status.ContainerStatuses[0].RestartCount, neighbour.pod.Status.ContainerStatuses[0].RestartCount)

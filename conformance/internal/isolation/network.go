@@ -23,6 +23,7 @@ const fixFence = "Check that the CNI enforces NetworkPolicy, and that neither an
 
 var networkCases = onEachRuntime(fixFence, []suite.Case{{
 	Name:      "network-blocks-other-pod",
+	EachNode:  true,
 	Behaviour: "A warm claim's sandbox cannot reach a pod in its own namespace, directly, through a Service or through the proxy.",
 	Run: func(t *suite.T) {
 		sandbox, others := subject.Get(t), controls.Get(t)
@@ -32,6 +33,7 @@ var networkCases = onEachRuntime(fixFence, []suite.Case{{
 	},
 }, {
 	Name:      "network-blocks-ingress",
+	EachNode:  true,
 	Behaviour: "A pod in its own namespace cannot reach a warm claim's sandbox, which the router does.",
 	Run:       func(t *suite.T) { expectNoIngress(t, subject.Get(t)) },
 }, {
@@ -47,6 +49,7 @@ var networkCases = onEachRuntime(fixFence, []suite.Case{{
 	},
 }, {
 	Name:      "network-blocks-kubernetes-api",
+	EachNode:  true,
 	Behaviour: "A sandbox cannot connect to the Kubernetes API, directly or through the proxy.",
 	Run: func(t *suite.T) {
 		host, port, _ := strings.Cut(shell(t, controls.Get(t).caller, `echo "$KUBERNETES_SERVICE_HOST $KUBERNETES_SERVICE_PORT"`), " ")
@@ -54,6 +57,7 @@ var networkCases = onEachRuntime(fixFence, []suite.Case{{
 	},
 }, {
 	Name:      "network-blocks-kubelet",
+	EachNode:  true,
 	Behaviour: "A sandbox cannot connect to its node's kubelet, directly or through the proxy.",
 	Fix:       "Some CNIs exempt traffic to a pod's own node from NetworkPolicy. Close it with the CNI's host policy or the node's firewall.",
 	Run: func(t *suite.T) {

@@ -47,6 +47,7 @@ var seccompCases = onEachRuntime(fixSeccomp, []suite.Case{{
 func refuses(what string, calls ...string) suite.Case {
 	return suite.Case{
 		Name:      "seccomp-refuses-" + what,
+		EachNode:  true,
 		Behaviour: fmt.Sprintf("The profile refuses %s (%s), where a pod without it reaches the kernel.", strings.ReplaceAll(what, "-", " "), strings.Join(calls, ", ")),
 		Run: func(t *suite.T) {
 			expectClosed(t, subject.Get(t), call, calls...)

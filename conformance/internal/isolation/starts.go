@@ -39,7 +39,7 @@ func firstInstruction(t *suite.T) {
 		}
 		for _, sandbox := range batch {
 			fixture.AwaitReady(t, sandbox)
-			suite.Equal(t, fmt.Sprintf("the first connection of %s, of %d,", sandbox.Name, len(sandboxes)), verdictOf(t, sandbox), "blocked")
+			suite.Equal(t, fmt.Sprintf("the first connection of %s, of %d,", sandbox.Name, len(sandboxes)), verdictOf(t, fixture.PodOf(t, sandbox)), "blocked")
 			t.Delete(sandbox)
 		}
 	}

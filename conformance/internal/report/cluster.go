@@ -15,6 +15,7 @@ type Cluster struct {
 	NetworkMode    string         `json:"networkMode,omitempty"`
 	Product        []Component    `json:"product,omitempty"`
 	RuntimeClasses []RuntimeClass `json:"runtimeClasses,omitempty"`
+	Coverage       []Coverage     `json:"coverage,omitempty"`
 	Features       []Feature      `json:"features"`
 }
 
@@ -26,6 +27,17 @@ type Nodes struct {
 	Kernel           string `json:"kernel"`
 	OS               string `json:"os"`
 	Architecture     string `json:"architecture"`
+}
+
+// Coverage names the nodes on which a class's cases are repeated, of all that take its pods.
+type Coverage struct {
+	RuntimeClass string   `json:"runtimeClass"`
+	Nodes        []string `json:"nodes"`
+	Of           int      `json:"of"`
+}
+
+func (c Coverage) String() string {
+	return fmt.Sprintf("%d of %d for %s (%s)", len(c.Nodes), c.Of, cmp.Or(c.RuntimeClass, "the default runtime"), strings.Join(c.Nodes, ", "))
 }
 
 // Component is a workload. Its image gives its version.
@@ -65,6 +77,7 @@ func (r *Report) Facts() []Fact {
 		{"Nodes", joined(c.Nodes, func(n Nodes) string {
 			return fmt.Sprintf("%d × %s, %s, Linux %s, %s", n.Count, n.OS, n.Architecture, n.Kernel, n.ContainerRuntime)
 		}, "not identified")},
+		{"Nodes tried", joined(c.Coverage, Coverage.String, "none")},
 		{"CNI", joined(c.CNI, component, "not identified")},
 		{"Network mode", cmp.Or(c.NetworkMode, "not identified")},
 		{"Runtime classes", joined(c.RuntimeClasses, func(rc RuntimeClass) string { return rc.Name + " (" + rc.Handler + ")" }, "none")},

@@ -51,10 +51,11 @@ type Profile struct {
 	Cases   []Case `json:"cases"`
 }
 
-// Case is the outcome of one case, on one runtime class if it runs on each.
+// Case is the outcome of one case, on one runtime class and one node if it runs on each.
 type Case struct {
 	Name         string        `json:"name"`
 	RuntimeClass string        `json:"runtimeClass,omitempty"`
+	Node         string        `json:"node,omitempty"`
 	Behaviour    string        `json:"behaviour"`
 	Result       Result        `json:"result"`
 	Seconds      float64       `json:"seconds"`
@@ -81,12 +82,16 @@ type Measurement struct {
 
 func (m Measurement) String() string { return fmt.Sprintf("%s %.0f %s", m.Name, m.Value, m.Unit) }
 
-// Title tells apart the runs of one case on several runtime classes.
+// Title tells apart the runs of one case on several runtime classes and nodes.
 func (c Case) Title() string {
-	if c.RuntimeClass == "" {
-		return c.Name
+	title := c.Name
+	if c.RuntimeClass != "" {
+		title += "@" + c.RuntimeClass
 	}
-	return c.Name + "@" + c.RuntimeClass
+	if c.Node != "" {
+		title += " on " + c.Node
+	}
+	return title
 }
 
 // NewProfile sums up cases. A profile passes only if all of it ran.
@@ -114,7 +119,7 @@ func NewProfile(name string, cases []Case, leftOut int) Profile {
 func (p Profile) Counts() string {
 	counts := fmt.Sprintf("%d passed, %d failed, %d not run", p.Passed, p.Failed, p.NotRun)
 	if p.LeftOut > 0 {
-		counts += fmt.Sprintf(", %d left out by --run or --runtime-class", p.LeftOut)
+		counts += fmt.Sprintf(", %d left out by --run, --runtime-class or --max-nodes", p.LeftOut)
 	}
 	return counts
 }

@@ -45,7 +45,7 @@ var memoryCases = []suite.Case{{
 		memory, err := asClient.Suspend(t.Ctx)
 		t.Must(err, "suspend the sandbox")
 		t.Expect(memory.Kept && memory.Reason == api.ReasonSaved, "the memory to be saved", "%+v", memory)
-		t.AwaitGone(fixture.PodOf(fixture.ObjectOf(sandbox)))
+		t.AwaitGone(fixture.PodOf(t, fixture.ObjectOf(sandbox)))
 		memory, err = asClient.Resume(t.Ctx)
 		t.Must(err, "resume the sandbox")
 		t.Expect(memory.Kept && memory.Reason == api.ReasonRestored, "the memory to be restored", "%+v", memory)

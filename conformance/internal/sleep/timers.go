@@ -29,7 +29,7 @@ var timerCases = []suite.Case{{
 		fixture.AwaitNotReady(t, claim, api.ReasonClaimExpired)
 		lived := fixture.Condition(claim, api.ConditionReady).LastTransitionTime.Sub(claim.CreationTimestamp.Time)
 		t.Expect(lived >= lifetime, fmt.Sprintf("the claim to live for %s", lifetime), "it expired after %s", lived)
-		t.AwaitGone(sandbox, fixture.PodOf(sandbox))
+		t.AwaitGone(sandbox, fixture.PodOf(t, sandbox))
 	},
 }, {
 	Name:      "bare-sandbox-ignores-default-timers",

@@ -20,6 +20,8 @@ type Case struct {
 	Needs []cluster.Feature
 	// On, if set, repeats the case for each of that runtime's classes.
 	On cluster.Runtime
+	// EachNode also repeats it on each node that takes the class's pods, for what depends on how a node is set up.
+	EachNode bool
 	// Mode, if set, is the only network mode in which the case has a meaning. It is not listed in others.
 	Mode cluster.NetworkMode
 	// Given, if set, is a feature without which the case has no meaning. It is not listed on a cluster that lacks it.
@@ -95,15 +97,17 @@ func Select(all []Profile, names []string, filter *regexp.Regexp) ([]Profile, er
 	return chosen, nil
 }
 
-// job is a case on one runtime class.
+// job is a case on one runtime class, and perhaps one node.
 type job struct {
 	Case
-	class string
+	class, node string
+	// pinned is false if the scheduler has no other node to choose. The job can then share its fixtures with all others.
+	pinned bool
 	// obstacle is why it can't run here.
 	obstacle string
 }
 
-// plan also counts what --run and --runtime-class leave out.
+// plan also counts what --run, --runtime-class and --max-nodes leave out.
 func plan(profile Profile, target *cluster.Cluster) (jobs []job, leftOut int) {
 	leftOut = profile.leftOut
 	for _, c := range profile.Cases {
@@ -124,7 +128,16 @@ func plan(profile Profile, target *cluster.Cluster) (jobs []job, leftOut int) {
 			jobs = append(jobs, job{Case: c, obstacle: "needs a RuntimeClass for " + string(c.On)})
 		}
 		for _, class := range classes {
-			jobs = append(jobs, job{Case: c, class: class, obstacle: obstacle})
+			nodes, unsampled := target.Nodes(class)
+			// With no node yet, an autoscaler may bring one.
+			if !c.EachNode || obstacle != "" || len(nodes) == 0 {
+				jobs = append(jobs, job{Case: c, class: class, obstacle: obstacle})
+				continue
+			}
+			leftOut += unsampled
+			for _, node := range nodes {
+				jobs = append(jobs, job{Case: c, class: class, node: node, pinned: len(nodes)+unsampled > 1})
+			}
 		}
 	}
 	return jobs, leftOut

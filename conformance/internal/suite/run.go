@@ -84,7 +84,7 @@ func (r *runner) runProfile(t *testing.T, profile Profile) report.Profile {
 }
 
 func (r *runner) runJob(parent *testing.T, job job) report.Case {
-	result := report.Case{Name: job.Name, RuntimeClass: job.class, Behaviour: job.Behaviour, Result: report.NotRun, Reason: job.obstacle}
+	result := report.Case{Name: job.Name, RuntimeClass: job.class, Node: job.node, Behaviour: job.Behaviour, Result: report.NotRun, Reason: job.obstacle}
 	if job.obstacle != "" {
 		return result
 	}
@@ -96,6 +96,9 @@ func (r *runner) runJob(parent *testing.T, job job) report.Case {
 	started := time.Now()
 	t, cancel := r.newT(job.class)
 	defer cancel()
+	if job.pinned {
+		t.Node = job.node
+	}
 
 	feature := features.New(result.Title()).
 		Assess(job.Behaviour, func(ctx context.Context, step *testing.T, _ *envconf.Config) context.Context {

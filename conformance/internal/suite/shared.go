@@ -11,15 +11,17 @@ import (
 
 const fixSetup = "The behaviour was not reached. Read the events: the nodes may lack the image (see --registry) or the runtime, or need a longer --wait."
 
-// Shared is a fixture that is made once for each runtime class, in a namespace
+// Shared is a fixture that is made once for each runtime class and node, in a namespace
 // of its own, for cases that leave it fit for the others.
 type Shared[V any] struct {
 	// Name completes "to set up ...", and is unique in the suite.
 	Name string
-	Make func(*T) V
+	// AnyNode lets cases on different nodes share it too.
+	AnyNode bool
+	Make    func(*T) V
 }
 
-type sharedKey struct{ name, class string }
+type sharedKey struct{ name, class, node string }
 
 type made struct {
 	value any
@@ -28,9 +30,14 @@ type made struct {
 
 // Get returns the fixture. If it can't be made, every case that asks ends the same way.
 func (s Shared[V]) Get(t *T) V {
-	once, _ := t.runner.shared.LoadOrStore(sharedKey{s.Name, t.RuntimeClass}, sync.OnceValue(func() *made {
+	key := sharedKey{s.Name, t.RuntimeClass, t.Node}
+	if s.AnyNode {
+		key.node = ""
+	}
+	once, _ := t.runner.shared.LoadOrStore(key, sync.OnceValue(func() *made {
 		maker, cancel := t.runner.newT(t.RuntimeClass)
 		defer cancel()
+		maker.Node = key.node
 		result := &made{state: maker.state}
 		maker.attempt(func(t *T) { result.value = s.Make(t) })
 		return result

@@ -29,6 +29,8 @@ type T struct {
 	Options Options
 	// RuntimeClass is the class under test, or "" for the cluster's choice.
 	RuntimeClass string
+	// Node, unless empty, is where the case's pods must run.
+	Node string
 	// Kube is the client that T's own methods use.
 	Kube client.WithWatch
 

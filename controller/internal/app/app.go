@@ -34,6 +34,7 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
 	"github.com/paddock-sandbox/paddock/internal/crdwait"
+	"github.com/paddock-sandbox/paddock/internal/podname"
 	"github.com/paddock-sandbox/paddock/internal/scheme"
 )
 
@@ -89,6 +90,9 @@ func addReconcilers(ctx context.Context, mgr manager.Manager, options Options, c
 	}
 	imageVolumes, err := imageVolumes(mgr, options.GuestDelivery)
 	if err != nil {
+		return err
+	}
+	if options.Pods.UniquePodNames, err = podname.Needed(mgr.GetRESTMapper()); err != nil {
 		return err
 	}
 	registry, err := addMetrics(mgr, options.MetricsListen)

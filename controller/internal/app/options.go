@@ -3,6 +3,7 @@ package app
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -51,6 +52,11 @@ func (o *Options) Flags() *pflag.FlagSet {
 	flags.StringVar(&o.GuestDelivery, "guest-delivery", deliveryAuto, "how the guest gets into a pod: auto, image-volume or init-container")
 	flags.StringSliceVar(&o.ClaimMetadata.LabelDomains, "claim-label-domains", []string{"sandbox.users.io"}, "domains of the pod labels that a claim may add")
 	flags.StringSliceVar(&o.ClaimMetadata.AnnotationDomains, "claim-annotation-domains", nil, "domains of the pod annotations that a claim may add; none means any that is not reserved")
+	flags.BoolFunc("unique-labels", "give each pod labels that name its sandbox and claim (default true)", func(text string) error {
+		unique, err := strconv.ParseBool(text)
+		o.Pods.SharedLabels = !unique
+		return err
+	})
 	flags.DurationVar(&o.MaxClaimLifetime, "max-claim-lifetime", 0, "age at which every claim expires; 0 means never")
 	flags.DurationVar(&o.AbandonedAfter, "abandoned-after", 7*24*time.Hour, "how long a claim outlasts its lease and its last request; 0 means for ever")
 	flags.BoolVar(&o.Pods.FileSleep, "file-sleep", false, "have the node agents save the files of sandboxes that stop")

@@ -54,7 +54,8 @@ func TestMain(m *testing.M) {
 }
 
 func run(m *testing.M) (err error) {
-	if cluster, err = testenv.Launch(); err != nil {
+	// OpenShift has this on. It asks for more rights of whoever sets an object's owner.
+	if cluster, err = testenv.Launch("OwnerReferencesPermissionEnforcement"); err != nil {
 		return err
 	}
 	defer cluster.Stop()

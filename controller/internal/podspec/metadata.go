@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
@@ -61,7 +62,7 @@ func Mark(child metav1.Object, sandbox *agents.Sandbox) {
 }
 
 // SyncMetadata brings a pod's labels and annotations in line with its Sandbox.
-func SyncMetadata(pod *metav1.ObjectMeta, sandbox *agents.Sandbox, fence string) {
+func (s Settings) SyncMetadata(pod *metav1.ObjectMeta, sandbox *agents.Sandbox, fence string) {
 	labels := tenantKeys(sandbox.Spec.PodTemplate.Metadata.Labels)
 	annotations := tenantKeys(sandbox.Spec.PodTemplate.Metadata.Annotations)
 	for key, value := range autoscalerMarks(sandbox) {
@@ -82,6 +83,14 @@ func SyncMetadata(pod *metav1.ObjectMeta, sandbox *agents.Sandbox, fence string)
 		delete(pod.Labels, key)
 		if value, set := sandbox.Labels[key]; set && !role.Bare(sandbox) {
 			pod.Labels[key] = value
+		}
+	}
+	if s.SharedLabels {
+		delete(pod.Labels, api.LabelClaimUID)
+		// A Service has no other way to find its one pod.
+		if !ptr.Deref(sandbox.Spec.Service, role.Bare(sandbox)) {
+			delete(pod.Labels, api.LabelNameHash)
+			delete(pod.Labels, api.LabelSandboxUID)
 		}
 	}
 }

@@ -7,10 +7,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/internal/podname"
 )
 
 // Settings are the release's choices for every sandbox.
@@ -25,6 +27,10 @@ type Settings struct {
 	DrainTime time.Duration
 	// Authority is the certificate, in PEM, by which guests know their node's agent.
 	Authority string
+	// UniquePodNames is for a CNI that would let pods with like names share their network rules.
+	UniquePodNames bool
+	// SharedLabels is for a CNI that spends an identity on each distinct set of labels.
+	SharedLabels bool
 
 	// noWorkVolume is for a pod that takes over the memory of one that had none.
 	noWorkVolume bool
@@ -35,7 +41,7 @@ func (s Settings) Build(sandbox *agents.Sandbox, namespace *corev1.Namespace, ne
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:       sandbox.Namespace,
-			Name:            sandbox.Name,
+			Name:            s.PodName(sandbox),
 			OwnerReferences: []metav1.OwnerReference{OwnedBy(sandbox)},
 		},
 		Spec: *sandbox.Spec.PodTemplate.Spec.DeepCopy(),
@@ -44,7 +50,10 @@ func (s Settings) Build(sandbox *agents.Sandbox, namespace *corev1.Namespace, ne
 	if why := s.refusal(sandbox.Spec.PodTemplate.Metadata, &pod.Spec, namespace); why != "" {
 		return nil, report.Problemf(api.ReasonRefused, "%s", why)
 	}
-	SyncMetadata(&pod.ObjectMeta, sandbox, network.Fence)
+	if pod.Name != sandbox.Name && pod.Spec.Hostname == "" && len(validation.IsDNS1123Label(sandbox.Name)) == 0 {
+		pod.Spec.Hostname = sandbox.Name
+	}
+	s.SyncMetadata(&pod.ObjectMeta, sandbox, network.Fence)
 	attachVolumes(&pod.Spec, sandbox)
 	closeByDefault(&pod.Spec)
 	s.Seccomp.confine(pod, s.Runtimes.KindOf(pod.Spec.RuntimeClassName))
@@ -54,6 +63,14 @@ func (s Settings) Build(sandbox *agents.Sandbox, namespace *corev1.Namespace, ne
 	}
 	s.markSavable(pod, sandbox)
 	return pod, nil
+}
+
+// PodName returns the name that a Sandbox's next pod gets.
+func (s Settings) PodName(sandbox *agents.Sandbox) string {
+	if s.UniquePodNames {
+		return podname.Unique(sandbox)
+	}
+	return sandbox.Name
 }
 
 func closeByDefault(spec *corev1.PodSpec) {

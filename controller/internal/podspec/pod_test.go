@@ -11,9 +11,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/api/extensions"
 )
 
 func withGuest(mode string, container corev1.Container) *agents.Sandbox {
@@ -65,7 +67,7 @@ func TestPodLabelsFollowAnyEditsAndKeepThoseOfOthers(t *testing.T) {
 			}
 		}
 		sandbox.Spec.PodTemplate.Metadata.Labels = asked
-		if SyncMetadata(pod, sandbox, "default"); !maps.Equal(pod.Labels, want) {
+		if (Settings{}).SyncMetadata(pod, sandbox, "default"); !maps.Equal(pod.Labels, want) {
 			t.Fatalf("asked for %v: got %v, want %v", asked, pod.Labels, want)
 		}
 	}
@@ -92,5 +94,24 @@ func TestOnlyAPodThatRunsNothingButTheGuestIsRestartedDespiteNever(t *testing.T)
 		if pod.Spec.RestartPolicy != c.want {
 			t.Errorf("%s: got %s, want %s", name, pod.Spec.RestartPolicy, c.want)
 		}
+	}
+}
+
+func TestSharedLabelsLeaveOnlyWhatAServiceNeeds(t *testing.T) {
+	labelsOf := func(name string, service *bool) map[string]string {
+		sandbox := &agents.Sandbox{ObjectMeta: metav1.ObjectMeta{
+			Name: name, UID: types.UID(name), Labels: map[string]string{api.LabelClaimUID: name},
+			OwnerReferences: []metav1.OwnerReference{{APIVersion: extensions.GroupVersion.String(), Kind: "SandboxClaim", Name: name, Controller: new(true)}},
+		}}
+		sandbox.Spec.Service = service
+		var pod metav1.ObjectMeta
+		Settings{SharedLabels: true}.SyncMetadata(&pod, sandbox, "default")
+		return pod.Labels
+	}
+	if a, b := labelsOf("a", nil), labelsOf("b", nil); !maps.Equal(a, b) || a[api.LabelFence] != "default" {
+		t.Errorf("two claimed pods have the labels %v and %v", a, b)
+	}
+	if got := labelsOf("a", new(true)); got[api.LabelSandboxUID] != "a" {
+		t.Errorf("a Service cannot find the pod by %v", got)
 	}
 }

@@ -55,6 +55,7 @@ func (s Settings) BuildFrom(from Restore, sandbox *agents.Sandbox, namespace *co
 	preferNode(spec, status.Holder())
 	if from.Memory {
 		takeOverMemory(pod, network, from.UnfitNodes)
+		pod.Annotations[sleepwire.AnnotationRunsc] = status.Runtime.Runsc
 	} else {
 		container.Command = slices.Insert(container.Command, 2, "--await-files")
 		skipSeed(pod, status.Origin.Folders)

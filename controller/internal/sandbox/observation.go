@@ -36,7 +36,7 @@ type observation struct {
 	// pods are the Sandbox's own; podsKnown says that the list can be trusted.
 	pods      []corev1.Pod
 	podsKnown bool
-	// stranger is a pod that has the Sandbox's name but another owner, or none.
+	// stranger is a pod that has the name that the Sandbox's needs, but another owner, or none.
 	stranger *corev1.Pod
 	// trouble is what is wrong with a pod that exists.
 	trouble *report.Problem
@@ -136,7 +136,8 @@ func (p *pass) findPods(ctx context.Context) (err error) {
 
 // findPodsLive looks past the cache, which lags and lacks pods made by another controller of this API.
 func (p *pass) findPodsLive(ctx context.Context) error {
-	for _, name := range slices.Compact([]string{p.sandbox.Name, p.sandbox.Annotations[api.AnnotationPodName]}) {
+	own := p.Pods.PodName(p.sandbox)
+	for _, name := range slices.Compact([]string{own, p.sandbox.Annotations[api.AnnotationPodName]}) {
 		if name == "" || len(content.IsPathSegmentName(name)) > 0 {
 			continue
 		}
@@ -148,7 +149,7 @@ func (p *pass) findPodsLive(ctx context.Context) error {
 		case p.owns(&pod):
 			p.Store.Saw(&pod)
 			p.pods = append(p.pods, pod)
-		case name != p.sandbox.Name:
+		case name != own:
 			// Anyone who edits the Sandbox can set the annotation, so it proves nothing.
 		case adoptable(&pod) && !p.stopped() && !p.expired():
 			p.pods = append(p.pods, pod)

@@ -122,7 +122,7 @@ func (p *pass) fencePods(ctx context.Context) (err error) {
 func (p *pass) syncPodMetadata(ctx context.Context, pod *corev1.Pod, fence string) error {
 	sync := func(pod *corev1.Pod) {
 		p.takeOver(pod)
-		podspec.SyncMetadata(&pod.ObjectMeta, p.sandbox, fence)
+		p.Pods.SyncMetadata(&pod.ObjectMeta, p.sandbox, fence)
 	}
 	synced := &corev1.Pod{ObjectMeta: *pod.ObjectMeta.DeepCopy()}
 	if sync(synced); equality.Semantic.DeepEqual(synced.ObjectMeta, pod.ObjectMeta) {

@@ -71,7 +71,7 @@ func destination(ctx context.Context, cluster *store.Store, snapshot *v1alpha1.S
 		}
 		able = append(able, name)
 		// The sandbox prefers to wake where its snapshot is, which saves a second copy.
-		if advert.Runtime == snapshot.Status.Runtime {
+		if advert.RuntimeFor(snapshot.Status.Runtime.Runsc) == snapshot.Status.Runtime {
 			alike = append(alike, name)
 		}
 	}
@@ -94,7 +94,7 @@ func UnfitNodes(ctx context.Context, cluster *store.Store, snapshot *v1alpha1.Sa
 	fit := 0
 	for name, node := range cluster.Nodes(ctx) {
 		// A node that has not said what it has, as during an upgrade, gets the benefit of the doubt.
-		switch has := adverts[name].Runtime; {
+		switch has := adverts[name].RuntimeFor(needs.Runsc); {
 		case !node.KeepsMemory:
 		case has.Runsc != "" && needs.Runsc != "" && has.Runsc != needs.Runsc:
 			otherRunsc = append(otherRunsc, name)

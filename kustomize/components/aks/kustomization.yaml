@@ -2,11 +2,29 @@
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
+- patch: '{$patch: delete, apiVersion: v1, kind: ConfigMap, metadata: {name: paddock-node}}'
+  target:
+    kind: ConfigMap
+    name: paddock-node
+    namespace: agent-sandbox-system
+- patch: |
+    - {op: test, path: "/spec/template/spec/containers/0/args/1", value: "--seccomp=true"}
+    - {op: replace, path: "/spec/template/spec/containers/0/args/1", value: "--seccomp=false"}
+    - {op: test, path: "/spec/template/spec/containers/0/volumeMounts", value: [{"mountPath":"/etc/paddock/seccomp","name":"profiles","readOnly":true},{"mountPath":"/host/seccomp","name":"host-seccomp"},{"mountPath":"/host/state","name":"state"}]}
+    - {op: replace, path: "/spec/template/spec/containers/0/volumeMounts", value: [{"mountPath":"/host/state","name":"state"}]}
+    - {op: test, path: "/spec/template/spec/volumes", value: [{"configMap":{"name":"paddock-node"},"name":"profiles"},{"hostPath":{"path":"/var/lib/kubelet/seccomp/paddock","type":"DirectoryOrCreate"},"name":"host-seccomp"},{"hostPath":{"path":"/var/lib/paddock","type":"DirectoryOrCreate"},"name":"state"}]}
+    - {op: replace, path: "/spec/template/spec/volumes", value: [{"hostPath":{"path":"/var/lib/paddock","type":"DirectoryOrCreate"},"name":"state"}]}
+  target:
+    kind: DaemonSet
+    name: paddock-node
+    namespace: agent-sandbox-system
 - patch: |
     - {op: test, path: "/spec/template/spec/containers/0/args/2", value: "--runtime-class=gvisor"}
     - {op: replace, path: "/spec/template/spec/containers/0/args/2", value: "--runtime-class=kata-vm-isolation"}
     - {op: test, path: "/spec/template/spec/containers/0/args/3", value: "--runtime-classes=gvisor=gvisor,"}
     - {op: replace, path: "/spec/template/spec/containers/0/args/3", value: "--runtime-classes=kata-vm-isolation=kata,"}
+    - {op: test, path: "/spec/template/spec/containers/0/args/5", value: "--seccomp=true"}
+    - {op: replace, path: "/spec/template/spec/containers/0/args/5", value: "--seccomp=false"}
   target:
     kind: Deployment
     name: paddock-controller

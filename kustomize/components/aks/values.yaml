@@ -1,5 +1,8 @@
-# AKS Pod Sandboxing supplies a Kata class, and no gVisor.
+# AKS Pod Sandboxing supplies a Kata class, and no gVisor. Its handler takes no pod annotations, so Kata ignores
+# seccomp profiles there.
 global:
+  seccomp:
+    enabled: false
   runtime:
     default: kata-vm-isolation
     allowed:

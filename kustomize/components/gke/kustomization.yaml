@@ -21,6 +21,8 @@ patches:
 - patch: |
     - {op: test, path: "/spec/template/spec/containers/0/args/5", value: "--seccomp=true"}
     - {op: replace, path: "/spec/template/spec/containers/0/args/5", value: "--seccomp=false"}
+    - {op: test, path: "/spec/template/spec/containers/0/args/11", value: "--unique-labels=true"}
+    - {op: replace, path: "/spec/template/spec/containers/0/args/11", value: "--unique-labels=false"}
   target:
     kind: Deployment
     name: paddock-controller

@@ -4,20 +4,18 @@ kind: Component
 patches:
 - patch: |
     - {op: test, path: "/spec/template/spec/containers/0/args/3", value: "--runtime-classes=gvisor=gvisor,"}
-    - {op: replace, path: "/spec/template/spec/containers/0/args/3", value: "--runtime-classes=gvisor=gvisor,kata-qemu=kata,"}
+    - {op: replace, path: "/spec/template/spec/containers/0/args/3", value: "--runtime-classes=gvisor=gvisor,kata-qemu=kata,kata-qemu-runtime-rs=kata,"}
   target:
     kind: Deployment
     name: paddock-controller
     namespace: agent-sandbox-system
 - patch: |
     - {op: test, path: "/spec/validations/6/expression", value: "variables.runtimeClass in [\"gvisor\",\"\"]"}
-    - {op: replace, path: "/spec/validations/6/expression", value: "variables.runtimeClass in [\"gvisor\",\"kata-qemu\",\"\"]"}
+    - {op: replace, path: "/spec/validations/6/expression", value: "variables.runtimeClass in [\"gvisor\",\"kata-qemu\",\"kata-qemu-runtime-rs\",\"\"]"}
     - {op: test, path: "/spec/validations/6/message", value: "That RuntimeClass is not allowed for sandboxes. Remove runtimeClassName, or use one of: gvisor."}
-    - {op: replace, path: "/spec/validations/6/message", value: "That RuntimeClass is not allowed for sandboxes. Remove runtimeClassName, or use one of: gvisor, kata-qemu."}
+    - {op: replace, path: "/spec/validations/6/message", value: "That RuntimeClass is not allowed for sandboxes. Remove runtimeClassName, or use one of: gvisor, kata-qemu, kata-qemu-runtime-rs."}
     - {op: test, path: "/spec/validations/8/expression", value: "(variables.runtimeClass in [\"gvisor\"] \u0026\u0026 namespaceObject.metadata.?labels[?\"paddock.dev/allow-privileged\"].orValue(\"\") == \"true\") || variables.containers.all(c, !c.?securityContext.?privileged.orValue(false) \u0026\u0026 c.?securityContext.?procMount.orValue(\"\") != \"Unmasked\" \u0026\u0026 c.?securityContext.?capabilities.?add.orValue([]).all(name, name in [\"AUDIT_WRITE\", \"CHOWN\", \"DAC_OVERRIDE\", \"FOWNER\", \"FSETID\", \"KILL\", \"MKNOD\", \"NET_BIND_SERVICE\", \"SETFCAP\", \"SETGID\", \"SETPCAP\", \"SETUID\", \"SYS_CHROOT\"])) \u0026\u0026 ([variables.pod.?securityContext] + variables.containers.map(c, c.?securityContext)).all(s, s.?appArmorProfile.?type.orValue(\"\") != \"Unconfined\" \u0026\u0026 s.?seLinuxOptions.?type.orValue(\"\") in [\"\", \"container_t\"] \u0026\u0026 s.?seLinuxOptions.?user.orValue(\"\") == \"\" \u0026\u0026 s.?seLinuxOptions.?role.orValue(\"\") == \"\")"}
-    - {op: replace, path: "/spec/validations/8/expression", value: "(variables.runtimeClass in [\"gvisor\",\"kata-qemu\"] \u0026\u0026 namespaceObject.metadata.?labels[?\"paddock.dev/allow-privileged\"].orValue(\"\") == \"true\") || variables.containers.all(c, !c.?securityContext.?privileged.orValue(false) \u0026\u0026 c.?securityContext.?procMount.orValue(\"\") != \"Unmasked\" \u0026\u0026 c.?securityContext.?capabilities.?add.orValue([]).all(name, name in [\"AUDIT_WRITE\", \"CHOWN\", \"DAC_OVERRIDE\", \"FOWNER\", \"FSETID\", \"KILL\", \"MKNOD\", \"NET_BIND_SERVICE\", \"SETFCAP\", \"SETGID\", \"SETPCAP\", \"SETUID\", \"SYS_CHROOT\"])) \u0026\u0026 ([variables.pod.?securityContext] + variables.containers.map(c, c.?securityContext)).all(s, s.?appArmorProfile.?type.orValue(\"\") != \"Unconfined\" \u0026\u0026 s.?seLinuxOptions.?type.orValue(\"\") in [\"\", \"container_t\"] \u0026\u0026 s.?seLinuxOptions.?user.orValue(\"\") == \"\" \u0026\u0026 s.?seLinuxOptions.?role.orValue(\"\") == \"\")"}
+    - {op: replace, path: "/spec/validations/8/expression", value: "(variables.runtimeClass in [\"gvisor\",\"kata-qemu\",\"kata-qemu-runtime-rs\"] \u0026\u0026 namespaceObject.metadata.?labels[?\"paddock.dev/allow-privileged\"].orValue(\"\") == \"true\") || variables.containers.all(c, !c.?securityContext.?privileged.orValue(false) \u0026\u0026 c.?securityContext.?procMount.orValue(\"\") != \"Unmasked\" \u0026\u0026 c.?securityContext.?capabilities.?add.orValue([]).all(name, name in [\"AUDIT_WRITE\", \"CHOWN\", \"DAC_OVERRIDE\", \"FOWNER\", \"FSETID\", \"KILL\", \"MKNOD\", \"NET_BIND_SERVICE\", \"SETFCAP\", \"SETGID\", \"SETPCAP\", \"SETUID\", \"SYS_CHROOT\"])) \u0026\u0026 ([variables.pod.?securityContext] + variables.containers.map(c, c.?securityContext)).all(s, s.?appArmorProfile.?type.orValue(\"\") != \"Unconfined\" \u0026\u0026 s.?seLinuxOptions.?type.orValue(\"\") in [\"\", \"container_t\"] \u0026\u0026 s.?seLinuxOptions.?user.orValue(\"\") == \"\" \u0026\u0026 s.?seLinuxOptions.?role.orValue(\"\") == \"\")"}
   target:
     kind: ValidatingAdmissionPolicy
     name: paddock-pods
-resources:
-- resources.yaml

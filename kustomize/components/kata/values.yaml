@@ -1,10 +1,7 @@
-# Templates may name the class kata-qemu. gVisor stays the default.
+# Templates may name Kata's two classes for QEMU, which kata-deploy creates. gVisor stays the default.
 global:
   runtime:
     allowed:
       - {name: gvisor, kind: gvisor}
       - {name: kata-qemu, kind: kata}
-isolation:
-  runtimeClasses:
-    kata-qemu:
-      create: true
+      - {name: kata-qemu-runtime-rs, kind: kata}

@@ -20,18 +20,21 @@ const waitTimeout = "10m"
 
 // Basics makes the lab an ordinary empty cluster, with DNS and a few images to run.
 func Basics(ctx context.Context, lab *instance.Lab, archives []standin.Archive) error {
-	for _, m := range lab.LiveNodes() {
+	for _, m := range lab.NativeNodes() {
 		for _, archive := range archives {
 			if err := loadOnce(ctx, lab, m, archive); err != nil {
 				return err
 			}
 		}
 	}
+	if err := pushStandIns(ctx, lab, archives); err != nil {
+		return err
+	}
 	if err := run.Quiet(lab.Tool(ctx, "kubectl", "apply", "--server-side", "--force-conflicts", "--validate=false",
 		"--filename", lab.Node.DNSManifest())); err != nil {
 		return err
 	}
-	for _, m := range lab.LiveNodes() {
+	for _, m := range lab.NativeNodes() {
 		// kubectl fails at once while the pod does not exist yet.
 		if err := run.Until(ctx, 10*time.Minute, func() error {
 			return run.Quiet(lab.Tool(ctx, "kubectl", "wait", "pods", "--namespace=kube-system", "--for=condition=Ready",

@@ -28,7 +28,7 @@ func Paddock(ctx context.Context, lab *instance.Lab, source string, values []str
 	if err != nil {
 		return err
 	}
-	run.Progress("installing %s", chart)
+	defer run.Long("installing " + chart)()
 	args := []string{
 		"upgrade", "--install", "paddock", filepath.Join(source, chart),
 		"--namespace", releaseNamespace, "--create-namespace",

@@ -3,8 +3,8 @@ package deploy
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -20,6 +20,26 @@ import (
 
 const registry = "paddock.local"
 
+func compiler(lab *instance.Lab, source string) image.Compiler {
+	return image.Compiler{Checkout: source, Arch: runtime.GOARCH, OutDir: lab.BuildDir()}
+}
+
+// Compile builds the programs of the parts in source.
+func Compile(ctx context.Context, lab *instance.Lab, source string) error {
+	parts, err := image.Parts(source)
+	if err != nil {
+		return err
+	}
+	var packages []string
+	for _, part := range parts {
+		if part != image.Installer {
+			packages = append(packages, image.Package(part))
+		}
+	}
+	defer run.Long("building Paddock")()
+	return compiler(lab, source).Compile(ctx, packages...)
+}
+
 // LoadParts builds the image of each part in source, loads those that a node lacks, and returns their tags by part.
 // A tag comes from the content, so only a part that changed is rolled out again.
 func LoadParts(ctx context.Context, lab *instance.Lab, source string) (map[string]string, error) {
@@ -31,11 +51,13 @@ func LoadParts(ctx context.Context, lab *instance.Lab, source string) (map[strin
 	if err != nil {
 		return nil, err
 	}
-	compiler := image.Compiler{Checkout: source, Arch: runtime.GOARCH, OutDir: filepath.Join(lab.Node.State, "build")}
 	tags := map[string]string{}
 	for _, part := range parts {
-		run.Progress("building the %s", part)
-		spec, err := compiler.Part(ctx, part)
+		// Only the emulated node has the systemd that the installer needs.
+		if part == image.Installer && !lab.Emulates() {
+			continue
+		}
+		spec, err := compiler(lab, source).Part(ctx, part)
 		if err != nil {
 			return nil, err
 		}
@@ -56,7 +78,7 @@ func loadPart(ctx context.Context, lab *instance.Lab, repository string, spec im
 		return "", err
 	}
 	tag := "lab-" + id.Hex[:12]
-	for _, m := range lab.LiveNodes() {
+	for _, m := range lab.NativeNodes() {
 		if err := loadIfAbsent(ctx, lab, m, repository+":"+tag, img); err != nil {
 			return "", err
 		}
@@ -66,7 +88,7 @@ func loadPart(ctx context.Context, lab *instance.Lab, repository string, spec im
 			return "", err
 		}
 	}
-	return tag, nil
+	return tag, errors.Join(push(ctx, lab, repository+":"+tag, img), push(ctx, lab, repository+":"+alias, img))
 }
 
 func loadIfAbsent(ctx context.Context, lab *instance.Lab, m *instance.Machine, reference string, img v1.Image) error {

@@ -5,7 +5,6 @@ import (
 	_ "embed"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"text/template"
 
@@ -30,7 +29,7 @@ var simulatedManifests string
 func SimulatedNodes(ctx context.Context, lab *instance.Lab, count int) error {
 	run.Progress("building kwok and adding %d simulated nodes", count)
 	pin := filepath.Join(lab.Checkout, "lab", "programs", "kwok")
-	spec, err := image.Compiler{Checkout: pin, Arch: runtime.GOARCH, OutDir: filepath.Join(lab.Node.State, "build")}.Program(ctx, kwokModule+"/cmd/kwok")
+	spec, err := compiler(lab, pin).Program(ctx, kwokModule+"/cmd/kwok")
 	if err != nil {
 		return err
 	}

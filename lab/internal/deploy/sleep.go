@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/internal/gobuild"
+	"github.com/paddock-sandbox/paddock/internal/image"
 	"github.com/paddock-sandbox/paddock/lab/internal/instance"
 	"github.com/paddock-sandbox/paddock/lab/internal/node"
 	"github.com/paddock-sandbox/paddock/lab/internal/run"
@@ -19,14 +21,13 @@ const storeSecret = "paddock-store"
 // Wrapper opts each new node in to memory sleep, with the wrapper in source. Every gVisor pod needs the wrapper,
 // so this cannot wait for a release. Afterwards the release keeps the wrapper current, as on any cluster.
 func Wrapper(ctx context.Context, lab *instance.Lab, source string) error {
-	program := filepath.Join(lab.Node.State, "build", "paddock-wrapper")
-	for _, m := range lab.LiveNodes() {
+	program := filepath.Join(lab.BuildDir(), "paddock-wrapper")
+	for _, m := range lab.NativeNodes() {
 		commands := []*exec.Cmd{
 			lab.Tool(ctx, "kubectl", "label", "--overwrite", "node", m.Name(), api.LabelMemorySleep+"=true"),
 		}
 		if run.Quiet(lab.Inside(ctx, m, "test", "-x", "/var/lib/paddock/bin/paddock-wrapper")) != nil {
-			build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", program, "./cmd/paddock-wrapper")
-			build.Dir, build.Env = source, append(build.Environ(), "CGO_ENABLED=0")
+			build := gobuild.Command(ctx, source, "-o", program, image.Package("wrapper"))
 			commands = slices.Insert(commands, 0, build, lab.Inside(ctx, m, program, "paddock-install", "/var/lib/paddock"))
 		}
 		for _, cmd := range commands {

@@ -7,10 +7,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"strings"
 
-	"github.com/paddock-sandbox/paddock/internal/image"
 	"github.com/paddock-sandbox/paddock/lab/internal/instance"
 	"github.com/paddock-sandbox/paddock/lab/internal/run"
 )
@@ -35,7 +33,7 @@ func Upstream(ctx context.Context, lab *instance.Lab) error {
 		return err
 	}
 	pin := filepath.Join(lab.Checkout, "lab", "programs", "agent-sandbox")
-	compiler := image.Compiler{Checkout: pin, Arch: runtime.GOARCH, OutDir: filepath.Join(lab.Node.State, "build")}
+	compiler := compiler(lab, pin)
 	for _, part := range upstreamParts {
 		run.Progress("building and installing %s", part.deployment)
 		spec, err := compiler.Program(ctx, upstreamModule+"/"+part.main)

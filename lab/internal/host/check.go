@@ -1,4 +1,4 @@
-// Package host finds out whether a lab can run on this machine.
+// Package host finds out whether a lab can run on this machine, and sets the machine up for one.
 package host
 
 import (
@@ -27,24 +27,33 @@ var runcPackages = []string{"gcc", "libc6-dev", "libseccomp-dev", "pkg-config"}
 
 // Check returns an error that lists all that is missing, each with its remedy.
 func Check(cacheDir string, cni node.CNI) error {
-	missing := problems(cacheDir, cni)
-	if len(missing) == 0 {
-		return nil
+	problems := preconditions()
+	if runtime.GOOS == "linux" {
+		problems = append(problems, packages(cacheDir, cni), kernel(cni), cacheLocation(cacheDir))
 	}
-	return fmt.Errorf("a lab can't run here:\n  - %s\n\n%s", strings.Join(missing, "\n  - "), otherClusters)
+	return refusal(slices.DeleteFunc(problems, isEmpty))
 }
 
-func problems(cacheDir string, cni node.CNI) []string {
+func isEmpty(problem string) bool { return problem == "" }
+
+func refusal(problems []string) error {
+	if len(problems) == 0 {
+		return nil
+	}
+	return fmt.Errorf("a lab can't run here:\n  - %s\n\n%s", strings.Join(problems, "\n  - "), otherClusters)
+}
+
+// preconditions are what SetUp cannot mend.
+func preconditions() []string {
 	if runtime.GOOS != "linux" {
 		return []string{"it needs Linux, and this is " + runtime.GOOS}
 	}
-	all := []string{privileges(), packages(cacheDir, cni), kernel(cni), cacheLocation(cacheDir)}
-	return slices.DeleteFunc(all, func(problem string) bool { return problem == "" })
+	return []string{privileges()}
 }
 
 func privileges() string {
 	if os.Geteuid() != 0 {
-		return `it needs root: run it with sudo env "PATH=$PATH"`
+		return "it needs root: make lab-up asks for it"
 	}
 	output, err := exec.Command("unshare", "--net", "--mount", "--pid", "--cgroup", "--fork", "true").CombinedOutput()
 	if err != nil {
@@ -54,11 +63,22 @@ func privileges() string {
 }
 
 func packages(cacheDir string, cni node.CNI) string {
+	missing, err := missingPackages(cacheDir, cni)
+	if err != nil {
+		return err.Error()
+	}
+	if len(missing) > 0 {
+		return "it needs packages, which make lab-up installs: " + strings.Join(missing, " ")
+	}
+	return ""
+}
+
+func missingPackages(cacheDir string, cni node.CNI, further ...string) ([]string, error) {
 	installed, err := standin.InstalledPackages()
 	if err != nil {
-		return "it needs Debian or a derivative such as Ubuntu, whose packages it makes images from: " + err.Error()
+		return nil, fmt.Errorf("it needs Debian or a derivative such as Ubuntu, whose packages it makes images from: %w", err)
 	}
-	needed := slices.Concat(nodePackages, standin.Packages())
+	needed := slices.Concat(nodePackages, standin.Packages(), further)
 	if !programs.CondaAvailable(cacheDir) {
 		needed = append(needed, runcPackages...)
 	}
@@ -66,10 +86,12 @@ func packages(cacheDir string, cni node.CNI) string {
 		needed = append(needed, node.ClangPackage)
 	}
 	slices.Sort(needed)
-	if missing := slices.DeleteFunc(slices.Compact(needed), installed.Has); len(missing) > 0 {
-		return "it needs packages: apt-get install " + strings.Join(missing, " ")
-	}
-	return ""
+	return slices.DeleteFunc(slices.Compact(needed), installed.Has), nil
+}
+
+func hasBridgeFilter() bool {
+	_, err := os.Stat("/proc/sys/net/bridge/bridge-nf-call-iptables")
+	return err == nil
 }
 
 func kernel(cni node.CNI) string {
@@ -79,8 +101,8 @@ func kernel(cni node.CNI) string {
 		}
 		return ""
 	}
-	if _, err := os.Stat("/proc/sys/net/bridge/bridge-nf-call-iptables"); err != nil {
-		return "it needs a kernel module to enforce NetworkPolicy: modprobe br_netfilter"
+	if !hasBridgeFilter() {
+		return "it needs the kernel module br_netfilter to enforce NetworkPolicy, which make lab-up loads"
 	}
 	return ""
 }

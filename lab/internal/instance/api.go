@@ -15,13 +15,7 @@ func (l *Lab) SwitchAPI(ctx context.Context, action string) error {
 	if !l.Running() {
 		return errNotRunning
 	}
-	socket := fmt.Sprintf("/proc/%d/root%s", l.PID, node.APISwitchSocket)
-	client := http.Client{Transport: &http.Transport{
-		DisableKeepAlives: true,
-		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "unix", socket)
-		},
-	}}
+	client := http.Client{Transport: l.Through(node.APISwitchSocket)}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://control-plane/"+action, nil)
 	if err != nil {
 		return err
@@ -36,4 +30,11 @@ func (l *Lab) SwitchAPI(ctx context.Context, action string) error {
 		return fmt.Errorf("%s the API server: %s", action, reason)
 	}
 	return nil
+}
+
+// Through sends every request to one of the control plane's sockets.
+func (l *Lab) Through(socket string) http.RoundTripper {
+	return &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", fmt.Sprintf("/proc/%d/root%s", l.PID, socket))
+	}}
 }

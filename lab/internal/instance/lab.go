@@ -29,7 +29,7 @@ type Lab struct {
 // record is what a later run needs to find a lab and to remove it.
 type record struct {
 	Machine            // the control plane
-	Nodes   []*Machine // in the order of their numbers, including those that have ended
+	Nodes   []*Machine // including those that have ended
 	Cgroups []string   // the parent of each machine's cgroup, in each hierarchy
 	Address string     // of the API server, on the host
 	NoStore bool       // the release leaves the S3 store unused
@@ -59,6 +59,10 @@ func (l *Lab) id() string { return "paddock-lab-" + cache.Key(l.Dir) }
 
 func (l *Lab) stateLink() string  { return filepath.Join(l.Dir, "state") }
 func (l *Lab) recordFile() string { return filepath.Join(l.Node.State, "lab.json") }
+
+// BuildDir takes the programs that are built for the lab's images. It is apart from the lab's state, since they are
+// built while that is being cleared for a start.
+func (l *Lab) BuildDir() string { return l.Node.State + "-build" }
 
 // Kubeconfig is the administrator's, for use on the host.
 func (l *Lab) Kubeconfig() string { return filepath.Join(l.Dir, "kubeconfig") }
@@ -105,6 +109,9 @@ func (l *Lab) Running() bool { return l.Machine.Running() && len(l.LiveNodes()) 
 
 // Inside prepares a command that runs in a machine's namespaces.
 func (l *Lab) Inside(ctx context.Context, m *Machine, command ...string) *exec.Cmd {
+	if m.Node.Emulated() {
+		m, command = &l.Machine, m.Node.OverSSH(command)
+	}
 	args := []string{
 		"--target", strconv.Itoa(m.PID), "--net", "--mount", "--uts", "--ipc", "--pid", "--wdns=" + l.Checkout, "--",
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/paddock-sandbox/paddock/lab/internal/node"
 	"github.com/paddock-sandbox/paddock/lab/internal/run"
 )
 
@@ -22,6 +23,14 @@ func (l *Lab) machines() []*Machine { return append([]*Machine{&l.Machine}, l.No
 func (l *Lab) LiveNodes() []*Machine {
 	return slices.DeleteFunc(slices.Clone(l.Nodes), func(m *Machine) bool { return !m.Running() })
 }
+
+// NativeNodes is LiveNodes without the emulated one.
+func (l *Lab) NativeNodes() []*Machine {
+	return slices.DeleteFunc(l.LiveNodes(), func(m *Machine) bool { return m.Node.Emulated() })
+}
+
+// Emulates reports whether the emulated node is running.
+func (l *Lab) Emulates() bool { return len(l.NativeNodes()) < len(l.LiveNodes()) }
 
 // Find returns a running lab's control plane or one of its nodes, which may have ended.
 func (l *Lab) Find(name string) (*Machine, error) {
@@ -53,20 +62,56 @@ func (l *Lab) KillNode(ctx context.Context, name string) error {
 	return m.halt(ctx)
 }
 
+// OrdinaryNodes counts those that are not emulated, including any that have ended.
+func (l *Lab) OrdinaryNodes() (count int) {
+	for _, m := range l.Nodes {
+		if !m.Node.Emulated() {
+			count++
+		}
+	}
+	return count
+}
+
 // StartNodes boots the first count nodes, unless they are running. One that has ended is replaced by an empty one.
-func (l *Lab) StartNodes(ctx context.Context, count int) error {
+func (l *Lab) StartNodes(ctx context.Context, count int, falseGVisor bool) error {
+	configs := make([]node.Config, count)
+	for i := range configs {
+		configs[i] = l.Node
+		configs[i].Number, configs[i].FalseGVisor = i+1, falseGVisor
+	}
+	return l.startNodes(ctx, configs...)
+}
+
+// StartEmulated does the same for the emulated node, whose disk starts as the folder root.
+func (l *Lab) StartEmulated(ctx context.Context, root string) error {
+	config := l.Node
+	config.Number, config.EmulatedRoot = node.MaxNodes+1, root
+	if err := l.startNodes(ctx, config); err != nil {
+		return err
+	}
+	defer run.Long("waiting for the emulated machine")()
+	if err := run.Until(ctx, 10*time.Minute, func() error {
+		time.Sleep(2 * time.Second) // The emulator needs the processors more.
+		return run.Quiet(l.Tool(ctx, "kubectl", "wait", "node/"+config.Name(), "--for=condition=Ready", "--timeout=1m"))
+	}); err != nil {
+		return fmt.Errorf("%w\nSee %s", err, config.Log("console"))
+	}
+	return nil
+}
+
+func (l *Lab) startNodes(ctx context.Context, configs ...node.Config) error {
 	var booting []*Machine
-	for i := range count {
-		if i == len(l.Nodes) {
-			config := l.Node
-			config.Number, config.Cgroups = i+1, nil
-			l.Nodes = append(l.Nodes, &Machine{Node: config})
+	for _, config := range configs {
+		m := &Machine{Node: config}
+		if i := slices.IndexFunc(l.Nodes, func(m *Machine) bool { return m.Node.Number == config.Number }); i < 0 {
+			l.Nodes = append(l.Nodes, m)
 		} else if l.Nodes[i].Running() {
 			continue
 		} else if err := l.discard(ctx, l.Nodes[i]); err != nil {
 			return err
+		} else {
+			l.Nodes[i] = m
 		}
-		m := l.Nodes[i]
 		run.Progress("booting the node %s", m.Name())
 		if err := l.launch(m, nil); err != nil {
 			return err

@@ -85,6 +85,7 @@ func (l *Lab) Publish() error {
 		return err
 	}
 	for link, target := range map[string]string{
+		filepath.Join(l.Dir, "ca.crt"):         l.Node.CertificateFile(),
 		l.stateLink():                          l.Node.State,
 		filepath.Join(l.Dir, "bin", "kubectl"): filepath.Join(l.Node.Programs, "kubectl"),
 		filepath.Join(l.Dir, "bin", "helm"):    filepath.Join(l.Node.Programs, "helm"),

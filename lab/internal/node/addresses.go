@@ -2,7 +2,7 @@ package node
 
 import "fmt"
 
-// MaxNodes is how many nodes a lab can have, besides its control plane.
+// MaxNodes is how many nodes a lab can have, besides its control plane and its emulated node.
 const MaxNodes = 8
 
 // Every lab uses the same addresses, each in its own namespaces.
@@ -26,6 +26,8 @@ func (c Config) Name() string {
 		return "control-plane"
 	case 1:
 		return "lab"
+	case MaxNodes + 1:
+		return "vm"
 	}
 	return fmt.Sprint("lab-", c.Number)
 }

@@ -24,9 +24,11 @@ func boot(c Config) error {
 	roleSteps := n.nodeSteps
 	if c.isControlPlane() {
 		roleSteps = n.controlPlaneSteps
+	} else if c.Emulated() {
+		roleSteps = n.emulatedSteps
 	}
 	steps := append([]func() error{
-		c.mountFileSystems, mountSys, c.writeConfigFiles,
+		c.mountFileSystems, mountSys, c.writeConfigFiles, c.showHosts,
 		func() error { return syscall.Sethostname([]byte(c.Name())) },
 		// The setting is per namespace.
 		func() error { return os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0) },
@@ -47,7 +49,7 @@ func (n *node) controlPlaneSteps() []func() error {
 	syscall.CloseOnExec(apiSocketFD)
 	server := &apiServer{node: n, socket: os.NewFile(apiSocketFD, "API socket")}
 	return []func() error{
-		n.connectOutside, serveOutside, n.startStore, n.issueCredentials, n.startEtcd,
+		n.connectOutside, serveOutside, n.issueCertificate, n.startRegistry, n.issueCredentials, n.startStore, n.startEtcd,
 		server.start, server.serveSwitch, n.createClusterObjects, n.startControllers, n.startVolumes,
 		func() error { return n.await("/api/v1/namespaces/default/serviceaccounts/default") },
 	}
@@ -56,7 +58,7 @@ func (n *node) controlPlaneSteps() []func() error {
 func (n *node) nodeSteps() []func() error {
 	return []func() error{
 		func() error { return maskSysctls(kubeletSysctls) },
-		n.connectUplink, n.relayToPods, n.issueKubeletCredentials, n.startKubelet, n.startPodNetwork,
+		n.awaitUplink, n.connectUplink, n.relayToPods, n.issueKubeletCredentials, n.startKubelet, n.startPodNetwork,
 	}
 }
 

@@ -22,7 +22,14 @@ type Config struct {
 	Cgroups    []string // its own cgroup, in each hierarchy
 	CNI        CNI
 	PlainRunsc bool // run gVisor without Paddock's wrapper
+	// FalseGVisor maps the handler runsc to runc, as a careless operator might.
+	FalseGVisor bool
+	// EmulatedRoot, if set, makes the node an emulated machine, whose disk starts as that folder.
+	EmulatedRoot string
 }
+
+// Emulated reports whether the node is an emulated machine.
+func (c Config) Emulated() bool { return c.EmulatedRoot != "" }
 
 // Dir is the part of State that is this node's own.
 func (c Config) Dir() string { return c.shared(c.Name()) }
@@ -45,6 +52,7 @@ func (c Config) Env() []string {
 		"PATH=" + c.Programs + ":/usr/sbin:/usr/bin:/sbin:/bin:" + clangDir,
 		"HOME=" + c.State,
 		"KUBECONFIG=" + c.Kubeconfig(),
+		"SSL_CERT_FILE=" + c.CertificateFile(),
 	}
 }
 
@@ -71,6 +79,7 @@ func (c Config) writeConfigFiles() error {
 		"Node": c.Name(), "NodeIP": c.ip(), "PodCIDR": c.podCIDR(), "Uplink": uplink, "PlainRunsc": c.PlainRunsc,
 		"ControlPlaneIP": controlPlaneIP, "ServiceCIDR": serviceCIDR, "DNSIP": dnsIP,
 		"PublicIP": publicIP, "PrivateIP": privateIP, "Provisioner": volumes.Name,
+		"FalseGVisor": c.FalseGVisor, "Emulated": c.Emulated(), "RegistryHost": RegistryHost, "Certificate": c.CertificateFile(), "ClusterCIDR": clusterCIDR,
 	}
 	for _, file := range all.Option("missingkey=error").Templates() {
 		var text bytes.Buffer
@@ -89,4 +98,12 @@ func writeFile(path string, data []byte) error {
 		return err
 	}
 	return os.WriteFile(path, data, 0o644)
+}
+
+func copyFile(from, to string) error {
+	data, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	return writeFile(to, data)
 }

@@ -9,7 +9,10 @@ import (
 	"github.com/paddock-sandbox/paddock/lab/internal/volumes"
 )
 
-const etcdURL = "http://127.0.0.1:2379"
+const (
+	etcdURL     = "http://127.0.0.1:2379"
+	tokenIssuer = "https://kubernetes.default.svc.cluster.local"
+)
 
 // These are shorter than Kubernetes' defaults, so that a test need not wait six minutes for a dead node's pods.
 const (
@@ -50,7 +53,8 @@ func (n *node) apiServerFlags() []string {
 		"--advertise-address=" + controlPlaneIP,
 		"--service-cluster-ip-range=" + serviceCIDR,
 		"--authorization-mode=Node,RBAC",
-		"--enable-admission-plugins=NodeRestriction",
+		// OpenShift has the second, which asks for more rights of whoever sets an object's owner.
+		"--enable-admission-plugins=NodeRestriction,OwnerReferencesPermissionEnforcement",
 		"--allow-privileged",
 		"--default-not-ready-toleration-seconds=" + tolerationSeconds,
 		"--default-unreachable-toleration-seconds=" + tolerationSeconds,
@@ -63,7 +67,7 @@ func (n *node) apiServerFlags() []string {
 		"--kubelet-client-certificate=" + pki + "apiserver-kubelet-client.crt",
 		"--kubelet-client-key=" + pki + "apiserver-kubelet-client.key",
 		"--kubelet-preferred-address-types=InternalIP",
-		"--service-account-issuer=https://kubernetes.default.svc.cluster.local",
+		"--service-account-issuer=" + tokenIssuer,
 		"--service-account-key-file=" + pki + "sa.pub",
 		"--service-account-signing-key-file=" + pki + "sa.key",
 		"--requestheader-client-ca-file=" + pki + "front-proxy-ca.crt",

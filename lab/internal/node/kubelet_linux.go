@@ -17,7 +17,7 @@ func (n *node) issueKubeletCredentials() (err error) {
 
 func (n *node) startKubelet() error {
 	if err := errors.Join(
-		n.installCNI(),
+		n.installCNI(), copyFile(n.config("registry.toml"), n.path("registries", RegistryHost, "hosts.toml")),
 		n.start("containerd", "--config="+n.config("containerd.toml")),
 	); err != nil {
 		return err

@@ -20,11 +20,7 @@ func (n *node) installCNI() error {
 }
 
 func (n *node) installCNIConfig(source string) error {
-	config, err := os.ReadFile(source)
-	if err != nil {
-		return err
-	}
-	return writeFile(n.path("cni", "10-lab.conflist"), config)
+	return copyFile(source, n.path("cni", "10-lab.conflist"))
 }
 
 // startPodNetwork runs once the node has registered.

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httputil"
@@ -14,6 +15,11 @@ import (
 	"github.com/paddock-sandbox/paddock/lab/internal/run"
 )
 
+const (
+	secureStorePort = "8343"
+	keysPath        = "/openid/v1/jwks"
+)
+
 var storePorts = seaweed.Ports{8333, 18333, 8334, 18334, 8335, 18335, 8336, 18336}
 
 // startStore starts SeaweedFS without waiting for it.
@@ -22,7 +28,7 @@ func (n *node) startStore() error {
 		return nil
 	}
 	dir := n.shared("store")
-	if err := seaweed.Prepare(dir); err != nil {
+	if err := errors.Join(seaweed.Prepare(dir), seaweed.PrepareSTS(dir, tokenIssuer, "http://"+storeAddress+keysPath)); err != nil {
 		return err
 	}
 	// SeaweedFS's parts talk through fixed socket paths in /tmp, where labs would reach each other's. So its
@@ -33,7 +39,7 @@ func (n *node) startStore() error {
 	}
 	defer program.Close()
 	cmd := exec.Command("sh", "-c", `mount --bind "$0" /tmp && cd /tmp && ln -sf /proc/self/fd/3 weed && exec ./weed "$@"`, dir)
-	cmd.Args = append(cmd.Args, seaweed.Args("/tmp", storePorts)...)
+	cmd.Args = append(cmd.Args, append(seaweed.Args("/tmp", storePorts), seaweed.STSArg)...)
 	cmd.ExtraFiles = []*os.File{program}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
 	if _, err := n.startCommand(seaweed.Program, cmd); err != nil {
@@ -54,5 +60,16 @@ func (n *node) serveStore() error {
 	// The signature covers the Host header, which this proxy keeps.
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: storePorts.S3Address()})
 	proxy.Transport = &http.Transport{DisableCompression: true, IdleConnTimeout: time.Minute}
-	return (&http.Server{Addr: storeAddress, Handler: proxy, ReadHeaderTimeout: time.Minute}).ListenAndServe()
+	n.serveTLS(secureStorePort, proxy)
+	// The store fetches the API server's keys with no credential, and trusts none of the lab's authorities.
+	routes := http.NewServeMux()
+	routes.Handle("/", proxy)
+	routes.HandleFunc(keysPath, func(w http.ResponseWriter, r *http.Request) {
+		keys, err := run.Output(exec.CommandContext(r.Context(), "kubectl", "get", "--raw", keysPath))
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadGateway)
+		}
+		fmt.Fprint(w, keys)
+	})
+	return (&http.Server{Addr: storeAddress, Handler: routes, ReadHeaderTimeout: time.Minute}).ListenAndServe()
 }

@@ -11,16 +11,16 @@ import (
 	"github.com/paddock-sandbox/paddock/lab/internal/run"
 )
 
-// connectUplink waits for the host to run LinkScript, and sets up the node's end of the link.
-func (n *node) connectUplink() error {
-	if err := run.Until(n.ctx, bootTimeout, func() error {
+// awaitUplink waits for the host to run LinkScript.
+func (n *node) awaitUplink() error {
+	return run.Until(n.ctx, bootTimeout, func() error {
 		_, err := net.InterfaceByName(uplink)
 		return err
-	}); err != nil {
-		return err
-	}
-	return n.run("ip", "-batch", n.config("node.ip"))
+	})
 }
+
+// connectUplink sets up the node's end of the link.
+func (n *node) connectUplink() error { return n.run("ip", "-batch", n.config("node.ip")) }
 
 // relayToPods makes the API server's connections to the node's pods come from the node, which NetworkPolicy
 // always admits. Without it the API's pod proxy could not reach a pod that has an ingress policy.

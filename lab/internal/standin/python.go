@@ -23,10 +23,13 @@ var unusedPackages = []string{"debconf", "dpkg", "git-man", "liberror-perl", "pe
 
 var unusedDirs = []string{"/usr/share/doc/", "/usr/share/info/", "/usr/share/locale/", "/usr/share/man/"}
 
-func python(versions map[string]string) (image.Spec, error) {
+// CLibrary returns the files of an image in which a program that needs only the C library can run.
+func CLibrary() (image.Files, error) { return filesOf(map[string]string{"libc6": ""}) }
+
+func filesOf(versions map[string]string) (image.Files, error) {
 	paths, err := packageFiles(versions)
 	if err != nil {
-		return image.Spec{}, err
+		return nil, err
 	}
 	files := baseFiles()
 	// Where /usr is merged, these are links that no package owns.
@@ -36,9 +39,17 @@ func python(versions map[string]string) (image.Spec, error) {
 		}
 		for _, path := range append(bytecode(path), path) {
 			if err := copyFromHost(files, path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return image.Spec{}, err
+				return nil, err
 			}
 		}
+	}
+	return files, nil
+}
+
+func python(versions map[string]string) (image.Spec, error) {
+	files, err := filesOf(versions)
+	if err != nil {
+		return image.Spec{}, err
 	}
 	files["/usr/bin/awk"] = image.Link("mawk")
 	files["/usr/bin/python"] = image.Link("python3")

@@ -53,8 +53,8 @@ type Publisher struct {
 	Node, Namespace string
 	Address         netip.Addr
 	StateDir        string
-	// Runtime returns what the node can restore now.
-	Runtime func() v1alpha1.RestoreRuntime
+	// Runtime returns what the node can restore now, and the digests of the versions of runsc that it keeps.
+	Runtime func() (v1alpha1.RestoreRuntime, []string)
 
 	cached      client.Client
 	live        client.Reader
@@ -122,7 +122,9 @@ func (p *Publisher) publish(ctx context.Context, request reconcile.Request) (rec
 	}
 	p.takeCertificate(&lease)
 	before := lease.DeepCopy()
-	text, _ := json.Marshal(sleepwire.Advert{Address: p.Address.String(), PublicKey: p.key.Private.Public().(ed25519.PublicKey), Runtime: p.Runtime()})
+	advert := sleepwire.Advert{Address: p.Address.String(), PublicKey: p.key.Private.Public().(ed25519.PublicKey)}
+	advert.Runtime, advert.KeptRunsc = p.Runtime()
+	text, _ := json.Marshal(advert)
 	lease.Namespace, lease.Name, lease.Spec.HolderIdentity = request.Namespace, request.Name, &p.Node
 	lease.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: p.Node, UID: p.key.NodeUID}}
 	metav1.SetMetaDataLabel(&lease.ObjectMeta, sleepwire.LabelNode, sleepwire.NodeLabel(p.Node))

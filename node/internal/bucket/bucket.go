@@ -2,14 +2,15 @@
 package bucket
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/minio/minio-go/v7"
-	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/minio/minio-go/v7/pkg/s3utils"
 )
 
@@ -22,17 +23,22 @@ type Config struct {
 	Bucket   string
 	Prefix   string // optional: the folder in the bucket
 	Region   string // optional: without it, the store is asked
-	// SecretDir is a mounted Secret with the files accessKey, secretKey and encryptionKeys. It is read on every use.
+	// STSEndpoint is optional: where to exchange the pod's token for temporary credentials, if not at AWS.
+	STSEndpoint string
+	// SecretDir is a mounted Secret, which is read on every use. All but encryptionKeys are optional: accessKey,
+	// secretKey, sessionToken and ca.crt.
 	// encryptionKeys has one key on each line: the first encrypts, and all decrypt.
 	SecretDir string
 }
 
 // Bucket is a store of snapshots. It is safe for concurrent use. Only their context limits how long calls take.
 type Bucket struct {
-	config    Config
-	endpoint  *url.URL
-	prefix    string // empty, or ends in a slash
-	transport http.RoundTripper
+	config   Config
+	endpoint *url.URL
+	prefix   string // empty, or ends in a slash
+	access   atomic.Pointer[access]
+
+	warnOfVersions sync.Once
 }
 
 // New checks the settings and the Secret. It makes no request.
@@ -51,11 +57,7 @@ func New(config Config) (*Bucket, error) {
 	if config.SecretDir == "" {
 		return nil, errors.New("the snapshot store has no Secret; give one with accessKey, secretKey and encryptionKeys")
 	}
-	transport, err := minio.DefaultTransport(endpoint.Scheme == "https")
-	if err != nil {
-		return nil, err
-	}
-	b := &Bucket{config: config, endpoint: endpoint, prefix: prefix, transport: transport}
+	b := &Bucket{config: config, endpoint: endpoint, prefix: prefix}
 	if _, _, err := b.connect(); err != nil {
 		return nil, err
 	}
@@ -80,11 +82,19 @@ func (b *Bucket) connect() (*minio.Core, []string, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	access, err := b.accessFor(s)
+	if err != nil {
+		return nil, nil, err
+	}
+	keys, err := access.credentials(s)
+	if err != nil {
+		return nil, nil, err
+	}
 	client, err := minio.NewCore(b.endpoint.Host, &minio.Options{
-		Creds:      credentials.NewStaticV4(s.accessKey, s.secretKey, ""),
+		Creds:      keys,
 		Secure:     b.endpoint.Scheme == "https",
 		Region:     b.config.Region,
-		Transport:  b.transport,
+		Transport:  access.transport,
 		MaxRetries: attempts,
 	})
 	if err != nil {
@@ -103,7 +113,10 @@ func (b *Bucket) explain(action string, err error) error {
 	case minio.NoSuchBucket:
 		fix = "; create the bucket, or correct its name"
 	case minio.AccessDenied, "InvalidAccessKeyId", "SignatureDoesNotMatch":
-		fix = "; check accessKey and secretKey in the store's Secret, and that they may list, read, write and delete there"
+		fix = "; check accessKey and secretKey in the store's Secret, or the agent's role, and that they may list, read, write and delete there"
+	}
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		fix = "; if the store has a private authority, put its certificate in the store's Secret as ca.crt"
 	}
 	return fmt.Errorf("%s in bucket %s at %s: %w%s", action, b.config.Bucket, b.endpoint.Host, err, fix)
 }

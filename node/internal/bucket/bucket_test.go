@@ -151,7 +151,7 @@ func wrongSettings(t *testing.T, f fixture) {
 	f.setSecret("secretKey", "wrong")
 	wantRetry(t, f.fetch(owner, ""), "check accessKey and secretKey")
 	must(t, os.Remove(filepath.Join(f.config.SecretDir, "secretKey")))
-	wantRetry(t, f.fetch(owner, ""), "no readable secretKey")
+	wantRetry(t, f.fetch(owner, ""), "only one of accessKey and secretKey")
 }
 
 func TestNewNamesTheMistake(t *testing.T) {

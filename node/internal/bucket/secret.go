@@ -3,6 +3,7 @@ package bucket
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,18 +13,28 @@ import (
 const minKeyLength = 32
 
 type secret struct {
-	accessKey, secretKey string
-	encryptionKeys       []string
+	// accessKey and secretKey are both empty if the agent is to use its pod's identity.
+	accessKey, secretKey, sessionToken string
+	// authority, if any, is in PEM.
+	authority      string
+	encryptionKeys []string
 }
 
-func readSecret(dir string) (secret, error) {
-	accessKey, accessErr := readValue(dir, "accessKey")
-	secretKey, secretErr := readValue(dir, "secretKey")
-	keys, keysErr := readValue(dir, "encryptionKeys")
-	if err := errors.Join(accessErr, secretErr, keysErr); err != nil {
+func readSecret(dir string) (s secret, err error) {
+	keys, err := readValue(dir, "encryptionKeys")
+	errs := []error{err}
+	for name, field := range map[string]*string{"accessKey": &s.accessKey, "secretKey": &s.secretKey, "sessionToken": &s.sessionToken, "ca.crt": &s.authority} {
+		if _, err := os.Stat(filepath.Join(dir, name)); !errors.Is(err, fs.ErrNotExist) {
+			*field, err = readValue(dir, name)
+			errs = append(errs, err)
+		}
+	}
+	if err := errors.Join(errs...); err != nil {
 		return secret{}, err
 	}
-	s := secret{accessKey: accessKey, secretKey: secretKey}
+	if (s.accessKey == "") != (s.secretKey == "") {
+		return secret{}, errors.New("the snapshot store's Secret has only one of accessKey and secretKey; add the other")
+	}
 	for line := range strings.Lines(keys) {
 		key := strings.TrimSpace(line)
 		if key == "" {

@@ -16,11 +16,15 @@ import (
 	"path/filepath"
 	"sync"
 	"syscall"
+
+	"github.com/paddock-sandbox/paddock/internal/runscdir"
 )
 
 // Runtime is a runsc program and the folder in which it keeps its containers' state.
 type Runtime struct {
 	Path, Root string
+	// Installed takes the place of Path on a node that got gVisor from the installer.
+	Installed runscdir.Dir
 
 	mu       sync.Mutex
 	digested os.FileInfo
@@ -31,9 +35,14 @@ func (r *Runtime) run(ctx context.Context, args ...string) ([]byte, error) {
 	return r.feed(ctx, nil, args...)
 }
 
+// feed takes a command whose last argument is a sandbox's ID.
 func (r *Runtime) feed(ctx context.Context, input io.Reader, args ...string) ([]byte, error) {
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, r.Path, append([]string{"--root=" + r.Root}, args...)...)
+	program := r.Path
+	if version := r.Installed.For(r.Root, args[len(args)-1]); version != "" {
+		program = r.Installed.Path(version, "runsc")
+	}
+	cmd := exec.CommandContext(ctx, program, append([]string{"--root=" + r.Root}, args...)...)
 	cmd.Stdin, cmd.Stderr = input, &stderr
 	output, err := cmd.Output()
 	if err != nil {
@@ -80,8 +89,19 @@ func (r *Runtime) Trace(ctx context.Context, id string, config []byte) error {
 	return err
 }
 
-// Digest identifies the program. Only the very same one can restore what it saved.
-func (r *Runtime) Digest() (string, error) {
+// Kept returns the digest of each runsc that the installer keeps.
+func (r *Runtime) Kept() (digests []string) {
+	for _, version := range r.Installed.Versions() {
+		digests = append(digests, runscdir.DigestPrefix+version)
+	}
+	return digests
+}
+
+// Digest identifies the program of a sandbox, or of new ones if id is empty. Only the very same one can restore what it saved.
+func (r *Runtime) Digest(id string) (string, error) {
+	if version := r.Installed.For(r.Root, id); version != "" {
+		return runscdir.DigestPrefix + version, nil
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	file, err := os.Open(r.Path)
@@ -98,7 +118,7 @@ func (r *Runtime) Digest() (string, error) {
 		if _, err := io.Copy(sum, file); err != nil {
 			return "", err
 		}
-		r.digested, r.digest = info, "sha256:"+hex.EncodeToString(sum.Sum(nil))
+		r.digested, r.digest = info, runscdir.DigestPrefix+hex.EncodeToString(sum.Sum(nil))
 	}
 	return r.digest, nil
 }

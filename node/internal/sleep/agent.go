@@ -140,13 +140,13 @@ func (a *Agent) servePeers(ctx context.Context) error {
 }
 
 // restoreRuntime is empty if the node cannot restore memory.
-func (a *Agent) restoreRuntime() v1alpha1.RestoreRuntime {
+func (a *Agent) restoreRuntime() (current v1alpha1.RestoreRuntime, kept []string) {
 	if a.Runtime != nil {
-		if program, err := a.Runtime.Digest(); err == nil {
-			return v1alpha1.RestoreRuntime{Runsc: program, CPU: runsc.CPU()}
+		if program, err := a.Runtime.Digest(""); err == nil {
+			return v1alpha1.RestoreRuntime{Runsc: program, CPU: runsc.CPU()}, a.Runtime.Kept()
 		}
 	}
-	return v1alpha1.RestoreRuntime{}
+	return current, nil
 }
 
 // isUrgent reports whether a snapshot's pod is going whatever happens. A user's snapshot can have the annotation,

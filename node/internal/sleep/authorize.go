@@ -14,6 +14,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/internal/podname"
 	"github.com/paddock-sandbox/paddock/internal/role"
 	"github.com/paddock-sandbox/paddock/internal/sleepwire"
 	"github.com/paddock-sandbox/paddock/node/internal/peer"
@@ -23,7 +24,7 @@ import (
 // it is looked up in the pod's own namespace, and the files are found by that object's UID.
 func (a *Agent) authorize(ctx context.Context, pod *corev1.Pod) (*v1alpha1.SandboxSnapshot, error) {
 	name, owner := pod.Annotations[sleepwire.AnnotationRestore], role.Sandbox(pod)
-	if owner == nil || owner.Name != pod.Name || len(validation.IsDNS1123Subdomain(name)) > 0 {
+	if owner == nil || !isNamedFor(pod, owner) || len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return nil, refusal("Only a Sandbox's own pod can start from a snapshot.")
 	}
 	var snapshot v1alpha1.SandboxSnapshot
@@ -34,7 +35,7 @@ func (a *Agent) authorize(ctx context.Context, pod *corev1.Pod) (*v1alpha1.Sandb
 	} else if err != nil {
 		return nil, err
 	}
-	if err := a.live.Get(ctx, client.ObjectKeyFromObject(pod), &sandbox); client.IgnoreNotFound(err) != nil {
+	if err := a.live.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: owner.Name}, &sandbox); client.IgnoreNotFound(err) != nil {
 		return nil, err
 	}
 	switch origin := snapshot.Status.Origin; {
@@ -48,6 +49,11 @@ func (a *Agent) authorize(ctx context.Context, pod *corev1.Pod) (*v1alpha1.Sandb
 		return nil, refusal("The pod's Sandbox is no fork of the snapshot.")
 	}
 	return &snapshot, nil
+}
+
+// isNamedFor reports whether a pod has a name that the controller gives its owner's pods.
+func isNamedFor(pod *corev1.Pod, owner *metav1.OwnerReference) bool {
+	return pod.Name == owner.Name || pod.Name == podname.Unique(&metav1.ObjectMeta{Name: owner.Name, UID: owner.UID})
 }
 
 // admit lets another node have a snapshot only while the cluster says that it needs it.

@@ -80,8 +80,9 @@ func (a *Agent) checkFit(pod *corev1.Pod, snapshot *v1alpha1.SandboxSnapshot, ma
 	case !runsImage(pod, manifest.ImageID):
 		why = "The image has changed since the sandbox was saved"
 	default:
-		program, err := a.Runtime.Digest()
-		if err == nil && program != manifest.Runsc {
+		sandbox, readErr := a.filesOf(pod).Sandbox.Read()
+		program, err := a.Runtime.Digest(sandbox.ID)
+		if err = errors.Join(readErr, err); err == nil && program != manifest.Runsc {
 			// The controller sees this in the advert, and knows whether another node can do better.
 			err = fmt.Errorf("node %q has another runsc than the one that saved the sandbox", a.Node)
 		}

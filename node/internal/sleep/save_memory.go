@@ -29,7 +29,7 @@ func (a *Agent) saveMemory(ctx context.Context, d *draft, filesApart bool) error
 	if errors.Is(err, fs.ErrNotExist) {
 		return errors.New("the pod was not started through paddock-wrapper. Set binary_name in the gVisor shim's config, or remove the node's label " + api.LabelMemorySleep)
 	}
-	program, digestErr := a.Runtime.Digest()
+	program, digestErr := a.Runtime.Digest(sandbox.ID)
 	if err := cmp.Or(err, digestErr); err != nil {
 		return err
 	}

@@ -6,11 +6,14 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/paddock-sandbox/paddock/internal/routerwire"
 	"github.com/paddock-sandbox/paddock/router/internal/memo"
 )
 
@@ -35,7 +38,7 @@ func (t *tokenReviewer) verify(ctx context.Context, token string, source netip.A
 			return nil, 0, tooMany("tokens")
 		}
 		review, err := t.cluster.AuthenticationV1().TokenReviews().Create(ctx,
-			&authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}}, metav1.CreateOptions{})
+			&authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: audiencesFor(token)}}, metav1.CreateOptions{})
 		if err != nil {
 			return nil, 0, fmt.Errorf("review a token: %w", err)
 		}
@@ -44,6 +47,17 @@ func (t *tokenReviewer) verify(ctx context.Context, token string, source netip.A
 		}
 		return t.rbac.user(identityOf(review.Status.User), ViaToken), grantLifetime, nil
 	})
+}
+
+// audiencesFor returns the router's audience if a token claims to have it. Any other token is judged as the API server
+// would judge it for itself. The claim only picks the question: the review checks it.
+func audiencesFor(token string) []string {
+	var claims jwt.Claims
+	parsed, err := jwt.ParseSigned(token, []jose.SignatureAlgorithm{jose.RS256, jose.ES256, jose.ES384, jose.ES512})
+	if err == nil && parsed.UnsafeClaimsWithoutVerification(&claims) == nil && claims.Audience.Contains(routerwire.Audience) {
+		return []string{routerwire.Audience}
+	}
+	return nil
 }
 
 func identityOf(user authenticationv1.UserInfo) identity {

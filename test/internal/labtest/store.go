@@ -10,6 +10,9 @@ import (
 // Bucket is the URL of the lab's S3 bucket, as a node reaches it.
 const Bucket = "http://10.250.0.1:8333/snapshots"
 
+// SecureStore is the same store over TLS. It also exchanges service accounts' tokens for temporary credentials.
+const SecureStore = "https://10.250.0.1:8343"
+
 // Store runs curl on the first node with the store's credentials. The arguments are shell text.
 func Store(t testing.TB, arguments string) string {
 	t.Helper()

@@ -52,4 +52,9 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+          volumeMounts: [{name: router-token, mountPath: /var/run/secrets/paddock.dev, readOnly: true}]
+      volumes:
+        - name: router-token
+          projected:
+            sources: [{serviceAccountToken: {audience: paddock.dev/router, expirationSeconds: 600, path: token}}]
 {{- end }}

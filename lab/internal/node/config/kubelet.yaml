@@ -3,7 +3,13 @@ kind: KubeletConfiguration
 authentication:
   x509:
     clientCAFile: {{.State}}/pki/ca.crt
+{{- if .Emulated}}
+cgroupDriver: systemd
+# Paddock's own parts stay off the slow machine. The class gvisor tolerates this.
+registerWithTaints: [{key: paddock.dev/sandboxes, effect: NoSchedule}]
+{{- else}}
 cgroupDriver: cgroupfs
+{{- end}}
 failCgroupV1: false
 failSwapOn: false
 oomScoreAdj: 0

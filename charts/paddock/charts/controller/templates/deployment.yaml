@@ -38,14 +38,16 @@ spec:
             {{- with .Values.global.images.pullSecrets }}
             - --guest-pull-secrets={{ join "," . }}
             {{- end }}
+            - --unique-labels={{ .Values.uniqueLabels }}
             - --claim-label-domains={{ join "," .Values.claimLabelDomains }}
             - --claim-annotation-domains={{ join "," .Values.claimAnnotationDomains }}
             - --file-sleep={{ .Values.global.sleep.files }}
             - --drain-time={{ int .Values.global.sleep.drainSeconds }}s
             - --abandoned-after={{ .Values.abandonedAfter }}
-            - --memory-sleep={{ .Values.global.sleep.memory }}
+            - --memory-sleep={{ include "paddock.memorySleep" . | default "false" }}
             - --max-claim-lifetime={{ .Values.maxClaimLifetime }}
           ports:
             - {name: metrics, containerPort: 8082}
+      {{- include "paddock.certificates" . | nindent 6 }}
 ---
 {{ include "paddock.disruptionBudget" . }}

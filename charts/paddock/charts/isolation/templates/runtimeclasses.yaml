@@ -4,6 +4,7 @@
 {{- $_ := set $class.metadata "labels" (include "paddock.labels" $ | fromYaml) }}
 {{- with $settings.handler }}{{ $_ = set $class "handler" . }}{{ end }}
 {{- with $settings.overhead }}{{ $_ = set $class "overhead" (dict "podFixed" .) }}{{ end }}
+{{- if and (eq $name "gvisor") $.Values.global.installer.nodeSelector }}{{ $_ = set $class.scheduling "nodeSelector" (dict "paddock.dev/gvisor" "true") }}{{ end }}
 {{- with $settings.nodeSelector }}{{ $_ = set $class.scheduling "nodeSelector" . }}{{ end }}
 {{- with $settings.tolerations }}{{ $_ = set $class.scheduling "tolerations" . }}{{ end }}
 ---

@@ -1,6 +1,6 @@
 {{/* Not empty if the agent reports alerts. */}}
 {{- define "paddock.node.detects" -}}
-{{ if or .Values.detection.gvisor .Values.detection.falcoHTTP .Values.detection.falcoSocket }}true{{ end }}
+{{ if or .Values.detection.gvisor (include "paddock.installerDetects" .) .Values.detection.falcoHTTP .Values.detection.falcoSocket }}true{{ end }}
 {{- end }}
 
 {{/* Not empty if the agent saves sandboxes. */}}

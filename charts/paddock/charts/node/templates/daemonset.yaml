@@ -1,11 +1,13 @@
 {{- $seccomp := .Values.global.seccomp.enabled }}
 {{- $saves := include "paddock.node.saves" . }}
-{{- $memory := .Values.global.sleep.memory }}
+{{- $memory := not (empty (include "paddock.memorySleep" .)) }}
 {{- $store := .Values.snapshots.store }}
 {{- $detection := .Values.detection }}
-{{- $runsc := or $memory $detection.gvisor }}
+{{- $watch := or $detection.gvisor (include "paddock.installerDetects" .) }}
+{{- $runsc := or $memory $watch }}
+{{- $state := or $saves (and $watch .Values.global.installer.nodeSelector) }}
 {{- $inCluster := include "paddock.node.watchesCluster" . }}
-{{- $rules := and $detection.gvisor $detection.rules }}
+{{- $rules := and $watch $detection.rules }}
 {{- $profiles := (.Files.Glob "files/seccomp/*.json").AsConfig }}
 {{- if $seccomp }}
 apiVersion: v1
@@ -93,13 +95,18 @@ spec:
         - {{ $container | nindent 10 | trim }}
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
             - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+            {{- with $store.role }}
+            - {name: AWS_ROLE_ARN, value: {{ quote . }}}
+            - {name: AWS_WEB_IDENTITY_TOKEN_FILE, value: /var/run/secrets/store/token}
+            - {name: AWS_REGION, value: {{ quote $store.region }}}
+            {{- end }}
           args:
             - --node=$(NODE_NAME)
             - --seccomp={{ $seccomp }}
             {{- if $runsc }}
             - {{ clean .Values.runscRoot | printf "--runsc-root=%s" | quote }}
             {{- end }}
-            {{- if $detection.gvisor }}
+            {{- if $watch }}
             - --watch-gvisor
             {{- end }}
             {{- if $rules }}
@@ -126,6 +133,7 @@ spec:
             - --store-bucket={{ $store.bucket }}
             - --store-prefix={{ $store.prefix }}
             - --store-region={{ $store.region }}
+            - {{ printf "--store-sts-endpoint=%s" $store.stsEndpoint | quote }}
             {{- end }}
           ports:
             - {name: metrics, containerPort: 8081}
@@ -134,7 +142,7 @@ spec:
             - {name: profiles, mountPath: /etc/paddock/seccomp, readOnly: true}
             - {name: host-seccomp, mountPath: /host/seccomp}
             {{- end }}
-            {{- if $saves }}
+            {{- if $state }}
             - {name: state, mountPath: /host/state}
             {{- end }}
             {{- if $memory }}
@@ -157,6 +165,9 @@ spec:
             {{- if $store.endpoint }}
             - {name: store, mountPath: /etc/paddock/store, readOnly: true}
             {{- end }}
+            {{- if $store.role }}
+            - {name: store-token, mountPath: /var/run/secrets/store, readOnly: true}
+            {{- end }}
       volumes:
         {{- if $seccomp }}
         - name: profiles
@@ -166,7 +177,7 @@ spec:
             path: {{ printf "%s/seccomp/paddock" .Values.kubeletRoot | clean | quote }}
             type: DirectoryOrCreate
         {{- end }}
-        {{- if $saves }}
+        {{- if $state }}
         - {name: state, hostPath: {path: {{ clean .Values.stateDir | quote }}, type: DirectoryOrCreate}}
         {{- end }}
         {{- if $memory }}
@@ -187,6 +198,9 @@ spec:
         {{- end }}
         {{- if $store.endpoint }}
         - {name: store, secret: {secretName: {{ quote $store.secretName }}}}
+        {{- end }}
+        {{- if $store.role }}
+        - {name: store-token, projected: {sources: [{serviceAccountToken: {audience: sts.amazonaws.com, path: token}}]}}
         {{- end }}
 ---
 {{- /* For the ServiceMonitor. It comes and goes with the agent, so that kustomize's components need not know of each other. */}}

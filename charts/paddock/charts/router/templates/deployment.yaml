@@ -20,6 +20,7 @@ spec:
             {{- include "paddock.tracing" . | nindent 12 }}
           args:
             - --namespace={{ .Release.Namespace }}
+            - --cluster-domain={{ .Values.global.clusterDomain }}
             - --drain-timeout={{ int .Values.drainSeconds }}s
             {{- with .Values.pathPrefix }}
             - {{ printf "--path-prefix=%s" . | quote }}
@@ -36,13 +37,8 @@ spec:
           ports:
             - {name: http, containerPort: 8080}
             - {name: metrics, containerPort: 8081}
-      {{- with .Values.tls.secretName }}
             - {name: https, containerPort: 8443}
-          volumeMounts:
-            - {name: tls, mountPath: /etc/paddock/tls, readOnly: true}
-      volumes:
-        - {name: tls, secret: {secretName: {{ quote . }}}}
-      {{- end }}
+      {{- include "paddock.certificates" . | nindent 6 }}
 ---
 # The agent-sandbox SDKs look for this name and port.
 apiVersion: v1
@@ -58,8 +54,6 @@ spec:
     {{- include "paddock.selector" . | nindent 4 }}
   ports:
     - {name: http, port: 8080, targetPort: 8080}
-    {{- if .Values.tls.secretName }}
     - {name: https, port: 8443, targetPort: 8443}
-    {{- end }}
 ---
 {{ include "paddock.disruptionBudget" . }}

@@ -17,7 +17,11 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [secrets]
-    resourceNames: [paddock-router-keys]
+    resourceNames: [paddock-router-keys, paddock-router-authority]
+    verbs: [get, update]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [paddock-router-ca]
     verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

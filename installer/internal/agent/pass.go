@@ -1,0 +1,143 @@
+//go:build linux
+
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/installer/internal/host"
+)
+
+// pass brings the node a step nearer to what it should be. It returns nil once there is nothing more to do.
+func (a *Agent) pass(ctx context.Context, node *corev1.Node) error {
+	a.Settings.Runtime = node.Status.NodeInfo.ContainerRuntimeVersion
+	wanted := a.wanted(node)
+	if !wanted && node.Labels[api.LabelInstaller] == "" {
+		return nil
+	}
+	// The label comes first, because it keeps this pod on the node for as long as there is something to clean up.
+	if node.Labels[api.LabelInstaller] == "" {
+		if err := a.report(ctx, node, api.InstallerInstalling, "", false); err != nil {
+			return err
+		}
+	}
+	state, err := a.inspect(ctx)
+	switch {
+	case err != nil:
+		return a.fail(ctx, node, err)
+	case !wanted:
+		a.ready.Store(false)
+		return a.remove(ctx, node, state)
+	case state.Obstacle != "":
+		return a.fail(ctx, node, errors.New(state.Obstacle))
+	case state.Current && usable(node):
+		if err := a.report(ctx, node, api.InstallerReady, "", true); err != nil {
+			return err
+		}
+		a.ready.Store(true)
+		return errors.Join(a.endTurn(ctx), a.prune(ctx))
+	}
+	// The node's tools may have written the config anew, as they do at each boot on EKS.
+	stillUsable := usable(node) && state.Configured
+	if a.failure != nil {
+		return errors.Join(a.report(ctx, node, api.InstallerFailed, a.failure.Error(), stillUsable), a.endTurn(ctx))
+	}
+	a.ready.Store(false)
+	return a.install(ctx, node, stillUsable)
+}
+
+// inspect first undoes a change that an earlier pod did not see through.
+func (a *Agent) inspect(ctx context.Context) (host.State, error) {
+	if err := a.place(); err != nil {
+		return host.State{}, err
+	}
+	if host.Journal(a.Settings.StateDir).Open() {
+		if err := a.takeTurn(ctx); err != nil {
+			return host.State{}, err
+		}
+		if _, err := a.step(ctx, host.Undo); err != nil {
+			return host.State{}, err
+		}
+	}
+	return a.step(ctx, host.Inspect)
+}
+
+func (a *Agent) step(ctx context.Context, step host.Step) (host.State, error) {
+	return a.onHost(ctx, host.Request{Step: step, Settings: a.Settings, Version: a.version})
+}
+
+func (a *Agent) install(ctx context.Context, node *corev1.Node, stillUsable bool) error {
+	if err := a.takeTurn(ctx); err != nil {
+		return errors.Join(err, a.report(ctx, node, api.InstallerInstalling, err.Error(), stillUsable))
+	}
+	if err := a.report(ctx, node, api.InstallerInstalling, "", stillUsable); err != nil {
+		return err
+	}
+	slog.Info("installing gVisor", "runsc", a.version)
+	_, err := a.step(ctx, host.Install)
+	if err == nil {
+		if err = a.prove(ctx, node); err != nil && ctx.Err() == nil {
+			if _, undoErr := a.step(ctx, host.Undo); undoErr != nil {
+				err = errors.Join(undoErr, err)
+			} else {
+				err = fmt.Errorf("the change was rolled back: %w", err)
+			}
+		}
+	}
+	if err != nil {
+		a.failure = err
+		return a.fail(ctx, node, err)
+	}
+	if err := host.Journal(a.Settings.StateDir).Close(); err != nil {
+		return err
+	}
+	slog.Info("a pod has run in the new gVisor")
+	err = errors.Join(a.report(ctx, node, api.InstallerReady, "", true), a.endTurn(ctx))
+	a.ready.Store(err == nil)
+	return err
+}
+
+func (a *Agent) remove(ctx context.Context, node *corev1.Node, state host.State) error {
+	// Without runsc, the kubelet could neither stop nor remove these pods.
+	if count := a.sandboxes(); count > 0 && state.Configured {
+		waiting := fmt.Errorf("gVisor is removed once its %d pods have left; drain the node", count)
+		return errors.Join(waiting, a.report(ctx, node, api.InstallerRemoving, waiting.Error(), false), a.endTurn(ctx))
+	}
+	if a.removalFailure != nil {
+		return a.fail(ctx, node, a.removalFailure)
+	}
+	// A pod that was scheduled just before the label went gets until the next pass to show itself.
+	if usable(node) || node.Labels[api.LabelInstaller] != api.InstallerRemoving {
+		return errors.Join(errors.New("gVisor is about to be removed"), a.report(ctx, node, api.InstallerRemoving, "", false))
+	}
+	if state.Configured {
+		if err := a.takeTurn(ctx); err != nil {
+			return err
+		}
+		if _, a.removalFailure = a.step(ctx, host.Remove); a.removalFailure != nil {
+			return a.fail(ctx, node, a.removalFailure)
+		}
+	}
+	if err := errors.Join(a.clear(), a.endTurn(ctx)); err != nil {
+		return err
+	}
+	slog.Info("gVisor is removed")
+	a.failure = nil
+	return a.report(ctx, node, "", "", false)
+}
+
+// fail keeps the turn while a rollback is unfinished, so that a fault which breaks a node breaks no second one.
+func (a *Agent) fail(ctx context.Context, node *corev1.Node, cause error) error {
+	a.ready.Store(false)
+	errs := []error{cause, a.report(ctx, node, api.InstallerFailed, cause.Error(), usable(node))}
+	if !host.Journal(a.Settings.StateDir).Open() {
+		errs = append(errs, a.endTurn(ctx))
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,117 @@
+//go:build linux
+
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/paddock-sandbox/paddock/installer/internal/containerd"
+	"github.com/paddock-sandbox/paddock/installer/internal/journal"
+	"github.com/paddock-sandbox/paddock/internal/runscdir"
+)
+
+func (r Request) take(ctx context.Context) (State, error) {
+	if r.Step == Undo {
+		return State{}, r.undo(ctx)
+	}
+	plan, err := containerd.NewPlan(r.Settings)
+	if err != nil {
+		return State{}, err
+	}
+	additions, err := plan.Without.Differences()
+	if err != nil {
+		return State{}, err
+	}
+	maps.Copy(plan.With, r.gvisorFiles(plan))
+	missing, err := plan.With.Differences()
+	if err != nil {
+		return State{}, err
+	}
+	switch r.Step {
+	case Install:
+		if plan.Obstacle != nil {
+			return State{}, plan.Obstacle
+		}
+		return State{}, r.change(ctx, missing)
+	case Remove:
+		return State{}, r.remove(ctx, additions)
+	}
+	state := State{Configured: len(additions) > 0, Current: len(missing) == 0}
+	if plan.Obstacle != nil {
+		state.Obstacle = plan.Obstacle.Error()
+	}
+	return state, nil
+}
+
+// gvisorFiles are read anew for each sandbox, so changing them needs no restart.
+func (r Request) gvisorFiles(plan *containerd.Plan) journal.Files {
+	// Without systemd-cgroup, runsc may put a sandbox outside its pod's cgroup, and so outside its limits.
+	shim := fmt.Sprintf("binary_name = %q\n\n[runsc_config]\nsystemd-cgroup = \"%t\"\n",
+		filepath.Join(r.Settings.StateDir, "bin", "paddock-wrapper"), plan.SystemdCgroups)
+	return journal.Files{
+		containerd.ShimConfig(r.Settings.StateDir):     journal.Text(shim),
+		runscdir.In(r.Settings.StateDir).CurrentLink(): {Link: r.Version},
+	}
+}
+
+func (r Request) needRestart(paths []string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool { return !strings.HasPrefix(path, string(runscdir.In(r.Settings.StateDir))+"/") })
+}
+
+// change writes the files and restarts containerd. If that fails, it puts everything back.
+func (r Request) change(ctx context.Context, files journal.Files) error {
+	service, err := containerd.Find(ctx, r.Settings)
+	if err != nil {
+		return err
+	}
+	// Otherwise a wrong socket would look like a broken config, and cost two restarts.
+	if err := service.Check(ctx); err != nil {
+		return fmt.Errorf("containerd does not answer, so nothing was changed; check global.installer.containerd.socket: %w", err)
+	}
+	record := Journal(r.Settings.StateDir)
+	if err = record.Apply(files); err == nil && r.needRestart(slices.Collect(maps.Keys(files))) {
+		err = service.Restart(ctx)
+	}
+	if err == nil || !record.Open() {
+		return err
+	}
+	if undoErr := r.undo(ctx); undoErr != nil {
+		return errors.Join(undoErr, err)
+	}
+	return fmt.Errorf("the change was rolled back: %w", err)
+}
+
+// undo leaves the journal open unless containerd works again.
+func (r Request) undo(ctx context.Context) error {
+	record := Journal(r.Settings.StateDir)
+	paths, err := record.Undo()
+	if err == nil && r.needRestart(paths) {
+		var service containerd.Service
+		if service, err = containerd.Find(ctx, r.Settings); err == nil {
+			err = service.Restart(ctx)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("the rollback has failed: %w", err)
+	}
+	return record.Close()
+}
+
+func (r Request) remove(ctx context.Context, files journal.Files) error {
+	if err := r.change(ctx, files); err != nil {
+		return err
+	}
+	for path := range files {
+		if folder := filepath.Dir(path); filepath.Base(folder) == containerd.OwnFolder {
+			_ = os.Remove(folder) // It stays if someone else has put a file there.
+		}
+	}
+	return Journal(r.Settings.StateDir).Close()
+}

@@ -1,0 +1,157 @@
+// Package journal changes files in such a way that another process can put them back, also after a crash.
+package journal
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// File is what a path holds. The zero value means that there is nothing.
+type File struct {
+	Data []byte `json:"data"`
+	// Link, if set, makes it a symbolic link.
+	Link string `json:"link,omitempty"`
+}
+
+// Text is a regular file.
+func Text(text string) File { return File{Data: append([]byte{}, text...)} }
+
+func (f File) exists() bool { return f.Data != nil || f.Link != "" }
+
+// Files gives the content of each path.
+type Files map[string]File
+
+// Differences returns the files that the disk does not have yet.
+func (want Files) Differences() (Files, error) {
+	differ := Files{}
+	for path, file := range want {
+		found, err := read(path)
+		if err != nil {
+			return nil, err
+		}
+		if found.exists() != file.exists() || found.Link != file.Link || !bytes.Equal(found.Data, file.Data) {
+			differ[path] = file
+		}
+	}
+	return differ, nil
+}
+
+// Journal is the path of the record of a change that is not yet final.
+type Journal string
+
+type record struct {
+	Before Files `json:"before"`
+	// NewFolders are those that the change makes.
+	NewFolders []string `json:"newFolders"`
+}
+
+// Open reports whether a change has been begun and not closed.
+func (j Journal) Open() bool {
+	_, err := os.Stat(string(j))
+	return err == nil
+}
+
+// Apply records what is there, and then writes the files.
+func (j Journal) Apply(files Files) (err error) {
+	if j.Open() {
+		return errors.New("an earlier change has not been closed")
+	}
+	r := record{Before: Files{}}
+	for path := range files {
+		if r.Before[path], err = read(path); err != nil {
+			return err
+		}
+		if _, err := os.Stat(filepath.Dir(path)); err != nil {
+			r.NewFolders = append(r.NewFolders, filepath.Dir(path))
+		}
+	}
+	text, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	if err := Write(string(j), text, 0o600); err != nil {
+		return err
+	}
+	return files.write()
+}
+
+// Undo puts back what Apply found, and returns those paths. It can be repeated until Close.
+func (j Journal) Undo() ([]string, error) {
+	var r record
+	text, err := os.ReadFile(string(j))
+	if err = errors.Join(err, json.Unmarshal(text, &r)); err != nil {
+		return nil, err
+	}
+	err = r.Before.write()
+	for _, folder := range r.NewFolders {
+		_ = os.Remove(folder) // It stays if someone else has put a file there.
+	}
+	return slices.Sorted(maps.Keys(r.Before)), err
+}
+
+// Close makes the present state final.
+func (j Journal) Close() error { return os.RemoveAll(string(j)) }
+
+func read(path string) (File, error) {
+	if link, err := os.Readlink(path); err == nil {
+		return File{Link: link}, nil
+	}
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return File{}, nil
+	}
+	return Text(string(data)), err
+}
+
+func (want Files) write() error {
+	var errs []error
+	for path, file := range want {
+		switch {
+		case file.Link != "":
+			errs = append(errs, replace(path, func(draft string) error { return os.Symlink(file.Link, draft) }))
+		case file.exists():
+			errs = append(errs, Write(path, file.Data, 0o644))
+		default:
+			errs = append(errs, os.RemoveAll(path))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// Write replaces a file in one step that outlasts a power cut. A file that exists keeps its mode.
+func Write(path string, data []byte, mode fs.FileMode) error {
+	if old, err := os.Stat(path); err == nil {
+		mode = old.Mode().Perm()
+	}
+	return replace(path, func(draft string) error {
+		file, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if err != nil {
+			return err
+		}
+		_, err = file.Write(data)
+		return errors.Join(err, file.Chmod(mode), file.Sync(), file.Close())
+	})
+}
+
+func replace(path string, create func(draft string) error) error {
+	draft := path + ".paddock-draft"
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.RemoveAll(draft)); err != nil {
+		return err
+	}
+	defer os.Remove(draft)
+	if err := create(draft); err != nil {
+		return err
+	}
+	folder, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	return errors.Join(os.Rename(draft, path), folder.Sync())
+}

@@ -1,0 +1,41 @@
+package deploy
+
+import (
+	"context"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+
+	"github.com/paddock-sandbox/paddock/lab/internal/instance"
+	"github.com/paddock-sandbox/paddock/lab/internal/node"
+	"github.com/paddock-sandbox/paddock/lab/internal/standin"
+)
+
+// push puts an image where the emulated node finds it. That node asks the lab's registry for every image, whatever its host.
+func push(ctx context.Context, lab *instance.Lab, reference string, img v1.Image) error {
+	tag, err := name.NewTag(reference)
+	if err != nil || !lab.Emulates() {
+		return err
+	}
+	// The name localhost makes the library speak plain HTTP.
+	local, err := name.NewTag("localhost:80/" + tag.RepositoryStr() + ":" + tag.TagStr())
+	if err != nil {
+		return err
+	}
+	return remote.Write(local, img, remote.WithContext(ctx), remote.WithTransport(lab.Through(node.RegistrySocket)))
+}
+
+func pushStandIns(ctx context.Context, lab *instance.Lab, archives []standin.Archive) error {
+	for _, archive := range archives {
+		img, err := tarball.ImageFromPath(archive.Path, nil)
+		if err != nil {
+			return err
+		}
+		if err := push(ctx, lab, archive.Name, img); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,15 @@
+package node
+
+// The lab's registry, store and gateway share one certificate, from an authority that is made for each lab.
+const (
+	// RegistryHost resolves on the nodes and on the control plane.
+	RegistryHost = "registry.example.com"
+	// RegistrySocket is the same registry without TLS, for pushes from the host.
+	RegistrySocket = "/run/registry.sock"
+)
+
+// CertificateFile holds the certificate and then its authority's, so it serves both ends.
+func (c Config) CertificateFile() string { return c.shared("tls", "tls.crt") }
+
+// KeyFile holds the certificate's key.
+func (c Config) KeyFile() string { return c.shared("tls", "tls.key") }

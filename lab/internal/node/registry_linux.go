@@ -1,0 +1,46 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/registry"
+	"k8s.io/client-go/util/cert"
+)
+
+func (n *node) issueCertificate() error {
+	chain, key, err := cert.GenerateSelfSignedCertKey(RegistryHost, []net.IP{net.ParseIP(controlPlaneIP), net.IPv4(127, 0, 0, 1)}, nil)
+	return errors.Join(err, writeFile(n.CertificateFile(), chain), os.WriteFile(n.KeyFile(), key, 0o600))
+}
+
+// serveTLS serves on the control plane's address for as long as that lives.
+func (n *node) serveTLS(port string, handler http.Handler) {
+	server := &http.Server{Addr: net.JoinHostPort(controlPlaneIP, port), Handler: handler, ReadHeaderTimeout: time.Minute}
+	go func() {
+		n.stop(fmt.Errorf("port %s: %w", port, server.ListenAndServeTLS(n.CertificateFile(), n.KeyFile())))
+	}()
+}
+
+func (n *node) startRegistry() error {
+	blobs := n.shared("registry")
+	listener, err := net.Listen("unix", RegistrySocket)
+	if err = errors.Join(err, os.Mkdir(blobs, 0o700)); err != nil {
+		return err
+	}
+	handler := registry.New(registry.WithBlobHandler(registry.NewDiskBlobHandler(blobs)), registry.Logger(log.New(io.Discard, "", 0)))
+	n.serveTLS("443", handler)
+	go func() { n.stop((&http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}).Serve(listener)) }()
+	return nil
+}
+
+// showHosts makes the registry's name resolve.
+func (c Config) showHosts() error {
+	return mountAll(mount{source: c.config("hosts"), target: "/etc/hosts", flags: syscall.MS_BIND})
+}
