@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -61,6 +62,12 @@ func parseFlags(args []string) (o agent.Options, err error) {
 	flags.StringVar(&o.Settings.StateDir, "state-dir", "/var/lib/paddock", "the folder for gVisor, mounted at the path that it has on the node")
 	flags.StringVar(&o.Settings.Handler, "handler", "runsc", "gVisor's name in containerd")
 	flags.StringVar(&o.Settings.Options, "runtime-options", "", "more lines for the runtime's table in containerd's config")
+	o.RunscFlags = map[string]string{}
+	flags.Func("runsc-flag", "a flag for runsc, as name=value; repeat for more", func(text string) error {
+		name, value, _ := strings.Cut(text, "=")
+		o.RunscFlags[strings.TrimLeft(name, "-")] = value
+		return nil
+	})
 	flags.StringVar(&o.Settings.Config, "containerd-config", "", "containerd's config file; by default the usual one")
 	flags.StringVar(&o.Settings.Socket, "containerd-socket", "", "containerd's socket; by default the usual one")
 	flags.StringVar(&o.Settings.Unit, "containerd-unit", "", "the systemd unit that runs containerd; by default the usual one")

@@ -38,6 +38,9 @@ global:
     memorySleep: true
     # Watch inside their sandboxes, whatever node.detection.gvisor says.
     detection: true
+    # More flags for runsc, such as `platform: kvm`.
+    # +type=strings
+    runscFlags: {}
     # More lines of TOML for the runtime's table in containerd's config, such as `snapshotter = "native"`.
     # +type=text
     runtimeOptions: ""

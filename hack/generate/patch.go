@@ -64,6 +64,17 @@ func operations(path string, before, after any) (text string) {
 			text += operations(path+"/"+strconv.Itoa(i), oldList[i], newList[i])
 		}
 		return text
+	// These two leave the rest of the list alone, so that one layer can add to its end and another take from its start.
+	case len(oldList) > 0 && len(oldList) < len(newList) && reflect.DeepEqual(oldList, newList[:len(oldList)]):
+		for _, item := range newList[len(oldList):] {
+			text += operation("add", path+"/-", item)
+		}
+		return text
+	case len(newList) > 0 && len(newList) < len(oldList) && reflect.DeepEqual(newList, oldList[len(oldList)-len(newList):]):
+		for _, item := range oldList[:len(oldList)-len(newList)] {
+			text += operation("test", path+"/0", item) + operations(path+"/0", item, nil)
+		}
+		return text
 	default:
 		return operation("test", path, before) + operation("replace", path, after)
 	}

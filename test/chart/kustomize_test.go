@@ -51,7 +51,7 @@ func build(t *testing.T, resource string, components ...string) objects {
 func TestKustomizeGivesWhatTheChartDoes(t *testing.T) {
 	for _, names := range []string{
 		"base", "dev", "staging", "production",
-		"dev cilium falco monitoring", "staging kata", "production cilium kata", "production gke monitoring", "production aks cilium falco",
+		"dev cilium falco monitoring", "staging kata", "production cilium kata", "production falco gke monitoring", "production aks cilium falco",
 	} {
 		t.Run(names, func(t *testing.T) {
 			layers, files := []string{"kustomize/base"}, []string{}

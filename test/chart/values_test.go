@@ -28,6 +28,7 @@ func TestSupportedValuesRenderAndApply(t *testing.T) {
 		{"paddock", `node: {snapshots: {store: {endpoint: "https://s", bucket: b, secretName: s, role: "arn:aws:iam::1:role/r"}}}`, "DaemonSet elsewhere/paddock-node", `"audience":"sts.amazonaws.com"`},
 		{"paddock", file("examples/clusters/eks.yaml"), "RuntimeClass /gvisor", `"paddock.dev/gvisor":"true"`},
 		{"paddock", file("examples/clusters/eks.yaml"), "Deployment elsewhere/paddock-controller", `--memory-sleep=true`},
+		{"paddock", `{global: {installer: {nodeSelector: {a: b}}}, isolation: {runtimeClasses: {gvisor: {nodeSelector: {c: d}}}}}`, "RuntimeClass /gvisor", `{"c":"d","paddock.dev/gvisor":"true"}`},
 		{"paddock", file("examples/clusters/k3s.yaml"), "DaemonSet elsewhere/paddock-node", `--watch-gvisor`},
 		{"paddock", `global: {installer: {nodeSelector: {a: b, c: d}, memorySleep: false}}`, "DaemonSet elsewhere/paddock-installer", `"--selector=a=b,c=d","--memory-sleep=false"`},
 		{"paddock", `isolation: {runtimeClasses: {kata-qemu-runtime-rs: {create: true}}}`, "RuntimeClass /kata-qemu-runtime-rs", `"handler":"kata-qemu-runtime-rs"`},

@@ -27,6 +27,8 @@ func shell(t *testing.T, script string) string {
 
 func helm(t *testing.T, flags string) {
 	t.Helper()
+	// gVisor's fast path spins, which starves a machine this small.
+	flags += " --set-string global.installer.runscFlags.systrap-disable-fast-path=true"
 	shell(t, "helm upgrade --install paddock charts/paddock -n agent-sandbox-system --create-namespace --force-conflicts "+patience+
 		` --set starter.image=paddock.local/python:lab,starter.replicas=1,node.snapshots.minFreePercent=0 --set global.installer.nodeSelector.pool=sandboxes `+flags)
 }

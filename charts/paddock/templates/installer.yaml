@@ -72,6 +72,9 @@ spec:
             - {{ printf "--state-dir=%s" $state | quote }}
             - {{ printf "--runsc-root=%s" $runscRoot | quote }}
             - {{ replace "$" "$$" .runtimeOptions | printf "--runtime-options=%s" | quote }}
+            {{- range $name, $value := .runscFlags }}
+            - {{ printf "--runsc-flag=%s=%s" $name $value | replace "$" "$$" | quote }}
+            {{- end }}
             - {{ printf "--containerd-config=%s" .containerd.config | quote }}
             - {{ printf "--containerd-socket=%s" .containerd.socket | quote }}
             - --containerd-unit={{ .containerd.unit }}

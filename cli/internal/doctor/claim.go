@@ -78,6 +78,9 @@ func (e *exam) checkClaim(ctx context.Context) (string, error) {
 		coverage = "a sample of " + coverage
 		e.add(Skipped, fmt.Sprintf("%d of %d nodes got no sandbox. Raise --max-nodes to try them all.", len(e.defaultNodes)-len(probes), len(e.defaultNodes)), "")
 	}
+	if len(e.probes) == 0 && e.report.Healthy && ctx.Err() == nil {
+		e.add(Failed, "No node had room for a sandbox.", "See the scheduler's reasons above.")
+	}
 	if len(e.probes) == len(probes) {
 		e.add(OK, fmt.Sprintf("On %s, a cold claim was Ready within %.1f s and ran a command through the router.", coverage, slowest.Seconds()), "")
 	}

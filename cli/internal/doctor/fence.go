@@ -34,16 +34,16 @@ func (e *exam) checkFence(ctx context.Context) (string, error) {
 		e.add(Warning, "Sandboxes start without proving their fence.", "Set global.network.fenceCheck=true.")
 	}
 	openAtFirst := make([][]string, len(e.probes))
-	if err := errors.Join(atOnce(e.probes, func(i int, p *probe) error {
+	errs := atOnce(e.probes, func(i int, p *probe) error {
 		openAtFirst[i], _ = p.surprises()
 		return p.lookUntil(ctx, func(open, shut []string) bool { return len(open)+len(shut) == 0 })
-	})...); err != nil {
-		return "", err
-	}
+	})
 	for i, p := range e.probes {
 		switch open, shut := p.surprises(); {
 		case len(open) > 0:
 			e.addFor(p.node, Failed, "A sandbox reached "+some(open)+".", fixFence)
+		case errs[i] != nil:
+			e.addFor(p.node, Failed, "A sandbox could not be asked again: "+errs[i].Error(), "Mend any failure above, and run doctor again.")
 		case len(shut) > 0:
 			e.addFor(p.node, Failed, "A sandbox cannot reach "+some(shut)+", which every policy allows.",
 				e.fixUnreachableEgress("Check that egress is ready, and that no policy of yours denies it."))

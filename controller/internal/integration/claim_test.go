@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/controller/internal/naming"
+	"github.com/paddock-sandbox/paddock/internal/testenv"
 )
 
 const claimMetadata = `additionalPodMetadata: {labels: {sandbox.users.io/user: ann}, annotations: {example.com/note: hello}}`
@@ -98,7 +100,13 @@ func TestUnfitSparesAreSkipped(t *testing.T) {
 			w.settle()
 			w.claim("job")
 			w.equal("sandbox", w.claimIs("job", "Ready=False").Status.Sandbox.Name, "job")
-			w.equal("members", w.members(1)[0].Name, spare)
+			// The pool replaces a spare on a cordoned node, so that it holds up no drain.
+			testenv.Eventually(t, func() error {
+				if member := w.members(1)[0].Name; (member != spare) != (name == "cordoned") {
+					return fmt.Errorf("the pool had %s and has %s", spare, member)
+				}
+				return nil
+			})
 		})
 	}
 }

@@ -34,6 +34,7 @@ type Options struct {
 	MemorySleep bool
 	// Payload is the folder that holds the programs to install.
 	Payload      string
+	RunscFlags   map[string]string
 	RunscRoot    string
 	ProofTimeout time.Duration
 	Settings     containerd.Settings
@@ -49,8 +50,10 @@ type Agent struct {
 	version string
 	// These say why a change was rolled back. This pod does not try it again, since each try may restart containerd twice.
 	failure, removalFailure error
-	lastPrune               time.Time
-	ready                   atomic.Bool
+	// undoFailure is why the rollback that was tried at lastUndo failed.
+	undoFailure         error
+	lastUndo, lastPrune time.Time
+	ready               atomic.Bool
 }
 
 // New returns an Agent that takes its steps on the node through onHost.

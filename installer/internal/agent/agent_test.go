@@ -21,6 +21,8 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/installer/internal/containerd"
 	"github.com/paddock-sandbox/paddock/installer/internal/host"
+	"github.com/paddock-sandbox/paddock/installer/internal/journal"
+	"github.com/paddock-sandbox/paddock/internal/runscdir"
 	"github.com/paddock-sandbox/paddock/internal/testenv"
 )
 
@@ -69,11 +71,11 @@ func newMachine(t *testing.T, cluster *testenv.Cluster, namespace, name string) 
 func (m *machine) take(ctx context.Context, request host.Request) (host.State, error) {
 	record := host.Journal(m.Settings.StateDir)
 	if request.Step == host.Inspect {
-		return host.State{Configured: m.installed, Current: m.installed}, nil
+		return host.State{Configured: m.installed, InForce: m.installed, Current: m.installed}, nil
 	}
 	m.steps, m.installed = append(m.steps, request.Step), request.Step == host.Install
 	if m.installed {
-		must(m.t, record.Apply(nil))
+		must(m.t, record.Apply(journal.Files{runscdir.In(m.Settings.StateDir).CurrentLink(): {Link: request.Version}}))
 		m.during()
 		go m.playKubelet(ctx)
 	}
@@ -160,14 +162,18 @@ func TestNodesChangeOneAtATimeUnderTheChartsRights(t *testing.T) {
 	third.expect("failed", "the rollback has failed", host.Install)
 	first.installed, first.during = false, func() {}
 	first.expect("installing", "waiting for node third", host.Install)
-	third.broken = false
-	third.expect("failed", "", host.Install, host.Undo)
+	third.expect("failed", "the rollback has failed", host.Install, host.Undo)
+	third.expect("failed", "the rollback has failed", host.Install, host.Undo)
+	third.broken, third.lastUndo = false, time.Time{}
+	third.expect("failed", "", host.Install, host.Undo, host.Undo)
 	first.expect("ready true true", "", host.Install, host.Install)
 
 	sandbox := filepath.Join(first.RunscRoot, "a_sandbox:a.state")
 	must(t, os.WriteFile(sandbox, nil, 0o600),
 		cluster.Client.Patch(t.Context(), first.object(), client.RawPatch("application/merge-patch+json", []byte(`{"metadata": {"labels": {"pool": null}}}`))))
+	first.installed = false // Something has written the config anew, but the sandbox still needs its runsc.
 	first.expect("removing", "drain the node", host.Install, host.Install)
+	first.installed = true
 	must(t, os.Remove(sandbox))
 	first.expect("", "", host.Install, host.Install, host.Remove)
 	if left, _ := filepath.Glob(first.Settings.StateDir + "/*/*"); len(left) != 1 || filepath.Base(left[0]) != "paddock-wrapper" {

@@ -3,16 +3,22 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/installer/internal/host"
+	"github.com/paddock-sandbox/paddock/internal/runscdir"
 )
+
+// undoInterval spaces out the tries of a rollback that has failed, each of which may restart containerd.
+const undoInterval = 10 * time.Minute
 
 // pass brings the node a step nearer to what it should be. It returns nil once there is nothing more to do.
 func (a *Agent) pass(ctx context.Context, node *corev1.Node) error {
@@ -27,12 +33,15 @@ func (a *Agent) pass(ctx context.Context, node *corev1.Node) error {
 			return err
 		}
 	}
+	// The link comes with the first change. A node that never had one must be able to leave even if it can't be inspected.
+	if !wanted && runscdir.In(a.Settings.StateDir).Current() == "" && !host.Journal(a.Settings.StateDir).Open() {
+		return a.leave(ctx, node)
+	}
 	state, err := a.inspect(ctx)
 	switch {
 	case err != nil:
 		return a.fail(ctx, node, err)
 	case !wanted:
-		a.ready.Store(false)
 		return a.remove(ctx, node, state)
 	case state.Obstacle != "":
 		return a.fail(ctx, node, errors.New(state.Obstacle))
@@ -44,7 +53,7 @@ func (a *Agent) pass(ctx context.Context, node *corev1.Node) error {
 		return errors.Join(a.endTurn(ctx), a.prune(ctx))
 	}
 	// The node's tools may have written the config anew, as they do at each boot on EKS.
-	stillUsable := usable(node) && state.Configured
+	stillUsable := usable(node) && state.InForce
 	if a.failure != nil {
 		return errors.Join(a.report(ctx, node, api.InstallerFailed, a.failure.Error(), stillUsable), a.endTurn(ctx))
 	}
@@ -61,15 +70,19 @@ func (a *Agent) inspect(ctx context.Context) (host.State, error) {
 		if err := a.takeTurn(ctx); err != nil {
 			return host.State{}, err
 		}
-		if _, err := a.step(ctx, host.Undo); err != nil {
-			return host.State{}, err
+		if time.Since(a.lastUndo) > undoInterval {
+			_, a.undoFailure = a.step(ctx, host.Undo)
+			a.lastUndo = time.Now()
+		}
+		if host.Journal(a.Settings.StateDir).Open() {
+			return host.State{}, cmp.Or(a.undoFailure, errors.New("a change is about to be rolled back"))
 		}
 	}
 	return a.step(ctx, host.Inspect)
 }
 
 func (a *Agent) step(ctx context.Context, step host.Step) (host.State, error) {
-	return a.onHost(ctx, host.Request{Step: step, Settings: a.Settings, Version: a.version})
+	return a.onHost(ctx, host.Request{Step: step, Settings: a.Settings, Version: a.version, RunscFlags: a.RunscFlags})
 }
 
 func (a *Agent) install(ctx context.Context, node *corev1.Node, stillUsable bool) error {
@@ -104,8 +117,9 @@ func (a *Agent) install(ctx context.Context, node *corev1.Node, stillUsable bool
 }
 
 func (a *Agent) remove(ctx context.Context, node *corev1.Node, state host.State) error {
+	a.ready.Store(false)
 	// Without runsc, the kubelet could neither stop nor remove these pods.
-	if count := a.sandboxes(); count > 0 && state.Configured {
+	if count := a.sandboxes(); count > 0 {
 		waiting := fmt.Errorf("gVisor is removed once its %d pods have left; drain the node", count)
 		return errors.Join(waiting, a.report(ctx, node, api.InstallerRemoving, waiting.Error(), false), a.endTurn(ctx))
 	}
@@ -124,6 +138,10 @@ func (a *Agent) remove(ctx context.Context, node *corev1.Node, state host.State)
 			return a.fail(ctx, node, a.removalFailure)
 		}
 	}
+	return a.leave(ctx, node)
+}
+
+func (a *Agent) leave(ctx context.Context, node *corev1.Node) error {
 	if err := errors.Join(a.clear(), a.endTurn(ctx)); err != nil {
 		return err
 	}

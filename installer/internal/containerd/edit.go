@@ -3,9 +3,14 @@ package containerd
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/paddock-sandbox/paddock/installer/internal/journal"
 )
 
 // What the installer adds to a file of someone else's lies between these lines. So it can be taken out again to the
@@ -47,4 +52,47 @@ func withImport(text, pattern string) (string, error) {
 		}
 	}
 	return "", errors.New("its imports are written in a way that the installer cannot edit; add " + pattern + " to them yourself")
+}
+
+// sharedFile is someone else's, and may have the installer's additions.
+type sharedFile struct {
+	// path has its links followed, so that a link stays one.
+	path              string
+	current, original string
+}
+
+func open(path, ownPattern string) (sharedFile, error) {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	text, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return sharedFile{}, err
+	}
+	file := sharedFile{path: path, current: string(text), original: withoutAdditions(string(text), ownPattern)}
+	if file.original == k3sBase {
+		file.original = ""
+	}
+	return file, nil
+}
+
+func (f sharedFile) restored() journal.File {
+	if f.original == "" {
+		return journal.File{}
+	}
+	return journal.Text(f.original)
+}
+
+func (f sharedFile) withBlock(base, body string) journal.File {
+	return f.with(base+block(body), block(body))
+}
+
+// with keeps a file that has the addition already, in any of its forms. Moving it would restart containerd for nothing.
+func (f sharedFile) with(edited string, forms ...string) journal.File {
+	for _, addition := range forms {
+		if strings.Contains(f.current, addition) && strings.Contains(edited, addition) {
+			return journal.Text(f.current)
+		}
+	}
+	return journal.Text(edited)
 }

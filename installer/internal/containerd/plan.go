@@ -3,9 +3,7 @@ package containerd
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -53,6 +51,8 @@ type Plan struct {
 	With, Without journal.Files
 	// Obstacle, if set, is why With cannot be had.
 	Obstacle error
+	// InForce says that the files give containerd the installer's runtime now, with these settings or earlier ones.
+	InForce bool
 	// SystemdCgroups says that the node's pods are in cgroups that systemd manages.
 	SystemdCgroups bool
 }
@@ -87,6 +87,7 @@ func NewPlan(s Settings) (*Plan, error) {
 
 	ownDropIn, importedDropIn := filepath.Join(filepath.Dir(ownPattern), dropInName), c.importedDropIn(main)
 	plan := &Plan{With: journal.Files{}, Without: journal.Files{file.path: file.restored(), ownDropIn: {}}, SystemdCgroups: c.usesSystemdCgroups()}
+	plan.InForce = exists(importedDropIn) || file.current != file.original && (exists(ownDropIn) || strings.Contains(file.current, ShimConfig(s.StateDir)))
 	if importedDropIn != "" {
 		plan.Without[importedDropIn] = journal.File{}
 	}
@@ -138,48 +139,10 @@ ConfigPath = %[5]q
 	return table.String()
 }
 
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
 // ShimConfig is the file that the runtime's table names for gVisor's shim.
 func ShimConfig(stateDir string) string { return runscdir.In(stateDir).Path("runsc.toml") }
-
-// sharedFile is someone else's, and may have the installer's additions.
-type sharedFile struct {
-	// path has its links followed, so that a link stays one.
-	path              string
-	current, original string
-}
-
-func open(path, ownPattern string) (sharedFile, error) {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	text, err := os.ReadFile(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return sharedFile{}, err
-	}
-	file := sharedFile{path: path, current: string(text), original: withoutAdditions(string(text), ownPattern)}
-	if file.original == k3sBase {
-		file.original = ""
-	}
-	return file, nil
-}
-
-func (f sharedFile) restored() journal.File {
-	if f.original == "" {
-		return journal.File{}
-	}
-	return journal.Text(f.original)
-}
-
-func (f sharedFile) withBlock(base, body string) journal.File {
-	return f.with(base+block(body), block(body))
-}
-
-// with keeps a file that has the addition already, in any of its forms. Moving it would restart containerd for nothing.
-func (f sharedFile) with(edited string, forms ...string) journal.File {
-	for _, addition := range forms {
-		if strings.Contains(f.current, addition) && strings.Contains(edited, addition) {
-			return journal.Text(f.current)
-		}
-	}
-	return journal.Text(edited)
-}

@@ -103,8 +103,8 @@ func TestEveryConfigIsRestoredToTheByte(t *testing.T) {
 			}
 			plan, err := NewPlan(s)
 			must(t, err)
-			if _, changed := apply(t, s, true); changed > 0 || plan.SystemdCgroups != (node.files != nil) {
-				t.Errorf("a second run changes %d files, and finds systemd's cgroups: %v", changed, plan.SystemdCgroups)
+			if _, changed := apply(t, s, true); changed > 0 || !plan.InForce || plan.SystemdCgroups != (node.files != nil) {
+				t.Errorf("a second run changes %d files, with the plan %+v", changed, plan)
 			}
 			apply(t, s, false)
 			if got := filesOf(t, s); !maps.Equal(got, node.files) {
@@ -129,6 +129,19 @@ func TestAnOperatorsEditsLinksAndModesAreKept(t *testing.T) {
 		if link, _ := os.Readlink(s.Config); filesOf(t, s)["real.toml"] != "# Above\nversion = 2\n"+ownV2+"[debug]\n" || link == "" || info.Mode() != 0o600 {
 			t.Errorf("%s: got %q, the link %q and the mode %v", runtime, filesOf(t, s), link, info.Mode())
 		}
+	}
+}
+
+func TestAConfigThatIsWrittenAnewIsNoticedAndOutlastsARollback(t *testing.T) {
+	s := newNode(t, recent, map[string]string{"config.toml": "version = 2\n"})
+	record, _ := apply(t, s, true)
+	must(t, os.WriteFile(s.Config, []byte("version = 3\n"), 0))
+	if plan, err := NewPlan(s); err != nil || plan.InForce {
+		t.Errorf("a drop-in that nothing imports counts: %+v, %v", plan, err)
+	}
+	_, err := record.Undo()
+	if got := filesOf(t, s); err != nil || !maps.Equal(got, map[string]string{"config.toml": "version = 3\n"}) {
+		t.Errorf("the rollback leaves %q: %v", got, err)
 	}
 }
 

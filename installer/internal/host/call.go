@@ -41,13 +41,16 @@ type Request struct {
 	Step     Step
 	Settings containerd.Settings
 	// Version is the one of gVisor that new sandboxes should get.
-	Version string
+	Version    string
+	RunscFlags map[string]string
 }
 
 // State is what Inspect finds.
 type State struct {
 	// Configured means that containerd's files have additions of the installer's, and Current that nothing is left to change.
 	Configured, Current bool
+	// InForce means that those additions give containerd the runtime. A config that was written anew may have left only a part.
+	InForce bool
 	// Obstacle, if not empty, is why gVisor cannot be installed.
 	Obstacle string
 }

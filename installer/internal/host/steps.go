@@ -10,7 +10,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/BurntSushi/toml"
 
 	"github.com/paddock-sandbox/paddock/installer/internal/containerd"
 	"github.com/paddock-sandbox/paddock/installer/internal/journal"
@@ -43,7 +46,7 @@ func (r Request) take(ctx context.Context) (State, error) {
 	case Remove:
 		return State{}, r.remove(ctx, additions)
 	}
-	state := State{Configured: len(additions) > 0, Current: len(missing) == 0}
+	state := State{Configured: len(additions) > 0, InForce: plan.InForce, Current: len(missing) == 0}
 	if plan.Obstacle != nil {
 		state.Obstacle = plan.Obstacle.Error()
 	}
@@ -53,10 +56,15 @@ func (r Request) take(ctx context.Context) (State, error) {
 // gvisorFiles are read anew for each sandbox, so changing them needs no restart.
 func (r Request) gvisorFiles(plan *containerd.Plan) journal.Files {
 	// Without systemd-cgroup, runsc may put a sandbox outside its pod's cgroup, and so outside its limits.
-	shim := fmt.Sprintf("binary_name = %q\n\n[runsc_config]\nsystemd-cgroup = \"%t\"\n",
-		filepath.Join(r.Settings.StateDir, "bin", "paddock-wrapper"), plan.SystemdCgroups)
+	flags := map[string]string{"systemd-cgroup": strconv.FormatBool(plan.SystemdCgroups)}
+	maps.Copy(flags, r.RunscFlags)
+	// Strings cannot fail to encode.
+	shim, _ := toml.Marshal(struct {
+		Binary string            `toml:"binary_name"`
+		Flags  map[string]string `toml:"runsc_config"`
+	}{filepath.Join(r.Settings.StateDir, "bin", "paddock-wrapper"), flags})
 	return journal.Files{
-		containerd.ShimConfig(r.Settings.StateDir):     journal.Text(shim),
+		containerd.ShimConfig(r.Settings.StateDir):     {Data: shim},
 		runscdir.In(r.Settings.StateDir).CurrentLink(): {Link: r.Version},
 	}
 }
@@ -76,11 +84,21 @@ func (r Request) change(ctx context.Context, files journal.Files) error {
 		return fmt.Errorf("containerd does not answer, so nothing was changed; check global.installer.containerd.socket: %w", err)
 	}
 	record := Journal(r.Settings.StateDir)
-	if err = record.Apply(files); err == nil && r.needRestart(slices.Collect(maps.Keys(files))) {
-		err = service.Restart(ctx)
+	if record.Open() {
+		return errors.New("an earlier change has not been rolled back")
 	}
-	if err == nil || !record.Open() {
-		return err
+	if err := record.Apply(files); err != nil {
+		// containerd has seen none of it, so it needs no restart.
+		if _, undoErr := record.Undo(); undoErr == nil {
+			err = errors.Join(err, record.Close())
+		}
+		return fmt.Errorf("containerd's files cannot be written: %w", err)
+	}
+	if !r.needRestart(slices.Collect(maps.Keys(files))) {
+		return nil
+	}
+	if err = service.Restart(ctx); err == nil {
+		return nil
 	}
 	if undoErr := r.undo(ctx); undoErr != nil {
 		return errors.Join(undoErr, err)
@@ -92,11 +110,10 @@ func (r Request) change(ctx context.Context, files journal.Files) error {
 func (r Request) undo(ctx context.Context) error {
 	record := Journal(r.Settings.StateDir)
 	paths, err := record.Undo()
-	if err == nil && r.needRestart(paths) {
-		var service containerd.Service
-		if service, err = containerd.Find(ctx, r.Settings); err == nil {
-			err = service.Restart(ctx)
-		}
+	service, findErr := containerd.Find(ctx, r.Settings)
+	// With nothing to put back, an earlier try has done that or the operator has mended the files.
+	if err = errors.Join(err, findErr); err == nil && (r.needRestart(paths) || service.Check(ctx) != nil) {
+		err = service.Restart(ctx)
 	}
 	if err != nil {
 		return fmt.Errorf("the rollback has failed: %w", err)

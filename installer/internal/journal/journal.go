@@ -47,6 +47,7 @@ type Journal string
 
 type record struct {
 	Before Files `json:"before"`
+	After  Files `json:"after"`
 	// NewFolders are those that the change makes.
 	NewFolders []string `json:"newFolders"`
 }
@@ -62,7 +63,7 @@ func (j Journal) Apply(files Files) (err error) {
 	if j.Open() {
 		return errors.New("an earlier change has not been closed")
 	}
-	r := record{Before: Files{}}
+	r := record{Before: Files{}, After: files}
 	for path := range files {
 		if r.Before[path], err = read(path); err != nil {
 			return err
@@ -81,12 +82,20 @@ func (j Journal) Apply(files Files) (err error) {
 	return files.write()
 }
 
-// Undo puts back what Apply found, and returns those paths. It can be repeated until Close.
+// Undo puts back what Apply found, and returns those paths. It leaves a file that Apply could not write, and one that
+// someone has written since. It can be repeated until Close.
 func (j Journal) Undo() ([]string, error) {
 	var r record
 	text, err := os.ReadFile(string(j))
 	if err = errors.Join(err, json.Unmarshal(text, &r)); err != nil {
 		return nil, err
+	}
+	others, err := r.After.Differences()
+	if err != nil {
+		return nil, err
+	}
+	for path := range others {
+		delete(r.Before, path)
 	}
 	err = r.Before.write()
 	for _, folder := range r.NewFolders {

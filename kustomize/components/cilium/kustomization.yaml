@@ -3,8 +3,12 @@ apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
 - patch: |
-    - {op: test, path: "/spec/ingress/0/ports", value: [{"port":3128,"protocol":"TCP"},{"port":5353,"protocol":"UDP"},{"port":5353,"protocol":"TCP"},{"port":8090,"protocol":"TCP"},{"port":61999,"protocol":"TCP"}]}
-    - {op: replace, path: "/spec/ingress/0/ports", value: [{"port":8090,"protocol":"TCP"},{"port":61999,"protocol":"TCP"}]}
+    - {op: test, path: "/spec/ingress/0/ports/0", value: {"port":3128,"protocol":"TCP"}}
+    - {op: remove, path: "/spec/ingress/0/ports/0"}
+    - {op: test, path: "/spec/ingress/0/ports/0", value: {"port":5353,"protocol":"UDP"}}
+    - {op: remove, path: "/spec/ingress/0/ports/0"}
+    - {op: test, path: "/spec/ingress/0/ports/0", value: {"port":5353,"protocol":"TCP"}}
+    - {op: remove, path: "/spec/ingress/0/ports/0"}
   target:
     kind: NetworkPolicy
     name: paddock-egress
@@ -16,8 +20,12 @@ patches:
     kind: ClusterRole
     name: paddock-controller
 - patch: |
-    - {op: test, path: "/spec/ports", value: [{"name":"proxy","port":3128,"targetPort":3128},{"name":"dns","port":53,"protocol":"UDP","targetPort":5353},{"name":"dns-tcp","port":53,"protocol":"TCP","targetPort":5353},{"name":"check","port":8090,"targetPort":8090},{"name":"canary","port":61999,"targetPort":61999}]}
-    - {op: replace, path: "/spec/ports", value: [{"name":"check","port":8090,"targetPort":8090},{"name":"canary","port":61999,"targetPort":61999}]}
+    - {op: test, path: "/spec/ports/0", value: {"name":"proxy","port":3128,"targetPort":3128}}
+    - {op: remove, path: "/spec/ports/0"}
+    - {op: test, path: "/spec/ports/0", value: {"name":"dns","port":53,"protocol":"UDP","targetPort":5353}}
+    - {op: remove, path: "/spec/ports/0"}
+    - {op: test, path: "/spec/ports/0", value: {"name":"dns-tcp","port":53,"protocol":"TCP","targetPort":5353}}
+    - {op: remove, path: "/spec/ports/0"}
   target:
     kind: Service
     name: paddock-egress
@@ -30,10 +38,13 @@ patches:
     name: paddock-controller
     namespace: agent-sandbox-system
 - patch: |
-    - {op: test, path: "/spec/template/spec/containers/0/args", value: ["--cluster-domain=cluster.local","--max-connections-per-sandbox=256"]}
-    - {op: replace, path: "/spec/template/spec/containers/0/args", value: ["--cluster-domain=cluster.local","--max-connections-per-sandbox=256","--fence-check-only"]}
-    - {op: test, path: "/spec/template/spec/containers/0/ports", value: [{"containerPort":3128,"name":"proxy"},{"containerPort":5353,"name":"dns","protocol":"UDP"},{"containerPort":5353,"name":"dns-tcp","protocol":"TCP"},{"containerPort":8090,"name":"check"},{"containerPort":61999,"name":"canary"},{"containerPort":8081,"name":"metrics"}]}
-    - {op: replace, path: "/spec/template/spec/containers/0/ports", value: [{"containerPort":8090,"name":"check"},{"containerPort":61999,"name":"canary"},{"containerPort":8081,"name":"metrics"}]}
+    - {op: add, path: "/spec/template/spec/containers/0/args/-", value: "--fence-check-only"}
+    - {op: test, path: "/spec/template/spec/containers/0/ports/0", value: {"containerPort":3128,"name":"proxy"}}
+    - {op: remove, path: "/spec/template/spec/containers/0/ports/0"}
+    - {op: test, path: "/spec/template/spec/containers/0/ports/0", value: {"containerPort":5353,"name":"dns","protocol":"UDP"}}
+    - {op: remove, path: "/spec/template/spec/containers/0/ports/0"}
+    - {op: test, path: "/spec/template/spec/containers/0/ports/0", value: {"containerPort":5353,"name":"dns-tcp","protocol":"TCP"}}
+    - {op: remove, path: "/spec/template/spec/containers/0/ports/0"}
   target:
     kind: Deployment
     name: paddock-egress

@@ -9,12 +9,10 @@ patches:
     kind: ClusterRole
     name: paddock-node
 - patch: |
-    - {op: test, path: "/spec/template/spec/containers/0/args", value: ["--node=$(NODE_NAME)","--seccomp=true","--file-sleep=true","--memory-sleep=false","--namespace=agent-sandbox-system","--address=$(POD_IP)","--snapshot-max-size=8Gi","--snapshot-max-per-namespace=32Gi","--snapshot-min-free-percent=20"]}
-    - {op: replace, path: "/spec/template/spec/containers/0/args", value: ["--node=$(NODE_NAME)","--seccomp=true","--falco-address=:8443","--falco-host=paddock-node-falco.agent-sandbox-system.svc","--file-sleep=true","--memory-sleep=false","--namespace=agent-sandbox-system","--address=$(POD_IP)","--snapshot-max-size=8Gi","--snapshot-max-per-namespace=32Gi","--snapshot-min-free-percent=20"]}
-    - {op: test, path: "/spec/template/spec/containers/0/volumeMounts", value: [{"mountPath":"/etc/paddock/seccomp","name":"profiles","readOnly":true},{"mountPath":"/host/seccomp","name":"host-seccomp"},{"mountPath":"/host/state","name":"state"}]}
-    - {op: replace, path: "/spec/template/spec/containers/0/volumeMounts", value: [{"mountPath":"/etc/paddock/seccomp","name":"profiles","readOnly":true},{"mountPath":"/host/seccomp","name":"host-seccomp"},{"mountPath":"/host/state","name":"state"},{"mountPath":"/host/falco-credential","name":"falco-credential"}]}
-    - {op: test, path: "/spec/template/spec/volumes", value: [{"configMap":{"name":"paddock-node"},"name":"profiles"},{"hostPath":{"path":"/var/lib/kubelet/seccomp/paddock","type":"DirectoryOrCreate"},"name":"host-seccomp"},{"hostPath":{"path":"/var/lib/paddock","type":"DirectoryOrCreate"},"name":"state"}]}
-    - {op: replace, path: "/spec/template/spec/volumes", value: [{"configMap":{"name":"paddock-node"},"name":"profiles"},{"hostPath":{"path":"/var/lib/kubelet/seccomp/paddock","type":"DirectoryOrCreate"},"name":"host-seccomp"},{"hostPath":{"path":"/var/lib/paddock","type":"DirectoryOrCreate"},"name":"state"},{"hostPath":{"path":"/run/paddock/falco","type":"DirectoryOrCreate"},"name":"falco-credential"}]}
+    - {op: add, path: "/spec/template/spec/containers/0/args/-", value: "--falco-address=:8443"}
+    - {op: add, path: "/spec/template/spec/containers/0/args/-", value: "--falco-host=paddock-node-falco.agent-sandbox-system.svc"}
+    - {op: add, path: "/spec/template/spec/containers/0/volumeMounts/-", value: {"mountPath":"/host/falco-credential","name":"falco-credential"}}
+    - {op: add, path: "/spec/template/spec/volumes/-", value: {"hostPath":{"path":"/run/paddock/falco","type":"DirectoryOrCreate"},"name":"falco-credential"}}
   target:
     kind: DaemonSet
     name: paddock-node

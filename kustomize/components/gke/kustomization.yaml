@@ -10,10 +10,14 @@ patches:
 - patch: |
     - {op: test, path: "/spec/template/spec/containers/0/args/1", value: "--seccomp=true"}
     - {op: replace, path: "/spec/template/spec/containers/0/args/1", value: "--seccomp=false"}
-    - {op: test, path: "/spec/template/spec/containers/0/volumeMounts", value: [{"mountPath":"/etc/paddock/seccomp","name":"profiles","readOnly":true},{"mountPath":"/host/seccomp","name":"host-seccomp"},{"mountPath":"/host/state","name":"state"}]}
-    - {op: replace, path: "/spec/template/spec/containers/0/volumeMounts", value: [{"mountPath":"/host/state","name":"state"}]}
-    - {op: test, path: "/spec/template/spec/volumes", value: [{"configMap":{"name":"paddock-node"},"name":"profiles"},{"hostPath":{"path":"/var/lib/kubelet/seccomp/paddock","type":"DirectoryOrCreate"},"name":"host-seccomp"},{"hostPath":{"path":"/var/lib/paddock","type":"DirectoryOrCreate"},"name":"state"}]}
-    - {op: replace, path: "/spec/template/spec/volumes", value: [{"hostPath":{"path":"/var/lib/paddock","type":"DirectoryOrCreate"},"name":"state"}]}
+    - {op: test, path: "/spec/template/spec/containers/0/volumeMounts/0", value: {"mountPath":"/etc/paddock/seccomp","name":"profiles","readOnly":true}}
+    - {op: remove, path: "/spec/template/spec/containers/0/volumeMounts/0"}
+    - {op: test, path: "/spec/template/spec/containers/0/volumeMounts/0", value: {"mountPath":"/host/seccomp","name":"host-seccomp"}}
+    - {op: remove, path: "/spec/template/spec/containers/0/volumeMounts/0"}
+    - {op: test, path: "/spec/template/spec/volumes/0", value: {"configMap":{"name":"paddock-node"},"name":"profiles"}}
+    - {op: remove, path: "/spec/template/spec/volumes/0"}
+    - {op: test, path: "/spec/template/spec/volumes/0", value: {"hostPath":{"path":"/var/lib/kubelet/seccomp/paddock","type":"DirectoryOrCreate"},"name":"host-seccomp"}}
+    - {op: remove, path: "/spec/template/spec/volumes/0"}
   target:
     kind: DaemonSet
     name: paddock-node

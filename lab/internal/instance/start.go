@@ -85,7 +85,6 @@ func (l *Lab) Publish() error {
 		return err
 	}
 	for link, target := range map[string]string{
-		filepath.Join(l.Dir, "ca.crt"):         l.Node.CertificateFile(),
 		l.stateLink():                          l.Node.State,
 		filepath.Join(l.Dir, "bin", "kubectl"): filepath.Join(l.Node.Programs, "kubectl"),
 		filepath.Join(l.Dir, "bin", "helm"):    filepath.Join(l.Node.Programs, "helm"),
@@ -97,8 +96,10 @@ func (l *Lab) Publish() error {
 			return err
 		}
 	}
+	// A copy, because the state is for root alone.
+	authority, authorityErr := os.ReadFile(l.Node.CertificateFile())
 	config, err := os.ReadFile(l.Node.Kubeconfig())
-	if err != nil {
+	if err := errors.Join(err, authorityErr, os.WriteFile(filepath.Join(l.Dir, "ca.crt"), authority, 0o644)); err != nil {
 		return err
 	}
 	config = serverLine.ReplaceAllLiteral(config, []byte("server: https://"+l.Address))

@@ -78,7 +78,9 @@ func (n *node) startEmulator() error {
 	if len(kernels) != 1 {
 		return fmt.Errorf("%s has %d kernels; delete it to have it made again", n.EmulatedRoot, len(kernels))
 	}
-	return n.start("qemu-system-x86_64", "-accel", "tcg,thread=multi", "-cpu", "max", "-smp", "2", "-m", "4G", "-nodefaults", "-no-reboot",
+	// Emulated, these instructions are slower than the plain code that programs use without them.
+	const processor = "max,-avx2,-aes,-pclmulqdq,-vaes,-erms"
+	return n.start("qemu-system-x86_64", "-accel", "tcg,thread=multi", "-cpu", processor, "-smp", "2", "-m", "4G", "-nodefaults", "-no-reboot",
 		"-display", "none", "-serial", "file:"+n.Log("console"), "-device", "virtio-rng-pci",
 		"-kernel", kernels[0], "-initrd", strings.Replace(kernels[0], "/boot/vmlinuz-", "/boot/initrd.img-", 1),
 		"-append", "root=/dev/vda rw console=ttyS0 net.ifnames=0 mitigations=off apparmor=0 panic=1",

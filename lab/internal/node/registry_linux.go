@@ -34,7 +34,12 @@ func (n *node) startRegistry() error {
 	if err = errors.Join(err, os.Mkdir(blobs, 0o700)); err != nil {
 		return err
 	}
-	handler := registry.New(registry.WithBlobHandler(registry.NewDiskBlobHandler(blobs)), registry.Logger(log.New(io.Discard, "", 0)))
+	images := registry.New(registry.WithBlobHandler(registry.NewDiskBlobHandler(blobs)), registry.Logger(log.New(io.Discard, "", 0)))
+	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// The library refuses the open range with which containerd resumes a pull. The whole blob does as well.
+		r.Header.Del("Range")
+		images.ServeHTTP(w, r)
+	})
 	n.serveTLS("443", handler)
 	go func() { n.stop((&http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}).Serve(listener)) }()
 	return nil

@@ -4,8 +4,10 @@
 {{- $_ := set $class.metadata "labels" (include "paddock.labels" $ | fromYaml) }}
 {{- with $settings.handler }}{{ $_ = set $class "handler" . }}{{ end }}
 {{- with $settings.overhead }}{{ $_ = set $class "overhead" (dict "podFixed" .) }}{{ end }}
-{{- if and (eq $name "gvisor") $.Values.global.installer.nodeSelector }}{{ $_ = set $class.scheduling "nodeSelector" (dict "paddock.dev/gvisor" "true") }}{{ end }}
 {{- with $settings.nodeSelector }}{{ $_ = set $class.scheduling "nodeSelector" . }}{{ end }}
+{{- if and (eq $name "gvisor") $.Values.global.installer.nodeSelector }}
+{{- $_ = set $class.scheduling "nodeSelector" (merge (dict "paddock.dev/gvisor" "true") ($settings.nodeSelector | default dict)) }}
+{{- end }}
 {{- with $settings.tolerations }}{{ $_ = set $class.scheduling "tolerations" . }}{{ end }}
 ---
 {{ toYaml $class }}

@@ -112,13 +112,6 @@ spec:
             {{- if $rules }}
             - --rules=/etc/paddock/rules/rules.yaml
             {{- end }}
-            {{- if $detection.falcoHTTP }}
-            - --falco-address=:8443
-            - --falco-host=paddock-node-falco.{{ .Release.Namespace }}.svc
-            {{- end }}
-            {{- with $detection.falcoSocket }}
-            - {{ base . | printf "--falco-socket=/host/falco/%s" | quote }}
-            {{- end }}
             {{- if $saves }}
             - --file-sleep={{ .Values.global.sleep.files }}
             - --memory-sleep={{ $memory }}
@@ -134,6 +127,13 @@ spec:
             - --store-prefix={{ $store.prefix }}
             - --store-region={{ $store.region }}
             - {{ printf "--store-sts-endpoint=%s" $store.stsEndpoint | quote }}
+            {{- end }}
+            {{- if $detection.falcoHTTP }}
+            - --falco-address=:8443
+            - --falco-host=paddock-node-falco.{{ .Release.Namespace }}.svc
+            {{- end }}
+            {{- with $detection.falcoSocket }}
+            - {{ base . | printf "--falco-socket=/host/falco/%s" | quote }}
             {{- end }}
           ports:
             - {name: metrics, containerPort: 8081}
