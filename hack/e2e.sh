@@ -5,7 +5,7 @@ set -euo pipefail
 # Each line names a function below, and says what it tests.
 suites='
 cilium      The network tests, with Cilium as the CNI
-clients     tmux, the MCP client from npm, the Python SDK of agent-sandbox, and a 1 GiB file
+clients     tmux, the MCP client from npm, the SDKs of agent-sandbox, Jupyter, and a 1 GiB file
 detection   Detection under floods, restarts and forgery, and what it costs
 durability  Files and memory through drains and crashes, on two nodes: [MODE=defaults|memory]
 install     Each supported way to install, on an empty lab
@@ -26,7 +26,11 @@ suite_cilium() {
   RUN='Tenants|Doctor' go_test ./test/lab
 }
 
-suite_clients() { fresh_lab; go_test ./test/clients; }
+suite_clients() {
+  fresh_lab
+  go_test ./test/clients
+  (cd test/upstream && RUN=${RUN:-GoClient} go_test .)
+}
 
 suite_detection() { fresh_lab; go_test ./test/detection -bench . -benchtime 20x; }
 
