@@ -41,17 +41,18 @@ func abridge(text string) string {
 
 var errWindowFull = errors.New("the window is full")
 
-// window keeps one page of what is written to it, and then fails, which ends the transfer.
+// window keeps size bytes of what is written to it, and then fails, which ends the transfer.
 type window struct {
 	skip  int64
+	size  int
 	bytes []byte
 }
 
 func (w *window) Write(p []byte) (int, error) {
 	skipped := min(w.skip, int64(len(p)))
 	w.skip, w.bytes = w.skip-skipped, append(w.bytes, p[skipped:]...)
-	if len(w.bytes) > maxText {
-		w.bytes = w.bytes[:maxText]
+	if len(w.bytes) > w.size {
+		w.bytes = w.bytes[:w.size]
 		return 0, errWindowFull
 	}
 	return len(p), nil

@@ -7,30 +7,52 @@ import (
 	"io"
 	"os"
 	"sync"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/paddock-sandbox/paddock/client"
 )
 
+// DefaultMaxWait leaves time to answer before common clients give up on a call, at 60 seconds.
+const DefaultMaxWait = 50 * time.Second
+
 // Options says where the sandbox comes from.
 type Options struct {
 	Version string
 	Get     func(context.Context) (*client.Sandbox, error)
+	// Policy returns the name of the sandbox's SandboxPolicy, or "" if that is not known.
+	Policy func(context.Context, *client.Sandbox) string
 	// Borrowed leaves the sandbox when the client goes.
 	Borrowed bool
+	// MaxWait is how long a call waits for the sandbox and for a command before it answers anyway.
+	MaxWait time.Duration
 }
 
 const instructions = `These tools work in one isolated Linux sandbox, whose files and background processes last for this session.
-Paths are relative to its work folder. It reaches only the hosts that its operator has allowed; others get a 403 from the proxy.`
+A path means what it does to a command: a relative one starts at the work folder.
+The sandbox reaches only the hosts that its operator has allowed. You cannot allow more, so tell the user when a host is blocked.`
 
 type server struct {
 	Options
 	// life ends when the client has left.
 	life context.Context
 
-	mu      sync.Mutex
+	mu    sync.Mutex
+	claim *claim
+
+	commands commandTable
+	offsets  readOffsets
+	blocked  blockedHosts
+	// writing keeps parallel calls from undoing each other's changes to a file.
+	writing sync.Mutex
+}
+
+// claim is one attempt to get the sandbox. It outlives the call that began it, because a cold start can take minutes.
+type claim struct {
+	done    chan struct{}
 	sandbox *client.Sandbox
+	err     error
 }
 
 // Serve speaks on the standard streams until the client leaves or ctx ends.
@@ -47,8 +69,12 @@ func Serve(ctx context.Context, opts Options) error {
 	end()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.sandbox != nil && !s.Borrowed {
-		err = errors.Join(err, s.sandbox.Release(ctx))
+	if s.claim == nil {
+		return err
+	}
+	<-s.claim.done
+	if s.claim.err == nil && !s.Borrowed {
+		err = errors.Join(err, s.claim.sandbox.Release(ctx))
 	}
 	return err
 }
@@ -67,49 +93,43 @@ func (r endOnEOF) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// add makes a tool of a function that needs the sandbox. Its text follows its error, if it has both.
-func add[In any](s *server, protocol *mcp.Server, tool *mcp.Tool, run func(context.Context, *client.Sandbox, In) (string, error)) {
-	mcp.AddTool(protocol, tool, func(ctx context.Context, _ *mcp.CallToolRequest, input In) (*mcp.CallToolResult, any, error) {
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		defer context.AfterFunc(s.life, cancel)()
-		sandbox, err := s.acquire(ctx)
-		if err != nil {
-			return nil, nil, err
-		}
-		text, err := run(ctx, sandbox, input)
-		if err != nil {
-			return nil, nil, errors.New(abridge(explain(err)) + text)
-		}
-		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, nil, nil
-	})
-}
-
-// explain tells a model what has become of its work, and what to do next.
-func explain(err error) string {
-	lost, isLoss := errors.AsType[*client.LostError](err)
-	switch {
-	case isLoss && lost.Files:
-		return "This call was not run. The sandbox has restarted: files that you wrote are gone, and so are your background " +
-			"processes. Tell the user, check what is left, and make again what you need. The next call will work. The cause: " + lost.Message
-	case isLoss:
-		return "This call was not run. The sandbox has restarted: your files are still there, but your background processes have " +
-			"ended. Start again any that you need. The next call will work. The cause: " + lost.Message
-	case errors.Is(err, client.ErrGone):
-		return "This call was not run. The sandbox has been deleted, with its files. Tell the user, who can restart this MCP server for a new one."
-	case errors.Is(err, client.ErrConnectionLost):
-		return err.Error() + ". Check what it did before you run it again."
-	default:
-		return err.Error()
-	}
-}
+var errStillStarting = errors.New("the sandbox is still starting, so this call was not run; call again")
 
 // acquire never replaces a sandbox that is gone: it may have been stopped for what the agent did in it.
-func (s *server) acquire(ctx context.Context) (_ *client.Sandbox, err error) {
+func (s *server) acquire(ctx context.Context, due time.Time) (*client.Sandbox, error) {
+	attempt, err := s.currentClaim()
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case <-attempt.done:
+	case <-time.After(time.Until(due)):
+		return nil, errStillStarting
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	// A failed attempt is kept until a call has reported its cause. The call after that makes a new one.
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err = s.life.Err(); s.sandbox == nil && err == nil {
-		s.sandbox, err = s.Get(ctx)
+	if attempt.err != nil && s.claim == attempt {
+		s.claim = nil
 	}
-	return s.sandbox, err
+	return attempt.sandbox, attempt.err
+}
+
+func (s *server) currentClaim() (*claim, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.life.Err(); err != nil {
+		return nil, err
+	}
+	if s.claim == nil {
+		attempt := &claim{done: make(chan struct{})}
+		s.claim = attempt
+		go func() {
+			defer close(attempt.done)
+			attempt.sandbox, attempt.err = s.Get(s.life)
+		}()
+	}
+	return s.claim, nil
 }
