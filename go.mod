@@ -3,8 +3,10 @@ module github.com/paddock-sandbox/paddock
 go 1.26.6
 
 require (
+	connectrpc.com/connect v1.21.1
 	filippo.io/age v1.3.2
 	github.com/BurntSushi/toml v1.6.0
+	github.com/bufbuild/protocompile v0.14.1
 	github.com/cilium/cilium v1.20.5
 	github.com/coder/websocket v1.8.16
 	github.com/creack/pty v1.1.24

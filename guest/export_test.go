@@ -34,7 +34,7 @@ func RestoredPort(t *testing.T, authority *nodecert.Authority) (address netip.Ad
 	if err != nil || marks.Folder(dir).Set(marks.Frozen, "old") != nil {
 		t.Fatal(err)
 	}
-	keeper := saveport.New(saveport.Options{Marks: marks.Folder(dir), Gate: &gate.Gate{}})
+	keeper := saveport.New(saveport.Options{Marks: marks.Folder(dir), Gate: &gate.Gate{}, Activity: (&sandbox{}).activity})
 	watch, server := watchRestores(environ, fence.Check{}, keeper.MovedIn), keeper.Server()
 	t.Cleanup(func() { _ = server.Close() })
 	go func() { _ = server.ServeTLS(watch.adopting(listener), "", "") }()

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
 	"github.com/paddock-sandbox/paddock/internal/guestwire/guesttest"
 )
 
@@ -144,5 +145,58 @@ func TestLargeFileStreams(t *testing.T) {
 	t.Logf("%d MiB passed through a guest that peaked at %d MiB", *largeFileMiB, peakMiB)
 	if peakMiB > 64 {
 		t.Error("memory grew with the file")
+	}
+}
+
+func putFile(g *guesttest.Guest, path, content string) (int, string) {
+	return call(http.MethodPut, g.URL+guestwire.FilePath+"?path="+url.QueryEscape(path), "", strings.NewReader(content))
+}
+
+func TestUpstreamsPathsMayStartWithTheWorkFolder(t *testing.T) {
+	g := guesttest.Start(t)
+	execute(t, g, "mkdir real; ln -s "+g.Root+"/real absolute", 0)
+	for name, want := range map[string]string{
+		g.Root + "/a.txt": "a.txt", "/b.txt": "b.txt", g.Root + "//deep/c": "deep/c", "absolute/d": "real/d",
+		g.Root + "-other/e": g.Root + "-other/e", g.Root[1:] + "/f": g.Root + "/f",
+	} {
+		if status, body := upload(g, name, strings.NewReader(name)); status != http.StatusOK {
+			t.Fatalf("upload %s: %d %s", name, status, body)
+		}
+		if got, err := os.ReadFile(filepath.Join(g.Root, want)); string(got) != name {
+			t.Errorf("%s did not land at %s: %v", name, want, err)
+		}
+		if _, body := get(g.URL + "/download/" + url.PathEscape(name)); body != name {
+			t.Errorf("download %s: %s", name, body)
+		}
+	}
+}
+
+func TestPaddocksPathsMeanWhatTheyDoToACommand(t *testing.T) {
+	home, elsewhere := t.TempDir(), t.TempDir()
+	t.Setenv("HOME", home)
+	g := guesttest.Start(t)
+	execute(t, g, "mkdir "+elsewhere+"/sub; ln -s "+elsewhere+"/sub out; ln -s "+elsewhere+"/target last", 0)
+	for _, name := range []string{elsewhere + "/new/x", "../up", "out/x", "out/../beside", "last", "~/x", g.Root + "/x", "./y"} {
+		if status, body := putFile(g, name, name); status != http.StatusOK {
+			t.Fatalf("put %s: %d %s", name, status, body)
+		}
+		if got := execute(t, g, "cat "+name, 0); got.Stdout != name {
+			t.Errorf("cat %s: %+v", name, got)
+		}
+		if _, body := get(g.URL + guestwire.FilePath + "?path=" + url.QueryEscape(name)); body != name {
+			t.Errorf("get %s: %s", name, body)
+		}
+	}
+	if _, err := os.Readlink(g.Root + "/last"); err != nil {
+		t.Errorf("writing through a link replaced it: %v", err)
+	}
+	if _, body := get(g.URL + guestwire.ListPath + "?path=out/.."); !strings.Contains(body, `"beside"`) {
+		t.Errorf("list: %s", body)
+	}
+	// The kernel says that this file is empty.
+	if want, err := os.ReadFile("/proc/version"); err == nil {
+		if _, body := get(g.URL + guestwire.FilePath + "?path=/proc/version"); body != string(want) {
+			t.Errorf("/proc/version: %q", body)
+		}
 	}
 }

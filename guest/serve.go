@@ -15,7 +15,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/paddock-sandbox/paddock/guest/internal/commands"
 	"github.com/paddock-sandbox/paddock/guest/internal/diskguard"
+	"github.com/paddock-sandbox/paddock/guest/internal/files"
 	"github.com/paddock-sandbox/paddock/guest/internal/gate"
 	"github.com/paddock-sandbox/paddock/guest/internal/journal"
 	"github.com/paddock-sandbox/paddock/guest/internal/marks"
@@ -23,7 +25,6 @@ import (
 	"github.com/paddock-sandbox/paddock/guest/internal/process"
 	"github.com/paddock-sandbox/paddock/guest/internal/saveport"
 	"github.com/paddock-sandbox/paddock/guest/internal/server"
-	"github.com/paddock-sandbox/paddock/guest/internal/workspace"
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
 )
 
@@ -57,7 +58,9 @@ func serve(opts serveOptions) (int, error) {
 		syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGWINCH)
 	s := &sandbox{opts: opts, mainExited: make(chan int, 1), failed: make(chan failure, 4)}
 	// Commands and transfers take as long as they take, so only headers have a deadline.
-	s.portServer = &http.Server{ReadHeaderTimeout: time.Minute}
+	s.portServer = &http.Server{ReadHeaderTimeout: time.Minute, Protocols: new(http.Protocols)}
+	s.portServer.Protocols.SetHTTP1(true)
+	s.portServer.Protocols.SetUnencryptedHTTP2(true) // For gRPC.
 	s.processes = process.NewSupervisor(&s.gate)
 	defer s.processes.KillAll()
 
@@ -113,7 +116,10 @@ func (s *sandbox) servePort() failure {
 		_ = os.Chdir(folder)
 	}
 
-	files, err := workspace.Open(s.opts.root)
+	err := os.MkdirAll(s.opts.root, 0o755)
+	if err == nil && s.opts.chdir {
+		err = os.Chdir(s.opts.root)
+	}
 	if err != nil {
 		return failure{exitFailure, fmt.Errorf("%w; mount a writable volume at %s", err, s.opts.root)}
 	}
@@ -121,10 +127,15 @@ func (s *sandbox) servePort() failure {
 	if err != nil {
 		return failure{exitFailure, err}
 	}
-	slog.Info("listening", "address", listener.Addr().String(), "root", files.Dir())
+	slog.Info("listening", "address", listener.Addr().String(), "root", s.opts.root)
 	history := journal.Open(s.opts.stateDir)
-	disk := s.startGuards(history)
-	s.portServer.Handler = server.New(server.Parts{Processes: s.processes, Files: files, Journal: history, Gate: &s.gate, Disk: disk, Activity: s.activity})
+	fileService, err := files.New(s.opts.root, &s.gate, s.startGuards(history))
+	if err != nil {
+		return failure{exitFailure, err}
+	}
+	s.portServer.Handler = server.New(server.Parts{
+		Commands: commands.NewTable(s.processes, history, fileService.Dir()), Files: fileService, Gate: &s.gate, Activity: s.activity,
+	})
 
 	if s.keeper.Frozen() != nil {
 		// The command starts after the thaw, and the startup probe must be answered before that.

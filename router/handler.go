@@ -98,7 +98,8 @@ func (h *handler) relay(w http.ResponseWriter, r *http.Request, entry *audit.Ent
 		attempt := r.WithContext(ctx)
 		attempt.Body = body
 		err := h.forwarder.Forward(w, attempt, forward.Delivery{
-			Route: to, Pod: forward.Pod{UID: awake.PodUID, IP: awake.IP}, Title: awake.Title, Loss: awake.Status.Loss,
+			Route: to, Pod: forward.Pod{UID: awake.PodUID, IP: awake.IP, GuestPort: awake.GuestPort},
+			Title: awake.Title, Loss: awake.Status.Loss,
 			Caller: entry.Caller, Via: entry.Via, Status: &entry.Status,
 		})
 		if untaken, ok := errors.AsType[forward.UntakenError](err); ok {

@@ -8,8 +8,8 @@ package guestwire
 import "time"
 
 const (
-	// Port is where the guest listens unless told otherwise.
-	Port = 8888
+	// Port is where the guest listens. It is above the range from which Linux gives out ports, so that no user's program wants it.
+	Port = 61997
 
 	// ExecPath is a WebSocket that runs one command. See Kind for its frames.
 	ExecPath = "/paddock/v1/exec"
@@ -30,15 +30,22 @@ const (
 
 	// ProcessesPath lists the Records of background processes (GET), or takes a Start and runs it under the name in IDParam (POST).
 	ProcessesPath = "/paddock/v1/processes"
+	// AsUserSuffix follows ExecPath, TerminalPath or ProcessesPath for a Start that has a User.
+	AsUserSuffix = "/as-user"
 	// OutputPath is a WebSocket with the output of the process IDParam, from the byte in OffsetParam, and then its KindExit.
 	OutputPath = "/paddock/v1/output"
 	// SignalPath takes a POST, and sends the signal in SignalParam to the group of the process IDParam.
 	SignalPath                        = "/paddock/v1/signal"
 	IDParam, OffsetParam, SignalParam = "id", "offset", "signal"
+	// PIDParam can take IDParam's place in those two, and reaches any running command, in the foreground too.
+	PIDParam = "pid"
 
 	// TunnelPath is a WebSocket to the TCP port in PortParam, on the sandbox's loopback. See Conn.Splice.
 	TunnelPath = "/paddock/v1/tunnel"
 	PortParam  = "port"
+
+	// Connected is the guest's whole answer to an HTTP CONNECT, once it has reached that port on the sandbox's loopback.
+	Connected = "HTTP/1.1 200 OK\r\n\r\n"
 
 	// HistoryPath answers with a Record of each recent command.
 	HistoryPath = "/paddock/v1/history"
@@ -73,6 +80,8 @@ type Start struct {
 	Env []string `json:"env,omitempty"`
 	// Dir is absolute, or relative to the work folder.
 	Dir string `json:"dir,omitempty"`
+	// User is the name or number of the user to run it as. Only a guest that runs as root can change users.
+	User string `json:"user,omitempty"`
 	// TimeoutMillis is the longest the command may run; zero means no limit.
 	TimeoutMillis int64 `json:"timeoutMillis,omitempty"`
 	// Stdin says that Stdin frames follow. Otherwise the command reads /dev/null.
@@ -91,6 +100,8 @@ type Size struct {
 type Record struct {
 	// ID is set for a background process.
 	ID string `json:"id,omitempty"`
+	// PID is set for a background process that has started.
+	PID int `json:"pid,omitempty"`
 	// Args are cut to a length.
 	Args    []string  `json:"args"`
 	Caller  string    `json:"caller,omitempty"`

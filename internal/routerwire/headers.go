@@ -17,6 +17,8 @@ const (
 	// HeaderKnownLoss, when sent, is the time of the latest Loss that the caller knows of, in RFC 3339, or NoLoss.
 	// If the sandbox has had a later one, the router refuses with CodeLost.
 	HeaderKnownLoss = "X-Paddock-Known-Loss"
+	// HeaderOwnServer, when "true", asks for the user's own server on the port, even for a path that is one of the guest's calls.
+	HeaderOwnServer = "X-Paddock-Own-Server"
 	// HeaderPodIP is checked for form and never dialled.
 	HeaderPodIP = "X-Sandbox-Pod-IP"
 	// HeaderTimeout is how many seconds the sandbox may take to begin its

@@ -1,4 +1,4 @@
-// Package backlog keeps the latest output of a background process, for readers that come and go.
+// Package backlog keeps the latest output of a process, for readers that come and go.
 package backlog
 
 import (
@@ -10,20 +10,22 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
 )
 
-const (
-	maxBytes = 1 << 20
-	// A piece costs memory beyond its bytes, so streams that alternate in small writes are bounded by count.
-	maxPieces = 8192
-)
+// A piece costs memory beyond its bytes, so streams that alternate in small writes are bounded by count.
+const maxPieces = 8192
 
 // Backlog is two streams in the order that they were written. An offset counts the bytes of both.
 type Backlog struct {
+	maxBytes int64
+
 	mu         sync.Mutex
 	pieces     []Piece
 	start, end int64
 	closed     bool
 	changed    chan struct{}
 }
+
+// New returns a Backlog that keeps at least the latest maxBytes.
+func New(maxBytes int64) *Backlog { return &Backlog{maxBytes: maxBytes} }
 
 // Piece is some of one stream.
 type Piece struct {
@@ -49,7 +51,7 @@ func (w writer) Write(p []byte) (int, error) {
 		w.pieces = append(w.pieces, Piece{w.kind, w.end, slices.Clone(p)})
 	}
 	w.end += int64(len(p))
-	for len(w.pieces) > maxPieces || (len(w.pieces) > 1 && w.end-w.pieces[1].Offset >= maxBytes) {
+	for len(w.pieces) > maxPieces || (len(w.pieces) > 1 && w.end-w.pieces[1].Offset >= w.maxBytes) {
 		w.pieces[0] = Piece{}
 		w.pieces = w.pieces[1:]
 		w.start = w.pieces[0].Offset

@@ -8,9 +8,10 @@ import (
 )
 
 func TestReaderGetsTheLatestBytesFromAnyOffset(t *testing.T) {
+	const maxBytes = 1 << 20
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, longest := range []int{3, 500, guestwire.MaxChunk} {
-		var b Backlog
+		b := New(maxBytes)
 		var written []byte // Each byte names its stream and its place.
 		for len(written) < min(3*maxBytes, 20_000*longest) {
 			kind, from := guestwire.KindStdout+guestwire.Kind(random.IntN(2)), len(written)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -19,12 +20,13 @@ type Command struct {
 	Args    []string
 	Env     []string // NAME=value, laid over the guest's environment
 	Dir     string   // absolute
+	User    string   // a name or number, or "" for the guest's own
 	Timeout time.Duration
 	// Stdin is closed once the command has its own copy. Nil means /dev/null.
 	Stdin          *os.File
 	Stdout, Stderr io.Writer
 	// Started, if set, is called once the process exists. Signals go to its group.
-	Started func()
+	Started func(pid int)
 	Signals <-chan syscall.Signal
 }
 
@@ -69,16 +71,36 @@ func (s *Supervisor) startCommand(cmd Command, stdin, stdout, stderr *os.File, i
 	if info, err := os.Stat(cmd.Dir); err != nil || !info.IsDir() {
 		return nil, fmt.Errorf("cannot run in %s: no such folder", cmd.Dir)
 	}
-	env, err := overlayEnv(os.Environ(), append([]string{"PWD=" + cmd.Dir}, cmd.Env...))
+	credential, login, err := becomeUser(cmd.User)
 	if err != nil {
 		return nil, err
 	}
-	return s.start(cmd.Args, &syscall.ProcAttr{
-		Dir:   cmd.Dir,
-		Env:   env,
-		Files: []uintptr{stdin.Fd(), stdout.Fd(), stderr.Fd()},
-		Sys:   ownGroup(inTerminal),
-	})
+	env, err := overlayEnv(os.Environ(), slices.Concat(login, []string{"PWD=" + cmd.Dir}, cmd.Env))
+	if err != nil {
+		return nil, err
+	}
+	attr := &syscall.ProcAttr{Dir: cmd.Dir, Env: env, Files: []uintptr{stdin.Fd(), stdout.Fd(), stderr.Fd()}, Sys: ownGroup(inTerminal)}
+	if attr.Sys.Credential = credential; credential != nil {
+		// Programs open their streams again by name, as /dev/stdout or /dev/tty, which only the owner may.
+		for _, stream := range []*os.File{stdin, stdout, stderr} {
+			if stream.Name() != os.DevNull {
+				_ = stream.Chown(int(credential.Uid), -1) // Without the capability, the open streams still work.
+			}
+		}
+	}
+	args, script, err := spillScript(cmd.Args)
+	if err != nil {
+		return nil, err
+	}
+	if script != nil {
+		defer script.Close()
+		attr.Files = append(attr.Files, script.Fd())
+	}
+	child, err := s.start(args, attr)
+	if credential != nil && errors.Is(err, syscall.EPERM) {
+		err = fmt.Errorf("%w; to change users, the template must leave the container the capabilities SETUID and SETGID", err)
+	}
+	return child, err
 }
 
 // ownGroup gives a command a session of its own where it can. That makes its group an orphan, which gVisor may
@@ -97,7 +119,7 @@ var hasTerminal = sync.OnceValue(func() bool {
 
 func (s *Supervisor) await(ctx context.Context, child *Child, cmd Command) guestwire.Exit {
 	if cmd.Started != nil {
-		cmd.Started()
+		cmd.Started(child.pid)
 	}
 	var expired <-chan time.Time
 	if cmd.Timeout > 0 {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/creack/pty"
 
@@ -26,6 +27,9 @@ func NewTerminal(size guestwire.Size) (*Terminal, error) {
 		return nil, err
 	}
 	defer blocking.Close()
+	if err := eraseWholeCharacters(childEnd); err != nil {
+		return nil, errors.Join(err, childEnd.Close())
+	}
 	// Only a file that is non-blocking from its start can be given a deadline.
 	syscall.ForkLock.RLock()
 	fd, err := syscall.Dup(int(blocking.Fd()))
@@ -52,6 +56,9 @@ func (t *Terminal) Write(typed []byte) (int, error) {
 	return t.ourEnd.Write(typed)
 }
 
+// SetWriteDeadline ends a Write that waits for the command to read.
+func (t *Terminal) SetWriteDeadline(at time.Time) error { return t.ourEnd.SetWriteDeadline(at) }
+
 // Close types Ctrl-D, which is all the end of input that a terminal has.
 func (t *Terminal) Close() error {
 	keys := "\x04"
@@ -65,6 +72,9 @@ func (t *Terminal) Close() error {
 // RunInTerminal is Run with a terminal for all three streams, whose output goes to cmd.Stdout.
 func (s *Supervisor) RunInTerminal(ctx context.Context, cmd Command, t *Terminal) guestwire.Exit {
 	defer copyOutput(t.childEnd, t.ourEnd, cmd.Stdout).finish()
+	if os.Getenv("TERM") == "" {
+		cmd.Env = append([]string{"TERM=xterm-256color"}, cmd.Env...)
+	}
 	return s.explain(func() guestwire.Exit {
 		child, err := s.startCommand(cmd, t.childEnd, t.childEnd, t.childEnd, true)
 		if err != nil {

@@ -15,12 +15,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/guest/internal/files"
 	"github.com/paddock-sandbox/paddock/internal/foldertar"
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
 )
-
-// halfUploaded matches the name that a file has until all of it has arrived.
-var halfUploaded = regexp.MustCompile(`^\.(upload|paddock)-[A-Z2-7]{26}$`)
 
 // variable matches a reference in a mount's subPathExpr.
 var variable = regexp.MustCompile(`\$\([^)]+\)`)
@@ -51,7 +49,7 @@ func (k *Keeper) sendKept(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Trailer", guestwire.TrailerError+", "+guestwire.TrailerSkipped)
 	out := &whileFrozen{Writer: w, frozen: frozen}
 	options := foldertar.Options{Exclude: func(name string) bool {
-		return slices.Contains(inner, name) || halfUploaded.MatchString(path.Base(name))
+		return slices.Contains(inner, name) || files.IsDraft(name)
 	}}
 	var skipped int
 	var first error

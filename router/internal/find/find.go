@@ -42,7 +42,9 @@ type Endpoint struct {
 	// PodUID and IP are unset while requests are to be held.
 	PodUID string
 	IP     netip.Addr
-	Status Status
+	// GuestPort is where the pod's guest listens, if it has a port of its own.
+	GuestPort uint16
+	Status    Status
 }
 
 // Finder answers from watches, and checks with the API server before it says no.

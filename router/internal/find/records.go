@@ -3,6 +3,7 @@ package find
 import (
 	"net/netip"
 	"slices"
+	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,10 +31,12 @@ type sandbox struct {
 // pod is the little that the router keeps of a sandbox's pod.
 type pod struct {
 	metav1.ObjectMeta
-	sandbox  types.UID
-	ip       netip.Addr
-	ready    bool
-	finished bool
+	sandbox types.UID
+	ip      netip.Addr
+	// guestPort is 0 if the pod has no guest, or one that listens where its clients expect.
+	guestPort uint16
+	ready     bool
+	finished  bool
 	// restored means that the pod runs what was serving before, though the kubelet may not have probed it yet.
 	restored bool
 }
@@ -88,6 +91,9 @@ func trimPod(p *corev1.Pod) *pod {
 	}
 	if p.Labels[api.LabelSandbox] == "true" {
 		kept.sandbox = uidOf(role.Sandbox(p))
+	}
+	if port, err := strconv.ParseUint(p.Annotations["paddock.dev/guest-port"], 10, 16); err == nil {
+		kept.guestPort = uint16(port)
 	}
 	if !p.Spec.HostNetwork { // That address would be the node's.
 		kept.ip, _ = netip.ParseAddr(p.Status.PodIP)

@@ -64,7 +64,7 @@ func (v view) endpoint(q Query) (Endpoint, error) {
 	default:
 	}
 	if p := servingPod(v.pods, status.Phase == api.PhaseWaking); p != nil {
-		endpoint.PodUID, endpoint.IP = string(p.UID), p.ip
+		endpoint.PodUID, endpoint.IP, endpoint.GuestPort = string(p.UID), p.ip, p.guestPort
 		return endpoint, nil
 	}
 	switch {

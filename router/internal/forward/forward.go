@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/paddock-sandbox/paddock/internal/connlimit"
@@ -26,6 +27,8 @@ import (
 type Pod struct {
 	UID string
 	IP  netip.Addr
+	// GuestPort is 0 unless the pod has a guest with a port of its own.
+	GuestPort uint16
 }
 
 // Delivery is one request's destination and sender.
@@ -66,10 +69,20 @@ var quiet = log.New(io.Discard, "", 0)
 // Forward returns when the exchange is over, which for a WebSocket is when it
 // closes. After an error the sandbox has not answered, and the caller must.
 // The error is an UntakenError if the request can safely be sent again.
-func (f *Forwarder) Forward(w http.ResponseWriter, r *http.Request, d Delivery) error {
+func (f *Forwarder) Forward(w http.ResponseWriter, r *http.Request, d Delivery) (err error) {
+	for _, way := range waysTo(r.Method, d) {
+		err = f.try(w, r, d, way)
+		if untaken, ok := errors.AsType[UntakenError](err); !ok || !untaken.refused {
+			break
+		}
+	}
+	return err
+}
+
+func (f *Forwarder) try(w http.ResponseWriter, r *http.Request, d Delivery, way way) error {
 	ctx, cancel := context.WithCancelCause(r.Context())
 	defer cancel(nil)
-	x := &exchange{w: w, in: r, Delivery: d, actsOnlyOnBody: actsOnlyOnBody(r, d.Route)}
+	x := &exchange{w: w, in: r, Delivery: d, way: way, actsOnlyOnBody: actsOnlyOnBody(r, d.Route)}
 	x.timer = time.AfterFunc(d.Route.Timeout, func() {
 		if x.settled.CompareAndSwap(false, true) {
 			cancel(errTimeout)
@@ -103,7 +116,7 @@ func (f *Forwarder) Forward(w http.ResponseWriter, r *http.Request, d Delivery) 
 	whole, unread := body.takeBack()
 	neverTaken := unread && *d.Status == 0 && !errors.Is(cause, errTimeout) && (!x.connected.Load() || x.actsOnlyOnBody)
 	if neverTaken || (whole != nil && errors.Is(x.err, errNotRun)) {
-		return UntakenError{err, whole}
+		return UntakenError{error: err, Body: whole, refused: unread && errors.Is(x.err, syscall.ECONNREFUSED)}
 	}
 	x.closeIfUploading()
 	return err
@@ -122,6 +135,7 @@ type exchangeKey struct{}
 // exchange is one request on its way through.
 type exchange struct {
 	Delivery
+	way   way
 	w     http.ResponseWriter
 	in    *http.Request
 	proxy httputil.ReverseProxy
@@ -201,8 +215,12 @@ func (x *exchange) explain(cause error) error {
 	case cause != nil:
 		return cause
 	case errors.As(x.err, new(dialError)):
+		where := ""
+		if x.Pod.GuestPort == 0 {
+			where = ", on all addresses"
+		}
 		return routerwire.Errorf(routerwire.CodeUnreachable,
-			"could not connect to port %d of sandbox %s; check that a server listens there, on all addresses", x.Route.Port, name)
+			"could not connect to port %d of sandbox %s; check that a server listens there%s", x.Route.Port, name, where)
 	case errors.Is(x.err, connlimit.ErrTooManyFields):
 		return routerwire.Errorf(routerwire.CodeConnectionLost,
 			"sandbox %s answered with more than %d header fields; the request may have run", name, connlimit.MaxFields)

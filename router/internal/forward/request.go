@@ -13,17 +13,19 @@ import (
 	"github.com/paddock-sandbox/paddock/router/internal/route"
 )
 
-func (x *exchange) address() string {
-	return netip.AddrPortFrom(x.Pod.IP, x.Route.Port).String()
-}
+func (x *exchange) address(port uint16) string { return netip.AddrPortFrom(x.Pod.IP, port).String() }
 
 func (x *exchange) rewrite(pr *httputil.ProxyRequest) {
 	out := pr.Out
 	out.URL = verbatimURL(x.Route.Target)
 	// The transport pools by the URL's host. With the UID there, a pod that
 	// inherits an address never inherits its connections.
-	out.URL.Host = net.JoinHostPort(x.Pod.UID, strconv.Itoa(int(x.Route.Port)))
-	out.Host = x.address()
+	port := strconv.Itoa(int(x.way.port))
+	out.URL.Host, out.Host = net.JoinHostPort(x.Pod.UID, port), x.address(x.way.port)
+	if x.way.loopback {
+		// Jupyter, among others, refuses any other name while it listens only on localhost.
+		out.URL.Host, out.Host = "loopback."+out.URL.Host, "localhost:"+port
+	}
 
 	route.StripHeaders(out.Header)
 	out.Header.Del("Authorization")

@@ -3,12 +3,16 @@ package forward
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
+	"syscall"
 	"time"
 
 	"github.com/paddock-sandbox/paddock/internal/connlimit"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
 )
 
 const (
@@ -25,6 +29,8 @@ var redialPauses = []time.Duration{20 * time.Millisecond, 80 * time.Millisecond,
 type DialFunc func(ctx context.Context, network, address string) (net.Conn, error)
 
 type dialError struct{ error }
+
+func (e dialError) Unwrap() error { return e.error }
 
 func newTransport(dial DialFunc, protocols http.Protocols) *http.Transport {
 	return &http.Transport{
@@ -52,17 +58,49 @@ func refuseReplay(r *http.Request) (*url.URL, error) {
 
 // pod dials the exchange's address. The one it is given is only the pool's key.
 func (dial DialFunc) pod(ctx context.Context, network, _ string) (net.Conn, error) {
-	address := ctx.Value(exchangeKey{}).(*exchange).address()
+	x := ctx.Value(exchangeKey{}).(*exchange)
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
+	port := x.way.port
+	if x.way.loopback {
+		port = x.Pod.GuestPort
+	}
+	conn, err := dial.persistently(ctx, network, x.address(port), x.way.patient)
+	if err == nil && x.way.loopback {
+		if err = connectToLoopback(ctx, conn, x.way.port); err != nil {
+			_ = conn.Close()
+		}
+	}
+	if err != nil {
+		return nil, dialError{err}
+	}
+	return &connlimit.HeadConn{Conn: conn}, nil
+}
+
+func (dial DialFunc) persistently(ctx context.Context, network, address string, evenIfRefused bool) (net.Conn, error) {
 	for attempt := 0; ; attempt++ {
 		conn, err := dial(ctx, network, address)
-		if err == nil {
-			return &connlimit.HeadConn{Conn: conn}, nil
-		}
-		if attempt == len(redialPauses) || ctx.Err() != nil {
-			return nil, dialError{err}
+		if err == nil || attempt == len(redialPauses) || ctx.Err() != nil || (!evenIfRefused && errors.Is(err, syscall.ECONNREFUSED)) {
+			return conn, err
 		}
 		time.Sleep(redialPauses[attempt])
 	}
+}
+
+// connectToLoopback asks the guest to join conn to a port on localhost. The sandbox is not trusted, so its answer is
+// compared and not parsed.
+func connectToLoopback(ctx context.Context, conn net.Conn, port uint16) error {
+	deadline, _ := ctx.Deadline()
+	_ = conn.SetDeadline(deadline) // If the connection is broken, the write says so.
+	if _, err := fmt.Fprintf(conn, "CONNECT localhost:%d HTTP/1.1\r\nHost: localhost\r\n\r\n", port); err != nil {
+		return err
+	}
+	answer := make([]byte, len(guestwire.Connected))
+	if _, err := io.ReadFull(conn, answer); err != nil {
+		return err
+	}
+	if string(answer) != guestwire.Connected {
+		return syscall.ECONNREFUSED
+	}
+	return conn.SetDeadline(time.Time{})
 }

@@ -26,6 +26,8 @@ var errNotRun = errors.New("the guest did not run the request")
 type UntakenError struct {
 	error
 	Body io.ReadCloser
+	// refused means that nothing listens where the request was to go.
+	refused bool
 }
 
 func (e UntakenError) Unwrap() error { return e.error }

@@ -39,6 +39,8 @@ func (p Parser) fromPath(target string) (Route, error) {
 			routerwire.HeaderID, p.PathPrefix)
 	}
 	route := Route{Namespace: parts[0], Name: parts[1], Port: parsePort(parts[2]), Target: "/"}
+	// Browsers use this form, and no client of sandboxd does.
+	route.OwnServer = route.Port != routerwire.DefaultPort
 	if len(parts) == 4 {
 		route.Target += parts[3]
 	}

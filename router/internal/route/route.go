@@ -17,6 +17,8 @@ type Route struct {
 	Namespace string
 	Name      string
 	Port      uint16
+	// OwnServer means the user's server on that port, and never the guest.
+	OwnServer bool
 	// UID is empty unless the caller insists on one Sandbox object.
 	UID string
 	// Timeout is how long the sandbox may take to begin its response.
@@ -37,10 +39,11 @@ var (
 	headerUID       = http.CanonicalHeaderKey(routerwire.HeaderUID)
 	headerClaimUID  = http.CanonicalHeaderKey(routerwire.HeaderClaimUID)
 	headerKnownLoss = http.CanonicalHeaderKey(routerwire.HeaderKnownLoss)
+	headerOwnServer = http.CanonicalHeaderKey(routerwire.HeaderOwnServer)
 	headerPodIP     = http.CanonicalHeaderKey(routerwire.HeaderPodIP)
 	headerTimeout   = http.CanonicalHeaderKey(routerwire.HeaderTimeout)
 
-	routingHeaders = []string{headerID, headerNamespace, headerPort, headerUID, headerClaimUID, headerKnownLoss, headerPodIP, headerTimeout}
+	routingHeaders = []string{headerID, headerNamespace, headerPort, headerUID, headerClaimUID, headerKnownLoss, headerOwnServer, headerPodIP, headerTimeout}
 )
 
 // StripHeaders removes the headers that are meant for the router.
@@ -81,6 +84,7 @@ func (p Parser) Parse(r *http.Request) (Route, error) {
 		route.KnownLoss, err = parseKnownLoss(r.Header.Get(headerKnownLoss))
 	}
 	route.UID, route.ClaimUID = r.Header.Get(headerUID), r.Header.Get(headerClaimUID)
+	route.OwnServer = route.OwnServer || r.Header.Get(headerOwnServer) == "true"
 	route.Timeout = p.timeout(r.Header.Get(headerTimeout))
 	return route, err
 }

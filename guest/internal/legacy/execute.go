@@ -1,4 +1,4 @@
-package server
+package legacy
 
 import (
 	"encoding/json"
@@ -6,14 +6,14 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/paddock-sandbox/paddock/guest/internal/commands"
 	"github.com/paddock-sandbox/paddock/guest/internal/process"
+	"github.com/paddock-sandbox/paddock/guest/internal/reply"
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
 )
 
 const (
 	defaultTimeout = 300 * time.Second
-	// longestTimeout keeps a caller's figure from overflowing a time.Duration.
-	longestTimeout = 365 * 24 * time.Hour
 	// codeNotStarted is what agent-sandbox's runtime reports for any launch failure.
 	codeNotStarted = 1
 )
@@ -32,36 +32,41 @@ type executeResponse struct {
 }
 
 // execute runs a command line and answers when it has ended.
-func (s *server) execute(w http.ResponseWriter, r *http.Request) {
+func (h Handler) execute(w http.ResponseWriter, r *http.Request) {
+	slot, err := h.Commands.Reserve()
+	if err != nil {
+		reply.Refuse(w, http.StatusTooManyRequests, "%v", err)
+		return
+	}
+	defer slot.Release()
 	// net/http notices a caller leave only once the body has been read to its end.
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, guestwire.MaxFrame))
 	if err != nil {
-		refuse(w, http.StatusRequestEntityTooLarge, "cannot read the request (limit %d bytes; upload long scripts as files): %v", guestwire.MaxFrame, err)
+		reply.Refuse(w, http.StatusRequestEntityTooLarge, "cannot read the request (limit %d bytes; upload long scripts as files): %v", guestwire.MaxFrame, err)
 		return
 	}
 	var request executeRequest
 	if err := json.Unmarshal(body, &request); err != nil || request.Command == nil {
-		refuse(w, http.StatusBadRequest, `send JSON such as {"command": "ls", "timeout_seconds": 10}`)
+		reply.Refuse(w, http.StatusBadRequest, `send JSON such as {"command": "ls", "timeout_seconds": 10}`)
 		return
 	}
 	timeout := defaultTimeout
 	if seconds := request.TimeoutSeconds; seconds != nil {
 		if *seconds <= 0 {
-			refuse(w, http.StatusBadRequest, "timeout_seconds must be above 0")
+			reply.Refuse(w, http.StatusBadRequest, "timeout_seconds must be above 0")
 			return
 		}
-		timeout = max(time.Duration(min(*seconds, longestTimeout.Seconds())*float64(time.Second)), 1)
+		timeout = max(time.Duration(min(*seconds, commands.LongestTimeout.Seconds())*float64(time.Second)), 1)
 	}
 
 	args, err := commandArgs(process.Shell(), *request.Command)
 	if err != nil {
-		reply(w, http.StatusOK, executeResponse{Stderr: err.Error(), ExitCode: codeNotStarted})
+		reply.JSON(w, http.StatusOK, executeResponse{Stderr: err.Error(), ExitCode: codeNotStarted})
 		return
 	}
 	var stdout, stderr cappedText
-	entry := s.journal.Begin("", callerOf(r), args)
-	exit := s.processes.Run(r.Context(), process.Command{Args: args, Dir: s.files.Dir(), Timeout: timeout, Stdout: &stdout, Stderr: &stderr})
-	entry.End(exit)
+	spec := commands.Spec{Args: args, Timeout: timeout, Caller: reply.Caller(r.Header)}
+	exit := slot.Start(r.Context(), spec, &stdout, &stderr).Wait()
 	response := executeResponse{
 		Stdout: stdout.String(), Stderr: stderr.String(),
 		ExitCode: exit.Code, TimedOut: exit.TimedOut, Truncated: stdout.cut || stderr.cut,
@@ -76,7 +81,7 @@ func (s *server) execute(w http.ResponseWriter, r *http.Request) {
 	if exit.Message != "" {
 		response.Stderr += "\n[" + exit.Message + "]\n"
 	}
-	reply(w, http.StatusOK, response)
+	reply.JSON(w, http.StatusOK, response)
 }
 
 func commandArgs(shell, line string) ([]string, error) {

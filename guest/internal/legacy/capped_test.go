@@ -1,4 +1,4 @@
-package server
+package legacy
 
 import (
 	"bytes"
@@ -6,6 +6,8 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+
+	"github.com/paddock-sandbox/paddock/guest/internal/reply"
 )
 
 func TestCappedTextFitsItsBudgetAsJSON(t *testing.T) {
@@ -16,7 +18,7 @@ func TestCappedTextFitsItsBudgetAsJSON(t *testing.T) {
 			_, _ = text.Write(chunk[1:])
 		}
 		recorder := httptest.NewRecorder()
-		reply(recorder, http.StatusOK, text.String())
+		reply.JSON(recorder, http.StatusOK, text.String())
 		if size := recorder.Body.Len(); size > maxEncodedOutput+100 {
 			t.Errorf("%q: %d bytes", unit, size)
 		}

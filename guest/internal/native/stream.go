@@ -1,18 +1,17 @@
-package server
+package native
 
 import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
 	"net/http"
-	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/coder/websocket"
 
+	"github.com/paddock-sandbox/paddock/guest/internal/commands"
 	"github.com/paddock-sandbox/paddock/guest/internal/process"
+	"github.com/paddock-sandbox/paddock/guest/internal/reply"
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
 )
 
@@ -22,7 +21,13 @@ const (
 )
 
 // stream runs one command over a WebSocket, as package guestwire describes.
-func (s *server) stream(w http.ResponseWriter, r *http.Request) {
+func (h Handler) stream(w http.ResponseWriter, r *http.Request) {
+	slot, err := h.Commands.Reserve()
+	if err != nil {
+		reply.Refuse(w, http.StatusTooManyRequests, "%v", err)
+		return
+	}
+	defer slot.Release()
 	ws, err := websocket.Accept(w, r, nil)
 	if err != nil {
 		return // Accept has answered.
@@ -32,27 +37,23 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request) {
 	ctx, callerLeft := context.WithCancel(r.Context())
 	defer callerLeft()
 
-	start, startErr := receiveStart(ctx, conn)
-	var terminal *process.Terminal
-	if startErr == nil && start.Terminal != nil {
-		terminal, startErr = process.NewTerminal(*start.Terminal)
+	start, err := receiveStart(ctx, conn)
+	var command *commands.Process
+	if err == nil {
+		command = slot.Start(ctx, specOf(start, r), conn.Writer(ctx, guestwire.KindStdout), conn.Writer(ctx, guestwire.KindStderr))
 	}
 	input := make(chan []byte, guestwire.StdinWindow)
 	go func() {
 		defer callerLeft()
-		receiveInput(ctx, conn, input, terminal)
+		receiveInput(ctx, conn, input, command)
 	}()
-	go keepAlive(ctx, conn)
-
-	var exit guestwire.Exit
-	if startErr != nil {
-		exit = process.StartFailure(startErr)
-	} else {
-		entry := s.journal.Begin("", callerOf(r), start.Args)
-		exit = s.runStreamed(ctx, conn, start, input, terminal)
-		entry.End(exit)
+	if err != nil {
+		sendExit(ctx, conn, process.StartFailure(err))
+		return
 	}
-	sendExit(ctx, conn, exit)
+	go keepAlive(ctx, conn)
+	go feedInput(ctx, conn, input, command)
+	sendExit(ctx, conn, command.Wait())
 }
 
 func receiveStart(ctx context.Context, conn *guestwire.Conn) (guestwire.Start, error) {
@@ -77,40 +78,16 @@ func sendExit(ctx context.Context, conn *guestwire.Conn, exit guestwire.Exit) {
 	}
 }
 
-func (s *server) commandOf(start guestwire.Start) process.Command {
-	cmd := process.Command{
-		Args:    start.Args,
-		Env:     start.Env,
-		Dir:     start.Dir,
-		Timeout: time.Duration(min(start.TimeoutMillis, longestTimeout.Milliseconds())) * time.Millisecond,
+func specOf(start guestwire.Start, r *http.Request) commands.Spec {
+	return commands.Spec{
+		Args: start.Args, Env: start.Env, Dir: start.Dir, User: start.User, Stdin: start.Stdin, Terminal: start.Terminal,
+		Timeout: time.Duration(min(start.TimeoutMillis, commands.LongestTimeout.Milliseconds())) * time.Millisecond,
+		Caller:  reply.Caller(r.Header),
 	}
-	if !filepath.IsAbs(cmd.Dir) {
-		cmd.Dir = filepath.Join(s.files.Dir(), cmd.Dir)
-	}
-	return cmd
 }
 
-func (s *server) runStreamed(ctx context.Context, conn *guestwire.Conn, start guestwire.Start, input <-chan []byte, terminal *process.Terminal) guestwire.Exit {
-	cmd := s.commandOf(start)
-	cmd.Stdout, cmd.Stderr = conn.Writer(ctx, guestwire.KindStdout), conn.Writer(ctx, guestwire.KindStderr)
-	if terminal != nil {
-		go feedInput(ctx, conn, input, terminal)
-		return s.processes.RunInTerminal(ctx, cmd, terminal)
-	}
-	if start.Stdin {
-		childEnd, ourEnd, err := os.Pipe()
-		if err != nil {
-			return process.StartFailure(err)
-		}
-		defer ourEnd.Close()
-		cmd.Stdin = childEnd
-		go feedInput(ctx, conn, input, ourEnd)
-	}
-	return s.processes.Run(ctx, cmd)
-}
-
-// receiveInput queues stdin until the caller leaves or breaks the protocol.
-func receiveInput(ctx context.Context, conn *guestwire.Conn, input chan<- []byte, terminal *process.Terminal) {
+// receiveInput queues stdin until the caller leaves or breaks the protocol. The command is nil if it was refused.
+func receiveInput(ctx context.Context, conn *guestwire.Conn, input chan<- []byte, command *commands.Process) {
 	endInput := func() {
 		if input != nil {
 			close(input)
@@ -125,8 +102,8 @@ func receiveInput(ctx context.Context, conn *guestwire.Conn, input chan<- []byte
 		switch kind {
 		case guestwire.KindResize:
 			var size guestwire.Size
-			if terminal != nil && json.Unmarshal(payload, &size) == nil {
-				terminal.Resize(size)
+			if command != nil && json.Unmarshal(payload, &size) == nil {
+				_ = command.Resize(size) // A command with no terminal has no size to change.
 			}
 		case guestwire.KindStdinEOF:
 			endInput()
@@ -145,17 +122,17 @@ func receiveInput(ctx context.Context, conn *guestwire.Conn, input chan<- []byte
 
 // feedInput closes stdin only at the caller's word. If the caller just leaves,
 // the command is killed without taking half its input for the whole.
-func feedInput(ctx context.Context, conn *guestwire.Conn, input <-chan []byte, stdin io.WriteCloser) {
+func feedInput(ctx context.Context, conn *guestwire.Conn, input <-chan []byte, command *commands.Process) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case chunk, more := <-input:
 			if !more {
-				_ = stdin.Close()
+				_ = command.CloseInput(ctx)
 				return
 			}
-			if _, err := stdin.Write(chunk); err != nil {
+			if command.Write(ctx, chunk) != nil {
 				return // The command has stopped reading; with no more acks, the caller stops sending.
 			}
 			_ = conn.Send(ctx, guestwire.KindStdinAck, nil)

@@ -1,0 +1,180 @@
+package commands
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/guest/internal/backlog"
+	"github.com/paddock-sandbox/paddock/guest/internal/journal"
+	"github.com/paddock-sandbox/paddock/guest/internal/process"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
+)
+
+// What a process may lack.
+var (
+	ErrNoInput    = errors.New("the process takes no input: it was started without any, or its input has been closed")
+	ErrNoTerminal = errors.New("the process has no terminal")
+)
+
+// input is a pipe or a terminal.
+type input interface {
+	io.WriteCloser
+	SetWriteDeadline(time.Time) error
+}
+
+// Process is a command in the table.
+type Process struct {
+	// Output has the latest of what it wrote, for readers that come and go.
+	Output *backlog.Backlog
+
+	id    string
+	entry *journal.Entry
+	pid   atomic.Int64
+	// started is closed once it exists or has failed to start. The three fields that follow are fixed from then on.
+	started  chan struct{}
+	input    input
+	terminal *process.Terminal
+	signals  chan syscall.Signal
+	// writing holds a token while someone writes to input.
+	writing chan struct{}
+	// exit is set before ended is closed.
+	ended chan struct{}
+	exit  guestwire.Exit
+}
+
+// start returns once the process exists, or has failed to start. It calls leave just before the end is told.
+func (p *Process) start(ctx context.Context, supervisor *process.Supervisor, cmd process.Command, spec Spec, leave func()) {
+	p.signals = make(chan syscall.Signal)
+	cmd.Signals = p.signals
+	cmd.Started = func(pid int) {
+		p.pid.Store(int64(pid))
+		close(p.started)
+	}
+	go func() {
+		p.exit = p.run(ctx, supervisor, cmd, spec)
+		p.entry.End(p.exit)
+		leave()
+		close(p.ended)
+		p.Output.Close()
+		if p.PID() == 0 {
+			close(p.started)
+		}
+	}()
+	<-p.started
+}
+
+func (p *Process) run(ctx context.Context, supervisor *process.Supervisor, cmd process.Command, spec Spec) guestwire.Exit {
+	if spec.Terminal != nil {
+		terminal, err := process.NewTerminal(*spec.Terminal)
+		if err != nil {
+			return process.StartFailure(err)
+		}
+		p.input, p.terminal = terminal, terminal
+		return supervisor.RunInTerminal(ctx, cmd, terminal)
+	}
+	if spec.Stdin {
+		childEnd, ourEnd, err := os.Pipe()
+		if err != nil {
+			return process.StartFailure(err)
+		}
+		defer ourEnd.Close()
+		cmd.Stdin, p.input = childEnd, ourEnd
+	}
+	return supervisor.Run(ctx, cmd)
+}
+
+// PID is 0 for a command that has not started.
+func (p *Process) PID() int { return int(p.pid.Load()) }
+
+// Record describes the command as it is now.
+func (p *Process) Record() guestwire.Record {
+	record := p.entry.Record()
+	record.PID = p.PID()
+	return record
+}
+
+// Wait returns once the command has ended and all of its output has been written.
+func (p *Process) Wait() guestwire.Exit {
+	<-p.ended
+	return p.exit
+}
+
+// Ended reports whether Wait would return at once.
+func (p *Process) Ended() bool {
+	select {
+	case <-p.ended:
+		return true
+	default:
+		return false
+	}
+}
+
+// Signal signals the command's process group. That it has ended is no error.
+func (p *Process) Signal(signal syscall.Signal) {
+	<-p.started
+	select {
+	case p.signals <- signal:
+	case <-p.ended:
+	}
+}
+
+// Write gives the command input, and waits while the command does not read it.
+func (p *Process) Write(ctx context.Context, data []byte) error {
+	return p.withInput(ctx, func() error {
+		_, err := p.input.Write(data)
+		return err
+	})
+}
+
+// CloseInput ends the command's input. In a terminal, that is Ctrl-D.
+func (p *Process) CloseInput(ctx context.Context) error {
+	return p.withInput(ctx, func() error { return p.input.Close() })
+}
+
+// withInput lets one writer in at a time, and interrupts it when ctx ends.
+func (p *Process) withInput(ctx context.Context, use func() error) error {
+	if <-p.started; p.input == nil {
+		return ErrNoInput
+	}
+	select {
+	case p.writing <- struct{}{}:
+		defer func() { <-p.writing }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	_ = p.input.SetWriteDeadline(time.Time{}) // If the input has been closed, use says so.
+	interrupted := make(chan struct{})
+	stop := context.AfterFunc(ctx, func() {
+		defer close(interrupted)
+		_ = p.input.SetWriteDeadline(time.Now())
+	})
+	err := use()
+	if !stop() {
+		<-interrupted // Otherwise the deadline could strike the next writer.
+		return ctx.Err()
+	}
+	if err != nil {
+		return ErrNoInput
+	}
+	return nil
+}
+
+// HasTerminal reports whether the command runs in one.
+func (p *Process) HasTerminal() bool {
+	<-p.started
+	return p.terminal != nil
+}
+
+// Resize changes the size of the command's terminal.
+func (p *Process) Resize(size guestwire.Size) error {
+	if !p.HasTerminal() {
+		return ErrNoTerminal
+	}
+	p.terminal.Resize(size)
+	return nil
+}

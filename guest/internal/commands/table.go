@@ -1,0 +1,185 @@
+// Package commands is the guest's process service: one table of the commands that callers have started, in the
+// foreground or the background, by whichever dialect. It knows nothing of HTTP.
+package commands
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/guest/internal/backlog"
+	"github.com/paddock-sandbox/paddock/guest/internal/journal"
+	"github.com/paddock-sandbox/paddock/guest/internal/process"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
+)
+
+const (
+	maxForeground = 256
+	// maxBackground bounds the memory that output takes. The oldest that has ended makes way.
+	maxBackground = 64
+	maxIDBytes    = 64
+
+	// A foreground command's caller gets all of its output as it comes, so little is kept for others who attach.
+	foregroundBacklog, backgroundBacklog = 64 << 10, 1 << 20
+
+	// LongestTimeout keeps a caller's figure from overflowing a time.Duration.
+	LongestTimeout = 365 * 24 * time.Hour
+)
+
+// The reasons for which the table refuses a command.
+var (
+	ErrFull  = errors.New("too many commands are running")
+	ErrBadID = fmt.Errorf("a process needs an id of 1 to %d bytes that no other has", maxIDBytes)
+)
+
+// Spec describes a command.
+type Spec struct {
+	Args []string
+	// Env holds NAME=value entries, laid over the guest's environment.
+	Env []string
+	// Dir is absolute, or relative to the work folder.
+	Dir string
+	// User, if set, is the name or number of the user to run it as.
+	User string
+	// Timeout is zero for no limit.
+	Timeout time.Duration
+	// Stdin opens its input for Process.Write. Otherwise it reads /dev/null.
+	Stdin bool
+	// Terminal gives it one of this size, for all three streams.
+	Terminal *guestwire.Size
+	// Caller is who asked, for the history.
+	Caller string
+}
+
+// Table holds the commands that run, and the background ones that have lately ended.
+type Table struct {
+	supervisor *process.Supervisor
+	journal    *journal.Journal
+	dir        string
+	slots      chan struct{} // one token for each Slot
+
+	mu         sync.Mutex
+	foreground []*Process
+	background []*Process
+}
+
+// NewTable returns a table whose commands start in dir.
+func NewTable(supervisor *process.Supervisor, journal *journal.Journal, dir string) *Table {
+	return &Table{supervisor: supervisor, journal: journal, dir: dir, slots: make(chan struct{}, maxForeground)}
+}
+
+// Slot is the room for one foreground command. A caller gets it before describing the command, so that a refusal is quick.
+type Slot struct{ table *Table }
+
+// Reserve returns a Slot, which must be released once its command has ended.
+func (t *Table) Reserve() (Slot, error) {
+	select {
+	case t.slots <- struct{}{}:
+		return Slot{t}, nil
+	default:
+		return Slot{}, fmt.Errorf("%w: the limit is %d; wait for one to end", ErrFull, maxForeground)
+	}
+}
+
+// Release gives the room back.
+func (s Slot) Release() { <-s.table.slots }
+
+// Start starts a command that belongs to its caller: it is killed when ctx ends, and waits while a writer does.
+// One that cannot start is returned too, and has ended.
+func (s Slot) Start(ctx context.Context, spec Spec, stdout, stderr io.Writer) *Process {
+	t := s.table
+	p := t.newProcess("", spec, foregroundBacklog)
+	t.mu.Lock()
+	t.foreground = append(t.foreground, p)
+	t.mu.Unlock()
+
+	cmd := t.commandOf(spec, p)
+	cmd.Stdout, cmd.Stderr = io.MultiWriter(cmd.Stdout, stdout), io.MultiWriter(cmd.Stderr, stderr)
+	p.start(ctx, t.supervisor, cmd, spec, func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.foreground = slices.DeleteFunc(t.foreground, func(other *Process) bool { return other == p })
+	})
+	return p
+}
+
+// Background starts a command that belongs to no connection, under an id of the caller's choice.
+func (t *Table) Background(id string, spec Spec) (*Process, error) {
+	p, err := t.addBackground(id, spec)
+	if err == nil {
+		p.start(context.Background(), t.supervisor, t.commandOf(spec, p), spec, func() {})
+	}
+	return p, err
+}
+
+func (t *Table) addBackground(id string, spec Spec) (*Process, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if id == "" || len(id) > maxIDBytes || slices.ContainsFunc(t.background, func(p *Process) bool { return p.id == id }) {
+		return nil, ErrBadID
+	}
+	if len(t.background) == maxBackground {
+		oldest := slices.IndexFunc(t.background, (*Process).Ended)
+		if oldest < 0 {
+			return nil, fmt.Errorf("%w: the limit is %d background processes; kill one", ErrFull, maxBackground)
+		}
+		t.background = slices.Delete(t.background, oldest, oldest+1)
+	}
+	p := t.newProcess(id, spec, backgroundBacklog)
+	t.background = append(t.background, p)
+	return p, nil
+}
+
+func (t *Table) newProcess(id string, spec Spec, keep int64) *Process {
+	return &Process{
+		id: id, entry: t.journal.Begin(id, spec.Caller, spec.Args), Output: backlog.New(keep),
+		started: make(chan struct{}), ended: make(chan struct{}), writing: make(chan struct{}, 1),
+	}
+}
+
+func (t *Table) commandOf(spec Spec, p *Process) process.Command {
+	cmd := process.Command{
+		Args: spec.Args, Env: spec.Env, Dir: spec.Dir, User: spec.User, Timeout: spec.Timeout,
+		Stdout: p.Output.Writer(guestwire.KindStdout), Stderr: p.Output.Writer(guestwire.KindStderr),
+	}
+	if !filepath.IsAbs(cmd.Dir) {
+		cmd.Dir = filepath.Join(t.dir, cmd.Dir)
+	}
+	return cmd
+}
+
+// InBackground returns the background commands, oldest first.
+func (t *Table) InBackground() []*Process {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.background)
+}
+
+// ByID returns a background command, or nil.
+func (t *Table) ByID(id string) *Process {
+	return t.find(func(p *Process) bool { return id != "" && p.id == id })
+}
+
+// ByPID returns a command that is running, or nil. The PID of one that has ended may be another's by now.
+func (t *Table) ByPID(pid int) *Process {
+	return t.find(func(p *Process) bool { return pid > 0 && p.PID() == pid && !p.Ended() })
+}
+
+func (t *Table) find(matches func(*Process) bool) *Process {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, p := range slices.Concat(t.foreground, t.background) {
+		if matches(p) {
+			return p
+		}
+	}
+	return nil
+}
+
+// History returns the latest commands, oldest first.
+func (t *Table) History() []guestwire.Record { return t.journal.Records() }

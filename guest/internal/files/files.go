@@ -1,0 +1,65 @@
+// Package files is the guest's file service. It knows nothing of HTTP.
+//
+// Its methods take absolute paths, and may touch whatever a command could. Path and Confined turn what a caller
+// wrote into such a path.
+package files
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"syscall"
+
+	"github.com/paddock-sandbox/paddock/guest/internal/diskguard"
+	"github.com/paddock-sandbox/paddock/guest/internal/gate"
+)
+
+// Refusals that a caller can mend. Other failures are a syscall.Errno where they have one.
+var (
+	ErrOutside    = errors.New("the path leaves the work folder")
+	ErrNotFile    = errors.New("not a regular file")
+	ErrTooMany    = errors.New("the folder has too many entries")
+	ErrIntoItself = errors.New("the destination is the source, or is inside it")
+)
+
+// Service reads and changes the sandbox's files.
+type Service struct {
+	// dir is the work folder as the template names it, and realDir is the same with no links in it.
+	dir, realDir string
+	gate         *gate.Gate
+	disk         *diskguard.Guard
+	watches      chan struct{} // one token for each open Watch
+}
+
+// New returns the service for a work folder that exists.
+func New(dir string, gate *gate.Gate, disk *diskguard.Guard) (*Service, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	realDir, err := resolve(dir)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", dir, err)
+	}
+	return &Service{dir: dir, realDir: realDir, gate: gate, disk: disk, watches: make(chan struct{}, maxWatches)}, nil
+}
+
+// Dir is the work folder's absolute path.
+func (s *Service) Dir() string { return s.dir }
+
+// change runs work that changes files. It waits while the sandbox is frozen.
+func (s *Service) change(work func() error) error { return causeOf(s.gate.Do(work)) }
+
+// arriving wraps content for a path, within change. A freeze holds the work between two reads, and a full disk ends it.
+func (s *Service) arriving(path string, content io.Reader, size int64) io.Reader {
+	return s.gate.Outside(s.disk.Meter(path, content, size))
+}
+
+// causeOf drops the names of system calls and temporary files, which mean nothing to a caller.
+func causeOf(err error) error {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno
+	}
+	return err
+}

@@ -1,0 +1,98 @@
+package files
+
+import (
+	"os"
+	"path"
+	"strings"
+	"syscall"
+)
+
+// The kernel's own limits.
+const (
+	maxPathBytes = 4096
+	maxLinks     = 40
+)
+
+// Path reads a name as a command in the work folder would, with ~ for the home folder.
+// It does not tidy the name, because dots that follow a link climb from the link's target.
+func (s *Service) Path(name string) string {
+	if home := os.Getenv("HOME"); path.IsAbs(home) && (name == "~" || strings.HasPrefix(name, "~/")) {
+		return home + name[1:]
+	}
+	if path.IsAbs(name) {
+		return name
+	}
+	return s.dir + "/" + name
+}
+
+// Confined reads a name as agent-sandbox's runtimes do. A leading slash is the work folder, unless the name starts
+// with that folder's own path. A name that leads outside, by dots or by links, is refused.
+func (s *Service) Confined(name string) (string, error) {
+	return s.Below(s.realDir, s.relative(name))
+}
+
+// ConfinedEntry is Confined, except that a link at the end of the name stands for itself.
+func (s *Service) ConfinedEntry(name string) (string, error) {
+	return s.EntryBelow(s.realDir, s.relative(name))
+}
+
+func (s *Service) relative(name string) string {
+	if within(s.dir, name) {
+		return name[len(s.dir):]
+	}
+	return name
+}
+
+// Below resolves a name from a folder whose own path has no links, and refuses one that leads out of that folder.
+func (s *Service) Below(folder, name string) (string, error) {
+	resolved, err := resolve(folder + "/" + name)
+	if err == nil && !within(folder, resolved) {
+		return "", ErrOutside
+	}
+	return resolved, err
+}
+
+// EntryBelow is Below, except that a link at the end of the name stands for itself.
+func (s *Service) EntryBelow(folder, name string) (string, error) {
+	parent, last := path.Split(strings.TrimRight(name, "/"))
+	if last == ".." || last == "." {
+		return s.Below(folder, name)
+	}
+	parent, err := s.Below(folder, parent)
+	return path.Join(parent, last), err
+}
+
+// Name is the reverse of Confined: it gives a path's name in the work folder, which is "" for the folder itself.
+func (s *Service) Name(confined string) string {
+	return strings.TrimPrefix(strings.TrimPrefix(confined, s.realDir), "/")
+}
+
+func within(folder, name string) bool {
+	return strings.HasPrefix(name+"/", strings.TrimSuffix(folder, "/")+"/")
+}
+
+// resolve returns an absolute path with no links or dots left in it. Unlike with filepath.EvalSymlinks, its end need not exist.
+func resolve(name string) (string, error) {
+	resolved, links := "/", 0
+	for rest := name; rest != ""; {
+		if len(resolved)+len(rest) > maxPathBytes {
+			return "", syscall.ENAMETOOLONG
+		}
+		var step string
+		step, rest, _ = strings.Cut(rest, "/")
+		next := path.Join(resolved, step)
+		target, err := os.Readlink(next)
+		if err != nil { // Not a link. If it is unusable, opening it will say why.
+			resolved = next
+			continue
+		}
+		if links++; links > maxLinks {
+			return "", syscall.ELOOP
+		}
+		if path.IsAbs(target) {
+			resolved = "/"
+		}
+		rest = target + "/" + rest
+	}
+	return resolved, nil
+}

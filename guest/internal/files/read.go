@@ -1,0 +1,96 @@
+package files
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// Stat describes a path, following links.
+func (s *Service) Stat(path string) (fs.FileInfo, error) {
+	info, err := os.Stat(path)
+	return info, causeOf(err)
+}
+
+// Open opens a regular file for reading.
+func (s *Service) Open(path string) (*os.File, fs.FileInfo, error) {
+	// Without O_NONBLOCK, opening a named pipe would wait for a writer.
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	if err != nil {
+		return nil, nil, causeOf(err)
+	}
+	info, err := file.Stat()
+	if err == nil && !info.Mode().IsRegular() {
+		err = ErrNotFile
+	}
+	if err != nil {
+		_ = file.Close()
+		return nil, nil, causeOf(err)
+	}
+	return file, info, nil
+}
+
+// SizeIsUnknown reports whether the kernel makes a file up as it is read, so that its stated size means nothing.
+func SizeIsUnknown(path string) bool {
+	path, _ = resolve(path)
+	return within("/proc", path) || within("/sys", path)
+}
+
+// Entry is one thing in a folder.
+type Entry struct {
+	// Name is relative to the folder that was listed.
+	Name string
+	// Info describes a link's target, or the link itself if that is missing.
+	Info fs.FileInfo
+}
+
+// List describes a folder to a depth of so many levels, in name order, with each folder before its contents.
+// It enters no link, and shows a folder that it may not read without contents. More than limit entries are ErrTooMany.
+func (s *Service) List(path string, depth, limit int) ([]Entry, error) {
+	l := listing{top: path, limit: limit}
+	err := l.add("", depth)
+	return l.entries, causeOf(err)
+}
+
+type listing struct {
+	top     string
+	limit   int
+	entries []Entry
+}
+
+func (l *listing) add(prefix string, depth int) error {
+	folder, err := os.OpenFile(l.top+"/"+prefix, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return err
+	}
+	found, err := folder.ReadDir(l.limit + 1)
+	_ = folder.Close()
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	slices.SortFunc(found, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
+	for _, entry := range found {
+		if len(l.entries) == l.limit {
+			return fmt.Errorf("%w (over %d); list it with a command", ErrTooMany, l.limit)
+		}
+		name := prefix + entry.Name()
+		info, err := os.Stat(l.top + "/" + name)
+		if err != nil {
+			if info, err = entry.Info(); err != nil {
+				continue // It has just been removed.
+			}
+		}
+		l.entries = append(l.entries, Entry{name, info})
+		if entry.IsDir() && depth > 1 {
+			if err := l.add(name+"/", depth-1); errors.Is(err, ErrTooMany) {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,169 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/fsnotify/fsnotify"
+)
+
+const maxWatches, maxWatchedFolders = 32, 10_000
+
+// The ways in which a Watch cannot start or go on.
+var (
+	ErrTooManyWatches = fmt.Errorf("%d folders are already being watched; end one of the watches", maxWatches)
+	ErrWatchedGone    = errors.New("the watched folder was removed or moved")
+)
+
+// Change is a kind of Event.
+type Change int
+
+// A rename is Renamed for the old path, and Created for the new one if that is watched.
+const (
+	Created Change = iota + 1
+	Written
+	Removed
+	Renamed
+	ModeChanged
+	// Missed says that some changes will not be reported. The watch goes on.
+	Missed
+)
+
+var changes = []struct {
+	op     fsnotify.Op
+	change Change
+}{{fsnotify.Create, Created}, {fsnotify.Write, Written}, {fsnotify.Remove, Removed}, {fsnotify.Rename, Renamed}, {fsnotify.Chmod, ModeChanged}}
+
+// Event is one change to a path.
+type Event struct {
+	Change Change
+	Path   string
+	// Cause is set for Missed.
+	Cause error
+}
+
+// Watch reports the changes in a folder, until Close.
+type Watch struct {
+	service   *Service
+	top       string
+	recursive bool
+	kernel    *fsnotify.Watcher
+	folders   map[string]bool
+	pending   []Event
+}
+
+// Watch starts watching a folder whose path has no links, and with recursive all the folders that are or come to be in it.
+func (s *Service) Watch(path string, recursive bool) (*Watch, error) {
+	if info, err := s.Stat(path); err != nil {
+		return nil, err
+	} else if !info.IsDir() {
+		return nil, syscall.ENOTDIR
+	}
+	select {
+	case s.watches <- struct{}{}:
+	default:
+		return nil, ErrTooManyWatches
+	}
+	kernel, err := fsnotify.NewWatcher()
+	if err != nil {
+		<-s.watches
+		return nil, err
+	}
+	w := &Watch{service: s, top: path, recursive: recursive, kernel: kernel, folders: map[string]bool{}}
+	if err := kernel.Add(path); err != nil {
+		w.Close()
+		return nil, causeOf(err)
+	}
+	if recursive {
+		w.addTree(path, false)
+	}
+	return w, nil
+}
+
+// Close ends the watch.
+func (w *Watch) Close() {
+	_ = w.kernel.Close()
+	<-w.service.watches
+}
+
+// Next waits for a change. It fails when ctx ends, or with ErrWatchedGone.
+func (w *Watch) Next(ctx context.Context) (Event, error) {
+	for len(w.pending) == 0 {
+		select {
+		case <-ctx.Done():
+			return Event{}, ctx.Err()
+		case cause := <-w.kernel.Errors:
+			return Event{Change: Missed, Path: w.top, Cause: cause}, nil
+		case seen := <-w.kernel.Events:
+			if seen.Name == w.top && seen.Has(fsnotify.Remove|fsnotify.Rename) {
+				return Event{}, ErrWatchedGone
+			}
+			w.note(seen)
+		}
+	}
+	next := w.pending[0]
+	w.pending = w.pending[1:]
+	return next, nil
+}
+
+func (w *Watch) note(seen fsnotify.Event) {
+	if seen.Name == "" || IsDraft(seen.Name) {
+		return
+	}
+	for _, known := range changes {
+		if seen.Has(known.op) {
+			w.pending = append(w.pending, Event{Change: known.change, Path: seen.Name})
+		}
+	}
+	if w.folders[seen.Name] && seen.Has(fsnotify.Remove|fsnotify.Rename) {
+		w.dropTree(seen.Name)
+	}
+	if w.recursive && seen.Has(fsnotify.Create) {
+		if info, err := os.Lstat(seen.Name); err == nil && info.IsDir() {
+			w.addTree(seen.Name, true)
+		}
+	}
+}
+
+// addTree watches the folders from top down. A new folder may have been filled before it was watched, so what is
+// found in one is reported, even though that can report a file twice.
+func (w *Watch) addTree(top string, isNew bool) {
+	_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error { // It returns only what the function does.
+		if err == nil && isNew && path != top && !IsDraft(path) {
+			w.pending = append(w.pending, Event{Change: Created, Path: path})
+		}
+		if err == nil && entry.IsDir() && path != w.top {
+			if len(w.folders) == maxWatchedFolders {
+				w.miss(path, fmt.Errorf("a watch covers at most %d folders; watch a smaller one", maxWatchedFolders))
+				return fs.SkipAll
+			}
+			if err = w.kernel.Add(path); err == nil {
+				w.folders[path] = true
+			}
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			w.miss(path, causeOf(err))
+			return fs.SkipDir
+		}
+		return nil
+	})
+}
+
+func (w *Watch) miss(path string, cause error) {
+	w.pending = append(w.pending, Event{Change: Missed, Path: path, Cause: cause})
+}
+
+// dropTree stops watching folders that have left, whose changes would otherwise be reported under their old paths.
+func (w *Watch) dropTree(top string) {
+	for folder := range w.folders {
+		if within(top, folder) {
+			_ = w.kernel.Remove(folder) // The kernel has already forgotten one that was removed.
+			delete(w.folders, folder)
+		}
+	}
+}

@@ -1,0 +1,137 @@
+// Package reply has what the guest's HTTP dialects share in reading a caller and answering one.
+package reply
+
+import (
+	"archive/tar"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"mime"
+	"mime/multipart"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/paddock-sandbox/paddock/guest/internal/files"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/tarball"
+)
+
+// Caller returns the user's name or, for a caller who has none, the way that the router let them in.
+func Caller(header http.Header) string {
+	name, _ := url.PathUnescape(header.Get(guestwire.HeaderCaller))
+	name = cmp.Or(name, header.Get(guestwire.HeaderCallerVia))
+	return strings.Clone(name[:min(len(name), 256)])
+}
+
+// JSON answers with a body.
+func JSON(w http.ResponseWriter, status int, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(status)
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(body) // Fails only if the caller has left.
+}
+
+// Refuse answers with a guestwire.Error.
+func Refuse(w http.ResponseWriter, status int, format string, args ...any) {
+	JSON(w, status, guestwire.Error{Message: fmt.Sprintf(format, args...)})
+}
+
+// NoSuchCall refuses a request that no dialect knows.
+func NoSuchCall(w http.ResponseWriter, r *http.Request) {
+	Refuse(w, http.StatusNotFound, guestwire.NoSuchCall+" %s %q", r.Method, r.URL.Path)
+}
+
+// File answers with a file's content. After an error, nothing has been sent.
+func File(w http.ResponseWriter, r *http.Request, service *files.Service, path string) error {
+	file, info, err := service.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	if !files.SizeIsUnknown(path) {
+		http.ServeContent(w, r, "", info.ModTime(), file)
+	} else if _, err := io.Copy(w, file); err != nil {
+		panic(http.ErrAbortHandler) // The caller must not take a part for the whole.
+	}
+	return nil
+}
+
+// Listing answers with a folder's entries, as guestwire.FileInfos. After an error, nothing has been sent.
+func Listing(w http.ResponseWriter, service *files.Service, path string) error {
+	entries, err := service.List(path, 1, guestwire.MaxEntries)
+	if err != nil {
+		return err
+	}
+	infos := make([]guestwire.FileInfo, len(entries))
+	for i, entry := range entries {
+		infos[i] = guestwire.FileInfo{
+			Name: entry.Name, Size: entry.Info.Size(), Type: TypeOf(entry.Info), ModTime: float64(entry.Info.ModTime().UnixMicro()) / 1e6,
+		}
+	}
+	JSON(w, http.StatusOK, infos)
+	return nil
+}
+
+// TypeOf gives one of the only two types that agent-sandbox's clients know.
+func TypeOf(info fs.FileInfo) string {
+	if info.IsDir() {
+		return "directory"
+	}
+	return "file"
+}
+
+// Written answers a request to write a file, which had the given outcome.
+func Written(w http.ResponseWriter, name string, err error) {
+	if err == nil {
+		JSON(w, http.StatusOK, map[string]string{"message": fmt.Sprintf("Wrote %q.", name)})
+		return
+	}
+	status := StatusOf(err)
+	if status == http.StatusNotFound { // The name, or a parent, is the wrong kind of thing.
+		status = http.StatusBadRequest
+	}
+	Refuse(w, status, "cannot write %q: %v", name, err)
+}
+
+// StatusOf gives the status for a failure of the file service.
+func StatusOf(err error) int {
+	is := func(targets ...error) bool {
+		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
+	}
+	switch {
+	case is(files.ErrOutside, tarball.ErrUnsafe, fs.ErrPermission, syscall.EROFS):
+		return http.StatusForbidden
+	case is(fs.ErrNotExist, files.ErrNotFile, syscall.ENOTDIR, syscall.ELOOP, syscall.ENXIO):
+		return http.StatusNotFound
+	case is(files.ErrTooMany, files.ErrIntoItself, tar.ErrHeader, fs.ErrExist, io.ErrUnexpectedEOF, syscall.EINVAL, syscall.ENAMETOOLONG):
+		return http.StatusBadRequest
+	case is(syscall.ENOSPC, syscall.EDQUOT):
+		return http.StatusInsufficientStorage
+	default:
+		return http.StatusInternalServerError
+	}
+}
+
+// FormFile returns the part named "file" of a multipart form, and its file name with any folders.
+func FormFile(r *http.Request) (content io.Reader, name string, err error) {
+	parts, err := r.MultipartReader()
+	for err == nil {
+		var part *multipart.Part
+		if part, err = parts.NextPart(); err == nil && part.FormName() == "file" {
+			// Part.FileName would drop the folders.
+			_, params, _ := mime.ParseMediaType(part.Header.Get("Content-Disposition"))
+			return part, params["filename"], nil
+		}
+	}
+	return nil, "", fmt.Errorf(`send a multipart form with a part named "file": %w`, err)
+}

@@ -1,0 +1,102 @@
+package sandboxd
+
+import (
+	"archive/tar"
+	"bufio"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"net/http"
+	"slices"
+
+	"github.com/paddock-sandbox/paddock/guest/internal/files"
+)
+
+// The dialect's limits on an archive.
+const maxArchiveEntries, maxArchiveBytes = 100_000, 1 << 30
+
+const gzipMagic = "\x1f\x8b"
+
+// extract unpacks a tar archive, which the dialect allows to be compressed without saying so, into a folder.
+// Unlike Paddock's own archives, it keeps links that lead outside. It never writes through one.
+func (s rest) extract(folder string, mode fs.FileMode, content io.Reader) error {
+	buffered := bufio.NewReader(content)
+	content = buffered
+	if start, _ := buffered.Peek(len(gzipMagic)); string(start) == gzipMagic {
+		var err error
+		if content, err = gzip.NewReader(buffered); err != nil {
+			return invalid("cannot read the archive: %v", err)
+		}
+	}
+	x := extraction{files: s.files, top: folder, modes: map[string]fs.FileMode{}}
+	defer x.setModes()
+	if err := x.makeFolder(folder, mode); err != nil {
+		return err
+	}
+	archive, room := tar.NewReader(content), int64(maxArchiveBytes)
+	for count := 1; ; count++ {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return invalid("cannot read the archive: %v", err)
+		}
+		if room -= max(header.Size, 0); room < 0 || count > maxArchiveEntries {
+			return refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf(
+				"an archive may have %d entries and %d bytes; upload it as a file, and run tar", maxArchiveEntries, maxArchiveBytes)}
+		}
+		if err := x.add(header, archive); err != nil {
+			return fmt.Errorf("%.200q: %w", header.Name, err)
+		}
+	}
+}
+
+type extraction struct {
+	files *files.Service
+	top   string
+	// modes has what each new folder gets in the end. A read-only one could not be filled.
+	modes map[string]fs.FileMode
+}
+
+func (x extraction) add(header *tar.Header, content io.Reader) error {
+	if header.Typeflag == tar.TypeXGlobalHeader { // git archive starts with one.
+		return nil
+	}
+	locate := x.files.Below
+	if header.Typeflag == tar.TypeSymlink {
+		locate = x.files.EntryBelow
+	}
+	at, err := locate(x.top, header.Name)
+	if err != nil {
+		return err
+	}
+	switch mode := header.FileInfo().Mode().Perm(); header.Typeflag {
+	case tar.TypeDir:
+		return x.makeFolder(at, mode)
+	case tar.TypeReg:
+		return x.files.Write(at, content, files.WriteOptions{Size: header.Size, Mode: &mode})
+	case tar.TypeSymlink:
+		return x.files.MakeLink(at, header.Linkname)
+	default:
+		return invalid("only files, folders and symbolic links can be unpacked")
+	}
+}
+
+func (x extraction) makeFolder(at string, mode fs.FileMode) error {
+	if _, err := x.files.Stat(at); errors.Is(err, fs.ErrNotExist) {
+		x.modes[at] = mode
+	}
+	return x.files.MakeFolder(at, mode|0o700, true)
+}
+
+// setModes goes from the inside out, since a folder's mode can bar the way to those in it.
+func (x extraction) setModes() {
+	for _, folder := range slices.Backward(slices.Sorted(maps.Keys(x.modes))) {
+		if mode := x.modes[folder]; mode&0o700 != 0o700 {
+			_ = x.files.SetMode(folder, mode) // Some volumes have no modes to set.
+		}
+	}
+}

@@ -1,0 +1,167 @@
+package sandboxd
+
+import (
+	"context"
+	"errors"
+	"io"
+	"math"
+	"net/http"
+	"sync"
+	"syscall"
+
+	"connectrpc.com/connect"
+
+	"github.com/paddock-sandbox/paddock/guest/internal/commands"
+	"github.com/paddock-sandbox/paddock/guest/internal/reply"
+	"github.com/paddock-sandbox/paddock/guest/internal/sandboxd/wire"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
+)
+
+func (s rpc) specOf(config *wire.ProcessConfig, header http.Header) (commands.Spec, error) {
+	spec := commands.Spec{Args: config.GetCommand(), Caller: reply.Caller(header)}
+	if len(spec.Args) == 0 {
+		return spec, failure(connect.CodeInvalidArgument, "config.command must name a program")
+	}
+	for name, value := range config.GetEnvVars() {
+		spec.Env = append(spec.Env, name+"="+value)
+	}
+	var err error
+	if config.GetCwd() != "" {
+		spec.Dir, err = s.folder(config.GetCwd())
+	}
+	return spec, err
+}
+
+// launch returns a process that has started. This dialect has a status, and no exit code, for one that could not.
+func (s rpc) launch(ctx context.Context, spec commands.Spec, stdout, stderr io.Writer) (*commands.Process, error) {
+	slot, err := s.commands.Reserve()
+	if err != nil {
+		return nil, failure(connect.CodeResourceExhausted, "%v", err)
+	}
+	command := slot.Start(ctx, spec, stdout, stderr)
+	go func() {
+		defer slot.Release()
+		command.Wait()
+	}()
+	switch {
+	case command.PID() != 0:
+		return command, nil
+	case command.Wait().Code == guestwire.CodeNotFound:
+		return nil, failure(connect.CodeNotFound, "%s", command.Wait().Error)
+	default:
+		return nil, failure(connect.CodePermissionDenied, "%s", command.Wait().Error)
+	}
+}
+
+// explanation is what the guest adds to standard error, since the dialect has no field for why a command was killed.
+func explanation(exit guestwire.Exit) []byte {
+	if exit.Message == "" {
+		return nil
+	}
+	return []byte("\n[" + exit.Message + "]\n")
+}
+
+// events lets a command's two streams share one response.
+type events struct {
+	mu     sync.Mutex
+	stream *connect.ServerStream[wire.StartResponse]
+}
+
+type eventWriter struct {
+	*events
+	stderr bool
+}
+
+func (w eventWriter) Write(p []byte) (int, error) {
+	event := &wire.StartResponse{Event: &wire.StartResponse_Stdout{Stdout: p}}
+	if w.stderr {
+		event.Event = &wire.StartResponse_Stderr{Stderr: p}
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return len(p), w.stream.Send(event)
+}
+
+func (s rpc) start(ctx context.Context, request *connect.Request[wire.StartRequest], stream *connect.ServerStream[wire.StartResponse]) error {
+	spec, err := s.specOf(request.Msg.GetConfig(), request.Header())
+	if err != nil {
+		return err
+	}
+	spec.Stdin = true
+	if terminal := request.Msg.GetPty(); terminal != nil {
+		spec.Terminal = new(sizeOf(terminal.GetCols(), terminal.GetRows()))
+	}
+	out := &events{stream: stream}
+	stdout, stderr := eventWriter{out, false}, eventWriter{out, true}
+	out.mu.Lock() // The PID must go out before any output.
+	command, err := s.launch(ctx, spec, stdout, stderr)
+	if err != nil {
+		return err
+	}
+	// If the caller has left, ctx ends the command.
+	_ = stream.Send(&wire.StartResponse{Event: &wire.StartResponse_Init{Init: &wire.StartResponse_Started{ProcessId: int32(command.PID())}}})
+	out.mu.Unlock()
+
+	exit := command.Wait()
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if note := explanation(exit); note != nil {
+		_, _ = stderr.Write(note) // If it fails, so does the next.
+	}
+	return stream.Send(&wire.StartResponse{Event: &wire.StartResponse_Exit{Exit: &wire.StartResponse_Ended{ExitCode: int32(exit.Code)}}})
+}
+
+// sizeOf gives a terminal of no stated size the usual one, since programs misbehave in one with no columns.
+func sizeOf(columns, rows uint32) guestwire.Size {
+	if columns == 0 || rows == 0 {
+		return guestwire.Size{Columns: 80, Rows: 24}
+	}
+	return guestwire.Size{Columns: uint16(min(columns, math.MaxUint16)), Rows: uint16(min(rows, math.MaxUint16))}
+}
+
+// control acts on a running command.
+func (s rpc) control(pid int32, act func(*commands.Process) error) (*wire.Empty, error) {
+	command := s.commands.ByPID(int(pid))
+	if command == nil {
+		return nil, failure(connect.CodeNotFound, "no running command has the process id %d", pid)
+	}
+	err := act(command)
+	if errors.Is(err, commands.ErrNoInput) || errors.Is(err, commands.ErrNoTerminal) {
+		err = connect.NewError(connect.CodeFailedPrecondition, err)
+	}
+	return &wire.Empty{}, err
+}
+
+func (s rpc) writeStdin(ctx context.Context, request *wire.WriteStdinRequest) (*wire.Empty, error) {
+	return s.control(request.GetProcessId(), func(command *commands.Process) error {
+		switch {
+		case request.GetEof() == nil:
+			return command.Write(ctx, request.GetInput())
+		case command.HasTerminal():
+			return failure(connect.CodeFailedPrecondition, "a terminal's input has no end; send Ctrl-D (0x04) at the start of a line")
+		default:
+			if err := command.CloseInput(ctx); !errors.Is(err, commands.ErrNoInput) {
+				return err
+			}
+			return nil // It has ended already.
+		}
+	})
+}
+
+func (s rpc) sendSignal(_ context.Context, request *wire.SendSignalRequest) (*wire.Empty, error) {
+	return s.control(request.GetProcessId(), func(command *commands.Process) error {
+		number := int32(request.GetSignal())
+		if number == 0 || wire.Signal_name[number] == "" {
+			return failure(connect.CodeInvalidArgument, "the signal must be SIGINT, SIGKILL or SIGTERM")
+		}
+		command.Signal(syscall.Signal(number))
+		return nil
+	})
+}
+
+func (s rpc) resize(_ context.Context, request *wire.ResizeRequest) (*wire.Empty, error) {
+	return s.control(request.GetProcessId(), func(command *commands.Process) error {
+		return command.Resize(sizeOf(request.GetCols(), request.GetRows()))
+	})
+}

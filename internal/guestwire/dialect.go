@@ -1,0 +1,38 @@
+package guestwire
+
+import "strings"
+
+// Dialect is one of the sets of calls that the guest serves. They all share Port.
+type Dialect int
+
+// Legacy is agent-sandbox's first runtime, and sandboxd is its second, which has REST for files and gRPC for the rest.
+const (
+	NoDialect Dialect = iota
+	Native
+	Legacy
+	SandboxdREST
+	SandboxdRPC
+)
+
+// DialectOf says which dialect has a call, if any.
+func DialectOf(method, path string) Dialect {
+	under := func(prefix string) bool { return strings.HasPrefix(path+"/", prefix+"/") }
+	switch {
+	case under("/paddock/v1"):
+		return Native
+	case method == "POST" && (path == "/execute" || path == "/upload"),
+		method == "GET" && (under("/download") || under("/list") || under("/exists")):
+		return Legacy
+	case under("/v1/files"), path == "/v1/health", path == "/v1/metadata":
+		return SandboxdREST
+	case under("/process.v1.ProcessService"), under("/watcher.v1.FileWatcherService"):
+		return SandboxdRPC
+	default:
+		return NoDialect
+	}
+}
+
+// KnownPort is the port that a dialect's clients name to the router. The guest leaves it free for the user's own servers.
+func (d Dialect) KnownPort() uint16 {
+	return [...]uint16{Native: 8888, Legacy: 8888, SandboxdREST: 8080, SandboxdRPC: 9090}[d]
+}

@@ -1,0 +1,40 @@
+package forward
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/routerwire"
+)
+
+// way is one place in a pod where a request's server may be.
+type way struct {
+	// port is the server's.
+	port uint16
+	// loopback goes through the guest, to a server that listens only on localhost.
+	loopback bool
+	// patient tries a refused connection again.
+	patient bool
+}
+
+// waysTo lists the places to try, in order, for as long as nothing listens at them.
+//
+// The guest has a port of its own, and leaves those that its clients name to the user's servers. So on those ports
+// its calls are told from the user's by their paths.
+func waysTo(method string, d Delivery) []way {
+	asked := way{port: d.Route.Port, patient: true}
+	if d.Pod.GuestPort == 0 || d.Pod.GuestPort == asked.port {
+		return []way{asked}
+	}
+	guest := way{port: d.Pod.GuestPort, patient: true}
+	path, _, _ := strings.Cut(d.Route.Target, "?")
+	if !d.Route.OwnServer && guestwire.DialectOf(method, path).KnownPort() == asked.port {
+		return []way{guest}
+	}
+	last := asked
+	if !d.Route.OwnServer && asked.port == routerwire.DefaultPort && path == "/" && (method == http.MethodGet || method == http.MethodHead) {
+		last = guest // This is agent-sandbox's health check, unless the user has a home page there.
+	}
+	return []way{{port: asked.port}, {port: asked.port, loopback: true}, last}
+}

@@ -1,0 +1,92 @@
+package lab_test
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/paddock-sandbox/paddock/client"
+	"github.com/paddock-sandbox/paddock/internal/testenv"
+	"github.com/paddock-sandbox/paddock/test/internal/labtest"
+)
+
+// gVisor has its own terminals, descriptors and network stack, so what the guest's tests show on Linux is shown again here.
+func TestASandboxIsAnOrdinaryLinuxBox(t *testing.T) {
+	ns, env := labtest.NewStarter(t)
+	labtest.Shell(t, env, "paddock create box")
+	paddock, err := client.New(client.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	box, err := paddock.Attach(t.Context(), client.AttachOptions{Namespace: string(ns), Name: "box"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	run := func(t *testing.T, cmd client.Command, script string) string {
+		t.Helper()
+		var output strings.Builder
+		cmd.Args, cmd.Stdout, cmd.Stderr = []string{"sh", "-c", script}, &output, &output
+		if result, err := box.Exec(t.Context(), cmd); err != nil || result.ExitCode != 0 {
+			t.Fatalf("%.80s: %+v, %v: %s", script, result, err, &output)
+		}
+		return strings.TrimSpace(output.String())
+	}
+
+	t.Run("a small guest", func(t *testing.T) {
+		figures := strings.Fields(run(t, client.Command{}, `stat -c %s /.paddock/paddock-guest; awk '/VmRSS/{print $2}' /proc/1/status`))
+		bytes, _ := strconv.Atoi(figures[0])
+		resident, _ := strconv.Atoi(figures[1])
+		if t.Logf("%d KiB on disk, %d KiB resident", bytes>>10, resident); bytes == 0 || bytes >= 20<<20 || resident == 0 || resident >= 15<<10 {
+			t.Error("want under 20 MiB and 15 MiB")
+		}
+	})
+	t.Run("a long script", func(t *testing.T) {
+		if got := run(t, client.Command{}, "wc -l <<'END'\n"+strings.Repeat("0123456789\n", 14_000)+"END"); got != "14000" {
+			t.Errorf("got %q", got)
+		}
+	})
+	t.Run("paths outside the work folder", func(t *testing.T) {
+		if got := labtest.Shell(t, env, "echo hi | paddock cp - box:/tmp/x; paddock exec box -- cat /tmp/x; paddock cp box:/proc/version -"); !strings.HasPrefix(got, "hi\nLinux") {
+			t.Errorf("got %q", got)
+		}
+		if err := box.Upload(t.Context(), "/etc/passwd", strings.NewReader("")); err == nil {
+			t.Error("an upload replaced a file that no command could")
+		}
+	})
+	t.Run("Backspace", func(t *testing.T) {
+		run(t, client.Command{Terminal: &client.Terminal{}, Stdin: strings.NewReader("aé\x7fb\n")}, "head -n 1 >typed")
+		if got := run(t, client.Command{}, "od -An -tx1 typed"); got != "61 62 0a" {
+			t.Errorf("got %q", got)
+		}
+	})
+	t.Run("servers on the usual ports", func(t *testing.T) {
+		await := func(port int, path, want string) {
+			t.Helper()
+			testenv.Eventually(t, func() error { return expectPage(box.HTTPClient(port), path, want) })
+		}
+		await(8888, "/", "The sandbox is ready")
+		run(t, client.Command{}, "echo mine >index.html")
+		for port, address := range map[int]string{8888: "0.0.0.0", 8080: "127.0.0.1", 9090: "::1"} {
+			if _, err := box.Start(t.Context(), client.Command{Args: []string{"python3", "-m", "http.server", "--bind", address, strconv.Itoa(port)}}); err != nil {
+				t.Fatal(err)
+			}
+			await(port, "/", "mine")
+		}
+		await(8888, "/exists/index.html", `"exists":true`)
+	})
+}
+
+func expectPage(web *http.Client, path, want string) error {
+	resp, err := web.Get("http://sandbox" + path)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if body, _ := io.ReadAll(resp.Body); !strings.Contains(string(body), want) {
+		return fmt.Errorf("%s: got %s %q, want %q", path, resp.Status, body, want)
+	}
+	return nil
+}
