@@ -92,7 +92,7 @@ func trimPod(p *corev1.Pod) *pod {
 	if p.Labels[api.LabelSandbox] == "true" {
 		kept.sandbox = uidOf(role.Sandbox(p))
 	}
-	if port, err := strconv.ParseUint(p.Annotations["paddock.dev/guest-port"], 10, 16); err == nil {
+	if port, err := strconv.ParseUint(p.Annotations[api.AnnotationGuestPort], 10, 16); err == nil {
 		kept.guestPort = uint16(port)
 	}
 	if !p.Spec.HostNetwork { // That address would be the node's.
