@@ -8,10 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/paddock-sandbox/paddock/lab/internal/deploy"
 	"github.com/paddock-sandbox/paddock/lab/internal/host"
 	"github.com/paddock-sandbox/paddock/lab/internal/instance"
 	"github.com/paddock-sandbox/paddock/lab/internal/node"
+	"github.com/paddock-sandbox/paddock/lab/internal/outside"
 	"github.com/paddock-sandbox/paddock/lab/internal/programs"
+	"github.com/paddock-sandbox/paddock/lab/internal/standin"
 	"github.com/paddock-sandbox/paddock/lab/internal/vmdisk"
 )
 
@@ -113,6 +116,33 @@ func (w *workspace) nodesCommand() *cobra.Command {
 				fmt.Println(machine.Name())
 			}
 			return nil
+		},
+	}
+}
+
+func (w *workspace) loadCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:       "load node|golang...",
+		Short:     "Add large images to a running lab",
+		ValidArgs: []string{"node", "golang"},
+		Args:      cobra.MatchAll(cobra.MinimumNArgs(1), cobra.OnlyValidArgs),
+		RunE: func(cmd *cobra.Command, names []string) error {
+			certificate, err := outside.CachedCertificate(w.cache)
+			if err != nil {
+				return err
+			}
+			archives := make([]standin.Archive, len(names))
+			for i, name := range names {
+				if archives[i], err = standin.Toolchain(cmd.Context(), w.cache, name, certificate.Authority()); err != nil {
+					return err
+				}
+			}
+			return w.change(func(lab *instance.Lab) error {
+				if !lab.Running() {
+					return errors.New("the lab is not running; start it with: go run ./lab up")
+				}
+				return deploy.StandIns(cmd.Context(), lab, archives)
+			})
 		},
 	}
 }

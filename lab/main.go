@@ -34,7 +34,7 @@ func main() {
 	}
 	root.PersistentFlags().StringVar(&w.name, "name", os.Getenv("LAB"), "the lab's name, to run several side by side (default $LAB)")
 	root.AddCommand(w.checkCommand(), w.setupCommand(), w.provisionCommand(), w.upCommand(), w.inCommand(), w.nodesCommand(),
-		w.killNodeCommand(), w.apiCommand(), w.downCommand())
+		w.loadCommand(), w.killNodeCommand(), w.apiCommand(), w.downCommand())
 	if err := root.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "lab:", err)
 		os.Exit(1)

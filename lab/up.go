@@ -12,6 +12,7 @@ import (
 	"github.com/paddock-sandbox/paddock/lab/internal/host"
 	"github.com/paddock-sandbox/paddock/lab/internal/instance"
 	"github.com/paddock-sandbox/paddock/lab/internal/node"
+	"github.com/paddock-sandbox/paddock/lab/internal/outside"
 	"github.com/paddock-sandbox/paddock/lab/internal/programs"
 	"github.com/paddock-sandbox/paddock/lab/internal/run"
 	"github.com/paddock-sandbox/paddock/lab/internal/standin"
@@ -196,7 +197,14 @@ func (w *workspace) prepareNodes(ctx context.Context, lab *instance.Lab, source 
 			return err
 		}
 	}
-	archives, err := standin.Archives(ctx, w.checkout, w.cache, lab.Node.Programs)
+	certificate, err := outside.CachedCertificate(w.cache)
+	if err != nil {
+		return err
+	}
+	if err := lab.Node.Outside().Publish(certificate); err != nil {
+		return err
+	}
+	archives, err := standin.Archives(ctx, w.checkout, w.cache, lab.Node.Programs, certificate.Authority())
 	if err != nil {
 		return err
 	}

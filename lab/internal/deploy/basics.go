@@ -20,14 +20,7 @@ const waitTimeout = "10m"
 
 // Basics makes the lab an ordinary empty cluster, with DNS and a few images to run.
 func Basics(ctx context.Context, lab *instance.Lab, archives []standin.Archive) error {
-	for _, m := range lab.NativeNodes() {
-		for _, archive := range archives {
-			if err := loadOnce(ctx, lab, m, archive); err != nil {
-				return err
-			}
-		}
-	}
-	if err := pushStandIns(ctx, lab, archives); err != nil {
+	if err := StandIns(ctx, lab, archives); err != nil {
 		return err
 	}
 	if err := run.Quiet(lab.Tool(ctx, "kubectl", "apply", "--server-side", "--force-conflicts", "--validate=false",
@@ -44,6 +37,18 @@ func Basics(ctx context.Context, lab *instance.Lab, archives []standin.Archive) 
 		}
 	}
 	return nil
+}
+
+// StandIns gives every node the images that it lacks.
+func StandIns(ctx context.Context, lab *instance.Lab, archives []standin.Archive) error {
+	for _, m := range lab.NativeNodes() {
+		for _, archive := range archives {
+			if err := loadOnce(ctx, lab, m, archive); err != nil {
+				return err
+			}
+		}
+	}
+	return pushStandIns(ctx, lab, archives)
 }
 
 func loadOnce(ctx context.Context, lab *instance.Lab, m *instance.Machine, archive standin.Archive) error {

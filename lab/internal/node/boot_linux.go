@@ -49,7 +49,7 @@ func (n *node) controlPlaneSteps() []func() error {
 	syscall.CloseOnExec(apiSocketFD)
 	server := &apiServer{node: n, socket: os.NewFile(apiSocketFD, "API socket")}
 	return []func() error{
-		n.connectOutside, serveOutside, n.issueCertificate, n.startRegistry, n.issueCredentials, n.startStore, n.startEtcd,
+		n.connectOutside, n.serveOutside, n.issueCertificate, n.startRegistry, n.issueCredentials, n.startStore, n.startEtcd,
 		server.start, server.serveSwitch, n.createClusterObjects, n.startControllers, n.startVolumes,
 		func() error { return n.await("/api/v1/namespaces/default/serviceaccounts/default") },
 	}

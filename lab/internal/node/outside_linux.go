@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/paddock-sandbox/paddock/lab/internal/outside"
 )
 
 // connectOutside sets up the control plane's network and the namespace that plays the internet.
@@ -23,18 +25,18 @@ func (n *node) connectOutside() error {
 	return n.run("iptables", "-t", "nat", "-A", "POSTROUTING", "-o", "outside0", "-j", "MASQUERADE")
 }
 
-// serveOutside answers HTTP on the outside addresses with the request's Host.
-func serveOutside() error {
+// serveOutside answers HTTP and HTTPS on the outside addresses.
+func (n *node) serveOutside() error {
 	result := make(chan error)
 	go func() {
 		// Never unlocked, so the thread that changed its namespace runs nothing else.
 		runtime.LockOSThread()
-		result <- listenOutside()
+		result <- listenOutside(n.Outside())
 	}()
 	return <-result
 }
 
-func listenOutside() error {
+func listenOutside(site outside.Site) error {
 	namespace, err := os.Open("/run/netns/outside")
 	if err != nil {
 		return err
@@ -43,10 +45,7 @@ func listenOutside() error {
 	if err := unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET); err != nil {
 		return fmt.Errorf("enter the outside network: %w", err)
 	}
-	server := &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Type", "text/plain")
-		fmt.Fprintln(w, r.Host)
-	})}
+	server := &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(outside.Echo)}
 	for _, address := range []string{":80", ":8080"} {
 		listener, err := net.Listen("tcp4", address)
 		if err != nil {
@@ -54,5 +53,11 @@ func listenOutside() error {
 		}
 		go func() { slog.Error("the outside listener ended", "error", server.Serve(listener)) }()
 	}
+	listener, err := net.Listen("tcp4", ":443")
+	if err != nil {
+		return err
+	}
+	secure := &http.Server{ReadHeaderTimeout: time.Minute, Handler: site.Handler(), TLSConfig: site.TLS()}
+	go func() { slog.Error("the outside listener ended", "error", secure.ServeTLS(listener, "", "")) }()
 	return nil
 }

@@ -1,5 +1,7 @@
 package node
 
+import "github.com/paddock-sandbox/paddock/lab/internal/outside"
+
 // The lab's registry, store and gateway share one certificate, from an authority that is made for each lab.
 const (
 	// RegistryHost resolves on the nodes and on the control plane.
@@ -10,6 +12,9 @@ const (
 
 // CertificateFile holds the certificate and then its authority's, so it serves both ends.
 func (c Config) CertificateFile() string { return c.shared("tls", "tls.crt") }
+
+// Outside is what the hosts outside the cluster serve.
+func (c Config) Outside() outside.Site { return outside.Site(c.shared("outside")) }
 
 // KeyFile holds the certificate's key.
 func (c Config) KeyFile() string { return c.shared("tls", "tls.key") }

@@ -22,6 +22,9 @@ const storePackage = "seaweedfs=4.18"
 // gatewayPackage implements the Gateway API.
 const gatewayPackage = "traefik=3.7.1"
 
+// nodePackage and httpxPackage go into the Node image.
+const nodePackage, httpxPackage = "nodejs=24", "httpx==0.28.1"
+
 const withoutExtraSnapshotters = "no_btrfs,no_devmapper,no_zfs"
 
 // modules are always built from source. Those of the lab take the libraries that they share with Paddock at Paddock's

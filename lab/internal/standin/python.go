@@ -3,6 +3,7 @@ package standin
 import (
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,15 +12,20 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/paddock-sandbox/paddock/internal/image"
+	"github.com/paddock-sandbox/paddock/lab/internal/outside"
 )
 
 var pythonPackages = []string{
 	"bash", "coreutils", "curl", "dash", "debianutils", "findutils", "git", "grep", "gzip", "hostname",
-	"libc-bin", "mawk", "mount", "python3", "sed", "tar", "util-linux",
+	"libc-bin", "mawk", "mount", "python3", "python3-pip", "python3-venv", "sed", "tar", "util-linux",
 }
 
-// unusedPackages are depended on only by install scripts and by git's rarer commands.
-var unusedPackages = []string{"debconf", "dpkg", "git-man", "liberror-perl", "perl"}
+// unusedPackages are depended on only by install scripts, by git's rarer commands, and to reach or build public packages.
+var unusedPackages = []string{
+	"ca-certificates", "debconf", "dpkg", "git-man", "liberror-perl", "perl", "python3-setuptools", "python3-wheel",
+}
+
+const trustStore = "/etc/ssl/certs/ca-certificates.crt"
 
 var unusedDirs = []string{"/usr/share/doc/", "/usr/share/info/", "/usr/share/locale/", "/usr/share/man/"}
 
@@ -46,7 +52,8 @@ func filesOf(versions map[string]string) (image.Files, error) {
 	return files, nil
 }
 
-func python(versions map[string]string) (image.Spec, error) {
+// python stands in for the official image. The outside's authority and index take the place of the public ones.
+func python(versions map[string]string, authority []byte) (image.Spec, error) {
 	files, err := filesOf(versions)
 	if err != nil {
 		return image.Spec{}, err
@@ -54,6 +61,11 @@ func python(versions map[string]string) (image.Spec, error) {
 	files["/usr/bin/awk"] = image.Link("mawk")
 	files["/usr/bin/python"] = image.Link("python3")
 	files["/usr/bin/which"] = image.Link("which.debianutils")
+	files[trustStore] = image.File{Mode: 0o644, Data: authority}
+	files["/usr/lib/ssl/cert.pem"] = image.Link(trustStore)
+	files["/etc/pip.conf"] = image.File{Mode: 0o644, Data: []byte("[global]\nindex-url = https://" + outside.PythonHost + "/simple\n")}
+	// This file has Debian's pip refuse to work outside a virtual environment. The official image has none.
+	maps.DeleteFunc(files, func(path string, _ image.File) bool { return filepath.Base(path) == "EXTERNALLY-MANAGED" })
 	return image.Spec{Files: files, Config: v1.Config{Cmd: []string{"python3"}, Env: []string{defaultPath, "LANG=C.UTF-8"}}}, nil
 }
 
@@ -74,19 +86,27 @@ func copyFromHost(files image.Files, path string) error {
 		return err
 	}
 	path = filepath.Join(dir, filepath.Base(path))
-	info, err := os.Lstat(path)
-	if _, added := files[path]; err != nil || added {
+	if _, added := files[path]; added {
+		return nil
+	}
+	return copyFile(files, path, path)
+}
+
+// copyFile adds the machine's file or link from under the path to.
+func copyFile(files image.Files, from, to string) error {
+	info, err := os.Lstat(from)
+	if err != nil {
 		return err
 	}
 	switch {
 	case info.Mode()&fs.ModeSymlink != 0:
-		target, err := os.Readlink(path)
-		files[path] = image.Link(target)
+		target, err := os.Readlink(from)
+		files[to] = image.Link(target)
 		return err
 	case info.Mode().IsRegular():
-		data, err := os.ReadFile(path)
+		data, err := os.ReadFile(from)
 		// Bytecode is valid only while its source keeps its time.
-		files[path] = image.File{Mode: info.Mode().Perm(), Data: data, ModTime: info.ModTime()}
+		files[to] = image.File{Mode: info.Mode().Perm(), Data: data, ModTime: info.ModTime()}
 		return err
 	}
 	return nil

@@ -31,7 +31,7 @@ const (
 
 // recipes are part of each image's cache key, so that editing one rebuilds it.
 //
-//go:embed standin.go python.go
+//go:embed standin.go python.go toolchains.go
 var recipes embed.FS
 
 // Packages are the Debian packages that the images are made from.
@@ -40,8 +40,8 @@ func Packages() []string { return append([]string{"busybox-static"}, pythonPacka
 // Archive is a cached image, in the form that a container runtime imports. Its path changes with its content.
 type Archive struct{ Name, Path string }
 
-// Archives returns every stand-in, building those that the cache lacks.
-func Archives(ctx context.Context, checkout, cacheDir, programs string) ([]Archive, error) {
+// Archives returns the stand-ins that every lab has, building those that the cache lacks. authority is the outside's.
+func Archives(ctx context.Context, checkout, cacheDir, programs string, authority []byte) ([]Archive, error) {
 	installed, err := InstalledPackages()
 	if err != nil {
 		return nil, err
@@ -59,22 +59,32 @@ func Archives(ctx context.Context, checkout, cacheDir, programs string) ([]Archi
 		{"registry.k8s.io/pause:3.10", string(pauseSource), func() (image.Spec, error) { return pause(ctx, checkout) }},
 		{"paddock.local/coredns:lab", programs, func() (image.Spec, error) { return coreDNS(programs) }},
 		{"docker.io/library/busybox:1.36", installed["busybox-static"].version, busybox},
-		{Python, fmt.Sprint(versions), func() (image.Spec, error) { return python(versions) }},
+		{Python, fmt.Sprint(versions, authority), func() (image.Spec, error) { return python(versions, authority) }},
 	} {
-		dir := filepath.Join(cacheDir, "images", cache.Key(s.name, s.input, recipeText()))
-		archive := Archive{Name: s.name, Path: filepath.Join(dir, "image.tar")}
-		if err := cache.Fill(dir, func() error { return archive.write(s.build) }); err != nil {
-			return nil, fmt.Errorf("make %s: %w", s.name, err)
+		archive, err := cached(cacheDir, s.name, s.input, s.build)
+		if err != nil {
+			return nil, err
 		}
 		archives = append(archives, archive)
 	}
 	return archives, nil
 }
 
+// cached builds an image, unless the cache has one that was made from the same input.
+func cached(cacheDir, name, input string, build func() (image.Spec, error)) (Archive, error) {
+	dir := filepath.Join(cacheDir, "images", cache.Key(name, input, recipeText()))
+	archive := Archive{Name: name, Path: filepath.Join(dir, "image.tar")}
+	if err := cache.Fill(dir, func() error { return archive.write(build) }); err != nil {
+		return Archive{}, fmt.Errorf("make %s: %w", name, err)
+	}
+	return archive, nil
+}
+
 func recipeText() string {
 	general, _ := recipes.ReadFile("standin.go")
 	python, _ := recipes.ReadFile("python.go")
-	return string(general) + string(python)
+	toolchains, _ := recipes.ReadFile("toolchains.go")
+	return string(general) + string(python) + string(toolchains)
 }
 
 func (a Archive) write(build func() (image.Spec, error)) error {

@@ -44,6 +44,10 @@ data:
     other    IN A {{.PublicIP}}
     a.wild   IN A {{.PublicIP}}
     b.a.wild IN A {{.PublicIP}}
+    git      IN A {{.PublicIP}}
+    python   IN A {{.PublicIP}}
+    npm      IN A {{.PublicIP}}
+    go       IN A {{.PublicIP}}
     private  IN A {{.PrivateIP}}
 ---
 apiVersion: v1

@@ -1,0 +1,84 @@
+// Package outside is what the lab's internet serves: a git server, package registries, and hosts that only answer.
+package outside
+
+import (
+	"crypto/tls"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// The hosts that serve more than their own name.
+const (
+	GitHost    = "git.example.test"
+	PythonHost = "python.example.test"
+	NpmHost    = "npm.example.test"
+	GoHost     = "go.example.test"
+)
+
+// Site is the folder that holds all that is served. It is read at each request, so Publish also changes a running lab.
+type Site string
+
+func (s Site) path(elements ...string) string {
+	return filepath.Join(string(s), filepath.Join(elements...))
+}
+
+// Echo answers with the request's Host.
+func Echo(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Type", "text/plain")
+	fmt.Fprintln(w, r.Host)
+}
+
+// Handler serves the hosts of the HTTPS port.
+func (s Site) Handler() http.Handler {
+	git := &gitServer{site: s}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch host := strings.TrimSuffix(r.Host, ":443"); host {
+		case GitHost:
+			git.ServeHTTP(w, r)
+		case PythonHost, NpmHost, GoHost:
+			http.FileServerFS(os.DirFS(s.path(host))).ServeHTTP(w, r)
+		default:
+			Echo(w, r)
+		}
+	})
+}
+
+// TLS presents the certificate that was published.
+func (s Site) TLS() *tls.Config {
+	return &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+		pair, err := tls.LoadX509KeyPair(s.path(chainFile), s.path(keyFile))
+		return &pair, err
+	}}
+}
+
+// Publish writes the certificate, the packages and the project that every repository starts as.
+func (s Site) Publish(certificate Certificate) error {
+	files, err := packages()
+	if err != nil {
+		return err
+	}
+	files[chainFile], files[keyFile] = certificate.Chain, certificate.Key
+	for name, text := range project {
+		files[filepath.Join(projectDir, name)] = []byte(text)
+	}
+	for name, data := range files {
+		if err := replaceFile(s.path(name), data); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// replaceFile never lets a request see half a file.
+func replaceFile(path string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
+}

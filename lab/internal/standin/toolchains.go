@@ -1,0 +1,99 @@
+package standin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/paddock-sandbox/paddock/internal/image"
+	"github.com/paddock-sandbox/paddock/lab/internal/outside"
+	"github.com/paddock-sandbox/paddock/lab/internal/programs"
+	"github.com/paddock-sandbox/paddock/lab/internal/run"
+)
+
+// Toolchain returns the Python stand-in with "node" or "golang" added. These are large, so a lab has them only on request.
+func Toolchain(ctx context.Context, cacheDir, name string, authority []byte) (Archive, error) {
+	installed, err := InstalledPackages()
+	if err != nil {
+		return Archive{}, err
+	}
+	var input string
+	var add func(*image.Spec) error
+	switch name {
+	case "node":
+		prefix, nodeErr := programs.NodeJS(ctx, cacheDir)
+		httpx, httpxErr := programs.HTTPX(ctx, cacheDir)
+		input, err = prefix+httpx, errors.Join(nodeErr, httpxErr)
+		add = func(spec *image.Spec) error { return addNode(spec, prefix, httpx) }
+	case "golang":
+		input, err = run.Output(exec.CommandContext(ctx, "go", "env", "GOROOT", "GOVERSION"))
+		root, _, _ := strings.Cut(input, "\n")
+		add = func(spec *image.Spec) error { return addGo(spec, root) }
+	default:
+		err = fmt.Errorf("the lab can make no image %q; name node or golang", name)
+	}
+	if err != nil {
+		return Archive{}, err
+	}
+	versions := installed.closure(pythonPackages, unusedPackages)
+	return cached(cacheDir, "paddock.local/"+name+":lab", fmt.Sprint(versions, authority, input), func() (image.Spec, error) {
+		spec, err := python(versions, authority)
+		if err == nil {
+			err = add(&spec)
+		}
+		return spec, err
+	})
+}
+
+// addNode puts Node where its official image has it.
+func addNode(spec *image.Spec, prefix, httpx string) error {
+	// Node and httpx bring lists of public authorities of their own, which these variables stand in for.
+	spec.Config.Env = append(spec.Config.Env,
+		"NODE_EXTRA_CA_CERTS="+trustStore, "SSL_CERT_FILE="+trustStore, "NPM_CONFIG_REGISTRY=https://"+outside.NpmHost)
+	return errors.Join(
+		copyTree(spec.Files, httpx, "/usr/lib/python3/dist-packages", func(name string) bool { return name != "bin" }),
+		copyTree(spec.Files, prefix, "/usr/local", func(name string) bool {
+			switch dir, base := path.Split(name); dir {
+			case "":
+				return base == "bin" || base == "lib"
+			case "bin/":
+				return base == "node" || base == "npm" || base == "npx"
+			case "lib/":
+				return base == "node_modules" || strings.Contains(base, ".so")
+			}
+			return true
+		}))
+}
+
+// addGo gives the machine's Go the folders and variables of the official image.
+func addGo(spec *image.Spec, root string) error {
+	spec.Config.Env = []string{
+		strings.Replace(defaultPath, "=", "=/go/bin:/usr/local/go/bin:", 1), "GOPATH=/go", "GOTOOLCHAIN=local",
+		"GOPROXY=https://" + outside.GoHost, "GOSUMDB=off",
+	}
+	return copyTree(spec.Files, root, "/usr/local/go", func(name string) bool {
+		forTests := name == "test" || path.Base(name) == "testdata" || strings.HasSuffix(name, "_test.go")
+		return !forTests && name != "api" && name != "src/cmd"
+	})
+}
+
+// copyTree adds the folder from as the folder to. wanted is asked about each relative name, a folder's before its content.
+func copyTree(files image.Files, from, to string, wanted func(name string) bool) error {
+	return fs.WalkDir(os.DirFS(from), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil || name == ".":
+			return err
+		case !wanted(name) && entry.IsDir():
+			return fs.SkipDir
+		case !wanted(name):
+			return nil
+		}
+		return copyFile(files, filepath.Join(from, name), path.Join(to, name))
+	})
+}
