@@ -1,12 +1,14 @@
 package podspec
 
 import (
+	"cmp"
 	"net"
 	"slices"
 	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/internal/egresswire"
@@ -66,8 +68,37 @@ func (n Network) wire(pod *corev1.Pod, clusterDomain string, hasGuest bool) {
 	for _, container := range containersOf(spec) {
 		defaultEnv(container, "HTTP_PROXY", proxy)
 		defaultEnv(container, "HTTPS_PROXY", proxy)
-		defaultEnv(container, "NO_PROXY", "localhost,127.0.0.1,::1,.svc,."+clusterDomain)
+		if !setsEnv(container, "NO_PROXY") {
+			// The kubelet expands only variables that come earlier.
+			container.Env = append(container.Env, fieldVariable(envPodIPs, "status.podIPs"))
+			defaultEnv(container, "NO_PROXY", directHosts(pod, clusterDomain))
+		}
+		// Node ignores the variables above unless it is told to read them.
+		if !setsEnv(container, envNodeProxy) {
+			container.Env = append(container.Env, corev1.EnvVar{Name: envNodeProxy, Value: "1"})
+		}
 	}
+}
+
+const envPodIPs, envNodeProxy = "PADDOCK_POD_IPS", "NODE_USE_ENV_PROXY"
+
+// commonTopLevelDomains are those, longer than a country's, under which sandboxes are often allowed a host.
+var commonTopLevelDomains = []string{
+	"app", "aws", "biz", "cloud", "com", "corp", "dev", "edu", "example", "goog", "google", "gov", "info", "internal",
+	"lan", "local", "net", "org", "run", "site", "tech", "test", "xyz",
+}
+
+// directHosts returns NO_PROXY: the pod itself, by each name and address that its servers print, and the cluster's Services.
+func directHosts(pod *corev1.Pod, clusterDomain string) string {
+	hosts := []string{"localhost", "127.0.0.1", "::1", "0.0.0.0", "$(" + envPodIPs + ")", ".svc", "." + clusterDomain}
+	hostname := cmp.Or(pod.Spec.Hostname, pod.Name)
+	// The kubelet cuts a long name in this way.
+	hostname = strings.TrimRight(hostname[:min(len(hostname), validation.DNS1123LabelMaxLength)], "-.")
+	// Clients take an entry for a whole domain, so a sandbox named "dev" would lose every allowed host under .dev.
+	if len(hostname) > 2 && !slices.Contains(commonTopLevelDomains, hostname) {
+		hosts = append(hosts, hostname)
+	}
+	return strings.Join(hosts, ",")
 }
 
 func defaultNdots(spec *corev1.PodSpec, value string) {
@@ -79,9 +110,13 @@ func defaultNdots(spec *corev1.PodSpec, value string) {
 	}
 }
 
+func setsEnv(container *corev1.Container, name string) bool {
+	return slices.ContainsFunc(container.Env, func(e corev1.EnvVar) bool { return strings.EqualFold(e.Name, name) })
+}
+
 // defaultEnv sets a variable in both spellings, since programs disagree on which to read, unless the container sets either.
 func defaultEnv(container *corev1.Container, name, value string) {
-	if !slices.ContainsFunc(container.Env, func(e corev1.EnvVar) bool { return strings.EqualFold(e.Name, name) }) {
+	if !setsEnv(container, name) {
 		container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: value}, corev1.EnvVar{Name: strings.ToLower(name), Value: value})
 	}
 }

@@ -34,6 +34,8 @@ type Settings struct {
 
 	// noWorkVolume is for a pod that takes over the memory of one that had none.
 	noWorkVolume bool
+	// savedGuestPort is for a pod that takes over the memory of a guest, which goes on listening where it was.
+	savedGuestPort int32
 }
 
 // Build returns a Sandbox's pod, or the Problem that keeps it from having one.
@@ -58,6 +60,7 @@ func (s Settings) Build(sandbox *agents.Sandbox, namespace *corev1.Namespace, ne
 	closeByDefault(&pod.Spec)
 	s.Seccomp.confine(pod, s.Runtimes.KindOf(pod.Spec.RuntimeClassName))
 	network.wire(pod, s.ClusterDomain, sandbox.Annotations[api.AnnotationGuest] == api.GuestInject)
+	trustOwnFolders(&pod.Spec, HasGuest(sandbox))
 	if err := s.injectGuest(pod, sandbox, network); err != nil {
 		return nil, err
 	}
