@@ -430,9 +430,9 @@ starter:
   # That namespace. Uninstalling leaves it, because it may hold sandboxes and volumes.
   # +type=label
   namespace: agent-sandbox
-  # The template's image. Any image works: the guest is injected.
+  # The template's image. Any image works: the guest is injected. This one has pip, git, curl and a C compiler.
   # +type=image
-  image: docker.io/library/python:3.13-slim
+  image: docker.io/library/python:3.13
   # How many sandboxes the pool keeps warm.
   replicas: 2
   # Let a first `helm install` add the template and pool as hooks, after their CRDs. Turn this off under Argo CD, which orders them itself.

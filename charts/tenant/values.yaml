@@ -40,6 +40,6 @@ starter:
   enabled: true
   # The template's image.
   # +type=image
-  image: docker.io/library/python:3.13-slim
+  image: docker.io/library/python:3.13
   # How many sandboxes the pool keeps warm. They count against the quota.
   replicas: 1

@@ -6,12 +6,10 @@ metadata:
   {{- include "tenant.metadata" . | nindent 2 }}
   annotations:
     paddock.dev/guest: inject
+    paddock.dev/entrypoint: skip
 spec:
   podTemplate:
-    spec:
-      {{- $pod := .Files.Get "files/paddock/starter-pod.yaml" | fromYaml }}
-      {{- $_ := set (first $pod.containers) "image" .Values.starter.image }}
-      {{- toYaml $pod | nindent 6 }}
+    {{- tpl (.Files.Get "files/paddock/starter-pod.yaml") . | fromYaml | toYaml | nindent 4 }}
 ---
 apiVersion: extensions.agents.x-k8s.io/v1beta1
 kind: SandboxWarmPool

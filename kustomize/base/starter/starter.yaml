@@ -20,6 +20,7 @@ kind: SandboxTemplate
 metadata:
   annotations:
     argocd.argoproj.io/sync-options: SkipDryRunOnMissingResource=true
+    paddock.dev/entrypoint: skip
     paddock.dev/guest: inject
   labels:
     app.kubernetes.io/instance: paddock
@@ -30,14 +31,32 @@ metadata:
   namespace: agent-sandbox
 spec:
   podTemplate:
+    metadata:
+      annotations:
+        gitconfig: |
+          [user]
+          name = Sandbox
+          email = sandbox@paddock.invalid
+          [include]
+          path = /etc/gitconfig
+        npmrc: |
+          prefix=${HOME}/.local
     spec:
       containers:
       - env:
         - name: HOME
-          value: /workspace
+          value: /home/sandbox
+        - name: USER
+          value: sandbox
         - name: PYTHONUNBUFFERED
           value: "1"
-        image: docker.io/library/python:3.13-slim
+        - name: GIT_CONFIG_SYSTEM
+          value: /etc/sandbox/gitconfig
+        - name: NPM_CONFIG_GLOBALCONFIG
+          value: /etc/sandbox/npmrc
+        - name: PATH
+          value: /home/sandbox/.local/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+        image: docker.io/library/python:3.13
         name: python
         resources:
           limits:
@@ -57,8 +76,13 @@ spec:
         volumeMounts:
         - mountPath: /workspace
           name: workspace
+        - mountPath: /home/sandbox
+          name: home
         - mountPath: /tmp
           name: tmp
+        - mountPath: /etc/sandbox
+          name: defaults
+          readOnly: true
         workingDir: /workspace
       securityContext:
         fsGroup: 1000
@@ -70,7 +94,18 @@ spec:
       - emptyDir: {}
         name: workspace
       - emptyDir: {}
+        name: home
+      - emptyDir: {}
         name: tmp
+      - downwardAPI:
+          items:
+          - fieldRef:
+              fieldPath: metadata.annotations['gitconfig']
+            path: gitconfig
+          - fieldRef:
+              fieldPath: metadata.annotations['npmrc']
+            path: npmrc
+        name: defaults
 ---
 apiVersion: extensions.agents.x-k8s.io/v1beta1
 kind: SandboxWarmPool
