@@ -13,6 +13,7 @@ nodes       That one wrongly set-up node of two is named, and pods' names on AWS
 platform    The README's install from a TLS registry, a real gateway, and an HTTPS store
 selftest    That the conformance suite and doctor notice a broken lab
 sleep       Memory sleep among crashes and damage
+tools       A coding job with git, pip and npm, and fetch, httpx and Go through the proxy
 upgrade     Sandboxes of the last release after helm upgrade, on two nodes
 vm          The gVisor installer, on an emulated machine with systemd and cgroup v2
 '
@@ -54,6 +55,8 @@ suite_platform() { fresh_lab --no-install --gateway --defaults; go_test ./test/p
 suite_selftest() { fresh_lab; RUN=${RUN:+/$RUN} go_test ./test/selftest; }
 
 suite_sleep() { fresh_lab; go_test ./test/sleep; }
+
+suite_tools() { fresh_lab; go_test ./test/tools; }
 
 # These tests install the last release on labs of their own.
 suite_upgrade() { go_test ./test/upgrade -parallel 4; }

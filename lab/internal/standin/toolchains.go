@@ -56,6 +56,8 @@ func addNode(spec *image.Spec, prefix, httpx string) error {
 	// Node and httpx bring lists of public authorities of their own, which these variables stand in for.
 	spec.Config.Env = append(spec.Config.Env,
 		"NODE_EXTRA_CA_CERTS="+trustStore, "SSL_CERT_FILE="+trustStore, "NPM_CONFIG_REGISTRY=https://"+outside.NpmHost)
+	// This build of Node looks for the file where it was installed, and ends if it may not.
+	spec.Config.Env = append(spec.Config.Env, "OPENSSL_CONF=/dev/null")
 	return errors.Join(
 		copyTree(spec.Files, httpx, "/usr/lib/python3/dist-packages", func(name string) bool { return name != "bin" }),
 		copyTree(spec.Files, prefix, "/usr/local", func(name string) bool {
