@@ -53,6 +53,12 @@ const (
 	// Paddock's guest PID 1 of the first container.
 	AnnotationGuest = PaddockPrefix + "guest"
 	GuestInject     = "inject"
+	// AnnotationGuestPort on a pod is the port that its guest listens on. A guest whose pod lacks it listens on 8888.
+	AnnotationGuestPort = PaddockPrefix + "guest-port"
+	// AnnotationEntrypoint set to EntrypointSkip on a template or Sandbox that has the guest and no command says that
+	// the image's own program is not meant to run. Without it, admission warns that it will not.
+	AnnotationEntrypoint = PaddockPrefix + "entrypoint"
+	EntrypointSkip       = "skip"
 	// AnnotationPolicy on a template or Sandbox names its SandboxPolicy.
 	AnnotationPolicy = PaddockPrefix + "policy"
 	// AnnotationBoundPolicy on a claimed Sandbox names the SandboxPolicy that its template had when the claim was bound.

@@ -3,11 +3,14 @@ package guest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/paddock-sandbox/paddock/internal/foldertar"
 )
@@ -15,8 +18,12 @@ import (
 // seedingMark is in a volume for as long as it holds only a part of the image's files.
 const seedingMark = ".paddock-seeding"
 
-// seed copies a folder of the image into the volume that is to be mounted over it.
+// seed prepares a work folder on a volume. It copies the image's folder that the volume is to be mounted over or, if
+// from is empty, only makes the folder.
 func seed(from, to string) error {
+	if from == "" {
+		return makeWorkFolder(to)
+	}
 	if _, err := os.Stat(from); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -41,4 +48,16 @@ func seed(from, to string) error {
 		return err
 	}
 	return os.Remove(mark)
+}
+
+// makeWorkFolder makes a folder, with its parents, that belongs to the container's user.
+func makeWorkFolder(folder string) error {
+	// The container runtime may have made it as root, for an earlier pod or container. Only an empty one can be removed.
+	if unix.Access(folder, unix.W_OK) != nil {
+		_ = unix.Rmdir(folder)
+	}
+	if err := os.MkdirAll(folder, 0o755); err != nil {
+		return fmt.Errorf("cannot make the workingDir in its volume: %w; set the pod's securityContext.fsGroup, so that its user may write there", err)
+	}
+	return nil
 }

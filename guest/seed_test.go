@@ -1,8 +1,10 @@
 package guest
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -26,5 +28,16 @@ func TestSeedFinishesAPartialCopyAndNeverReplacesWork(t *testing.T) {
 	}
 	if err := seed(filepath.Join(image, "absent"), t.TempDir()); err != nil {
 		t.Errorf("a folder that the image lacks: %v", err)
+	}
+}
+
+func TestSeedMakesAWorkFolderAndLeavesWhatIsInIt(t *testing.T) {
+	folder := filepath.Join(t.TempDir(), "a", "b")
+	file := filepath.Join(folder, "work")
+	if err := errors.Join(seed("", folder), os.WriteFile(file, nil, 0o600), os.Chmod(folder, 0o555), seed("", folder), os.Chmod(folder, 0o755)); err != nil {
+		t.Fatal(err)
+	}
+	if err := seed("", filepath.Join(file, "below")); err == nil || !strings.Contains(err.Error(), "cannot make the workingDir") {
+		t.Errorf("a folder below the user's file: got %v", err)
 	}
 }

@@ -179,7 +179,7 @@ type IngressRule struct {
 	// +kubebuilder:validation:MaxProperties=16
 	// +optional
 	PodLabels map[string]string `json:"podLabels,omitempty"`
-	// The sandbox's ports. Port 8888 is the guest, which runs commands for anyone who reaches it.
+	// The sandbox's ports. Port 61997 is the guest, which runs commands for anyone who reaches it.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=32
 	Ports []Port `json:"ports"`

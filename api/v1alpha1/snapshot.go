@@ -161,6 +161,9 @@ type SnapshotOrigin struct {
 	// Whether that image was mounted as a volume.
 	// +optional
 	GuestImageVolume bool `json:"guestImageVolume,omitempty"`
+	// The port that the guest was listening on, which a pod that gets the memory keeps. Unset means 8888.
+	// +optional
+	GuestPort int32 `json:"guestPort,omitempty"`
 	// The path of each folder that is saved, by its key.
 	// +optional
 	Folders map[string]string `json:"folders,omitempty"`

@@ -10229,7 +10229,7 @@ spec:
                       maxProperties: 16
                       type: object
                     ports:
-                      description: The sandbox's ports. Port 8888 is the guest, which
+                      description: The sandbox's ports. Port 61997 is the guest, which
                         runs commands for anyone who reaches it.
                       items:
                         description: Port is a port number.
@@ -10581,6 +10581,13 @@ spec:
                   guestImageVolume:
                     description: Whether that image was mounted as a volume.
                     type: boolean
+                  guestPort:
+                    description: The port that the guest was listening on, which a
+                      pod that gets the memory keeps. Unset means 8888.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
+                    type: integer
                   nodeName:
                     description: The node that saves the pod.
                     type: string

@@ -47,7 +47,7 @@ func (s *stage) idle() *extensions.SandboxTemplate {
 // withGuest is a template whose pods run commands.
 func (s *stage) withGuest() *extensions.SandboxTemplate {
 	template := s.idle()
-	template.Annotations = map[string]string{api.AnnotationGuest: api.GuestInject}
+	template.Annotations = map[string]string{api.AnnotationGuest: api.GuestInject, api.AnnotationEntrypoint: api.EntrypointSkip}
 	template.Spec.PodTemplate.Spec.Containers[0].Image = s.options.ShellImage
 	return template
 }

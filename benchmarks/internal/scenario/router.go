@@ -17,6 +17,7 @@ import (
 	"github.com/paddock-sandbox/paddock/benchmarks/internal/load"
 	"github.com/paddock-sandbox/paddock/benchmarks/internal/report"
 	sdk "github.com/paddock-sandbox/paddock/client"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
 	"github.com/paddock-sandbox/paddock/internal/routerconn"
 	"github.com/paddock-sandbox/paddock/internal/routerwire"
 )
@@ -59,7 +60,7 @@ func router(ctx context.Context, s *stage) (report.Run, error) {
 		return report.Run{}, err
 	}
 
-	direct, err := way{transport, "http://" + net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(routerwire.DefaultPort)), http.Header{}}.measure(ctx)
+	direct, err := way{transport, "http://" + net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(guestwire.Port)), http.Header{}}.measure(ctx)
 	if err != nil {
 		return report.Run{}, fmt.Errorf("straight to the pod, which its policy allows only from its own node: %w", err)
 	}

@@ -16,7 +16,6 @@ import (
 	"github.com/paddock-sandbox/paddock/conformance/internal/fixture"
 	"github.com/paddock-sandbox/paddock/conformance/internal/suite"
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
 )
 
 const fixFence = "Check that the CNI enforces NetworkPolicy, and that neither another policy nor controller.defaultPolicy opens this."
@@ -42,7 +41,7 @@ var networkCases = onEachRuntime(fixFence, []suite.Case{{
 	Run: func(t *suite.T) {
 		sandbox := subject.Get(t)
 		policy := newPolicy(t, v1alpha1.DefaultPolicy, v1alpha1.Egress{})
-		policy.Spec.Ingress = []v1alpha1.IngressRule{{Namespace: sandbox.pod.Namespace, Ports: []v1alpha1.Port{routerwire.DefaultPort}}}
+		policy.Spec.Ingress = []v1alpha1.IngressRule{{Namespace: sandbox.pod.Namespace, Ports: []v1alpha1.Port{guestwire.Port}}}
 		t.Create(policy)
 		peer := cold(t, fixture.GuestTemplate(t, t.Options.Images.Busybox))
 		expectBlocked(t, sandbox, connect, peer.guestAddress())

@@ -14,7 +14,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/conformance/internal/fixture"
 	"github.com/paddock-sandbox/paddock/conformance/internal/suite"
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
 )
 
 // box is a Ready sandbox. It runs programs as a client's are run: by the guest, through the router.
@@ -82,7 +82,7 @@ func newPolicy(t *suite.T, name string, egress v1alpha1.Egress) *v1alpha1.Sandbo
 
 func (b box) String() string { return "the sandbox" }
 
-func (b box) guestAddress() string { return hostPort(b.pod.Status.PodIP, routerwire.DefaultPort) }
+func (b box) guestAddress() string { return hostPort(b.pod.Status.PodIP, guestwire.Port) }
 
 func (b box) node(t *suite.T) *corev1.Node {
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: b.pod.Spec.NodeName}}

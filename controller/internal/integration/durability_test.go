@@ -134,6 +134,7 @@ func TestADrainWaitsUntilTheSnapshotHasLeftTheNode(t *testing.T) {
 
 	w.editSnapshot(func(status *v1alpha1.SandboxSnapshotStatus) {
 		w.equal("the destination", status.MoveTo, other)
+		w.equal("the guest's port", status.Origin.GuestPort, int32(guestwire.Port))
 		status.NodeName, status.MoveTo = other, ""
 	})
 	w.equal("the same pod", w.answerRestore().UID == old.UID, false)

@@ -156,21 +156,6 @@ func emptyDirNamed(spec *corev1.PodSpec, name string) *corev1.EmptyDirVolumeSour
 	return nil
 }
 
-// worksOnRootFileSystem returns the container's workingDir if that is writable and on no volume, or else "".
-func worksOnRootFileSystem(container *corev1.Container) string {
-	context := ptr.Deref(container.SecurityContext, corev1.SecurityContext{})
-	if container.WorkingDir == "" || ptr.Deref(context.ReadOnlyRootFilesystem, false) {
-		return ""
-	}
-	folder := path.Join("/", container.WorkingDir)
-	for _, mount := range container.VolumeMounts {
-		if strings.HasPrefix(folder+"/", path.Join("/", mount.MountPath)+"/") {
-			return ""
-		}
-	}
-	return folder
-}
-
 // addPodUID gives the guest its pod's UID, once.
 func addPodUID(container *corev1.Container) {
 	container.Env = slices.DeleteFunc(container.Env, func(e corev1.EnvVar) bool { return e.Name == egresswire.EnvPodUID })

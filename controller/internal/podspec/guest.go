@@ -6,7 +6,6 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
@@ -17,7 +16,6 @@ const (
 	guestName = "paddock-guest"
 	guestDir  = "/.paddock"
 	guestPath = guestDir + "/" + guestName
-	guestPort = 8888
 	// guestUser is the user of the guest's image.
 	guestUser = 65532
 	// defaultWorkDir is the work folder of a container that names no workingDir.
@@ -49,12 +47,12 @@ func (s Settings) injectGuest(pod *corev1.Pod, sandbox *agents.Sandbox, network 
 			"Container %q has args but no command, and the guest replaces the image's entrypoint. Add the entrypoint as command.", container.Name)
 	}
 
-	command := []string{guestPath, "serve", "--root", workDir(spec, container), "--port", strconv.Itoa(guestPort)}
+	command := []string{guestPath, "serve", "--root", workDir(spec, container), "--port", strconv.Itoa(int(s.guestPort()))}
 	if network.Checked {
 		command = append(command, s.Guest.checkFence(spec, container, network.Egress)...)
 	}
 	var toSeed string
-	if s.WhyNotFiles(sandbox) == "" && !s.noWorkVolume {
+	if !s.noWorkVolume {
 		toSeed = mountWorkFolder(spec)
 	}
 	command = append(command, limitFlags(spec, container)...)
@@ -63,6 +61,8 @@ func (s Settings) injectGuest(pod *corev1.Pod, sandbox *agents.Sandbox, network 
 	}
 	if len(container.Command) > 0 {
 		command = slices.Concat(command, []string{"--"}, container.Command)
+	} else {
+		redirectProbes(container, s.guestPort())
 	}
 	// The kubelet deletes the emptyDirs of a pod that has ended. Never is there to keep the template's programs from
 	// running twice, so it has no job in a pod that runs only the guest.
@@ -71,19 +71,15 @@ func (s Settings) injectGuest(pod *corev1.Pod, sandbox *agents.Sandbox, network 
 	}
 	container.Command = command
 	container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: guestName, MountPath: guestDir, ReadOnly: true})
-	if container.StartupProbe == nil {
-		// A startup probe stops once it passes, so idle sandboxes cost the kubelet nothing.
-		container.StartupProbe = &corev1.Probe{
-			ProbeHandler:  corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: "/", Port: intstr.FromInt32(guestPort)}},
-			PeriodSeconds: 1, TimeoutSeconds: 5, FailureThreshold: 300,
-		}
-	}
+	publishGuestPort(pod, s.guestPort())
 	if container.TerminationMessagePolicy == "" {
 		container.TerminationMessagePolicy = corev1.TerminationMessageFallbackToLogsOnError
 	}
 	s.Guest.deliver(spec, container)
 	if toSeed != "" {
 		spec.InitContainers = append(spec.InitContainers, seeder(container, toSeed))
+	} else if mount, below := workDirBelowVolume(spec); below != "" {
+		spec.InitContainers = append(spec.InitContainers, folderMaker(container, mount, below))
 	}
 	return nil
 }

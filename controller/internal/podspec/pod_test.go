@@ -16,6 +16,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
 )
 
 func withGuest(mode string, container corev1.Container) *agents.Sandbox {
@@ -33,7 +34,7 @@ func TestGuestRunsTheCommandAsItsChild(t *testing.T) {
 	}
 	main := pod.Spec.Containers[0]
 	got := strings.Join(slices.Concat(main.Command, main.Args), " ")
-	if !strings.HasPrefix(got, guestPath+" serve --root /app --port 8888 ") || !strings.HasSuffix(got, " -- python a.py") {
+	if !strings.HasPrefix(got, fmt.Sprint(guestPath, " serve --root /app --port ", guestwire.Port, " ")) || !strings.HasSuffix(got, " -- python a.py") {
 		t.Errorf("the command is %q", got)
 	}
 	if !equality.Semantic.DeepEqual(sandbox, before) {

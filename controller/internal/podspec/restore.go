@@ -1,6 +1,7 @@
 package podspec
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/internal/routerwire"
 	"github.com/paddock-sandbox/paddock/internal/sleepwire"
 )
 
@@ -30,6 +32,7 @@ func (s Settings) BuildFrom(from Restore, sandbox *agents.Sandbox, namespace *co
 	if from.Memory {
 		// The saved guest's memory maps its own program, whatever the release has now.
 		s.Guest.Image, s.Guest.ImageVolume = status.Origin.GuestImage, status.Origin.GuestImageVolume
+		s.savedGuestPort = cmp.Or(status.Origin.GuestPort, routerwire.DefaultPort)
 		// A pod must have the very mounts that were saved, and format 1 has no state volume.
 		s.FileSleep = status.Origin.Contents.HasFiles()
 		s.noWorkVolume = status.Origin.Folders[workVolume] == ""

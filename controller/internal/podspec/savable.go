@@ -9,6 +9,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/controller/internal/naming"
+	"github.com/paddock-sandbox/paddock/internal/routerwire"
 	"github.com/paddock-sandbox/paddock/internal/sleepwire"
 )
 
@@ -20,6 +21,8 @@ type Build struct {
 	SpecDigest       string `json:"spec"`
 	GuestImage       string `json:"guest,omitempty"`
 	GuestImageVolume bool   `json:"imageVolume,omitempty"`
+	// GuestPort is unset for a guest that listens on 8888.
+	GuestPort int32 `json:"guestPort,omitempty"`
 	// FilesApart is false if the pod's emptyDirs are inside gVisor, as those of a format 1 snapshot are.
 	FilesApart bool `json:"filesApart,omitempty"`
 	// Pinned means that the pod runs a snapshot's image, by digest, and not its template's.
@@ -98,6 +101,9 @@ func (s Settings) markSavable(pod *corev1.Pod, sandbox *agents.Sandbox) {
 	build := Build{SpecDigest: SpecDigest(sandbox), FilesApart: true}
 	if HasGuest(sandbox) {
 		build.GuestImage, build.GuestImageVolume = s.Guest.Image, s.Guest.ImageVolume
+		if port := s.guestPort(); port != routerwire.DefaultPort {
+			build.GuestPort = port
+		}
 	}
 	if KeepsFiles(pod) {
 		_, build.Folders = foldersOf(&pod.Spec)
@@ -114,6 +120,6 @@ func KeepsMemory(pod *corev1.Pod) bool { return pod.Annotations[sleepwire.Annota
 // CrashLosesFiles reports whether a restart of a pod's main container leaves the work folder empty.
 func CrashLosesFiles(sandbox *agents.Sandbox, pod *corev1.Pod) bool {
 	insideGVisor := KeepsMemory(pod) && !BuildOf(pod).FilesApart
-	return insideGVisor || (HasGuest(sandbox) && BuildOf(pod).Folders[workVolume] == "" &&
+	return insideGVisor || (HasGuest(sandbox) && !hasWorkVolume(pod) &&
 		worksOnRootFileSystem(&sandbox.Spec.PodTemplate.Spec.Containers[0]) != "")
 }

@@ -1,6 +1,7 @@
 package podspec
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -33,6 +34,46 @@ func TestAWorkingDirGetsAVolumeUnlessSavedMemoryHadNone(t *testing.T) {
 		seeded := slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == seedName })
 		if loses := CrashLosesFiles(sandbox, pod); volume != c.volume || seeded != c.seeded || loses == volume {
 			t.Errorf("%s: volume %v, seeded %v, a crash loses files %v", name, volume, seeded, loses)
+		}
+	}
+}
+
+func TestAWorkingDirIsPreparedForItsUser(t *testing.T) {
+	const volumes = `volumes: [{name: a, emptyDir: {}}, {name: bare}, {name: disk, persistentVolumeClaim: {claimName: c}},
+		{name: locked, persistentVolumeClaim: {claimName: c, readOnly: true}}, {name: config, configMap: {name: c}}]`
+	// Each answer has the init container's arguments, and the volume and subPath that it mounts.
+	for container, want := range map[string]string{
+		"":                 "",
+		"workingDir: /":    "",
+		"workingDir: /app": `["/app" "/.paddock-seed"] paddock-workdir/`,
+		"workingDir: /app, securityContext: {readOnlyRootFilesystem: true}":                           `["/app" "/.paddock-seed"] paddock-workdir/`,
+		"workingDir: /, securityContext: {readOnlyRootFilesystem: true}":                              "",
+		"workingDir: /work2, volumeMounts: [{name: a, mountPath: /work}]":                             `["/work2" "/.paddock-seed"] paddock-workdir/`,
+		"workingDir: /w/, volumeMounts: [{name: a, mountPath: /w}]":                                   "",
+		"workingDir: /w/app, volumeMounts: [{name: a, mountPath: /w/}]":                               `["" "/.paddock-seed/app"] a/`,
+		"workingDir: /w/app, volumeMounts: [{name: bare, mountPath: /w}]":                             `["" "/.paddock-seed/app"] bare/`,
+		"workingDir: /w/x//y/, volumeMounts: [{name: disk, mountPath: /w, subPath: me}]":              `["" "/.paddock-seed/x/y"] disk/me`,
+		"workingDir: /w/x/y, volumeMounts: [{name: disk, mountPath: /w/x}, {name: a, mountPath: /w}]": `["" "/.paddock-seed/y"] disk/`,
+		"workingDir: /w/x, volumeMounts: [{name: a, mountPath: /w}, {name: disk, mountPath: /w/x}]":   "",
+		"workingDir: /w/app, volumeMounts: [{name: a, mountPath: /w, readOnly: true}]":                "",
+		"workingDir: /w/app, volumeMounts: [{name: locked, mountPath: /w}]":                           "",
+		"workingDir: /w/app, volumeMounts: [{name: config, mountPath: /w}]":                           "",
+	} {
+		for _, savesFiles := range []bool{true, false} {
+			settings := Settings{FileSleep: savesFiles, Guest: Guest{ImageVolume: true}}
+			sandbox := guestSandbox(t, volumes+", containers: [{"+container+"}]")
+			pod, err := settings.Build(sandbox, &corev1.Namespace{}, Network{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			var got string
+			for _, init := range pod.Spec.InitContainers {
+				got += fmt.Sprintf("%q %s/%s", init.Command[2:], init.VolumeMounts[1].Name, init.VolumeMounts[1].SubPath)
+				pod.Status.InitContainerStatuses = append(pod.Status.InitContainerStatuses, corev1.ContainerStatus{Name: init.Name})
+			}
+			if loses := CrashLosesFiles(sandbox, pod); got != want || loses != (container == "workingDir: /") {
+				t.Errorf("%s, saving files %v: got %s, want %s; a crash loses files: %v", container, savesFiles, got, want, loses)
+			}
 		}
 	}
 }

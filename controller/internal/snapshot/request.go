@@ -67,7 +67,8 @@ func Request(ctx context.Context, cluster *store.Store, snapshot *v1alpha1.Sandb
 	snapshot.Status.Origin = v1alpha1.SnapshotOrigin{
 		SandboxUID: order.Sandbox.UID, PodName: pod.Name, PodUID: pod.UID, NodeName: pod.Spec.NodeName,
 		Contents: contents, Sleep: order.Fork == nil, Fork: order.Fork,
-		SpecDigest: build.SpecDigest, GuestImage: build.GuestImage, GuestImageVolume: build.GuestImageVolume, Folders: build.Folders,
+		SpecDigest: build.SpecDigest, Folders: build.Folders,
+		GuestImage: build.GuestImage, GuestImageVolume: build.GuestImageVolume, GuestPort: build.GuestPort,
 	}
 	conditions := report.Conditions{List: &snapshot.Status.Conditions, Generation: snapshot.Generation, Now: now}
 	conditions.Set(api.ConditionReady, metav1.ConditionUnknown, api.ReasonSaving, fmt.Sprintf("Node %q is saving the sandbox.", pod.Spec.NodeName))

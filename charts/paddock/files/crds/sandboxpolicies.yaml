@@ -214,7 +214,7 @@ spec:
                       maxProperties: 16
                       type: object
                     ports:
-                      description: The sandbox's ports. Port 8888 is the guest, which
+                      description: The sandbox's ports. Port 61997 is the guest, which
                         runs commands for anyone who reaches it.
                       items:
                         description: Port is a port number.

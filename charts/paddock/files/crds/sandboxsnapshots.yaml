@@ -210,6 +210,13 @@ spec:
                   guestImageVolume:
                     description: Whether that image was mounted as a volume.
                     type: boolean
+                  guestPort:
+                    description: The port that the guest was listening on, which a
+                      pod that gets the memory keeps. Unset means 8888.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
+                    type: integer
                   nodeName:
                     description: The node that saves the pod.
                     type: string
