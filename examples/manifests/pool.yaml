@@ -6,15 +6,24 @@ metadata:
   annotations:
     # Adds the server for commands and files to any image.
     paddock.dev/guest: inject
+    # The image's own program does not run. To run one, give the container a command instead.
+    paddock.dev/entrypoint: skip
 spec:
   # Lets a claim add variables, but not replace the template's.
   envVarsInjectionPolicy: Allowed
   podTemplate:
     spec:
+      # A tenant enforces the restricted Pod Security Standard, which asks for both security contexts.
+      securityContext: {runAsNonRoot: true, runAsUser: 1000, runAsGroup: 1000, fsGroup: 1000}
       containers:
         - name: python
           image: docker.io/library/python:3.13-slim
           workingDir: /workspace
+          env:
+            - {name: HOME, value: /workspace}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
           resources:
             requests: {cpu: 10m, memory: 64Mi}
             limits: {cpu: "1", memory: 512Mi}

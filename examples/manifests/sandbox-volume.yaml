@@ -6,14 +6,22 @@ metadata:
   name: notebook
   annotations:
     paddock.dev/guest: inject
+    paddock.dev/entrypoint: skip
 spec:
   operatingMode: Running
   podTemplate:
     spec:
+      # fsGroup lets this user write to the volume.
+      securityContext: {runAsNonRoot: true, runAsUser: 1000, runAsGroup: 1000, fsGroup: 1000}
       containers:
         - name: python
           image: docker.io/library/python:3.13-slim
           workingDir: /workspace
+          env:
+            - {name: HOME, value: /workspace}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
           volumeMounts:
             - name: workspace
               mountPath: /workspace

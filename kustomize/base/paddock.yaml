@@ -1768,6 +1768,42 @@ metadata:
     app.kubernetes.io/managed-by: kustomize
     app.kubernetes.io/part-of: paddock
     app.kubernetes.io/version: 0.1.0
+  name: paddock-creator
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - agents.x-k8s.io
+      - extensions.agents.x-k8s.io
+      apiVersions:
+      - '*'
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - sandboxes
+      - sandboxclaims
+  validations:
+  - expression: variables.after == variables.before || (oldObject == null && variables.after
+      == request.userInfo.username) || authorizer.group("").resource("users").name(variables.after).check("impersonate").allowed()
+    message: The annotation paddock.dev/creator must be your own user name, and cannot
+      be changed. Leave it out of a new object, and leave it alone on one that exists.
+    reason: Forbidden
+  variables:
+  - expression: 'oldObject == null ? "" : oldObject.metadata.?annotations[?"paddock.dev/creator"].orValue("")'
+    name: before
+  - expression: object.metadata.?annotations[?"paddock.dev/creator"].orValue("")
+    name: after
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
   name: paddock-pods
 spec:
   failurePolicy: Fail
@@ -2100,6 +2136,100 @@ metadata:
     app.kubernetes.io/managed-by: kustomize
     app.kubernetes.io/part-of: paddock
     app.kubernetes.io/version: 0.1.0
+  name: paddock-warnings
+spec:
+  failurePolicy: Fail
+  matchConditions:
+  - expression: request.userInfo.username != "system:serviceaccount:agent-sandbox-system:paddock-controller"
+      && !object.metadata.?annotations[?"paddock.dev/snapshot"].hasValue() && (oldObject
+      == null || object.spec.podTemplate != oldObject.spec.podTemplate || object.metadata.?annotations[?"paddock.dev/guest"]
+      != oldObject.metadata.?annotations[?"paddock.dev/guest"])
+    name: new-or-changed-and-no-copy
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - agents.x-k8s.io
+      apiVersions:
+      - '*'
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - sandboxes
+    - apiGroups:
+      - extensions.agents.x-k8s.io
+      apiVersions:
+      - '*'
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - sandboxtemplates
+  validations:
+  - expression: size(variables.changes) == 0
+    messageExpression: '"No pod will start, because this namespace enforces the "
+      + variables.level + " Pod Security Standard. In securityContext, " + variables.changes.join(";
+      ") + "."'
+  - expression: '!variables.onlyGuest || size(variables.pod.containers[0].?args.orValue([]))
+      > 0 || object.metadata.?annotations[?"paddock.dev/entrypoint"].orValue("") ==
+      "skip"'
+    message: 'The guest replaces the image''s ENTRYPOINT and CMD, so neither will
+      run. To run them, put them in the container''s command. If the sandbox should
+      only take commands, say so with the annotation paddock.dev/entrypoint: skip.'
+  - expression: '!variables.onlyGuest || size(variables.pod.containers[0].?args.orValue([]))
+      == 0'
+    message: No pod will start, because the container has args but no command, and
+      the guest replaces the image's ENTRYPOINT. Put the entrypoint in command.
+  variables:
+  - expression: object.spec.podTemplate.spec
+    name: pod
+  - expression: variables.pod.containers + variables.pod.?initContainers.orValue([])
+    name: containers
+  - expression: object.metadata.?annotations[?"paddock.dev/guest"].orValue("") ==
+      "inject" && size(variables.pod.containers) > 0 && size(variables.pod.containers[0].?command.orValue([]))
+      == 0
+    name: onlyGuest
+  - expression: namespaceObject.metadata.?labels[?"pod-security.kubernetes.io/enforce"].orValue("")
+    name: level
+  - expression: '[variables.pod.?securityContext] + variables.containers.map(c, c.?securityContext)'
+    name: contexts
+  - expression: variables.containers.map(c, c.?securityContext.?capabilities.?add.orValue([]))
+    name: added
+  - expression: '(variables.containers.all(c, !c.?securityContext.?privileged.orValue(false))
+      ? [] : ["remove privileged"]) + (variables.containers.all(c, c.?securityContext.?procMount.orValue("Default")
+      == "Default") ? [] : ["remove procMount"]) + (variables.added.all(names, names.all(name,
+      name in ["AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL",
+      "MKNOD", "NET_BIND_SERVICE", "SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT"]))
+      ? [] : ["add no powerful capabilities"]) + (variables.contexts.all(s, s.?appArmorProfile.?type.orValue("")
+      != "Unconfined") ? [] : ["remove appArmorProfile"]) + (variables.contexts.all(s,
+      s.?seLinuxOptions.?user.orValue("") == "" && s.?seLinuxOptions.?role.orValue("")
+      == "" && s.?seLinuxOptions.?type.orValue("") in ["", "container_t", "container_init_t",
+      "container_kvm_t", "container_engine_t"]) ? [] : ["remove seLinuxOptions"])
+      + (variables.pod.?securityContext.?sysctls.orValue([]).all(s, s.name.matches(
+      "^(kernel[.]shm_rmid_forced|net[.]ipv4[.](ip_local_port_range|ip_local_reserved_ports|ip_unprivileged_port_start|ping_group_range|tcp_(syncookies|fin_timeout|keepalive_(time|intvl|probes)|rmem|wmem)))$"))
+      ? [] : ["remove the unsafe sysctls"])'
+    name: forBaseline
+  - expression: '(variables.pod.?securityContext.?runAsNonRoot.orValue(true) && variables.containers.all(c,
+      c.?securityContext.?runAsNonRoot.orValue(variables.pod.?securityContext.?runAsNonRoot.orValue(false)))
+      && variables.contexts.all(s, s.?runAsUser.orValue(1) != 0) ? [] : ["set runAsNonRoot:
+      true and a runAsUser such as 1000"]) + (variables.containers.all(c, !c.?securityContext.?allowPrivilegeEscalation.orValue(true))
+      ? [] : ["set allowPrivilegeEscalation: false on each container"]) + (variables.containers.all(c,
+      "ALL" in c.?securityContext.?capabilities.?drop.orValue([])) ? [] : ["set capabilities.drop:
+      [ALL] on each container"]) + (variables.added.all(names, names.all(name, name
+      == "NET_BIND_SERVICE")) ? [] : ["add no capability but NET_BIND_SERVICE"])'
+    name: forRestricted
+  - expression: 'variables.level == "restricted" ? variables.forBaseline + variables.forRestricted
+      : variables.level == "baseline" ? variables.forBaseline : []'
+    name: changes
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
     paddock.dev/component: node
   name: paddock-node
 spec:
@@ -2245,6 +2375,20 @@ metadata:
     app.kubernetes.io/managed-by: kustomize
     app.kubernetes.io/part-of: paddock
     app.kubernetes.io/version: 0.1.0
+  name: paddock-creator
+spec:
+  policyName: paddock-creator
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
   name: paddock-pods
 spec:
   policyName: paddock-pods
@@ -2334,6 +2478,20 @@ spec:
   policyName: paddock-priority
   validationActions:
   - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
+  name: paddock-warnings
+spec:
+  policyName: paddock-warnings
+  validationActions:
+  - Warn
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

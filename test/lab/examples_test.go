@@ -10,9 +10,9 @@ import (
 	"github.com/paddock-sandbox/paddock/test/internal/labtest"
 )
 
-func TestExampleManifestsBecomeReady(t *testing.T) {
+func TestExampleManifestsBecomeReadyInATenant(t *testing.T) {
 	t.Parallel()
-	ns := labtest.NewNamespace(t)
+	ns := newTenant(t)
 	ns.Apply(t, labtest.Example(t, "pool.yaml"))
 	ns.Await(t, "sandboxwarmpool/python", "{.status.readyReplicas}", "1")
 	files, _ := filepath.Glob("../../examples/manifests/*.yaml")

@@ -203,7 +203,7 @@ metadata:
     {{- include "paddock.labels" .root | nindent 4 }}
 spec:
   policyName: {{ .name }}
-  validationActions: [Deny]
+  validationActions: [{{ .action | default "Deny" }}]
 {{- end }}
 
 {{/* Not empty if gVisor sandboxes keep their memory. */}}

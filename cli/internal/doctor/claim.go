@@ -164,7 +164,8 @@ func (e *exam) createProbeNamespace(ctx context.Context) error {
 // probeTemplate runs the guest's own image, the only one that the nodes are sure to be able to pull.
 func (e *exam) probeTemplate(namespace, name, node string) *extensions.SandboxTemplate {
 	template := &extensions.SandboxTemplate{ObjectMeta: metav1.ObjectMeta{
-		Namespace: namespace, Name: name, Annotations: map[string]string{api.AnnotationGuest: api.GuestInject},
+		Namespace: namespace, Name: name,
+		Annotations: map[string]string{api.AnnotationGuest: api.GuestInject, api.AnnotationEntrypoint: api.EntrypointSkip},
 	}}
 	template.Spec.PodTemplate.Spec = corev1.PodSpec{
 		TerminationGracePeriodSeconds: new(int64(1)),
