@@ -50,6 +50,11 @@ const (
 
 // The Lost condition has ReasonMemoryLost if all the files were kept, and otherwise ReasonFilesLost.
 
+// MessageExecsEnded is the message of a MemoryKept condition that is True of all but some processes. If nobody asked
+// for the sandbox to stop, the Lost condition has it too.
+const MessageExecsEnded = "The processes that kubectl exec or a hook started have ended, because gVisor does not restore those. " +
+	"The sandbox's other processes and its files are kept."
+
 // Reasons of the Savable condition.
 const (
 	ReasonMemory = "Memory" // True: processes and files

@@ -77,6 +77,8 @@ func changeState(clusterFlags *clusterFlags, state string, change func(*client.S
 		}
 		kept, cause := "with its memory", oneLine(result.Reason+": "+result.Message)
 		switch {
+		case result.MemoryKept && result.Message == api.MessageExecsEnded:
+			kept = "with its memory, but without the processes that kubectl exec or a hook started"
 		case result.MemoryKept:
 		case result.FilesKept:
 			kept = "with its files"

@@ -6,13 +6,15 @@ import (
 	"sync"
 	"time"
 
+	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/internal/routerwire"
 )
 
 // LostError means that the sandbox has lost work since the handle was made, for example because it crashed
 // or its node died. The call that returns it has done nothing. A handle reports each loss once, and then works again.
 type LostError struct {
-	// Files is true if the files outside PersistentVolumeClaims were lost. The processes always were.
+	// Files is true if the files outside PersistentVolumeClaims were lost. The processes were in any case:
+	// all of them, unless Message is api.MessageExecsEnded.
 	Files bool `json:"files"`
 	// Message has the cause.
 	Message string    `json:"message"`
@@ -23,6 +25,8 @@ func (e *LostError) Error() string {
 	what := "its running processes, but kept its files,"
 	if e.Files {
 		what = "files and its running processes"
+	} else if e.Message == api.MessageExecsEnded {
+		what = "some of its processes"
 	}
 	return fmt.Sprintf("the sandbox lost %s at %s: %s", what, e.Time.UTC().Format(time.RFC3339), e.Message)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
@@ -22,12 +23,13 @@ func (s *Sandbox) checkLossless(ctx context.Context, sandbox *agents.Sandbox) er
 		return nil
 	}
 	savable := state.Condition(sandbox.Status.Conditions, api.ConditionSavable)
+	if savable.Reason == api.ReasonMemory {
+		return s.checkNoExecs(ctx, sandbox)
+	}
 	if savable.Message == api.SavableByChoice(savable.Reason) {
 		return nil // Whoever wrote the policy has asked for this level.
 	}
 	switch savable.Reason {
-	case api.ReasonMemory:
-		return nil
 	case api.ReasonFiles:
 		return s.checkOnlyKeptFiles(ctx, savable.Message)
 	case "":
@@ -52,6 +54,25 @@ func holdsUnsavedWork(sandbox *agents.Sandbox) bool {
 	default:
 		return meta.IsStatusConditionTrue(conditions, api.ConditionReady)
 	}
+}
+
+// execsTimeout is how long a suspension waits to hear of processes that it would end.
+const execsTimeout = 10 * time.Second
+
+// checkNoExecs asks the guest for the processes that a save of the memory does not keep. Such a save needs neither the
+// router nor the guest, so it goes ahead if there is no answer. The node asks too, and the result then tells.
+func (s *Sandbox) checkNoExecs(ctx context.Context, sandbox *agents.Sandbox) error {
+	if sandbox.Annotations[api.AnnotationGuest] != api.GuestInject || api.PhaseOf(sandbox.Status.Conditions) != api.PhaseRunning {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, execsTimeout)
+	defer cancel()
+	activity, _ := decode[guestwire.Activity](s.ignoringLosses().get(ctx, guestwire.ActivityPath, nil))
+	if len(activity.Execs) == 0 {
+		return nil
+	}
+	const lost = "the processes that kubectl exec or a hook started (%.200q) would end, because gVisor does not restore those"
+	return &LossyError{Message: fmt.Sprintf(lost, strings.Join(activity.Execs, ", "))}
 }
 
 // checkOnlyKeptFiles asks the guest. whyNoMemory is the controller's reason for saving only files.

@@ -10,7 +10,7 @@ import (
 
 // Memory says what became of a sandbox's processes, and of its files outside PersistentVolumeClaims.
 type Memory struct {
-	// Kept is true if both were kept.
+	// Kept is true if both were kept. If that leaves out processes from `kubectl exec`, Message is api.MessageExecsEnded.
 	Kept bool
 	// FilesKept is true if the files were kept, with or without the processes.
 	FilesKept bool

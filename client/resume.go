@@ -61,7 +61,8 @@ func resumedMemory(before, after *agents.Sandbox, known routerwire.Loss) Memory 
 	}
 	// A loss counts until the caller knows of it and the sandbox has been restored since.
 	loss := routerwire.LossOf(conditions)
-	if !loss.Time.IsZero() && (loss.Time.After(known.Time) || !loss.Time.Before(kept.LastTransitionTime.Time)) {
+	// One that left the memory whole but for some processes is told by the MemoryKept condition.
+	if !loss.Time.IsZero() && loss.Message != api.MessageExecsEnded && (loss.Time.After(known.Time) || !loss.Time.Before(kept.LastTransitionTime.Time)) {
 		return Memory{FilesKept: memory.FilesKept && !loss.Files, Reason: loss.Reason(), Message: loss.Message}
 	}
 	return memory

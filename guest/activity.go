@@ -13,7 +13,10 @@ import (
 // startedAt is after the container's image was unpacked, and before any command ran.
 var startedAt = time.Now()
 
-// activity says what a save of the kept folders would end or miss.
+// The mark by which activity knows the guest's descendants must be on the very first of them.
+func init() { proctree.MarkDescendants() }
+
+// activity says what a save would end or miss.
 func (s *sandbox) activity() (guestwire.Activity, error) {
 	activity, err := proctree.Activity()
 	if proctree.LeadsContainer() {

@@ -57,6 +57,9 @@ type Activity struct {
 	Commands  []string `json:"commands,omitempty"`
 	// Busy means that they used more than a tenth of a processor while the guest watched, for half a second.
 	Busy bool `json:"busy,omitempty"`
+	// Execs has the program names of the first few processes that came in through the container runtime, as by
+	// `kubectl exec`, or that descend from one. gVisor kills those when it restores the memory. It is empty elsewhere.
+	Execs []string `json:"execs,omitempty"`
 	// UnkeptFile is one of the files that have been written outside the kept folders and the volumes, if any has.
 	UnkeptFile string `json:"unkeptFile,omitempty"`
 }

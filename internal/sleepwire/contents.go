@@ -2,7 +2,8 @@ package sleepwire
 
 import "strings"
 
-// ProcessesWereRunning ends the Ready message of a Files snapshot if saving it ended, or left out, a user's processes.
+// ProcessesWereRunning ends the Ready message of a snapshot that lacks a user's processes: all of them if it has
+// no memory, and otherwise those that gVisor does not restore.
 const ProcessesWereRunning = " Processes were running."
 
 const archivePrefix, archiveSuffix = "files.", ".tar"

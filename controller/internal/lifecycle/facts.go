@@ -110,7 +110,8 @@ type Snapshot struct {
 	WhyNotFiles string
 	// Dropped names the saved folders that a new pod has no place for, if there are any. It differs for each snapshot.
 	Dropped string
-	// EndsProcesses means that processes were running, and that it does not hold them.
+	// EndsProcesses means that processes were running, and that it does not hold them. With HasMemory, those are
+	// only the ones that came in through the container runtime.
 	EndsProcesses bool
 	// Missing describes the files that it lacks, if any.
 	Missing string

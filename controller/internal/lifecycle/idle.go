@@ -31,6 +31,10 @@ func (s *step) considerSleep(pod *Pod) {
 		s.KeptAwake = Note{api.ReasonProcessesRunning, fmt.Sprintf(
 			"Sleep would end its processes (%.200q). %s End them, or set its policy's suspendMode to Files.",
 			strings.Join(activity.Commands, ", "), why)}
+	case activity != nil && len(activity.Execs) > 0 && level == LevelMemory:
+		s.KeptAwake = Note{api.ReasonProcessesRunning, fmt.Sprintf(
+			"Sleep would end the processes that kubectl exec or a hook started (%.200q), because gVisor does not restore those. "+
+				"End them, or start them with paddock exec.", strings.Join(activity.Execs, ", "))}
 	case activity != nil && activity.UnkeptFile != "" && level == LevelFiles && s.facts.Mode == "":
 		s.KeptAwake = Note{api.ReasonUnsavable, fmt.Sprintf(
 			"Sleep would lose the files outside its volumes and its work folder, such as %.200q. %s To accept that, set its policy's suspendMode to Files.",

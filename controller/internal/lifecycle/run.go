@@ -34,6 +34,9 @@ func (s *step) noteRestored(pod *Pod) bool {
 	s.Files = Note{api.ReasonRestored, "The sandbox has the files that it was saved with."}
 	if pod.Restore.Memory {
 		s.Memory = Note{api.ReasonRestored, "The sandbox has the processes and files that it was saved with."}
+		if snapshot := s.facts.Snapshot; snapshot != nil && snapshot.EndsProcesses {
+			s.Memory.Message = api.MessageExecsEnded
+		}
 	} else if s.Memory.Reason != api.ReasonMemoryLost {
 		s.Memory = Note{api.ReasonFilesOnly, filesOnlyMessage}
 	}

@@ -199,6 +199,11 @@ func (s *step) noteSaved(snapshot *Snapshot) {
 	switch {
 	case stored.Files.Reason == api.ReasonRestoring && stored.Memory.Reason != api.ReasonRestoring:
 		// A wake was called off, and what became of the memory has been told.
+	case snapshot.HasMemory && snapshot.EndsProcesses:
+		s.Memory = Note{api.ReasonSaved, api.MessageExecsEnded}
+		if stored.Phase != api.PhaseSuspending {
+			s.Lost, s.NewLoss = Note{api.ReasonMemoryLost, api.MessageExecsEnded}, true
+		}
 	case snapshot.HasMemory:
 		s.Memory = Note{api.ReasonSaved, "The sandbox's processes and files are saved."}
 	case snapshot.Missing != "" && (stored.Phase == api.PhaseMoving || stored.Phase == api.PhaseQuarantined || snapshot.Urgent):

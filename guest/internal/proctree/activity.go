@@ -18,6 +18,7 @@ const (
 // Activity says what the sandbox's processes are doing. It takes half a second if any can run.
 func Activity() (activity guestwire.Activity, err error) {
 	processes, before, err := usersProcesses()
+	earlier := processes
 	if err == nil && slices.ContainsFunc(processes, func(p Process) bool { return p.state != 'T' }) {
 		time.Sleep(watchTime)
 		var after int64
@@ -25,10 +26,18 @@ func Activity() (activity guestwire.Activity, err error) {
 		activity.Busy = after-before > busyTicks
 	}
 	activity.Processes = len(processes)
-	for _, p := range processes[:min(len(processes), maxCommands)] {
-		activity.Commands = append(activity.Commands, p.Name)
+	activity.Commands = namesOf(processes)
+	if marked {
+		activity.Execs = namesOf(lastingExecs(earlier, processes))
 	}
 	return activity, err
+}
+
+func namesOf(processes []Process) (names []string) {
+	for _, p := range processes[:min(len(processes), maxCommands)] {
+		names = append(names, p.Name)
+	}
+	return names
 }
 
 // Ticks is the processor time that the sandbox's processes have used so far, in hundredths of a second.

@@ -112,6 +112,8 @@ type draft struct {
 	manifest saved.Manifest
 	// lastChance means that the pod is going whatever happens, so that some files are better than none.
 	lastChance bool
+	// quarantined means that the pod runs hostile code until it is stopped.
+	quarantined bool
 }
 
 // capture puts a snapshot's files in their folder, unless an earlier try has.
@@ -138,6 +140,7 @@ func (a *Agent) capture(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot,
 	}
 	if isUrgent(snapshot) {
 		d.limits, d.lastChance = a.Limits.lastResort(), true
+		d.quarantined = snapshot.Annotations[sleepwire.AnnotationUrgent] == "true"
 	}
 	defer os.RemoveAll(d.dir)
 	if err := errors.Join(os.RemoveAll(folder), os.RemoveAll(d.dir), os.Mkdir(d.dir, 0o700)); err != nil {

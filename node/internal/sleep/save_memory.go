@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/internal/foldertar"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
 	"github.com/paddock-sandbox/paddock/internal/sleepwire"
 	"github.com/paddock-sandbox/paddock/node/internal/runsc"
 )
@@ -34,6 +36,9 @@ func (a *Agent) saveMemory(ctx context.Context, d *draft, filesApart bool) error
 		return err
 	}
 	d.manifest.Runsc, d.manifest.CPU = program, runsc.CPU()
+	if err := a.noteExecs(ctx, d); err != nil {
+		return err
+	}
 	var volumes []string
 	if filesApart {
 		volumes = emptyDirsOf(d.pod)
@@ -61,6 +66,31 @@ func (a *Agent) saveMemory(ctx context.Context, d *draft, filesApart bool) error
 			return err
 		}
 	}
+	return nil
+}
+
+// noteExecs records whether the sandbox has processes that gVisor will kill when it restores the others. A sandbox
+// that carries on loses none, and a quarantine cannot wait for the answer.
+func (a *Agent) noteExecs(ctx context.Context, d *draft) error {
+	if d.hold.Brief || d.quarantined || len(keptFolders(d.pod)) == 0 {
+		return nil
+	}
+	// A sandbox that an earlier try has paused cannot answer.
+	if err := a.resume(ctx, a.filesOf(d.pod)); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	var activity guestwire.Activity
+	guest, err := a.guestOf(d.pod)
+	if err == nil {
+		activity, err = guest.Activity(ctx)
+	}
+	if err != nil {
+		// The memory can be saved without the guest, and failing the save would put all of it at risk.
+		slog.Warn("saving a sandbox whose guest does not list its processes", "namespace", d.pod.Namespace, "pod", d.pod.Name, "error", err)
+	}
+	d.manifest.Processes = len(activity.Execs) > 0
 	return nil
 }
 
