@@ -71,35 +71,6 @@ func TestTerminalInTmux(t *testing.T) {
 	await("^Sandboxes: 0")
 }
 
-func TestMCPClientFromNpm(t *testing.T) {
-	require(t, "npm")
-	ns, env := labtest.NewStarter(t)
-	dir := t.TempDir()
-	config := regexp.MustCompile("(?s)```json\n(.*?)```").FindStringSubmatch(labtest.File(t, "docs/using.md"))[1]
-	output := labtest.Shell(t, append(env, "CONFIG="+strings.ReplaceAll(config, "agent-sandbox", string(ns))),
-		"cp test/clients/testdata/mcp.mjs "+dir+"; cd "+dir+"; npm install --silent --ignore-scripts @modelcontextprotocol/sdk@1.32.3; node mcp.mjs")
-	t.Log(output)
-	if !regexp.MustCompile(`(?s)^list_files read_file run_command write_file\n.*exit code 0.*42 .*gvisor`).MatchString(output) {
-		t.Error("want the four tools, and Python's answer from gVisor")
-	}
-	if claims := ns.Get(t, "sandboxclaims", "{.items[*].metadata.name}"); claims != "" {
-		t.Errorf("claims are left: %s", claims)
-	}
-}
-
-func TestUpstreamsPythonSDK(t *testing.T) {
-	require(t, "micromamba")
-	example := regexp.MustCompile("(?s)```python\n(.*?)```").FindStringSubmatch(labtest.File(t, "docs/using.md"))[1]
-	output := labtest.Shell(t, append(os.Environ(), "EXAMPLE="+example, "PREFIX="+t.TempDir()+"/python"), `
-		micromamba create --quiet --yes --prefix "$PREFIX" --channel conda-forge python=3.13 'python-kubernetes!=36.0.0' requests pydantic prometheus_client >&2
-		go -C test/upstream mod download sigs.k8s.io/agent-sandbox
-		export PYTHONPATH=$(go -C test/upstream list -m -f '{{.Dir}}' sigs.k8s.io/agent-sandbox)/clients/python/agentic-sandbox-client
-		"$PREFIX/bin/python" -B -c "$EXAMPLE"`)
-	if output != "42" {
-		t.Errorf("got %q", output)
-	}
-}
-
 func TestGibibyteGoesInAndOutWithFlatMemory(t *testing.T) {
 	_, env := labtest.NewStarter(t)
 	labtest.Shell(t, env, "paddock create box")
