@@ -1,4 +1,3 @@
-// Package tarball streams folders between a client and a sandbox. Neither end trusts the other's archive.
 package tarball
 
 import (
@@ -11,67 +10,133 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 )
 
-// failureRecord carries the reason why an archive ends early. Without it, a reader might take a part for the whole.
-const failureRecord = "PADDOCK.failure"
-
-// Pack writes what is in root, and follows no link. If skipped is set, it gets the names that Unpack would leave out.
+// Pack is the guest's PackWith: it offers the folder's own mode, and leaves it to the receiver to report unreadable files.
 func Pack(w io.Writer, root *os.Root, skipped func(name string)) error {
-	archive := tar.NewWriter(w)
-	err := walk(root, ".", func(name string, info fs.FileInfo) error {
-		header, err := headerOf(root, name, info)
-		switch {
-		case err != nil:
-			return err
-		case skipped != nil && !wanted(header):
-			skipped(name)
-			return nil
-		case header.Typeflag == tar.TypeReg:
-			return packFile(archive, root, header)
-		default:
-			return archive.WriteHeader(header)
-		}
-	})
-	if err != nil {
-		// This fails in the middle of a file, which a reader notices by itself.
-		_ = archive.WriteHeader(&tar.Header{Typeflag: tar.TypeXGlobalHeader, PAXRecords: map[string]string{failureRecord: err.Error()}})
-		return err
-	}
-	return archive.Close()
+	return PackWith(w, root, Options{Skipped: skipped, RootMode: true})
 }
 
-// walk is fs.WalkDir for names that need not be UTF-8.
-func walk(root *os.Root, folder string, visit func(name string, info fs.FileInfo) error) error {
-	dir, err := root.OpenFile(folder, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
+// PackWith writes what is in root, and follows no link. It carries on past what it cannot open.
+func PackWith(w io.Writer, root *os.Root, opts Options) error {
+	p := packer{Options: opts, archive: tar.NewWriter(w), root: root}
+	if err := p.add("."); err != nil {
+		// This fails in the middle of a file, which a reader notices by itself.
+		_ = p.addRecords(map[string]string{failureRecord: err.Error()})
 		return err
+	}
+	if p.unreadable > 0 {
+		failure := fmt.Sprintf("the rest is copied, but %d could not be read, such as %q", p.unreadable, p.firstUnreadable)
+		if err := p.addRecords(map[string]string{failureRecord: failure, unreadableRecord: strconv.Itoa(p.unreadable)}); err != nil {
+			return err
+		}
+	}
+	return p.archive.Close()
+}
+
+type packer struct {
+	Options
+	archive *tar.Writer
+	root    *os.Root
+	// unreadable counts the entries that the archive marks as such.
+	unreadable      int
+	firstUnreadable string
+}
+
+func (p *packer) addRecords(records map[string]string) error {
+	return p.archive.WriteHeader(&tar.Header{Typeflag: tar.TypeXGlobalHeader, PAXRecords: records})
+}
+
+// add walks by itself, because fs.WalkDir takes only names that are UTF-8.
+func (p *packer) add(name string) error {
+	header, err := headerOf(p.root, name)
+	switch {
+	case err != nil:
+		return p.leaveOut(name, err)
+	case p.Skipped != nil && !wanted(header):
+		p.Skipped(name)
+		return nil
+	case header.Typeflag == tar.TypeReg:
+		return p.addFile(header)
+	case header.Typeflag == tar.TypeDir:
+		return p.addFolder(header)
+	default:
+		return p.archive.WriteHeader(header)
+	}
+}
+
+// open does not block: the entry may have become a named pipe, whose opening would wait for a writer.
+func (p *packer) open(name string) (*os.File, error) {
+	return p.root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+}
+
+func (p *packer) addFolder(header *tar.Header) error {
+	dir, err := p.open(header.Name)
+	if err != nil {
+		return p.leaveOut(header.Name, err)
 	}
 	names, err := dir.Readdirnames(0)
 	if err := errors.Join(err, dir.Close()); err != nil {
+		return p.leaveOut(header.Name, err)
+	}
+	if header.Name == "." && p.RootMode {
+		header.PAXRecords = map[string]string{rootModeRecord: "true"}
+	}
+	if err := p.archive.WriteHeader(header); err != nil {
 		return err
 	}
 	slices.Sort(names)
 	for _, name := range names {
-		name = path.Join(folder, name)
-		info, err := root.Lstat(name)
-		if err == nil {
-			err = visit(name, info)
-		}
-		if err == nil && info.IsDir() {
-			err = walk(root, name, visit)
-		}
-		if err != nil {
+		if err := p.add(path.Join(header.Name, name)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func headerOf(root *os.Root, name string, info fs.FileInfo) (header *tar.Header, err error) {
-	header = &tar.Header{Name: name, Mode: int64(info.Mode().Perm()), ModTime: info.ModTime()}
+func (p *packer) addFile(header *tar.Header) error {
+	file, err := p.open(header.Name)
+	if err != nil {
+		return p.leaveOut(header.Name, err)
+	}
+	defer file.Close()
+	if err := p.archive.WriteHeader(header); err != nil {
+		return err
+	}
+	if _, err = io.CopyN(p.archive, file, header.Size); errors.Is(err, io.EOF) {
+		return fmt.Errorf("%q shrank while it was being copied", header.Name)
+	}
+	return err
+}
+
+// leaveOut reports an entry that cannot be read. If that is the folder itself, there is no rest to copy.
+func (p *packer) leaveOut(name string, err error) error {
+	if name == "." {
+		return err
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	if p.Unreadable != nil {
+		p.Unreadable(name, err.Error())
+		return nil
+	}
+	if p.unreadable++; p.unreadable == 1 {
+		p.firstUnreadable = name
+	}
+	// No reader creates a pipe, so one that does not know the record still replaces nothing.
+	return p.archive.WriteHeader(&tar.Header{Typeflag: tar.TypeFifo, Name: name, PAXRecords: map[string]string{unreadableRecord: err.Error()}})
+}
+
+func headerOf(root *os.Root, name string) (*tar.Header, error) {
+	info, err := root.Lstat(name)
+	if err != nil {
+		return nil, err
+	}
+	header := &tar.Header{Name: name, Mode: int64(info.Mode().Perm()), ModTime: info.ModTime()}
 	switch info.Mode().Type() {
 	case 0:
 		header.Typeflag, header.Size = tar.TypeReg, info.Size()
@@ -84,22 +149,6 @@ func headerOf(root *os.Root, name string, info fs.FileInfo) (header *tar.Header,
 		header.Typeflag = tar.TypeFifo
 	}
 	return header, err
-}
-
-func packFile(archive *tar.Writer, root *os.Root, header *tar.Header) error {
-	// It may have become a named pipe since, whose opening would wait for a writer.
-	file, err := root.OpenFile(header.Name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if err := archive.WriteHeader(header); err != nil {
-		return err
-	}
-	if _, err = io.CopyN(archive, file, header.Size); errors.Is(err, io.EOF) {
-		return fmt.Errorf("%q shrank while it was being copied", header.Name)
-	}
-	return err
 }
 
 // wanted is true of files, folders, and links that stay inside. Dots may only lead a link's target:
