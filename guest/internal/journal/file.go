@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/redact"
 )
 
 const (
@@ -47,6 +48,9 @@ func Open(dir string) *Journal {
 				Message: "The command ended when the sandbox slept, moved or restarted without its memory.",
 			}
 		}
+		// An earlier guest may have written the file.
+		record.Args = redact.Args(record.Args)
+		maskExit(record.Exit)
 		j.add(record)
 	}
 	j.rewrite()

@@ -40,6 +40,25 @@ func TestALineCutByACrashCostsOnlyItself(t *testing.T) {
 	}
 }
 
+func TestCredentialsAreNeverStored(t *testing.T) {
+	dir := t.TempDir()
+	file := filepath.Join(dir, fileName)
+	if err := write(file, os.O_APPEND, []byte(`{"number":1,"args":["git","clone","https://ann:hunter2@git.test/earlier"]}`+"\n")); err != nil {
+		t.Fatal(err)
+	}
+	j := Open(dir)
+	j.Begin("", "", []string{"sh", "-c", "git clone https://ann:hunter2@git.test/later"})
+	j.Begin("", "", []string{"TOKEN=hunter2"}).End(guestwire.Exit{Error: `cannot run "TOKEN=hunter2"`})
+	j.Begin("", "", []string{strings.Repeat("x", maxArgBytes-20), "https://ann:hunter2-cut-here@git.test"})
+	stored, err := os.ReadFile(file)
+	listed, _ := json.Marshal(j.Records())
+	for _, text := range []string{string(stored), string(listed)} {
+		if err != nil || strings.Contains(text, "hunter2") || strings.Count(text, "https://***@git.test/") != 2 {
+			t.Errorf("got %s, %v", text, err)
+		}
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	f.Add(`{"number":1,"args":["a"]}` + "\n" + `{"number":1,"exit":{"code":1}}` + "\n" + `{"number":-1}`)
 	f.Fuzz(func(t *testing.T, text string) {

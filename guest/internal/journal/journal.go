@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/redact"
 )
 
 const maxArgs, maxArgBytes = 64, 1024
@@ -30,11 +31,11 @@ type Entry struct {
 	record  guestwire.Record
 }
 
-// Begin notes a command that is about to start.
+// Begin notes a command that is about to start. The credentials in its arguments are masked before they are kept.
 func (j *Journal) Begin(id, caller string, args []string) *Entry {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	entry := j.add(guestwire.Record{ID: id, Caller: caller, Args: abridge(args), Started: time.Now().UTC()})
+	entry := j.add(guestwire.Record{ID: id, Caller: caller, Args: redact.Args(abridge(args)), Started: time.Now().UTC()})
 	j.keep(entry)
 	return entry
 }
@@ -63,10 +64,16 @@ func abridge(args []string) (kept []string) {
 // End notes how the command ended.
 func (e *Entry) End(exit guestwire.Exit) {
 	exit.Error = strings.Clone(exit.Error[:min(len(exit.Error), maxArgBytes)])
+	maskExit(&exit)
 	e.journal.mu.Lock()
 	defer e.journal.mu.Unlock()
 	e.record.Exit = &exit
 	e.journal.keep(e)
+}
+
+// maskExit is needed because an error or a message may quote the command.
+func maskExit(exit *guestwire.Exit) {
+	exit.Error, exit.Message = redact.Text(exit.Error), redact.Text(exit.Message)
 }
 
 // Record returns the entry as it is now.
