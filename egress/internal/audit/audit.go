@@ -36,6 +36,8 @@ type Request struct {
 	Protocol string
 	Host     string
 	Port     uint16
+	// Type is the record type of a DNS question, such as A. One lookup asks for several.
+	Type string
 }
 
 // Log records decisions. It is a Prometheus collector.
@@ -99,6 +101,9 @@ func (l *Log) write(r Request, verdict string, reason allow.Reason, outcome slog
 	attrs = append(attrs, slog.String("source", r.Source.String()), slog.String("protocol", r.Protocol), slog.String("host", r.Host[:min(len(r.Host), maxHost)]))
 	if r.Port != 0 {
 		attrs = append(attrs, slog.Int("port", int(r.Port)))
+	}
+	if r.Type != "" {
+		attrs = append(attrs, slog.String("type", r.Type))
 	}
 	l.logger.LogAttrs(context.Background(), slog.LevelInfo, "egress", append(attrs, outcome)...)
 }

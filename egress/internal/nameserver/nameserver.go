@@ -56,7 +56,9 @@ func (h *Handler) ServeDNS(w dns.ResponseWriter, query *dns.Msg) {
 // answer denies a name with NXDOMAIN, because REFUSED would stop musl part-way through its search list.
 func (h *Handler) answer(source netip.Addr, question dns.Question) ([]dns.RR, int) {
 	ctx := context.Background()
-	request := audit.Request{Source: source, Protocol: audit.DNS, Host: strings.TrimSuffix(question.Name, ".")}
+	request := audit.Request{
+		Source: source, Protocol: audit.DNS, Host: strings.TrimSuffix(question.Name, "."), Type: dns.Type(question.Qtype).String(),
+	}
 	sandbox, denial := h.Directory.Identify(ctx, source)
 	if request.Sandbox = sandbox; denial == nil {
 		defer sandbox.OpenLookups.Add(-1)

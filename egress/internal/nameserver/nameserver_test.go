@@ -83,6 +83,9 @@ func TestOnlyAllowedNamesAreAnsweredOrLookedUp(t *testing.T) {
 		if answer != c.answer || asked != c.asked || len(logged) != 1 || !strings.HasPrefix(logged[0], c.logged) {
 			t.Errorf("%v: answered %q, asked %q, logged %q", c, answer, asked, logged)
 		}
+		if line := w.Logged.All()[0]; !strings.Contains(line, `"type":"`+dns.TypeToString[c.kind]+`"`) {
+			t.Errorf("%v: the log lacks the question's type: %s", c, line)
+		}
 	}
 }
 
