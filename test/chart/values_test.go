@@ -112,7 +112,8 @@ monitoring: {serviceMonitor: true, alerts: true}
 			var all strings.Builder
 			for _, object := range render(t, "paddock", values) {
 				// The router's and the controller's admission policies limit their own roles, so they stay without isolation.
-				if name := object.GetName(); part != "isolation" || (name != "paddock-router" && name != "paddock-controller") {
+				// So does the one that vouches for a sandbox's creator.
+				if name := object.GetName(); part != "isolation" || (name != "paddock-router" && name != "paddock-controller" && name != "paddock-creator") {
 					all.WriteString(text(object))
 				}
 			}
