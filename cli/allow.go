@@ -15,12 +15,14 @@ func newAllowCommand(clusterFlags *clusterFlags) *cobra.Command {
 	var opts client.AllowOptions
 	cmd := &cobra.Command{
 		Use:   "allow [flags] DOMAIN...",
-		Short: "Let sandboxes reach a domain",
+		Short: "Let sandboxes reach a domain or a Service",
 		Long: `Add domains to a SandboxPolicy, and wait until they are in force. This opens them
 to every sandbox under that policy, running ones too, and takes the right to write
-policies. To take one back, use kubectl edit sandboxpolicy.`,
+policies. A Service's name, NAME.NAMESPACE.svc with or without the cluster's domain,
+goes under the policy's services. To take one back, use kubectl edit sandboxpolicy.`,
 		Example: `  paddock allow -n agent-sandbox pypi.org files.pythonhosted.org
-  paddock allow -n agent-sandbox '*.example.com' --port 8443`,
+  paddock allow -n agent-sandbox '*.example.com' --port 8443
+  paddock allow -n agent-sandbox git.tools.svc.cluster.local`,
 		Args: needs(1, -1, "name a domain", "pypi.org"),
 		RunE: func(cmd *cobra.Command, domains []string) error {
 			err := flags.await(cmd, "the policy to be applied", func(ctx context.Context, s step) error {
@@ -43,7 +45,7 @@ policies. To take one back, use kubectl edit sandboxpolicy.`,
 	}
 	flags.register(cmd)
 	cmd.Flags().StringVar(&opts.Policy, "policy", v1alpha1.DefaultPolicy, "the SandboxPolicy to add to")
-	cmd.Flags().IntSliceVar(&opts.Ports, "port", nil, "`ports` to open (default 80,443)")
+	cmd.Flags().IntSliceVar(&opts.Ports, "port", nil, "`ports` to open (default 80,443, or all of a Service's)")
 	return cmd
 }
 

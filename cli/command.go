@@ -25,7 +25,7 @@ type commandFlags struct {
 	timeout         time.Duration
 	stdin, terminal bool
 	env             []string
-	dir             string
+	dir, user       string
 }
 
 func (f *commandFlags) register(cmd *cobra.Command, timeoutUsage string) {
@@ -35,11 +35,12 @@ func (f *commandFlags) register(cmd *cobra.Command, timeoutUsage string) {
 	flags.BoolVarP(&f.terminal, "tty", "t", false, "give the command a terminal")
 	flags.StringArrayVarP(&f.env, "env", "e", nil, "`NAME=value` to set, or NAME to pass on your own; repeat for more")
 	flags.StringVarP(&f.dir, "workdir", "w", "", "`folder` to run in (default: the work folder)")
+	flags.StringVarP(&f.user, "user", "u", "", "`name` or number of the user to run as, in a sandbox that runs as root")
 }
 
 // describe returns the command, without its streams.
 func (f *commandFlags) describe(args []string) (client.Command, error) {
-	command := client.Command{Args: args, Dir: f.dir}
+	command := client.Command{Args: args, Dir: f.dir, User: f.user}
 	if f.timeout < 0 {
 		return command, errors.New("--timeout must not be negative")
 	}

@@ -15,19 +15,22 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-sandbox/paddock/client"
+	"github.com/paddock-sandbox/paddock/internal/sparse"
 )
 
 func newCopyCommand(clusterFlags *clusterFlags) *cobra.Command {
 	return &cobra.Command{
 		Use:   "cp [flags] (LOCAL NAME:PATH | NAME:PATH LOCAL)",
 		Short: "Copy a file or a folder into or out of a sandbox",
-		Long: `Copy a file or a folder. PATH is relative to the sandbox's work folder. As with cp,
-the source goes inside a target that is a folder or ends with a slash, and FOLDER/.
-means a folder's contents. LOCAL may be - for a standard stream.
-Links that lead out of a folder are left out, and named on standard error.
+		Long: `Copy a file or a folder. PATH means what it would to a command in the sandbox: it is
+absolute or relative to the work folder, and may be anywhere that a command could reach.
+As with cp, the source goes inside a target that is a folder or ends with a slash, and
+FOLDER/. means a folder's contents. LOCAL may be - for a standard stream.
+A folder keeps its modes and its files' holes. Links that lead out of it are left out,
+and named on standard error. So is what cannot be read, and the exit code is then 125.
 A single file that comes out is executable only if the file it replaces was.`,
 		Example: `  paddock cp ./data my-box:data
-  paddock cp my-box:report.csv .`,
+  paddock cp my-box:/tmp/report.csv .`,
 		Args: needs(2, 2, "name a source and a target", "./data my-box:data"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			fromBox, from := splitPlace(args[0])
@@ -62,9 +65,13 @@ type copier struct {
 }
 
 func (c copier) options() client.CopyOptions {
-	return client.CopyOptions{Progress: c.meter.bytes.Store, Skipped: func(name string) {
-		notify(c.cmd, "left out %q: it is a link that leads outside the folder, or a special file", name)
-	}}
+	return client.CopyOptions{
+		Progress: c.meter.bytes.Store,
+		Skipped: func(name string) {
+			notify(c.cmd, "left out %q: it is a link that leads outside the folder, or a special file", name)
+		},
+		Unreadable: func(name, cause string) { notify(c.cmd, "cannot read %q: %.200s", name, oneLine(cause)) },
+	}
 }
 
 func (c copier) upload(ctx context.Context, local, remote string) error {
@@ -133,7 +140,7 @@ func (c copier) downloadFile(ctx context.Context, remote, local string) error {
 	if err == nil && info.Mode().IsRegular() {
 		target.mode = info.Mode().Perm()
 	} else if err == nil && !info.IsDir() { // Such as /dev/null, which must not be replaced.
-		target.path = local
+		target.path, target.special = local, true
 	}
 	err = c.sandbox.Download(ctx, remote, io.MultiWriter(target, c.meter))
 	if err == nil {
@@ -142,7 +149,7 @@ func (c copier) downloadFile(ctx context.Context, remote, local string) error {
 	if target.file == nil {
 		return err
 	}
-	if err = errors.Join(err, target.file.Close()); target.path == local {
+	if err = errors.Join(err, target.close()); target.special {
 		return err
 	}
 	if err == nil {
@@ -158,7 +165,10 @@ func (c copier) downloadFile(ctx context.Context, remote, local string) error {
 type lateFile struct {
 	path string
 	mode fs.FileMode
-	file *os.File
+	// special is true of a device or a pipe, which must get every byte. Any other file keeps its holes.
+	special bool
+	file    *os.File
+	holey   *sparse.Writer
 }
 
 func (f *lateFile) Write(p []byte) (n int, err error) {
@@ -169,6 +179,12 @@ func (f *lateFile) Write(p []byte) (n int, err error) {
 		if f.file, err = os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE, f.mode); err != nil {
 			return 0, fmt.Errorf("write to %s: %w", filepath.Dir(f.path), errors.Unwrap(err))
 		}
+		f.holey = sparse.NewWriter(f.file)
 	}
-	return f.file.Write(p)
+	if f.special {
+		return f.file.Write(p)
+	}
+	return f.holey.Write(p)
 }
+
+func (f *lateFile) close() error { return errors.Join(f.holey.Finish(), f.file.Close()) }

@@ -17,7 +17,7 @@ func newCreateCommand(clusterFlags *clusterFlags) *cobra.Command {
 		Short: "Claim a sandbox, and print its name",
 		Long:  `Claim a sandbox and wait until it is ready. It stays until you remove it, or until --ttl.`,
 		Example: `  box=$(paddock create -n agent-sandbox)
-  paddock create -n agent-sandbox my-box --ttl 2h`,
+  paddock create -n agent-sandbox my-box --ttl 2h --label job=eval`,
 		Args: needs(0, 1, "give at most one name", "my-box"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if opts.TTL < 0 {
@@ -44,5 +44,6 @@ func newCreateCommand(clusterFlags *clusterFlags) *cobra.Command {
 	flags.register(cmd)
 	cmd.Flags().StringVar(&opts.Pool, "pool", "", poolUsage)
 	cmd.Flags().DurationVar(&opts.TTL, "ttl", 0, "delete the sandbox at this age (default: never)")
+	registerLabels(cmd, &opts.Labels)
 	return cmd
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -16,7 +17,8 @@ func newExecCommand(clusterFlags *clusterFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "exec [flags] NAME -- COMMAND [ARG...]",
 		Short: "Run a command in a sandbox",
-		Long:  "Run a command, at most once, and stream its output. A sleeping sandbox wakes.\n" + exitCodes,
+		Long: "Run a command, at most once, and stream its output. A sleeping sandbox wakes, and\n" +
+			"one that is restarting is waited for, up to 3 minutes.\n" + exitCodes,
 		Example: `  paddock exec my-box -- sh -c 'ls | wc -l'
   paddock exec -it my-box -- bash
   id=$(paddock exec -d my-box -- python3 -m http.server)`,
@@ -30,6 +32,12 @@ func newExecCommand(clusterFlags *clusterFlags) *cobra.Command {
 			command, err := flags.describe(args[1:])
 			if err != nil {
 				return err
+			}
+			command.Progress = func(status client.ClaimStatus) {
+				notify(cmd, "waiting for %s: %s: %s", args[0], status.Reason, oneLine(status.Message))
+				if flags.terminal && isTerminal(os.Stderr) {
+					fmt.Fprint(cmd.ErrOrStderr(), "\r") // The terminal is in raw mode by now.
+				}
 			}
 			return clusterFlags.withSandbox(cmd, args[0], func(ctx context.Context, sandbox *client.Sandbox) error {
 				if !detach {

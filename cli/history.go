@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -17,7 +16,7 @@ import (
 type historyJSON struct {
 	Commands []processJSON `json:"commands"`
 	Hosts    []visitJSON   `json:"hosts"`
-	// Missing says why either list could not be read.
+	// Missing says what the lists lack, and why.
 	Missing []string `json:"missing,omitempty"`
 }
 
@@ -37,25 +36,24 @@ func newHistoryCommand(clusterFlags *clusterFlags) *cobra.Command {
 		Use:   "history [flags] NAME",
 		Short: "Show who ran which commands in a sandbox, and which hosts it asked for",
 		Long: `Show a sandbox's commands and hosts, oldest first. The commands come from the sandbox
-itself, which this wakes, so hostile code can falsify them. The hosts come from the
-egress proxy's logs, which it cannot; reading those takes get on pods/log in
-Paddock's namespace. If only one of the two can be read, standard error says so.`,
+itself, which this wakes, so hostile code can falsify them. Credentials in them are
+masked. The hosts come from the egress proxy's logs, which it cannot falsify. The
+client role may not read those, and Cilium mode has none. Standard error says what
+is missing, and why.`,
 		Example: `  paddock history my-box`,
 		Args:    needs(1, 1, "name one sandbox", "my-box"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return clusterFlags.withSandbox(cmd, args[0], func(ctx context.Context, sandbox *client.Sandbox) error {
-				commands, commandsErr := sandbox.Commands(ctx)
-				visits, visitsErr := sandbox.Visits(ctx)
-				if commandsErr != nil && visitsErr != nil {
-					return errors.Join(commandsErr, visitsErr)
+				found, err := sandbox.History(ctx)
+				if err != nil {
+					return err
 				}
-				history := historyJSON{Commands: describeProcesses(commands), Hosts: []visitJSON{}}
-				for _, visit := range visits {
+				history := historyJSON{Commands: describeProcesses(found.Commands), Hosts: []visitJSON{}, Missing: found.Missing}
+				for _, visit := range found.Visits {
 					history.Hosts = append(history.Hosts, visitJSON(visit))
 				}
-				if err := errors.Join(commandsErr, visitsErr); err != nil {
-					history.Missing = []string{err.Error()}
-					notify(cmd, "part of the history is missing: %s", oneLine(err.Error()))
+				for _, missing := range found.Missing {
+					notify(cmd, "part of the history is missing: %s", oneLine(missing))
 				}
 				if output.json {
 					return printJSON(cmd.OutOrStdout(), history)

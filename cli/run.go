@@ -11,7 +11,8 @@ import (
 
 type runFlags struct {
 	commandFlags
-	pool string
+	pool   string
+	labels map[string]string
 }
 
 func newRunCommand(clusterFlags *clusterFlags) *cobra.Command {
@@ -38,6 +39,7 @@ func newRunCommand(clusterFlags *clusterFlags) *cobra.Command {
 	}
 	cmd.Flags().SetInterspersed(false)
 	cmd.Flags().StringVar(&flags.pool, "pool", "", poolUsage)
+	registerLabels(cmd, &flags.labels)
 	flags.register(cmd, "limit for the whole run (default: 3m to get a sandbox, none for the command)")
 	return cmd
 }
@@ -46,7 +48,7 @@ func (f *runFlags) run(cmd *cobra.Command, cluster *cluster, command client.Comm
 	ctx, cancel := f.limit(cmd.Context())
 	defer cancel()
 	report, stop := showProgress(cmd)
-	sandbox, err := cluster.claim(ctx, client.ClaimOptions{Pool: f.pool, Progress: report})
+	sandbox, err := cluster.claim(ctx, client.ClaimOptions{Pool: f.pool, Labels: f.labels, Progress: report})
 	if stop(); err != nil {
 		// A bare cancellation needs no words, but a claim left behind does.
 		if _, several := err.(interface{ Unwrap() []error }); cmd.Context().Err() != nil && !several {

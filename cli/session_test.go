@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -42,6 +43,36 @@ func TestCommandsInOneSandbox(t *testing.T) {
 	} {
 		expect(t, stand, inBox(c.script), c.code, c.stdout, c.inStderr)
 	}
+}
+
+func TestManySandboxesByLabel(t *testing.T) {
+	stand := start(t)
+	const three = `paddock create a --pool p -l job=eval,team=red >/dev/null; paddock create b --pool p --label job=build >/dev/null; paddock create c --pool p >/dev/null
+		(%s); code=$?; paddock rm --all >/dev/null 2>&1; exit $code`
+	for _, c := range []struct {
+		script           string
+		code             int
+		stdout, inStderr string
+	}{
+		{`paddock ls -l | tr -s ' ' | cut -d' ' -f1,7-`, 0, "NAME CREATOR LABELS\na admin job=eval,team=red\nb admin job=build\nc admin -\n", ""},
+		{`paddock ls -l job=eval -o name; paddock ls --selector job -o name; paddock ls '!job' -o name; paddock ls -l job=none`, 0, "a\na\nb\nc\n", "no sandboxes have such labels"},
+		{`paddock rm -l job -l team!=red; paddock rm -l job=none; paddock rm --all`, 0, "b is removed\na is removed\nc is removed\n", "nothing was removed"},
+		{`for bad in "-l ''" "-l ' '" "-l ," "-l 'job in'" "a --all" "a -l job" "-l job --all" ""; do eval paddock rm $bad && exit; done; paddock ls -o name`, 0, "a\nb\nc\n", "selector is empty"},
+		{`paddock run --pool p -l job=once -- sleep 600 & until paddock ls job=once -o name | grep -q .; do :; done; kill $!; wait $!`, 143, "", ""},
+		{`paddock create --pool p -l job`, 125, "", "KEY=VALUE"},
+		{`paddock create --pool p -l job=a -l job=b`, 125, "", "two values"},
+		{`paddock create --pool p -l 'job=a b'`, 125, "", "must be up to 63"},
+		{`paddock fork a -l paddock.dev/tenant=x`, 125, "", "Paddock's own"},
+		{`paddock fork a --ttl -1ns`, 125, "", "negative"},
+	} {
+		expect(t, stand, fmt.Sprintf(three, c.script), c.code, c.stdout, c.inStderr)
+	}
+}
+
+func TestCopyTakesAnyPathAndKeepsHoles(t *testing.T) {
+	expect(t, start(t), inBox(`set -e; mkdir elsewhere; truncate -s 20M holes; echo end >>holes
+		paddock cp holes "box:$PWD/elsewhere"; paddock cp "box:$PWD/elsewhere/holes" back; paddock cp "box:$PWD/elsewhere" folder
+		cmp holes back; cmp holes folder/holes; du -m back folder/holes`), 0, "1\tback\n1\tfolder/holes\n", "")
 }
 
 func TestCopy(t *testing.T) {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -17,7 +18,8 @@ func newTenantCommand(clusterFlags *clusterFlags) *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(newTenantCreateCommand(clusterFlags), newTenantListCommand(clusterFlags), newTenantDeleteCommand(clusterFlags))
+	cmd.AddCommand(newTenantCreateCommand(clusterFlags), newTenantUpdateCommand(clusterFlags),
+		newTenantListCommand(clusterFlags), newTenantDeleteCommand(clusterFlags))
 	return cmd
 }
 
@@ -57,13 +59,61 @@ func newTenantCreateCommand(clusterFlags *clusterFlags) *cobra.Command {
 			return announce(cmd, tenant.Create(cmd.Context(), kube, spec), "Created tenant %s, in the namespace %s.", spec.Name, tenant.Namespace(spec.Name))
 		},
 	}
+	registerTenantValues(cmd, &request, [3]string{" (default 500m)", " (default 512Mi)", " (default 10)"})
+	cmd.Flags().StringVar(&gitops, "gitops", "", gitopsUsage)
+	return cmd
+}
+
+// registerTenantValues takes what the help says of the defaults for CPU, memory and pods.
+func registerTenantValues(cmd *cobra.Command, request *tenant.Request, defaults [3]string) {
 	flags := cmd.Flags()
-	flags.StringVar(&request.CPU, "cpu", "", "CPU that its pods may request together (default 500m)")
-	flags.StringVar(&request.Memory, "memory", "", "memory that they may request together (default 512Mi)")
-	flags.StringVar(&request.Pods, "pods", "", "`number` of pods, spares included (default 10)")
+	flags.StringVar(&request.CPU, "cpu", "", "CPU that its pods may request together"+defaults[0])
+	flags.StringVar(&request.Memory, "memory", "", "memory that they may request together"+defaults[1])
+	flags.StringVar(&request.Pods, "pods", "", "`number` of pods, spares included"+defaults[2])
 	flags.StringArrayVar(&request.Services, "service", nil, "`NAMESPACE/NAME` of a Service to open, named litellm, qdrant, postgresql or valkey; repeat for more")
 	flags.StringArrayVarP(&request.Files, "values", "f", nil, "`file` with any values of the tenant chart; flags win over it")
-	flags.StringVar(&gitops, "gitops", "", gitopsUsage)
+}
+
+func newTenantUpdateCommand(clusterFlags *clusterFlags) *cobra.Command {
+	var request tenant.Request
+	var gitops string
+	cmd := &cobra.Command{
+		Use:   "update NAME",
+		Short: "Change a tenant's quota, services or other values",
+		Long: `Change the values that you give, and keep everything else, such as edits made with kubectl
+or paddock allow. --service adds to the services, and a list in a file replaces that list.
+A lower quota stops no pod that is running.`,
+		Example: `  paddock tenant update research --memory 16Gi --service ai/qdrant
+  paddock tenant update research --pods 80 --gitops ~/src/platform`,
+		Args: oneName,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			request.Name = args[0]
+			if cmd.Flags().Changed("router-namespace") {
+				request.PaddockNamespace = clusterFlags.routerNamespace
+			}
+			if request.CPU+request.Memory+request.Pods+request.PaddockNamespace == "" && len(request.Services)+len(request.Files) == 0 {
+				return fmt.Errorf("say what to change, as in `%s %s --memory 4Gi`", cmd.CommandPath(), request.Name)
+			}
+			if cmd.Flags().Changed("gitops") {
+				changed, err := tenant.Checkout(gitops).Update(cmd.Context(), request)
+				if !changed {
+					return announce(cmd, err, "Tenant %s already has those values.", request.Name)
+				}
+				return announce(cmd, err, "Committed the change to tenant %s. Push to apply it.", request.Name)
+			}
+			kube, _, err := clusterFlags.administer(cmd)
+			if err != nil {
+				return err
+			}
+			changed, err := tenant.Update(cmd.Context(), kube, request)
+			if len(changed) == 0 {
+				return announce(cmd, err, "Tenant %s already has those values.", request.Name)
+			}
+			return announce(cmd, err, "Updated tenant %s: %s.", request.Name, strings.Join(changed, ", "))
+		},
+	}
+	registerTenantValues(cmd, &request, [3]string{})
+	cmd.Flags().StringVar(&gitops, "gitops", "", gitopsUsage)
 	return cmd
 }
 

@@ -1,10 +1,16 @@
 package cli_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/internal/testenv"
 )
 
@@ -40,6 +46,54 @@ func TestTenantsInTheCluster(t *testing.T) {
 	}
 }
 
+func TestTenantUpdateChangesOnlyWhatItIsGiven(t *testing.T) {
+	stand := start(t)
+	expect(t, stand, `echo '{domains: [a.test], resolvers: [192.0.2.53], services: [{name: own, namespace: ai, ports: [4000], podLabels: {a: b}}]}' >v
+		paddock tenant create grey -f v --cpu 2 --service ai/litellm >/dev/null`, 0, "", "")
+	var policy v1alpha1.SandboxPolicy
+	var fence networkingv1.NetworkPolicy
+	var limits corev1.LimitRange
+	read := func() string {
+		for name, object := range map[string]client.Object{"default": &policy, "tenant-allow": &fence, "tenant": &limits} {
+			check(t, cluster.Client.Get(t.Context(), client.ObjectKey{Namespace: "agent-grey", Name: name}, object))
+		}
+		return fmt.Sprintf("%v %v %s, %d rules, %s", policy.Spec.Egress.Domains, policy.Spec.Egress.Services, policy.Spec.IdleTimeout,
+			len(fence.Spec.Egress), limits.Spec.Limits[0].Max.Memory())
+	}
+	read()
+	policy.Spec.IdleTimeout = "5m"
+	policy.Spec.Egress.Domains = append(policy.Spec.Egress.Domains, v1alpha1.DomainRule{Name: "b.test", Ports: []v1alpha1.Port{22}})
+	policy.Spec.Egress.Services = append(policy.Spec.Egress.Services, v1alpha1.ServiceRule{Name: "git", Namespace: "ai"})
+	check(t, cluster.Client.Update(t.Context(), &policy))
+
+	const update = "paddock tenant update grey "
+	const opened = "[{a.test []} {b.test [22]}] [{own ai [4000]} {litellm ai [4000]} {git ai []} {valkey ai [6379]}] 5m, 5 rules, 1Gi"
+	const closed = "[{b.test [22]} {c.test []}] [{git ai []} {litellm ai [4000]}] 5m, 2 rules, 1Gi"
+	for _, step := range []struct {
+		script                  string
+		code                    int
+		stdout, inStderr, state string
+	}{
+		{update + "--memory 1Gi --service ai/valkey", 0,
+			"Updated tenant grey: NetworkPolicy tenant-allow, ResourceQuota tenant, LimitRange tenant, SandboxPolicy default.\n", "", opened},
+		{"paddock tenant list | grep grey | tr -s ' '", 0, "grey agent-grey Active 0/2 0/1Gi 0/10\n", "", opened},
+		{update + "--memory 1Gi --cpu 2 --service ai/litellm", 0, "Tenant grey already has those values.\n", "", opened},
+		{update, 125, "", "say what to change", opened},
+		{update + "--memory 2GB", 125, "", "/quota/memory", opened},
+		{"paddock tenant update none --cpu 1", 125, "", "there is no tenant", opened},
+		// Only the API server refuses this domain, and the quota comes first.
+		{"printf 'domains: [a%070d.test]' 0 >v; " + update + "--memory 2Gi -f v", 125, "", "so nothing was", opened},
+		{"echo '{dns: false, domains: [c.test], services: []}' >v; " + update + "-f v >/dev/null; " + update + "--service ai/litellm >/dev/null", 0, "", "", closed},
+		{"echo 'starter: {image: node:24}' >v; " + update + "-f v", 0, "Updated tenant grey: SandboxTemplate python-sandbox-template.\n", "", closed},
+		{"for on in false true; do echo \"starter: {enabled: $on}\" >v; " + update + "-f v; done | grep -c 'SandboxWarmPool'", 0, "2\n", "", closed},
+	} {
+		expect(t, stand, step.script, step.code, step.stdout, step.inStderr)
+		if got := read(); got != step.state {
+			t.Fatalf("after %s: %s", step.script, got)
+		}
+	}
+}
+
 func TestTenantsInGit(t *testing.T) {
 	stand, repo := start(t), t.TempDir()
 	run := func(script string, code int, stdout, inStderr string) {
@@ -61,10 +115,20 @@ func TestTenantsInGit(t *testing.T) {
 	run("paddock tenant create red --gitops . --cpu 2 -f "+testenv.Root()+"/examples/tenant-values.yaml >/dev/null; git show --format=%s --name-only; cat agents/red.yaml; grep -A3 quota agents/values/red.yaml",
 		0, "Add the tenant red\n\nagents/red.yaml\nagents/values/red.yaml\ntenant: red\nquota:\n  cpu: \"2\"\n  memory: 8Gi\n  pods: 40\n", "")
 	run("paddock tenant create red --gitops .", 125, "", "edit agents/values/red.yaml")
+	const values = "agents/values/red.yaml"
+	run("printf '# Ours.\\nquota:\\n  pods: 40 # Agreed.\\n  cpu: 2\\nservices:\\n- {name: qdrant, namespace: ai} # Search.\\nname: red\\n' >"+values+
+		"; paddock tenant update red --gitops . --pods 50", 125, "", "not committed")
+	run("git commit -qm Edit "+values+"; paddock tenant update red --gitops . --pods 0", 125, "", "/quota/pods")
+	refuse()
+	run("paddock tenant update red --gitops . --pods 50; git status --short -uall", 0, "A  staged\n", "not today")
+	check(t, os.Remove(hook))
+	run("for twice in 1 2; do paddock tenant update red --gitops . --pods 50 --memory 1Gi --service ai/valkey; done; cat "+values, 0,
+		"Committed the change to tenant red. Push to apply it.\nTenant red already has those values.\n"+
+			"# Ours.\nquota:\n  pods: 50 # Agreed.\n  cpu: 2\n  memory: 1Gi\nservices:\n- {name: qdrant, namespace: ai} # Search.\n- name: valkey\n  namespace: ai\nname: red\n", "")
 	run("echo >>agents/red.yaml; paddock tenant delete red --gitops .", 125, "", "would be lost")
 	refuse()
 	run("git checkout -q agents; paddock tenant delete red --gitops .; git status --short -uall", 0, "A  staged\n", "not today")
 	check(t, os.Remove(hook))
-	run("paddock tenant delete red --gitops . >/dev/null; git log --format=%s; git status --short -uall; ls", 0, "Remove the tenant red\nAdd the tenant red\nA  staged\nstaged\n", "")
+	run("paddock tenant delete red --gitops . >/dev/null; git log --format=%s; git status --short -uall; ls", 0, "Remove the tenant red\nUpdate the tenant red\nEdit\nAdd the tenant red\nA  staged\nstaged\n", "")
 	run("paddock tenant delete red --gitops .", 125, "", "there is no agents/red.yaml")
 }

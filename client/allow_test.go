@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kube "sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -29,7 +30,7 @@ func TestAllowKeepsTheReleasesDefaultsAndLosesNoDomain(t *testing.T) {
 	}
 	var controller appsv1.Deployment
 	check(t, yaml.Unmarshal([]byte(`{metadata: {name: paddock-controller, namespace: `+stand.Namespace+`}, spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}},
-  spec: {containers: [{name: c, image: c, args: ['--default-policy={"onAlert":{"response":"Delete"}}']}]}}}}`), &controller))
+  spec: {containers: [{name: c, image: c, args: [--cluster-domain=corp.internal, '--default-policy={"onAlert":{"response":"Delete"}}']}]}}}}`), &controller))
 	check(t, cluster.Client.Create(t.Context(), &controller))
 
 	key := kube.ObjectKey{Namespace: stand.Namespace, Name: v1alpha1.DefaultPolicy}
@@ -53,5 +54,19 @@ func TestAllowKeepsTheReleasesDefaultsAndLosesNoDomain(t *testing.T) {
 	}
 	if err := allow("https://example.com/path"); err == nil || !strings.Contains(err.Error(), "write only the host name") {
 		t.Errorf("a URL gave %v", err)
+	}
+
+	git := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: stand.Namespace, Name: "git"}}
+	git.Spec.ClusterIP = corev1.ClusterIPNone
+	short := "git." + stand.Namespace
+	check(t, errors.Join(cluster.Client.Create(t.Context(), git), allow(short+".svc.corp.internal"), allow(short+".svc")))
+	for host, want := range map[string]string{short: "write " + short + ".svc for the Service", "no" + short + ".svc": "there is no Service nogit"} {
+		if err := allow(host); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gave %v", host, err)
+		}
+	}
+	check(t, cluster.Client.Get(t.Context(), key, &policy))
+	if egress := policy.Spec.Egress; len(egress.Domains) != 3 || fmt.Sprint(egress.Services) != "[{git "+stand.Namespace+" []}]" {
+		t.Errorf("got %+v", egress)
 	}
 }

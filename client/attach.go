@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,12 +36,13 @@ func (c *Client) Attach(ctx context.Context, opts AttachOptions) (*Sandbox, erro
 	return sandbox, nil
 }
 
-// lookUp fills in the names, the UID and the latest loss.
+// lookUp fills in the names, the UID, the TTL and the latest loss.
 func (c *Client) lookUp(ctx context.Context, s *Sandbox, name string) error {
 	if claim, err := c.boundClaim(ctx, s.namespace, name); err != nil {
 		return err
 	} else if claim != nil {
 		s.claim, s.name, s.uid = name, claim.Status.Sandbox.Name, claim.UID
+		s.ttl = claimTTL(claim)
 		s.losses.known = routerwire.LossOf(claim.Status.Conditions)
 		return nil
 	}
@@ -52,15 +54,34 @@ func (c *Client) lookUp(ctx context.Context, s *Sandbox, name string) error {
 	}
 	s.name, s.uid = cmp.Or(sandbox.Annotations[api.AnnotationAliasOf], name), sandbox.UID
 	s.losses.known = routerwire.LossOf(sandbox.Status.Conditions)
+	s.ttl = ttlOf(&sandbox.ObjectMeta, sandbox.Spec.ShutdownTime)
 	if owner := metav1.GetControllerOf(sandbox); owner != nil {
 		switch owner.Kind {
 		case "SandboxClaim":
 			s.claim, s.uid = owner.Name, owner.UID
+			if claim, err := c.boundClaim(ctx, s.namespace, owner.Name); err == nil && claim != nil {
+				s.ttl = claimTTL(claim)
+			}
 		case "SandboxWarmPool":
 			return fmt.Errorf("it is a spare of the pool %s; claim a sandbox from the pool instead", owner.Name)
 		}
 	}
 	return nil
+}
+
+func claimTTL(claim *extensions.SandboxClaim) time.Duration {
+	if claim.Spec.Lifecycle == nil {
+		return 0
+	}
+	return ttlOf(&claim.ObjectMeta, claim.Spec.Lifecycle.ShutdownTime)
+}
+
+// ttlOf returns zero if there is no end.
+func ttlOf(object *metav1.ObjectMeta, end *metav1.Time) time.Duration {
+	if end == nil {
+		return 0
+	}
+	return max(end.Sub(object.CreationTimestamp.Time), time.Second)
 }
 
 // boundClaim returns a claim that has a sandbox, or nil if the caller can see no claim of that name.

@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 
-	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/internal/routerwire"
 	"github.com/paddock-sandbox/paddock/internal/tracing"
@@ -37,6 +36,8 @@ type ClaimOptions struct {
 	Lease time.Duration
 	// TTL, if set, takes the place of a lease: the sandbox is deleted at that age, in use or not.
 	TTL time.Duration
+	// Labels go on the claim, for List and ReleaseMany to select by. They do not reach the pod.
+	Labels map[string]string
 	// Progress, if set, is called whenever the reason for waiting changes.
 	Progress func(ClaimStatus)
 }
@@ -62,13 +63,13 @@ func (c *Client) claim(ctx context.Context, opts ClaimOptions) (*Sandbox, error)
 	if opts.TTL < 0 {
 		return nil, errors.New("ClaimOptions.TTL must not be negative")
 	}
-	if err := cmp.Or(checkLease(opts.Lease), checkName(opts.Name), ctx.Err()); err != nil {
+	if err := cmp.Or(checkLease(opts.Lease), checkName(opts.Name), checkLabels(opts.Labels), ctx.Err()); err != nil {
 		return nil, err
 	}
 	ctx, cancel := withDefaultDeadline(ctx)
 	defer cancel()
 	c.transport.Prepare()
-	namespace := cmp.Or(opts.Namespace, c.namespace)
+	namespace, creator := cmp.Or(opts.Namespace, c.namespace), c.identity.ask(ctx)
 	lease, err := c.chooseLease(ctx, namespace, opts.Lease, opts.TTL)
 	if err != nil {
 		return nil, fmt.Errorf("claim from pool %s/%s: %w", namespace, opts.Pool, err)
@@ -78,9 +79,10 @@ func (c *Client) claim(ctx context.Context, opts ClaimOptions) (*Sandbox, error)
 	sandbox := c.newHandle(namespace, opts.Lease, opts.TTL)
 	sandbox.claim = cmp.Or(opts.Name, "sandbox-claim-"+rand.String(12))
 	claim := &extensions.SandboxClaim{
-		ObjectMeta: metav1.ObjectMeta{Namespace: sandbox.namespace, Name: sandbox.claim, Labels: map[string]string{api.LabelCreatedBy: createdBy}},
+		ObjectMeta: metav1.ObjectMeta{Namespace: sandbox.namespace, Name: sandbox.claim, Labels: newLabels(opts.Labels)},
 		Spec:       extensions.SandboxClaimSpec{WarmPoolRef: extensions.Reference{Name: opts.Pool}},
 	}
+	setCreator(&claim.ObjectMeta, creator())
 	tracing.Annotate(ctx, &claim.ObjectMeta)
 	if err := c.createClaim(ctx, claim, lease, opts.TTL); err != nil {
 		if apierrors.IsAlreadyExists(err) {

@@ -11,6 +11,7 @@ import (
 	"net/http"
 
 	appsv1 "k8s.io/api/apps/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 
@@ -46,10 +47,12 @@ type Client struct {
 	snapshots resource[*v1alpha1.SandboxSnapshot]
 	policies  resource[*v1alpha1.SandboxPolicy]
 	reviews   resource[*authorizationv1.SelfSubjectAccessReview]
+	services  resource[*corev1.Service]
 	// These two are in the release's namespace.
 	pods        resource[*corev1.Pod]
 	deployments resource[*appsv1.Deployment]
 	leases      leases
+	identity    identity
 
 	namespace, releaseNamespace string
 	transport                   *routerconn.Transport
@@ -99,7 +102,8 @@ func (c *Client) Close() {
 func (c *Client) connectAPI(config *rest.Config) error {
 	scheme := runtime.NewScheme()
 	if err := errors.Join(extensions.AddToScheme(scheme), agents.AddToScheme(scheme), v1alpha1.AddToScheme(scheme),
-		authorizationv1.AddToScheme(scheme), corev1.AddToScheme(scheme), appsv1.AddToScheme(scheme)); err != nil {
+		authenticationv1.AddToScheme(scheme), authorizationv1.AddToScheme(scheme),
+		corev1.AddToScheme(scheme), appsv1.AddToScheme(scheme)); err != nil {
 		return err
 	}
 	config = rest.CopyConfig(config)
@@ -127,6 +131,10 @@ func (c *Client) connectAPI(config *rest.Config) error {
 	c.policies = resource[*v1alpha1.SandboxPolicy]{c.snapshots.kube, "sandboxpolicies", "policy"}
 	c.reviews = resource[*authorizationv1.SelfSubjectAccessReview]{group(authorizationv1.SchemeGroupVersion), "selfsubjectaccessreviews", "review"}
 	c.pods = resource[*corev1.Pod]{group(corev1.SchemeGroupVersion), "pods", "pod"}
+	c.services = resource[*corev1.Service]{c.pods.kube, "services", "Service"}
+	c.identity.reviews = resource[*authenticationv1.SelfSubjectReview]{
+		group(authenticationv1.SchemeGroupVersion), "selfsubjectreviews", "review",
+	}
 	c.deployments = resource[*appsv1.Deployment]{group(appsv1.SchemeGroupVersion), "deployments", "Deployment"}
 	return err
 }

@@ -26,6 +26,8 @@ type Command struct {
 	Env []string
 	// Dir is absolute or relative to the work folder, which is the default.
 	Dir string
+	// User, if set, is the name or number of the user to run it as. That takes a sandbox that runs as root.
+	User string
 	// Timeout is how long the command may run before its process group is
 	// killed. Zero means no limit.
 	Timeout time.Duration
@@ -36,6 +38,8 @@ type Command struct {
 	Stdout, Stderr io.Writer
 	// Terminal, if set, runs the command in one. All its output then goes to Stdout.
 	Terminal *Terminal
+	// Progress, if set, is called when the command has to wait for the sandbox, and whenever the reason changes.
+	Progress func(ClaimStatus)
 }
 
 // Terminal is a pseudo-terminal in the sandbox.
@@ -70,7 +74,7 @@ const (
 // Exec runs cmd, at most once, and returns when it exits. An exit code other
 // than zero is not an error. Background children keep running, but their later
 // output is dropped. If ctx ends, or a reader or writer fails, the command's
-// process group is killed.
+// process group is killed. It waits up to three minutes for a sandbox that is restarting.
 func (s *Sandbox) Exec(ctx context.Context, cmd Command) (Result, error) {
 	ctx, span := tracing.Start(s.traced(ctx), "exec")
 	result, err := s.exec(ctx, cmd)
@@ -91,7 +95,11 @@ func (s *Sandbox) exec(ctx context.Context, cmd Command) (Result, error) {
 		route = guestwire.TerminalPath
 	}
 	// Nothing runs until the start frame is sent, and that is never retried.
-	conn, err := s.dial(ctx, route, nil)
+	var conn *guestwire.Conn
+	err = s.acrossRestart(ctx, cmd.Progress, func() (repeatable bool, err error) {
+		conn, err = s.dial(ctx, cmd.routeFor(route), nil)
+		return true, err
+	})
 	if err != nil {
 		return Result{}, err
 	}
@@ -116,6 +124,14 @@ func (s *Sandbox) exec(ctx context.Context, cmd Command) (Result, error) {
 	return receiveOutput(ctx, conn, cmd, window, new(progress))
 }
 
+// routeFor keeps a command that names a user from a guest that would ignore the name.
+func (c Command) routeFor(route string) string {
+	if c.User != "" {
+		return route + guestwire.AsUserSuffix
+	}
+	return route
+}
+
 func encodeStart(cmd Command) ([]byte, error) {
 	if len(cmd.Args) == 0 {
 		return nil, errors.New("Command.Args must name a program")
@@ -132,7 +148,7 @@ func encodeStart(cmd Command) ([]byte, error) {
 	if cmd.Timeout > 0 {
 		millis = max(millis, 1)
 	}
-	described := guestwire.Start{Args: cmd.Args, Env: cmd.Env, Dir: cmd.Dir, TimeoutMillis: millis, Stdin: cmd.Stdin != nil}
+	described := guestwire.Start{Args: cmd.Args, Env: cmd.Env, Dir: cmd.Dir, User: cmd.User, TimeoutMillis: millis, Stdin: cmd.Stdin != nil}
 	if terminal := cmd.Terminal; terminal != nil {
 		described.Terminal = &guestwire.Size{Rows: cmp.Or(terminal.Size.Rows, 24), Columns: cmp.Or(terminal.Size.Columns, 80)}
 	}

@@ -22,8 +22,8 @@ type FileInfo struct {
 
 func pathQuery(path string) url.Values { return url.Values{guestwire.FileParam: {path}} }
 
-// Upload streams content to a file, creating its parent folders. The path is
-// relative to the work folder, or absolute and inside it. The file appears, or
+// Upload streams content to a file, creating its parent folders. The path means what it would to a command: it is
+// absolute or relative to the work folder, and may be anywhere that a command could write. The file appears, or
 // is replaced, only once all of it has arrived. If content is an executable file, so is the copy.
 func (s *Sandbox) Upload(ctx context.Context, path string, content io.Reader) error {
 	query := pathQuery(path)

@@ -1,10 +1,12 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
@@ -17,20 +19,26 @@ type CopyOptions struct {
 	Progress func(bytes int64)
 	// Skipped, if set, gets each entry that is left out: a link that leads outside the folder, a device, a pipe or a socket.
 	Skipped func(name string)
+	// Unreadable, if set, gets each file or folder that could not be read. The copy then ends with an *IncompleteError.
+	Unreadable func(name, cause string)
 }
 
-// UploadDir streams what is in a local folder into one in the sandbox, which it creates if needed.
-// Files of the same name are replaced, and others stay. The path is read as in Upload.
+// UploadDir streams what is in a local folder into one in the sandbox, which it creates if needed. Files of the same
+// name are replaced, and others stay. Modes and holes are kept. The path is read as in Upload.
+// If some files cannot be read, it copies the rest and returns an *IncompleteError.
 func (s *Sandbox) UploadDir(ctx context.Context, local, path string, opts CopyOptions) error {
 	root, err := os.OpenRoot(local)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
+	_, err = s.ignoringLosses().ReadDir(ctx, path)
+	var missing IncompleteError
+	packing := opts.archiveOptions(&missing, errors.Is(err, fs.ErrNotExist))
 	archive, toArchive := io.Pipe()
 	packed := make(chan error, 1)
 	go func() {
-		err := tarball.Pack(toArchive, root, opts.skip)
+		err := tarball.PackWith(toArchive, root, packing)
 		toArchive.CloseWithError(err)
 		packed <- err
 	}()
@@ -39,13 +47,16 @@ func (s *Sandbox) UploadDir(ctx context.Context, local, path string, opts CopyOp
 	if cause := <-packed; cause != nil && !errors.Is(cause, io.ErrClosedPipe) {
 		return fmt.Errorf("read %s: %w", local, cause)
 	}
-	return err
+	return cmp.Or(err, missing.orNil())
 }
 
 // DownloadDir is UploadDir the other way. Whatever the sandbox sends, nothing is written outside the
 // local folder, and no link that is made leads out of it.
 func (s *Sandbox) DownloadDir(ctx context.Context, path, local string, opts CopyOptions) error {
-	return s.fetch(ctx, guestwire.FolderPath, path, func(archive io.Reader) error {
+	var missing IncompleteError
+	err := s.fetch(ctx, guestwire.FolderPath, path, func(archive io.Reader) error {
+		_, err := os.Lstat(local)
+		unpacking := opts.archiveOptions(&missing, errors.Is(err, fs.ErrNotExist))
 		if err := os.MkdirAll(local, 0o755); err != nil {
 			return err
 		}
@@ -54,14 +65,49 @@ func (s *Sandbox) DownloadDir(ctx context.Context, path, local string, opts Copy
 			return err
 		}
 		defer root.Close()
-		return tarball.Unpack(&counted{archive, opts.Progress, 0}, root, opts.skip)
+		return tarball.UnpackWith(&counted{archive, opts.Progress, 0}, root, unpacking)
 	})
+	return cmp.Or(err, missing.orNil())
 }
 
-func (o CopyOptions) skip(name string) {
-	if o.Skipped != nil {
-		o.Skipped(name)
+// archiveOptions notes unreadable files in missing. Only a new target takes the source's mode.
+func (o CopyOptions) archiveOptions(missing *IncompleteError, newTarget bool) tarball.Options {
+	return tarball.Options{
+		RootMode: newTarget,
+		Skipped: func(name string) {
+			if o.Skipped != nil {
+				o.Skipped(name)
+			}
+		},
+		Unreadable: func(name, cause string) {
+			if missing.Count++; missing.Count <= maxNamedUnreadable {
+				missing.Names = append(missing.Names, name)
+			}
+			if o.Unreadable != nil {
+				o.Unreadable(name, cause)
+			}
+		},
 	}
+}
+
+const maxNamedUnreadable = 10
+
+// IncompleteError means that a folder was copied except for some files or folders, which could not be read.
+type IncompleteError struct {
+	Count int
+	// Names are the first ten, relative to the folder. CopyOptions.Unreadable gets them all.
+	Names []string
+}
+
+func (e *IncompleteError) Error() string {
+	return fmt.Sprintf("copied all but %d that could not be read, starting with %.200q; make them readable, and copy again", e.Count, e.Names)
+}
+
+func (e *IncompleteError) orNil() error {
+	if e.Count == 0 {
+		return nil
+	}
+	return e
 }
 
 type counted struct {

@@ -14,16 +14,17 @@ import (
 
 	"github.com/paddock-sandbox/paddock/client"
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/routerwire"
 )
 
 func TestFolderGoesInAndComesOut(t *testing.T) {
 	_, sandbox := claimed(t)
-	from, to := t.TempDir(), t.TempDir()+"/new"
-	check(t, errors.Join(os.MkdirAll(from+"/sub/empty", 0o755), os.WriteFile(from+"/sub/run", []byte("#!/bin/sh\nln -s /etc out"), 0o755), os.Symlink("/", from+"/root")))
+	from, to, elsewhere := t.TempDir(), t.TempDir()+"/new", t.TempDir()
+	check(t, errors.Join(os.MkdirAll(from+"/sub/empty", 0o755), os.WriteFile(from+"/sub/run", []byte("#!/bin/sh\nln -s \"$1\" out"), 0o755), os.Symlink("/", from+"/root")))
 	var skipped []string
 	opts := client.CopyOptions{Skipped: func(name string) { skipped = append(skipped, name) }}
 	check(t, sandbox.UploadDir(t.Context(), from, "a/b", opts))
-	must(sandbox.Exec(t.Context(), client.Command{Args: []string{"sub/run"}, Dir: "a/b"}))
+	must(sandbox.Exec(t.Context(), client.Command{Args: []string{"sub/run", elsewhere}, Dir: "a/b"}))
 	check(t, sandbox.DownloadDir(t.Context(), "a/b", to, opts))
 	entries := must(sandbox.ReadDir(t.Context(), "a/b/sub"))
 	if must(os.Stat(to + "/sub/empty")); !slices.Equal(skipped, []string{"root", "out"}) || len(entries) != 2 || !entries[0].IsDir || entries[1].Size != 24 {
@@ -32,8 +33,37 @@ func TestFolderGoesInAndComesOut(t *testing.T) {
 	if err := sandbox.DownloadDir(t.Context(), "missing", to+"/x", opts); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a missing folder gave %v", err)
 	}
-	if err := sandbox.UploadDir(t.Context(), from, "a/b/out", opts); !errors.Is(err, fs.ErrPermission) {
+	// The target may be anywhere, but no entry of the folder is written through a link.
+	check(t, os.MkdirAll(from+"/sub/out/inside", 0o755))
+	if err := sandbox.UploadDir(t.Context(), from+"/sub", "a/b", opts); !errors.Is(err, fs.ErrPermission) || len(must(os.ReadDir(elsewhere))) != 0 {
 		t.Errorf("writing through a link gave %v", err)
+	}
+}
+
+func TestOnlyANewTargetTakesTheFoldersMode(t *testing.T) {
+	stand, sandbox := claimed(t)
+	from, local := t.TempDir(), t.TempDir()
+	check(t, errors.Join(os.Chmod(from, 0o550), os.Mkdir(stand.Guest.Root+"/old", 0o700), os.Mkdir(local+"/old", 0o700)))
+	for target, want := range map[string]fs.FileMode{"new": 0o550, "old": 0o700} {
+		check(t, sandbox.UploadDir(t.Context(), from, target, client.CopyOptions{}))
+		check(t, sandbox.UploadDir(t.Context(), from, "source", client.CopyOptions{}))
+		check(t, sandbox.DownloadDir(t.Context(), "source", local+"/"+target, client.CopyOptions{}))
+		for _, side := range []string{stand.Guest.Root, local} {
+			if got := must(os.Stat(side + "/" + target)).Mode().Perm(); got != want {
+				t.Errorf("%s/%s has mode %v", side, target, got)
+			}
+		}
+	}
+}
+
+func TestCredentialsThatAnOldGuestKeptAreMasked(t *testing.T) {
+	old := behind(t, func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, `[{"args":["git","clone","https://ann:hunter2@git.test/a"],"exit":{"message":"killed TOKEN=hunter2"}}]`)
+	})
+	for _, list := range [][]client.ProcessInfo{must(old.Commands(t.Context())), must(old.Processes(t.Context()))} {
+		if list[0].Args[2] != "https://***@git.test/a" || list[0].Result.Message != "killed TOKEN=***" {
+			t.Errorf("got %q and %+v", list[0].Args, list[0].Result)
+		}
 	}
 }
 
@@ -48,7 +78,7 @@ func TestArchiveWithDotsWritesNothingOutsideOnEitherSide(t *testing.T) {
 	}
 	stand, sandbox := claimed(t)
 	req := must(http.NewRequestWithContext(t.Context(), http.MethodPut, "http://sandbox"+guestwire.FolderPath+"?path=target", &archive))
-	resp := must(sandbox.HTTPClient(guestwire.Port).Do(req))
+	resp := must(sandbox.HTTPClient(routerwire.DefaultPort).Do(req))
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusForbidden || len(must(os.ReadDir(stand.Guest.Root))) != 1 {
 		t.Errorf("the guest answered %s, and wrote %v", resp.Status, must(os.ReadDir(stand.Guest.Root)))

@@ -23,7 +23,10 @@ import (
 
 const maxForks = 100
 
-// ForkOptions says which snapshot to start from.
+// NoTTL, as a fork's TTL, lets the fork stay although its source has one.
+const NoTTL time.Duration = -1
+
+// ForkOptions says which snapshot to start from, and what the forks get.
 type ForkOptions struct {
 	// Namespace holds the snapshot and the forks. It has the same default as in ClaimOptions.
 	Namespace string
@@ -31,6 +34,10 @@ type ForkOptions struct {
 	Snapshot string
 	// Lease is as in ClaimOptions. A fork of a Sandbox that had no claim has none.
 	Lease time.Duration
+	// TTL is as in ClaimOptions, and counts from the fork's start. Forks of a sandbox get its TTL by default. A snapshot has none.
+	TTL time.Duration
+	// Labels are as in ClaimOptions. Forks inherit none, so that what selects the source does not take them too.
+	Labels map[string]string
 	// Progress, if set, is called whenever a fork's reason for waiting changes. Forks call it concurrently.
 	Progress func(ClaimStatus)
 }
@@ -52,7 +59,7 @@ func (c *Client) ForkMany(ctx context.Context, opts ForkOptions, n int) ([]*Sand
 	if opts.Snapshot == "" {
 		return nil, errors.New("ForkOptions.Snapshot must name a SandboxSnapshot")
 	}
-	if err := cmp.Or(checkForkCount(n), checkLease(opts.Lease)); err != nil {
+	if err := opts.check(n); err != nil {
 		return nil, err
 	}
 	ctx, cancel := withDefaultDeadline(ctx)
@@ -67,16 +74,25 @@ func (c *Client) ForkMany(ctx context.Context, opts ForkOptions, n int) ([]*Sand
 	if err != nil {
 		return nil, &ForkError{Namespace: namespace, Snapshot: opts.Snapshot, Err: err}
 	}
-	return c.startForks(ctx, snapshot, n, Sandbox{lease: opts.Lease}, opts.Progress)
+	return c.startForks(ctx, snapshot, n, opts)
 }
 
-// Fork starts n copies of the sandbox as it is now, through a snapshot that it deletes
-// afterwards. They get the same lease, which for a sandbox from Attach is none. It returns all of them or none, and the caller must Release each. It
-// waits for three minutes if ctx has no deadline, and fails as Snapshot and Client.Fork do.
+// Fork starts n copies of the sandbox as it is now, through a snapshot that it deletes afterwards. They get the same
+// TTL and the same lease, which for a sandbox from Attach is none. It returns all of them or none, and the caller must
+// Release each. It waits for three minutes if ctx has no deadline, and fails as Snapshot and Client.Fork do.
 func (s *Sandbox) Fork(ctx context.Context, n int) ([]*Sandbox, error) {
-	if err := checkForkCount(n); err != nil {
+	return s.ForkWith(ctx, ForkOptions{}, n)
+}
+
+// ForkWith is Fork with labels, or with another lease or TTL. The options must name no namespace and no snapshot.
+func (s *Sandbox) ForkWith(ctx context.Context, opts ForkOptions, n int) ([]*Sandbox, error) {
+	if opts.Namespace != "" || opts.Snapshot != "" {
+		return nil, errors.New("a sandbox's forks start beside it, from a new snapshot; leave Namespace and Snapshot empty, or call Client.Fork")
+	}
+	if err := opts.check(n); err != nil {
 		return nil, err
 	}
+	opts.Lease, opts.TTL = cmp.Or(opts.Lease, s.lease), cmp.Or(opts.TTL, s.ttl)
 	ctx, cancel := withDefaultDeadline(ctx)
 	defer cancel()
 	snapshot, err := s.save(ctx, "", true)
@@ -85,27 +101,31 @@ func (s *Sandbox) Fork(ctx context.Context, n int) ([]*Sandbox, error) {
 	}
 	// If this fails, the snapshot still goes with its owner. That is no reason to give up the forks.
 	defer func() { _ = s.client.snapshots.delete(ctx, s.namespace, snapshot.Name, snapshot.UID) }()
-	return s.client.startForks(ctx, snapshot, n, *s, nil)
+	return s.client.startForks(ctx, snapshot, n, opts)
 }
 
-func checkForkCount(n int) error {
+func (o ForkOptions) check(n int) error {
 	if n < 1 || n > maxForks {
 		return fmt.Errorf("the number of forks must be from 1 to %d, not %d", maxForks, n)
 	}
-	return nil
+	if o.TTL < 0 && o.TTL != NoTTL {
+		return errors.New("ForkOptions.TTL must be NoTTL, or not negative")
+	}
+	return cmp.Or(checkLease(o.Lease), checkLabels(o.Labels))
 }
 
-// startForks gives each fork the lease and TTL of like.
-func (c *Client) startForks(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, n int, like Sandbox, progress func(ClaimStatus)) ([]*Sandbox, error) {
+func (c *Client) startForks(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, n int, opts ForkOptions) ([]*Sandbox, error) {
 	if snapshot.Status.Origin.Fork == nil {
 		return nil, &ForkError{Namespace: snapshot.Namespace, Snapshot: snapshot.Name, Status: ClaimStatus{
 			Reason: api.ReasonSnapshotUnavailable, Message: "it holds a sleeping sandbox, for that sandbox alone; fork the sandbox instead",
 		}}
 	}
 	c.transport.Prepare()
+	creator := c.identity.ask(ctx)
+	opts.TTL = max(opts.TTL, 0)
 	if snapshot.Status.Origin.Fork.Claimed {
 		var err error
-		if like.lease, err = c.chooseLease(ctx, snapshot.Namespace, like.lease, like.ttl); err != nil {
+		if opts.Lease, err = c.chooseLease(ctx, snapshot.Namespace, opts.Lease, opts.TTL); err != nil {
 			return nil, &ForkError{Namespace: snapshot.Namespace, Snapshot: snapshot.Name, Err: err}
 		}
 	}
@@ -113,8 +133,8 @@ func (c *Client) startForks(ctx context.Context, snapshot *v1alpha1.SandboxSnaps
 	group, ctx := errgroup.WithContext(ctx)
 	for i := range forks {
 		group.Go(func() (err error) {
-			wait := forkWait{readyWait{progress: progress}, snapshot.Status.Origin.Contents.HasMemory()}
-			if forks[i], err = c.startFork(ctx, snapshot, like, &wait); err == nil {
+			wait := forkWait{readyWait{progress: opts.Progress}, snapshot.Status.Origin.Contents.HasMemory()}
+			if forks[i], err = c.startFork(ctx, snapshot, opts, creator(), &wait); err == nil {
 				return nil
 			}
 			if errors.Is(err, errFinalStatus) {
@@ -130,19 +150,22 @@ func (c *Client) startForks(ctx context.Context, snapshot *v1alpha1.SandboxSnaps
 }
 
 // startFork returns a sandbox even with an error, if there may be something to release.
-func (c *Client) startFork(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, like Sandbox, wait *forkWait) (*Sandbox, error) {
+func (c *Client) startFork(
+	ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, opts ForkOptions, creator string, wait *forkWait,
+) (*Sandbox, error) {
 	source := snapshot.Status.Origin.Fork
 	named := metav1.ObjectMeta{
 		Namespace: snapshot.Namespace, Name: "fork-" + rand.String(12),
-		Labels: map[string]string{api.LabelCreatedBy: createdBy}, Annotations: map[string]string{},
+		Labels: newLabels(opts.Labels), Annotations: map[string]string{},
 	}
 	if !source.Claimed {
 		maps.Copy(named.Annotations, source.Annotations)
 	}
 	named.Annotations[api.AnnotationSnapshot] = snapshot.Name
+	setCreator(&named, creator)
 	tracing.Annotate(ctx, &named)
 
-	fork := c.newHandle(named.Namespace, like.lease, like.ttl)
+	fork := c.newHandle(named.Namespace, opts.Lease, opts.TTL)
 	fork.name, fork.filesOnly = named.Name, !snapshot.Status.Origin.Contents.HasMemory()
 	var created bool
 	var err error
@@ -150,7 +173,7 @@ func (c *Client) startFork(ctx context.Context, snapshot *v1alpha1.SandboxSnapsh
 		fork.claim = named.Name
 		claim := &extensions.SandboxClaim{ObjectMeta: named}
 		claim.Spec.SandboxTemplateRef.Name = source.Annotations[api.AnnotationTemplate]
-		created, err = followCreated(ctx, c.claims, claim, c.createClaim(ctx, claim, like.lease, like.ttl), func(now *extensions.SandboxClaim) (bool, error) {
+		created, err = followCreated(ctx, c.claims, claim, c.createClaim(ctx, claim, opts.Lease, opts.TTL), func(now *extensions.SandboxClaim) (bool, error) {
 			fork.name = now.Status.Sandbox.Name
 			return wait.observe(now.Status.Conditions)
 		})
@@ -158,6 +181,9 @@ func (c *Client) startFork(ctx context.Context, snapshot *v1alpha1.SandboxSnapsh
 	} else {
 		sandbox := &agents.Sandbox{ObjectMeta: named}
 		sandbox.Spec.PodTemplate = *source.PodTemplate.DeepCopy() // The reply is decoded into it.
+		if opts.TTL > 0 {
+			sandbox.Spec.ShutdownTime, sandbox.Spec.ShutdownPolicy = new(metav1.NewTime(c.leases.fromNow(opts.TTL))), agents.Delete
+		}
 		created, err = followCreated(ctx, c.sandboxes, sandbox, c.sandboxes.create(ctx, sandbox), func(now *agents.Sandbox) (bool, error) { return wait.observe(now.Status.Conditions) })
 		fork.uid = sandbox.UID
 	}

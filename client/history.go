@@ -1,118 +1,140 @@
 package client
 
 import (
-	"bufio"
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
 )
 
-// maxVisits bounds what a sandbox that tries many names can make a caller hold.
-const maxVisits = 10_000
+// History is what a sandbox has done, as far as the caller can see it.
+type History struct {
+	Commands []ProcessInfo
+	Visits   []Visit
+	// Missing has a sentence for each part that could not be read or was not recorded, with the cause.
+	Missing []string
+}
 
-// Visit sums up a sandbox's requests to one host and port that had the same verdict.
-type Visit struct {
-	Host string
-	// Port is zero for a lookup of the name.
-	Port    int
-	Allowed bool
-	// Reason is the kind of rule that allowed it, or the cause of the refusal.
-	Reason      string
-	Count       int
-	First, Last time.Time
+// History returns Commands and Visits together, and says what they lack. It fails only if neither can be read.
+func (s *Sandbox) History(ctx context.Context) (History, error) {
+	var history History
+	var commandsErr error
+	history.Commands, commandsErr = s.Commands(ctx)
+	if _, lost := errors.AsType[*LostError](commandsErr); lost {
+		return History{}, commandsErr
+	}
+	visits, gap, visitsErr := s.visits(ctx)
+	if commandsErr != nil && visitsErr != nil {
+		return History{}, errors.Join(commandsErr, visitsErr)
+	}
+	for _, err := range []error{commandsErr, visitsErr} {
+		if err != nil {
+			history.Missing = append(history.Missing, err.Error())
+		}
+	}
+	if history.Visits = visits; gap != "" {
+		history.Missing = append(history.Missing, gap)
+	}
+	return history, nil
 }
 
 // Commands returns the latest 1,000 commands that anyone has run through the guest, oldest first. The sandbox itself
-// keeps this record, so the call wakes it, the record goes when its memory does, and hostile code can falsify it.
+// keeps this record, so the call wakes it, the record goes when its files do, and hostile code can falsify it.
 func (s *Sandbox) Commands(ctx context.Context) ([]ProcessInfo, error) {
 	return s.records(ctx, guestwire.HistoryPath)
 }
 
 // Visits returns the hosts that the sandbox has asked the egress proxy for, oldest first. It reads the proxy's logs, as far
 // back as they go, which takes list on pods and get on pods/log in Paddock's namespace. In Cilium mode there are none.
+// History also says when the list is incomplete.
 func (s *Sandbox) Visits(ctx context.Context) ([]Visit, error) {
-	visits, err := s.visits(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("read the egress log for sandbox %s: %w", s.displayName(), err)
-	}
-	return visits, nil
+	visits, _, err := s.visits(ctx)
+	return visits, err
 }
 
-func (s *Sandbox) visits(ctx context.Context) ([]Visit, error) {
-	c := s.client
+// visits also says what the logs cannot show, if anything.
+func (s *Sandbox) visits(ctx context.Context) (_ []Visit, gap string, err error) {
 	sandbox, err := s.object(ctx)
 	if err != nil {
-		return nil, err
+		return nil, "", fmt.Errorf("list the hosts of sandbox %s: %w", s.displayName(), err)
 	}
 	var replicas corev1.PodList
-	if err := c.pods.request(http.MethodGet, c.releaseNamespace).Param("labelSelector", api.LabelComponent+"=egress").Do(ctx).Into(&replicas); err != nil {
-		return nil, err
+	if err := s.client.pods.list(ctx, s.client.releaseNamespace, api.LabelComponent+"=egress", &replicas); err != nil {
+		return nil, "", s.explainLogError(err)
 	}
-	tally := visitTally{s, map[Visit]*Visit{}}
-	for _, replica := range replicas.Items {
-		if replica.Status.Phase != corev1.PodRunning {
-			continue
-		}
+	running := slices.DeleteFunc(replicas.Items, func(pod corev1.Pod) bool { return pod.Status.Phase != corev1.PodRunning })
+	tally := newVisitTally(s.namespace, s.name)
+	for _, replica := range running {
 		// An earlier sandbox may have had the same name.
-		log, err := c.pods.request(http.MethodGet, c.releaseNamespace).Name(replica.Name).SubResource("log").
+		log, err := s.client.pods.request(http.MethodGet, replica.Namespace).Name(replica.Name).SubResource("log").
 			Param("container", "egress").Param("sinceTime", sandbox.CreationTimestamp.UTC().Format(time.RFC3339)).Stream(ctx)
 		if err == nil {
 			err = errors.Join(tally.read(log), log.Close())
 		}
 		if err != nil {
-			return nil, err
+			return nil, "", s.explainLogError(err)
 		}
 	}
-	visits := make([]Visit, 0, len(tally.visits))
-	for _, visit := range tally.visits {
-		visits = append(visits, *visit)
-	}
-	slices.SortFunc(visits, func(a, b Visit) int { return a.First.Compare(b.First) })
-	return visits, nil
+	return tally.visits(searchList(sandbox, running)), s.logGap(ctx, sandbox, running), nil
 }
 
-type visitTally struct {
-	sandbox *Sandbox
-	visits  map[Visit]*Visit
+func (s *Sandbox) explainLogError(err error) error {
+	if apierrors.IsForbidden(err) {
+		return fmt.Errorf("the hosts are in egress's log, which covers every namespace and so is closed to the client role; "+
+			"ask an operator to run `paddock history %s -n %s`: %w", s.displayName(), s.namespace, err)
+	}
+	return fmt.Errorf("read the egress log for sandbox %s: %w", s.displayName(), err)
 }
 
-func (t visitTally) read(log io.Reader) error {
-	lines, name := bufio.NewScanner(log), []byte(t.sandbox.name)
-	for lines.Buffer(nil, 1<<20); lines.Scan(); {
-		var line struct {
-			Time                                           time.Time
-			Msg, Verdict, Reason, Namespace, Sandbox, Host string
-			Port                                           int
+func (s *Sandbox) logGap(ctx context.Context, sandbox *agents.Sandbox, replicas []corev1.Pod) string {
+	if len(replicas) == 0 {
+		return fmt.Sprintf("no hosts are listed, because no egress pod runs in namespace %s; in Cilium mode, Hubble has them", s.client.releaseNamespace)
+	}
+	var logsBegin time.Time
+	for _, replica := range replicas {
+		if slices.Contains(replica.Spec.Containers[0].Args, "--fence-check-only") {
+			return "no hosts are listed, because in Cilium mode they do not pass through Paddock; Cilium's Hubble has them"
 		}
-		if !bytes.Contains(lines.Bytes(), name) || json.Unmarshal(lines.Bytes(), &line) != nil ||
-			line.Msg != "egress" || line.Namespace != t.sandbox.namespace || line.Sandbox != t.sandbox.name {
-			continue
-		}
-		key := Visit{Host: line.Host, Port: line.Port, Allowed: line.Verdict == "allow", Reason: line.Reason}
-		if t.visits[key] == nil && len(t.visits) >= maxVisits {
-			key.Host, key.Port = "(others)", 0
-		}
-		if t.visits[key] == nil {
-			t.visits[key] = new(key)
-		}
-		visit := t.visits[key]
-		if visit.Count++; visit.Count == 1 || line.Time.Before(visit.First) {
-			visit.First = line.Time
-		}
-		if line.Time.After(visit.Last) {
-			visit.Last = line.Time
+		for _, container := range replica.Status.ContainerStatuses {
+			if running := container.State.Running; running != nil && running.StartedAt.After(logsBegin) {
+				logsBegin = running.StartedAt.Time
+			}
 		}
 	}
-	return lines.Err()
+	// A warm sandbox is older than its claim, and did nothing before it.
+	inUseSince := sandbox.CreationTimestamp.Time
+	if claim, err := s.client.claims.get(ctx, s.namespace, s.displayName()); err == nil && claim.UID == s.uid {
+		inUseSince = claim.CreationTimestamp.Time
+	}
+	if logsBegin.After(inUseSince) {
+		return fmt.Sprintf("hosts from before %s may be missing, because an egress pod started then, with a new log", logsBegin.UTC().Format(time.RFC3339))
+	}
+	return ""
+}
+
+// searchList returns the suffixes that the sandbox's resolver tries on a name.
+func searchList(sandbox *agents.Sandbox, replicas []corev1.Pod) []string {
+	domain := defaultClusterDomain
+	if len(replicas) > 0 {
+		domain = clusterDomainOf(replicas[0].Spec)
+	}
+	suffixes := []string{sandbox.Namespace + ".svc." + domain, "svc." + domain, domain}
+	if config := sandbox.Spec.PodTemplate.Spec.DNSConfig; config != nil {
+		suffixes = append(suffixes, config.Searches...)
+	}
+	for i, suffix := range suffixes {
+		suffixes[i] = strings.ToLower(strings.TrimSuffix(suffix, "."))
+	}
+	slices.Sort(suffixes)
+	return slices.Compact(suffixes)
 }

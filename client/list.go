@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
@@ -24,6 +25,8 @@ type ListOptions struct {
 	// Namespace has the same default as in ClaimOptions.
 	Namespace     string
 	AllNamespaces bool
+	// Selector picks by label, as kubectl's does: for example "job=eval" or "team in (red,blue),!keep".
+	Selector string
 }
 
 // State sums up a sandbox in a word.
@@ -60,6 +63,14 @@ type Info struct {
 	LeasedUntil time.Time `json:"leasedUntil,omitzero"`
 	// Lost is the sandbox's latest loss, if it has had one.
 	Lost *LostError `json:"lost,omitempty"`
+	// Labels are those of the claim, or of a Sandbox that has none, without Paddock's own.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Creator is the Kubernetes user who claimed or forked it, which the API server has checked.
+	// It is empty if the sandbox came from a client that does not record one, such as kubectl.
+	Creator string `json:"creator,omitempty"`
+
+	uid     types.UID
+	claimed bool
 }
 
 // List returns the sandboxes that are in use, by namespace and name. It leaves out pools' spares.
@@ -68,18 +79,23 @@ func (c *Client) List(ctx context.Context, opts ListOptions) ([]Info, error) {
 	if opts.AllNamespaces {
 		namespace = ""
 	}
+	selector, err := labels.Parse(opts.Selector)
+	if err != nil {
+		return nil, fmt.Errorf("%.200q is not a label selector, such as job=eval or job!=eval,team: %w", opts.Selector, err)
+	}
 	var claims extensions.SandboxClaimList
 	var sandboxes agents.SandboxList
-	if err := c.claims.request(http.MethodGet, namespace).Do(ctx).Into(&claims); err != nil {
+	if err := c.claims.list(ctx, namespace, selector.String(), &claims); err != nil {
 		return nil, fmt.Errorf("list the claims: %w", err)
 	}
 	// A caller who may not see Sandboxes can use only claimed ones.
-	if err := c.sandboxes.request(http.MethodGet, namespace).Do(ctx).Into(&sandboxes); err != nil && !apierrors.IsForbidden(err) {
+	if err := c.sandboxes.list(ctx, namespace, selector.String(), &sandboxes); err != nil && !apierrors.IsForbidden(err) {
 		return nil, fmt.Errorf("list the Sandboxes: %w", err)
 	}
 	infos := []Info{}
 	for _, claim := range claims.Items {
 		info := describe(&claim.ObjectMeta, claim.Status.Conditions)
+		info.claimed = true
 		info.Sandbox, info.Source = claim.Status.Sandbox.Name, cmp.Or(claim.Spec.WarmPoolRef.Name, claim.Spec.SandboxTemplateRef.Name)
 		if lifecycle := claim.Spec.Lifecycle; lifecycle != nil && lifecycle.ShutdownTime != nil {
 			info.Expires = lifecycle.ShutdownTime.Time
@@ -103,6 +119,7 @@ func describe(object *metav1.ObjectMeta, conditions []metav1.Condition) Info {
 	return Info{
 		Name: object.Name, Namespace: object.Namespace, Created: object.CreationTimestamp.Time, State: State(state.Of(conditions)),
 		Message: state.Condition(conditions, api.ConditionReady).Message, Isolation: state.Condition(conditions, api.ConditionIsolated).Reason,
-		Lost: lostError(routerwire.LossOf(conditions)),
+		Lost: lostError(routerwire.LossOf(conditions)), uid: object.UID,
+		Labels: chosenLabels(object.Labels), Creator: object.Annotations[api.AnnotationCreator],
 	}
 }

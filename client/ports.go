@@ -12,14 +12,18 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/routerwire"
 )
 
-// HTTPClient returns a client for the HTTP server on one of the sandbox's ports, which must listen on all
-// addresses. A URL's host is ignored, so redirects too stay in the sandbox. WebSockets work. The header
-// Authorization is not passed on. If the router refuses, the error is a *RequestError or a *LostError.
+// HTTPClient returns a client for the HTTP server on one of the sandbox's ports. On port 8888 the guest answers
+// its own paths; on any other, every path is that server's. A URL's host is ignored, so redirects too stay in the
+// sandbox. WebSockets work. The header Authorization is not passed on. If the router refuses, the error is a
+// *RequestError or a *LostError.
 func (s *Sandbox) HTTPClient(port int) *http.Client {
 	return &http.Client{Transport: roundTripperFunc(func(req *http.Request) (*http.Response, error) {
 		req = req.Clone(req.Context())
 		maps.Copy(req.Header, s.header(req.Context()))
 		req.Header.Set(routerwire.HeaderPort, strconv.Itoa(port))
+		if port != routerwire.DefaultPort {
+			req.Header.Set(routerwire.HeaderOwnServer, "true")
+		}
 		req.Header.Del("Authorization")
 		resp, err := s.client.router.Transport.RoundTrip(req)
 		if err != nil {

@@ -55,3 +55,16 @@ func TestHTTPClientStaysInTheSandbox(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestHTTPClientAsksForTheUsersOwnServerExceptOnTheGuestsPort(t *testing.T) {
+	sandbox := behind(t, func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, r.Header.Get(routerwire.HeaderOwnServer))
+	})
+	for port, want := range map[int]string{8080: "true", 9090: "true", 3000: "true", routerwire.DefaultPort: ""} {
+		resp := must(sandbox.HTTPClient(port).Get("http://sandbox/"))
+		if got := string(must(io.ReadAll(resp.Body))); got != want {
+			t.Errorf("port %d got the header %q", port, got)
+		}
+		check(t, resp.Body.Close())
+	}
+}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/redact"
 )
 
 // Process is a command that runs in the background. It outlives its connection and the client, and it sleeps with the sandbox.
@@ -25,7 +26,7 @@ type Process struct {
 type ProcessInfo struct {
 	// ID is empty unless the command came from Start.
 	ID string
-	// Args are cut after 1 KiB.
+	// Args are cut after 1 KiB. Credentials in them, such as a URL's password, are masked as ***.
 	Args []string
 	// Caller is the Kubernetes user who started it, or else the way in that the router allowed.
 	Caller  string
@@ -45,7 +46,12 @@ func (s *Sandbox) Start(ctx context.Context, cmd Command) (*Process, error) {
 		return nil, err
 	}
 	process := s.Process(rand.String(8))
-	record, mayHaveArrived, err := s.post(ctx, guestwire.ProcessesPath, process.query(), start)
+	var record guestwire.Record
+	var mayHaveArrived bool
+	err = s.acrossRestart(ctx, cmd.Progress, func() (repeatable bool, err error) {
+		record, mayHaveArrived, err = s.post(ctx, cmd.routeFor(guestwire.ProcessesPath), process.query(), start)
+		return !mayHaveArrived, err
+	})
 	if err != nil && mayHaveArrived {
 		// Asking is safe, where sending again would not be: the sandbox may have lost its memory of the first.
 		known, _ := s.ignoringLosses().Processes(ctx)
@@ -78,8 +84,10 @@ func (s *Sandbox) records(ctx context.Context, route string) ([]ProcessInfo, err
 	}
 	infos := make([]ProcessInfo, len(records))
 	for i, record := range records {
-		infos[i] = ProcessInfo{ID: record.ID, Args: record.Args, Caller: record.Caller, Started: record.Started}
+		// A sandbox that slept under an earlier release has a guest that masks nothing.
+		infos[i] = ProcessInfo{ID: record.ID, Args: redact.Args(record.Args), Caller: record.Caller, Started: record.Started}
 		if exit := record.Exit; exit != nil {
+			exit.Message = redact.Text(exit.Message)
 			infos[i].Result = new(newResult(*exit))
 		}
 	}

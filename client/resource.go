@@ -49,6 +49,11 @@ func (r resource[T]) get(ctx context.Context, namespace, name string) (T, error)
 	return found, err
 }
 
+// list takes an empty selector for everything.
+func (r resource[T]) list(ctx context.Context, namespace, selector string, into runtime.Object) error {
+	return r.request(http.MethodGet, namespace).Param("labelSelector", selector).Do(ctx).Into(into)
+}
+
 // create outlasts ctx a little: a create abandoned in flight could land after
 // the delete that was meant to undo it.
 func (r resource[T]) create(ctx context.Context, created T) error {

@@ -50,6 +50,9 @@ func (s *Sandbox) Warm() bool { return s.claim != "" && s.name != s.claim }
 // FilesOnly reports whether Fork started the sandbox from a snapshot that has files but no processes.
 func (s *Sandbox) FilesOnly() bool { return s.filesOnly }
 
+// TTL is the age at which the sandbox is deleted, as of when the handle was made. It is zero if there is none.
+func (s *Sandbox) TTL() time.Duration { return s.ttl }
+
 // displayName is the name that the caller chose or was given, which for a warm sandbox is not the Sandbox's.
 func (s *Sandbox) displayName() string { return cmp.Or(s.claim, s.name) }
 

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -94,4 +95,87 @@ func TestRunNamesAMissingImage(t *testing.T) {
 	cmd := paddockRun(t, ns, "true")
 	startUntil(t, cmd, cmd.StderrPipe, missing)
 	interruptReleasesClaim(t, cmd, ns)
+}
+
+func TestManySandboxesAreFoundAndRemovedByLabel(t *testing.T) {
+	t.Parallel()
+	_, env := labtest.NewStarter(t)
+	output := labtest.Shell(t, env, `exec 2>&1
+		paddock create source --ttl 5h --label role=source
+		paddock fork source --label job=eval,kind=inherits
+		paddock fork source --label job=eval,kind=stays --ttl 0
+		paddock ls -l job=eval | tr -s ' '
+		paddock rm -l job=eval | wc -l
+		paddock rm --all`)
+	expectInOrder(t, output, "the forks inherit --ttl ", "CREATOR LABELS", "\n2\nsource is removed")
+	user := labtest.Release.Kubectl(t, "auth", "whoami", "--output=jsonpath={.status.userInfo.username}")
+	for _, row := range []string{`in (5h|4h\d+m) ` + user + ` job=eval,kind=inherits\n`, ` - ` + user + ` job=eval,kind=stays\n`} {
+		if !regexp.MustCompile(row).MatchString(output) {
+			t.Errorf("nothing matches %q in:\n%s", row, output)
+		}
+	}
+}
+
+func TestCopyNamesWhatItCannotReadAndKeepsHolesAndModes(t *testing.T) {
+	t.Parallel()
+	_, env := labtest.NewStarter(t)
+	output := labtest.Shell(t, append(env, "LOCAL="+t.TempDir()), `exec 2>&1; cd "$LOCAL"; trap 'chmod -R u+rwx .' EXIT
+		paddock create box
+		paddock exec box -- sh -c 'mkdir -p /tmp/data/locked; cd /tmp/data; echo a >closed; echo kept >locked/z; chmod 666 locked/z
+			truncate -s 300M holes; echo end >>holes; chmod 0 closed; chmod 555 locked'
+		paddock cp box:/tmp/data out || echo "code $?"
+		stat -c '%n %a' out/locked out/locked/z; stat -c %s out/holes; du -m out/holes; cat out/locked/z
+
+		echo a >out/private; chmod 0 out/private
+		ordinary=; [ "$(id -u)" != 0 ] || ordinary='setpriv --bounding-set -dac_override,-dac_read_search'
+		for twice in 1 2; do $ordinary paddock cp out/. box:back || echo "code $?"; done
+		paddock exec box -- sh -c "stat -c '%n %a' back/locked back/locked/z; stat -c %s back/holes; du -m back/holes; cat back/locked/z"`)
+	expectInOrder(t, output,
+		`cannot read "closed": permission denied`, "code 125\nout/locked 555\nout/locked/z 666\n314572804\n1\tout/holes\nkept\n",
+		`cannot read "private": permission denied`, "code 125", "copied all but 1", "code 125\nback/locked 555\nback/locked/z 666\n314572804\n1\tback/holes\nkept")
+}
+
+func TestAllowOpensAServiceByItsName(t *testing.T) {
+	t.Parallel()
+	services := labtest.NewNamespace(t)
+	ns, env := labtest.NewStarter(t)
+	services.Kubectl(t, "wait", "--for=create", "serviceaccount/default", labtest.Patience)
+	services.Apply(t, labtest.File(t, "test/lab/testdata/server.yaml"))
+	services.AwaitReady(t, "pod/litellm")
+	labtest.Shell(t, append(env, "HOST=litellm."+string(services)+".svc.cluster.local"), `paddock create box
+		if paddock exec box -- curl -fsS -m 5 "http://$HOST:4000"; then exit 1; fi
+		paddock allow "$HOST"
+		paddock exec box -- curl -fsS -m 5 --retry 20 --retry-delay 1 --retry-all-errors "http://$HOST:4000"`)
+	if got := ns.Get(t, "sandboxpolicy/default", "{.spec.egress}"); got != `{"services":[{"name":"litellm","namespace":"`+string(services)+`"}]}` {
+		t.Errorf("the policy has %s", got)
+	}
+}
+
+func TestHistoryHasOneRowForALookupAndNoCredentials(t *testing.T) {
+	t.Parallel()
+	ns, env := labtest.NewStarter(t)
+	ns.Kubectl(t, "create", "serviceaccount", "agent")
+	ns.Kubectl(t, "create", "rolebinding", "agent", "--clusterrole=agent-sandbox-router-client", "--serviceaccount="+string(ns)+":agent")
+	output := labtest.Shell(t, env, `paddock create box
+		paddock exec box -- python3 -c 'import socket; socket.getaddrinfo("denied.example.test", 80)' 2>/dev/null || true
+		paddock exec box -- true https://ann:hunter2@git.example.test/a.git
+		paddock history box | tr -s ' '`)
+	if strings.Count(output, "looked up") != 1 || strings.Contains(output, "hunter2") {
+		t.Errorf("got:\n%s", output)
+	}
+	expectInOrder(t, output, "denied looked up denied.example.test\n", "https://***@git.example.test/a.git")
+
+	router := labtest.Serve(t, exec.Command("kubectl", "--namespace", string(labtest.Release), "port-forward", "service/sandbox-router-svc", ":8080"))
+	expectInOrder(t, labtest.Shell(t, env, `exec 2>&1; kubectl config set-credentials agent --token "$(kubectl create token agent)"
+		paddock history box --user agent --router-url http://`+router),
+		"closed to the client role; ask an operator to run `paddock history box -n "+string(ns), "ran true 'https://***@")
+}
+
+func TestExecWaitsForASandboxThatIsRestarting(t *testing.T) {
+	t.Parallel()
+	_, env := labtest.NewStarter(t)
+	// The guest ends on SIGTERM, and the kubelet then restarts its container.
+	expectInOrder(t, labtest.Shell(t, env, `exec 2>&1; paddock create box
+		paddock exec box -- sh -c 'echo before >log; kill 1; sleep 600' || true
+		paddock exec box -- sh -c 'echo after >>log; cat log'`), "before\nafter")
 }

@@ -86,6 +86,17 @@ func TestTenantsAreFencedAndHeldToTheirQuota(t *testing.T) {
 	refused(t, apply(strings.Replace(server, "  containers:", "  priorityClassName: system-node-critical\n  containers:", 1)), "exceeded quota: tenant-priority")
 	labtest.AwaitCleanDoctor(t)
 
+	refused(t, labtest.Paddock("tenant", "update", "blue", "--cpu", "1"), "helm upgrade")
+	closed := filepath.Join(t.TempDir(), "closed.yaml")
+	if err := os.WriteFile(closed, []byte("services: []"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	labtest.Output(t, labtest.Paddock("tenant", "update", "red", "--cpu", "1", "-f", closed))
+	labtest.Output(t, apply(strings.Replace(server, "name: main", "name: main\n      resources: {requests: {cpu: 500m}}", 1)))
+	red.Kubectl(t, "delete", "pod/second")
+	expect("red's pod", "closed", pod(red), listed)
+	expect("red's sandbox", "closed", sandbox, listed)
+
 	refused(t, labtest.Paddock("tenant", "delete", "blue", "--force"), "helm uninstall")
 	refused(t, labtest.Paddock("tenant", "delete", "red"), "other pods: 1")
 	labtest.Output(t, exec.Command("helm", "uninstall", "blue"))

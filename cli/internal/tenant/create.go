@@ -20,7 +20,7 @@ func Create(ctx context.Context, kube client.Client, spec *Spec) error {
 	namespace := spec.objects[0] // Helm's order puts it first.
 	// A create abandoned in flight could leave a namespace with no fence.
 	if err := kube.Create(context.WithoutCancel(ctx), namespace); apierrors.IsAlreadyExists(err) {
-		return fmt.Errorf("the namespace %s exists; choose another name, or change its quota with `kubectl -n %[1]s edit resourcequota tenant`", namespace.GetName())
+		return fmt.Errorf("the namespace %s exists; choose another name, or change the tenant with `paddock tenant update %s`", namespace.GetName(), spec.Name)
 	} else if err != nil {
 		return fmt.Errorf("create the namespace %s: %w", namespace.GetName(), err)
 	}

@@ -24,20 +24,11 @@ const deleteWait = 5 * time.Minute
 
 // Delete removes a tenant that Create made, and waits until it is gone.
 func Delete(ctx context.Context, kube client.Client, name string, force bool) error {
-	if err := checkName(name); err != nil {
+	namespace, err := ownNamespace(ctx, kube, name, "`helm uninstall`")
+	if err != nil {
 		return err
 	}
-	var namespace corev1.Namespace
-	key := client.ObjectKey{Name: Namespace(name)}
-	if err := client.IgnoreNotFound(kube.Get(ctx, key, &namespace)); err != nil {
-		return err
-	}
-	if namespace.Labels[api.LabelTenant] != name {
-		return fmt.Errorf("there is no tenant %s; see `paddock tenant list`", name)
-	}
-	if namespace.Labels["app.kubernetes.io/managed-by"] != managedBy {
-		return fmt.Errorf("tenant %s belongs to Helm or Argo CD; use `helm uninstall`, or --gitops", name)
-	}
+	key := client.ObjectKeyFromObject(namespace)
 	in := client.InNamespace(key.Name)
 	if !force {
 		if err := checkUnused(ctx, kube, in); err != nil {
@@ -55,7 +46,7 @@ func Delete(ctx context.Context, kube client.Client, name string, force bool) er
 			return err
 		}
 	}
-	err := await(ctx, key.Name, func(ctx context.Context) (bool, error) {
+	err = await(ctx, key.Name, func(ctx context.Context) (bool, error) {
 		var pods corev1.PodList
 		err := errors.Join(kube.DeleteAllOf(ctx, &corev1.Pod{}, in), kube.List(ctx, &pods, in))
 		return len(pods.Items) == 0, err
@@ -63,13 +54,31 @@ func Delete(ctx context.Context, kube client.Client, name string, force bool) er
 	if err != nil {
 		return err
 	}
-	if err := kube.Delete(ctx, &namespace); err != nil {
+	if err := kube.Delete(ctx, namespace); err != nil {
 		return client.IgnoreNotFound(err)
 	}
 	return await(ctx, key.Name, func(ctx context.Context) (bool, error) {
-		err := kube.Get(ctx, key, &namespace)
+		err := kube.Get(ctx, key, namespace)
 		return apierrors.IsNotFound(err), client.IgnoreNotFound(err)
 	})
+}
+
+// ownNamespace returns the namespace of a tenant that Create made. For one of Helm's, it advises helmCommand.
+func ownNamespace(ctx context.Context, kube client.Reader, name, helmCommand string) (*corev1.Namespace, error) {
+	if err := checkName(name); err != nil {
+		return nil, err
+	}
+	var namespace corev1.Namespace
+	if err := client.IgnoreNotFound(kube.Get(ctx, client.ObjectKey{Name: Namespace(name)}, &namespace)); err != nil {
+		return nil, err
+	}
+	if namespace.Labels[api.LabelTenant] != name {
+		return nil, fmt.Errorf("there is no tenant %s; see `paddock tenant list`", name)
+	}
+	if namespace.Labels["app.kubernetes.io/managed-by"] != managedBy {
+		return nil, fmt.Errorf("tenant %s belongs to Helm or Argo CD; use %s, or --gitops", name, helmCommand)
+	}
+	return &namespace, nil
 }
 
 func checkUnused(ctx context.Context, kube client.Reader, in client.InNamespace) error {

@@ -8,9 +8,12 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 
 	"sigs.k8s.io/yaml"
+
+	"github.com/paddock-sandbox/paddock/internal/chart"
 )
 
 // Checkout is a folder in a Git working tree, laid out for the ApplicationSet in examples/argocd.
@@ -34,7 +37,7 @@ func (c Checkout) Add(ctx context.Context, spec *Spec) error {
 	defer root.Close()
 	files := filesOf(spec.Name)
 	if found := present(root, files); len(found) > 0 {
-		return fmt.Errorf("%s exists in %s; to change the tenant, edit %s", found[0], c, files[1])
+		return fmt.Errorf("%s exists in %s; to change the tenant, use `paddock tenant update`, or edit %s", found[0], c, files[1])
 	}
 	listing, listingErr := yaml.Marshal(entry{spec.Name})
 	values, valuesErr := yaml.Marshal(spec.values)
@@ -55,6 +58,48 @@ func (c Checkout) Add(ctx context.Context, spec *Spec) error {
 	return err
 }
 
+// Update commits a change to a tenant's values, if the request makes one. If it fails, the file is as it was.
+func (c Checkout) Update(ctx context.Context, request Request) (changed bool, err error) {
+	if err := checkName(request.Name); err != nil {
+		return false, err
+	}
+	root, err := c.open(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer root.Close()
+	files := filesOf(request.Name)[1:]
+	text, err := root.ReadFile(files[0])
+	if err != nil {
+		return false, fmt.Errorf("check the tenant's name and the folder %s: %w", c, err)
+	}
+	if !c.isCommitted(ctx, files) {
+		return false, fmt.Errorf("%s has changes that are not committed; commit or discard them first", files[0])
+	}
+	before, err := chart.ReadValues(filepath.Join(string(c), files[0]))
+	if err != nil {
+		return false, err
+	}
+	spec, err := request.renderOver(before)
+	if err != nil || same(before, spec.values) {
+		return false, err
+	}
+	if text, err = editYAML(text, before, spec.values); err != nil {
+		return false, fmt.Errorf("%s: %w", files[0], err)
+	}
+	if err = root.WriteFile(files[0], text, 0o644); err == nil {
+		err = c.git(ctx, files, "commit", "--message", "Update the tenant "+request.Name)
+	}
+	if err != nil {
+		return false, errors.Join(err, c.git(context.WithoutCancel(ctx), files, "checkout", "HEAD"))
+	}
+	return true, nil
+}
+
+func (c Checkout) isCommitted(ctx context.Context, files []string) bool {
+	return c.git(ctx, files, "ls-files", "--error-unmatch") == nil && c.git(ctx, files, "diff", "--quiet", "HEAD") == nil
+}
+
 // Remove commits the removal of a tenant's files. If it fails, they are back.
 func (c Checkout) Remove(ctx context.Context, name string) error {
 	if err := checkName(name); err != nil {
@@ -69,7 +114,7 @@ func (c Checkout) Remove(ctx context.Context, name string) error {
 	if len(files) == 0 {
 		return fmt.Errorf("there is no %s in %s; check the tenant's name and the folder", filesOf(name)[0], c)
 	}
-	if c.git(ctx, files, "ls-files", "--error-unmatch") != nil || c.git(ctx, files, "diff", "--quiet", "HEAD") != nil {
+	if !c.isCommitted(ctx, files) {
 		return fmt.Errorf("the files of tenant %s have changes that would be lost; commit or discard them first", name)
 	}
 	if err := c.git(ctx, files, "rm"); err != nil {

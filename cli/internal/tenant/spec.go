@@ -1,15 +1,17 @@
-// Package tenant makes, lists and removes tenants, in a cluster or in a Git checkout. The tenant chart says what one is.
+// Package tenant makes, changes, lists and removes tenants, in a cluster or in a Git checkout. The tenant chart says what one is.
 package tenant
 
 import (
 	"fmt"
 	"io/fs"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"helm.sh/helm/v3/pkg/chartutil"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/paddock-sandbox/paddock/charts"
@@ -46,11 +48,14 @@ type Spec struct {
 }
 
 // Check renders the request.
-func (r Request) Check() (*Spec, error) {
+func (r Request) Check() (*Spec, error) { return r.renderOver(nil) }
+
+// renderOver renders the request on top of a tenant's present values, which it leaves as they are.
+func (r Request) renderOver(present chart.Values) (*Spec, error) {
 	if err := checkName(r.Name); err != nil {
 		return nil, err
 	}
-	values, err := r.values()
+	values, err := r.values(present)
 	if err != nil {
 		return nil, err
 	}
@@ -72,11 +77,12 @@ func checkName(name string) error {
 	return nil
 }
 
-func (r Request) values() (chart.Values, error) {
+func (r Request) values(present chart.Values) (chart.Values, error) {
 	values, err := chart.ReadValues(r.Files...)
 	if err != nil {
 		return nil, err
 	}
+	values = chartutil.MergeTables(values, runtime.DeepCopyJSON(present))
 	if name, set := values["name"]; set && name != "" && name != r.Name {
 		return nil, fmt.Errorf("the values are for the tenant %#v, not %q: remove their name, or use it", name, r.Name)
 	}
@@ -104,7 +110,11 @@ func (r Request) values() (chart.Values, error) {
 			return nil, fmt.Errorf("--service is %q: write NAMESPACE/NAME, such as ai/litellm", service)
 		}
 		listed, isList := values["services"].([]any)
-		if isList || values["services"] == nil { // The schema refuses anything else.
+		known := slices.ContainsFunc(listed, func(entry any) bool {
+			service, _ := entry.(map[string]any)
+			return service["namespace"] == namespace && service["name"] == name
+		})
+		if !known && (isList || values["services"] == nil) { // The schema refuses anything else.
 			values["services"] = append(listed, map[string]any{"namespace": namespace, "name": name})
 		}
 	}

@@ -1,0 +1,76 @@
+package tenant
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+)
+
+// unorderedLists are the fields whose entries are added and removed. Other lists are merged by position.
+var unorderedLists = []string{"domains", "services", "egress", "env"}
+
+// merge applies to a live value what differs between the chart's output before and after a change, and keeps the rest of it.
+// field is the key that holds the three values.
+func merge(field string, live, before, after any) any {
+	if same(before, after) {
+		return live
+	}
+	switch after := after.(type) {
+	case map[string]any:
+		liveMap, _ := live.(map[string]any)
+		beforeMap, _ := before.(map[string]any)
+		return mergeMaps(liveMap, beforeMap, after)
+	case []any:
+		liveList, _ := live.([]any)
+		beforeList, _ := before.([]any)
+		if slices.Contains(unorderedLists, field) {
+			return mergeSets(liveList, beforeList, after)
+		}
+		if len(beforeList) != len(after) || len(liveList) < len(after) {
+			return after
+		}
+		merged := slices.Clone(liveList)
+		for i := range after {
+			merged[i] = merge("", liveList[i], beforeList[i], after[i])
+		}
+		return merged
+	default:
+		return after
+	}
+}
+
+func mergeMaps(live, before, after map[string]any) map[string]any {
+	merged := map[string]any{}
+	maps.Copy(merged, live)
+	for key := range before {
+		if _, stays := after[key]; !stays {
+			delete(merged, key)
+		}
+	}
+	for key, value := range after {
+		if !same(before[key], value) {
+			merged[key] = merge(key, live[key], before[key], value)
+		}
+	}
+	return merged
+}
+
+func mergeSets(live, before, after []any) []any {
+	has := func(list []any, entry any) bool {
+		return slices.ContainsFunc(list, func(other any) bool { return same(entry, other) })
+	}
+	merged := slices.DeleteFunc(slices.Clone(live), func(entry any) bool { return has(before, entry) && !has(after, entry) })
+	for _, entry := range after {
+		if !has(before, entry) && !has(merged, entry) {
+			merged = append(merged, entry)
+		}
+	}
+	return merged
+}
+
+// same compares as JSON, because the API server's client and the chart give numbers different types.
+func same(a, b any) bool {
+	first, _ := json.Marshal(a)
+	second, _ := json.Marshal(b)
+	return string(first) == string(second)
+}

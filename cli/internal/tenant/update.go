@@ -1,0 +1,104 @@
+package tenant
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// change is one object as the chart renders it before and after an update. Either is nil if it renders none.
+type change struct{ before, after *unstructured.Unstructured }
+
+// Update changes what the request names in a tenant that Create made, and returns the objects that it changed.
+// If the API server would refuse any of the changes, it makes none.
+func Update(ctx context.Context, kube client.Client, request Request) (changed []string, err error) {
+	namespace, err := ownNamespace(ctx, kube, request.Name, "`helm upgrade`")
+	if err != nil {
+		return nil, err
+	}
+	present, err := presentValues(ctx, kube, namespace.Name)
+	if err != nil {
+		return nil, err
+	}
+	before, err := Request{Name: request.Name}.renderOver(present)
+	if err != nil {
+		return nil, fmt.Errorf("its objects were edited to values that the chart refuses, so change them with kubectl: %w", err)
+	}
+	after, err := request.renderOver(present)
+	if err != nil {
+		return nil, err
+	}
+	changes := changesBetween(before.objects, after.objects)
+	for _, c := range changes {
+		if _, err := c.apply(ctx, client.NewDryRunClient(kube)); err != nil {
+			return nil, fmt.Errorf("the %s cannot be changed, so nothing was: %w", c, err)
+		}
+	}
+	// An update that is abandoned half-way could leave a Service open to pods and closed to sandboxes.
+	ctx = context.WithoutCancel(ctx)
+	for _, c := range changes {
+		differed, err := c.apply(ctx, kube)
+		if err != nil {
+			return changed, fmt.Errorf("change the %s, having changed %q; run the command again: %w", c, changed, err)
+		}
+		if differed {
+			changed = append(changed, c.String())
+		}
+	}
+	return changed, nil
+}
+
+func changesBetween(before, after []*unstructured.Unstructured) (changes []change) {
+	find := func(list []*unstructured.Unstructured, like *unstructured.Unstructured) *unstructured.Unstructured {
+		i := slices.IndexFunc(list, func(o *unstructured.Unstructured) bool { return nameOf(o) == nameOf(like) })
+		if i < 0 {
+			return nil
+		}
+		return list[i]
+	}
+	for _, object := range slices.Backward(before) {
+		if find(after, object) == nil {
+			changes = append(changes, change{before: object})
+		}
+	}
+	for _, object := range after {
+		if earlier := find(before, object); earlier == nil || !same(earlier, object) {
+			changes = append(changes, change{earlier, object})
+		}
+	}
+	return changes
+}
+
+func nameOf(object *unstructured.Unstructured) string {
+	return object.GetKind() + " " + object.GetName()
+}
+
+func (c change) String() string { return nameOf(cmp.Or(c.after, c.before)) }
+
+// apply reports whether the object is now different. The API server decides that, since it knows that 1024Mi is 1Gi.
+func (c change) apply(ctx context.Context, kube client.Client) (differed bool, err error) {
+	if c.after == nil {
+		return true, client.IgnoreNotFound(kube.Delete(ctx, c.before.DeepCopy()))
+	}
+	err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		live := &unstructured.Unstructured{}
+		live.SetGroupVersionKind(c.after.GroupVersionKind())
+		if err := kube.Get(ctx, client.ObjectKeyFromObject(c.after), live); apierrors.IsNotFound(err) {
+			differed = true
+			return kube.Create(ctx, c.after.DeepCopy())
+		} else if err != nil || c.before == nil {
+			return err // An object of that name which the chart did not make is the user's.
+		}
+		merged := &unstructured.Unstructured{Object: mergeMaps(live.Object, c.before.Object, c.after.Object)}
+		err := kube.Update(ctx, merged)
+		differed = merged.GetResourceVersion() != live.GetResourceVersion()
+		return err
+	})
+	return differed, err
+}

@@ -1,0 +1,40 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// registerLabels adds --label to a command that makes sandboxes. The SDK checks the keys and values.
+func registerLabels(cmd *cobra.Command, labels *map[string]string) {
+	*labels = map[string]string{}
+	cmd.Flags().FuncP("label", "l", "`KEY=VALUE` to find it by, with ls and rm; repeat for more", func(list string) error {
+		for label := range strings.SplitSeq(list, ",") {
+			key, value, found := strings.Cut(label, "=")
+			if !found {
+				return errors.New("write KEY=VALUE, such as job=eval")
+			}
+			if earlier, set := (*labels)[key]; set && earlier != value {
+				return fmt.Errorf("%q is given two values; keep one", key)
+			}
+			(*labels)[key] = value
+		}
+		return nil
+	})
+}
+
+// isSelector tells a label selector from a sandbox's name, which has none of these characters.
+func isSelector(arg string) bool { return strings.ContainsAny(arg, "=!(,/") }
+
+// joinSelectors returns one that needs all of them to match. An empty one, as from an unset variable, would match everything.
+func joinSelectors(selectors []string) (string, error) {
+	for _, selector := range selectors {
+		if strings.TrimSpace(selector) == "" {
+			return "", errors.New("the selector is empty; write one such as job=eval")
+		}
+	}
+	return strings.Join(selectors, ","), nil
+}

@@ -1,0 +1,43 @@
+package client
+
+import (
+	"context"
+	"sync/atomic"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/paddock-sandbox/paddock/api"
+)
+
+// identity finds out which Kubernetes user the client is.
+type identity struct {
+	reviews resource[*authenticationv1.SelfSubjectReview]
+	// username is nil until the API server has answered, and empty if it refused.
+	username atomic.Pointer[string]
+}
+
+// ask returns at once, so that the question costs a first claim no round trip of its own. The function
+// that it returns waits for the name, which is empty if there is no answer: that is no reason to fail a claim.
+func (i *identity) ask(ctx context.Context) func() string {
+	if known := i.username.Load(); known != nil {
+		return func() string { return *known }
+	}
+	review, answered := &authenticationv1.SelfSubjectReview{}, make(chan struct{})
+	go func() {
+		defer close(answered)
+		if err := i.reviews.create(ctx, review); err == nil || !mayHaveSucceeded(err) {
+			i.username.Store(&review.Status.UserInfo.Username)
+		}
+	}()
+	return func() string {
+		<-answered
+		return review.Status.UserInfo.Username
+	}
+}
+
+func setCreator(object *metav1.ObjectMeta, username string) {
+	if username != "" {
+		metav1.SetMetaDataAnnotation(object, api.AnnotationCreator, username)
+	}
+}
