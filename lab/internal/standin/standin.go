@@ -59,7 +59,7 @@ func Archives(ctx context.Context, checkout, cacheDir, programs string, authorit
 		{"registry.k8s.io/pause:3.10", string(pauseSource), func() (image.Spec, error) { return pause(ctx, checkout) }},
 		{"paddock.local/coredns:lab", programs, func() (image.Spec, error) { return coreDNS(programs) }},
 		{"docker.io/library/busybox:1.36", installed["busybox-static"].version, busybox},
-		{Python, fmt.Sprint(versions, authority), func() (image.Spec, error) { return python(versions, authority) }},
+		{Python, fmt.Sprint(versions, string(authority)), func() (image.Spec, error) { return python(versions, authority) }},
 	} {
 		archive, err := cached(cacheDir, s.name, s.input, s.build)
 		if err != nil {

@@ -42,7 +42,7 @@ func Toolchain(ctx context.Context, cacheDir, name string, authority []byte) (Ar
 		return Archive{}, err
 	}
 	versions := installed.closure(pythonPackages, unusedPackages)
-	return cached(cacheDir, "paddock.local/"+name+":lab", fmt.Sprint(versions, authority, input), func() (image.Spec, error) {
+	return cached(cacheDir, "paddock.local/"+name+":lab", fmt.Sprint(versions, string(authority), input), func() (image.Spec, error) {
 		spec, err := python(versions, authority)
 		if err == nil {
 			err = add(&spec)
