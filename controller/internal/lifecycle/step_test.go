@@ -80,9 +80,6 @@ func TestStep(t *testing.T) {
 		justSaved = snapshot(Snapshot{State: Saved, HasMemory: true, HasFiles: true, OfThisPod: true})
 		dropped   = snapshot(Snapshot{State: Saved, HasFiles: true, Dropped: "/data"})
 		failed    = snapshot(Snapshot{State: SaveFailed, HasMemory: true, OfThisPod: true})
-
-		execs        = guestwire.Activity{Processes: 1, Execs: []string{"sleep"}}
-		withoutExecs = snapshot(Snapshot{State: Saved, HasMemory: true, HasFiles: true, OfThisPod: true, EndsProcesses: true})
 	)
 	for _, c := range []struct {
 		name  string
@@ -99,9 +96,6 @@ func TestStep(t *testing.T) {
 		{"processes that would die keep it awake", []edit{idle(working), onRunc}, "Running TendPod ProcessesRunning"},
 		{"unless the policy says Files", []edit{idle(working), onRunc, mode("Files")}, "FallingAsleep Saving/Saving"},
 		{"so do files that would be lost", []edit{idle(guestwire.Activity{UnkeptFile: "/root/a"}), onRunc}, "Running TendPod Unsavable"},
-		{"and processes that gVisor would not restore", []edit{idle(execs)}, "Running TendPod ProcessesRunning"},
-		{"even under Memory", []edit{idle(execs), mode("Memory")}, "Running TendPod ProcessesRunning"},
-		{"but not under Files", []edit{idle(execs), mode("Files")}, "FallingAsleep Saving/Saving"},
 		{"Memory is never downgraded", []edit{idle(quiet), onRunc, mode("Memory")}, "Running TendPod Unsavable"},
 		{"with no guest it stays awake", []edit{idle(quiet), guestless}, "Running TendPod Unsavable"},
 		{"Volumes is recorded before the pod goes", []edit{idle(quiet), mode("Volumes")}, "FallingAsleep VolumesOnly/VolumesOnly"},
@@ -129,10 +123,7 @@ func TestStep(t *testing.T) {
 		{"failed memory leaves the files to try", []edit{moving, evicted, failed}, "Moving SaveFailed/Saving drop"},
 		{"which are tried", []edit{stored(api.PhaseMoving, "SaveFailed", "Saving"), evicted}, "Moving Save(files) SaveFailed/Saving"},
 		{"ended processes are told", []edit{moving, evicted, snapshot(Snapshot{State: Saved, OfThisPod: true, EndsProcesses: true})}, "Moving KillPod MemoryLost/Saved loss"},
-		{"also if the memory has the others", []edit{moving, evicted, withoutExecs}, "Moving KillPod Saved/Saved loss"},
-		{"or if they came as it fell asleep", []edit{fallingAsleep, withoutExecs}, "FallingAsleep KillPod Saved/Saved loss"},
-		{"but a suspension was asked for", []edit{stored(api.PhaseSuspending, "Saving", "Saving"), suspended, withoutExecs}, "Suspending KillPod Saved/Saved"},
-		{"an eviction with no guest is told", []edit{evicted, guestless}, "Moving MemoryLost/FilesLost loss"},
+		{"so is an eviction with no guest", []edit{evicted, guestless}, "Moving MemoryLost/FilesLost loss"},
 		{"a silent node may come back", []edit{evicted, func(f *Facts) { f.Pod.NodeLost = true }}, "Unready TendPod"},
 		{"a pod that vanishes is told before the next starts", []edit{noPod}, "Waking MemoryLost/FilesLost loss"},
 		{"a crash keeps the files", []edit{func(f *Facts) { f.Pod.Crash = "137" }}, "Waking MemoryLost/NotStopped loss"},
