@@ -35,7 +35,8 @@ func (f *commandFlags) register(cmd *cobra.Command, timeoutUsage string) {
 	flags.BoolVarP(&f.terminal, "tty", "t", false, "give the command a terminal")
 	flags.StringArrayVarP(&f.env, "env", "e", nil, "`NAME=value` to set, or NAME to pass on your own; repeat for more")
 	flags.StringVarP(&f.dir, "workdir", "w", "", "`folder` to run in (default: the work folder)")
-	flags.StringVarP(&f.user, "user", "u", "", "`name` or number of the user to run as, in a sandbox that runs as root")
+	// The name --user is taken: it chooses the kubeconfig's user.
+	flags.StringVarP(&f.user, "run-as", "u", "", "`name` or number of the user to run as, in a sandbox that runs as root")
 }
 
 // describe returns the command, without its streams.

@@ -116,3 +116,15 @@ func TestSlowReaderLosesNothingAndBlocksNobody(t *testing.T) {
 		t.Errorf("got %d bytes", total)
 	}
 }
+
+func TestACommandNamesItsUser(t *testing.T) {
+	_, sandbox := claimed(t)
+	cmd := client.Command{Args: []string{"true"}, User: "no-such-user"}
+	_, foreground := sandbox.Exec(t.Context(), cmd)
+	_, background := sandbox.Start(t.Context(), cmd)
+	for _, err := range []error{foreground, background} {
+		if refused, ok := errors.AsType[*client.StartError](err); !ok || !strings.Contains(refused.Message, `no user "no-such-user"`) {
+			t.Errorf("got %v", err)
+		}
+	}
+}
