@@ -3,7 +3,9 @@
 set -euo pipefail
 
 # Each line names a function below, and says what it tests.
-suites='
+list_suites() {
+  cat <<'END'
+
 cilium      The network tests, with Cilium as the CNI
 clients     tmux, the MCP client from npm, the Python SDK of agent-sandbox, and a 1 GiB file
 detection   Detection under floods, restarts and forgery, and what it costs
@@ -15,7 +17,8 @@ selftest    That the conformance suite and doctor notice a broken lab
 sleep       Memory sleep among crashes and damage
 upgrade     Sandboxes of the last release after helm upgrade, on two nodes
 vm          The gVisor installer, on an emulated machine with systemd and cgroup v2
-'
+END
+}
 
 suite_cilium() {
   fresh_lab --cni cilium
@@ -70,7 +73,7 @@ go_test() { go test -vet=off -count=1 -timeout 60m -v -run "${RUN:-}" "$@"; }
 suite=${1:-}
 if ! declare -F "suite_$suite" >/dev/null; then
   echo "Name a suite: make e2e SUITE=name [RUN=...]" >&2
-  echo -n "$suites" >&2
+  list_suites >&2
   exit 2
 fi
 
