@@ -3,7 +3,9 @@
 set -euo pipefail
 
 # Each line names a function below, and says what it tests.
-suites='
+list_suites() {
+  cat <<'END'
+
 cilium      The network tests, with Cilium as the CNI
 clients     tmux, the MCP client from npm, the SDKs of agent-sandbox, Jupyter, and a 1 GiB file
 detection   Detection under floods, restarts and forgery, and what it costs
@@ -16,7 +18,8 @@ sleep       Memory sleep among crashes and damage
 tools       A coding job with git, pip and npm, and fetch, httpx and Go through the proxy
 upgrade     Sandboxes of the last release after helm upgrade, on two nodes
 vm          The gVisor installer, on an emulated machine with systemd and cgroup v2
-'
+END
+}
 
 suite_cilium() {
   fresh_lab --cni cilium
@@ -77,7 +80,7 @@ go_test() { go test -vet=off -count=1 -timeout 60m -v -run "${RUN:-}" "$@"; }
 suite=${1:-}
 if ! declare -F "suite_$suite" >/dev/null; then
   echo "Name a suite: make e2e SUITE=name [RUN=...]" >&2
-  echo -n "$suites" >&2
+  list_suites >&2
   exit 2
 fi
 
