@@ -36,7 +36,12 @@ func TestASandboxIsAnOrdinaryLinuxBox(t *testing.T) {
 	}
 
 	t.Run("a small guest", func(t *testing.T) {
-		figures := strings.Fields(run(t, client.Command{}, `stat -c %s /.paddock/paddock-guest; awk '/VmRSS/{print $2}' /proc/1/status`))
+		// gVisor's own figure counts what is mapped, in steps of 2 MiB, whether or not it is touched. So the program is measured out here.
+		figures := strings.Fields(labtest.Shell(t, env, "cd "+t.TempDir()+`
+			paddock cp box:/.paddock/paddock-guest guest; chmod +x guest; stat -c %s guest
+			./guest serve --root work --bind 127.0.0.1 --port 0 2>log &
+			timeout 60 sh -c 'until grep -q listening log; do sleep 0.1; done'
+			awk '/VmRSS/{print $2}' /proc/$!/status; kill $!`))
 		bytes, _ := strconv.Atoi(figures[0])
 		resident, _ := strconv.Atoi(figures[1])
 		if t.Logf("%d KiB on disk, %d KiB resident", bytes>>10, resident); bytes == 0 || bytes >= 20<<20 || resident == 0 || resident >= 15<<10 {
