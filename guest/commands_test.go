@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"os"
 	"os/user"
-	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
@@ -122,12 +121,4 @@ func TestRunningAsAnotherUser(t *testing.T) {
 			t.Errorf("got %q, %+v; want %q", output, exit, want)
 		}
 	}
-}
-
-func TestChdirRunsTheMainCommandInTheWorkFolder(t *testing.T) {
-	g := guesttest.Start(t, "--chdir", "--", "sh", "-c", "touch here; exec sleep 999")
-	eventually(t, "the command writes there", func() bool {
-		_, err := os.Stat(filepath.Join(g.Root, "here"))
-		return err == nil
-	})
 }

@@ -18,7 +18,6 @@ import (
 
 type serveOptions struct {
 	root    string
-	chdir   bool
 	bind    string
 	port    int
 	fence   fence.Check
@@ -41,7 +40,6 @@ func parseServeFlags(args []string) (serveOptions, error) {
 	flags := flag.NewFlagSet("serve", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	flags.StringVar(&opts.root, "root", "", "work folder")
-	flags.BoolVar(&opts.chdir, "chdir", false, "run COMMAND in the work folder")
 	flags.StringVar(&opts.bind, "bind", "", "address to listen on (default: all)")
 	flags.IntVar(&opts.port, "port", guestwire.Port, "port to listen on")
 	egressFlag(flags, &opts.fence)
@@ -60,8 +58,6 @@ func parseServeFlags(args []string) (serveOptions, error) {
 	switch {
 	case opts.root == "":
 		return opts, errors.New("--root is required")
-	case opts.chdir && !filepath.IsAbs(opts.root):
-		return opts, errors.New("--chdir needs an absolute --root")
 	case opts.stopGrace < 0:
 		return opts, errors.New("--stop-grace must be 0s or more")
 	case len(opts.kept) > 0:

@@ -15,7 +15,7 @@ import (
 )
 
 const usage = `Usage:
-  paddock-guest serve --root DIR [--chdir] [--port 61997] [--bind ADDRESS] [--egress ADDRESS]
+  paddock-guest serve --root DIR [--port 61997] [--bind ADDRESS] [--egress ADDRESS]
       [--memory-limit BYTES] [--disk-limit BYTES] [--folder-limit PATH=BYTES]... [--state-dir DIR]
       [--keep KEY=PATH]... [--save-port 61998] [--stop-grace 30s] [--await-files] [-- COMMAND [ARG...]]
   paddock-guest fence --egress ADDRESS

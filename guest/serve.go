@@ -116,11 +116,7 @@ func (s *sandbox) servePort() failure {
 		_ = os.Chdir(folder)
 	}
 
-	err := os.MkdirAll(s.opts.root, 0o755)
-	if err == nil && s.opts.chdir {
-		err = os.Chdir(s.opts.root)
-	}
-	if err != nil {
+	if err := os.MkdirAll(s.opts.root, 0o755); err != nil {
 		return failure{exitFailure, fmt.Errorf("%w; mount a writable volume at %s", err, s.opts.root)}
 	}
 	listener, err := s.listen(s.opts.port)
