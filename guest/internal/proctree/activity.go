@@ -28,7 +28,7 @@ func Activity() (activity guestwire.Activity, err error) {
 	activity.Processes = len(processes)
 	activity.Commands = namesOf(processes)
 	if marked {
-		activity.Execs = namesOf(lastingExecs(earlier, processes))
+		activity.Execs = namesOf(slices.DeleteFunc(lasting(earlier, processes), hasMark))
 	}
 	return activity, err
 }

@@ -26,8 +26,6 @@ type Process struct {
 	started int64
 	// ticks is the processor time of the process, and childTicks that of the children that it has waited for.
 	ticks, childTicks int64
-	// residentLimit is the soft RLIMIT_RSS, or the largest int64 if there is none.
-	residentLimit int64
 	// descends is set only by Descendants, and without it Signal does nothing.
 	descends bool
 }
@@ -119,7 +117,7 @@ func read(pid int) (Process, error) {
 func parseStat(text string) (Process, error) {
 	opening, closing := strings.IndexByte(text, '('), strings.LastIndexByte(text, ')')
 	fields := strings.Fields(text[closing+1:])
-	if opening < 0 || closing < opening || len(fields) < 23 {
+	if opening < 0 || closing < opening || len(fields) < 22 {
 		return Process{}, errors.New("the process's status is malformed")
 	}
 	field := func(number int) int64 {
@@ -130,7 +128,6 @@ func parseStat(text string) (Process, error) {
 		Name: text[opening+1 : closing], state: fields[0][0], Parent: int(field(4)), Group: int(field(5)), Session: int(field(6)),
 		ticks: field(14) + field(15), childTicks: field(16) + field(17),
 		threads: int(field(20)), started: field(22), Resident: field(24) * int64(os.Getpagesize()),
-		residentLimit: field(25),
 	}, nil
 }
 

@@ -1,7 +1,6 @@
 package proctree
 
 import (
-	"math"
 	"math/rand"
 	"os"
 	"slices"
@@ -68,26 +67,18 @@ func FuzzAProcessCannotChooseItsParentByItsName(f *testing.F) {
 	f.Add("a) R 1 1 1 (\n")
 	f.Fuzz(func(t *testing.T, name string) {
 		_, _ = parseStat(name)
-		p, err := parseStat("9 (" + name + ") S 7 9 8 0 -1 0 0 0 0 0 1 2 3 4 20 0 6 0 55 1000 2 18446744073709551615\n")
+		p, err := parseStat("9 (" + name + ") S 7 9 8 0 -1 0 0 0 0 0 1 2 3 4 20 0 6 0 55 1000 2 0\n")
 		want := Process{Name: name, state: 'S', Parent: 7, Group: 9, Session: 8, ticks: 3, childTicks: 7, threads: 6, started: 55, Resident: 2 * int64(os.Getpagesize())}
-		want.residentLimit = math.MaxInt64
 		if err != nil || p != want {
 			t.Errorf("got %+v, %v", p, err)
 		}
 	})
 }
 
-func TestAnExecIsAProcessThatLacksTheMarkAndLasts(t *testing.T) {
-	const none = math.MaxInt64
-	earlier := []Process{{PID: 2}, {PID: 3}, {PID: 4}, {PID: 5}, {PID: 6, Name: "ended probe", residentLimit: none}}
-	later := []Process{
-		{PID: 2, Name: "exec", residentLimit: none},
-		{PID: 3, Name: "command", residentLimit: descendantMark},
-		{PID: 4, Name: "command with a limit of its own", residentLimit: 1 << 30},
-		{PID: 5, Name: "probe with a number that was used before", residentLimit: none, started: 9},
-		{PID: 7, Name: "new probe", residentLimit: none},
-	}
-	if got := namesOf(lastingExecs(earlier, later)); !slices.Equal(got, []string{"exec"}) {
+func TestAProbeDoesNotLast(t *testing.T) {
+	earlier := []Process{{PID: 2}, {PID: 3}, {PID: 4, Name: "ended probe"}}
+	later := []Process{{PID: 2, Name: "server"}, {PID: 3, Name: "probe with a number that was used before", started: 9}, {PID: 5, Name: "new probe"}}
+	if got := namesOf(lasting(earlier, later)); !slices.Equal(got, []string{"server"}) {
 		t.Errorf("got %q", got)
 	}
 }
