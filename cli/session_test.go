@@ -31,6 +31,7 @@ func TestCommandsInOneSandbox(t *testing.T) {
 		{`paddock create box --pool p`, 125, "", "choose another name"},
 		{`paddock create My_Box --pool p`, 125, "", "lower-case"},
 		{`A=1 paddock exec box -e A -e B=2 -w / -- sh -c 'echo $A$B $PWD; exit 4'`, 4, "12 /\n", ""},
+		{`paddock exec box --user nobody -- true`, 125, "", `"nobody" does not exist`},
 		{`paddock exec box ls`, 125, "", "after --"},
 		{`paddock exec other -- true`, 125, "", "paddock ls"},
 		{`echo exit 5 | paddock exec -it box -- sh >/dev/null`, 5, "", ""},
