@@ -57,7 +57,7 @@ func TestLongScriptsRun(t *testing.T) {
 	// These lengths lie on both sides of the kernel's limit.
 	for length := 128<<10 - 2; length <= 128<<10+1; length++ {
 		const script = `echo "$0 $1"; test -e /dev/fd/3 || echo closed #`
-		args := []string{"bash", "-eu", "-c", script + strings.Repeat("x", length-len(script)), "name", "first"}
+		args := []string{"bash", "-euo", "pipefail", "-c", script + strings.Repeat("x", length-len(script)), "name", "first"}
 		if output, exit := runStreamed(t, g, guestwire.Start{Args: args}); output != "name first\nclosed\n" {
 			t.Errorf("%d bytes: got %q, %+v", length, output, exit)
 		}

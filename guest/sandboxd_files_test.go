@@ -161,6 +161,13 @@ func TestSandboxdExtractsInsideTheTargetOnly(t *testing.T) {
 	if names := must(filepath.Glob(g.Root + "/*")); len(names) != 1 || must(os.Readlink(g.Root+"/to/out")) != g.Root {
 		t.Errorf("the work folder has %v", names)
 	}
+	execute(t, g, "echo kept >to/defaults; ln -s defaults to/config", 0)
+	runSteps(t, g,
+		restStep{"PUT", "to?extract=tar", archiveOf(file("config"), file("out")), 204, ""},
+		restStep{"GET", "to/defaults", "", 200, "kept"},
+		restStep{"GET", "to/config", "", 200, "xxx"},
+		restStep{"GET", "to/out", "", 200, "xxx"},
+	)
 }
 
 func TestSandboxdShowsOnlyItsOwnVariables(t *testing.T) {

@@ -57,6 +57,12 @@ func TestASandboxIsAnOrdinaryLinuxBox(t *testing.T) {
 		if got := labtest.Shell(t, env, "echo hi | paddock cp - box:/tmp/x; paddock exec box -- cat /tmp/x; paddock cp box:/proc/version -"); !strings.HasPrefix(got, "hi\nLinux") {
 			t.Errorf("got %q", got)
 		}
+		for _, name := range []string{"/workspace/tmp/y", "workspace/tmp/y", "/tmp/y"} {
+			script := `echo $0 >/tmp/sent; curl -fsS -F "file=@/tmp/sent;filename=$0" localhost:61997/upload >&2; cat /workspace/tmp/y`
+			if got := labtest.Shell(t, env, "paddock exec box -- sh -c '"+script+"' "+name); got != name {
+				t.Errorf("agent-sandbox's upload to %s: got %q", name, got)
+			}
+		}
 		if err := box.Upload(t.Context(), "/etc/passwd", strings.NewReader("")); err == nil {
 			t.Error("an upload replaced a file that no command could")
 		}

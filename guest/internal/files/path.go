@@ -38,7 +38,7 @@ func (s *Service) ConfinedEntry(name string) (string, error) {
 
 func (s *Service) relative(name string) string {
 	if within(s.dir, name) {
-		return name[len(s.dir):]
+		return strings.TrimPrefix(name, s.dir)
 	}
 	return name
 }

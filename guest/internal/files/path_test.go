@@ -71,3 +71,12 @@ func FuzzConfinedStaysInsideAndLeavesNoLinks(f *testing.F) {
 		}
 	})
 }
+
+func TestTheRootCanBeTheWorkFolder(t *testing.T) {
+	s, _ := New("/", &gate.Gate{}, nil)
+	for _, name := range []string{"", "/", ".."} {
+		if got, err := s.Confined(name); got != "/" || err != nil {
+			t.Errorf("%q: got %q, %v", name, got, err)
+		}
+	}
+}

@@ -32,6 +32,8 @@ type WriteOptions struct {
 	CreateOnly bool
 	// Append adds to the file in place. Mode then applies only to a new file.
 	Append bool
+	// ReplaceLink puts the file in the place of a link, and not where the link leads. The path must have no other link.
+	ReplaceLink bool
 }
 
 // Write replaces a file with content, creating its parents. Readers see the old file or the whole new one.
@@ -39,19 +41,23 @@ func (s *Service) Write(path string, content io.Reader, opts WriteOptions) error
 	if strings.HasSuffix(path, "/") {
 		return ErrNotFile
 	}
-	path, err := resolve(path)
-	if err != nil {
-		return err
+	if !opts.ReplaceLink {
+		var err error
+		if path, err = resolve(path); err != nil {
+			return err
+		}
 	}
 	content = s.arriving(path, content, opts.Size)
 	return s.change(func() error {
-		old, err := os.Stat(path)
+		old, err := os.Lstat(path)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 			err = os.MkdirAll(filepath.Dir(path), 0o755)
 		case err != nil:
 		case opts.CreateOnly:
 			err = syscall.EEXIST
+		case old.Mode().Type() == fs.ModeSymlink:
+			old = nil
 		case !old.Mode().IsRegular():
 			err = ErrNotFile
 		}

@@ -8,13 +8,27 @@ import (
 	"github.com/paddock-sandbox/paddock/guest/internal/reply"
 )
 
+// usualFolder is the work folder unless a template names another.
+const usualFolder = "/workspace"
+
+// pathOf allows for agent-sandbox's Python SDK, which drops the first slash of /workspace/a.txt. That is not done
+// for other work folders: in /app, a caller who writes app/main.py most likely means just that.
+func (h Handler) pathOf(name string) (string, error) {
+	if h.Files.Dir() == usualFolder && strings.HasPrefix("/"+name, usualFolder+"/") {
+		if _, err := h.Files.Stat(usualFolder + usualFolder); err != nil {
+			name = "/" + name
+		}
+	}
+	return h.Files.Confined(name)
+}
+
 func (h Handler) upload(w http.ResponseWriter, r *http.Request) {
 	content, name, err := reply.FormFile(r)
 	if err != nil {
 		reply.Refuse(w, http.StatusBadRequest, "%v", err)
 		return
 	}
-	path, err := h.Files.Confined(name)
+	path, err := h.pathOf(name)
 	if err == nil && strings.HasSuffix(name, "/") {
 		err = files.ErrNotFile
 	}
@@ -25,7 +39,7 @@ func (h Handler) upload(w http.ResponseWriter, r *http.Request) {
 }
 
 func (h Handler) download(w http.ResponseWriter, r *http.Request, name string) {
-	path, err := h.Files.Confined(name)
+	path, err := h.pathOf(name)
 	if err == nil {
 		err = reply.File(w, r, h.Files, path)
 	}
@@ -35,7 +49,7 @@ func (h Handler) download(w http.ResponseWriter, r *http.Request, name string) {
 }
 
 func (h Handler) list(w http.ResponseWriter, name string) {
-	path, err := h.Files.Confined(name)
+	path, err := h.pathOf(name)
 	if err == nil {
 		err = reply.Listing(w, h.Files, path)
 	}
@@ -45,7 +59,7 @@ func (h Handler) list(w http.ResponseWriter, name string) {
 }
 
 func (h Handler) exists(w http.ResponseWriter, name string) {
-	path, err := h.Files.Confined(name)
+	path, err := h.pathOf(name)
 	if err == nil {
 		_, err = h.Files.Stat(path)
 	}

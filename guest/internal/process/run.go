@@ -96,11 +96,7 @@ func (s *Supervisor) startCommand(cmd Command, stdin, stdout, stderr *os.File, i
 		defer script.Close()
 		attr.Files = append(attr.Files, script.Fd())
 	}
-	child, err := s.start(args, attr)
-	if credential != nil && errors.Is(err, syscall.EPERM) {
-		err = fmt.Errorf("%w; to change users, the template must leave the container the capabilities SETUID and SETGID", err)
-	}
-	return child, err
+	return s.start(args, attr)
 }
 
 // ownGroup gives a command a session of its own where it can. That makes its group an orphan, which gVisor may

@@ -38,8 +38,12 @@ func scriptIndex(args []string) int {
 		return -1
 	}
 	for i := 1; i < len(args)-1 && strings.HasPrefix(args[i], "-"); i++ {
-		if !strings.HasPrefix(args[i], "--") && strings.Contains(args[i], "c") {
+		switch flags := args[i]; {
+		case strings.HasPrefix(flags, "--"):
+		case strings.Contains(flags, "c"):
 			return i + 1
+		case strings.ContainsAny(flags, "oO"): // An option's name follows, as in -euo pipefail.
+			i++
 		}
 	}
 	return -1

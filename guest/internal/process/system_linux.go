@@ -35,3 +35,11 @@ func eraseWholeCharacters(terminal *os.File) error {
 	settings.Iflag |= unix.IUTF8
 	return unix.IoctlSetTermios(int(terminal.Fd()), unix.TCSETS, settings)
 }
+
+// mayChangeUsers also asks for KILL, without which another user's command could be neither ended nor frozen.
+func mayChangeUsers() bool {
+	const needed = 1<<unix.CAP_SETUID | 1<<unix.CAP_SETGID | 1<<unix.CAP_KILL
+	var sets [2]unix.CapUserData
+	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
+	return err == nil && sets[0].Effective&needed == needed
+}

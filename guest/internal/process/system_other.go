@@ -12,3 +12,5 @@ func adoptOrphans() {}
 func fileInMemory(string) (*os.File, error) { return nil, errors.ErrUnsupported }
 
 func eraseWholeCharacters(*os.File) error { return nil }
+
+func mayChangeUsers() bool { return true }

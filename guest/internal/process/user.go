@@ -26,6 +26,9 @@ func becomeUser(name string) (*syscall.Credential, []string, error) {
 	if os.Geteuid() != 0 {
 		return nil, nil, fmt.Errorf("cannot run as %q: the sandbox runs as user %d, and only one that runs as root can change users", name, os.Geteuid())
 	}
+	if !mayChangeUsers() {
+		return nil, nil, fmt.Errorf("cannot run as %q: the template must leave the container the capabilities SETUID, SETGID and KILL", name)
+	}
 	groups, _ := account.GroupIds() // An image need not have /etc/group.
 	var ids []uint32
 	for _, text := range append([]string{account.Uid, account.Gid}, groups...) {

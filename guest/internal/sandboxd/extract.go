@@ -65,9 +65,9 @@ func (x extraction) add(header *tar.Header, content io.Reader) error {
 	if header.Typeflag == tar.TypeXGlobalHeader { // git archive starts with one.
 		return nil
 	}
-	locate := x.files.Below
-	if header.Typeflag == tar.TypeSymlink {
-		locate = x.files.EntryBelow
+	locate := x.files.EntryBelow
+	if header.Typeflag == tar.TypeDir {
+		locate = x.files.Below
 	}
 	at, err := locate(x.top, header.Name)
 	if err != nil {
@@ -77,7 +77,7 @@ func (x extraction) add(header *tar.Header, content io.Reader) error {
 	case tar.TypeDir:
 		return x.makeFolder(at, mode)
 	case tar.TypeReg:
-		return x.files.Write(at, content, files.WriteOptions{Size: header.Size, Mode: &mode})
+		return x.files.Write(at, content, files.WriteOptions{Size: header.Size, Mode: &mode, ReplaceLink: true})
 	case tar.TypeSymlink:
 		return x.files.MakeLink(at, header.Linkname)
 	default:
