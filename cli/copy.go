@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -88,7 +89,8 @@ func (c copier) upload(ctx context.Context, local, remote string) error {
 		return err
 	}
 	if _, err := c.sandbox.ReadDir(ctx, remote); err == nil || remote == "" || strings.HasSuffix(remote, "/") {
-		remote = path.Join(remote, lastName(filepath.ToSlash(local)))
+		// Tidying the path would drop the ./ that keeps a ~ from meaning the home folder.
+		remote = strings.TrimSuffix(cmp.Or(remote, "."), "/") + "/" + lastName(filepath.ToSlash(local))
 	}
 	if info.IsDir() {
 		return c.sandbox.UploadDir(ctx, local, remote, c.options())

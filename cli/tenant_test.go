@@ -94,6 +94,20 @@ func TestTenantUpdateChangesOnlyWhatItIsGiven(t *testing.T) {
 	}
 }
 
+func TestTenantUpdateDoesNotPassOverAnEditedRule(t *testing.T) {
+	stand := start(t)
+	expect(t, stand, "echo 'dns: true' >v; paddock tenant create dun -f v >/dev/null", 0, "", "")
+	var fence networkingv1.NetworkPolicy
+	check(t, cluster.Client.Get(t.Context(), client.ObjectKey{Namespace: "agent-dun", Name: "tenant-allow"}, &fence))
+	for i, rule := range fence.Spec.Egress {
+		if len(rule.Ports) > 0 && rule.Ports[0].Port.IntVal == 53 {
+			fence.Spec.Egress[i].To[0].PodSelector.MatchLabels = map[string]string{"k8s-app": "own-dns"}
+		}
+	}
+	check(t, cluster.Client.Update(t.Context(), &fence))
+	expect(t, stand, "echo 'dns: false' >v; paddock tenant update dun -f v", 125, "", "has been edited")
+}
+
 func TestTenantsInGit(t *testing.T) {
 	stand, repo := start(t), t.TempDir()
 	run := func(script string, code int, stdout, inStderr string) {

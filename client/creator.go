@@ -2,9 +2,11 @@ package client
 
 import (
 	"context"
+	"strings"
 	"sync/atomic"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock-sandbox/paddock/api"
@@ -40,4 +42,17 @@ func setCreator(object *metav1.ObjectMeta, username string) {
 	if username != "" {
 		metav1.SetMetaDataAnnotation(object, api.AnnotationCreator, username)
 	}
+}
+
+// create sends an object that names its creator. A credential can be renewed under another name, as an AWS role's
+// session is, so after a refusal of the name it asks again.
+func (i *identity) create(ctx context.Context, object *metav1.ObjectMeta, send func() error) error {
+	err := send()
+	if !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), api.AnnotationCreator) {
+		return err
+	}
+	i.username.Store(nil)
+	delete(object.Annotations, api.AnnotationCreator)
+	setCreator(object, i.ask(ctx)())
+	return send()
 }

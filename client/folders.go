@@ -3,11 +3,13 @@ package client
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
 	"github.com/paddock-sandbox/paddock/internal/tarball"
@@ -65,6 +67,7 @@ func (s *Sandbox) DownloadDir(ctx context.Context, path, local string, opts Copy
 			return err
 		}
 		defer root.Close()
+		unpacking.Umask = umask()
 		return tarball.UnpackWith(&counted{archive, opts.Progress, 0}, root, unpacking)
 	})
 	return cmp.Or(err, missing.orNil())
@@ -122,4 +125,20 @@ func (c *counted) Read(p []byte) (int, error) {
 		c.report(c.bytes)
 	}
 	return n, err
+}
+
+// umask keeps a sandbox from opening the caller's files to others. The system call that reads it also changes it,
+// for every goroutine, so it is read off a new folder instead.
+func umask() fs.FileMode {
+	const usual = 0o022
+	probe := filepath.Join(os.TempDir(), "paddock-"+rand.Text())
+	if os.Mkdir(probe, fs.ModePerm) != nil {
+		return usual
+	}
+	defer os.Remove(probe)
+	info, err := os.Stat(probe)
+	if err != nil {
+		return usual
+	}
+	return fs.ModePerm &^ info.Mode()
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/paddock-sandbox/paddock/client"
@@ -101,5 +102,18 @@ func TestEndlessListIsRefused(t *testing.T) {
 	_, listErr := hostile.ReadDir(t.Context(), ".")
 	if _, err := hostile.Commands(t.Context()); err == nil || listErr == nil {
 		t.Errorf("got %v and %v", err, listErr)
+	}
+}
+
+func TestADownloadObeysTheUmask(t *testing.T) {
+	_, sandbox := claimed(t)
+	must(sandbox.Exec(t.Context(), client.Command{Args: shell("mkdir -p open/sub; touch open/sub/run; chmod -R 777 open")}))
+	defer syscall.Umask(syscall.Umask(0o027))
+	to := t.TempDir() + "/open"
+	check(t, sandbox.DownloadDir(t.Context(), "open", to, client.CopyOptions{}))
+	for _, name := range []string{"", "/sub", "/sub/run"} {
+		if mode := must(os.Stat(to + name)).Mode().Perm(); mode != 0o750 {
+			t.Errorf("open%s has the mode %o", name, mode)
+		}
 	}
 }

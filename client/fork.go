@@ -92,7 +92,10 @@ func (s *Sandbox) ForkWith(ctx context.Context, opts ForkOptions, n int) ([]*San
 	if err := opts.check(n); err != nil {
 		return nil, err
 	}
-	opts.Lease, opts.TTL = cmp.Or(opts.Lease, s.lease), cmp.Or(opts.TTL, s.ttl)
+	if opts.Lease <= 0 { // A TTL would take the place of the lease that was asked for.
+		opts.TTL = cmp.Or(opts.TTL, s.ttl)
+	}
+	opts.Lease = cmp.Or(opts.Lease, s.lease)
 	ctx, cancel := withDefaultDeadline(ctx)
 	defer cancel()
 	snapshot, err := s.save(ctx, "", true)
@@ -184,7 +187,8 @@ func (c *Client) startFork(
 		if opts.TTL > 0 {
 			sandbox.Spec.ShutdownTime, sandbox.Spec.ShutdownPolicy = new(metav1.NewTime(c.leases.fromNow(opts.TTL))), agents.Delete
 		}
-		created, err = followCreated(ctx, c.sandboxes, sandbox, c.sandboxes.create(ctx, sandbox), func(now *agents.Sandbox) (bool, error) { return wait.observe(now.Status.Conditions) })
+		err = c.identity.create(ctx, &sandbox.ObjectMeta, func() error { return c.sandboxes.create(ctx, sandbox) })
+		created, err = followCreated(ctx, c.sandboxes, sandbox, err, func(now *agents.Sandbox) (bool, error) { return wait.observe(now.Status.Conditions) })
 		fork.uid = sandbox.UID
 	}
 	if !created {

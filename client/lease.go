@@ -113,11 +113,12 @@ func (c *Client) createClaim(ctx context.Context, claim *extensions.SandboxClaim
 		end := metav1.NewTime(c.leases.fromNow(ttl))
 		claim.Spec.Lifecycle = &extensions.Lifecycle{ShutdownTime: &end, ShutdownPolicy: extensions.ShutdownDelete}
 	}
+	send := func() error { return c.claims.create(ctx, claim) }
 	if length == NoLease {
-		return c.claims.create(ctx, claim)
+		return c.identity.create(ctx, &claim.ObjectMeta, send)
 	}
 	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, api.AnnotationLeaseUntil, c.leases.annotation(length))
-	if err := c.claims.create(ctx, claim); err != nil {
+	if err := c.identity.create(ctx, &claim.ObjectMeta, send); err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancel(context.Background())

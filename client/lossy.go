@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"strings"
 	"time"
 
@@ -67,7 +68,8 @@ func (s *Sandbox) checkNoExecs(ctx context.Context, sandbox *agents.Sandbox) err
 	}
 	ctx, cancel := context.WithTimeout(ctx, execsTimeout)
 	defer cancel()
-	activity, _ := decode[guestwire.Activity](s.ignoringLosses().get(ctx, guestwire.ActivityPath, nil))
+	query := url.Values{guestwire.ProcessesOnlyParam: {"true"}}
+	activity, _ := decode[guestwire.Activity](s.ignoringLosses().get(ctx, guestwire.ActivityPath, query))
 	if len(activity.Execs) == 0 {
 		return nil
 	}

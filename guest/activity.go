@@ -17,9 +17,9 @@ var startedAt = time.Now()
 func init() { proctree.MarkDescendants() }
 
 // activity says what a save would end or miss.
-func (s *sandbox) activity() (guestwire.Activity, error) {
+func (s *sandbox) activity(processesOnly bool) (guestwire.Activity, error) {
 	activity, err := proctree.Activity()
-	if proctree.LeadsContainer() {
+	if !processesOnly && proctree.LeadsContainer() {
 		activity.UnkeptFile = unkept.File("/", slices.Collect(maps.Values(s.opts.kept)), startedAt)
 	}
 	return activity, err

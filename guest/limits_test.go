@@ -156,7 +156,7 @@ func TestHolesLinksAndChurnAreNotUse(t *testing.T) {
 
 func TestAnUploadThatCannotFitIsRefused(t *testing.T) {
 	g := startLimited(t, "--disk-limit")
-	big := make([]byte, 26*mib)
+	big := bytes.Repeat([]byte("x"), 26*mib)
 	var archive bytes.Buffer
 	packer := tar.NewWriter(&archive)
 	check(t, packer.WriteHeader(&tar.Header{Name: "big", Size: int64(len(big)), Mode: 0o644}))

@@ -462,5 +462,5 @@ func TestActivityTellsIdleFromWaitingFromBusy(t *testing.T) {
 		t.Errorf("with a sleeper: %+v", activity)
 	}
 	startJob(t, &g.Guest, "spins", "sh", "-c", "while :; do :; done")
-	eventually(t, "the guest is busy", func() bool { return must(g.Save.Activity(t.Context())).Busy })
+	eventually(t, "the guest is busy", func() bool { return must(g.Save.Processes(t.Context())).Busy })
 }

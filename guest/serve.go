@@ -125,7 +125,7 @@ func (s *sandbox) servePort() failure {
 	}
 	slog.Info("listening", "address", listener.Addr().String(), "root", s.opts.root)
 	history := journal.Open(s.opts.stateDir)
-	fileService, err := files.New(s.opts.root, &s.gate, s.startGuards(history))
+	fileService, err := files.New(s.opts.root, &s.gate, s.startGuards(history), s.opts.memoryLimit)
 	if err != nil {
 		return failure{exitFailure, err}
 	}

@@ -9,6 +9,8 @@ const (
 
 	// ActivityPath answers a GET with an Activity.
 	ActivityPath = "/paddock/v1/activity"
+	// ProcessesOnlyParam leaves UnkeptFile out of that answer, because finding one can take a walk through the whole image.
+	ProcessesOnlyParam = "processesOnly"
 	// FreezePath takes a POST. Until ThawPath, every process that the guest started is stopped and nothing but probes
 	// passes on Port, so no caller is told of a write that the folders lack. Both calls can be repeated. A freeze
 	// outlasts a restart of the container, but not a restore of the sandbox's memory into another pod.

@@ -141,8 +141,15 @@ func (g Guest) post(ctx context.Context, path string, query url.Values) error {
 }
 
 // Activity asks what the sandbox is doing.
-func (g Guest) Activity(ctx context.Context) (activity guestwire.Activity, err error) {
-	body, err := g.Call(ctx, http.MethodGet, guestwire.ActivityPath, nil, nil)
+func (g Guest) Activity(ctx context.Context) (guestwire.Activity, error) { return g.activity(ctx, nil) }
+
+// Processes is a quick Activity, which does not look for files.
+func (g Guest) Processes(ctx context.Context) (guestwire.Activity, error) {
+	return g.activity(ctx, url.Values{guestwire.ProcessesOnlyParam: {"true"}})
+}
+
+func (g Guest) activity(ctx context.Context, query url.Values) (activity guestwire.Activity, err error) {
+	body, err := g.Call(ctx, http.MethodGet, guestwire.ActivityPath, query, nil)
 	if err != nil {
 		return activity, err
 	}

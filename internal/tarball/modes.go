@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 )
 
@@ -25,7 +26,7 @@ func (m *folderModes) set(name string, mode fs.FileMode) {
 	if m.later == nil {
 		m.later = map[string]fs.FileMode{}
 	}
-	m.later[name] = mode
+	m.later[strings.Clone(name)] = mode // Otherwise it would keep its whole header in memory.
 }
 
 // reopen lets a copy be repeated: a read-only folder that has the source's mode is writable until finish.

@@ -1,6 +1,8 @@
 // Package tarball streams folders between a client and a sandbox. Neither end trusts the other's archive.
 package tarball
 
+import "io/fs"
+
 // These records extend the tar format. A reader that knows only the first still fails on a partial archive.
 const (
 	// failureRecord carries the reason why an archive lacks something. Without it, a reader might take a part for the whole.
@@ -21,4 +23,6 @@ type Options struct {
 	Unreadable func(name, cause string)
 	// RootMode gives the target folder the source's mode, if both ends set it. It is for a target that the copy creates.
 	RootMode bool
+	// Umask has the permissions that nothing unpacked may get.
+	Umask fs.FileMode
 }

@@ -70,6 +70,7 @@ func (u *unpacker) take(header *tar.Header) error {
 	if header.Name = path.Clean(header.Name); !filepath.IsLocal(header.Name) {
 		return fmt.Errorf("%w: %.200q", ErrUnsafe, header.Name)
 	}
+	header.Mode &^= int64(u.Umask)
 	if !wanted(header) {
 		if reportable {
 			u.Unreadable(header.Name, cause)

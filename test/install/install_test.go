@@ -104,6 +104,6 @@ func TestSingleFile(t *testing.T) {
 	dir := dist(t)
 	runIn(t, dir, "kubectl", "apply", "--server-side", "-f", "install.yaml")
 	awaitParts(t)
-	starter.Apply(t, strings.ReplaceAll(run(t, "cat", dir+"/starter.yaml"), "docker.io/library/python:3.13-slim", "paddock.local/python:lab"))
+	starter.Apply(t, strings.ReplaceAll(run(t, "cat", dir+"/starter.yaml"), "docker.io/library/python:3.13", "paddock.local/python:lab"))
 	labtest.AwaitCleanDoctor(t)
 }

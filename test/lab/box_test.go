@@ -3,6 +3,7 @@ package lab_test
 import (
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"strconv"
 	"strings"
@@ -65,6 +66,14 @@ func TestASandboxIsAnOrdinaryLinuxBox(t *testing.T) {
 		}
 		if err := box.Upload(t.Context(), "/etc/passwd", strings.NewReader("")); err == nil {
 			t.Error("an upload replaced a file that no command could")
+		}
+	})
+	t.Run("an upload that would fill the memory", func(t *testing.T) {
+		if err := box.Upload(t.Context(), "/dev/shm/big", io.LimitReader(rand.NewChaCha8([32]byte{}), 1<<30)); err == nil || !strings.Contains(err.Error(), "out of memory") {
+			t.Errorf("got %v", err)
+		}
+		if left := run(t, client.Command{}, "ls -A /dev/shm"); left != "" {
+			t.Errorf("it left %s", left)
 		}
 	})
 	t.Run("Backspace", func(t *testing.T) {

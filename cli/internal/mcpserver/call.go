@@ -10,6 +10,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/client"
 )
 
@@ -93,6 +94,8 @@ func explain(err error) string {
 	case isLoss && lost.Files:
 		return "This call was not run. The sandbox has restarted: files that you wrote are gone, and so are your background " +
 			"processes. Tell the user, check what is left, and make again what you need. The next call will work. The cause: " + lost.Message
+	case isLoss && lost.Message == api.MessageExecsEnded:
+		return "This call was not run. The sandbox has moved. Your files and background processes are as they were, so make the call again."
 	case isLoss:
 		return "This call was not run. The sandbox has restarted: your files are still there, but your background processes have " +
 			"ended. Start again any that you need. The next call will work. The cause: " + lost.Message

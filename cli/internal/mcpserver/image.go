@@ -27,6 +27,9 @@ const (
 
 var errBadImage = errors.New("it starts like an image, but cannot be decoded")
 
+// maxScans is several times what a progressive JPEG has, with room for those two bytes to turn up in its metadata.
+const startOfScan, maxScans = "\xff\xda", 100
+
 // decoding lets only one image at a time take memory.
 var decoding sync.Mutex
 
@@ -43,6 +46,10 @@ func showImage(file []byte) (_ *mcp.ImageContent, caption string, err error) {
 	if int64(size.Width)*int64(size.Height) > maxPixels {
 		return nil, "", fmt.Errorf("the image has %d by %d pixels, and at most %d million are shown; scale it down with a command, "+
 			"or set base64 to read its bytes", size.Width, size.Height, maxPixels/1_000_000)
+	}
+	// Each scan of a JPEG is a pass over all its pixels, and decoding cannot be interrupted.
+	if format == "jpeg" && bytes.Count(file, []byte(startOfScan)) > maxScans {
+		return nil, "", fmt.Errorf("%w: it has over %d scans", errBadImage, maxScans)
 	}
 	decoding.Lock()
 	defer decoding.Unlock()

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 // unorderedLists are the fields whose entries are added and removed. Other lists are merged by position.
@@ -56,9 +58,6 @@ func mergeMaps(live, before, after map[string]any) map[string]any {
 }
 
 func mergeSets(live, before, after []any) []any {
-	has := func(list []any, entry any) bool {
-		return slices.ContainsFunc(list, func(other any) bool { return same(entry, other) })
-	}
 	merged := slices.DeleteFunc(slices.Clone(live), func(entry any) bool { return has(before, entry) && !has(after, entry) })
 	for _, entry := range after {
 		if !has(before, entry) && !has(merged, entry) {
@@ -73,4 +72,19 @@ func same(a, b any) bool {
 	first, _ := json.Marshal(a)
 	second, _ := json.Marshal(b)
 	return string(first) == string(second)
+}
+
+// keepsEditedRule reports whether a change removes a NetworkPolicy's rule that the live one has only in another
+// form. Merging would leave that rule open without a word.
+func keepsEditedRule(live *unstructured.Unstructured, c change) bool {
+	rules := func(policy *unstructured.Unstructured) []any {
+		list, _, _ := unstructured.NestedFieldNoCopy(policy.Object, "spec", "egress")
+		rules, _ := list.([]any)
+		return rules
+	}
+	return slices.ContainsFunc(rules(c.before), func(rule any) bool { return !has(rules(c.after), rule) && !has(rules(live), rule) })
+}
+
+func has(list []any, entry any) bool {
+	return slices.ContainsFunc(list, func(other any) bool { return same(entry, other) })
 }

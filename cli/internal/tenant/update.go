@@ -3,6 +3,7 @@ package tenant
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -42,16 +43,27 @@ func Update(ctx context.Context, kube client.Client, request Request) (changed [
 	}
 	// An update that is abandoned half-way could leave a Service open to pods and closed to sandboxes.
 	ctx = context.WithoutCancel(ctx)
+	var made []change
 	for _, c := range changes {
 		differed, err := c.apply(ctx, kube)
 		if err != nil {
-			return changed, fmt.Errorf("change the %s, having changed %q; run the command again: %w", c, changed, err)
+			return nil, errors.Join(fmt.Errorf("change the %s: %w", c, err), undo(ctx, kube, made))
 		}
 		if differed {
-			changed = append(changed, c.String())
+			made, changed = append(made, c), append(changed, c.String())
 		}
 	}
 	return changed, nil
+}
+
+// undo takes changes back. A tenant's values are read from its objects, so a second run could not finish a half-done update.
+func undo(ctx context.Context, kube client.Client, made []change) error {
+	for i, c := range slices.Backward(made) {
+		if _, err := (change{before: c.after, after: c.before}).apply(ctx, kube); err != nil {
+			return fmt.Errorf("%s stay changed, so finish the update with kubectl: %w", made[:i+1], err)
+		}
+	}
+	return nil
 }
 
 func changesBetween(before, after []*unstructured.Unstructured) (changes []change) {
@@ -94,6 +106,9 @@ func (c change) apply(ctx context.Context, kube client.Client) (differed bool, e
 			return kube.Create(ctx, c.after.DeepCopy())
 		} else if err != nil || c.before == nil {
 			return err // An object of that name which the chart did not make is the user's.
+		}
+		if keepsEditedRule(live, c) {
+			return errors.New("a rule that this would remove has been edited; remove it with kubectl")
 		}
 		merged := &unstructured.Unstructured{Object: mergeMaps(live.Object, c.before.Object, c.after.Object)}
 		err := kube.Update(ctx, merged)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/guest/internal/diskguard"
 	"github.com/paddock-sandbox/paddock/guest/internal/gate"
+	"github.com/paddock-sandbox/paddock/guest/internal/memguard"
 )
 
 // Refusals that a caller can mend. Other failures are a syscall.Errno where they have one.
@@ -29,11 +30,12 @@ type Service struct {
 	dir, realDir string
 	gate         *gate.Gate
 	disk         *diskguard.Guard
+	memoryLimit  int64
 	watches      chan struct{} // one token for each open Watch
 }
 
-// New returns the service for a work folder that exists.
-func New(dir string, gate *gate.Gate, disk *diskguard.Guard) (*Service, error) {
+// New returns the service for a work folder that exists. A memoryLimit of 0 is none.
+func New(dir string, gate *gate.Gate, disk *diskguard.Guard, memoryLimit int64) (*Service, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
@@ -42,7 +44,7 @@ func New(dir string, gate *gate.Gate, disk *diskguard.Guard) (*Service, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", dir, err)
 	}
-	return &Service{dir: dir, realDir: realDir, gate: gate, disk: disk, watches: make(chan struct{}, maxWatches)}, nil
+	return &Service{dir: dir, realDir: realDir, gate: gate, disk: disk, memoryLimit: memoryLimit, watches: make(chan struct{}, maxWatches)}, nil
 }
 
 // Dir is the work folder's absolute path.
@@ -51,9 +53,9 @@ func (s *Service) Dir() string { return s.dir }
 // change runs work that changes files. It waits while the sandbox is frozen.
 func (s *Service) change(work func() error) error { return causeOf(s.gate.Do(work)) }
 
-// arriving wraps content for a path, within change. A freeze holds the work between two reads, and a full disk ends it.
+// arriving wraps content for a path, within change. A freeze holds the work between two reads, and a full disk or memory ends it.
 func (s *Service) arriving(path string, content io.Reader, size int64) io.Reader {
-	return s.gate.Outside(s.disk.Meter(path, content, size))
+	return s.gate.Outside(memguard.Meter(s.memoryLimit, path, s.disk.Meter(path, content, size)))
 }
 
 // causeOf drops the names of system calls and temporary files, which mean nothing to a caller.

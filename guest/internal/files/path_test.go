@@ -12,7 +12,7 @@ import (
 )
 
 func linkedFolder(t testing.TB) *Service {
-	s, err := New(t.TempDir(), &gate.Gate{}, nil)
+	s, err := New(t.TempDir(), &gate.Gate{}, nil, 0)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -73,7 +73,7 @@ func FuzzConfinedStaysInsideAndLeavesNoLinks(f *testing.F) {
 }
 
 func TestTheRootCanBeTheWorkFolder(t *testing.T) {
-	s, _ := New("/", &gate.Gate{}, nil)
+	s, _ := New("/", &gate.Gate{}, nil, 0)
 	for _, name := range []string{"", "/", ".."} {
 		if got, err := s.Confined(name); got != "/" || err != nil {
 			t.Errorf("%q: got %q, %v", name, got, err)

@@ -3,3 +3,5 @@
 package memguard
 
 func takenRAM() int64 { return 0 }
+
+func inMemory(string) bool { return false }

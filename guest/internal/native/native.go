@@ -15,7 +15,7 @@ import (
 type Handler struct {
 	Commands *commands.Table
 	Files    *files.Service
-	Activity func() (guestwire.Activity, error)
+	Activity func(processesOnly bool) (guestwire.Activity, error)
 }
 
 func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -45,14 +45,14 @@ func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case "GET " + guestwire.HistoryPath:
 		reply.JSON(w, http.StatusOK, h.Commands.History())
 	case "GET " + guestwire.ActivityPath:
-		h.sendActivity(w)
+		h.sendActivity(w, r)
 	default:
 		reply.NoSuchCall(w, r)
 	}
 }
 
-func (h Handler) sendActivity(w http.ResponseWriter) {
-	seen, err := h.Activity()
+func (h Handler) sendActivity(w http.ResponseWriter, r *http.Request) {
+	seen, err := h.Activity(r.URL.Query().Has(guestwire.ProcessesOnlyParam))
 	if err != nil {
 		reply.Refuse(w, http.StatusInternalServerError, "cannot list the processes: %v", err)
 		return

@@ -27,7 +27,7 @@ type Options struct {
 	Marks      marks.Folder
 	AwaitFiles bool
 	Gate       *gate.Gate
-	Activity   func() (guestwire.Activity, error)
+	Activity   func(processesOnly bool) (guestwire.Activity, error)
 }
 
 // Keeper holds the state that the calls change.

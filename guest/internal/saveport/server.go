@@ -63,7 +63,7 @@ func (k *Keeper) route(w http.ResponseWriter, r *http.Request) {
 	}
 	switch post := posts[r.URL.Path]; {
 	case asksActivity:
-		if activity, err := k.options.Activity(); err != nil {
+		if activity, err := k.options.Activity(r.URL.Query().Has(guestwire.ProcessesOnlyParam)); err != nil {
 			answer(w, err)
 		} else {
 			reply(w, http.StatusOK, activity)

@@ -19,7 +19,7 @@ type Parts struct {
 	Commands *commands.Table
 	Files    *files.Service
 	Gate     *gate.Gate
-	Activity func() (guestwire.Activity, error)
+	Activity func(processesOnly bool) (guestwire.Activity, error)
 }
 
 type server struct {

@@ -84,7 +84,7 @@ func (a *Agent) noteExecs(ctx context.Context, d *draft) error {
 	var activity guestwire.Activity
 	guest, err := a.guestOf(d.pod)
 	if err == nil {
-		activity, err = guest.Activity(ctx)
+		activity, err = guest.Processes(ctx)
 	}
 	if err != nil {
 		// The memory can be saved without the guest, and failing the save would put all of it at risk.
