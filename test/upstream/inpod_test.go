@@ -17,6 +17,11 @@ import (
 // inPod names the sandboxes' namespace to a copy of this program that runs in a pod.
 const inPod = "PADDOCK_TEST_IN_POD"
 
+// direct makes that copy dial the sandbox's pod, and not the router.
+const direct = "PADDOCK_TEST_DIRECT"
+
+const letClientIn = `{apiVersion: paddock.dev/v1alpha1, kind: SandboxPolicy, metadata: {name: default}, spec: {ingress: [{namespace: %s, ports: [61997]}]}}`
+
 const clientPod = `
 apiVersion: v1
 kind: Pod
@@ -73,10 +78,15 @@ func TestGoClientInPod(t *testing.T) {
 		!strings.Contains(got, "system:serviceaccount:"+string(away)+":default may not reach") {
 		t.Errorf("from another namespace, want the router's 403:\n%s", got)
 	}
+	home.Apply(t, fmt.Sprintf(letClientIn, home))
+	home.AwaitReady(t, "sandboxpolicy/default")
+	if got := runInPod(t, home, home, direct+"=1"); !strings.Contains(got, `stdout "42\n"`) {
+		t.Errorf("at the pod's address:\n%s", got)
+	}
 }
 
 // runInPod copies this program into the pod in from, and returns what useSandbox prints there.
-func runInPod(t *testing.T, from, target labtest.Namespace) string {
+func runInPod(t *testing.T, from, target labtest.Namespace, env ...string) string {
 	t.Helper()
 	from.AwaitReady(t, "pod/client")
 	path, err := os.Executable()
@@ -85,7 +95,7 @@ func runInPod(t *testing.T, from, target labtest.Namespace) string {
 	check(t, err)
 	defer program.Close()
 	cmd := exec.Command("kubectl", "--namespace="+string(from), "exec", "--stdin", "client", "--", "env", inPod+"="+string(target),
-		"sh", "-c", "cat >/scratch/test && chmod +x /scratch/test && /scratch/test -test.run '^TestGoClientInPod$' -test.timeout 10m")
+		"sh", "-c", "cat >/scratch/test && chmod +x /scratch/test && "+strings.Join(env, " ")+" /scratch/test -test.run '^TestGoClientInPod$' -test.timeout 10m")
 	cmd.Stdin = program
 	return labtest.Output(t, cmd)
 }
@@ -93,7 +103,11 @@ func runInPod(t *testing.T, from, target labtest.Namespace) string {
 // useSandbox runs a command in the namespace's claim, which the first pod to come makes.
 func useSandbox(t *testing.T, namespace string) {
 	ctx := t.Context()
-	client, err := sandbox.NewClient(ctx, sandbox.Options{APIURL: "http://sandbox-router-svc." + string(labtest.Release) + ".svc:8080", Quiet: true})
+	options := sandbox.Options{APIURL: "http://sandbox-router-svc." + string(labtest.Release) + ".svc:8080", Quiet: true}
+	if os.Getenv(direct) != "" {
+		options = sandbox.Options{Connectivity: sandbox.ConnectivityInClusterPodIP, ServerPort: 61997, Quiet: true}
+	}
+	client, err := sandbox.NewClient(ctx, options)
 	check(t, err)
 	claims, err := client.ListAllSandboxes(ctx, namespace)
 	check(t, err)
@@ -105,7 +119,8 @@ func useSandbox(t *testing.T, namespace string) {
 	}
 	check(t, err)
 
-	result, err := box.Run(ctx, `python3 -c 'print(6*7)'`)
+	// A new network policy takes a moment to reach the node.
+	result, err := box.Run(ctx, `python3 -c 'print(6*7)'`, sandbox.WithMaxAttempts(6))
 	if refusal, ok := errors.AsType[*sandbox.HTTPError](err); ok && refusal.StatusCode == http.StatusForbidden {
 		fmt.Println("refused:", refusal.Body)
 		return

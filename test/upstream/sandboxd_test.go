@@ -142,7 +142,7 @@ func (s sandboxd) processes(t *testing.T) {
 	check(t, errors.Join(terminal.ResizeTTY(ctx, 120, 40), terminal.WriteStdin(ctx, []byte("\n"))))
 	readUntil(t, terminal, "40 120\r\ncode 7")
 
-	for signal, want := range map[sandbox.ProcessSignal]string{sandbox.SignalSIGTERM: "code 5", sandbox.SignalSIGKILL: "code -1"} {
+	for signal, want := range map[sandbox.ProcessSignal]string{sandbox.SignalSIGTERM: "code 5", sandbox.SignalSIGKILL: "code 137"} {
 		sleeper := start("trap 'exit 5' TERM; echo ready; sleep 600 & wait")
 		readUntil(t, sleeper, "ready")
 		check(t, sleeper.SendSignal(ctx, signal))

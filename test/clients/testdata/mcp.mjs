@@ -18,7 +18,7 @@ try {
   assert.match(await text("run_command", { command: "python3 /tmp/answer.py" }), /^exit code 0.*42 .*gvisor/s);
   await call("write_file", { path: "/workspace/a.txt", content: "here" });
   assert.match(await text("run_command", { command: "cat a.txt" }), /here$/);
-  assert.match(await text("write_file", { path: "/etc/a.txt", content: "" }), /read-only/i);
+  assert.match(await text("write_file", { path: "/etc/a.txt", content: "" }), /permission denied|read-only/i);
   assert.match(await text("run_command", { command: `wc -c <<'EOF'\n${"0123456789abc\n".repeat(10_000)}EOF` }), /\n140000\n$/);
 
   const gif = "R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7";

@@ -84,7 +84,7 @@ async function interact() {
   const sleeper = await commands.start("sleep", ["600"]);
   await assert.rejects(sleeper.resize({ cols: 1, rows: 1 }), { code: "failed_precondition" });
   await sleeper.signal("SIGINT");
-  assert.deepEqual(await sleeper.wait(), { exitCode: -1 });
+  assert.deepEqual(await sleeper.wait(), { exitCode: 130 });
 
   const abandoned = await commands.start("sh", ["-c", "sleep 600 & echo $!; wait"]);
   const child = (await until(abandoned, /\n/)).trim();

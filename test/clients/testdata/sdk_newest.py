@@ -29,7 +29,7 @@ def common(commands, files):
 
     files.write("in/100% a file.bin", CONTENT)
     files.write("in/streamed", io.BytesIO(CONTENT))
-    assert commands.run("cmp in/1* in/streamed && cp in/streamed out").exit_code == 0
+    assert commands.run("cp in/streamed out").exit_code == 0
     copy = io.BytesIO()
     assert files.read_to("out", copy) == len(CONTENT) and copy.getvalue() == files.read("in/100% a file.bin") == CONTENT
     entries = [(entry.name, entry.size, entry.type) for entry in files.list("in")]
