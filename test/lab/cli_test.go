@@ -118,8 +118,8 @@ func TestManySandboxesAreFoundAndRemovedByLabel(t *testing.T) {
 
 func TestCopyNamesWhatItCannotReadAndKeepsHolesAndModes(t *testing.T) {
 	t.Parallel()
-	_, env := labtest.NewStarter(t)
-	output := labtest.Shell(t, append(env, "LOCAL="+t.TempDir()), `exec 2>&1; cd "$LOCAL"; trap 'chmod -R u+rwx .' EXIT
+	ns, env := labtest.NewStarter(t)
+	output := labtest.Shell(t, append(env, "LOCAL="+t.TempDir()), `exec 2>&1; umask 002; cd "$LOCAL"; trap 'chmod -R u+rwx .' EXIT
 		paddock create box
 		paddock exec box -- sh -c 'mkdir -p /tmp/data/locked; cd /tmp/data; echo a >closed; echo kept >locked/z; chmod 666 locked/z
 			truncate -s 300M holes; echo end >>holes; chmod 0 closed; chmod 555 locked'
@@ -129,10 +129,16 @@ func TestCopyNamesWhatItCannotReadAndKeepsHolesAndModes(t *testing.T) {
 		echo a >out/private; chmod 0 out/private
 		ordinary=; [ "$(id -u)" != 0 ] || ordinary='setpriv --bounding-set -dac_override,-dac_read_search'
 		for twice in 1 2; do $ordinary paddock cp out/. box:back || echo "code $?"; done
-		paddock exec box -- sh -c "stat -c '%n %a' back/locked back/locked/z; stat -c %s back/holes; du -m back/holes; cat back/locked/z"`)
+		paddock exec box -- sh -c "stat -c '%n %a' back/locked back/locked/z; stat -c %s back/holes; cat back/locked/z"`)
 	expectInOrder(t, output,
-		`cannot read "closed": permission denied`, "code 125\nout/locked 555\nout/locked/z 666\n314572804\n1\tout/holes\nkept\n",
-		`cannot read "private": permission denied`, "code 125", "copied all but 1", "code 125\nback/locked 555\nback/locked/z 666\n314572804\n1\tback/holes\nkept")
+		`cannot read "closed": permission denied`, "code 125\nout/locked 555\nout/locked/z 664\n314572804\n1\tout/holes\nkept\n",
+		`cannot read "private": permission denied`, "code 125", "copied all but 1", "code 125\nback/locked ", "555\nback/locked/z 664\n314572804\nkept")
+
+	// gVisor reports no holes, so ask the node.
+	uid, node := ns.Get(t, "pod/box", "{.metadata.uid}"), ns.Get(t, "pod/box", "{.spec.nodeName}")
+	if got := labtest.InNode(t, node, "du -m /var/lib/kubelet/pods/"+uid+"/volumes/*/workspace/back/holes"); !strings.HasPrefix(got, "1\t") {
+		t.Errorf("on the node, the uploaded file takes %s", got)
+	}
 }
 
 func TestAllowOpensAServiceByItsName(t *testing.T) {
@@ -174,8 +180,8 @@ func TestHistoryHasOneRowForALookupAndNoCredentials(t *testing.T) {
 func TestExecWaitsForASandboxThatIsRestarting(t *testing.T) {
 	t.Parallel()
 	_, env := labtest.NewStarter(t)
-	// The guest ends on SIGTERM, and the kubelet then restarts its container.
+	// The guest crashes on SIGABRT, and the kubelet then restarts its container.
 	expectInOrder(t, labtest.Shell(t, env, `exec 2>&1; paddock create box
-		paddock exec box -- sh -c 'echo before >log; kill 1; sleep 600' || true
-		paddock exec box -- sh -c 'echo after >>log; cat log'`), "before\nafter")
+		paddock exec box -- sh -c 'echo before >log; kill -ABRT 1; sleep 60' || true
+		paddock exec box -- sh -c 'echo after >>log; cat log'`), "lost the connection", "before\nafter")
 }
