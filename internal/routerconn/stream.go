@@ -80,6 +80,15 @@ func (c *streamConn) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// Write can be the first to notice that the stream has ended.
+func (c *streamConn) Write(p []byte) (int, error) {
+	n, err := c.Conn.Write(p)
+	if failure := c.failure.Load(); err != nil && failure != nil {
+		err = *failure
+	}
+	return n, err
+}
+
 func (c *streamConn) Close() error {
 	go c.tunnel.Close()
 	return c.Conn.Close()
