@@ -19,25 +19,34 @@ import (
 )
 
 // jupyter has no flags, so it listens on localhost:8888, checks the Host header and makes up a token.
-const jupyter = "env PYTHONPATH=/workspace/site python3 -m jupyter_server"
+const jupyter = "PYTHONPATH=/workspace/site LD_LIBRARY_PATH=/workspace/site python3 -m jupyter_server >log 2>&1 || touch failed"
+
+// awaitJupyter prints the file in which Jupyter describes itself, or else its log.
+const awaitJupyter = `until grep -qs version ~/.local/share/jupyter/runtime/jpserver-*.json; do
+	[ ! -e failed ] || { cat log; exit 1; }
+	sleep 0.5
+done
+cat ~/.local/share/jupyter/runtime/jpserver-*.json`
 
 func TestJupyterOnItsDefaultPortRunsACell(t *testing.T) {
 	require(t, "micromamba")
 	_, env := labtest.NewStarter(t)
 	version := labtest.Shell(t, env, `paddock run -- python3 -c 'import sys; print(*sys.version_info[:2], sep=".")'`)
 	site := t.TempDir() + "/site"
-	labtest.Shell(t, env, condaEnv(t, "pip python="+version)+"/python -m pip install --quiet --target "+site+" jupyter-server==2.21.1 ipykernel==7.4.0")
+	bin := condaEnv(t, "pip libstdcxx python="+version)
+	labtest.Shell(t, env, bin+"/python -m pip install --quiet --target "+site+" jupyter-server==2.21.1 ipykernel==7.4.0")
+	// ZeroMQ needs the C++ library, which the lab's image lacks.
+	labtest.Shell(t, env, "cp "+bin+"/../lib/{libstdc++.so.6,libgcc_s.so.1} "+site)
 
 	// The lab's image has no Jupyter, so the template's command waits for it to be copied in.
 	for name, c := range map[string]struct{ command, start string }{
-		"as a background process":   {"", "paddock exec -d box -- " + jupyter},
-		"as the template's command": {"until [ -e copied ]; do sleep 0.2; done; exec " + jupyter, "paddock exec box -- touch copied"},
+		"as a background process":   {"", "paddock exec -d box -- sh -c '" + jupyter + "'"},
+		"as the template's command": {"until [ -e copied ]; do sleep 0.2; done; " + jupyter + "; sleep 600", "paddock exec box -- touch copied"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			ns, env, spare := labtest.NewWarmStarter(t, c.command)
 			labtest.Shell(t, env, "paddock create box; tar -C "+site+"/.. -c site | paddock exec -i box -- tar -x; "+c.start)
-			described := labtest.Shell(t, env, `paddock exec --timeout 5m box -- sh -c \
-				'until grep -qs version .local/share/jupyter/runtime/jpserver-*.json; do sleep 0.5; done; cat .local/share/jupyter/runtime/jpserver-*.json'`)
+			described := labtest.Shell(t, env, "paddock exec --timeout 5m box -- sh -c '"+awaitJupyter+"'")
 			var server struct{ URL, Token string }
 			if err := json.Unmarshal([]byte(described), &server); err != nil || server.URL != "http://localhost:8888/" {
 				t.Fatalf("want Jupyter at its default address: %s, %v", described, err)
@@ -84,7 +93,7 @@ func runCell(t *testing.T, router *http.Client, token, code string) (printed str
 	defer cancel()
 	conn, _, err := websocket.Dial(ctx, "ws://sandbox/api/kernels/"+kernel.ID+"/channels?token="+token, &websocket.DialOptions{HTTPClient: router})
 	check(t, err)
-	defer conn.CloseNow()
+	defer func() { _ = conn.CloseNow() }()
 	type object = map[string]any
 	check(t, wsjson.Write(ctx, conn, object{
 		"channel": "shell", "parent_header": object{}, "metadata": object{}, "content": object{"code": code, "silent": false},

@@ -89,7 +89,7 @@ func (b *blockedHosts) untold(visits []client.Visit, started time.Time) (blocks 
 	}
 	for _, visit := range visits {
 		needsRange := slices.Contains(rangeReasons, visit.Reason)
-		if visit.Allowed || !(needsRange || slices.Contains(nameReasons, visit.Reason)) {
+		if visit.Allowed || (!needsRange && !slices.Contains(nameReasons, visit.Reason)) {
 			continue
 		}
 		key := client.Visit{Host: visit.Host, Port: visit.Port, Reason: visit.Reason}
