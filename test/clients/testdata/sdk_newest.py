@@ -6,7 +6,11 @@ import queue
 import sys
 import threading
 
-from k8s_agent_sandbox import SandboxClient, SandboxdRouterTunnelConnectionConfig, SandboxRequestError
+from k8s_agent_sandbox import (
+    SandboxClient,
+    SandboxdRouterTunnelConnectionConfig,
+    SandboxRequestError,
+)
 from k8s_agent_sandbox.models import PtySize
 
 CONTENT = bytes(range(256)) * 4096
