@@ -58,7 +58,11 @@ func upgrade(t *testing.T, scenarios []scenario, labFlags ...string) {
 
 // copyCLI keeps the paddock command that the lab built for the installed release, since the upgrade overwrites it.
 func copyCLI(t *testing.T) string {
-	program, err := os.ReadFile(filepath.Join(filepath.Dir(os.Getenv("KUBECONFIG")), "state/build", runtime.GOARCH, "paddock"))
+	state, err := os.Readlink(filepath.Join(filepath.Dir(os.Getenv("KUBECONFIG")), "state"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	program, err := os.ReadFile(filepath.Join(state+"-build", runtime.GOARCH, "paddock"))
 	if err != nil {
 		t.Fatal(err)
 	}

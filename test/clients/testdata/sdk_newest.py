@@ -34,6 +34,9 @@ def common(commands, files):
     files.write("in/100% a file.bin", CONTENT)
     files.write("in/streamed", io.BytesIO(CONTENT))
     assert commands.run("cp in/streamed out").exit_code == 0
+    files.write("/workspace/full/path", "here")
+    assert commands.run("cat /workspace/full/path").stdout == "here" and files.exists("/workspace/full/path")
+    assert files.read("/workspace/full/path") == b"here" and commands.run("rm -r full").exit_code == 0
     copy = io.BytesIO()
     assert files.read_to("out", copy) == len(CONTENT) and copy.getvalue() == files.read("in/100% a file.bin") == CONTENT
     entries = [(entry.name, entry.size, entry.type) for entry in files.list("in")]
