@@ -6,12 +6,14 @@ import "strings"
 type Dialect int
 
 // Legacy is agent-sandbox's first runtime, and sandboxd is its second, which has REST for files and gRPC for the rest.
+// Envd is the server in E2B's sandboxes.
 const (
 	NoDialect Dialect = iota
 	Native
 	Legacy
 	SandboxdREST
 	SandboxdRPC
+	Envd
 )
 
 // DialectOf says which dialect has a call, if any.
@@ -27,6 +29,8 @@ func DialectOf(method, path string) Dialect {
 		return SandboxdREST
 	case under("/process.v1.ProcessService"), under("/watcher.v1.FileWatcherService"):
 		return SandboxdRPC
+	case path == "/files", path == "/health", path == "/envs", under("/process.Process"), under("/filesystem.Filesystem"):
+		return Envd
 	default:
 		return NoDialect
 	}
@@ -34,5 +38,5 @@ func DialectOf(method, path string) Dialect {
 
 // KnownPort is the port that a dialect's clients name to the router. The guest leaves it free for the user's own servers.
 func (d Dialect) KnownPort() uint16 {
-	return [...]uint16{Native: 8888, Legacy: 8888, SandboxdREST: 8080, SandboxdRPC: 9090}[d]
+	return [...]uint16{Native: 8888, Legacy: 8888, SandboxdREST: 8080, SandboxdRPC: 9090, Envd: 49983}[d]
 }
