@@ -25,6 +25,7 @@ import (
 	"github.com/paddock-sandbox/paddock/guest/internal/process"
 	"github.com/paddock-sandbox/paddock/guest/internal/saveport"
 	"github.com/paddock-sandbox/paddock/guest/internal/server"
+	"github.com/paddock-sandbox/paddock/guest/internal/variables"
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
 )
 
@@ -129,8 +130,10 @@ func (s *sandbox) servePort() failure {
 	if err != nil {
 		return failure{exitFailure, err}
 	}
+	store := variables.Open(s.opts.stateDir, &s.gate)
 	s.portServer.Handler = server.New(server.Parts{
-		Commands: commands.NewTable(s.processes, history, fileService.Dir()), Files: fileService, Gate: &s.gate, Activity: s.activity,
+		Commands: commands.NewTable(s.processes, history, store, fileService.Dir()), Files: fileService, Variables: store,
+		Gate: &s.gate, Activity: s.activity, Usage: s.usage,
 	})
 
 	if s.keeper.Frozen() != nil {

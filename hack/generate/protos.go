@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"os"
 
 	"github.com/bufbuild/protocompile"
@@ -11,18 +12,20 @@ import (
 	"google.golang.org/protobuf/types/pluginpb"
 )
 
-const sandboxdProto = "guest/internal/sandboxd/wire/sandboxd.proto"
-
-// protos does the work of protoc and protoc-gen-go with libraries, so that neither has to be installed.
 func protos() error {
+	return errors.Join(compileProto("guest/internal/sandboxd/wire/sandboxd.proto"), compileProto("guest/internal/envd/wire/envd.proto"))
+}
+
+// compileProto does the work of protoc and protoc-gen-go with libraries, so that neither has to be installed.
+func compileProto(path string) error {
 	compiler := protocompile.Compiler{
 		Resolver: protocompile.WithStandardImports(&protocompile.SourceResolver{}), SourceInfoMode: protocompile.SourceInfoStandard,
 	}
-	compiled, err := compiler.Compile(context.Background(), sandboxdProto)
+	compiled, err := compiler.Compile(context.Background(), path)
 	if err != nil {
 		return err
 	}
-	request := &pluginpb.CodeGeneratorRequest{FileToGenerate: []string{sandboxdProto}, Parameter: new("paths=source_relative")}
+	request := &pluginpb.CodeGeneratorRequest{FileToGenerate: []string{path}, Parameter: new("paths=source_relative")}
 	for i := range compiled[0].Imports().Len() {
 		request.ProtoFile = append(request.ProtoFile, protodesc.ToFileDescriptorProto(compiled[0].Imports().Get(i)))
 	}
@@ -31,7 +34,7 @@ func protos() error {
 	if err != nil {
 		return err
 	}
-	file := plugin.FilesByPath[sandboxdProto]
+	file := plugin.FilesByPath[path]
 	source, err := gengo.GenerateFile(plugin, file).Content()
 	if err != nil {
 		return err

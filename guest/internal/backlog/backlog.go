@@ -22,10 +22,21 @@ type Backlog struct {
 	start, end int64
 	closed     bool
 	changed    chan struct{}
+
+	followers map[*Follower]bool
+	// taken is the furthest that any Follower has come.
+	taken    int64
+	draining bool
+	// room wakes the writers that wait for a Follower.
+	room sync.Cond
 }
 
 // New returns a Backlog that keeps at least the latest maxBytes.
-func New(maxBytes int64) *Backlog { return &Backlog{maxBytes: maxBytes} }
+func New(maxBytes int64) *Backlog {
+	b := &Backlog{maxBytes: maxBytes, followers: map[*Follower]bool{}}
+	b.room.L = &b.mu
+	return b
+}
 
 // Piece is some of one stream.
 type Piece struct {
@@ -39,7 +50,7 @@ type writer struct {
 	kind guestwire.Kind
 }
 
-// Writer returns one of the streams. It never blocks: the oldest output makes way.
+// Writer returns one of the streams. The oldest output makes way, so it blocks only for a Follower.
 func (b *Backlog) Writer(kind guestwire.Kind) io.Writer { return writer{b, kind} }
 
 func (w writer) Write(p []byte) (int, error) {
@@ -51,12 +62,19 @@ func (w writer) Write(p []byte) (int, error) {
 		w.pieces = append(w.pieces, Piece{w.kind, w.end, slices.Clone(p)})
 	}
 	w.end += int64(len(p))
-	for len(w.pieces) > maxPieces || (len(w.pieces) > 1 && w.end-w.pieces[1].Offset >= w.maxBytes) {
-		w.pieces[0] = Piece{}
-		w.pieces = w.pieces[1:]
-		w.start = w.pieces[0].Offset
-	}
 	w.announce()
+	for len(w.pieces) > maxPieces || (len(w.pieces) > 1 && w.end-w.pieces[1].Offset >= w.maxBytes) {
+		switch {
+		case !w.isAwaited():
+			w.pieces[0] = Piece{}
+			w.pieces = w.pieces[1:]
+			w.start = w.pieces[0].Offset
+		case w.draining:
+			return len(p), nil
+		default:
+			w.room.Wait()
+		}
+	}
 	return len(p), nil
 }
 

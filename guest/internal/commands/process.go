@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"os"
 	"sync/atomic"
 	"syscall"
@@ -34,7 +35,9 @@ type Process struct {
 
 	id    string
 	entry *journal.Entry
-	pid   atomic.Int64
+	// spec is dropped at the end, since a script can be large and a background command stays in the table.
+	spec atomic.Pointer[Spec]
+	pid  atomic.Int64
 	// started is closed once it exists or has failed to start. The three fields that follow are fixed from then on.
 	started  chan struct{}
 	input    input
@@ -50,7 +53,7 @@ type Process struct {
 // start returns once the process exists, or has failed to start. It calls leave just before the end is told.
 func (p *Process) start(ctx context.Context, supervisor *process.Supervisor, cmd process.Command, spec Spec, leave func()) {
 	p.signals = make(chan syscall.Signal)
-	cmd.Signals = p.signals
+	cmd.Signals, cmd.Exited = p.signals, p.Output.Drain
 	cmd.Started = func(pid int) {
 		p.pid.Store(int64(pid))
 		close(p.started)
@@ -58,6 +61,7 @@ func (p *Process) start(ctx context.Context, supervisor *process.Supervisor, cmd
 	go func() {
 		p.exit = p.run(ctx, supervisor, cmd, spec)
 		p.entry.End(p.exit)
+		p.spec.Store(nil)
 		leave()
 		close(p.ended)
 		p.Output.Close()
@@ -91,6 +95,9 @@ func (p *Process) run(ctx context.Context, supervisor *process.Supervisor, cmd p
 // PID is 0 for a command that has not started.
 func (p *Process) PID() int { return int(p.pid.Load()) }
 
+// Spec returns what the command was started with, or nil once it has ended.
+func (p *Process) Spec() *Spec { return p.spec.Load() }
+
 // Record describes the command as it is now.
 func (p *Process) Record() guestwire.Record {
 	record := p.entry.Record()
@@ -103,6 +110,9 @@ func (p *Process) Wait() guestwire.Exit {
 	<-p.ended
 	return p.exit
 }
+
+// Done is closed when Wait would return.
+func (p *Process) Done() <-chan struct{} { return p.ended }
 
 // Ended reports whether Wait would return at once.
 func (p *Process) Ended() bool {
@@ -168,6 +178,14 @@ func (p *Process) withInput(ctx context.Context, use func() error) error {
 func (p *Process) HasTerminal() bool {
 	<-p.started
 	return p.terminal != nil
+}
+
+// TerminalSize gives a terminal of no stated size the usual one, since programs misbehave in one with no columns.
+func TerminalSize(columns, rows uint32) guestwire.Size {
+	if columns == 0 || rows == 0 {
+		return guestwire.Size{Columns: 80, Rows: 24}
+	}
+	return guestwire.Size{Columns: uint16(min(columns, math.MaxUint16)), Rows: uint16(min(rows, math.MaxUint16))}
 }
 
 // Resize changes the size of the command's terminal.

@@ -15,6 +15,7 @@ import (
 	"github.com/paddock-sandbox/paddock/guest/internal/backlog"
 	"github.com/paddock-sandbox/paddock/guest/internal/journal"
 	"github.com/paddock-sandbox/paddock/guest/internal/process"
+	"github.com/paddock-sandbox/paddock/guest/internal/variables"
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
 )
 
@@ -26,6 +27,8 @@ const (
 
 	// A foreground command's caller gets all of its output as it comes, so little is kept for others who attach.
 	foregroundBacklog, backgroundBacklog = 64 << 10, 1 << 20
+	// detachedBacklog lets a table full of detached commands take as much memory as one full of background ones.
+	detachedBacklog = backgroundBacklog * maxBackground / maxForeground
 
 	// LongestTimeout keeps a caller's figure from overflowing a time.Duration.
 	LongestTimeout = 365 * 24 * time.Hour
@@ -40,8 +43,10 @@ var (
 // Spec describes a command.
 type Spec struct {
 	Args []string
-	// Env holds NAME=value entries, laid over the guest's environment.
+	// Env holds NAME=value entries, laid over the guest's environment and the sandbox's own variables.
 	Env []string
+	// KeepPath makes a login shell keep its PATH, whatever its profiles do.
+	KeepPath bool
 	// Dir is absolute, or relative to the work folder.
 	Dir string
 	// User, if set, is the name or number of the user to run it as.
@@ -54,12 +59,15 @@ type Spec struct {
 	Terminal *guestwire.Size
 	// Caller is who asked, for the history.
 	Caller string
+	// Tag is a name for ByTag. It need not be unique.
+	Tag string
 }
 
 // Table holds the commands that run, and the background ones that have lately ended.
 type Table struct {
 	supervisor *process.Supervisor
 	journal    *journal.Journal
+	variables  *variables.Store
 	dir        string
 	slots      chan struct{} // one token for each Slot
 
@@ -69,8 +77,8 @@ type Table struct {
 }
 
 // NewTable returns a table whose commands start in dir.
-func NewTable(supervisor *process.Supervisor, journal *journal.Journal, dir string) *Table {
-	return &Table{supervisor: supervisor, journal: journal, dir: dir, slots: make(chan struct{}, maxForeground)}
+func NewTable(supervisor *process.Supervisor, journal *journal.Journal, variables *variables.Store, dir string) *Table {
+	return &Table{supervisor: supervisor, journal: journal, variables: variables, dir: dir, slots: make(chan struct{}, maxForeground)}
 }
 
 // Slot is the room for one foreground command. A caller gets it before describing the command, so that a refusal is quick.
@@ -94,18 +102,37 @@ func (s Slot) Release() { <-s.table.slots }
 func (s Slot) Start(ctx context.Context, spec Spec, stdout, stderr io.Writer) *Process {
 	t := s.table
 	p := t.newProcess("", spec, foregroundBacklog)
-	t.mu.Lock()
-	t.foreground = append(t.foreground, p)
-	t.mu.Unlock()
-
 	cmd := t.commandOf(spec, p)
 	cmd.Stdout, cmd.Stderr = io.MultiWriter(cmd.Stdout, stdout), io.MultiWriter(cmd.Stderr, stderr)
-	p.start(ctx, t.supervisor, cmd, spec, func() {
+	p.start(ctx, t.supervisor, cmd, spec, t.addForeground(p))
+	return p
+}
+
+// Detach starts a command that outlives its caller, and returns a Follower of all its output. Like a foreground
+// command, it takes a Slot, and leaves the table when it ends. One that cannot start is returned too, and has ended.
+func (t *Table) Detach(spec Spec) (*Process, *backlog.Follower, error) {
+	slot, err := t.Reserve()
+	if err != nil {
+		return nil, nil, err
+	}
+	p := t.newProcess("", spec, detachedBacklog)
+	output, remove := p.Output.Follow(), t.addForeground(p)
+	p.start(context.Background(), t.supervisor, t.commandOf(spec, p), spec, func() {
+		remove()
+		slot.Release()
+	})
+	return p, output, nil
+}
+
+func (t *Table) addForeground(p *Process) (remove func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.foreground = append(t.foreground, p)
+	return func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.foreground = slices.DeleteFunc(t.foreground, func(other *Process) bool { return other == p })
-	})
-	return p
+	}
 }
 
 // Background starts a command that belongs to no connection, under an id of the caller's choice.
@@ -136,15 +163,18 @@ func (t *Table) addBackground(id string, spec Spec) (*Process, error) {
 }
 
 func (t *Table) newProcess(id string, spec Spec, keep int64) *Process {
-	return &Process{
+	p := &Process{
 		id: id, entry: t.journal.Begin(id, spec.Caller, spec.Args), Output: backlog.New(keep),
 		started: make(chan struct{}), ended: make(chan struct{}), writing: make(chan struct{}, 1),
 	}
+	p.spec.Store(&spec)
+	return p
 }
 
 func (t *Table) commandOf(spec Spec, p *Process) process.Command {
 	cmd := process.Command{
-		Args: spec.Args, Env: spec.Env, Dir: spec.Dir, User: spec.User, Timeout: spec.Timeout,
+		Args: spec.Args, Env: append(variables.Environ(t.variables.All()), spec.Env...), KeepPath: spec.KeepPath,
+		Dir: spec.Dir, User: spec.User, Timeout: spec.Timeout,
 		Stdout: p.Output.Writer(guestwire.KindStdout), Stderr: p.Output.Writer(guestwire.KindStderr),
 	}
 	if !filepath.IsAbs(cmd.Dir) {
@@ -168,6 +198,21 @@ func (t *Table) ByID(id string) *Process {
 // ByPID returns a command that is running, or nil. The PID of one that has ended may be another's by now.
 func (t *Table) ByPID(pid int) *Process {
 	return t.find(func(p *Process) bool { return pid > 0 && p.PID() == pid && !p.Ended() })
+}
+
+// ByTag returns the oldest running command that has a tag, or nil.
+func (t *Table) ByTag(tag string) *Process {
+	return t.find(func(p *Process) bool {
+		spec := p.Spec()
+		return tag != "" && spec != nil && spec.Tag == tag && p.PID() > 0
+	})
+}
+
+// Running returns the commands that have started and not ended, whoever started them.
+func (t *Table) Running() []*Process {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.DeleteFunc(slices.Concat(t.foreground, t.background), func(p *Process) bool { return p.PID() == 0 || p.Ended() })
 }
 
 func (t *Table) find(matches func(*Process) bool) *Process {

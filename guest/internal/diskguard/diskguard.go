@@ -47,6 +47,9 @@ type Guard struct {
 	started    time.Time
 	movedIn    atomic.Pointer[time.Time]
 	releasing  atomic.Bool
+	// whole is the quota for Options.Limit. It is among quotas only if there is such a limit.
+	whole *quota
+	usage usage
 
 	// mu is held during a walk.
 	mu     sync.Mutex
@@ -65,8 +68,9 @@ type Guard struct {
 func Start(options Options) *Guard {
 	g := &Guard{
 		options: options, guessHoles: proctree.OnGVisor(), started: time.Now(),
-		quotas: quotasOf(options), free: map[string]int64{}, stoppedAt: map[int]time.Time{},
+		free: map[string]int64{}, stoppedAt: map[int]time.Time{},
 	}
+	g.quotas, g.whole = quotasOf(options)
 	g.MovedIn()
 	if len(g.quotas) > 0 {
 		options.Processes.Watch(g.watchCommand)
@@ -79,14 +83,14 @@ func Start(options Options) *Guard {
 // MovedIn notes that the sandbox has been restored into another pod.
 func (g *Guard) MovedIn() { g.movedIn.Store(new(time.Now())) }
 
-func quotasOf(options Options) (quotas []*quota) {
+func quotasOf(options Options) (quotas []*quota, whole *quota) {
 	paths := slices.AppendSeq(slices.Clone(options.Folders), maps.Keys(options.FolderLimits))
 	if proctree.LeadsContainer() && !isReadOnly("/") {
 		paths = append(paths, "/")
 	}
 	slices.Sort(paths)
 	paths = slices.Compact(paths)
-	whole := &quota{limit: options.Limit, what: "its files", setting: "resources.limits.ephemeral-storage"}
+	whole = &quota{limit: options.Limit, what: "its files", setting: "resources.limits.ephemeral-storage"}
 	for _, path := range paths {
 		f := folder{path, map[string]bool{}}
 		mounts, _ := mountpoints.Below(path)
@@ -107,7 +111,7 @@ func quotasOf(options Options) (quotas []*quota) {
 	if whole.limit > 0 && len(whole.folders) > 0 {
 		quotas = append(quotas, whole)
 	}
-	return quotas
+	return quotas, whole
 }
 
 func isReadOnly(path string) bool {
@@ -211,11 +215,17 @@ func freeSpace(path string) (free int64, ok bool) {
 	return int64(disk.Bfree) * int64(disk.Bsize), err == nil //nolint:unconvert // Bsize has other types elsewhere.
 }
 
+func (g *Guard) newWalk(q *quota) *walk {
+	return &walk{
+		started: g.started, movedIn: *g.movedIn.Load(), guessHoles: g.guessHoles,
+		lost: max(q.lost, q.uploaded), before: q.large, freshSince: q.withinAt.Add(-recentTime),
+	}
+}
+
 // measure returns by how much the use has grown.
 func (g *Guard) measure(q *quota, folders []folder) int64 {
 	began := time.Now()
-	w := walk{started: g.started, movedIn: *g.movedIn.Load(), guessHoles: g.guessHoles, lost: max(q.lost, q.uploaded), before: q.large}
-	w.freshSince = q.withinAt.Add(-recentTime)
+	w := g.newWalk(q)
 	for _, f := range folders {
 		w.add(f)
 	}

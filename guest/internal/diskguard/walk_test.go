@@ -21,7 +21,7 @@ func TestNestedFoldersAreCountedOnce(t *testing.T) {
 	if os.Mkdir(inner, 0o755) != nil || os.WriteFile(inner+"/f", make([]byte, 2*mib), 0o644) != nil || os.Symlink(inner, outer+"/link") != nil {
 		t.Fatal("cannot make the tree")
 	}
-	quotas := quotasOf(Options{Limit: 9 * mib, FolderLimits: map[string]int64{outer: 8 * mib, inner: 7 * mib}})
+	quotas, _ := quotasOf(Options{Limit: 9 * mib, FolderLimits: map[string]int64{outer: 8 * mib, inner: 7 * mib}})
 	g := Start(Options{})
 	for i, want := range []int64{0, 2, 2} {
 		if g.measure(quotas[i], quotas[i].folders); quotas[i].used/mib != want || quotas[i].covers(inner+"/f") != (want > 0) || quotas[i].covers(outer+"2/f") {

@@ -17,6 +17,12 @@ func (s *Service) Stat(path string) (fs.FileInfo, error) {
 	return info, causeOf(err)
 }
 
+// Lstat is Stat, except that a link at the end of the path stands for itself.
+func (s *Service) Lstat(path string) (fs.FileInfo, error) {
+	info, err := os.Lstat(path)
+	return info, causeOf(err)
+}
+
 // Open opens a regular file for reading.
 func (s *Service) Open(path string) (*os.File, fs.FileInfo, error) {
 	// Without O_NONBLOCK, opening a named pipe would wait for a writer.

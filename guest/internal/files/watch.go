@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/fsnotify/fsnotify"
@@ -45,6 +46,9 @@ type Event struct {
 	Path   string
 	// Cause is set for Missed.
 	Cause error
+	// Filled is set for Created if the file came with its content, as an upload does, so that no Written need follow.
+	// Replaced is set too if it took another file's place.
+	Filled, Replaced bool
 }
 
 // Watch reports the changes in a folder, until Close.
@@ -55,6 +59,8 @@ type Watch struct {
 	kernel    *fsnotify.Watcher
 	folders   map[string]bool
 	pending   []Event
+	// leftDraft is the draft that the last event renamed. The kernel reports its new name next.
+	leftDraft string
 }
 
 // Watch starts watching a folder whose path has no links, and with recursive all the folders that are or come to be in it.
@@ -112,12 +118,18 @@ func (w *Watch) Next(ctx context.Context) (Event, error) {
 }
 
 func (w *Watch) note(seen fsnotify.Event) {
+	draft := w.leftDraft
+	if w.leftDraft = ""; IsDraft(seen.Name) && seen.Has(fsnotify.Rename) {
+		w.leftDraft = seen.Name
+	}
 	if seen.Name == "" || IsDraft(seen.Name) {
 		return
 	}
 	for _, known := range changes {
 		if seen.Has(known.op) {
-			w.pending = append(w.pending, Event{Change: known.change, Path: seen.Name})
+			filled := known.change == Created && draft != ""
+			replaced := filled && strings.HasPrefix(filepath.Base(draft), replacingDraft)
+			w.pending = append(w.pending, Event{Change: known.change, Path: seen.Name, Filled: filled, Replaced: replaced})
 		}
 	}
 	if w.folders[seen.Name] && seen.Has(fsnotify.Remove|fsnotify.Rename) {
@@ -135,7 +147,7 @@ func (w *Watch) note(seen fsnotify.Event) {
 func (w *Watch) addTree(top string, isNew bool) {
 	_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error { // It returns only what the function does.
 		if err == nil && isNew && path != top && !IsDraft(path) {
-			w.pending = append(w.pending, Event{Change: Created, Path: path})
+			w.pending = append(w.pending, Event{Change: Created, Path: path, Filled: entry.Type().IsRegular()})
 		}
 		if err == nil && entry.IsDir() && path != w.top {
 			if len(w.folders) == maxWatchedFolders {

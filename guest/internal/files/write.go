@@ -13,10 +13,13 @@ import (
 )
 
 // draftName matches the name that a file has until all of it has arrived, here or in package tarball.
-var draftName = regexp.MustCompile(`^\.(upload|paddock)-[A-Z2-7]{26}$`)
+var draftName = regexp.MustCompile(`^\.(upload|replace|paddock)-[A-Z2-7]{26}$`)
 
 // IsDraft reports whether a path is an upload that is not yet whole.
 func IsDraft(path string) bool { return draftName.MatchString(filepath.Base(path)) }
+
+// replacingDraft starts the name of a draft that is to replace a file. By that a Watch can tell it from a new file.
+const replacingDraft = ".replace-"
 
 func newDraft(folder string) string { return filepath.Join(folder, ".upload-"+rand.Text()) }
 
@@ -34,6 +37,10 @@ type WriteOptions struct {
 	Append bool
 	// ReplaceLink puts the file in the place of a link, and not where the link leads. The path must have no other link.
 	ReplaceLink bool
+	// Owner, if set, gets the file. Otherwise a replaced one keeps its own. Neither this nor Metadata applies with Append.
+	Owner *Owner
+	// Metadata is stored with the file, and takes the place of a replaced one's.
+	Metadata map[string]string
 }
 
 // Write replaces a file with content, creating its parents. Readers see the old file or the whole new one.
@@ -90,6 +97,9 @@ func (o WriteOptions) permissions(old fs.FileInfo) fs.FileMode {
 // replace puts all of content in a draft first, so that an upload which breaks off leaves the old file as it was.
 func (s *Service) replace(path string, old fs.FileInfo, content io.Reader, opts WriteOptions) error {
 	draft, mode := newDraft(filepath.Dir(path)), opts.permissions(old)
+	if old != nil {
+		draft = filepath.Join(filepath.Dir(path), replacingDraft+rand.Text())
+	}
 	// A command can write to a file in a folder that it may not change.
 	if old != nil && !writable(filepath.Dir(path)) && writable(path) {
 		draft = newDraft(s.dir)
@@ -98,18 +108,26 @@ func (s *Service) replace(path string, old fs.FileInfo, content io.Reader, opts 
 	if err := fill(draft, os.O_CREATE|os.O_EXCL, &mode, content); err != nil {
 		return err
 	}
+	if err := addMetadata(draft, opts.Metadata); err != nil {
+		return err
+	}
+	if err := opts.Owner.give(draft); err != nil {
+		return err
+	}
 	if opts.CreateOnly {
 		return os.Link(draft, path) // Unlike a rename, this fails if another writer came first.
 	}
 	if old == nil {
 		return os.Rename(draft, path)
 	}
-	if owner, ok := old.Sys().(*syscall.Stat_t); ok {
+	if owner, ok := old.Sys().(*syscall.Stat_t); ok && opts.Owner == nil {
 		_ = os.Chown(draft, int(owner.Uid), int(owner.Gid)) // Only root can keep another's name on the file.
 	}
 	err := os.Rename(draft, path)
 	if err != nil && writable(path) { // It may also be a mount of its own, as /etc/hosts is.
-		return overwrite(path, draft)
+		if err = overwrite(path, draft); err == nil {
+			err = replaceMetadata(path, opts.Metadata)
+		}
 	}
 	return err
 }

@@ -21,14 +21,19 @@ func chooseMeter(limit int64) (read func() (reading, error), kernelKills func() 
 	if proctree.OnGVisor() {
 		return (&gVisorMeter{limit: limit}).read, nil
 	}
-	// A guest that another process started shares its cgroup with that one, and perhaps with a whole machine.
-	if proctree.LeadsContainer() {
-		membership, _ := os.ReadFile("/proc/self/cgroup")
-		if group, found := findCgroup("/sys/fs/cgroup", string(membership), limit); found {
-			return group.read, group.kernelKills
-		}
+	if group, found := ownCgroup(limit); found {
+		return group.read, group.kernelKills
 	}
 	return func() (reading, error) { return reading{limit: limit, used: residentSum()}, nil }, nil
+}
+
+func ownCgroup(limit int64) (cgroup, bool) {
+	// A guest that another process started shares its cgroup with that one, and perhaps with a whole machine.
+	if !proctree.LeadsContainer() {
+		return cgroup{}, false
+	}
+	membership, _ := os.ReadFile("/proc/self/cgroup")
+	return findCgroup("/sys/fs/cgroup", string(membership), limit)
 }
 
 // residentSum overstates the use, since it counts shared pages once for each process.

@@ -8,14 +8,17 @@ import (
 	"github.com/paddock-sandbox/paddock/guest/internal/commands"
 	"github.com/paddock-sandbox/paddock/guest/internal/files"
 	"github.com/paddock-sandbox/paddock/guest/internal/reply"
+	"github.com/paddock-sandbox/paddock/guest/internal/variables"
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
 )
 
 // Handler serves the dialect.
 type Handler struct {
-	Commands *commands.Table
-	Files    *files.Service
-	Activity func(processesOnly bool) (guestwire.Activity, error)
+	Commands  *commands.Table
+	Files     *files.Service
+	Activity  func(processesOnly bool) (guestwire.Activity, error)
+	Usage     func() (guestwire.Usage, error)
+	Variables *variables.Store
 }
 
 func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -46,9 +49,22 @@ func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		reply.JSON(w, http.StatusOK, h.Commands.History())
 	case "GET " + guestwire.ActivityPath:
 		h.sendActivity(w, r)
+	case "GET " + guestwire.UsagePath:
+		h.sendUsage(w)
+	case "PUT " + guestwire.VariablesPath:
+		h.addVariables(w, r)
 	default:
 		reply.NoSuchCall(w, r)
 	}
+}
+
+func (h Handler) sendUsage(w http.ResponseWriter) {
+	usage, err := h.Usage()
+	if err != nil {
+		reply.Refuse(w, http.StatusInternalServerError, "cannot measure the memory in use: %v", err)
+		return
+	}
+	reply.JSON(w, http.StatusOK, usage)
 }
 
 func (h Handler) sendActivity(w http.ResponseWriter, r *http.Request) {

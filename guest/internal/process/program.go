@@ -68,7 +68,8 @@ func overlayEnv(env, extra []string) ([]string, error) {
 		if !ok || name == "" {
 			return nil, fmt.Errorf("environment entry %q is not NAME=value", entry)
 		}
-		env = slices.DeleteFunc(env, func(old string) bool { return strings.HasPrefix(old, name+"=") })
+		prefix := entry[:len(name)+1]
+		env = slices.DeleteFunc(env, func(old string) bool { return strings.HasPrefix(old, prefix) })
 		env = append(env, entry)
 	}
 	return env, nil

@@ -25,8 +25,12 @@ type Command struct {
 	// Stdin is closed once the command has its own copy. Nil means /dev/null.
 	Stdin          *os.File
 	Stdout, Stderr io.Writer
-	// Started, if set, is called once the process exists. Signals go to its group.
+	// KeepPath makes a login shell keep its PATH, whatever its profiles do.
+	KeepPath bool
+	// Started, if set, is called once the process exists, and Exited before the last of its output is written.
 	Started func(pid int)
+	Exited  func()
+	// Signals go to its group.
 	Signals <-chan syscall.Signal
 }
 
@@ -71,13 +75,21 @@ func (s *Supervisor) startCommand(cmd Command, stdin, stdout, stderr *os.File, i
 	if info, err := os.Stat(cmd.Dir); err != nil || !info.IsDir() {
 		return nil, fmt.Errorf("cannot run in %s: no such folder", cmd.Dir)
 	}
-	credential, login, err := becomeUser(cmd.User)
+	user, err := OtherUser(cmd.User)
 	if err != nil {
 		return nil, err
+	}
+	var credential *syscall.Credential
+	var login []string
+	if user != nil {
+		credential, login = &user.Credential, []string{"HOME=" + user.Home, "USER=" + user.Name, "LOGNAME=" + user.Name}
 	}
 	env, err := overlayEnv(os.Environ(), slices.Concat(login, []string{"PWD=" + cmd.Dir}, cmd.Env))
 	if err != nil {
 		return nil, err
+	}
+	if cmd.KeepPath {
+		cmd.Args, env = keepPath(cmd.Args, env)
 	}
 	attr := &syscall.ProcAttr{Dir: cmd.Dir, Env: env, Files: []uintptr{stdin.Fd(), stdout.Fd(), stderr.Fd()}, Sys: ownGroup(inTerminal)}
 	if attr.Sys.Credential = credential; credential != nil {
@@ -116,6 +128,9 @@ var hasTerminal = sync.OnceValue(func() bool {
 func (s *Supervisor) await(ctx context.Context, child *Child, cmd Command) guestwire.Exit {
 	if cmd.Started != nil {
 		cmd.Started(child.pid)
+	}
+	if cmd.Exited != nil {
+		defer cmd.Exited()
 	}
 	var expired <-chan time.Time
 	if cmd.Timeout > 0 {

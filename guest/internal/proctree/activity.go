@@ -40,6 +40,17 @@ func namesOf(processes []Process) (names []string) {
 	return names
 }
 
+// CoresInUse is how many processors' worth of time the sandbox's processes use. It takes a quarter of a second if there are any.
+func CoresInUse() float64 {
+	processes, before, _ := usersProcesses()
+	if len(processes) == 0 {
+		return 0
+	}
+	began := time.Now()
+	time.Sleep(watchTime / 2)
+	return float64(max(Ticks()-before, 0)) / 100 / time.Since(began).Seconds()
+}
+
 // Ticks is the processor time that the sandbox's processes have used so far, in hundredths of a second.
 func Ticks() int64 {
 	_, ticks, _ := usersProcesses()

@@ -109,11 +109,12 @@ func StatusOf(err error) int {
 		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 	}
 	switch {
-	case is(files.ErrOutside, tarball.ErrUnsafe, fs.ErrPermission, syscall.EROFS):
+	case is(files.ErrOutside, files.ErrNoChown, tarball.ErrUnsafe, fs.ErrPermission, syscall.EROFS):
 		return http.StatusForbidden
 	case is(fs.ErrNotExist, files.ErrNotFile, syscall.ENOTDIR, syscall.ELOOP, syscall.ENXIO):
 		return http.StatusNotFound
-	case is(files.ErrTooMany, files.ErrIntoItself, tar.ErrHeader, fs.ErrExist, io.ErrUnexpectedEOF, syscall.EINVAL, syscall.ENAMETOOLONG):
+	case is(files.ErrTooMany, files.ErrIntoItself, files.ErrNoMetadata, tar.ErrHeader, fs.ErrExist, io.ErrUnexpectedEOF),
+		is(syscall.EINVAL, syscall.ENAMETOOLONG):
 		return http.StatusBadRequest
 	case is(syscall.ENOSPC, syscall.EDQUOT):
 		return http.StatusInsufficientStorage

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"math"
 	"net/http"
 	"sync"
 	"syscall"
@@ -89,7 +88,7 @@ func (s rpc) start(ctx context.Context, request *connect.Request[wire.StartReque
 	}
 	spec.Stdin = true
 	if terminal := request.Msg.GetPty(); terminal != nil {
-		spec.Terminal = new(sizeOf(terminal.GetCols(), terminal.GetRows()))
+		spec.Terminal = new(commands.TerminalSize(terminal.GetCols(), terminal.GetRows()))
 	}
 	out := &events{stream: stream}
 	stdout, stderr := eventWriter{out, false}, eventWriter{out, true}
@@ -110,14 +109,6 @@ func (s rpc) start(ctx context.Context, request *connect.Request[wire.StartReque
 		_, _ = stderr.Write(note) // If it fails, so does the next.
 	}
 	return stream.Send(&wire.StartResponse{Event: &wire.StartResponse_Exit{Exit: &wire.StartResponse_Ended{ExitCode: int32(exit.Code)}}})
-}
-
-// sizeOf gives a terminal of no stated size the usual one, since programs misbehave in one with no columns.
-func sizeOf(columns, rows uint32) guestwire.Size {
-	if columns == 0 || rows == 0 {
-		return guestwire.Size{Columns: 80, Rows: 24}
-	}
-	return guestwire.Size{Columns: uint16(min(columns, math.MaxUint16)), Rows: uint16(min(rows, math.MaxUint16))}
 }
 
 // control acts on a running command.
@@ -162,6 +153,6 @@ func (s rpc) sendSignal(_ context.Context, request *wire.SendSignalRequest) (*wi
 
 func (s rpc) resize(_ context.Context, request *wire.ResizeRequest) (*wire.Empty, error) {
 	return s.control(request.GetProcessId(), func(command *commands.Process) error {
-		return command.Resize(sizeOf(request.GetCols(), request.GetRows()))
+		return command.Resize(commands.TerminalSize(request.GetCols(), request.GetRows()))
 	})
 }

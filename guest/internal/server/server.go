@@ -5,21 +5,25 @@ import (
 	"net/http"
 
 	"github.com/paddock-sandbox/paddock/guest/internal/commands"
+	"github.com/paddock-sandbox/paddock/guest/internal/envd"
 	"github.com/paddock-sandbox/paddock/guest/internal/files"
 	"github.com/paddock-sandbox/paddock/guest/internal/gate"
 	"github.com/paddock-sandbox/paddock/guest/internal/legacy"
 	"github.com/paddock-sandbox/paddock/guest/internal/native"
 	"github.com/paddock-sandbox/paddock/guest/internal/reply"
 	"github.com/paddock-sandbox/paddock/guest/internal/sandboxd"
+	"github.com/paddock-sandbox/paddock/guest/internal/variables"
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
 )
 
 // Parts are what the dialects work with.
 type Parts struct {
-	Commands *commands.Table
-	Files    *files.Service
-	Gate     *gate.Gate
-	Activity func(processesOnly bool) (guestwire.Activity, error)
+	Commands  *commands.Table
+	Files     *files.Service
+	Gate      *gate.Gate
+	Activity  func(processesOnly bool) (guestwire.Activity, error)
+	Usage     func() (guestwire.Usage, error)
+	Variables *variables.Store
 }
 
 type server struct {
@@ -30,10 +34,13 @@ type server struct {
 // New returns the handler for every route.
 func New(parts Parts) http.Handler {
 	return &server{gate: parts.Gate, dialects: map[guestwire.Dialect]http.Handler{
-		guestwire.Native:       native.Handler{Commands: parts.Commands, Files: parts.Files, Activity: parts.Activity},
+		guestwire.Native: native.Handler{
+			Commands: parts.Commands, Files: parts.Files, Variables: parts.Variables, Activity: parts.Activity, Usage: parts.Usage,
+		},
 		guestwire.Legacy:       legacy.Handler{Commands: parts.Commands, Files: parts.Files},
 		guestwire.SandboxdREST: sandboxd.NewREST(parts.Files),
 		guestwire.SandboxdRPC:  sandboxd.NewRPC(parts.Commands, parts.Files),
+		guestwire.Envd:         envd.New(parts.Commands, parts.Files, parts.Variables),
 	}}
 }
 

@@ -1,0 +1,199 @@
+package envd
+
+import (
+	"cmp"
+	"compress/flate"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"mime"
+	"mime/multipart"
+	"net/http"
+	"path/filepath"
+	"strings"
+
+	"github.com/paddock-sandbox/paddock/guest/internal/files"
+	"github.com/paddock-sandbox/paddock/guest/internal/reply"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
+)
+
+const (
+	metadataHeader   = "X-Metadata-"
+	maxMetadataBytes = 4096
+	maxFormFiles     = 10_000
+)
+
+// errBadRequest starts the message of a refusal that is not the file service's.
+var errBadRequest = errors.New("bad request")
+
+func badRequest(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", errBadRequest, fmt.Sprintf(format, args...))
+}
+
+// statusOf keeps 404 for a missing file, which is what E2B's SDKs take it for.
+func statusOf(err error) int {
+	_, corrupt := errors.AsType[flate.CorruptInputError](err)
+	status := reply.StatusOf(err)
+	switch {
+	case corrupt, errors.Is(err, gzip.ErrChecksum), errors.Is(err, gzip.ErrHeader), errors.Is(err, errBadRequest),
+		status == http.StatusNotFound && !errors.Is(err, fs.ErrNotExist):
+		return http.StatusBadRequest
+	default:
+		return status
+	}
+}
+
+// transferUser prefers the query's user, which is the one that a signed link vouches for.
+func (s *server) transferUser(r *http.Request) (account, error) {
+	user, err := s.userNamed(cmp.Or(r.URL.Query().Get("username"), r.Header.Get(guestwire.HeaderUser)))
+	if err != nil {
+		return user, badRequest("%v; name no user to get the sandbox's own", err)
+	}
+	return user, nil
+}
+
+func (s *server) download(w http.ResponseWriter, r *http.Request) {
+	user, err := s.transferUser(r)
+	if err != nil {
+		refuse(w, statusOf(err), err)
+		return
+	}
+	path := user.path(r.URL.Query().Get("path"))
+	// Clients offer several encodings unasked, and name gzip alone when their user wants it.
+	if r.Header.Get("Accept-Encoding") == "gzip" && r.Header.Get("Range") == "" && r.Method == http.MethodGet {
+		err = s.sendCompressed(w, path)
+	} else {
+		err = reply.File(w, r, s.files, path)
+	}
+	if err != nil {
+		refuse(w, statusOf(err), fmt.Errorf("cannot read %.300q: %w", path, err))
+	}
+}
+
+// sendCompressed is reply.File with gzip.
+func (s *server) sendCompressed(w http.ResponseWriter, path string) error {
+	file, _, err := s.files.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Content-Encoding", "gzip")
+	w.Header().Set("Vary", "Accept-Encoding")
+	compressed, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // Only a bad level fails.
+	if _, err := io.Copy(compressed, file); err != nil || compressed.Close() != nil {
+		panic(http.ErrAbortHandler) // The caller must not take a part for the whole.
+	}
+	return nil
+}
+
+// uploaded is one entry of an upload's answer.
+type uploaded struct {
+	Name     string            `json:"name"`
+	Type     string            `json:"type"`
+	Path     string            `json:"path"`
+	Metadata map[string]string `json:"metadata,omitempty"`
+}
+
+// upload is one request's files.
+type upload struct {
+	user    account
+	options files.WriteOptions
+	written []uploaded
+}
+
+func (s *server) upload(w http.ResponseWriter, r *http.Request) {
+	var u upload
+	var err error
+	if u.user, err = s.transferUser(r); err == nil {
+		err = u.receive(r)
+	}
+	if err != nil {
+		if len(u.written) > 0 {
+			err = fmt.Errorf("%w (files written before that: %d)", err, len(u.written))
+		}
+		refuse(w, statusOf(err), err)
+		return
+	}
+	reply.JSON(w, http.StatusOK, u.written)
+}
+
+func (u *upload) receive(r *http.Request) (err error) {
+	u.options.Owner = u.user.owner
+	if u.options.Metadata, err = metadataOf(r.Header); err != nil {
+		return err
+	}
+	body, size := io.Reader(r.Body), r.ContentLength
+	switch encoding := strings.ToLower(r.Header.Get("Content-Encoding")); encoding {
+	case "", "identity":
+	case "gzip":
+		if body, err = gzip.NewReader(body); err != nil {
+			return badRequest("the body is not gzip: %v", err)
+		}
+		size = 0
+	default:
+		return badRequest("the encoding %.40q is unknown; use gzip or none", encoding)
+	}
+	name := r.URL.Query().Get("path")
+	switch kind, params, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind {
+	case "application/octet-stream":
+		u.options.Size = size
+		return u.write(name, body)
+	case "multipart/form-data":
+		return u.receiveForm(multipart.NewReader(body, params["boundary"]), name)
+	default:
+		return badRequest("the content type must be application/octet-stream or multipart/form-data")
+	}
+}
+
+// receiveForm writes each part named "file". A name, if there is one, takes the place of the only part's own.
+func (u *upload) receiveForm(form *multipart.Reader, name string) error {
+	for {
+		part, err := form.NextPart()
+		switch {
+		case err == io.EOF && len(u.written) > 0: //nolint:errorlint // A form that is cut short gives a wrapped EOF.
+			return nil
+		case err != nil:
+			return badRequest(`send a whole form, with a part named "file": %v`, err)
+		case part.FormName() != "file":
+			continue
+		case name != "" && len(u.written) > 0:
+			return badRequest("a path in the query names one file; leave it out to send several")
+		case len(u.written) == maxFormFiles:
+			return badRequest("a form can have %d files; send the rest in another", maxFormFiles)
+		}
+		// Part.FileName would drop the folders.
+		_, params, _ := mime.ParseMediaType(part.Header.Get("Content-Disposition"))
+		if err := u.write(cmp.Or(name, params["filename"]), part); err != nil {
+			return err
+		}
+	}
+}
+
+func (u *upload) write(name string, content io.Reader) error {
+	if name == "" || strings.HasSuffix(name, "/") {
+		return badRequest("the path %.300q names no file", name)
+	}
+	service, path := u.user.files, u.user.path(name)
+	if err := service.CreateFor(u.user.owner, filepath.Dir(path), func() error { return service.Write(path, content, u.options) }); err != nil {
+		return fmt.Errorf("cannot write %.300q: %w", path, err)
+	}
+	u.written = append(u.written, uploaded{Name: filepath.Base(path), Type: "file", Path: path, Metadata: u.options.Metadata})
+	return nil
+}
+
+func metadataOf(header http.Header) (map[string]string, error) {
+	metadata, size := map[string]string{}, 0
+	for name, values := range header {
+		if key, ok := strings.CutPrefix(name, metadataHeader); ok {
+			metadata[strings.ToLower(key)] = values[0]
+			if size += len(key) + len(values[0]); key == "" || size > maxMetadataBytes {
+				return nil, badRequest("a file's metadata needs keys that are not empty, and can take %d bytes", maxMetadataBytes)
+			}
+		}
+	}
+	return metadata, nil
+}
