@@ -88,6 +88,8 @@ const (
 	// AnnotationDiscard on a claim, or on a Sandbox outside any claim, lets one suspension go ahead although it
 	// loses work. Its value is the metadata.generation that the Sandbox has once it is suspended.
 	AnnotationDiscard = PaddockPrefix + "discard"
+	// AnnotationSuspendAt on a claim is a time, in RFC 3339, at which the controller suspends its sandbox and removes the annotation.
+	AnnotationSuspendAt = PaddockPrefix + "suspend-at"
 	// AnnotationLeaseUntil on a claim is a time, in RFC 3339, that its client keeps moving ahead. Once it has
 	// passed, the sandbox sleeps when it is idle, and the claim is deleted if nobody comes back to it.
 	AnnotationLeaseUntil = PaddockPrefix + "lease-until"

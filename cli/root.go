@@ -36,7 +36,7 @@ func newRootCommand() *cobra.Command {
 	group("Network", newAllowCommand, newPortForwardCommand, newTokenCommand)
 	group("Sleep", newSuspendCommand, newResumeCommand, newSnapshotCommand, newForkCommand)
 	group("Inspection", newWhyCommand, newHistoryCommand, newTopCommand, newAlertsCommand)
-	group("Administration", newTenantCommand, newDoctorCommand)
+	group("Administration", newTenantCommand, newKeyCommand, newDoctorCommand)
 	cluster.addCompletions(root)
 	return root
 }

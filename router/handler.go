@@ -14,6 +14,7 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/routerwire"
 	"github.com/paddock-sandbox/paddock/router/internal/audit"
 	"github.com/paddock-sandbox/paddock/router/internal/auth"
+	"github.com/paddock-sandbox/paddock/router/internal/e2b"
 	"github.com/paddock-sandbox/paddock/router/internal/find"
 	"github.com/paddock-sandbox/paddock/router/internal/forward"
 	"github.com/paddock-sandbox/paddock/router/internal/route"
@@ -28,6 +29,7 @@ const refusedBodyWait = 30 * time.Second
 // handler takes a request through the stages: parse, authenticate, authorise, find, wake, forward, audit.
 type handler struct {
 	parser        route.Parser
+	api           *e2b.API
 	authenticator *auth.Authenticator
 	issuer        *scoped.Issuer
 	finder        *find.Finder
@@ -51,9 +53,14 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.audit.Record(entry)
 		recordSpan(r, entry)
 	}()
-	serve, success := h.relay, resultForwarded
-	if route.IsOwn(r, routerwire.TokenPath) {
+	serve, success, refuse := h.relay, resultForwarded, refuse
+	switch {
+	case route.IsOwn(r, routerwire.TokenPath):
 		serve, success = h.mint, resultMinted
+	case e2b.IsTraffic(r):
+		serve, refuse = h.relayForE2B, refuseAsE2B
+	case e2b.IsCall(r, h.parser.PathPrefix):
+		serve, success, refuse = h.api.Serve, resultServed, refuseAsE2B
 	}
 	switch err := serve(w, r, entry); {
 	case err == nil:
@@ -61,8 +68,12 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.Context().Err() != nil:
 		panic(http.ErrAbortHandler) // Returning would answer 200 to a caller who is still reading.
 	default:
-		code := refuse(w, r, err)
-		entry.Result, entry.Status = string(code), code.Status()
+		if r.ProtoMajor == 1 && r.ContentLength != 0 {
+			// Otherwise net/http would wait for the body before it sent the answer.
+			w.Header().Set("Connection", "close")
+			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(refusedBodyWait))
+		}
+		entry.Result, entry.Status = refuse(w, err)
 	}
 }
 
@@ -80,6 +91,11 @@ func (h *handler) relay(w http.ResponseWriter, r *http.Request, entry *audit.Ent
 	if err != nil {
 		return err
 	}
+	return h.deliver(w, r, entry, to, query)
+}
+
+// deliver takes a request that has been authorised to its sandbox.
+func (h *handler) deliver(w http.ResponseWriter, r *http.Request, entry *audit.Entry, to route.Route, query find.Query) error {
 	query.UID, query.ClaimUID, query.KnownLoss = to.UID, to.ClaimUID, to.KnownLoss
 	endpoint, err := h.finder.Find(r.Context(), query)
 	if err != nil {
@@ -132,8 +148,8 @@ func (h *handler) authorize(ctx context.Context, caller auth.Caller, namespace, 
 	return find.Query{Namespace: namespace, Name: name, ClaimedOnly: access != auth.Granted, OnlyUID: caller.Who().OnlyUID}, nil
 }
 
-// refuse writes the router's own answer and returns its code.
-func refuse(w http.ResponseWriter, r *http.Request, err error) routerwire.Code {
+// refuse writes the router's own answer and returns what to record of it.
+func refuse(w http.ResponseWriter, err error) (result string, status int) {
 	var answer *routerwire.Error
 	if !errors.As(err, &answer) {
 		slog.Error("request failed", "error", err)
@@ -151,16 +167,11 @@ func refuse(w http.ResponseWriter, r *http.Request, err error) routerwire.Code {
 	case routerwire.CodeLost:
 		header.Set(routerwire.HeaderLost, answer.Loss.Encode())
 	}
-	if r.ProtoMajor == 1 && r.ContentLength != 0 {
-		// Otherwise net/http would wait for the body before it sent the answer.
-		header.Set("Connection", "close")
-		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(refusedBodyWait))
-	}
 	w.WriteHeader(answer.Code.Status())
 	body := json.NewEncoder(w)
 	body.SetEscapeHTML(false)
 	_ = body.Encode(answer) // It fails only if the caller has left.
-	return answer.Code
+	return string(answer.Code), answer.Code.Status()
 }
 
 // apiFailure tells an API server that is away, which waiting mends, from one that refuses the router.

@@ -16,12 +16,15 @@ const (
 	resultForwarded = "Forwarded"
 	resultMinted    = "Minted"
 	resultAborted   = "Aborted"
+	// These two are the outcomes of E2B's sandbox API.
+	resultServed  = "Served"
+	resultRefused = "Refused"
 )
 
 func newRequestCounter() *prometheus.CounterVec {
 	return prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "paddock_router_requests_total",
-		Help: "Requests that have ended, by result: Forwarded, Minted, Aborted or the code of the router's own answer.",
+		Help: "Requests that have ended, by result: Forwarded, Minted, Served, Refused, Aborted or the code of the router's own answer.",
 	}, []string{"result"})
 }
 

@@ -15,14 +15,18 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/internal/crdwait"
 	"github.com/paddock-sandbox/paddock/internal/kubeconfig"
 	"github.com/paddock-sandbox/paddock/router/internal/audit"
 	"github.com/paddock-sandbox/paddock/router/internal/auth"
+	"github.com/paddock-sandbox/paddock/router/internal/e2b"
 	"github.com/paddock-sandbox/paddock/router/internal/find"
 	"github.com/paddock-sandbox/paddock/router/internal/forward"
 	"github.com/paddock-sandbox/paddock/router/internal/route"
@@ -73,7 +77,7 @@ func Run(ctx context.Context, args []string) error {
 func run(ctx context.Context, o options, config *rest.Config, traffic []net.Listener, health net.Listener, auditOut io.Writer) error {
 	log := audit.New(auditOut)
 	defer log.Close()
-	h, err := newHandler(o, config, log)
+	h, err := newHandler(o, config, log, traffic[0].Addr())
 	if err != nil {
 		return err
 	}
@@ -82,14 +86,19 @@ func run(ctx context.Context, o options, config *rest.Config, traffic []net.List
 	defer probes.Close()
 	go func() { _ = probes.Serve(health) }() // If it fails, so do the probes.
 
-	if err := crdwait.Await(ctx, config, agents.GroupVersion.WithKind("Sandbox")); err != nil && ctx.Err() == nil {
-		return err
+	for _, kind := range []schema.GroupVersionKind{
+		agents.GroupVersion.WithKind("Sandbox"), extensions.GroupVersion.WithKind("SandboxClaim"),
+		extensions.GroupVersion.WithKind("SandboxTemplate"), v1alpha1.GroupVersion.WithKind("SandboxKey"),
+	} {
+		if err := crdwait.Await(ctx, config, kind); err != nil && ctx.Err() == nil {
+			return err
+		}
 	}
 	// A signal stops the watches only during start-up: draining still needs them.
 	watching, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopWatching()
 	started := context.AfterFunc(ctx, stopWatching)
-	if err := h.finder.Start(watching); !started() || err != nil {
+	if err := errors.Join(h.finder.Start(watching), h.api.Start(watching)); !started() || err != nil {
 		return nil
 	}
 	go h.keeper.Run(watching)
@@ -97,7 +106,7 @@ func run(ctx context.Context, o options, config *rest.Config, traffic []net.List
 	return server.Serve(ctx, traffic...)
 }
 
-func newHandler(o options, config *rest.Config, log *audit.Log) (*handler, error) {
+func newHandler(o options, config *rest.Config, log *audit.Log, plain net.Addr) (*handler, error) {
 	config = rest.CopyConfig(config)
 	config.UserAgent = "paddock-router"
 	config.QPS = -1 // Each kind of call has its own limit. A shared one would let a flood of one delay the rest.
@@ -116,7 +125,12 @@ func newHandler(o options, config *rest.Config, log *audit.Log) (*handler, error
 		return nil, err
 	}
 	issuer := scoped.NewIssuer(cluster.CoreV1().Secrets(o.namespace))
+	api, err := e2b.New(config, issuer, ownURL(plain))
+	if err != nil {
+		return nil, err
+	}
 	return &handler{
+		api:           api,
 		parser:        route.Parser{PathPrefix: o.pathPrefix, MaxTimeout: o.maxTimeout},
 		authenticator: auth.New(cluster, finder.NamespaceLabels, issuer, o.gateways),
 		issuer:        issuer,
@@ -128,4 +142,13 @@ func newHandler(o options, config *rest.Config, log *audit.Log) (*handler, error
 		routing:       newRoutingHistogram(),
 		audit:         log,
 	}, nil
+}
+
+// ownURL is where this replica reaches itself. Such a request never leaves the pod, so it needs no TLS.
+func ownURL(plain net.Addr) string {
+	address := *plain.(*net.TCPAddr)
+	if address.IP.IsUnspecified() {
+		address.IP = net.IPv4(127, 0, 0, 1)
+	}
+	return "http://" + address.String()
 }

@@ -10020,6 +10020,105 @@ metadata:
   annotations:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
+  name: sandboxkeys.paddock.dev
+spec:
+  conversion:
+    strategy: None
+  group: paddock.dev
+  names:
+    kind: SandboxKey
+    listKind: SandboxKeyList
+    plural: sandboxkeys
+    singular: sandboxkey
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.maxSandboxes
+      name: Sandboxes
+      type: integer
+    - jsonPath: .spec.requestsPerSecond
+      name: Rate
+      type: integer
+    - jsonPath: .spec.expires
+      name: Expires
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          SandboxKey lets whoever holds one API key create and use sandboxes in its namespace, through the router and with no
+          access to Kubernetes. It holds only the key's hash. Deleting it revokes the key.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Which key it is, and its limits.
+            properties:
+              expires:
+                description: When the key stops working. Unset means never.
+                format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                type: string
+              hash:
+                description: The SHA-256 of the key, in hex. `paddock key create --manifest`
+                  makes both.
+                pattern: ^[0-9a-f]{64}$
+                type: string
+              maxSandboxes:
+                default: 100
+                description: How many of the sandboxes that it has created may exist
+                  at once, paused ones included. It may have as many snapshots.
+                format: int32
+                maximum: 100000
+                minimum: 1
+                type: integer
+              requestsPerSecond:
+                default: 50
+                description: |-
+                  How many calls of the sandbox API each router replica takes from it, in bursts of ten times as many.
+                  Commands and files do not count.
+                format: int32
+                maximum: 1000
+                minimum: 1
+                type: integer
+            required:
+            - hash
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: the name becomes a label of the key's sandboxes, so it may have
+            at most 63 characters
+          rule: size(self.metadata.name) <= 63
+    served: true
+    storage: true
+    subresources: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
   name: sandboxpolicies.paddock.dev
 spec:
   conversion:

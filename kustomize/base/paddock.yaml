@@ -711,6 +711,46 @@ rules:
   - watch
   - patch
 - apiGroups:
+  - extensions.agents.x-k8s.io
+  resources:
+  - sandboxclaims
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - extensions.agents.x-k8s.io
+  resources:
+  - sandboxtemplates
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - agents.x-k8s.io
+  resources:
+  - sandboxes/scale
+  verbs:
+  - patch
+- apiGroups:
+  - paddock.dev
+  resources:
+  - sandboxsnapshots
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+- apiGroups:
+  - paddock.dev
+  resources:
+  - sandboxkeys
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - ""
   resources:
   - pods
@@ -1786,7 +1826,9 @@ spec:
       - sandboxclaims
   validations:
   - expression: variables.after == variables.before || (oldObject == null && variables.after
-      == request.userInfo.username) || authorizer.group("").resource("users").name(variables.after).check("impersonate").allowed()
+      == request.userInfo.username) || (oldObject == null && variables.after.startsWith("paddock:key:")
+      && request.userInfo.username == "system:serviceaccount:agent-sandbox-system:paddock-router")
+      || authorizer.group("").resource("users").name(variables.after).check("impersonate").allowed()
     message: The annotation paddock.dev/creator must be your own user name, and cannot
       be changed. Leave it out of a new object, and leave it alone on one that exists.
     reason: Forbidden
@@ -2354,6 +2396,39 @@ spec:
     name: after
 ---
 apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
+  name: paddock-router-keys
+spec:
+  failurePolicy: Fail
+  matchConditions:
+  - expression: request.userInfo.username == "system:serviceaccount:agent-sandbox-system:paddock-router"
+    name: by-the-router
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - extensions.agents.x-k8s.io
+      - paddock.dev
+      apiVersions:
+      - '*'
+      operations:
+      - CREATE
+      - UPDATE
+      - DELETE
+      resources:
+      - sandboxclaims
+      - sandboxsnapshots
+  validations:
+  - expression: '(oldObject == null ? object : oldObject).metadata.?labels[?"paddock.dev/key"].hasValue()'
+    message: The router may write only claims and snapshots that have the label paddock.dev/key.
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   labels:
@@ -2518,5 +2593,19 @@ metadata:
   name: paddock-router
 spec:
   policyName: paddock-router
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
+  name: paddock-router-keys
+spec:
+  policyName: paddock-router-keys
   validationActions:
   - Deny

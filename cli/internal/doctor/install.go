@@ -20,7 +20,10 @@ import (
 )
 
 func (e *exam) checkCRDs(context.Context) (string, error) {
-	kinds := []schema.GroupVersionKind{v1alpha1.GroupVersion.WithKind("SandboxPolicy"), v1alpha1.GroupVersion.WithKind("SandboxSnapshot"), v1alpha1.GroupVersion.WithKind("SandboxAlert")}
+	var kinds []schema.GroupVersionKind
+	for _, kind := range []string{"SandboxPolicy", "SandboxSnapshot", "SandboxAlert", "SandboxKey"} {
+		kinds = append(kinds, v1alpha1.GroupVersion.WithKind(kind))
+	}
 	for _, version := range []string{"v1beta1", "v1alpha1"} {
 		kinds = append(kinds, schema.GroupVersionKind{Group: agents.GroupVersion.Group, Version: version, Kind: "Sandbox"})
 		for _, kind := range []string{"SandboxClaim", "SandboxTemplate", "SandboxWarmPool"} {
@@ -38,7 +41,7 @@ func (e *exam) checkCRDs(context.Context) (string, error) {
 	if len(missing) > 0 {
 		e.add(Failed, "The cluster does not serve "+some(missing)+".", "Install or upgrade Paddock's chart with crds.enabled=true. To replace agent-sandbox, follow docs/migration.md.")
 	}
-	return "All seven kinds are served, in every version.", nil
+	return "All eight kinds are served, in every version.", nil
 }
 
 func (e *exam) checkComponents(ctx context.Context) (string, error) {

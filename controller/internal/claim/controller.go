@@ -124,6 +124,9 @@ func (p *pass) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := p.suspendIfDue(ctx, sandbox); err != nil {
+		return err
+	}
 	return p.followUp(ctx, sandbox)
 }
 

@@ -82,7 +82,7 @@ func (r keyring) signing(ctx context.Context) (current key, err error) {
 		current = newKey()
 		kept := map[string][]byte{current.id: current.secret}
 		maps.Copy(kept, secret.Data)
-		maps.DeleteFunc(kept, func(id string, value []byte) bool { return !key{id, value}.within(keyLifetime) })
+		maps.DeleteFunc(kept, func(id string, value []byte) bool { return id != lastingID && !key{id, value}.within(keyLifetime) })
 		secret.Data = kept
 		_, err = r.secrets.Update(ctx, secret, metav1.UpdateOptions{})
 		return err

@@ -43,14 +43,16 @@ type Claims struct {
 // Issuer is one replica's view of the keys that all replicas share.
 type Issuer struct {
 	ring keyring
-	keys *memo.Cache[[]byte] // by id
+	// keys is by id. lasting is apart from it, so that no scoped token can name that key.
+	keys, lasting *memo.Cache[[]byte]
 	// mints limits by user. strangers limits reads for unknown keys, by source address.
 	mints, strangers *memo.Limiter
 }
 
 // NewIssuer takes the Secrets of the router's namespace.
 func NewIssuer(secrets corev1client.SecretInterface) *Issuer {
-	return &Issuer{keyring{secrets}, memo.NewLastingCache[[]byte](64, memo.Grace), memo.NewLimiter(50, 200), memo.NewLimiter(10, 50)}
+	return &Issuer{keyring{secrets}, memo.NewLastingCache[[]byte](64, memo.Grace), memo.NewLastingCache[[]byte](1, memo.Grace),
+		memo.NewLimiter(50, 200), memo.NewLimiter(10, 50)}
 }
 
 // Mint signs a token. The minter must already have been authorised for the sandbox.

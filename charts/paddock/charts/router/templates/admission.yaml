@@ -23,3 +23,25 @@ spec:
       message: The router may change only the annotation paddock.dev/active-until.
 ---
 {{ include "paddock.admissionBinding" (dict "root" . "name" "paddock-router") }}
+---
+# The router writes only those claims and snapshots that were made with an API key.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: paddock-router-keys
+  labels:
+    {{- include "paddock.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [extensions.agents.x-k8s.io, paddock.dev], apiVersions: ["*"], operations: [CREATE, UPDATE, DELETE], resources: [sandboxclaims, sandboxsnapshots]}
+  matchConditions:
+    - name: by-the-router
+      expression: request.userInfo.username == {{ printf "system:serviceaccount:%s:paddock-router" .Release.Namespace | toJson }}
+  validations:
+    - expression: '(oldObject == null ? object : oldObject).metadata.?labels[?"paddock.dev/key"].hasValue()'
+      reason: Forbidden
+      message: The router may write only claims and snapshots that have the label paddock.dev/key.
+---
+{{ include "paddock.admissionBinding" (dict "root" . "name" "paddock-router-keys") }}

@@ -1,0 +1,36 @@
+package router
+
+import (
+	"errors"
+	"net/http"
+
+	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/router/internal/audit"
+	"github.com/paddock-sandbox/paddock/router/internal/e2b"
+	"github.com/paddock-sandbox/paddock/router/internal/find"
+)
+
+// relayForE2B carries commands and files from E2B's SDKs, which name their sandbox and prove their right in their own way.
+func (h *handler) relayForE2B(w http.ResponseWriter, r *http.Request, entry *audit.Entry) error {
+	r = r.Clone(r.Context())
+	if err := h.api.Admit(r, entry); err != nil {
+		return err
+	}
+	to, err := h.parser.Parse(r)
+	if err != nil {
+		return err
+	}
+	entry.Sandbox, entry.Port = to.Name, to.Port
+	// The sandbox chooses what a link's answer holds, and a browser must not run that as the router's own page.
+	w.Header().Set("Content-Security-Policy", "sandbox")
+	return h.deliver(w, r, entry, to, find.Query{Namespace: to.Namespace, Name: to.Name})
+}
+
+func refuseAsE2B(w http.ResponseWriter, err error) (result string, status int) {
+	answer := e2b.ErrorOf(err)
+	answer.Write(w)
+	if routed, ok := errors.AsType[*routerwire.Error](err); ok {
+		return string(routed.Code), answer.Code
+	}
+	return resultRefused, answer.Code
+}

@@ -1,0 +1,158 @@
+// Package e2b serves E2B's sandbox API, which openapi.yaml describes.
+//
+// It keeps no state of its own. Each sandbox is a SandboxClaim, and each call becomes the write that the Go SDK would
+// make, so any replica can take any call and kubectl sees everything.
+package e2b
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/client"
+	"github.com/paddock-sandbox/paddock/internal/apikey"
+	"github.com/paddock-sandbox/paddock/internal/routerconn"
+	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/internal/scheme"
+	"github.com/paddock-sandbox/paddock/router/internal/audit"
+	"github.com/paddock-sandbox/paddock/router/internal/informer"
+	"github.com/paddock-sandbox/paddock/router/internal/keys"
+	"github.com/paddock-sandbox/paddock/router/internal/memo"
+	"github.com/paddock-sandbox/paddock/router/internal/scoped"
+)
+
+const (
+	headerAPIKey = "X-API-Key"
+	// via is how the audit log and the sandbox hear that a caller came in.
+	via = "api-key"
+	// patience is the longest that a call waits for a sandbox to start, stop or be saved.
+	patience = 3 * time.Minute
+)
+
+// API serves the calls, and decides on the traffic to the sandboxes that they create.
+type API struct {
+	keys      *keys.Ring
+	issuer    *scoped.Issuer
+	claims    *claimWatch
+	templates cache.SharedIndexInformer
+	kube      kubeclient.Client
+	// paddock and guests reach sandboxes through this replica's own port, so that they are found and woken as for any caller.
+	paddock *client.Client
+	guests  *http.Client
+	ownURL  string
+	// links limits, by source address, the search for the sandbox that a signed link belongs to.
+	links *memo.Limiter
+	calls *http.ServeMux
+}
+
+// New returns an API that watches nothing until Start. ownURL is this replica's plain port, on loopback.
+func New(config *rest.Config, issuer *scoped.Issuer, ownURL string) (*API, error) {
+	a := &API{issuer: issuer, ownURL: ownURL, links: memo.NewLimiter(20, 100), calls: http.NewServeMux()}
+	var keysErr, claimsErr, templatesErr, kubeErr, paddockErr error
+	a.keys, keysErr = keys.New(config)
+	a.claims, claimsErr = newClaimWatch(config)
+	a.templates, templatesErr = informer.New(config, extensions.GroupVersion.WithResource("sandboxtemplates"), &extensions.SandboxTemplate{}, "",
+		cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
+	a.kube, kubeErr = kubeclient.New(config, kubeclient.Options{Scheme: scheme.New()})
+	a.paddock, paddockErr = client.New(client.Options{Config: config, RouterURL: ownURL})
+	identified, identityErr := routerconn.WithIdentity(config, &http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute})
+	a.guests = &http.Client{Transport: identified, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	for pattern, serve := range a.routes() {
+		a.calls.HandleFunc(pattern, func(_ http.ResponseWriter, r *http.Request) {
+			c := r.Context().Value(callKey{}).(*call)
+			c.Request, c.serve = r, serve
+		})
+	}
+	return a, errors.Join(keysErr, claimsErr, templatesErr, kubeErr, paddockErr, identityErr)
+}
+
+func (a *API) routes() map[string]func(*call) error {
+	return map[string]func(*call) error{
+		"POST /sandboxes":                      a.create,
+		"POST /v2/sandboxes":                   a.create,
+		"GET /v2/sandboxes":                    a.list,
+		"GET /sandboxes/{id}":                  a.get,
+		"DELETE /sandboxes/{id}":               a.kill,
+		"POST /sandboxes/{id}/connect":         a.connect,
+		"POST /v2/sandboxes/{id}/connect":      a.connect,
+		"POST /sandboxes/{id}/timeout":         a.setTimeout,
+		"POST /sandboxes/{id}/pause":           a.pause,
+		"PUT /sandboxes/{id}/paused-retention": a.setRetention,
+		"GET /sandboxes/{id}/metrics":          a.metrics,
+		"POST /sandboxes/{id}/fork":            a.fork,
+		"POST /sandboxes/{id}/snapshots":       a.createSnapshot,
+		"GET /snapshots":                       a.listSnapshots,
+		"DELETE /templates/{id}":               a.deleteSnapshot,
+		"GET /templates/aliases/{id}":          a.findTemplate,
+	}
+}
+
+// Start returns once the watches have caught up. They run until ctx ends.
+func (a *API) Start(ctx context.Context) error {
+	var synced []cache.InformerSynced
+	for _, watch := range []cache.SharedIndexInformer{a.keys.Informer, a.claims.informer, a.templates} {
+		go watch.RunWithContext(ctx)
+		synced = append(synced, watch.HasSynced)
+	}
+	cache.WaitForCacheSync(ctx.Done(), synced...)
+	return ctx.Err()
+}
+
+// IsCall reports whether a request is for this API. pathPrefix is the router's, under which a request may be for a
+// user's own server, with a key of that server's in the same header.
+func IsCall(r *http.Request, pathPrefix string) bool {
+	under := func(prefix string) bool { return strings.HasPrefix(r.URL.Path+"/", prefix+"/") }
+	key := r.Header.Get(headerAPIKey)
+	switch {
+	case r.Header.Get(routerwire.HeaderID) != "" || IsTraffic(r):
+		return false
+	case pathPrefix != "" && under(pathPrefix):
+		return strings.HasPrefix(key, apikey.Prefix)
+	default:
+		return key != "" || under("/sandboxes") || under("/v2/sandboxes")
+	}
+}
+
+// Serve answers a call, unless it returns an error.
+func (a *API) Serve(w http.ResponseWriter, r *http.Request, entry *audit.Entry) error {
+	key := a.keys.Find(strings.TrimSpace(r.Header.Get(headerAPIKey)))
+	if key == nil {
+		return refusal(http.StatusUnauthorized, "the API key is missing, wrong or revoked; set E2B_API_KEY to one from `paddock key create`")
+	}
+	note(entry, key)
+	if key.Expired() {
+		return refusal(http.StatusUnauthorized, "the API key %s expired at %s; ask for a new one", key.Name, key.Spec.Expires.UTC().Format(time.RFC3339))
+	}
+	if !a.keys.Allow(key) {
+		return refusal(http.StatusTooManyRequests, "the API key %s may make %d calls a second; slow down, or raise its requestsPerSecond", key.Name, key.Spec.RequestsPerSecond)
+	}
+	c := &call{w: w, key: key, entry: entry}
+	ctx, cancel := context.WithTimeout(context.WithValue(r.Context(), callKey{}, c), patience)
+	defer cancel()
+	// The mux only chooses the call, since its own refusals and redirects are not in E2B's form.
+	a.calls.ServeHTTP(discard{}, r.WithContext(ctx))
+	if c.serve == nil {
+		return notServed("%.20s %.200s", r.Method, r.URL.Path)
+	}
+	return c.serve(c)
+}
+
+func note(entry *audit.Entry, key *v1alpha1.SandboxKey) {
+	entry.Namespace, entry.Caller, entry.Via = key.Namespace, api.KeyUserPrefix+key.Name, via
+}
+
+// discard is a response that goes nowhere.
+type discard struct{}
+
+func (discard) Header() http.Header         { return http.Header{} }
+func (discard) Write(p []byte) (int, error) { return len(p), nil }
+func (discard) WriteHeader(int)             {}

@@ -1,0 +1,192 @@
+package e2b
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/internal/apikey"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/state"
+	"github.com/paddock-sandbox/paddock/internal/tracing"
+)
+
+// order is a sandbox to start.
+type order struct {
+	key  *v1alpha1.SandboxKey
+	from source
+	// record has what the caller chose.
+	record    record
+	variables map[string]string
+	// idempotencyKey, if set, makes the same order again return the same sandbox.
+	idempotencyKey string
+}
+
+func (a *API) create(c *call) error {
+	var request createRequest
+	if err := c.decode(&request); err != nil {
+		return err
+	}
+	if err := request.check(); err != nil {
+		return err
+	}
+	from, err := a.resolve(c.Context(), c.key.Namespace, cmp.Or(request.TemplateID, baseTemplate))
+	if err = cmp.Or(err, request.resize.check(from.size)); err != nil {
+		return err
+	}
+	secret, err := a.issuer.LastingSecret(c.Context())
+	if err != nil {
+		return err
+	}
+	o := order{key: c.key, from: from, variables: request.EnvVars, idempotencyKey: c.Header.Get("Idempotency-Key"), record: record{
+		Metadata: request.Metadata, Timeout: ptr.Deref(request.Timeout, defaultTimeout),
+		AutoPause: request.AutoPause, AutoResume: request.AutoResume.Enabled, Retention: request.Retention,
+	}}
+	if o.idempotencyKey != "" {
+		text, _ := json.Marshal(request) // It has just been decoded.
+		o.record.Request = seal(secret, "request", string(text))
+	}
+	s, err := a.start(tracing.FromRequest(c.Request), o)
+	if err != nil {
+		return err
+	}
+	c.entry.Sandbox, c.entry.UID = s.Name, string(s.UID)
+	return a.replyWith(c, http.StatusCreated, s)
+}
+
+// start returns a sandbox that is ready. After an error it leaves none, except one that the same order could still get.
+func (a *API) start(ctx context.Context, o order) (*sandbox, error) {
+	s := o.sandbox()
+	tracing.Annotate(ctx, &s.ObjectMeta)
+	release, ok := a.claims.reserve(s.Namespace, o.key.Name, s.Name, int(o.key.Spec.MaxSandboxes))
+	if !ok {
+		return nil, refusal(http.StatusTooManyRequests, "the API key %s has its limit of %d sandboxes, paused ones included; kill some, or raise its maxSandboxes",
+			o.key.Name, o.key.Spec.MaxSandboxes)
+	}
+	defer release()
+	repeated, err := a.submit(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	if err = a.finish(ctx, s, o); err == nil {
+		return s, nil
+	}
+	if hopeless := errors.As(err, new(startError)); o.idempotencyKey == "" || (hopeless && !repeated) {
+		_ = a.remove(ctx, s.SandboxClaim) // If this fails too, the claim still expires.
+	}
+	return nil, err
+}
+
+// sandbox returns the claim to create. Should the router die, it expires unless its caller comes back for it.
+func (o order) sandbox() *sandbox {
+	name := apikey.Hash(string(o.key.UID) + cmp.Or(o.idempotencyKey, rand.Text()))
+	s := &sandbox{record: o.record, SandboxClaim: &extensions.SandboxClaim{ObjectMeta: metav1.ObjectMeta{
+		Namespace: o.key.Namespace, Name: "e2b-" + name[:20],
+		Labels: map[string]string{api.LabelKey: o.key.Name}, Annotations: map[string]string{api.AnnotationCreator: api.KeyUserPrefix + o.key.Name},
+	}}}
+	s.Spec.SandboxTemplateRef.Name = o.from.template
+	if o.from.snapshot != "" {
+		s.Annotations[api.AnnotationSnapshot] = o.from.snapshot
+	}
+	s.Template, s.Size, s.Started = o.from.template, o.from.size, time.Now().UTC()
+	s.End = s.Started.Add(max(time.Duration(s.Timeout)*time.Second, patience))
+	s.killAt(s.End)
+	return s
+}
+
+// submit creates the claim, or replaces s with the one that an earlier call with the same idempotency key created.
+func (a *API) submit(ctx context.Context, s *sandbox) (repeated bool, err error) {
+	// A write that is given up can still land, and then nobody would know of the claim.
+	writing, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+	defer cancel()
+	if err := a.kube.Create(writing, s.claim()); !apierrors.IsAlreadyExists(err) {
+		return false, err
+	}
+	var claim extensions.SandboxClaim
+	if err := a.kube.Get(ctx, kubeclient.ObjectKeyFromObject(s.SandboxClaim), &claim); kubeclient.IgnoreNotFound(err) != nil {
+		return true, err
+	} else if err != nil || ended(&claim) {
+		return true, refusal(http.StatusServiceUnavailable, "the sandbox that this Idempotency-Key created is being deleted; try again")
+	}
+	earlier := sandboxOf(&claim)
+	if earlier.Request != s.Request {
+		return true, refusal(http.StatusConflict, "this Idempotency-Key has been used for a different request; choose a new one")
+	}
+	*s = *earlier
+	return true, nil
+}
+
+// finish waits for the sandbox, and gives it its variables and its lifetime.
+func (a *API) finish(ctx context.Context, s *sandbox, o order) error {
+	if s.paused() { // It has been handed over before.
+		return nil
+	}
+	claim, err := a.claims.await(ctx, s.SandboxClaim, hasStarted)
+	if errors.Is(err, context.DeadlineExceeded) {
+		ready := state.Condition(claim.Status.Conditions, api.ConditionReady)
+		return startError{refusal(http.StatusInternalServerError, "the sandbox did not start within %v: %s", patience, ready.Message)}
+	} else if err != nil {
+		return err
+	}
+	*s = *sandboxOf(claim)
+	if len(o.variables) > 0 {
+		if err := a.askGuest(ctx, s, http.MethodPut, guestwire.VariablesPath, o.variables, nil); err != nil {
+			return fmt.Errorf("set the sandbox's variables: %w", err)
+		}
+	}
+	// Most sandboxes are warm and have a long timeout, so the claim is right as it is and they are spared a write.
+	timeout := time.Duration(o.record.Timeout) * time.Second
+	if !s.AutoPause && timeout >= patience && time.Since(s.Started) < time.Second {
+		return nil
+	}
+	return a.update(ctx, s, func() { s.runFor(o.record.Timeout) })
+}
+
+// startError is a failure that waiting will not mend.
+type startError struct{ error }
+
+func (e startError) Unwrap() error { return e.error }
+
+// hopelessReasons are those of a claim's Ready or Stuck condition that need a person.
+var hopelessReasons = []string{
+	api.ReasonTemplateNotFound, api.ReasonInvalidConfiguration, api.ReasonSnapshotUnavailable, api.ReasonRefused, api.ReasonRuntimeClassMissing,
+	api.ReasonClaimExpired, api.ReasonPodFailed, api.ReasonPodSucceeded, api.ReasonQuarantined,
+}
+
+func hasStarted(claim *extensions.SandboxClaim) (bool, error) {
+	conditions := claim.Status.Conditions
+	ready, stuck := state.Condition(conditions, api.ConditionReady), state.Condition(conditions, api.ConditionStuck)
+	// A fork keeps trying for a snapshot that is on its way from another node.
+	waking := api.PhaseOf(conditions) == api.PhaseWaking
+	for _, condition := range []metav1.Condition{stuck, ready} {
+		if slices.Contains(hopelessReasons, condition.Reason) && (!waking || condition.Reason != api.ReasonSnapshotUnavailable) {
+			return false, startError{refusal(http.StatusInternalServerError, "the sandbox cannot start (%s): %s", condition.Reason, condition.Message)}
+		}
+	}
+	files := state.Condition(conditions, api.ConditionFilesKept)
+	switch {
+	case stuck.Reason == api.ReasonQuotaExceeded:
+		return false, startError{refusal(http.StatusTooManyRequests, "the namespace is at its quota: %s", stuck.Message)}
+	case claim.Annotations[api.AnnotationSnapshot] != "" && files.Reason == api.ReasonFilesLost:
+		return false, startError{refusal(http.StatusInternalServerError, "the snapshot could not be restored: %s", files.Message)}
+	case api.PhaseOf(conditions) == api.PhaseAsleep: // It has been handed over before, and any request wakes it.
+		return true, nil
+	default:
+		return meta.IsStatusConditionTrue(conditions, api.ConditionReady) && claim.Status.Sandbox.Name != "" && files.Reason != api.ReasonRestoring, nil
+	}
+}

@@ -1,0 +1,82 @@
+package e2b
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
+)
+
+// The values of description.State.
+const stateRunning, statePaused = "running", "paused"
+
+// description is a sandbox in every answer that has one.
+type description struct {
+	SandboxID  string `json:"sandboxID"`
+	TemplateID string `json:"templateID"`
+	Alias      string `json:"alias"`
+	// ClientID is required by E2B's SDKs, which make no use of it.
+	ClientID    string `json:"clientID"`
+	EnvdVersion string `json:"envdVersion"`
+	// EnvdAccessToken is left out of lists.
+	EnvdAccessToken string            `json:"envdAccessToken,omitempty"`
+	State           string            `json:"state"`
+	StartedAt       time.Time         `json:"startedAt"`
+	EndAt           time.Time         `json:"endAt"`
+	Metadata        map[string]string `json:"metadata,omitempty"`
+	size
+	Lifecycle lifecycle `json:"lifecycle"`
+	Retention *int64    `json:"pausedRetentionSeconds"`
+	// ExpiresAt is when a paused sandbox is deleted, if ever.
+	ExpiresAt *time.Time `json:"expiresAt"`
+}
+
+type lifecycle struct {
+	AutoResume bool   `json:"autoResume"`
+	OnTimeout  string `json:"onTimeout"`
+}
+
+func (s *sandbox) describe() description {
+	d := description{
+		SandboxID: s.id(), TemplateID: s.Template, Alias: s.Template, ClientID: "paddock", EnvdVersion: guestwire.EnvdVersion,
+		State: stateRunning, StartedAt: cmp.Or(s.Started, s.CreationTimestamp.UTC()), EndAt: s.End, Metadata: s.Metadata, size: s.Size,
+		Lifecycle: lifecycle{s.AutoResume, "kill"}, Retention: s.Retention,
+	}
+	if s.AutoPause {
+		d.Lifecycle.OnTimeout = "pause"
+	}
+	if s.paused() {
+		d.State = statePaused
+		if s.Spec.Lifecycle != nil && s.Spec.Lifecycle.ShutdownTime != nil {
+			d.ExpiresAt = new(s.Spec.Lifecycle.ShutdownTime.UTC())
+		}
+	}
+	return d
+}
+
+// handOver describes a sandbox with the token by which a key's holder reaches it.
+func (a *API) handOver(ctx context.Context, s *sandbox, key *v1alpha1.SandboxKey) (description, error) {
+	d := s.describe()
+	secret, err := a.issuer.LastingSecret(ctx)
+	d.EnvdAccessToken = accessToken(secret, key, s.id())
+	return d, err
+}
+
+func (a *API) replyWith(c *call, status int, s *sandbox) error {
+	d, err := a.handOver(c.Context(), s, c.key)
+	if err != nil {
+		return err
+	}
+	return c.reply(status, d)
+}
+
+func (a *API) get(c *call) error {
+	s, err := a.find(c)
+	if err != nil {
+		return err
+	}
+	return a.replyWith(c, http.StatusOK, s)
+}

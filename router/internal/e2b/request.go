@@ -1,0 +1,107 @@
+package e2b
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
+)
+
+const (
+	defaultTimeout = 300
+	// maxSeconds is the longest timeout or retention, which is a year.
+	maxSeconds = 365 * 24 * 60 * 60
+
+	maxMetadataEntries, maxMetadataBytes = 128, 32 << 10
+)
+
+// createRequest is the body of a create. Its last fields are there to be refused.
+type createRequest struct {
+	TemplateID string            `json:"templateID"`
+	Timeout    *int64            `json:"timeout"`
+	Metadata   map[string]string `json:"metadata"`
+	EnvVars    map[string]string `json:"envVars"`
+	AutoPause  bool              `json:"autoPause"`
+	AutoResume struct {
+		Enabled bool `json:"enabled"`
+	} `json:"autoResume"`
+	Retention *int64 `json:"pausedRetentionSeconds"`
+	resize
+
+	AllowInternetAccess *bool          `json:"allow_internet_access"`
+	Network             map[string]any `json:"network"`
+	MCP                 any            `json:"mcp"`
+	IAM                 any            `json:"iam"`
+	VolumeMounts        []any          `json:"volumeMounts"`
+}
+
+// resize is a wish for a size, which can be met only if it is the template's.
+type resize struct {
+	CPUCount *int64 `json:"cpuCount"`
+	MemoryMB *int64 `json:"memoryMB"`
+}
+
+func (r resize) check(have size) error {
+	if (r.CPUCount != nil && *r.CPUCount != have.CPUCount) || (r.MemoryMB != nil && *r.MemoryMB != have.MemoryMB) {
+		return badRequest("a sandbox has its template's size, which is %d CPUs and %d MB; leave the size out, or use another template", have.CPUCount, have.MemoryMB)
+	}
+	return nil
+}
+
+// check refuses what is malformed, and what would otherwise be left out in silence.
+func (r *createRequest) check() error {
+	for _, field := range slices.Sorted(maps.Keys(r.Network)) {
+		// No port of a sandbox is public, so a wish for that is met.
+		if value := r.Network[field]; !isEmpty(value) && (field != "allowPublicTraffic" || value != false) {
+			return notServed("network.%.40s: the namespace's SandboxPolicy says what its sandboxes may reach", field)
+		}
+	}
+	switch {
+	case r.AllowInternetAccess != nil && !*r.AllowInternetAccess:
+		return notServed("allow_internet_access=false: leave it out, since a sandbox reaches only what the namespace's SandboxPolicy allows, which by default is nothing")
+	case r.MCP != nil:
+		return notServed("E2B's MCP gateway")
+	case !isEmpty(r.IAM):
+		return notServed("workload identities (iam)")
+	case len(r.VolumeMounts) > 0:
+		return notServed("volume mounts")
+	case r.AutoResume.Enabled && !r.AutoPause:
+		return badRequest("autoResume needs autoPause")
+	}
+	for name, value := range r.EnvVars {
+		if name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(value, "\x00") {
+			return badRequest("the variable %.100q cannot be set: a name must be non-empty and have no =, and neither it nor its value may have a NUL", name)
+		}
+	}
+	return cmp.Or(
+		checkSeconds("timeout", r.Timeout), checkSeconds("pausedRetentionSeconds", r.Retention),
+		checkSize("metadata", r.Metadata, maxMetadataEntries, maxMetadataBytes),
+		checkSize("envVars", r.EnvVars, guestwire.MaxVariables, guestwire.MaxVariableBytes),
+	)
+}
+
+func isEmpty(value any) bool {
+	text, _ := json.Marshal(value) // It has just been decoded.
+	return slices.Contains([]string{"null", "{}", "[]", `""`}, string(text))
+}
+
+func checkSeconds(field string, seconds *int64) error {
+	if seconds != nil && (*seconds < 0 || *seconds > maxSeconds) {
+		return badRequest("%s must be from 0 to %d seconds", field, maxSeconds)
+	}
+	return nil
+}
+
+func checkSize(field string, entries map[string]string, maxEntries, maxBytes int) error {
+	bytes := 0
+	for name, value := range entries {
+		bytes += len(name) + len(value)
+	}
+	if len(entries) > maxEntries || bytes > maxBytes {
+		return badRequest("%s may have at most %d entries and %d bytes; put larger things in a file", field, maxEntries, maxBytes)
+	}
+	return nil
+}

@@ -1,0 +1,94 @@
+package e2b
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"net/http"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+)
+
+// seal is a digest that only the routers can make. Only the last part may be a caller's choice.
+func seal(secret []byte, parts ...string) string {
+	mac := hmac.New(sha256.New, secret)
+	mac.Write([]byte(strings.Join(parts, "\x00")))
+	return hex.EncodeToString(mac.Sum(nil))
+}
+
+// accessToken reaches one sandbox, for as long as the key that it was given to works. It stays the same across
+// pauses, because E2B's SDKs keep the first. Names have no underscore.
+func accessToken(secret []byte, key *v1alpha1.SandboxKey, id string) string {
+	return key.Namespace + "_" + key.Name + "_" + seal(secret, "access", string(key.UID), key.Spec.Hash, id)
+}
+
+// byToken checks a token before any sandbox is looked for, so that a stranger learns nothing of which exist.
+func (a *API) byToken(secret []byte, token, id string) (*v1alpha1.SandboxKey, error) {
+	if parts := strings.Split(token, "_"); len(parts) == 3 {
+		if key := a.keys.Named(parts[0], parts[1]); key != nil && hmac.Equal([]byte(token), []byte(accessToken(secret, key, id))) {
+			return key, nil
+		}
+	}
+	return nil, refusal(http.StatusUnauthorized, "the access token is not this sandbox's, or its API key has been revoked; connect to the sandbox again")
+}
+
+// link is a signed URL for one file.
+type link struct{ path, operation, user, signature, expiry string }
+
+func linkOf(r *http.Request) (link, error) {
+	q := r.URL.Query()
+	// Base64's plus sign becomes a space if a link is passed on without its escapes.
+	l := link{q.Get("path"), "read", q.Get("username"), strings.ReplaceAll(q.Get("signature"), " ", "+"), q.Get("signature_expiration")}
+	if r.Method == http.MethodPost {
+		l.operation = "write"
+	} else if r.Method != http.MethodGet {
+		return l, refusal(http.StatusMethodNotAllowed, "a signed link takes GET or POST")
+	}
+	// The parts of a signature are joined by colons, so one in the user could pass for a part of the path.
+	if len(q["path"]) > 1 || len(q["username"]) > 1 || strings.Contains(l.user, ":") {
+		return l, badRequest("a signed link has one path, and at most one username with no colon")
+	}
+	if seconds, err := strconv.ParseInt(l.expiry, 10, 64); l.expiry != "" && (err != nil || time.Now().Unix() > seconds) {
+		return l, refusal(http.StatusUnauthorized, "signature is already expired")
+	}
+	return l, nil
+}
+
+func (l link) signedBy(token string) bool {
+	text := strings.Join([]string{l.path, l.operation, l.user, token}, ":")
+	if l.expiry != "" {
+		text += ":" + l.expiry
+	}
+	sum := sha256.Sum256([]byte(text))
+	return hmac.Equal([]byte(l.signature), []byte("v1_"+base64.RawStdEncoding.EncodeToString(sum[:])))
+}
+
+// byLink tries each sandbox's tokens, because E2B's SDKs name no sandbox in a link for a single host name.
+func (a *API) byLink(secret []byte, r *http.Request) (*v1alpha1.SandboxKey, string, error) {
+	l, err := linkOf(r)
+	if err != nil {
+		return nil, "", err
+	}
+	if peer, _ := netip.ParseAddrPort(r.RemoteAddr); !a.links.Allow(peer.Addr().String()) {
+		return nil, "", refusal(http.StatusTooManyRequests, "too many signed links at once; try again in a second")
+	}
+	keysIn := map[string][]*v1alpha1.SandboxKey{}
+	for _, object := range a.claims.informer.GetStore().List() {
+		claim := object.(*extensions.SandboxClaim)
+		if keysIn[claim.Namespace] == nil {
+			keysIn[claim.Namespace] = a.keys.In(claim.Namespace)
+		}
+		for _, key := range keysIn[claim.Namespace] {
+			if !key.Expired() && l.signedBy(accessToken(secret, key, idOf(claim))) {
+				return key, idOf(claim), nil
+			}
+		}
+	}
+	return nil, "", refusal(http.StatusUnauthorized, "the link's signature is wrong, or its sandbox or its API key is gone")
+}
