@@ -13,11 +13,15 @@ import (
 // The values of description.State.
 const stateRunning, statePaused = "running", "paused"
 
+// noPreviews is every sandbox's domain. E2B's SDKs make a port's host name from it, and given none they name one of E2B's.
+const noPreviews = "paddock-serves-no-previews.invalid"
+
 // description is a sandbox in every answer that has one.
 type description struct {
 	SandboxID  string `json:"sandboxID"`
 	TemplateID string `json:"templateID"`
 	Alias      string `json:"alias"`
+	Domain     string `json:"domain"`
 	// ClientID is required by E2B's SDKs, which make no use of it.
 	ClientID    string `json:"clientID"`
 	EnvdVersion string `json:"envdVersion"`
@@ -41,7 +45,7 @@ type lifecycle struct {
 
 func (s *sandbox) describe() description {
 	d := description{
-		SandboxID: s.id(), TemplateID: s.Template, Alias: s.Template, ClientID: "paddock", EnvdVersion: guestwire.EnvdVersion,
+		SandboxID: s.id(), TemplateID: s.Template, Alias: s.Template, Domain: noPreviews, ClientID: "paddock", EnvdVersion: guestwire.EnvdVersion,
 		State: stateRunning, StartedAt: cmp.Or(s.Started, s.CreationTimestamp.UTC()), EndAt: s.End, Metadata: s.Metadata, size: s.Size,
 		Lifecycle: lifecycle{s.AutoResume, "kill"}, Retention: s.Retention,
 	}
