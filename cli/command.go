@@ -45,17 +45,24 @@ func (f *commandFlags) describe(args []string) (client.Command, error) {
 	if f.timeout < 0 {
 		return command, errors.New("--timeout must not be negative")
 	}
-	for _, entry := range f.env {
+	var err error
+	command.Env, err = resolveEnv(f.env)
+	return command, err
+}
+
+// resolveEnv returns the values of --env as NAME=value entries. A name alone gets the value that it has here.
+func resolveEnv(flags []string) (entries []string, _ error) {
+	for _, entry := range flags {
 		if !strings.Contains(entry, "=") {
 			value, set := os.LookupEnv(entry)
 			if !set {
-				return command, fmt.Errorf("--env %s has no value, and is not set here; write %[1]s=value", entry)
+				return nil, fmt.Errorf("--env %s has no value, and is not set here; write %[1]s=value", entry)
 			}
 			entry += "=" + value
 		}
-		command.Env = append(command.Env, entry)
+		entries = append(entries, entry)
 	}
-	return command, nil
+	return entries, nil
 }
 
 func (f *commandFlags) limit(ctx context.Context) (context.Context, context.CancelFunc) {

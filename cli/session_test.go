@@ -29,6 +29,8 @@ func TestCommandsInOneSandbox(t *testing.T) {
 		{`paddock create two --pool p; paddock get two -o name; paddock rm --ignore-not-found two none; paddock ls two`, 125, "two\ntwo\ntwo is removed\n", "no sandbox named"},
 		{`printf abc | paddock exec -it box -- wc -c`, 0, "abc3\r\n", ""},
 		{`paddock create box --pool p`, 125, "", "choose another name"},
+		{`paddock create two --pool p -e NOT_SET_HERE`, 125, "", "is not set here"},
+		{`paddock create two --pool p -e A=1 || paddock ls two`, 125, "", "cannot keep variables"},
 		{`paddock create My_Box --pool p`, 125, "", "lower-case"},
 		{`A=1 paddock exec box -e A -e B=2 -w / -- sh -c 'echo $A$B $PWD; exit 4'`, 4, "12 /\n", ""},
 		{`paddock exec box --user nobody -- true`, 125, "", `"nobody" does not exist`},

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
 	"github.com/paddock-sandbox/paddock/internal/routerwire"
 	"github.com/paddock-sandbox/paddock/internal/tracing"
 )
@@ -38,6 +39,10 @@ type ClaimOptions struct {
 	TTL time.Duration
 	// Labels go on the claim, for List and ReleaseMany to select by. They do not reach the pod.
 	Labels map[string]string
+	// Env has variables for every command that the sandbox runs, through any client. They are handed to the running
+	// sandbox, so the claim is still warm, and no Kubernetes object holds them. They outlast restarts, sleep and forks.
+	// If they cannot be set, Claim releases the sandbox and fails.
+	Env map[string]string
 	// Progress, if set, is called whenever the reason for waiting changes.
 	Progress func(ClaimStatus)
 }
@@ -63,7 +68,7 @@ func (c *Client) claim(ctx context.Context, opts ClaimOptions) (*Sandbox, error)
 	if opts.TTL < 0 {
 		return nil, errors.New("ClaimOptions.TTL must not be negative")
 	}
-	if err := cmp.Or(checkLease(opts.Lease), checkName(opts.Name), checkLabels(opts.Labels), ctx.Err()); err != nil {
+	if err := cmp.Or(checkLease(opts.Lease), checkName(opts.Name), checkLabels(opts.Labels), guestwire.CheckVariables(opts.Env), ctx.Err()); err != nil {
 		return nil, err
 	}
 	ctx, cancel := withDefaultDeadline(ctx)
@@ -113,6 +118,9 @@ func (c *Client) claim(ctx context.Context, opts ClaimOptions) (*Sandbox, error)
 			return nil, errors.Join(failure, err)
 		}
 		return nil, failure
+	}
+	if err := sandbox.setVariables(ctx, opts.Env); err != nil {
+		return nil, errors.Join(err, sandbox.Release(ctx))
 	}
 	return sandbox, nil
 }

@@ -1,7 +1,9 @@
 package backlog
 
 import (
+	"bytes"
 	"math/rand/v2"
+	"sync"
 	"testing"
 
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
@@ -36,4 +38,49 @@ func TestReaderGetsTheLatestBytesFromAnyOffset(t *testing.T) {
 			t.Error("there is more after the end")
 		}
 	}
+}
+
+func TestFollowersMissNothingAndTheBacklogStaysBounded(t *testing.T) {
+	const maxBytes, total = 4 << 10, 3 << 20
+	written := make([]byte, total)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(written)
+	b := New(maxBytes)
+	followers := []*Follower{b.Follow(), b.Follow(), b.Follow()}
+	go func() {
+		defer b.Close()
+		random := rand.New(rand.NewPCG(3, 4))
+		for rest := written; len(rest) > 0; {
+			n := min(1+random.IntN(2000), len(rest))
+			_, _ = b.Writer(guestwire.KindStdout + guestwire.Kind(random.IntN(2))).Write(rest[:n])
+			rest = rest[n:]
+		}
+	}()
+	var reading sync.WaitGroup
+	for i, f := range followers {
+		reading.Go(func() {
+			defer f.Close()
+			var got []byte
+			want := written[:total>>i] // All but the first leave early.
+			for len(got) < len(want) {
+				piece, more := f.Next()
+				if piece.Bytes == nil && more == nil {
+					break
+				} else if piece.Bytes == nil {
+					<-more
+					continue
+				}
+				got = append(got, piece.Bytes...)
+				f.Take(piece)
+				b.mu.Lock()
+				if kept := b.end - b.start; kept > maxBytes+2*guestwire.MaxChunk {
+					t.Errorf("it holds %d bytes", kept)
+				}
+				b.mu.Unlock()
+			}
+			if !bytes.HasPrefix(got, want) {
+				t.Errorf("follower %d got %d bytes, which are not the %d written", i, len(got), len(want))
+			}
+		})
+	}
+	reading.Wait()
 }

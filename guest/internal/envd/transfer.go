@@ -2,7 +2,6 @@ package envd
 
 import (
 	"cmp"
-	"compress/flate"
 	"compress/gzip"
 	"errors"
 	"fmt"
@@ -34,15 +33,22 @@ func badRequest(format string, args ...any) error {
 
 // statusOf keeps 404 for a missing file, which is what E2B's SDKs take it for.
 func statusOf(err error) int {
-	_, corrupt := errors.AsType[flate.CorruptInputError](err)
 	status := reply.StatusOf(err)
-	switch {
-	case corrupt, errors.Is(err, gzip.ErrChecksum), errors.Is(err, gzip.ErrHeader), errors.Is(err, errBadRequest),
-		status == http.StatusNotFound && !errors.Is(err, fs.ErrNotExist):
+	if errors.Is(err, errBadRequest) || status == http.StatusNotFound && !errors.Is(err, fs.ErrNotExist) {
 		return http.StatusBadRequest
-	default:
-		return status
 	}
+	return status
+}
+
+// sentContent marks a failure to read or decode an upload as the caller's, and not the disk's.
+type sentContent struct{ io.Reader }
+
+func (c sentContent) Read(p []byte) (int, error) {
+	n, err := c.Reader.Read(p)
+	if err != nil && err != io.EOF { //nolint:errorlint // A reader's end is never wrapped.
+		err = badRequest("%v", err)
+	}
+	return n, err
 }
 
 // transferUser prefers the query's user, which is the one that a signed link vouches for.
@@ -178,7 +184,8 @@ func (u *upload) write(name string, content io.Reader) error {
 		return badRequest("the path %.300q names no file", name)
 	}
 	service, path := u.user.files, u.user.path(name)
-	if err := service.CreateFor(u.user.owner, filepath.Dir(path), func() error { return service.Write(path, content, u.options) }); err != nil {
+	create := func() error { return service.Write(path, sentContent{content}, u.options) }
+	if err := service.CreateFor(u.user.owner, filepath.Dir(path), create); err != nil {
 		return fmt.Errorf("cannot write %.300q: %w", path, err)
 	}
 	u.written = append(u.written, uploaded{Name: filepath.Base(path), Type: "file", Path: path, Metadata: u.options.Metadata})
