@@ -160,7 +160,7 @@ func (u *upload) receiveForm(form *multipart.Reader, name string) error {
 	for {
 		part, err := form.NextPart()
 		switch {
-		case err == io.EOF && len(u.written) > 0: //nolint:errorlint // A form that is cut short gives a wrapped EOF.
+		case err == io.EOF && len(u.written) > 0: // A form that is cut short gives a wrapped EOF.
 			return nil
 		case err != nil:
 			return badRequest(`send a whole form, with a part named "file": %v`, err)
