@@ -61,7 +61,7 @@ func TestPodsWorkWithTheNamesAndLabelsOfEKSAndGKE(t *testing.T) {
 	if len(slices.Compact(identities)) != 2 || len(slices.Compact(labels)) != 1 {
 		t.Errorf("AWS would see the identities %v, and Cilium the labels %v", identities, labels)
 	}
-	outcomes, output := conformance(t, "--profile=core,durability", "--run=^core/|durability/(sleep|fork|evict)")
+	outcomes, output := conformance(t, "--profile=core,durability", "--run=^core/|durability/(sleep|fork|evict)", "--wait=2m")
 	if t.Log(output); slices.ContainsFunc(outcomes, func(o outcome) bool { return o.Result != "passed" }) {
 		t.Error("not every case has passed")
 	}
@@ -77,9 +77,18 @@ func TestANodeThatMapsGVisorToRuncIsNamed(t *testing.T) {
 	var got []string
 	for _, o := range outcomes {
 		got = append(got, o.Node+" "+o.Result)
+		if strings.Contains(o.Failure.Expected, "to set up") {
+			t.Errorf("%s on %s failed before it had looked at the kernel", o.Name, o.Node)
+		}
 	}
 	if want := []string{good + " passed", bad + " failed"}; !slices.Equal(got, slices.Concat(want, want)) || !strings.Contains(output, "FAILED kernel-is-gvisor@gvisor on "+bad) {
 		t.Errorf("the suite gave %v", got)
+	}
+
+	// Cases on several nodes share fixtures, and these must not fail for that.
+	if outcomes, output = conformance(t, "--profile=isolation", "--run=/(network-blocks-other|egress-opens-service)"); len(outcomes) < 4 ||
+		slices.ContainsFunc(outcomes, func(o outcome) bool { return o.Result != "passed" }) {
+		t.Errorf("want the network's cases to pass on both nodes:\n%s", output)
 	}
 
 	complaints, exitCode := labtest.Doctor(t)

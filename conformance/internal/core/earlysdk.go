@@ -30,7 +30,7 @@ var earlySDKCases = []suite.Case{{
 		admitWithoutCredentials(t)
 		template := fixture.GuestTemplate(t, t.Options.Images.Busybox)
 		spare := spareOf(t, fixture.Fill(t, template, 1))
-		suite.Equal(t, "the pod that ran the command", replayEarlySDK(t, template), spare.Name)
+		suite.Equal(t, "the Sandbox that ran the command", replayEarlySDK(t, template), spare.Name)
 	},
 }, {
 	Name:      "early-sdk-cold",
@@ -54,18 +54,19 @@ func admitWithoutCredentials(t *suite.T) {
 }
 
 // replayEarlySDK makes the SDK's calls and no others, and never reads the
-// claim. It returns the name of the pod that ran the command.
+// claim. It returns the name of the Sandbox that ran the command.
 func replayEarlySDK(t *suite.T, template *extensions.SandboxTemplate) string {
 	claim := templateClaim(template, fmt.Sprintf("sandbox-claim-%08x", rand.Uint32()))
 	t.Alpha().Create(claim)
 	sandbox := watchUntilReady(t.Alpha(), claim.Name)
 	pod := cmp.Or(sandbox.Annotations[api.AnnotationPodName], sandbox.Name)
+	host := cmp.Or(sandbox.Annotations[api.AnnotationAliasOf], sandbox.Name)
 	route := fixture.Route{Namespace: claim.Namespace, Name: claim.Name}.Anonymous().With(routerwire.HeaderPort, "8888")
-	suite.Equal(t, "the reply", execute(t, route, command{Command: "hostname"}), executed{Stdout: pod + "\n"})
+	suite.Equal(t, "the reply", execute(t, route, command{Command: "hostname"}), executed{Stdout: host + "\n"})
 	t.Alpha().Delete(claim)
 
 	t.AwaitGone(sandbox, &corev1.Pod{ObjectMeta: fixture.Named(t, pod)})
-	return pod
+	return host
 }
 
 func watchUntilReady(t *suite.T, name string) *agents.Sandbox {

@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/conformance/internal/fixture"
@@ -50,11 +51,12 @@ var ownershipCases = []suite.Case{{
 	},
 }}
 
-// awaitEndpoint waits until the Service with a pod's name leads to that pod and no other.
+// awaitEndpoint waits until the Service of a pod's Sandbox leads to that pod and no other.
 func awaitEndpoint(t *suite.T, pod *corev1.Pod) {
-	t.Eventually("the Service "+pod.Name+" to lead to its pod alone", func() error {
+	service := metav1.GetControllerOf(pod).Name
+	t.Eventually("the Service "+service+" to lead to its pod alone", func() error {
 		var list discoveryv1.EndpointSliceList
-		if err := t.Cluster.Kube.List(t.Ctx, &list, client.InNamespace(pod.Namespace), client.MatchingLabels{discoveryv1.LabelServiceName: pod.Name}); err != nil {
+		if err := t.Cluster.Kube.List(t.Ctx, &list, client.InNamespace(pod.Namespace), client.MatchingLabels{discoveryv1.LabelServiceName: service}); err != nil {
 			return err
 		}
 		targets := map[string]bool{}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock-sandbox/paddock/api"
@@ -31,8 +32,13 @@ var subject = suite.Shared[box]{
 		t.Join(controls.Get(t).listener.Namespace)
 		template := pythonTemplate(t)
 		template.Spec.PodTemplate.Spec.Containers[0].Command = listenerCommand
-		pool := fixture.Fill(t, template, 1)
-		warm := claim(t, pool, "warm")
+		// Each node and runtime class has its own in that one namespace.
+		template.Name = "subject-" + rand.String(8)
+		pool := fixture.Pool(template, 1)
+		pool.Name = template.Name
+		t.Create(template, pool)
+		t.Await(pool, "have a Ready spare", func() bool { return pool.Status.ReadyReplicas == 1 })
+		warm := claim(t, pool, template.Name)
 		t.Patch(pool, `{"spec":{"replicas":0}}`)
 		return warm
 	},
