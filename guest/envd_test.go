@@ -128,6 +128,10 @@ func TestEnvdRunsCommands(t *testing.T) {
 	} {
 		expectRefusal(t, c.run(request).err, connect.CodeInvalidArgument, words)
 	}
+	c.user = "user"
+	if err := c.run(script("true", "")).err; err != nil {
+		t.Errorf("as E2B's default user: %v", err)
+	}
 	c.user = "no-such-user"
 	expectRefusal(t, c.run(script("true", "")).err, connect.CodeInvalidArgument, `no user "no-such-user"`)
 	_, err := envdCall[wire.Empty](c, "process.Process/Later", "{}")

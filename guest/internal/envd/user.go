@@ -2,6 +2,7 @@ package envd
 
 import (
 	"context"
+	osuser "os/user"
 	"path"
 	"slices"
 	"strings"
@@ -13,6 +14,9 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
 )
 
+// defaultUser is the account of E2B's own templates, which many programs name. In an image without it, it means the container's own.
+const defaultUser = "user"
+
 // account is the user that a call is for. All but files are unset for the container's own user.
 type account struct {
 	files      *files.Service
@@ -21,6 +25,11 @@ type account struct {
 }
 
 func (s *server) userNamed(name string) (account, error) {
+	if name == defaultUser {
+		if _, err := osuser.Lookup(name); err != nil {
+			name = ""
+		}
+	}
 	other, err := process.OtherUser(name)
 	if other == nil {
 		return account{files: s.files}, err
