@@ -31,6 +31,11 @@ func TestVariablesOutlastARestartASleepAndAFork(t *testing.T) {
 	check("after a sleep", "origin")
 	check("in a fork", labtest.Shell(t, env, "paddock fork origin"))
 
+	// So far the lab has kept as much as it can, which on gVisor is the guest's memory too.
+	ns.Apply(t, "{apiVersion: paddock.dev/v1alpha1, kind: SandboxPolicy, metadata: {name: default}, spec: {suspendMode: Files}}")
+	expectInOrder(t, labtest.Shell(t, env, "paddock suspend origin; paddock resume origin"), "suspended, with its files")
+	check("after a sleep that kept only files", "origin")
+
 	shown := labtest.Shell(t, env, "kubectl get sandboxclaims,sandboxes,pods,events --output=yaml; kubectl logs origin; paddock history origin")
 	if strings.Contains(shown, secret) {
 		t.Errorf("a value is shown:\n%s", shown)
