@@ -21,8 +21,6 @@ func (h *handler) relayForE2B(w http.ResponseWriter, r *http.Request, entry *aud
 		return err
 	}
 	entry.Sandbox, entry.Port = to.Name, to.Port
-	// The sandbox chooses what a link's answer holds, and a browser must not run that as the router's own page.
-	w.Header().Set("Content-Security-Policy", "sandbox")
 	return h.deliver(w, r, entry, to, find.Query{Namespace: to.Namespace, Name: to.Name})
 }
 

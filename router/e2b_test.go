@@ -289,6 +289,28 @@ func TestDeadlinesAreOnTheClaim(t *testing.T) {
 	}
 }
 
+func TestASandboxThatIsPausedOrCannotWakeGetsNoDeadline(t *testing.T) {
+	b := newBackend(t, startReplica(t))
+	path := "/sandboxes/" + b.obtain("POST /sandboxes").SandboxID
+	become := func(phase api.Phase, record string) {
+		claim := &b.claims()[0]
+		patch := fmt.Sprintf(`{"metadata":{"annotations":{"paddock.dev/e2b":%q}},"spec":{"lifecycle":{"shutdownTime":null}}}`, record)
+		check(t, cluster.Client.Patch(ctx, claim, client.RawPatch(types.MergePatchType, []byte(patch))))
+		b.setStatus(claim, `"conditions":[`+condition(api.ConditionPhase, string(phase))+`]`)
+	}
+	for phase, record := range map[api.Phase]string{api.PhaseWaking: `{"changing":true}`, api.PhaseSuspended: `{"end":"2020-01-01T00:00:00Z"}`} {
+		become(phase, record)
+		b.expect("POST "+path+`/timeout {"timeout":60}`, "409 paused")
+		if at := b.claims()[0].Spec.Lifecycle.ShutdownTime; at != nil {
+			t.Errorf("%s: it is to be deleted at %v", phase, at)
+		}
+		b.expect("PUT "+path+`/paused-retention {"pausedRetentionSeconds":86400}`, "204 ")
+		if at := b.claims()[0].Spec.Lifecycle.ShutdownTime; at == nil || time.Until(at.Time) < 23*time.Hour {
+			t.Errorf("%s: a day's retention ends at %v", phase, at)
+		}
+	}
+}
+
 func TestALossFailsOneRequest(t *testing.T) {
 	b := newBackend(t, startReplica(t))
 	box := b.obtain("POST /sandboxes")
@@ -303,7 +325,7 @@ func TestWhatIsMalformedOrNotServedIsRefused(t *testing.T) {
 		`POST /sandboxes {`:                                     "400 cannot read the body",
 		`POST /sandboxes {"timeout":"1"}`:                       "400 timeout",
 		`POST /sandboxes {"timeout":-1}`:                        "400 from 0 to",
-		`POST /sandboxes {"envVars":{"A=B":""}}`:                "400 cannot be set",
+		`POST /sandboxes {"envVars":{"A=B":""}}`:                "400 envVars",
 		`POST /sandboxes {"memoryMB":64}`:                       "400 template's size",
 		`POST /sandboxes {"templateID":"../x"}`:                 "404 has these templates: only",
 		`POST /sandboxes {"allow_internet_access":false}`:       "501 SandboxPolicy",

@@ -116,7 +116,7 @@ func (h *handler) deliver(w http.ResponseWriter, r *http.Request, entry *audit.E
 		err := h.forwarder.Forward(w, attempt, forward.Delivery{
 			Route: to, Pod: forward.Pod{UID: awake.PodUID, IP: awake.IP, GuestPort: awake.GuestPort},
 			Title: awake.Title, Loss: awake.Status.Loss,
-			Caller: entry.Caller, Via: entry.Via, Status: &entry.Status,
+			Caller: entry.Caller, Via: entry.Via, Status: &entry.Status, NotAPage: entry.Via == e2b.Via,
 		})
 		if untaken, ok := errors.AsType[forward.UntakenError](err); ok {
 			body = untaken.Body

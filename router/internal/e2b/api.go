@@ -32,8 +32,8 @@ import (
 
 const (
 	headerAPIKey = "X-API-Key"
-	// via is how the audit log and the sandbox hear that a caller came in.
-	via = "api-key"
+	// Via is how the audit log and the sandbox hear that a caller came in.
+	Via = "api-key"
 	// patience is the longest that a call waits for a sandbox to start, stop or be saved.
 	patience = 3 * time.Minute
 )
@@ -51,12 +51,14 @@ type API struct {
 	ownURL  string
 	// links limits, by source address, the search for the sandbox that a signed link belongs to.
 	links *memo.Limiter
-	calls *http.ServeMux
+	// lookups limits, by sandbox, the reads for traffic to one that is not running.
+	lookups *memo.Limiter
+	calls   *http.ServeMux
 }
 
 // New returns an API that watches nothing until Start. ownURL is this replica's plain port, on loopback.
 func New(config *rest.Config, issuer *scoped.Issuer, ownURL string) (*API, error) {
-	a := &API{issuer: issuer, ownURL: ownURL, links: memo.NewLimiter(20, 100), calls: http.NewServeMux()}
+	a := &API{issuer: issuer, ownURL: ownURL, links: memo.NewLimiter(20, 100), lookups: memo.NewLimiter(20, 100), calls: http.NewServeMux()}
 	var keysErr, claimsErr, templatesErr, kubeErr, paddockErr error
 	a.keys, keysErr = keys.New(config)
 	a.claims, claimsErr = newClaimWatch(config)
@@ -147,7 +149,7 @@ func (a *API) Serve(w http.ResponseWriter, r *http.Request, entry *audit.Entry) 
 }
 
 func note(entry *audit.Entry, key *v1alpha1.SandboxKey) {
-	entry.Namespace, entry.Caller, entry.Via = key.Namespace, api.KeyUserPrefix+key.Name, via
+	entry.Namespace, entry.Caller, entry.Via = key.Namespace, api.KeyUserPrefix+key.Name, Via
 }
 
 // discard is a response that goes nowhere.

@@ -18,6 +18,7 @@ import (
 	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/internal/apikey"
@@ -133,7 +134,7 @@ func (a *API) submit(ctx context.Context, s *sandbox) (repeated bool, err error)
 
 // finish waits for the sandbox, and gives it its variables and its lifetime.
 func (a *API) finish(ctx context.Context, s *sandbox, o order) error {
-	if s.paused() { // It has been handed over before.
+	if s.stopped() { // It has been handed over before.
 		return nil
 	}
 	claim, err := a.claims.await(ctx, s.SandboxClaim, hasStarted)
@@ -144,6 +145,11 @@ func (a *API) finish(ctx context.Context, s *sandbox, o order) error {
 		return err
 	}
 	*s = *sandboxOf(claim)
+	if s.AutoPause {
+		if err := a.checkSavable(ctx, s); err != nil {
+			return err
+		}
+	}
 	if len(o.variables) > 0 {
 		if err := a.askGuest(ctx, s, http.MethodPut, guestwire.VariablesPath, o.variables, nil); err != nil {
 			return fmt.Errorf("set the sandbox's variables: %w", err)
@@ -154,7 +160,24 @@ func (a *API) finish(ctx context.Context, s *sandbox, o order) error {
 	if !s.AutoPause && timeout >= patience && time.Since(s.Started) < time.Second {
 		return nil
 	}
-	return a.update(ctx, s, func() { s.runFor(o.record.Timeout) })
+	return a.update(ctx, s, func() {
+		if !s.stopped() {
+			s.runFor(o.record.Timeout)
+		}
+	})
+}
+
+// checkSavable refuses an automatic pause that would keep no files, unless the policy has asked for just that.
+func (a *API) checkSavable(ctx context.Context, s *sandbox) error {
+	var object agents.Sandbox
+	if err := a.kube.Get(ctx, kubeclient.ObjectKey{Namespace: s.Namespace, Name: s.Status.Sandbox.Name}, &object); err != nil {
+		return err
+	}
+	savable := state.Condition(object.Status.Conditions, api.ConditionSavable)
+	if savable.Status == metav1.ConditionFalse && savable.Message != api.SavableByChoice(savable.Reason) {
+		return startError{badRequest("a pause would not keep this sandbox's files, so it cannot pause at its timeout: %s", savable.Message)}
+	}
+	return nil
 }
 
 // startError is a failure that waiting will not mend.

@@ -52,11 +52,17 @@ func (a *API) setTimeout(c *call) error {
 		return err
 	case request.Timeout == nil:
 		return badRequest(`give the seconds from now, as in {"timeout": 300}`)
-	case s.paused():
-		return errPaused
 	}
-	if err := a.update(c.Context(), s, func() { s.runFor(*request.Timeout) }); err != nil {
+	var stopped bool
+	err = a.update(c.Context(), s, func() {
+		if stopped = s.stopped(); !stopped {
+			s.runFor(*request.Timeout)
+		}
+	})
+	if err != nil {
 		return err
+	} else if stopped {
+		return errPaused
 	}
 	return c.reply(http.StatusNoContent, nil)
 }
@@ -68,7 +74,9 @@ func (a *API) setRetention(c *call) error {
 		return err
 	}
 	err = a.update(c.Context(), s, func() {
-		if s.Retention = request.PausedRetentionSeconds; s.paused() || s.AutoPause {
+		if s.Retention = request.PausedRetentionSeconds; s.stopped() {
+			s.retainFrom(time.Now())
+		} else if s.AutoPause {
 			s.retainFrom(s.End)
 		}
 	})
@@ -95,12 +103,12 @@ func (a *API) connect(c *call) error {
 	switch {
 	case s.paused() && !ptr.Deref(request.Memory, true):
 		return notServed("resuming by a reboot")
-	case s.paused():
+	case s.stopped():
 		status, err = http.StatusCreated, a.resume(c.Context(), s, timeout)
 	default:
 		err = a.update(c.Context(), s, func() {
 			// Connecting never shortens a life, and must not give a deadline to a sandbox that has just been paused.
-			if !s.paused() && time.Until(s.End) < time.Duration(timeout)*time.Second {
+			if !s.stopped() && time.Until(s.End) < time.Duration(timeout)*time.Second {
 				s.runFor(timeout)
 			}
 		})
@@ -114,7 +122,10 @@ func (a *API) connect(c *call) error {
 // resume sets the new deadline last. Until then the sandbox is due to be paused again, so that one which cannot
 // start, or whose router dies, is neither killed with its files nor left running for ever.
 func (a *API) resume(ctx context.Context, s *sandbox, timeout int64) error {
-	err := a.update(ctx, s, func() { s.pauseAt(time.Now().Add(patience)) })
+	// A caller who stops waiting must not leave it with that.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	defer cancel()
+	err := a.update(ctx, s, s.beginChange)
 	if err != nil {
 		return err
 	}
@@ -128,7 +139,11 @@ func (a *API) resume(ctx context.Context, s *sandbox, timeout int64) error {
 	if err != nil {
 		return explain("the sandbox is still paused", err)
 	}
-	return a.update(ctx, s, func() { s.runFor(timeout) })
+	return a.update(ctx, s, func() {
+		if !s.paused() {
+			s.runFor(timeout)
+		}
+	})
 }
 
 // awaitState waits for the claim to show what its Sandbox has done, since the other calls read only the claim.
@@ -152,7 +167,7 @@ func (a *API) pause(c *call) error {
 	defer cancel()
 	// The deadline is lifted first, or it could strike during the save.
 	end := s.End
-	if err := a.update(ctx, s, func() { s.pauseAt(time.Now().Add(patience)) }); err != nil {
+	if err := a.update(ctx, s, s.beginChange); err != nil {
 		return err
 	}
 	err = a.suspend(ctx, s, ptr.Deref(request.Memory, true))
@@ -163,7 +178,10 @@ func (a *API) pause(c *call) error {
 		return explain("the sandbox is still being paused", err)
 	}
 	err = a.update(ctx, s, func() {
-		s.End = time.Now().UTC()
+		if !s.paused() { // Someone has resumed it meanwhile.
+			return
+		}
+		s.Changing, s.End = false, time.Now().UTC()
 		delete(s.Annotations, api.AnnotationSuspendAt)
 		s.retainFrom(s.End)
 	})

@@ -134,8 +134,8 @@ components:
     Sandbox: {description: The sandbox, content: {application/json: {schema: {$ref: "#/components/schemas/Sandbox"}}}}
     Error: {description: A refusal, content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}}
   schemas:
-    Timeout: {type: integer, description: Seconds from now, minimum: 0, maximum: 31536000, default: 300}
-    Retention: {type: integer, nullable: true, description: "Seconds from the pause, or null for no end", minimum: 0, maximum: 31536000}
+    Timeout: {type: integer, description: Seconds from now, minimum: 0, maximum: 3153600000, default: 300}
+    Retention: {type: integer, nullable: true, description: "Seconds from the pause, or from now if it is paused already, or null for no end", minimum: 0, maximum: 3153600000}
     NewSandbox:
       type: object
       description: Fields that ask for network rules, volumes, MCP or identities get 501, and a size other than the template's gets 400.

@@ -5,15 +5,14 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
 )
 
 const (
 	defaultTimeout = 300
-	// maxSeconds is the longest timeout or retention, which is a year.
-	maxSeconds = 365 * 24 * 60 * 60
+	// maxSeconds is the longest timeout or retention, which is a century, as in E2B's SDKs.
+	maxSeconds = 100 * 365 * 24 * 60 * 60
 
 	maxMetadataEntries, maxMetadataBytes = 128, 32 << 10
 )
@@ -71,16 +70,10 @@ func (r *createRequest) check() error {
 	case r.AutoResume.Enabled && !r.AutoPause:
 		return badRequest("autoResume needs autoPause")
 	}
-	for name, value := range r.EnvVars {
-		if name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(value, "\x00") {
-			return badRequest("the variable %.100q cannot be set: a name must be non-empty and have no =, and neither it nor its value may have a NUL", name)
-		}
+	if err := guestwire.CheckVariables(r.EnvVars); err != nil {
+		return badRequest("envVars: %v", err)
 	}
-	return cmp.Or(
-		checkSeconds("timeout", r.Timeout), checkSeconds("pausedRetentionSeconds", r.Retention),
-		checkSize("metadata", r.Metadata, maxMetadataEntries, maxMetadataBytes),
-		checkSize("envVars", r.EnvVars, guestwire.MaxVariables, guestwire.MaxVariableBytes),
-	)
+	return cmp.Or(checkSeconds("timeout", r.Timeout), checkSeconds("pausedRetentionSeconds", r.Retention), checkMetadata(r.Metadata))
 }
 
 func isEmpty(value any) bool {
@@ -95,13 +88,13 @@ func checkSeconds(field string, seconds *int64) error {
 	return nil
 }
 
-func checkSize(field string, entries map[string]string, maxEntries, maxBytes int) error {
+func checkMetadata(entries map[string]string) error {
 	bytes := 0
 	for name, value := range entries {
 		bytes += len(name) + len(value)
 	}
-	if len(entries) > maxEntries || bytes > maxBytes {
-		return badRequest("%s may have at most %d entries and %d bytes; put larger things in a file", field, maxEntries, maxBytes)
+	if len(entries) > maxMetadataEntries || bytes > maxMetadataBytes {
+		return badRequest("metadata may have at most %d entries and %d bytes; put larger things in a file", maxMetadataEntries, maxMetadataBytes)
 	}
 	return nil
 }

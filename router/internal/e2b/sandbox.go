@@ -33,6 +33,8 @@ type record struct {
 	Timeout    int64 `json:"timeout"`
 	AutoPause  bool  `json:"autoPause,omitempty"`
 	AutoResume bool  `json:"autoResume,omitempty"`
+	// Changing is set from the start of a pause or a resume until its end, which a sandbox that cannot wake never reaches.
+	Changing bool `json:"changing,omitempty"`
 	// Retention is how many seconds it is kept while paused. Nil means until it is killed.
 	Retention *int64 `json:"retention,omitempty"`
 	// Request is a keyed digest of the create call, if that had an idempotency key.
@@ -57,6 +59,9 @@ func (s *sandbox) id() string { return idOf(s.SandboxClaim) }
 
 func (s *sandbox) paused() bool { return isPaused(s.SandboxClaim) }
 
+// stopped also covers a sandbox that is on its way into or out of a pause. A deadline could kill it with its files.
+func (s *sandbox) stopped() bool { return s.paused() || s.Changing }
+
 // isPaused is false of a sandbox that is only asleep, which any request wakes.
 func isPaused(claim *extensions.SandboxClaim) bool {
 	phase := api.PhaseOf(claim.Status.Conditions)
@@ -72,12 +77,18 @@ func ended(claim *extensions.SandboxClaim) bool {
 
 // runFor gives the sandbox so many seconds from now, after which it is killed or paused.
 func (s *sandbox) runFor(seconds int64) {
-	s.Timeout, s.End = seconds, time.Now().UTC().Add(time.Duration(seconds)*time.Second)
+	s.Changing, s.Timeout, s.End = false, seconds, time.Now().UTC().Add(time.Duration(seconds)*time.Second)
 	if s.AutoPause {
 		s.pauseAt(s.End)
 	} else {
 		s.killAt(s.End)
 	}
+}
+
+// beginChange lifts the deadline. If the change is never finished, the sandbox ends up paused.
+func (s *sandbox) beginChange() {
+	s.Changing = true
+	s.pauseAt(time.Now().Add(patience))
 }
 
 func (s *sandbox) killAt(at time.Time) {

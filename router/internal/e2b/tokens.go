@@ -38,6 +38,9 @@ func (a *API) byToken(secret []byte, token, id string) (*v1alpha1.SandboxKey, er
 	return nil, refusal(http.StatusUnauthorized, "the access token is not this sandbox's, or its API key has been revoked; connect to the sandbox again")
 }
 
+// maxLinkBytes bounds what a stranger can have hashed once for each sandbox.
+const maxLinkBytes = 1024
+
 // link is a signed URL for one file.
 type link struct{ path, operation, user, signature, expiry string }
 
@@ -53,6 +56,9 @@ func linkOf(r *http.Request) (link, error) {
 	// The parts of a signature are joined by colons, so one in the user could pass for a part of the path.
 	if len(q["path"]) > 1 || len(q["username"]) > 1 || strings.Contains(l.user, ":") {
 		return l, badRequest("a signed link has one path, and at most one username with no colon")
+	}
+	if len(l.path)+len(l.user)+len(l.expiry) > maxLinkBytes {
+		return l, badRequest("a signed link's path may have about %d bytes", maxLinkBytes)
 	}
 	if seconds, err := strconv.ParseInt(l.expiry, 10, 64); l.expiry != "" && (err != nil || time.Now().Unix() > seconds) {
 		return l, refusal(http.StatusUnauthorized, "signature is already expired")

@@ -37,7 +37,11 @@ func (a *API) Admit(r *http.Request, entry *audit.Entry) error {
 	if guestwire.DialectOf(r.Method, r.URL.EscapedPath()) != guestwire.Envd {
 		return notServed("%.20s %.200s in a sandbox", r.Method, r.URL.Path)
 	}
-	s, err := a.reachable(r.Context(), key, id, r.URL.Path != healthPath)
+	isLink, doesWork := r.Header.Get(headerSandboxID) == "", r.URL.Path != healthPath
+	s, err := a.reachable(r.Context(), key, id, doesWork)
+	if err == nil && doesWork && !isLink { // A link's holder must not use up the owner's only notice.
+		err = a.tellLoss(r.Context(), s)
+	}
 	if errors.Is(err, errNotFound) {
 		return notRunning("it has been killed, or has reached its timeout")
 	} else if err != nil {
@@ -47,7 +51,7 @@ func (a *API) Admit(r *http.Request, entry *audit.Entry) error {
 	for _, name := range []string{headerToken, headerAPIKey, guestwire.HeaderUser, routerwire.HeaderOwnServer} {
 		r.Header.Del(name)
 	}
-	if r.Header.Get(headerSandboxID) == "" {
+	if isLink {
 		user = "" // A link reaches only what it was signed for.
 	}
 	if user != "" {
@@ -72,7 +76,7 @@ func (a *API) authenticate(r *http.Request) (key *v1alpha1.SandboxKey, id string
 	return key, id, err
 }
 
-// reachable returns a sandbox that is not paused. A request that does work may resume it, and may be the one to hear of a loss.
+// reachable returns a sandbox that is not paused. A request that does work may resume it.
 func (a *API) reachable(ctx context.Context, key *v1alpha1.SandboxKey, id string, doesWork bool) (*sandbox, error) {
 	var s *sandbox
 	if claim := a.claims.get(key.Namespace, id); claim != nil {
@@ -80,7 +84,7 @@ func (a *API) reachable(ctx context.Context, key *v1alpha1.SandboxKey, id string
 	}
 	// The watch may be behind the replica that has just created, resumed or extended the sandbox.
 	if s == nil || s.Status.Sandbox.Name == "" || s.paused() || ended(s.SandboxClaim) {
-		if !a.keys.Allow(key) {
+		if !a.lookups.Allow(id) {
 			return nil, refusal(http.StatusTooManyRequests, "too many requests for sandboxes that are not running; try again in a second")
 		}
 		var err error
@@ -95,14 +99,7 @@ func (a *API) reachable(ctx context.Context, key *v1alpha1.SandboxKey, id string
 		if !s.AutoResume || !doesWork {
 			return nil, notRunning("it is paused; connect to it to resume it")
 		}
-		waiting, cancel := context.WithTimeout(ctx, patience)
-		defer cancel()
-		if err := a.resume(waiting, s, max(s.Timeout, defaultTimeout)); err != nil {
-			return nil, err
-		}
-	}
-	if doesWork {
-		return s, a.tellLoss(ctx, s)
+		return s, a.resume(ctx, s, max(s.Timeout, defaultTimeout))
 	}
 	return s, nil
 }

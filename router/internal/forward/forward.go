@@ -41,6 +41,8 @@ type Delivery struct {
 	Caller, Via string
 	// Loss is the sandbox's latest, which the response names.
 	Loss routerwire.Loss
+	// NotAPage keeps a browser from taking the response for one of the router's own pages, as by a signed link.
+	NotAPage bool
 	// Status gets the sandbox's as soon as it answers, since Forward panics if that answer is cut short.
 	Status *int
 }
@@ -180,6 +182,10 @@ func (x *exchange) respond(resp *http.Response) error {
 	*x.Status = resp.StatusCode
 	resp.Header.Del(routerwire.HeaderError)
 	resp.Header.Del(routerwire.HeaderLost)
+	if x.NotAPage {
+		resp.Header.Set("Content-Security-Policy", "sandbox")
+		resp.Header.Del("Set-Cookie")
+	}
 	if !x.Loss.Time.IsZero() {
 		resp.Header.Set(routerwire.HeaderLost, x.Loss.Encode())
 	}

@@ -1,4 +1,4 @@
-# The router writes to Sandboxes only to keep them awake.
+# Apart from their scale, the router writes to Sandboxes only to keep them awake.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:

@@ -9,7 +9,8 @@ rules:
     resources: [sandboxes]
     # The admission policy paddock-router limits the patch to one annotation.
     verbs: [get, list, watch, patch]
-  # The sandbox API does for a key what a client would. The admission policy paddock-router-keys limits it to keys' own objects.
+  # The sandbox API does for a key what a client would. The admission policy paddock-router-keys limits
+  # its claims and snapshots to keys' own. Admission sees no labels on a scale, so it can suspend any Sandbox.
   - apiGroups: [extensions.agents.x-k8s.io]
     resources: [sandboxclaims]
     verbs: [create, delete, get, list, patch, watch]
