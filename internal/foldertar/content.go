@@ -26,14 +26,15 @@ var zeros [blockBytes]byte
 // addFile finds holes by looking for blocks of zeros, since gVisor reports none in a volume.
 func (p *packer) addFile(e entry) error {
 	header := e.header(tar.TypeReg)
-	if e.stat.Size == 0 {
-		return p.archive.WriteHeader(header)
-	}
 	fd, err := openFile(e)
-	if err != nil {
+	if err != nil && e.stat.Size == 0 {
+		return p.archive.WriteHeader(header)
+	} else if err != nil {
 		return unreadable{err}
 	}
 	defer unix.Close(fd)
+	header.PAXRecords = map[string]string{}
+	addMetadata(fd, header, p.buffer)
 	if p.options.Skip != nil && e.stat.Size > hugeFileBytes && !showsHoles(fd, e.stat.Size) {
 		if e.stat.Size > maxHugeBytes-p.hugeBytes {
 			return unreadable{errTooLong}
@@ -47,7 +48,7 @@ func (p *packer) addFile(e entry) error {
 	if e.stat.Size <= chunkBytes && runLength(chunk, false) == len(chunk) {
 		return p.write(header, chunk)
 	}
-	header.PAXRecords = map[string]string{sizeRecord: strconv.FormatInt(e.stat.Size, 10)}
+	header.PAXRecords[sizeRecord] = strconv.FormatInt(e.stat.Size, 10)
 	if err := p.archive.WriteHeader(header); err != nil {
 		return err
 	}

@@ -70,6 +70,7 @@ func (u *unpacker) createFile(parent level, entry *item) error {
 		return err
 	}
 	u.file, u.fileItem = fd, entry
+	setMetadata(fd, entry.Header)
 	if entry.sparseSize > 0 {
 		return unix.Ftruncate(fd, entry.sparseSize)
 	}

@@ -1,8 +1,8 @@
 // Package foldertar makes a faithful copy of a folder as a stream, and puts it back.
 //
-// It keeps files, folders, symbolic and hard links, FIFOs, modes, owners and modification times. It leaves out
-// sockets, devices, extended attributes and whatever is mounted below the folder. Hostile code may have made both
-// the folder and the archive, so every step is relative to an open folder and none follows a link.
+// It keeps files, folders, symbolic and hard links, FIFOs, modes, owners, modification times and files' metadata. It
+// leaves out sockets, devices, other extended attributes and whatever is mounted below the folder. Hostile code may have
+// made both the folder and the archive, so every step is relative to an open folder and none follows a link.
 //
 // An archive is a PAX tar with the folder itself first, as ".", and then its tree, depth first and in name order.
 // Two kinds of entry are our own. A file that is large or has holes is an empty entry that states its size, followed
