@@ -51,7 +51,8 @@ generate: ## Rewrite the generated files
 verify: ## Check that the generated files and go.mod are current
 	@hack/verify.sh
 
-lint: ## Run actionlint and golangci-lint, which includes go vet
+lint: ## Run actionlint, golangci-lint with go vet, and the linters of Python and TypeScript
+	hack/lint-scripts.sh
 	lint="$$(hack/tool.sh actionlint)" && "$$lint"
 	lint="$$(hack/tool.sh golangci-lint)" && for module in $(MODULES); do (cd $$module && "$$lint" run ./...) || exit; done
 

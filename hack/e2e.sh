@@ -10,6 +10,7 @@ cilium      The network tests, with Cilium as the CNI
 clients     tmux, the MCP client from npm, the SDKs of agent-sandbox, Jupyter, and a 1 GiB file
 detection   Detection under floods, restarts and forgery, and what it costs
 durability  Files and memory through drains and crashes, on two nodes: [MODE=defaults|memory]
+e2b         E2B's SDKs from PyPI and npm, LangChain, OpenAI Agents, and a router killed among creates
 install     Each supported way to install, on an empty lab
 nodes       That one wrongly set-up node of two is named, and pods' names on AWS's CNI
 platform    The README's install from a TLS registry, a real gateway, and an HTTPS store
@@ -47,6 +48,8 @@ suite_durability() {
     PADDOCK_LAB_MODE=$mode go_test ./test/durability -parallel 4 -timeout 120m
   done
 }
+
+suite_e2b() { fresh_lab; go_test ./test/e2b; }
 
 # These tests start their own labs.
 suite_install() { go build -o bin/ ./cmd/conformance; go_test ./test/install; }

@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Checks the examples for E2B's SDKs with ruff and mypy, and with eslint and tsc. Their tests get ruff and eslint.
+set -euo pipefail
+if ! command -v micromamba >/dev/null; then
+  echo "Python and TypeScript were not checked: that needs micromamba." >&2
+  exit 0
+fi
+python=$(hack/script-env.sh hack/lint-requirements.txt)
+node=$(hack/script-env.sh examples/e2b/package-lock.json)
+
+"$python/bin/ruff" check --quiet --no-cache --line-length 120 --target-version py311 --select E,F,I,B,UP examples/e2b test/e2b
+"$python/bin/mypy" --strict --no-error-summary --cache-dir "$python/mypy-cache" examples/e2b/*.py
+
+# Node finds packages only beside the source, so the source is copied to them.
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cp examples/e2b/*.{json,mjs,ts} test/e2b/testdata/*.mjs "$work"
+cd "$work"
+ln -s "$node/node_modules" .
+PATH=$node/bin:$node/node_modules/.bin:$PATH
+eslint .
+tsc

@@ -1,0 +1,110 @@
+// Package e2b_test uses the lab from E2B's own SDKs, and from the frameworks that are built on them.
+package e2b_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/paddock-sandbox/paddock/internal/testenv"
+	"github.com/paddock-sandbox/paddock/test/internal/labtest"
+)
+
+const (
+	sdkPins    = "test/e2b/testdata/requirements-sdk.txt"
+	agentsPins = "test/e2b/testdata/requirements-agents.txt"
+	npmPins    = "examples/e2b/package-lock.json"
+)
+
+// install returns the folder that has the pinned packages.
+func install(t *testing.T, pins string) string {
+	labtest.Require(t)
+	if _, err := exec.LookPath("micromamba"); err != nil {
+		t.Skip("not run: it needs micromamba")
+	}
+	return labtest.Output(t, exec.Command("hack/script-env.sh", pins))
+}
+
+// newUser returns the environment of someone who has a key to a new namespace, and no kubeconfig.
+// The test fails if it leaves a sandbox there.
+func newUser(t *testing.T) []string {
+	ns, admin := labtest.NewStarter(t)
+	key := labtest.Shell(t, admin, "paddock allow git.example.test >&2; paddock key create tests")
+	router := "http://" + labtest.ForwardRouter(t)
+	t.Cleanup(func() {
+		if !t.Failed() {
+			expectNoSandboxes(t, ns)
+		}
+	})
+	return []string{
+		"E2B_API_KEY=" + key, "E2B_API_URL=" + router, "E2B_SANDBOX_URL=" + router,
+		// No SDK may fall back to E2B's own hosts, and no framework may report home.
+		"E2B_DOMAIN=fallback.invalid", "OPENAI_AGENTS_DISABLE_TRACING=1", "LANGSMITH_TRACING=false",
+		"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "PYTEST_ADDOPTS=" + os.Getenv("PYTEST_ADDOPTS"),
+		"PYTHONPYCACHEPREFIX=" + t.TempDir(),
+	}
+}
+
+func expectNoSandboxes(t *testing.T, ns labtest.Namespace) {
+	t.Helper()
+	if claims := ns.Kubectl(t, "get", "sandboxclaims", "--output=name"); claims != "" {
+		ns.Kubectl(t, append([]string{"wait", "--for=delete", "--timeout=30s"}, strings.Fields(claims)...)...)
+	}
+	ns.Kubectl(t, "wait", "--for=delete", "sandboxes,pods", "--all", "--timeout=2m")
+}
+
+// run shows a program's output as it comes, since that has the tables of methods.
+func run(t *testing.T, dir, program string, args ...string) {
+	cmd := exec.CommandContext(t.Context(), program, args...)
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, newUser(t), t.Output(), t.Output()
+	if err := cmd.Run(); err != nil {
+		t.Errorf("%s: %v", cmd, err)
+	}
+}
+
+func pytest(t *testing.T, pins, file string) {
+	run(t, filepath.Join(testenv.Root(), "test/e2b/testdata"), install(t, pins)+"/bin/python", "-m", "pytest", file)
+}
+
+// nodeProject returns Node, and a folder that has the scripts beside their packages.
+func nodeProject(t *testing.T) (node, dir string) {
+	packages, dir := install(t, npmPins), t.TempDir()
+	labtest.Shell(t, append(os.Environ(), "PACKAGES="+packages, "DIR="+dir),
+		`cp examples/e2b/{package.json,job.ts} test/e2b/testdata/*.mjs "$DIR"; ln -s "$PACKAGES/node_modules" "$DIR"`)
+	return packages + "/bin/node", dir
+}
+
+func TestPythonSDK(t *testing.T) { pytest(t, sdkPins, "test_sdk.py") }
+
+func TestJavaScriptSDK(t *testing.T) {
+	node, dir := nodeProject(t)
+	run(t, dir, node, "--test-reporter=spec", "sdk.test.mjs")
+}
+
+func TestLangChain(t *testing.T) { pytest(t, sdkPins, "test_langchain.py") }
+
+func TestOpenAIAgents(t *testing.T) { pytest(t, agentsPins, "test_agents.py") }
+
+func TestExamples(t *testing.T) {
+	node, dir := nodeProject(t)
+	user := newUser(t)
+	for _, example := range []*exec.Cmd{
+		exec.Command(install(t, sdkPins)+"/bin/python", "examples/e2b/job.py"),
+		exec.Command(node, dir+"/job.ts"),
+	} {
+		example.Env = user
+		if got := labtest.Output(t, example); got != "east,20\neast,22\n2 rows" {
+			t.Errorf("%s printed %q", example, got)
+		}
+	}
+}
+
+func TestManualShowsTheExamples(t *testing.T) {
+	for _, example := range []string{"examples/e2b/job.py", "examples/e2b/job.ts"} {
+		if !strings.Contains(labtest.File(t, "docs/e2b.md"), labtest.File(t, example)) {
+			t.Errorf("docs/e2b.md lacks the text of %s", example)
+		}
+	}
+}
