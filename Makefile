@@ -8,7 +8,8 @@ LAB_DIR := .lab$(if $(LAB),-$(LAB))
 MODULES := . test/upstream lab/programs/kube-router
 
 # The race detector needs cgo and its own build of every dependency. Programs that a test builds should use the ordinary cache.
-RACE_TEST := CGO_ENABLED=1 go test -race -exec 'env CGO_ENABLED=0'
+# Tests start themselves as the CLI hundreds of times, and by default the detector sleeps for a second at each exit.
+RACE_TEST := CGO_ENABLED=1 go test -race -exec 'env CGO_ENABLED=0 GORACE=atexit_sleep_ms=0'
 
 .DEFAULT_GOAL := help
 .PHONY: help build images dist demo lab-up lab-down setup test test-unit race-cache test-lab e2e

@@ -2,11 +2,10 @@ package isolation
 
 import (
 	"net/http"
-	"net/url"
 
 	"github.com/paddock-sandbox/paddock/conformance/internal/fixture"
 	"github.com/paddock-sandbox/paddock/conformance/internal/suite"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/routerwire"
 )
 
 var filesystemCases = onEachRuntime("Check that the controller and the guest image come from the same release.", []suite.Case{{
@@ -20,14 +19,14 @@ var filesystemCases = onEachRuntime("Check that the controller and the guest ima
 	},
 }, {
 	Name:      "filesystem-upload-stays-inside",
-	Behaviour: "An upload whose parent folder is a link out of the work folder gets 403 and writes nothing.",
+	Behaviour: "An upload in agent-sandbox's dialect whose parent folder is a link out of the work folder gets 403 and writes nothing.",
 	Run: func(t *suite.T) {
 		sandbox := subject.Get(t)
 		upload := func(path string) fixture.Reply {
-			return sandbox.route.Do(t, http.MethodPut, guestwire.FilePath+"?"+url.Values{guestwire.FileParam: {path}}.Encode(), "x")
+			return sandbox.route.With(routerwire.HeaderPort, "8080").Do(t, http.MethodPut, "/v1/files/"+path, "x")
 		}
 		shell(t, sandbox, "mkdir inside /tmp/outside; ln -s inside near; ln -s ../tmp/outside relative; ln -s /tmp/outside absolute; touch relative/own absolute/own")
-		upload("near/file").Expect(t, http.StatusOK, "an upload through a link that stays inside")
+		upload("near/file").Expect(t, http.StatusNoContent, "an upload through a link that stays inside")
 		for _, path := range []string{"relative/file", "absolute/file", "relative/new/file"} {
 			upload(path).Expect(t, http.StatusForbidden, "an upload to "+path)
 		}
