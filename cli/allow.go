@@ -20,10 +20,10 @@ func newAllowCommand(clusterFlags *clusterFlags) *cobra.Command {
 to every sandbox under that policy, running ones too, and takes the right to write
 policies. A Service's name, NAME.NAMESPACE.svc with or without the cluster's domain,
 goes under the policy's services. To take one back, use kubectl edit sandboxpolicy.`,
-		Example: `  paddock allow -n agent-sandbox pypi.org files.pythonhosted.org
+		Example: `  paddock allow -n agent-sandbox example.org files.example.org
   paddock allow -n agent-sandbox '*.example.com' --port 8443
   paddock allow -n agent-sandbox git.tools.svc.cluster.local`,
-		Args: needs(1, -1, "name a domain", "pypi.org"),
+		Args: needs(1, -1, "name a domain", "example.org"),
 		RunE: func(cmd *cobra.Command, domains []string) error {
 			err := flags.await(cmd, "the policy to be applied", func(ctx context.Context, s step) error {
 				opts.Namespace = s.namespace

@@ -27,7 +27,7 @@ type AllowOptions struct {
 	Namespace string
 	// Policy names a SandboxPolicy. The default is "default", which covers the sandboxes that name no other.
 	Policy string
-	// Domain is a name such as pypi.org, or *.example.com for one more label.
+	// Domain is a name such as example.org, or *.example.com for one more label.
 	// A Service's name, NAME.NAMESPACE.svc with or without the cluster's domain, allows that Service.
 	Domain string
 	// Ports are 80 and 443 unless set. For a Service they are all of its ports.

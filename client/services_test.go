@@ -8,7 +8,7 @@ import (
 func TestServiceNamesAreToldFromDomains(t *testing.T) {
 	for host, want := range map[string]string{
 		"git.tools.svc.corp.internal": "tools/git", "Git.Tools.svc.corp.internal.": "tools/git", "git.tools.svc": "tools/git",
-		"pypi.org": "domain", "git.tools.svc.example.com": "domain", "git.tools.svc.notcorp.internal": "domain",
+		"example.org": "domain", "git.tools.svc.example.com": "domain", "git.tools.svc.notcorp.internal": "domain",
 		"*.tools.svc.corp.internal": "refused", "db-0.db.tools.svc.corp.internal": "refused", "tools.svc": "refused",
 		"10-0-0-1.tools.pod.corp.internal": "refused", "http://git.tools.svc": "refused", ".tools.svc": "refused",
 	} {

@@ -120,7 +120,7 @@ type Port int32
 
 // DomainRule allows TCP connections to a host name.
 type DomainRule struct {
-	// A name such as pypi.org, or *.example.com for exactly one more label: that
+	// A name such as example.org, or *.example.com for exactly one more label: that
 	// covers neither example.com nor a.b.example.com. Letter case and a trailing dot don't matter.
 	// +kubebuilder:validation:MaxLength=254
 	// +kubebuilder:validation:XValidation:rule="!self.contains(\"/\")",message="this is a URL or a range: write only the host name, such as example.com, and put ranges under cidrs"

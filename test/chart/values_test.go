@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -113,7 +114,7 @@ monitoring: {serviceMonitor: true, alerts: true}
 			for _, object := range render(t, "paddock", values) {
 				// The router's and the controller's admission policies limit their own roles, so they stay without isolation.
 				// So does the one that vouches for a sandbox's creator.
-				if name := object.GetName(); part != "isolation" || (name != "paddock-router" && name != "paddock-controller" && name != "paddock-creator") {
+				if name := object.GetName(); part != "isolation" || !slices.Contains([]string{"paddock-router", "paddock-router-keys", "paddock-controller", "paddock-creator"}, name) {
 					all.WriteString(text(object))
 				}
 			}

@@ -102,7 +102,7 @@ spec:
                       properties:
                         name:
                           description: |-
-                            A name such as pypi.org, or *.example.com for exactly one more label: that
+                            A name such as example.org, or *.example.com for exactly one more label: that
                             covers neither example.com nor a.b.example.com. Letter case and a trailing dot don't matter.
                           maxLength: 254
                           type: string
