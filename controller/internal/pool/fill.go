@@ -38,6 +38,14 @@ func (p *pass) fill(ctx context.Context, template *extensions.SandboxTemplate) e
 		}
 		count = 1
 	}
+	if count > 0 {
+		// The cache may have the pool's new size before the template's edit, and a spare of the old template would stay.
+		// If so, the edit is on its way, and brings another pass.
+		var live extensions.SandboxTemplate
+		if err := p.Store.Live.Get(ctx, client.ObjectKeyFromObject(template), &live); err != nil || live.ResourceVersion != template.ResourceVersion {
+			return client.IgnoreNotFound(err)
+		}
+	}
 	spares := make([]*agents.Sandbox, count)
 	errs := make([]error, len(spares))
 	var creating sync.WaitGroup
