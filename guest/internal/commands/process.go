@@ -20,7 +20,13 @@ import (
 var (
 	ErrNoInput    = errors.New("the process takes no input: it was started without any, or its input has been closed")
 	ErrNoTerminal = errors.New("the process has no terminal")
+	errNoEnd      = errors.New("a terminal's input has no end; send Ctrl-D (0x04) at the start of a line")
 )
+
+// Unsupported reports whether a call failed because the process lacks what the call needs.
+func Unsupported(err error) bool {
+	return errors.Is(err, ErrNoInput) || errors.Is(err, ErrNoTerminal) || errors.Is(err, errNoEnd)
+}
 
 // input is a pipe or a terminal.
 type input interface {
@@ -144,6 +150,17 @@ func (p *Process) Write(ctx context.Context, data []byte) error {
 // CloseInput ends the command's input. In a terminal, that is Ctrl-D.
 func (p *Process) CloseInput(ctx context.Context) error {
 	return p.withInput(ctx, func() error { return p.input.Close() })
+}
+
+// CloseStdin is CloseInput for callers who type Ctrl-D themselves, so it refuses a terminal. Closing twice is no error.
+func (p *Process) CloseStdin(ctx context.Context) error {
+	if p.HasTerminal() {
+		return errNoEnd
+	}
+	if err := p.CloseInput(ctx); !errors.Is(err, ErrNoInput) {
+		return err
+	}
+	return nil
 }
 
 // withInput lets one writer in at a time, and interrupts it when ctx ends.

@@ -2,7 +2,6 @@ package envd
 
 import (
 	"context"
-	"errors"
 	"syscall"
 	"time"
 
@@ -38,7 +37,7 @@ func (s *server) control(selector *wire.Selector, act func(*commands.Process) er
 	if err == nil {
 		err = act(command)
 	}
-	if errors.Is(err, commands.ErrNoInput) || errors.Is(err, commands.ErrNoTerminal) {
+	if commands.Unsupported(err) {
 		err = connect.NewError(connect.CodeFailedPrecondition, err)
 	}
 	return &wire.Empty{}, err
@@ -83,15 +82,7 @@ func (s *server) streamInput(ctx context.Context, stream *connect.ClientStream[w
 }
 
 func (s *server) closeStdin(ctx context.Context, request *wire.ProcessRequest) (*wire.Empty, error) {
-	return s.control(request.GetProcess(), func(command *commands.Process) error {
-		if command.HasTerminal() {
-			return failure(connect.CodeFailedPrecondition, "a terminal's input has no end; send Ctrl-D (0x04) at the start of a line")
-		}
-		if err := command.CloseInput(ctx); !errors.Is(err, commands.ErrNoInput) {
-			return err
-		}
-		return nil // It has ended already.
-	})
+	return s.control(request.GetProcess(), func(command *commands.Process) error { return command.CloseStdin(ctx) })
 }
 
 func (s *server) sendSignal(_ context.Context, request *wire.SendSignalRequest) (*wire.Empty, error) {

@@ -2,7 +2,6 @@ package sandboxd
 
 import (
 	"context"
-	"errors"
 	"io"
 	"net/http"
 	"sync"
@@ -13,16 +12,14 @@ import (
 	"github.com/paddock-sandbox/paddock/guest/internal/commands"
 	"github.com/paddock-sandbox/paddock/guest/internal/reply"
 	"github.com/paddock-sandbox/paddock/guest/internal/sandboxd/wire"
+	"github.com/paddock-sandbox/paddock/guest/internal/variables"
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
 )
 
 func (s rpc) specOf(config *wire.ProcessConfig, header http.Header) (commands.Spec, error) {
-	spec := commands.Spec{Args: config.GetCommand(), Caller: reply.Caller(header)}
+	spec := commands.Spec{Args: config.GetCommand(), Env: variables.Environ(config.GetEnvVars()), Caller: reply.Caller(header)}
 	if len(spec.Args) == 0 {
 		return spec, failure(connect.CodeInvalidArgument, "config.command must name a program")
-	}
-	for name, value := range config.GetEnvVars() {
-		spec.Env = append(spec.Env, name+"="+value)
 	}
 	var err error
 	if config.GetCwd() != "" {
@@ -118,7 +115,7 @@ func (s rpc) control(pid int32, act func(*commands.Process) error) (*wire.Empty,
 		return nil, failure(connect.CodeNotFound, "no running command has the process id %d", pid)
 	}
 	err := act(command)
-	if errors.Is(err, commands.ErrNoInput) || errors.Is(err, commands.ErrNoTerminal) {
+	if commands.Unsupported(err) {
 		err = connect.NewError(connect.CodeFailedPrecondition, err)
 	}
 	return &wire.Empty{}, err
@@ -126,17 +123,10 @@ func (s rpc) control(pid int32, act func(*commands.Process) error) (*wire.Empty,
 
 func (s rpc) writeStdin(ctx context.Context, request *wire.WriteStdinRequest) (*wire.Empty, error) {
 	return s.control(request.GetProcessId(), func(command *commands.Process) error {
-		switch {
-		case request.GetEof() == nil:
-			return command.Write(ctx, request.GetInput())
-		case command.HasTerminal():
-			return failure(connect.CodeFailedPrecondition, "a terminal's input has no end; send Ctrl-D (0x04) at the start of a line")
-		default:
-			if err := command.CloseInput(ctx); !errors.Is(err, commands.ErrNoInput) {
-				return err
-			}
-			return nil // It has ended already.
+		if request.GetEof() != nil {
+			return command.CloseStdin(ctx)
 		}
+		return command.Write(ctx, request.GetInput())
 	})
 }
 
