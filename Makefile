@@ -52,6 +52,8 @@ generate: ## Rewrite the generated files
 verify: ## Check that the generated files and go.mod are current
 	@hack/verify.sh
 
+# golangci-lint's cache holds absolute paths. Shared between checkouts, it reports findings in the other checkout's files.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 lint: ## Run actionlint, golangci-lint with go vet, and the linters of Python and TypeScript
 	hack/lint-scripts.sh
 	lint="$$(hack/tool.sh actionlint)" && "$$lint"
