@@ -42,6 +42,10 @@ type SandboxPolicySpec struct {
 	// +kubebuilder:validation:MaxItems=64
 	// +optional
 	Ingress []IngressRule `json:"ingress,omitempty"`
+	// Lets a sandbox that asks for it show its previews to anyone who knows their address.
+	// Without this, every preview needs a link or a token.
+	// +optional
+	PublicPreviews bool `json:"publicPreviews,omitempty"`
 	// How long a sandbox may go with no request open through the router before it
 	// sleeps, such as 10m. The next request wakes it. Unset means never. A Sandbox
 	// outside any claim obeys this only if it names the policy.
