@@ -6,7 +6,7 @@ import "strings"
 type Dialect int
 
 // Legacy is agent-sandbox's first runtime, and sandboxd is its second, which has REST for files and gRPC for the rest.
-// Envd is the server in E2B's sandboxes.
+// Envd is the server in E2B's sandboxes, and Interpreter is E2B's code interpreter.
 const (
 	NoDialect Dialect = iota
 	Native
@@ -14,7 +14,12 @@ const (
 	SandboxdREST
 	SandboxdRPC
 	Envd
+	Interpreter
 )
+
+// InterpreterPrefix goes before the path of each call to the code interpreter. The router adds it, because the
+// paths that E2B's SDKs send, such as /execute and /health, belong to other dialects.
+const InterpreterPrefix = "/paddock/interpreter"
 
 // DialectOf says which dialect has a call, if any.
 func DialectOf(method, path string) Dialect {
@@ -22,6 +27,8 @@ func DialectOf(method, path string) Dialect {
 	switch {
 	case under("/paddock/v1"):
 		return Native
+	case under(InterpreterPrefix):
+		return Interpreter
 	case method == "POST" && (path == "/execute" || path == "/upload"),
 		method == "GET" && (under("/download") || under("/list") || under("/exists")):
 		return Legacy
@@ -38,5 +45,5 @@ func DialectOf(method, path string) Dialect {
 
 // KnownPort is the port that a dialect's clients name to the router. The guest leaves it free for the user's own servers.
 func (d Dialect) KnownPort() uint16 {
-	return [...]uint16{Native: 8888, Legacy: 8888, SandboxdREST: 8080, SandboxdRPC: 9090, Envd: 49983}[d]
+	return [...]uint16{Native: 8888, Legacy: 8888, SandboxdREST: 8080, SandboxdRPC: 9090, Envd: 49983, Interpreter: 49999}[d]
 }
