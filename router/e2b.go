@@ -10,13 +10,21 @@ import (
 	"github.com/paddock-sandbox/paddock/router/internal/find"
 )
 
-// relayForE2B carries commands and files from E2B's SDKs, which name their sandbox and prove their right in their own way.
+// relayForE2B carries requests from E2B's SDKs, which name their sandbox and prove their right in their own way.
 func (h *handler) relayForE2B(w http.ResponseWriter, r *http.Request, entry *audit.Entry) error {
-	r = r.Clone(r.Context())
-	if err := h.api.Admit(r, entry); err != nil {
+	at, err := e2b.AddressOf(r)
+	if err != nil {
 		return err
 	}
-	to, err := h.parser.Parse(r)
+	return h.relayToAddress(w, r, entry, at)
+}
+
+func (h *handler) relayToAddress(w http.ResponseWriter, r *http.Request, entry *audit.Entry, at e2b.Address) error {
+	r = r.Clone(r.Context())
+	to, err := h.api.Admit(r, at, entry)
+	if err == nil {
+		to, err = h.parser.Complete(r, to)
+	}
 	if err != nil {
 		return err
 	}

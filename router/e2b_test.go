@@ -36,6 +36,8 @@ type backend struct {
 	router *replica
 	secret string
 	key    *v1alpha1.SandboxKey
+	// guestPort is where its sandboxes' guest listens.
+	guestPort string
 }
 
 // newBackend gives a new namespace a template and a key, and plays the controller for its claims. Their guest says what it was asked.
@@ -44,7 +46,7 @@ func newBackend(t *testing.T, r *replica, edits ...func(*v1alpha1.SandboxKeySpec
 	template := &extensions.SandboxTemplate{ObjectMeta: b.meta("only")}
 	template.Annotations, template.Spec.PodTemplate.Spec = map[string]string{api.AnnotationGuest: api.GuestInject}, podSpec()
 	check(t, cluster.Client.Create(ctx, template))
-	guestPort := listen(t, "127.0.0.1:0", func(w http.ResponseWriter, r *http.Request) {
+	b.guestPort = listen(t, "127.0.0.1:0", func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(w, "guest %s for %s as %q with %q", r.URL.Path, r.Header.Get(guestwire.HeaderCaller), r.Header.Get(guestwire.HeaderUser), r.Header.Get("X-Access-Token"))
 	})
 	var serving sync.WaitGroup
@@ -54,7 +56,7 @@ func newBackend(t *testing.T, r *replica, edits ...func(*v1alpha1.SandboxKeySpec
 			for _, claim := range b.claims() {
 				if claim.Status.Sandbox.Name == "" {
 					b.pod(claim.Name, "127.0.0.1", of(b.sandbox(claim.Name, claimedBy(claim.UID))), func(p *corev1.Pod) {
-						p.Annotations = map[string]string{api.AnnotationGuestPort: guestPort}
+						p.Annotations = map[string]string{api.AnnotationGuestPort: b.guestPort}
 					})
 					b.setStatus(&claim, `"sandbox":{"name":"`+claim.Name+`"},"conditions":[`+condition("Ready", "DependenciesReady")+`]`)
 				}
@@ -128,7 +130,7 @@ func (b backend) await(request, want string, headers ...string) {
 	testenv.Eventually(b.t, func() error { return b.try(request, want, headers...) })
 }
 
-type created struct{ SandboxID, EnvdAccessToken string }
+type created struct{ SandboxID, EnvdAccessToken, TrafficAccessToken, Domain string }
 
 func (c created) headers(more ...string) []string {
 	return append([]string{"E2b-Sandbox-Id", c.SandboxID, "X-Access-Token", c.EnvdAccessToken}, more...)
@@ -154,7 +156,6 @@ func TestAKeyReachesOnlyItsOwnNamespace(t *testing.T) {
 	ours.expect("GET /health", `200 for paddock:key:backend as "ada" with ""`, box.headers("Authorization", "Basic YWRhOg==")...)
 	ours.expect("GET /health", `200 as ""`, box.headers(guestwire.HeaderUser, "root")...)
 	ours.expect("POST /execute", "501 does not serve", box.headers()...)
-	ours.expect("GET /health", "501 does not serve", box.headers("E2b-Sandbox-Port", "3000")...)
 	if stored, _ := json.Marshal(ours.claims()); strings.Contains(string(stored), "s3cret") || !strings.Contains(string(stored), `"paddock:key:backend"`) {
 		t.Errorf("want a creator and no variable's value in %s", stored)
 	}
@@ -167,7 +168,7 @@ func TestAKeyReachesOnlyItsOwnNamespace(t *testing.T) {
 		}
 	}
 	for _, id := range []string{box.SandboxID, absent} {
-		theirs.expect("GET /health", "401 not this sandbox's", created{id, other.EnvdAccessToken}.headers()...)
+		theirs.expect("GET /health", "401 not this sandbox's", created{SandboxID: id, EnvdAccessToken: other.EnvdAccessToken}.headers()...)
 	}
 	if listed := theirs.send("GET /v2/sandboxes"); strings.Contains(listed, box.SandboxID) || strings.Contains(listed, "AccessToken") {
 		t.Errorf("got %s", listed)

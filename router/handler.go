@@ -48,12 +48,14 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	// The result stands if forwarding panics, which is how net/http cuts a response.
 	entry := &audit.Entry{Began: time.Now(), Source: r.RemoteAddr, Method: r.Method, Target: r.URL.Path, Result: resultAborted}
+	serve, success, refuse := h.relay, resultForwarded, refuse
 	defer func() {
 		h.requests.WithLabelValues(entry.Result).Inc()
 		h.audit.Record(entry)
-		recordSpan(r, entry)
+		if success != resultServed { // A call of the sandbox API has a span of its own.
+			recordSpan(r, entry)
+		}
 	}()
-	serve, success, refuse := h.relay, resultForwarded, refuse
 	switch {
 	case route.IsOwn(r, routerwire.TokenPath):
 		serve, success = h.mint, resultMinted

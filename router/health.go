@@ -39,7 +39,7 @@ func newRoutingHistogram() prometheus.Histogram {
 func healthHandler(server *serve.Server, h *handler) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
-		h.requests, h.routing, h.keeper.Held,
+		h.requests, h.routing, h.keeper.Held, h.api.Calls,
 		prometheus.NewCounterFunc(prometheus.CounterOpts{
 			Name: "paddock_router_audit_lines_lost_total",
 			Help: "Audit lines that standard output did not take.",

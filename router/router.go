@@ -125,7 +125,7 @@ func newHandler(o options, config *rest.Config, log *audit.Log, plain net.Addr) 
 		return nil, err
 	}
 	issuer := scoped.NewIssuer(cluster.CoreV1().Secrets(o.namespace))
-	api, err := e2b.New(config, issuer, ownURL(plain))
+	api, err := e2b.New(config, issuer, ownURL(plain), "")
 	if err != nil {
 		return nil, err
 	}

@@ -22,6 +22,7 @@ var refusals = []string{
 var mirrored = []string{
 	api.ConditionPhase, api.ConditionFinished, api.ConditionIsolated, api.ConditionPolicyMissing, api.ConditionQuarantined,
 	api.ConditionAsleep, api.ConditionKeptAwake, api.ConditionMemoryKept, api.ConditionFilesKept, api.ConditionLost,
+	api.ConditionPublicPreviews,
 }
 
 // blankStatus keeps the claim's conditions and its sandbox's name, and nothing else.

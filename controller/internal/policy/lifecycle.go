@@ -17,14 +17,16 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/role"
 )
 
-// Lifecycle is the part of a policy that says when a sandbox stops. A zero duration means never.
+// Lifecycle is the part of a policy that a Sandbox's own controller acts on: when it stops, and whether its previews may
+// be public. A zero duration means never.
 type Lifecycle struct {
 	IdleTimeout, MaxLifetime time.Duration
 	SuspendMode              v1alpha1.SuspendMode
+	PublicPreviews           bool
 }
 
 func lifecycleIn(spec *v1alpha1.SandboxPolicySpec) Lifecycle {
-	return Lifecycle{spec.IdleTimeout.Value(), spec.MaxLifetime.Value(), spec.SuspendMode}
+	return Lifecycle{spec.IdleTimeout.Value(), spec.MaxLifetime.Value(), spec.SuspendMode, spec.PublicPreviews}
 }
 
 // LifecycleChanged passes the events of SandboxPolicies that can change a Lifecycle.

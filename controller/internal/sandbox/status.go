@@ -60,7 +60,11 @@ func (p *pass) status(ctx context.Context, decision lifecycle.Decision, failure 
 	if failure != nil && problem == nil && p.quarantine == nil && !decision.NewLoss &&
 		meta.IsStatusConditionTrue(before.Conditions, api.ConditionReady) && (!p.podsKnown || p.serving(phase)) {
 		// A failed API call does not stop a sandbox that is serving. The pass is retried.
-		return *before
+		kept := *before
+		if kept.Conditions = status.Conditions; !p.rules.PublicPreviews { // A withdrawal does not wait for that.
+			meta.RemoveStatusCondition(&kept.Conditions, api.ConditionPublicPreviews)
+		}
+		return kept
 	}
 	if p.running(phase) {
 		problem = cmp.Or(problem, p.trouble)
@@ -73,6 +77,7 @@ func (p *pass) status(ctx context.Context, decision lifecycle.Decision, failure 
 	p.setFinished(conditions, phase)
 	p.setIsolated(conditions)
 	p.setPolicyMissing(conditions)
+	p.setPublicPreviews(conditions)
 	p.setSavable(ctx, conditions)
 	p.setOutdated(conditions)
 	setRecord(conditions, decision)

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/cache"
@@ -48,12 +49,9 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 		}
 		return requests
 	})
-	leaseOrDiscard := predicate.NewPredicateFuncs(func(claim client.Object) bool {
-		return claim.GetAnnotations()[api.AnnotationLeaseUntil] != "" || claim.GetAnnotations()[api.AnnotationDiscard] != ""
-	})
-	leaseOrDiscard.UpdateFunc = func(e event.UpdateEvent) bool {
-		was, is := e.ObjectOld.GetAnnotations(), e.ObjectNew.GetAnnotations()
-		return was[api.AnnotationLeaseUntil] != is[api.AnnotationLeaseUntil] || was[api.AnnotationDiscard] != is[api.AnnotationDiscard]
+	wishes := predicate.NewPredicateFuncs(func(claim client.Object) bool { return wishesDiffer(nil, claim.GetAnnotations()) })
+	wishes.UpdateFunc = func(e event.UpdateEvent) bool {
+		return wishesDiffer(e.ObjectOld.GetAnnotations(), e.ObjectNew.GetAnnotations())
 	}
 	ofTemplate := r.sandboxes(func(template client.Object) []client.ListOption {
 		return []client.ListOption{client.InNamespace(template.GetNamespace()), client.MatchingFields{store.ByTemplate: template.GetName()}}
@@ -76,13 +74,19 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 		Watches(&v1alpha1.SandboxSnapshot{}, store.Owner(role.Sandbox)).
 		Watches(&v1alpha1.SandboxAlert{}, alerted).
 		Watches(&corev1.Node{}, onNode, builder.WithPredicates(store.NodeStateChanged)).
-		Watches(&extensions.SandboxClaim{}, ofClaim, builder.WithPredicates(leaseOrDiscard)).
+		Watches(&extensions.SandboxClaim{}, ofClaim, builder.WithPredicates(wishes)).
 		Watches(&extensions.SandboxTemplate{}, ofTemplate).
 		Watches(&corev1.Namespace{}, inNamespace, builder.WithPredicates(predicate.LabelChangedPredicate{})).
 		Watches(&v1alpha1.SandboxPolicy{}, besidePolicy, builder.WithPredicates(policy.LifecycleChanged)).
 		WatchesRawSource(r.backlog).
 		WatchesRawSource(r.Prober).
 		Complete(r)
+}
+
+// wishesDiffer compares those of a claim's annotations that its Sandbox acts on.
+func wishesDiffer(was, is map[string]string) bool {
+	wishes := []string{api.AnnotationLeaseUntil, api.AnnotationDiscard, api.AnnotationPublicPreviews}
+	return slices.ContainsFunc(wishes, func(key string) bool { return was[key] != is[key] })
 }
 
 func (r *Reconciler) sandboxes(matching func(client.Object) []client.ListOption) handler.EventHandler {

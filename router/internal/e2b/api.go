@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
@@ -40,6 +41,9 @@ const (
 
 // API serves the calls, and decides on the traffic to the sandboxes that they create.
 type API struct {
+	// Calls is a metric for the router to register.
+	Calls *prometheus.HistogramVec
+
 	keys      *keys.Ring
 	issuer    *scoped.Issuer
 	claims    *claimWatch
@@ -54,11 +58,16 @@ type API struct {
 	// lookups limits, by sandbox, the reads for traffic to one that is not running.
 	lookups *memo.Limiter
 	calls   *http.ServeMux
+	// previewDomain is empty if the cluster serves no previews.
+	previewDomain string
 }
 
 // New returns an API that watches nothing until Start. ownURL is this replica's plain port, on loopback.
-func New(config *rest.Config, issuer *scoped.Issuer, ownURL string) (*API, error) {
-	a := &API{issuer: issuer, ownURL: ownURL, links: memo.NewLimiter(20, 100), lookups: memo.NewLimiter(20, 100), calls: http.NewServeMux()}
+func New(config *rest.Config, issuer *scoped.Issuer, ownURL, previewDomain string) (*API, error) {
+	a := &API{
+		Calls: newCallHistogram(), issuer: issuer, ownURL: ownURL, previewDomain: previewDomain,
+		links: memo.NewLimiter(20, 100), lookups: memo.NewLimiter(20, 100), calls: http.NewServeMux(),
+	}
 	var keysErr, claimsErr, templatesErr, kubeErr, paddockErr error
 	a.keys, keysErr = keys.New(config)
 	a.claims, claimsErr = newClaimWatch(config)
@@ -126,25 +135,30 @@ func IsCall(r *http.Request, pathPrefix string) bool {
 
 // Serve answers a call, unless it returns an error.
 func (a *API) Serve(w http.ResponseWriter, r *http.Request, entry *audit.Entry) error {
-	key := a.keys.Find(strings.TrimSpace(r.Header.Get(headerAPIKey)))
+	c := &call{Request: r, w: w, key: a.keys.Find(strings.TrimSpace(r.Header.Get(headerAPIKey))), entry: entry}
+	// The mux only chooses the call, since its own refusals and redirects are not in E2B's form.
+	a.calls.ServeHTTP(discard{}, r.WithContext(context.WithValue(r.Context(), callKey{}, c)))
+	return a.observed(c, a.serve)
+}
+
+func (a *API) serve(c *call) error {
+	key := c.key
 	if key == nil {
 		return refusal(http.StatusUnauthorized, "the API key is missing, wrong or revoked; set E2B_API_KEY to one from `paddock key create`")
 	}
-	note(entry, key)
+	note(c.entry, key)
 	if key.Expired() {
 		return refusal(http.StatusUnauthorized, "the API key %s expired at %s; ask for a new one", key.Name, key.Spec.Expires.UTC().Format(time.RFC3339))
 	}
 	if !a.keys.Allow(key) {
 		return refusal(http.StatusTooManyRequests, "the API key %s may make %d calls a second; slow down, or raise its requestsPerSecond", key.Name, key.Spec.RequestsPerSecond)
 	}
-	c := &call{w: w, key: key, entry: entry}
-	ctx, cancel := context.WithTimeout(context.WithValue(r.Context(), callKey{}, c), patience)
-	defer cancel()
-	// The mux only chooses the call, since its own refusals and redirects are not in E2B's form.
-	a.calls.ServeHTTP(discard{}, r.WithContext(ctx))
 	if c.serve == nil {
-		return notServed("%.20s %.200s", r.Method, r.URL.Path)
+		return notServed("%.20s %.200s", c.Method, c.URL.Path)
 	}
+	ctx, cancel := context.WithTimeout(c.Context(), patience)
+	defer cancel()
+	c.Request = c.WithContext(ctx)
 	return c.serve(c)
 }
 

@@ -18,7 +18,7 @@ const (
 	bodyWait = 30 * time.Second
 )
 
-// call is one request from a key that is valid.
+// call is one request. By the time that serve gets it, its key is valid.
 type call struct {
 	*http.Request
 	w     http.ResponseWriter

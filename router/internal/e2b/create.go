@@ -43,7 +43,8 @@ func (a *API) create(c *call) error {
 	if err := c.decode(&request); err != nil {
 		return err
 	}
-	if err := request.check(); err != nil {
+	previews, err := previewOptionsOf(request.Network)
+	if err = cmp.Or(err, request.check()); err != nil {
 		return err
 	}
 	from, err := a.resolve(c.Context(), c.key.Namespace, cmp.Or(request.TemplateID, baseTemplate))
@@ -56,13 +57,13 @@ func (a *API) create(c *call) error {
 	}
 	o := order{key: c.key, from: from, variables: request.EnvVars, idempotencyKey: c.Header.Get("Idempotency-Key"), record: record{
 		Metadata: request.Metadata, Timeout: ptr.Deref(request.Timeout, defaultTimeout),
-		AutoPause: request.AutoPause, AutoResume: request.AutoResume.Enabled, Retention: request.Retention,
+		AutoPause: request.AutoPause, AutoResume: request.AutoResume.Enabled, Retention: request.Retention, Previews: previews,
 	}}
 	if o.idempotencyKey != "" {
 		text, _ := json.Marshal(request) // It has just been decoded.
 		o.record.Request = seal(secret, "request", string(text))
 	}
-	s, err := a.start(tracing.FromRequest(c.Request), o)
+	s, err := a.start(c.Context(), o)
 	if err != nil {
 		return err
 	}
@@ -104,6 +105,7 @@ func (o order) sandbox() *sandbox {
 	if o.from.snapshot != "" {
 		s.Annotations[api.AnnotationSnapshot] = o.from.snapshot
 	}
+	s.askForPublicPreviews()
 	s.Template, s.Size, s.Started = o.from.template, o.from.size, time.Now().UTC()
 	s.End = s.Started.Add(max(time.Duration(s.Timeout)*time.Second, patience))
 	s.killAt(s.End)
@@ -145,6 +147,9 @@ func (a *API) finish(ctx context.Context, s *sandbox, o order) error {
 		return err
 	}
 	*s = *sandboxOf(claim)
+	if err := a.checkPublic(s); err != nil {
+		return err
+	}
 	if s.AutoPause {
 		if err := a.checkSavable(ctx, s); err != nil {
 			return err

@@ -13,7 +13,8 @@ import (
 // The values of description.State.
 const stateRunning, statePaused = "running", "paused"
 
-// noPreviews is every sandbox's domain. E2B's SDKs make a port's host name from it, and given none they name one of E2B's.
+// noPreviews is the domain in a cluster that has none. E2B's SDKs make a port's host name from it, and given none they
+// name one of E2B's.
 const noPreviews = "paddock-serves-no-previews.invalid"
 
 // description is a sandbox in every answer that has one.
@@ -25,17 +26,25 @@ type description struct {
 	// ClientID is required by E2B's SDKs, which make no use of it.
 	ClientID    string `json:"clientID"`
 	EnvdVersion string `json:"envdVersion"`
-	// EnvdAccessToken is left out of lists.
-	EnvdAccessToken string            `json:"envdAccessToken,omitempty"`
-	State           string            `json:"state"`
-	StartedAt       time.Time         `json:"startedAt"`
-	EndAt           time.Time         `json:"endAt"`
-	Metadata        map[string]string `json:"metadata,omitempty"`
+	// The two tokens are left out of lists.
+	EnvdAccessToken    string            `json:"envdAccessToken,omitempty"`
+	TrafficAccessToken string            `json:"trafficAccessToken,omitempty"`
+	State              string            `json:"state"`
+	StartedAt          time.Time         `json:"startedAt"`
+	EndAt              time.Time         `json:"endAt"`
+	Metadata           map[string]string `json:"metadata,omitempty"`
 	size
-	Lifecycle lifecycle `json:"lifecycle"`
-	Retention *int64    `json:"pausedRetentionSeconds"`
+	Network   networkInfo `json:"network"`
+	Lifecycle lifecycle   `json:"lifecycle"`
+	Retention *int64      `json:"pausedRetentionSeconds"`
 	// ExpiresAt is when a paused sandbox is deleted, if ever.
 	ExpiresAt *time.Time `json:"expiresAt"`
+}
+
+// networkInfo is what holds now, which under a strict policy is less than was asked for.
+type networkInfo struct {
+	AllowPublicTraffic bool   `json:"allowPublicTraffic"`
+	MaskRequestHost    string `json:"maskRequestHost,omitempty"`
 }
 
 type lifecycle struct {
@@ -43,11 +52,13 @@ type lifecycle struct {
 	OnTimeout  string `json:"onTimeout"`
 }
 
-func (s *sandbox) describe() description {
+func (a *API) describe(s *sandbox) description {
 	d := description{
-		SandboxID: s.id(), TemplateID: s.Template, Alias: s.Template, Domain: noPreviews, ClientID: "paddock", EnvdVersion: guestwire.EnvdVersion,
+		SandboxID: s.id(), TemplateID: s.Template, Alias: s.Template, Domain: cmp.Or(a.previewDomain, noPreviews),
+		ClientID: "paddock", EnvdVersion: guestwire.EnvdVersion,
 		State: stateRunning, StartedAt: cmp.Or(s.Started, s.CreationTimestamp.UTC()), EndAt: s.End, Metadata: s.Metadata, size: s.Size,
 		Lifecycle: lifecycle{s.AutoResume, "kill"}, Retention: s.Retention,
+		Network: networkInfo{AllowPublicTraffic: a.previewDomain != "" && s.isPublic(), MaskRequestHost: s.Previews.MaskedHost},
 	}
 	if s.AutoPause {
 		d.Lifecycle.OnTimeout = "pause"
@@ -61,11 +72,11 @@ func (s *sandbox) describe() description {
 	return d
 }
 
-// handOver describes a sandbox with the token by which a key's holder reaches it.
+// handOver describes a sandbox with the tokens by which a key's holder reaches it.
 func (a *API) handOver(ctx context.Context, s *sandbox, key *v1alpha1.SandboxKey) (description, error) {
-	d := s.describe()
+	d := a.describe(s)
 	secret, err := a.issuer.LastingSecret(ctx)
-	d.EnvdAccessToken = accessToken(secret, key, s.id())
+	d.EnvdAccessToken, d.TrafficAccessToken = accessToken.of(secret, key, s.id()), trafficToken.of(secret, key, s.id())
 	return d, err
 }
 

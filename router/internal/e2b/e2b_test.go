@@ -38,7 +38,8 @@ func TestTheDescriptionHasEveryCallAndField(t *testing.T) {
 		t.Errorf("described: %q\nserved: %q", described, served)
 	}
 	for name, value := range map[string]any{
-		"Sandbox": description{EnvdAccessToken: "x", Metadata: map[string]string{"a": "b"}}, "Metric": metric{}, "Snapshot": snapshotInfo{}, "Error": Error{},
+		"Sandbox": description{EnvdAccessToken: "x", TrafficAccessToken: "y", Metadata: map[string]string{"a": "b"}},
+		"Metric":  metric{}, "Snapshot": snapshotInfo{}, "Error": Error{},
 	} {
 		var sent map[string]any
 		text, _ := json.Marshal(value)
@@ -94,7 +95,8 @@ func FuzzBadInputIsRefusedAsSuch(f *testing.F) {
 		var request createRequest
 		var failures []error
 		if json.Unmarshal([]byte(body), &request) == nil {
-			failures = append(failures, request.check())
+			_, err := previewOptionsOf(request.Network)
+			failures = append(failures, err, request.check())
 		}
 		r := &http.Request{Method: http.MethodGet, URL: &url.URL{RawQuery: rawQuery}}
 		q := query{values: r.URL.Query()}

@@ -45,6 +45,7 @@ func (a *API) fork(c *call) error {
 	}
 	o := order{key: c.key, from: from, record: record{
 		Metadata: s.Metadata, Timeout: ptr.Deref(request.Timeout, defaultTimeout), AutoPause: s.AutoPause, AutoResume: s.AutoResume, Retention: s.Retention,
+		Previews: s.previewsOfFork(),
 	}}
 	results := make([]forkResult, count)
 	var starting sync.WaitGroup

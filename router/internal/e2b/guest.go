@@ -9,6 +9,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
 	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/internal/tracing"
 )
 
 // maxGuestAnswer bounds what is read from a sandbox, which is not trusted.
@@ -27,6 +28,7 @@ func (a *API) askGuest(ctx context.Context, s *sandbox, method, path string, bod
 	req.Header.Set(routerwire.HeaderNamespace, s.Namespace)
 	req.Header.Set(routerwire.HeaderID, s.Status.Sandbox.Name)
 	req.Header.Set(routerwire.HeaderClaimUID, string(s.UID))
+	tracing.Inject(ctx, req.Header)
 	resp, err := a.guests.Do(req)
 	if err != nil {
 		return err

@@ -40,8 +40,8 @@ func (a *API) list(c *call) error {
 	if q.err != nil {
 		return q.err
 	}
-	if wanted.template == baseTemplate {
-		if from, err := a.resolve(c.Context(), c.key.Namespace, baseTemplate); err == nil {
+	if wanted.template == baseTemplate || wanted.template == interpreterAlias {
+		if from, err := a.resolve(c.Context(), c.key.Namespace, wanted.template); err == nil {
 			wanted.template = from.template
 		}
 	}
@@ -51,7 +51,7 @@ func (a *API) list(c *call) error {
 	}
 	found := []description{}
 	for i := range claims {
-		if d := sandboxOf(&claims[i]).describe(); wanted.matches(d) {
+		if d := a.describe(sandboxOf(&claims[i])); wanted.matches(d) {
 			found = append(found, d)
 		}
 	}

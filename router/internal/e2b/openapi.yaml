@@ -147,6 +147,13 @@ components:
         autoPause: {type: boolean, description: "At its timeout the sandbox is paused, and not killed"}
         autoResume: {type: object, properties: {enabled: {type: boolean, description: A command or a file call resumes it}}}
         pausedRetentionSeconds: *retention
+        network:
+          type: object
+          properties:
+            allowPublicTraffic:
+              type: boolean
+              description: Left out, previews are public if the SandboxPolicy allows that. With true, a policy that does not gets 403
+            maskRequestHost: {type: string, description: "The header Host that previews' servers get. ${PORT} stands for the port"}
     Sandbox:
       type: object
       properties:
@@ -154,9 +161,15 @@ components:
         templateID: {type: string}
         alias: {type: string}
         clientID: {type: string}
-        domain: {type: string, description: A name that leads nowhere. No port of a sandbox has a host name}
+        domain: {type: string, description: "A port's preview is at <port>-<sandboxID>.<domain>. In a cluster with no previews, this name leads nowhere"}
         envdVersion: {type: string}
         envdAccessToken: {type: string, description: Works for as long as the sandbox and the API key do}
+        trafficAccessToken: {type: string, description: "For the header E2b-Traffic-Access-Token. It opens previews, and runs no code"}
+        network:
+          type: object
+          properties:
+            allowPublicTraffic: {type: boolean, description: Whether its previews are public now}
+            maskRequestHost: {type: string}
         state: {type: string, enum: [running, paused]}
         startedAt: {type: string, format: date-time}
         endAt: {type: string, format: date-time}

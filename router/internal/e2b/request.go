@@ -53,8 +53,7 @@ func (r resize) check(have size) error {
 // check refuses what is malformed, and what would otherwise be left out in silence.
 func (r *createRequest) check() error {
 	for _, field := range slices.Sorted(maps.Keys(r.Network)) {
-		// No port of a sandbox is public, so a wish for that is met.
-		if value := r.Network[field]; !isEmpty(value) && (field != "allowPublicTraffic" || value != false) {
+		if !isEmpty(r.Network[field]) && !slices.Contains(previewFields, field) {
 			return notServed("network.%.40s: the namespace's SandboxPolicy says what its sandboxes may reach", field)
 		}
 	}

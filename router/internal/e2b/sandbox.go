@@ -37,6 +37,8 @@ type record struct {
 	Changing bool `json:"changing,omitempty"`
 	// Retention is how many seconds it is kept while paused. Nil means until it is killed.
 	Retention *int64 `json:"retention,omitempty"`
+	// Previews is what the create said about them.
+	Previews previewOptions `json:"previews,omitzero"`
 	// Request is a keyed digest of the create call, if that had an idempotency key.
 	Request string `json:"request,omitempty"`
 	// ToldLoss is the time of the latest loss that a caller has been told of.

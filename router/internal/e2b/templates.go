@@ -18,6 +18,9 @@ import (
 // baseTemplate is what E2B's SDKs ask for by default. It stands for starterTemplate, or a namespace's only one.
 const baseTemplate, starterTemplate = "base", "python-sandbox-template"
 
+// interpreterAlias is what E2B's code interpreter SDKs ask for by default. It stands for interpreterTemplate.
+const interpreterAlias, interpreterTemplate = "code-interpreter-v1", "code-interpreter"
+
 // size has a template's limits, rounded up. Zero means that it sets none.
 type size struct {
 	CPUCount   int64 `json:"cpuCount"`
@@ -52,6 +55,9 @@ func (a *API) resolve(ctx context.Context, namespace, id string) (source, error)
 		return nil
 	}
 	template := named(id)
+	if id == interpreterAlias {
+		template = cmp.Or(template, named(interpreterTemplate))
+	}
 	if id == baseTemplate {
 		if template = cmp.Or(template, named(starterTemplate)); template == nil && len(templates) == 1 {
 			template = templates[0]

@@ -22,20 +22,31 @@ func seal(secret []byte, parts ...string) string {
 	return hex.EncodeToString(mac.Sum(nil))
 }
 
-// accessToken reaches one sandbox, for as long as the key that it was given to works. It stays the same across
+// tokenKind is one of the two tokens that come with a sandbox.
+type tokenKind string
+
+const (
+	// accessToken reaches everything in the sandbox.
+	accessToken tokenKind = "access"
+	// trafficToken reaches the user's own servers, and runs no code.
+	trafficToken tokenKind = "traffic"
+)
+
+// of returns a token for one sandbox, which works for as long as the key that it was given to. It stays the same across
 // pauses, because E2B's SDKs keep the first. Names have no underscore.
-func accessToken(secret []byte, key *v1alpha1.SandboxKey, id string) string {
-	return key.Namespace + "_" + key.Name + "_" + seal(secret, "access", string(key.UID), key.Spec.Hash, id)
+func (kind tokenKind) of(secret []byte, key *v1alpha1.SandboxKey, id string) string {
+	return key.Namespace + "_" + key.Name + "_" + seal(secret, string(kind), string(key.UID), key.Spec.Hash, id)
 }
 
 // byToken checks a token before any sandbox is looked for, so that a stranger learns nothing of which exist.
-func (a *API) byToken(secret []byte, token, id string) (*v1alpha1.SandboxKey, error) {
+func (a *API) byToken(secret []byte, kind tokenKind, token, id string) (*v1alpha1.SandboxKey, error) {
 	if parts := strings.Split(token, "_"); len(parts) == 3 {
-		if key := a.keys.Named(parts[0], parts[1]); key != nil && hmac.Equal([]byte(token), []byte(accessToken(secret, key, id))) {
+		if key := a.keys.Named(parts[0], parts[1]); key != nil && hmac.Equal([]byte(token), []byte(kind.of(secret, key, id))) {
 			return key, nil
 		}
 	}
-	return nil, refusal(http.StatusUnauthorized, "the access token is not this sandbox's, or its API key has been revoked; connect to the sandbox again")
+	return nil, refusal(http.StatusUnauthorized,
+		"the %s token is not this sandbox's, or its API key has been revoked; connect to the sandbox again", kind)
 }
 
 // maxLinkBytes bounds what a stranger can have hashed once for each sandbox.
@@ -76,7 +87,8 @@ func (l link) signedBy(token string) bool {
 }
 
 // byLink tries each sandbox's tokens, because E2B's SDKs name no sandbox in a link for a single host name.
-func (a *API) byLink(secret []byte, r *http.Request) (*v1alpha1.SandboxKey, string, error) {
+// onlyID, unless empty, is the sandbox that the link's host names.
+func (a *API) byLink(secret []byte, r *http.Request, onlyID string) (*v1alpha1.SandboxKey, string, error) {
 	l, err := linkOf(r)
 	if err != nil {
 		return nil, "", err
@@ -87,11 +99,14 @@ func (a *API) byLink(secret []byte, r *http.Request) (*v1alpha1.SandboxKey, stri
 	keysIn := map[string][]*v1alpha1.SandboxKey{}
 	for _, object := range a.claims.informer.GetStore().List() {
 		claim := object.(*extensions.SandboxClaim)
+		if onlyID != "" && onlyID != idOf(claim) {
+			continue
+		}
 		if keysIn[claim.Namespace] == nil {
 			keysIn[claim.Namespace] = a.keys.In(claim.Namespace)
 		}
 		for _, key := range keysIn[claim.Namespace] {
-			if !key.Expired() && l.signedBy(accessToken(secret, key, idOf(claim))) {
+			if !key.Expired() && l.signedBy(accessToken.of(secret, key, idOf(claim))) {
 				return key, idOf(claim), nil
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"regexp"
 	"strconv"
 	"time"
 
@@ -11,75 +12,137 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
 	"github.com/paddock-sandbox/paddock/internal/routerwire"
 	"github.com/paddock-sandbox/paddock/router/internal/audit"
+	"github.com/paddock-sandbox/paddock/router/internal/route"
 )
 
-// The headers with which E2B's SDKs send commands and files.
-const headerSandboxID, headerPort, headerToken = "E2b-Sandbox-Id", "E2b-Sandbox-Port", "X-Access-Token"
+// The headers with which E2B's SDKs send commands, files and code.
+const (
+	headerSandboxID, headerPort = "E2b-Sandbox-Id", "E2b-Sandbox-Port"
+	headerToken                 = "X-Access-Token"
+	// HeaderTrafficToken also opens a private preview.
+	HeaderTrafficToken = "E2b-Traffic-Access-Token"
+)
 
 const filesPath, healthPath = "/files", "/health"
 
+// runsNoCode matches the interpreter's calls for which E2B's SDKs send only the traffic token.
+var runsNoCode = regexp.MustCompile(`^/(health|contexts(/[\w-]+(/restart)?)?)$`)
+
+// Address is a port of a sandbox, as E2B's SDKs name it. A signed link has no ID.
+type Address struct {
+	ID   string
+	Port uint16
+}
+
 // IsTraffic reports whether a request is from one of E2B's SDKs, or by a link that one made, to a sandbox.
 func IsTraffic(r *http.Request) bool {
-	return r.Header.Get(routerwire.HeaderID) == "" && (r.Header.Get(headerSandboxID) != "" || (r.URL.Path == filesPath && r.URL.Query().Has("signature")))
+	return r.Header.Get(routerwire.HeaderID) == "" && (r.Header.Get(headerSandboxID) != "" || isLink(r))
 }
 
-// Admit decides on such a request. If it may go on, it has been rewritten to name its sandbox as any other caller would.
-func (a *API) Admit(r *http.Request, entry *audit.Entry) error {
-	port := strconv.Itoa(int(guestwire.Envd.KnownPort()))
-	if asked := r.Header.Get(headerPort); asked != "" && asked != port {
-		return notServed("ports other than envd's through this API, such as the code interpreter's")
+func isLink(r *http.Request) bool {
+	return r.Header.Get(headerSandboxID) == "" && r.URL.Path == filesPath && r.URL.Query().Has("signature")
+}
+
+// AddressOf reads such a request's headers.
+func AddressOf(r *http.Request) (Address, error) {
+	at := Address{r.Header.Get(headerSandboxID), guestwire.Envd.KnownPort()}
+	if asked := r.Header.Get(headerPort); asked != "" {
+		port, err := strconv.ParseUint(asked, 10, 16)
+		if err != nil || port == 0 {
+			return at, badRequest("%s must be a number from 1 to 65535", headerPort)
+		}
+		at.Port = uint16(port)
 	}
-	key, id, err := a.authenticate(r)
+	return at, nil
+}
+
+// Admit decides on such a request. If it may go on, it has lost its credentials, and the route lacks only the
+// request's own path and timeout.
+func (a *API) Admit(r *http.Request, at Address, entry *audit.Entry) (route.Route, error) {
+	key, id, err := a.authenticate(r, at)
 	if err != nil {
-		return err
+		return route.Route{}, err
 	}
 	note(entry, key)
-	if guestwire.DialectOf(r.Method, r.URL.EscapedPath()) != guestwire.Envd {
-		return notServed("%.20s %.200s in a sandbox", r.Method, r.URL.Path)
+	to := route.Route{Port: at.Port}
+	switch at.Port {
+	case guestwire.Envd.KnownPort():
+		if guestwire.DialectOf(r.Method, r.URL.EscapedPath()) != guestwire.Envd {
+			return to, notServed("%.20s %.200s in a sandbox", r.Method, r.URL.Path)
+		}
+	case guestwire.Interpreter.KnownPort():
+		to.Target = guestwire.InterpreterPrefix
+	default:
+		to.NeverGuest = true
 	}
-	isLink, doesWork := r.Header.Get(headerSandboxID) == "", r.URL.Path != healthPath
-	s, err := a.reachable(r.Context(), key, id, doesWork)
-	if err == nil && doesWork && !isLink { // A link's holder must not use up the owner's only notice.
+	doesWork := to.NeverGuest || r.URL.Path != healthPath
+	s, err := a.reachable(r.Context(), key.Namespace, id, doesWork)
+	// Only the access token's holder is told, so that nobody else uses up the owner's only notice.
+	if err == nil && doesWork && !isLink(r) && tokenFor(r, at) == accessToken {
 		err = a.tellLoss(r.Context(), s)
 	}
-	if errors.Is(err, errNotFound) {
-		return notRunning("it has been killed, or has reached its timeout")
-	} else if err != nil {
-		return err
+	if err != nil {
+		return to, asTrafficError(err)
 	}
 	user, _, _ := r.BasicAuth()
-	for _, name := range []string{headerToken, headerAPIKey, guestwire.HeaderUser, routerwire.HeaderOwnServer} {
+	for _, name := range []string{headerToken, HeaderTrafficToken, headerAPIKey, guestwire.HeaderUser} {
 		r.Header.Del(name)
 	}
-	if isLink {
-		user = "" // A link reaches only what it was signed for.
-	}
-	if user != "" {
+	if user != "" && !isLink(r) { // A link reaches only what it was signed for.
 		r.Header.Set(guestwire.HeaderUser, user)
 	}
-	r.Header.Set(routerwire.HeaderNamespace, s.Namespace)
-	r.Header.Set(routerwire.HeaderID, s.Status.Sandbox.Name)
-	r.Header.Set(routerwire.HeaderClaimUID, string(s.UID))
-	r.Header.Set(routerwire.HeaderPort, port)
-	return nil
+	return s.routed(to), nil
 }
 
-func (a *API) authenticate(r *http.Request) (key *v1alpha1.SandboxKey, id string, err error) {
+// routed fills in the sandbox's part of a route.
+func (s *sandbox) routed(to route.Route) route.Route {
+	to.Namespace, to.Name, to.ClaimUID = s.Namespace, s.Status.Sandbox.Name, string(s.UID)
+	if to.NeverGuest {
+		to.Host = s.Previews.hostFor(to.Port)
+	}
+	return to
+}
+
+func asTrafficError(err error) error {
+	if errors.Is(err, errNotFound) {
+		return notRunning("it has been killed, or has reached its timeout")
+	}
+	return err
+}
+
+// tokenFor says which token a request is judged by.
+func tokenFor(r *http.Request, at Address) tokenKind {
+	switch at.Port {
+	case guestwire.Envd.KnownPort():
+		return accessToken
+	case guestwire.Interpreter.KnownPort():
+		if r.Header.Get(headerToken) != "" || !runsNoCode.MatchString(r.URL.EscapedPath()) {
+			return accessToken
+		}
+	}
+	return trafficToken
+}
+
+func (a *API) authenticate(r *http.Request, at Address) (key *v1alpha1.SandboxKey, id string, err error) {
 	secret, err := a.issuer.LastingSecret(r.Context())
 	if err != nil {
 		return nil, "", err
 	}
-	if id = r.Header.Get(headerSandboxID); id == "" {
-		return a.byLink(secret, r)
+	if isLink(r) && at.Port == guestwire.Envd.KnownPort() {
+		return a.byLink(secret, r, at.ID)
 	}
-	key, err = a.byToken(secret, r.Header.Get(headerToken), id)
-	return key, id, err
+	kind, header := tokenFor(r, at), headerToken
+	if kind == trafficToken {
+		header = HeaderTrafficToken
+	}
+	key, err = a.byToken(secret, kind, r.Header.Get(header), at.ID)
+	return key, at.ID, err
 }
 
 // reachable returns a sandbox that is not paused. A request that does work may resume it.
-func (a *API) reachable(ctx context.Context, key *v1alpha1.SandboxKey, id string, doesWork bool) (*sandbox, error) {
+func (a *API) reachable(ctx context.Context, namespace, id string, doesWork bool) (*sandbox, error) {
 	var s *sandbox
-	if claim := a.claims.get(key.Namespace, id); claim != nil {
+	if claim := a.claims.get(namespace, id); claim != nil {
 		s = sandboxOf(claim)
 	}
 	// The watch may be behind the replica that has just created, resumed or extended the sandbox.
@@ -88,7 +151,7 @@ func (a *API) reachable(ctx context.Context, key *v1alpha1.SandboxKey, id string
 			return nil, refusal(http.StatusTooManyRequests, "too many requests for sandboxes that are not running; try again in a second")
 		}
 		var err error
-		if s, err = a.lookUp(ctx, key.Namespace, id); err == nil {
+		if s, err = a.lookUp(ctx, namespace, id); err == nil {
 			err = a.reread(ctx, s)
 		}
 		if err != nil {

@@ -72,6 +72,10 @@ var quiet = log.New(io.Discard, "", 0)
 // closes. After an error the sandbox has not answered, and the caller must.
 // The error is an UntakenError if the request can safely be sent again.
 func (f *Forwarder) Forward(w http.ResponseWriter, r *http.Request, d Delivery) (err error) {
+	if d.Route.NeverGuest && isGuestsPort(d.Pod, d.Route.Port) {
+		return routerwire.Errorf(routerwire.CodeForbidden,
+			"port %d belongs to the sandbox's own server for commands and files; run your server on another", d.Route.Port)
+	}
 	for _, way := range waysTo(r.Method, d) {
 		err = f.try(w, r, d, way)
 		if untaken, ok := errors.AsType[UntakenError](err); !ok || !untaken.refused {

@@ -1,6 +1,7 @@
 package forward
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net"
@@ -26,6 +27,7 @@ func (x *exchange) rewrite(pr *httputil.ProxyRequest) {
 		// Jupyter, among others, refuses any other name while it listens only on localhost.
 		out.URL.Host, out.Host = "loopback."+out.URL.Host, "localhost:"+port
 	}
+	out.Host = cmp.Or(x.Route.Host, out.Host)
 
 	route.StripHeaders(out.Header)
 	out.Header.Del("Authorization")

@@ -35,7 +35,8 @@ func (e UntakenError) Unwrap() error { return e.error }
 // actsOnlyOnBody reports whether a request does nothing until its body, or a WebSocket's first frame, arrives.
 // That is known only of the guest's own calls. A frozen guest's kernel still accepts a request's head.
 func actsOnlyOnBody(r *http.Request, to route.Route) bool {
-	return strings.HasPrefix(to.Target, guestCalls) && (r.Method == http.MethodGet || r.ContentLength != 0) && !isGRPC(r)
+	return !to.NeverGuest && strings.HasPrefix(to.Target, guestCalls) &&
+		(r.Method == http.MethodGet || r.ContentLength != 0) && !isGRPC(r)
 }
 
 func saysNotRun(resp *http.Response) bool {

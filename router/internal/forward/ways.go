@@ -1,6 +1,7 @@
 package forward
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 
@@ -18,6 +19,12 @@ type way struct {
 	patient bool
 }
 
+// isGuestsPort reports whether what listens on a port of the pod runs commands, or saves the sandbox. A pod that names
+// no port for its guest has an older guest, or agent-sandbox's runtime, on the default one.
+func isGuestsPort(pod Pod, port uint16) bool {
+	return port == guestwire.Port || port == guestwire.SavePort || port == cmp.Or(pod.GuestPort, routerwire.DefaultPort)
+}
+
 // waysTo lists the places to try, in order, for as long as nothing listens at them.
 //
 // The guest has a port of its own, and leaves those that its clients name to the user's servers. So on those ports
@@ -29,11 +36,12 @@ func waysTo(method string, d Delivery) []way {
 	}
 	guest := way{port: d.Pod.GuestPort, patient: true}
 	path, _, _ := strings.Cut(d.Route.Target, "?")
-	if !d.Route.OwnServer && guestwire.DialectOf(method, path).KnownPort() == asked.port {
+	guestToo := !d.Route.OwnServer && !d.Route.NeverGuest
+	if guestToo && guestwire.DialectOf(method, path).KnownPort() == asked.port {
 		return []way{guest}
 	}
 	last := asked
-	if !d.Route.OwnServer && asked.port == routerwire.DefaultPort && path == "/" && (method == http.MethodGet || method == http.MethodHead) {
+	if guestToo && asked.port == routerwire.DefaultPort && path == "/" && (method == http.MethodGet || method == http.MethodHead) {
 		last = guest // This is agent-sandbox's health check, unless the user has a home page there.
 	}
 	return []way{{port: asked.port}, {port: asked.port, loopback: true}, last}

@@ -29,6 +29,10 @@ type Route struct {
 	ClaimUID string
 	// KnownLoss is nil unless the caller wants to be refused after a later loss. The zero time stands for none.
 	KnownLoss *time.Time
+	// NeverGuest is for a caller with no right to run commands. It means OwnServer, and closes the guest's own ports.
+	NeverGuest bool
+	// Host, unless empty, is the header Host that the server gets.
+	Host string
 }
 
 // The routing headers in canonical form, which spares an allocation per lookup.
@@ -85,6 +89,15 @@ func (p Parser) Parse(r *http.Request) (Route, error) {
 	}
 	route.UID, route.ClaimUID = r.Header.Get(headerUID), r.Header.Get(headerClaimUID)
 	route.OwnServer = route.OwnServer || r.Header.Get(headerOwnServer) == "true"
+	route.Timeout = p.timeout(r.Header.Get(headerTimeout))
+	return route, err
+}
+
+// Complete adds the request's path and timeout to a route that was found some other way than by the routing headers.
+// What the route has as its Target goes before the path.
+func (p Parser) Complete(r *http.Request, route Route) (Route, error) {
+	target, err := rawTarget(r)
+	route.Target += target
 	route.Timeout = p.timeout(r.Header.Get(headerTimeout))
 	return route, err
 }

@@ -273,6 +273,11 @@ spec:
                 required:
                 - response
                 type: object
+              publicPreviews:
+                description: |-
+                  Lets a sandbox that asks for it show its previews to anyone who knows their address.
+                  Without this, every preview needs a link or a token.
+                type: boolean
               suspendMode:
                 description: |-
                   What a sandbox keeps when it sleeps or is suspended. Memory keeps its processes and all
