@@ -14,6 +14,7 @@ e2b         E2B's SDKs from PyPI and npm, LangChain, OpenAI Agents, and a router
 install     Each supported way to install, on an empty lab
 nodes       That one wrongly set-up node of two is named, and pods' names on AWS's CNI
 platform    The README's install from a TLS registry, a real gateway, and an HTTPS store
+previews    Previews in Chromium, through a real gateway: Vite, a sleep, a hostile neighbour and E2B's SDK
 selftest    That the conformance suite and doctor notice a broken lab
 sleep       Memory sleep among crashes and damage
 tools       A coding job with git, pip and npm, and fetch, httpx and Go through the proxy
@@ -58,6 +59,12 @@ suite_nodes() { fresh_lab; go build -o bin/ ./cmd/conformance; go_test ./test/no
 
 suite_platform() { fresh_lab --no-install --gateway --defaults; go_test ./test/platform -parallel 4; }
 
+suite_previews() {
+  fresh_lab --gateway --set router.previews.domain=previews.test \
+    --set httproute.parentRef.name=lab --set httproute.parentRef.namespace=gateway --set httproute.hostname=router.test
+  go_test ./test/previews
+}
+
 suite_selftest() { fresh_lab; RUN=${RUN:+/$RUN} go_test ./test/selftest; }
 
 suite_sleep() { fresh_lab; go_test ./test/sleep; }
@@ -90,6 +97,7 @@ fi
 export LAB=$suite KUBECONFIG=$PWD/.lab-$suite/kubeconfig PATH=$PWD/.lab-$suite/bin:$PATH PADDOCK_LAB_TESTS=1
 case $suite in
   cilium) hack/packages.sh --cni cilium ;;
+  previews) hack/packages.sh chromium ;;
   vm) hack/packages.sh --vm ;;
   *) hack/packages.sh ;;
 esac

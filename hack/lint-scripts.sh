@@ -14,7 +14,7 @@ node=$(hack/script-env.sh examples/e2b/package-lock.json)
 # Node finds packages only beside the source, so the source is copied to them.
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-cp examples/e2b/*.{json,mjs,ts} test/e2b/testdata/*.mjs "$work"
+cp examples/e2b/*.{json,mjs,ts} test/{e2b,previews}/testdata/*.mjs "$work"
 cd "$work"
 ln -s "$node/node_modules" .
 PATH=$node/bin:$node/node_modules/.bin:$PATH

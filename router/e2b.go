@@ -29,7 +29,7 @@ func (h *handler) relayToAddress(w http.ResponseWriter, r *http.Request, entry *
 		return err
 	}
 	entry.Sandbox, entry.Port = to.Name, to.Port
-	return h.deliver(w, r, entry, to, find.Query{Namespace: to.Namespace, Name: to.Name})
+	return h.deliver(w, r, entry, to, find.Query{Namespace: to.Namespace, Name: to.Name}, nil)
 }
 
 func refuseAsE2B(w http.ResponseWriter, err error) (result string, status int) {

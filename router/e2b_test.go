@@ -11,6 +11,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -38,11 +39,13 @@ type backend struct {
 	key    *v1alpha1.SandboxKey
 	// guestPort is where its sandboxes' guest listens.
 	guestPort string
+	// allowsPublic is what the policy of its new sandboxes says of public previews.
+	allowsPublic *atomic.Bool
 }
 
 // newBackend gives a new namespace a template and a key, and plays the controller for its claims. Their guest says what it was asked.
 func newBackend(t *testing.T, r *replica, edits ...func(*v1alpha1.SandboxKeySpec)) backend {
-	b := backend{tenant: newTenant(t), router: r}
+	b := backend{tenant: newTenant(t), router: r, allowsPublic: new(atomic.Bool)}
 	template := &extensions.SandboxTemplate{ObjectMeta: b.meta("only")}
 	template.Annotations, template.Spec.PodTemplate.Spec = map[string]string{api.AnnotationGuest: api.GuestInject}, podSpec()
 	check(t, cluster.Client.Create(ctx, template))
@@ -58,7 +61,11 @@ func newBackend(t *testing.T, r *replica, edits ...func(*v1alpha1.SandboxKeySpec
 					b.pod(claim.Name, "127.0.0.1", of(b.sandbox(claim.Name, claimedBy(claim.UID))), func(p *corev1.Pod) {
 						p.Annotations = map[string]string{api.AnnotationGuestPort: b.guestPort}
 					})
-					b.setStatus(&claim, `"sandbox":{"name":"`+claim.Name+`"},"conditions":[`+condition("Ready", "DependenciesReady")+`]`)
+					conditions := condition("Ready", "DependenciesReady")
+					if b.allowsPublic.Load() {
+						conditions += "," + condition(api.ConditionPublicPreviews, api.ReasonPreviewsRequested)
+					}
+					b.setStatus(&claim, `"sandbox":{"name":"`+claim.Name+`"},"conditions":[`+conditions+`]`)
 				}
 			}
 		}
@@ -323,20 +330,23 @@ func TestALossFailsOneRequest(t *testing.T) {
 func TestWhatIsMalformedOrNotServedIsRefused(t *testing.T) {
 	b := newBackend(t, startReplica(t))
 	for request, want := range map[string]string{
-		`POST /sandboxes {`:                                     "400 cannot read the body",
-		`POST /sandboxes {"timeout":"1"}`:                       "400 timeout",
-		`POST /sandboxes {"timeout":-1}`:                        "400 from 0 to",
-		`POST /sandboxes {"envVars":{"A=B":""}}`:                "400 envVars",
-		`POST /sandboxes {"memoryMB":64}`:                       "400 template's size",
-		`POST /sandboxes {"templateID":"../x"}`:                 "404 has these templates: only",
-		`POST /sandboxes {"allow_internet_access":false}`:       "501 SandboxPolicy",
-		`POST /sandboxes {"network":{"denyOut":["0.0.0.0/0"]}}`: "501 network.denyOut",
-		`POST /sandboxes {"volumeMounts":[{}]}`:                 "501 volume",
-		"POST /sandboxes " + strings.Repeat(" ", 1<<20+1):       "413 at most",
-		"POST /v3/templates":                                    `501 "code":501`,
-		"PATCH /sandboxes/x":                                    "501 PATCH",
-		"GET /v2/sandboxes?state=asleep":                        "400 running or paused",
-		"DELETE /templates/only":                                "404 snapshot",
+		`POST /sandboxes {`:                                          "400 cannot read the body",
+		`POST /sandboxes {"timeout":"1"}`:                            "400 timeout",
+		`POST /sandboxes {"timeout":-1}`:                             "400 from 0 to",
+		`POST /sandboxes {"envVars":{"A=B":""}}`:                     "400 envVars",
+		`POST /sandboxes {"memoryMB":64}`:                            "400 template's size",
+		`POST /sandboxes {"templateID":"../x"}`:                      "404 has these templates: only",
+		`POST /sandboxes {"allow_internet_access":false}`:            "501 SandboxPolicy",
+		`POST /sandboxes {"network":{"denyOut":["0.0.0.0/0"]}}`:      "501 network.denyOut",
+		`POST /sandboxes {"network":{"allowPublicTraffic":"no"}}`:    "400 true or false",
+		`POST /sandboxes {"network":{"maskRequestHost":"a\r\nb"}}`:   "400 maskRequestHost",
+		`POST /sandboxes {"network":{"exposeLocalhostPorts":false}}`: "501 exposeLocalhostPorts",
+		`POST /sandboxes {"volumeMounts":[{}]}`:                      "501 volume",
+		"POST /sandboxes " + strings.Repeat(" ", 1<<20+1):            "413 at most",
+		"POST /v3/templates":                                         `501 "code":501`,
+		"PATCH /sandboxes/x":                                         "501 PATCH",
+		"GET /v2/sandboxes?state=asleep":                             "400 running or paused",
+		"DELETE /templates/only":                                     "404 snapshot",
 	} {
 		b.expect(request, want)
 	}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/paddock-sandbox/paddock/router/internal/auth"
+	"github.com/paddock-sandbox/paddock/router/internal/preview"
 )
 
 type options struct {
@@ -23,6 +24,7 @@ type options struct {
 	namespace, clusterDomain   string
 	gateways                   []string // as user names
 	kubeconfig                 string
+	previewDomain              preview.Domain
 }
 
 var validPrefix = regexp.MustCompile(`^(/[A-Za-z0-9_~-][A-Za-z0-9._~-]*)+/?$`)
@@ -35,6 +37,10 @@ func parseFlags(args []string) (options, error) {
 	flags.StringVar(&o.tlsListen, "tls-listen", ":8443", "address for HTTPS")
 	flags.StringVar(&o.healthListen, "health-listen", ":8081", "address for /healthz, /readyz and /metrics")
 	flags.StringVar(&o.pathPrefix, "path-prefix", "", "also route <prefix>/<namespace>/<id>/<port>/...; off when empty")
+	flags.Func("preview-domain", "serve sandboxes' ports at <port>-<id>.`domain`, which may have a :port; off by default", func(text string) (err error) {
+		o.previewDomain, err = preview.ParseDomain(text)
+		return err
+	})
 	flags.DurationVar(&o.drainDelay, "drain-delay", 5*time.Second, "how long to go on accepting connections after SIGTERM")
 	flags.DurationVar(&o.drainTimeout, "drain-timeout", 5*time.Minute, "how long to then wait for open requests")
 	flags.DurationVar(&o.maxTimeout, "max-timeout", 24*time.Hour, "longest wait for a sandbox to begin a response; X-Sandbox-Timeout lowers it")

@@ -2,14 +2,11 @@ package router
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"log/slog"
 	"net/http"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/paddock-sandbox/paddock/internal/routerwire"
 	"github.com/paddock-sandbox/paddock/router/internal/audit"
@@ -17,6 +14,7 @@ import (
 	"github.com/paddock-sandbox/paddock/router/internal/e2b"
 	"github.com/paddock-sandbox/paddock/router/internal/find"
 	"github.com/paddock-sandbox/paddock/router/internal/forward"
+	"github.com/paddock-sandbox/paddock/router/internal/preview"
 	"github.com/paddock-sandbox/paddock/router/internal/route"
 	"github.com/paddock-sandbox/paddock/router/internal/scoped"
 	"github.com/paddock-sandbox/paddock/router/internal/slots"
@@ -34,39 +32,60 @@ type handler struct {
 	issuer        *scoped.Issuer
 	finder        *find.Finder
 	slots         *slots.Table
-	keeper        *wake.Keeper
-	forwarder     *forward.Forwarder
-	requests      *prometheus.CounterVec
-	routing       prometheus.Histogram
-	audit         *audit.Log
+	// publicSlots counts, once more, the requests to previews that need no credential.
+	publicSlots *slots.Table
+	domain      preview.Domain
+	keeper      *wake.Keeper
+	forwarder   *forward.Forwarder
+	requests    *prometheus.CounterVec
+	routing     prometheus.Histogram
+	audit       *audit.Log
+}
+
+// responder is one of the things that the router does with a request.
+type responder struct {
+	serve func(http.ResponseWriter, *http.Request, *audit.Entry) error
+	// success is the result if serve returns no error. Otherwise refuse answers, and returns what to record.
+	success string
+	refuse  func(http.ResponseWriter, error) (result string, status int)
+}
+
+func (h *handler) ownResponder(r *http.Request) responder {
+	switch {
+	case route.IsOwn(r, routerwire.TokenPath):
+		return responder{h.mint, resultMinted, refuse}
+	case e2b.IsTraffic(r):
+		return responder{h.relayForE2B, resultForwarded, refuseAsE2B}
+	case e2b.IsCall(r, h.parser.PathPrefix):
+		return responder{h.api.Serve, resultServed, refuseAsE2B}
+	default:
+		return responder{h.relay, resultForwarded, refuse}
+	}
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if route.IsOwn(r, "/healthz") && (r.Method == http.MethodGet || r.Method == http.MethodHead) {
+	var chosen responder
+	switch subdomain, isPreview := h.domain.Subdomain(r.Host); {
+	case isPreview:
+		chosen = h.previewResponder(r, subdomain)
+	case route.IsOwn(r, "/healthz") && (r.Method == http.MethodGet || r.Method == http.MethodHead):
 		healthy(w, r)
 		return
+	default:
+		chosen = h.ownResponder(r)
 	}
 	// The result stands if forwarding panics, which is how net/http cuts a response.
 	entry := &audit.Entry{Began: time.Now(), Source: r.RemoteAddr, Method: r.Method, Target: r.URL.Path, Result: resultAborted}
-	serve, success, refuse := h.relay, resultForwarded, refuse
 	defer func() {
 		h.requests.WithLabelValues(entry.Result).Inc()
 		h.audit.Record(entry)
-		if success != resultServed { // A call of the sandbox API has a span of its own.
+		if chosen.success != resultServed { // A call of the sandbox API has a span of its own.
 			recordSpan(r, entry)
 		}
 	}()
-	switch {
-	case route.IsOwn(r, routerwire.TokenPath):
-		serve, success = h.mint, resultMinted
-	case e2b.IsTraffic(r):
-		serve, refuse = h.relayForE2B, refuseAsE2B
-	case e2b.IsCall(r, h.parser.PathPrefix):
-		serve, success, refuse = h.api.Serve, resultServed, refuseAsE2B
-	}
-	switch err := serve(w, r, entry); {
+	switch err := chosen.serve(w, r, entry); {
 	case err == nil:
-		entry.Result = success
+		entry.Result = chosen.success
 	case r.Context().Err() != nil:
 		panic(http.ErrAbortHandler) // Returning would answer 200 to a caller who is still reading.
 	default:
@@ -75,7 +94,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Connection", "close")
 			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(refusedBodyWait))
 		}
-		entry.Result, entry.Status = refuse(w, err)
+		entry.Result, entry.Status = chosen.refuse(w, err)
 	}
 }
 
@@ -93,11 +112,18 @@ func (h *handler) relay(w http.ResponseWriter, r *http.Request, entry *audit.Ent
 	if err != nil {
 		return err
 	}
-	return h.deliver(w, r, entry, to, query)
+	if port := caller.Who().OnlyPort; port != 0 {
+		if to.NeverGuest = true; to.Port != port {
+			return routerwire.Errorf(routerwire.CodeForbidden, "this token reaches only port %d; name it in %s", port, routerwire.HeaderPort)
+		}
+	}
+	return h.deliver(w, r, entry, to, query, nil)
 }
 
-// deliver takes a request that has been authorised to its sandbox.
-func (h *handler) deliver(w http.ResponseWriter, r *http.Request, entry *audit.Entry, to route.Route, query find.Query) error {
+// deliver takes a request that has been authorised to its sandbox. page is nil unless it came to a preview.
+func (h *handler) deliver(
+	w http.ResponseWriter, r *http.Request, entry *audit.Entry, to route.Route, query find.Query, page *preview.Exchange,
+) error {
 	query.UID, query.ClaimUID, query.KnownLoss = to.UID, to.ClaimUID, to.KnownLoss
 	endpoint, err := h.finder.Find(r.Context(), query)
 	if err != nil {
@@ -117,7 +143,7 @@ func (h *handler) deliver(w http.ResponseWriter, r *http.Request, entry *audit.E
 		attempt.Body = body
 		err := h.forwarder.Forward(w, attempt, forward.Delivery{
 			Route: to, Pod: forward.Pod{UID: awake.PodUID, IP: awake.IP, GuestPort: awake.GuestPort},
-			Title: awake.Title, Loss: awake.Status.Loss,
+			Title: awake.Title, Loss: awake.Status.Loss, Preview: page,
 			Caller: entry.Caller, Via: entry.Via, Status: &entry.Status, NotAPage: entry.Via == e2b.Via,
 		})
 		if untaken, ok := errors.AsType[forward.UntakenError](err); ok {
@@ -148,43 +174,4 @@ func (h *handler) authorize(ctx context.Context, caller auth.Caller, namespace, 
 		return find.Query{}, err
 	}
 	return find.Query{Namespace: namespace, Name: name, ClaimedOnly: access != auth.Granted, OnlyUID: caller.Who().OnlyUID}, nil
-}
-
-// refuse writes the router's own answer and returns what to record of it.
-func refuse(w http.ResponseWriter, err error) (result string, status int) {
-	var answer *routerwire.Error
-	if !errors.As(err, &answer) {
-		slog.Error("request failed", "error", err)
-		answer = apiFailure(err)
-	}
-	header := w.Header()
-	header.Set("Content-Type", "application/json")
-	header.Set("X-Content-Type-Options", "nosniff")
-	header.Set(routerwire.HeaderError, string(answer.Code))
-	switch answer.Code {
-	case routerwire.CodeUnauthenticated:
-		header.Set("WWW-Authenticate", "Bearer")
-	case routerwire.CodeTooManyRequests, routerwire.CodeWakeTimeout, routerwire.CodeUnavailable:
-		header.Set("Retry-After", "1")
-	case routerwire.CodeLost:
-		header.Set(routerwire.HeaderLost, answer.Loss.Encode())
-	}
-	w.WriteHeader(answer.Code.Status())
-	body := json.NewEncoder(w)
-	body.SetEscapeHTML(false)
-	_ = body.Encode(answer) // It fails only if the caller has left.
-	return string(answer.Code), answer.Code.Status()
-}
-
-// apiFailure tells an API server that is away, which waiting mends, from one that refuses the router.
-func apiFailure(err error) *routerwire.Error {
-	status, answered := errors.AsType[*apierrors.StatusError](err)
-	if answered && status.Status().Code < http.StatusInternalServerError && !apierrors.IsTooManyRequests(err) {
-		return &routerwire.Error{Code: routerwire.CodeInternal, Detail: "the Kubernetes API refused the router; its log has the cause"}
-	}
-	return &routerwire.Error{
-		Code: routerwire.CodeUnavailable,
-		Detail: "the Kubernetes API gives the router no answer; until it does, " +
-			"only callers that the router has checked lately can reach sandboxes, and only running ones",
-	}
 }

@@ -13,9 +13,10 @@ import (
 
 // Values of the result label, besides the codes of the router's own answers.
 const (
-	resultForwarded = "Forwarded"
-	resultMinted    = "Minted"
-	resultAborted   = "Aborted"
+	resultForwarded  = "Forwarded"
+	resultMinted     = "Minted"
+	resultLinkOpened = "LinkOpened"
+	resultAborted    = "Aborted"
 	// These two are the outcomes of E2B's sandbox API.
 	resultServed  = "Served"
 	resultRefused = "Refused"
@@ -24,7 +25,7 @@ const (
 func newRequestCounter() *prometheus.CounterVec {
 	return prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "paddock_router_requests_total",
-		Help: "Requests that have ended, by result: Forwarded, Minted, Served, Refused, Aborted or the code of the router's own answer.",
+		Help: "Requests that have ended, by result: Forwarded, Minted, LinkOpened, Served, Refused, Aborted or the code of the router's own answer.",
 	}, []string{"result"})
 }
 

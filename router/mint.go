@@ -1,12 +1,14 @@
 package router
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
 	"slices"
 
 	"github.com/paddock-sandbox/paddock/internal/routerwire"
 	"github.com/paddock-sandbox/paddock/router/internal/audit"
+	"github.com/paddock-sandbox/paddock/router/internal/preview"
 	"github.com/paddock-sandbox/paddock/router/internal/route"
 	"github.com/paddock-sandbox/paddock/router/internal/scoped"
 )
@@ -14,10 +16,10 @@ import (
 // mint gives a scoped token to a caller who could reach the sandbox without one.
 func (h *handler) mint(w http.ResponseWriter, r *http.Request, entry *audit.Entry) error {
 	asked, err := route.ParseTokenRequest(r)
-	if err != nil {
+	if err = cmp.Or(err, preview.CheckPort(asked.Port)); err != nil {
 		return err
 	}
-	entry.Namespace, entry.Sandbox = asked.Namespace, asked.Name
+	entry.Namespace, entry.Sandbox, entry.Port = asked.Namespace, asked.Name, asked.Port
 	caller, err := h.authenticate(r, entry)
 	if err != nil {
 		return err
@@ -31,19 +33,30 @@ func (h *handler) mint(w http.ResponseWriter, r *http.Request, entry *audit.Entr
 	if err != nil {
 		return err
 	}
-	name, uid, err := h.finder.Identify(r.Context(), query)
+	sandbox, err := h.finder.Identify(r.Context(), query)
 	if err != nil {
 		return err
 	}
-	scope := scoped.Scope{Namespace: asked.Namespace, Names: slices.Compact([]string{name, asked.Name}), UID: uid}
+	scope := scoped.Scope{
+		Namespace: asked.Namespace, Names: slices.Compact([]string{sandbox.Name, asked.Name}), UID: sandbox.UID, Port: asked.Port,
+	}
+	if asked.Port != 0 && h.domain != "" {
+		if scope.PreviewID, err = h.finder.PreviewID(r.Context(), sandbox); err != nil {
+			return err
+		}
+	}
 	token, claims, err := h.issuer.Mint(r.Context(), who.Name, scope, asked.Lifetime)
 	if err != nil {
 		return err
 	}
-	entry.UID, entry.TokenID, entry.Status = uid, claims.ID, http.StatusOK
+	entry.UID, entry.TokenID, entry.Status = sandbox.UID, claims.ID, http.StatusOK
+	minted := routerwire.Token{Token: token, Expires: claims.Expiry.Time().UTC(), Port: asked.Port}
+	if scope.PreviewID != "" {
+		minted.Link = preview.Site{Domain: h.domain, ID: scope.PreviewID, Port: asked.Port}.Link(token)
+	}
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Cache-Control", "no-store")
 	w.WriteHeader(http.StatusOK)
-	_ = json.NewEncoder(w).Encode(routerwire.Token{Token: token, Expires: claims.Expiry.Time().UTC()}) // It fails only if the caller has left.
+	_ = json.NewEncoder(w).Encode(minted) // It fails only if the caller has left.
 	return nil
 }

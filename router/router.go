@@ -125,7 +125,7 @@ func newHandler(o options, config *rest.Config, log *audit.Log, plain net.Addr) 
 		return nil, err
 	}
 	issuer := scoped.NewIssuer(cluster.CoreV1().Secrets(o.namespace))
-	api, err := e2b.New(config, issuer, ownURL(plain), "")
+	api, err := e2b.New(config, issuer, ownURL(plain), o.previewDomain)
 	if err != nil {
 		return nil, err
 	}
@@ -136,6 +136,8 @@ func newHandler(o options, config *rest.Config, log *audit.Log, plain net.Addr) 
 		issuer:        issuer,
 		finder:        finder,
 		slots:         slots.New(o.maxRequests, o.maxPerSandbox),
+		publicSlots:   slots.New(max(o.maxRequests/4, 1), max(o.maxPerSandbox/2, 1)),
+		domain:        o.previewDomain,
 		keeper:        keeper,
 		forwarder:     forward.New(sandboxDialer.DialContext),
 		requests:      newRequestCounter(),

@@ -13,7 +13,7 @@ import (
 
 // recordSpan waits for a request's end, when its caller is known: a stranger must not be able to fill the collector.
 func recordSpan(r *http.Request, entry *audit.Entry) {
-	if entry.UID == "" {
+	if entry.UID == "" || entry.Anonymous() {
 		return
 	}
 	_, span := tracing.Start(tracing.FromRequest(r), "route", trace.WithTimestamp(entry.Began), trace.WithSpanKind(trace.SpanKindServer))

@@ -156,6 +156,14 @@ router:
   # Also route <prefix>/<namespace>/<sandbox>/<port>/..., for clients that cannot set headers. Empty is off.
   # +type=pathPrefix
   pathPrefix: ""
+  previews:
+    # Serve each sandbox's ports at <port>-<id>.<domain>. Choose a domain that none of your sites share, and add :PORT if browsers
+    # need one. It takes wildcard DNS and a wildcard certificate. Empty is off.
+    # +type=optionalDomainAndPort
+    domain: ""
+    # The listener of httproute's Gateway that has the wildcard certificate. Empty means httproute.parentRef.sectionName.
+    # +type=optionalName
+    sectionName: ""
   # Gateways that authenticate callers themselves, as namespace/service-account. They are admitted
   # to namespaces labelled paddock.dev/router-trusted-gateway=true.
   # +type=serviceAccounts

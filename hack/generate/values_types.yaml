@@ -4,6 +4,7 @@ name: &name {type: string, maxLength: 253, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-
 optionalName: {type: string, maxLength: 253, pattern: '^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$'}
 names: {type: array, items: *name}
 optionalHost: {type: string, maxLength: 253, pattern: '^(([*][.])?[a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$'}
+optionalDomainAndPort: {type: string, maxLength: 214, pattern: '^(([a-z0-9]([-a-z0-9]*[a-z0-9])?[.])*[a-z]([-a-z0-9]*[a-z0-9])?(:[1-9][0-9]{0,4})?)?$'}
 optionalURL: {type: string, pattern: '^(https?://[^\s/]+\S*)?$', not: {pattern: '/v1/traces/?$'}}
 text: {type: string, maxLength: 4096}
 optionalWord: {type: string, maxLength: 2048, pattern: '^\S*$'}

@@ -19,6 +19,7 @@ var elsewhere = map[string]string{
 	"docs/install.md#Letting a client in":        "test/lab/client_test.go",
 	"docs/install.md#Upgrading and uninstalling": "test/install/upgrade_test.go",
 	"docs/migration.md":                          "test/migration/migration_test.go",
+	"docs/previews.md":                           "test/previews/previews_test.go",
 	"docs/router.md":                             "router/cluster_test.go",
 	"docs/tenants.md":                            "test/lab/tenant_test.go",
 }

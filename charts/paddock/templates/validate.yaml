@@ -20,6 +20,14 @@
 {{- if and $route.parentRef.name (not .Values.router.enabled) }}
 {{- fail "httproute needs router.enabled=true" }}
 {{- end }}
+{{- with .Values.router.previews }}
+{{- if and .domain (hasSuffix (printf ".%s" (first (splitList ":" .domain))) $route.hostname) }}
+{{- fail "httproute.hostname is under router.previews.domain, where the router serves only previews: give one of them another name" }}
+{{- end }}
+{{- if and .sectionName (not (and .domain $route.parentRef.name)) }}
+{{- fail "router.previews.sectionName needs router.previews.domain and httproute.parentRef.name" }}
+{{- end }}
+{{- end }}
 {{- if and .Values.starter.enabled (eq .Values.starter.namespace .Release.Namespace) }}
 {{- fail "starter.namespace is the release's namespace: give sandboxes a namespace of their own" }}
 {{- end }}

@@ -9,6 +9,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"path/filepath"
+	"strconv"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -67,7 +68,11 @@ func Start(t testing.TB, cluster *testenv.Cluster, namespace string) *Stand {
 	s.Router = serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodPost && r.URL.Path == routerwire.TokenPath {
 			token := Token(r.FormValue(routerwire.TokenParamNamespace), r.FormValue(routerwire.TokenParamSandbox), r.FormValue(routerwire.TokenParamSeconds))
-			_ = json.NewEncoder(w).Encode(routerwire.Token{Token: token, Expires: time.Now()})
+			minted := routerwire.Token{Token: token, Expires: time.Now()}
+			if port, err := strconv.ParseUint(r.FormValue(routerwire.TokenParamPort), 10, 16); err == nil {
+				minted.Port, minted.Link = uint16(port), "https://"+r.FormValue(routerwire.TokenParamPort)+".previews.test/"+token
+			}
+			_ = json.NewEncoder(w).Encode(minted)
 			return
 		}
 		if r.Header.Get(routerwire.HeaderID) == "" || r.Header.Get(routerwire.HeaderNamespace) != namespace {

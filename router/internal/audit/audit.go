@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/paddock-sandbox/paddock/router/internal/preview"
 )
 
 // The caller chooses these two, and may not choose how long a line is.
@@ -33,6 +35,11 @@ type Entry struct {
 	Status int
 }
 
+// Anonymous reports whether anyone at all could have sent the request.
+func (e *Entry) Anonymous() bool {
+	return e.Caller == "" && (e.Via == "" || e.Via == preview.ViaPublic)
+}
+
 // Log batches lines, so that a request never waits for the output.
 type Log struct {
 	lines     slog.Handler
@@ -48,7 +55,7 @@ func New(out io.Writer) *Log {
 
 // Record writes the line of a request that has just ended.
 func (l *Log) Record(e *Entry) {
-	if e.Caller == "" && e.Via == "" && !l.anonymous.Allow() {
+	if e.Anonymous() && !l.anonymous.Allow() {
 		l.spool.omitted.Add(1)
 		return
 	}

@@ -59,6 +59,8 @@ type Who struct {
 	Name string
 	// TokenID and OnlyUID are a scoped token's id and the Sandbox that it is bound to.
 	TokenID, OnlyUID string
+	// OnlyPort, unless 0, is the one port that a scoped token reaches.
+	OnlyPort uint16
 }
 
 // MayMint is true only of Kubernetes credentials. A scoped token could renew itself

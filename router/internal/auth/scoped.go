@@ -26,6 +26,9 @@ func (s *scopedTokens) verify(ctx context.Context, token string, source netip.Ad
 		if err != nil {
 			return nil, 0, err
 		}
+		if claims.Sandbox.Key != "" { // Nothing here would notice that the key has been revoked.
+			return nil, 0, unauthenticated("this token is from a link that an API key made, and works only at that preview's host name")
+		}
 		return &holder{claims}, min(scopedLifetime, time.Until(claims.Expiry.Time())), nil
 	})
 }
@@ -34,7 +37,7 @@ func (s *scopedTokens) verify(ctx context.Context, token string, source netip.Ad
 type holder struct{ scoped.Claims }
 
 func (h *holder) Who() Who {
-	return Who{Via: ViaScopedToken, Name: h.Minter, TokenID: h.ID, OnlyUID: h.Sandbox.UID}
+	return Who{Via: ViaScopedToken, Name: h.Minter, TokenID: h.ID, OnlyUID: h.Sandbox.UID, OnlyPort: h.Sandbox.Port}
 }
 
 // Authorize goes by name, so that a token cannot be used to look for other sandboxes.

@@ -28,6 +28,7 @@ import (
 	"github.com/paddock-sandbox/paddock/router/internal/informer"
 	"github.com/paddock-sandbox/paddock/router/internal/keys"
 	"github.com/paddock-sandbox/paddock/router/internal/memo"
+	"github.com/paddock-sandbox/paddock/router/internal/preview"
 	"github.com/paddock-sandbox/paddock/router/internal/scoped"
 )
 
@@ -59,11 +60,11 @@ type API struct {
 	lookups *memo.Limiter
 	calls   *http.ServeMux
 	// previewDomain is empty if the cluster serves no previews.
-	previewDomain string
+	previewDomain preview.Domain
 }
 
 // New returns an API that watches nothing until Start. ownURL is this replica's plain port, on loopback.
-func New(config *rest.Config, issuer *scoped.Issuer, ownURL, previewDomain string) (*API, error) {
+func New(config *rest.Config, issuer *scoped.Issuer, ownURL string, previewDomain preview.Domain) (*API, error) {
 	a := &API{
 		Calls: newCallHistogram(), issuer: issuer, ownURL: ownURL, previewDomain: previewDomain,
 		links: memo.NewLimiter(20, 100), lookups: memo.NewLimiter(20, 100), calls: http.NewServeMux(),
@@ -99,6 +100,7 @@ func (a *API) routes() map[string]func(*call) error {
 		"POST /sandboxes/{id}/pause":           a.pause,
 		"PUT /sandboxes/{id}/paused-retention": a.setRetention,
 		"GET /sandboxes/{id}/metrics":          a.metrics,
+		"POST /sandboxes/{id}/preview-links":   a.createPreviewLink,
 		"POST /sandboxes/{id}/fork":            a.fork,
 		"POST /sandboxes/{id}/snapshots":       a.createSnapshot,
 		"GET /snapshots":                       a.listSnapshots,

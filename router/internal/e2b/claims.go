@@ -40,12 +40,12 @@ type waiter struct {
 func newClaimWatch(config *rest.Config) (*claimWatch, error) {
 	index := func(value func(*extensions.SandboxClaim) string) cache.IndexFunc {
 		return func(object any) ([]string, error) {
-			claim := object.(*extensions.SandboxClaim)
-			return []string{claim.Namespace + "/" + value(claim)}, nil
+			return []string{value(object.(*extensions.SandboxClaim))}, nil
 		}
 	}
 	watch, err := informer.New(config, extensions.GroupVersion.WithResource("sandboxclaims"), &extensions.SandboxClaim{}, api.LabelKey, cache.Indexers{
-		byID: index(idOf), byKey: index(func(claim *extensions.SandboxClaim) string { return claim.Labels[api.LabelKey] }),
+		byID:  index(idOf),
+		byKey: index(func(claim *extensions.SandboxClaim) string { return claim.Namespace + "/" + claim.Labels[api.LabelKey] }),
 	})
 	if err != nil {
 		return nil, err
@@ -76,7 +76,15 @@ func (w *claimWatch) announce(object any, deleted bool) {
 
 // get returns nil if the watch knows of no such claim in the namespace.
 func (w *claimWatch) get(namespace, id string) *extensions.SandboxClaim {
-	for _, claim := range informer.Indexed[*extensions.SandboxClaim](w.informer, byID, namespace+"/"+id) {
+	if claim := w.withID(id); claim != nil && claim.Namespace == namespace {
+		return claim
+	}
+	return nil
+}
+
+// withID looks in every namespace, for a preview's host name, which has none.
+func (w *claimWatch) withID(id string) *extensions.SandboxClaim {
+	for _, claim := range informer.Indexed[*extensions.SandboxClaim](w.informer, byID, id) {
 		return claim
 	}
 	return nil

@@ -87,6 +87,24 @@ paths:
       responses:
         "200": {description: The samples, content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Metric"}}}}}
         default: *error
+  /sandboxes/{id}/preview-links:
+    parameters: *id
+    post:
+      summary: Make a link with which a browser opens one port. This call is Paddock's own, and gets 501 in a cluster with no previews
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [port]
+              properties:
+                port: {type: integer, minimum: 1, maximum: 65535}
+                seconds: {type: integer, minimum: 1, maximum: 43200, default: 3600, description: "How long the link works, unless the API key is revoked first"}
+      responses:
+        "201":
+          description: The link
+          content: {application/json: {schema: {type: object, properties: {url: {type: string}, expiresAt: {type: string, format: date-time}}}}}
+        default: *error
   /sandboxes/{id}/fork:
     parameters: *id
     post:

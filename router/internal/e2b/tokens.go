@@ -13,6 +13,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/internal/apikey"
 )
 
 // seal is a digest that only the routers can make. Only the last part may be a caller's choice.
@@ -36,6 +37,11 @@ const (
 // pauses, because E2B's SDKs keep the first. Names have no underscore.
 func (kind tokenKind) of(secret []byte, key *v1alpha1.SandboxKey, id string) string {
 	return key.Namespace + "_" + key.Name + "_" + seal(secret, string(kind), string(key.UID), key.Spec.Hash, id)
+}
+
+// keyVersion changes if a key is replaced, or given a new hash.
+func keyVersion(key *v1alpha1.SandboxKey) string {
+	return apikey.Hash(string(key.UID) + key.Spec.Hash)[:20]
 }
 
 // byToken checks a token before any sandbox is looked for, so that a stranger learns nothing of which exist.

@@ -53,6 +53,8 @@ type Finder struct {
 	live    *live
 	flights singleflight.Group
 	reads   *memo.Limiter // by namespace
+	// claims remembers which claims have been seen in which namespace.
+	claims *memo.Cache[struct{}]
 }
 
 // New makes a Finder. It watches nothing until Start.
@@ -69,7 +71,10 @@ func New(config *rest.Config, core corev1client.CoreV1Interface) (*Finder, error
 		return nil, err
 	}
 	watched := newWatches(core.RESTClient(), sandboxes)
-	return &Finder{watched: watched, live: &live{core, sandboxes, watched}, reads: memo.NewLimiter(200, 1000)}, nil
+	return &Finder{
+		watched: watched, live: &live{core, sandboxes, watched},
+		reads: memo.NewLimiter(200, 1000), claims: memo.NewLastingCache[struct{}](8192, memo.Grace),
+	}, nil
 }
 
 // Start returns once the watches have caught up. They run until ctx ends.
@@ -119,17 +124,23 @@ func (f *Finder) Live(ctx context.Context, q Query) (Endpoint, error) {
 	return read.endpoint(q)
 }
 
-// Identify returns the name and UID of the Sandbox that a name leads to, running
+// Identity is one Sandbox.
+type Identity struct {
+	Name, UID string
+	sandbox   *sandbox
+}
+
+// Identify returns the Sandbox that a name leads to, running
 // or not. It reads live: the watch may still show an earlier one of that name.
-func (f *Finder) Identify(ctx context.Context, q Query) (name, uid string, err error) {
+func (f *Finder) Identify(ctx context.Context, q Query) (Identity, error) {
 	read, err := f.readFromNow(ctx, q)
 	if err == nil {
 		err = read.check(q)
 	}
 	if err != nil {
-		return "", "", err
+		return Identity{}, err
 	}
-	return read.actual.Name, string(read.actual.UID), nil
+	return Identity{read.actual.Name, string(read.actual.UID), read.actual}, nil
 }
 
 // readFromNow passes over a shared read that began before the call.

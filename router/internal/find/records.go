@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -22,6 +23,7 @@ type sandbox struct {
 	claim    types.UID // empty unless claimed
 	title    string    // the name that its users know, which is its claim's if it has one
 	spare    bool
+	public   bool // anyone may open its previews
 	aliasOf  string
 	podName  string // a hint for live reads, never trusted
 	shutdown time.Time
@@ -68,6 +70,7 @@ func trimSandbox(s *agents.Sandbox) *sandbox {
 		ObjectMeta: trimMeta(&s.ObjectMeta),
 		claim:      uidOf(role.Claim(s)),
 		spare:      role.Pool(s) != nil,
+		public:     meta.IsStatusConditionTrue(s.Status.Conditions, api.ConditionPublicPreviews),
 		aliasOf:    role.AliasOf(s),
 		podName:    s.Annotations[api.AnnotationPodName],
 		title:      s.Name,

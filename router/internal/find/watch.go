@@ -27,7 +27,7 @@ func newWatches(core, sandboxes rest.Interface) *watches {
 	}}
 	return &watches{
 		// Spares, and pods with no address, can only be refused, and a refusal is checked live anyway.
-		sandboxes:   newInformer(sandboxes, "sandboxes", &agents.Sandbox{}, role.NoSpares, nil),
+		sandboxes:   newInformer(sandboxes, "sandboxes", &agents.Sandbox{}, role.NoSpares, cache.Indexers{byPublicID: indexPublic}),
 		sandboxPods: newInformer(core, "pods", &corev1.Pod{}, role.AddressedPods, ownerIndex),
 		namespaces:  newInformer(core, "namespaces", &corev1.Namespace{}, func(*metav1.ListOptions) {}, nil),
 	}

@@ -20,6 +20,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/internal/connlimit"
 	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/router/internal/preview"
 	"github.com/paddock-sandbox/paddock/router/internal/route"
 )
 
@@ -43,6 +44,8 @@ type Delivery struct {
 	Loss routerwire.Loss
 	// NotAPage keeps a browser from taking the response for one of the router's own pages, as by a signed link.
 	NotAPage bool
+	// Preview is nil unless the request came to a preview's host name.
+	Preview *preview.Exchange
 	// Status gets the sandbox's as soon as it answers, since Forward panics if that answer is cut short.
 	Status *int
 }
@@ -186,11 +189,14 @@ func (x *exchange) respond(resp *http.Response) error {
 	*x.Status = resp.StatusCode
 	resp.Header.Del(routerwire.HeaderError)
 	resp.Header.Del(routerwire.HeaderLost)
-	if x.NotAPage {
+	if x.Preview != nil {
+		x.Preview.EditResponse(resp)
+	} else if x.NotAPage {
 		resp.Header.Set("Content-Security-Policy", "sandbox")
 		resp.Header.Del("Set-Cookie")
 	}
-	if !x.Loss.Time.IsZero() {
+	// A loss's words name nodes, which a stranger has no need to know.
+	if !x.Loss.Time.IsZero() && (x.Preview == nil || x.Preview.Private) {
 		resp.Header.Set(routerwire.HeaderLost, x.Loss.Encode())
 	}
 	if resp.StatusCode == http.StatusSwitchingProtocols {

@@ -35,6 +35,9 @@ func (x *exchange) rewrite(pr *httputil.ProxyRequest) {
 	keepOnlyWebSockets(out.Header)
 	nameCaller(out.Header, x.Caller, x.Via)
 	pr.SetXForwarded()
+	if x.Preview != nil {
+		x.Preview.EditRequest(pr)
+	}
 	if out.Body != nil {
 		x.uploading.Store(true)
 		out.Body = upload{out.Body, x}

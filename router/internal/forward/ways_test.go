@@ -143,3 +143,18 @@ func TestTheHealthCheckFallsToTheGuest(t *testing.T) {
 		t.Errorf("got %+v", ways)
 	}
 }
+
+func TestNoWayLeadsToTheGuestForACallerWhoMayNotRunCommands(t *testing.T) {
+	for port, path := range map[uint16]string{
+		8888: "/paddock/v1/exec", 8080: "/v1/files", 9090: "/process.v1.ProcessService/Start", 49983: "/files", 49999: guestwire.InterpreterPrefix,
+	} {
+		for _, target := range []string{path, "/"} {
+			d := Delivery{Route: route.Route{Port: port, Target: target, NeverGuest: true}, Pod: Pod{GuestPort: guestwire.Port}}
+			for _, way := range waysTo(http.MethodGet, d) {
+				if way.port != port {
+					t.Errorf("%s on port %d leads to port %d", target, port, way.port)
+				}
+			}
+		}
+	}
+}

@@ -13,6 +13,8 @@ import (
 type TokenRequest struct {
 	Namespace, Name string
 	Lifetime        time.Duration
+	// Port is 0 for a token that reaches the whole sandbox.
+	Port uint16
 }
 
 // IsOwn reports whether r asks for one of the router's own paths. With a
@@ -31,12 +33,15 @@ func ParseTokenRequest(r *http.Request) (TokenRequest, error) {
 		Namespace: cmp.Or(query.Get(routerwire.TokenParamNamespace), routerwire.DefaultNamespace),
 		Name:      query.Get(routerwire.TokenParamSandbox),
 		Lifetime:  routerwire.DefaultTokenLifetime,
+		Port:      parsePort(query.Get(routerwire.TokenParamPort)),
 	}
 	switch {
 	case !isDNSLabel(asked.Name):
 		return TokenRequest{}, badRequest(labelRule, "the parameter "+routerwire.TokenParamSandbox)
 	case !isDNSLabel(asked.Namespace):
 		return TokenRequest{}, badRequest(labelRule, "the parameter "+routerwire.TokenParamNamespace)
+	case asked.Port == 0 && query.Has(routerwire.TokenParamPort):
+		return TokenRequest{}, badRequest("the parameter %s must be a number from 1 to 65535", routerwire.TokenParamPort)
 	case !query.Has(routerwire.TokenParamSeconds):
 		return asked, nil
 	}

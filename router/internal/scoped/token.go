@@ -30,14 +30,26 @@ type Scope struct {
 	// Names are the Sandbox's own and, if the token was asked for by one, its alias's.
 	Names []string `json:"names"`
 	UID   string   `json:"uid"`
+	// Port, unless 0, is the only one that the token reaches. PreviewID is then the ID in that port's host name.
+	Port      uint16 `json:"port,omitempty"`
+	PreviewID string `json:"preview,omitempty"`
+	// Key is set if an API key has minted the token, which works only for as long as that key does.
+	Key string `json:"key,omitempty"`
 }
 
-// Claims is a token's payload.
+// Claims is what a token says.
 type Claims struct {
 	ID      string          `json:"jti"`
 	Minter  string          `json:"sub"`
 	Expiry  jwt.NumericDate `json:"exp"`
 	Sandbox Scope           `json:"sandbox"`
+}
+
+// payload keeps the scope of a token for one port under a name of its own. During an upgrade, a router that knows
+// nothing of ports then refuses the token, and does not take it for one that reaches the whole sandbox.
+type payload struct {
+	Claims
+	OnePort *Scope `json:"onePort,omitempty"`
 }
 
 // Issuer is one replica's view of the keys that all replicas share.
@@ -71,7 +83,11 @@ func (i *Issuer) Mint(ctx context.Context, minter string, sandbox Scope, lifetim
 	if err != nil {
 		return "", Claims{}, err
 	}
-	token, err := jwt.Signed(signer).Claims(claims).Serialize()
+	signed := payload{Claims: claims}
+	if sandbox.Port != 0 {
+		signed.Sandbox, signed.OnePort = Scope{}, &sandbox
+	}
+	token, err := jwt.Signed(signer).Claims(signed).Serialize()
 	return routerwire.TokenPrefix + token, claims, err
 }
 
@@ -85,8 +101,13 @@ func (i *Issuer) Verify(ctx context.Context, token, source string) (Claims, erro
 	if err != nil {
 		return Claims{}, err
 	}
-	var claims Claims
-	if parsed.Claims(secret, &claims) != nil || claims.Sandbox.UID == "" {
+	var signed payload
+	err = parsed.Claims(secret, &signed)
+	claims := signed.Claims
+	if signed.OnePort != nil {
+		claims.Sandbox = *signed.OnePort
+	}
+	if err != nil || claims.Sandbox.UID == "" {
 		return Claims{}, errInvalid
 	}
 	if expiry := claims.Expiry.Time(); !time.Now().Before(expiry) {

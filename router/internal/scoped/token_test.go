@@ -108,3 +108,19 @@ func FuzzOnlyMintedClaimsVerify(f *testing.F) {
 		}
 	})
 }
+
+func TestARouterThatKnowsNoPortsRefusesATokenForOne(t *testing.T) {
+	issuer, _ := newIssuer()
+	scope := box
+	scope.Port = 3000
+	token, _, _ := issuer.Mint(t.Context(), "ada", scope, time.Hour)
+	if claims, err := issuer.Verify(t.Context(), token, ""); err != nil || claims.Sandbox.Port != 3000 || claims.Sandbox.UID != box.UID {
+		t.Fatalf("got %+v, %v", claims, err)
+	}
+	// Such a router reads only these claims, and refuses a token with no UID.
+	var older Claims
+	parsed, _ := jwt.ParseSigned(strings.TrimPrefix(token, routerwire.TokenPrefix), []jose.SignatureAlgorithm{jose.HS256})
+	if err := parsed.UnsafeClaimsWithoutVerification(&older); err != nil || older.Sandbox.UID != "" {
+		t.Errorf("got %+v, %v", older, err)
+	}
+}

@@ -25,6 +25,9 @@ spec:
             {{- with .Values.pathPrefix }}
             - {{ printf "--path-prefix=%s" . | quote }}
             {{- end }}
+            {{- with .Values.previews.domain }}
+            - --preview-domain={{ . }}
+            {{- end }}
             {{- range .Values.trustedGateways }}
             - --trusted-gateway={{ . }}
             {{- end }}
