@@ -15,7 +15,13 @@ const (
 	// ConditionPolicyMissing is present while the SandboxPolicy that a sandbox
 	// names does not exist. Nothing gets out meanwhile.
 	ConditionPolicyMissing = "PolicyMissing"
+	// ConditionNetworkApplied is present on a claim that has AnnotationNetwork. While it is
+	// False, the sandbox keeps the settings that it had.
+	ConditionNetworkApplied = "NetworkApplied"
 )
+
+// ReasonNetworkRefused is why NetworkApplied is False, and why a claim that asks for too much gets no sandbox.
+const ReasonNetworkRefused = "NetworkRefused"
 
 // Reasons of the Isolated condition.
 const (

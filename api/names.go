@@ -63,6 +63,9 @@ const (
 	AnnotationPolicy = PaddockPrefix + "policy"
 	// AnnotationBoundPolicy on a claimed Sandbox names the SandboxPolicy that its template had when the claim was bound.
 	AnnotationBoundPolicy = PaddockPrefix + "bound-policy"
+	// AnnotationNetwork on a claim or Sandbox asks for hosts that its policy offers, or gives up some that it allows:
+	// {"allow": ["example.com"], "deny": ["*"]}. The controller copies a claim's to its Sandbox.
+	AnnotationNetwork = PaddockPrefix + "network"
 	// AnnotationAliasOf on a podless Sandbox names the Sandbox it stands for.
 	AnnotationAliasOf = PaddockPrefix + "alias-of"
 )

@@ -20,7 +20,7 @@ func newCreateCommand(clusterFlags *clusterFlags) *cobra.Command {
 		Long:  `Claim a sandbox and wait until it is ready. It stays until you remove it, or until --ttl.`,
 		Example: `  box=$(paddock create -n agent-sandbox)
   paddock create -n agent-sandbox my-box --ttl 2h --label job=eval
-  paddock create -n agent-sandbox -e MODE=test -e API_TOKEN`,
+  paddock create -n agent-sandbox -e MODE=test -e API_TOKEN --allow api.example.com`,
 		Args: needs(0, 1, "give at most one name", "my-box"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if opts.TTL < 0 {
@@ -57,6 +57,8 @@ func newCreateCommand(clusterFlags *clusterFlags) *cobra.Command {
 	cmd.Flags().StringVar(&opts.Pool, "pool", "", poolUsage)
 	cmd.Flags().DurationVar(&opts.TTL, "ttl", 0, "delete the sandbox at this age (default: never)")
 	cmd.Flags().StringArrayVarP(&env, "env", "e", nil, "`NAME=value` for every command in the sandbox, or NAME to pass on your own; repeat for more")
+	cmd.Flags().StringSliceVar(&opts.Network.Allow, "allow", nil, "`hosts` that this sandbox alone may reach, from those that its policy offers on request")
+	cmd.Flags().StringSliceVar(&opts.Network.Deny, "deny", nil, "`hosts` of its policy that this sandbox may not reach, or '*' for all but those of --allow")
 	registerLabels(cmd, &opts.Labels)
 	return cmd
 }

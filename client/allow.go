@@ -32,6 +32,8 @@ type AllowOptions struct {
 	Domain string
 	// Ports are 80 and 443 unless set. For a Service they are all of its ports.
 	Ports []int
+	// OnRequest only offers the domain, which then opens for each sandbox that asks: see Network.
+	OnRequest bool
 }
 
 // Allow lets every sandbox under a policy reach a domain or a Service, running ones too, and waits until the controller
@@ -60,15 +62,15 @@ func (c *Client) allow(ctx context.Context, opts AllowOptions) error {
 		return err
 	}
 	// mention is how the policy's status names the entry if it is left out.
-	mention, add := opts.Domain, addDomain(v1alpha1.DomainRule{Name: opts.Domain, Ports: ports})
-	if service != nil {
+	mention, add := opts.Domain, addDomain(v1alpha1.DomainRule{Name: opts.Domain, Ports: ports}, opts.OnRequest)
+	if service != nil && opts.OnRequest {
+		return errors.New("a Service cannot be offered on request; allow it for the whole policy")
+	} else if service != nil {
 		service.Ports = ports
 		mention, add = "Service "+service.Namespace+"/"+service.Name+" ", addService(*service, opts.Namespace)
 	}
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	backoff := kuberetry.DefaultBackoff
-	backoff.Steps, backoff.Factor, backoff.Jitter = 12, 1.5, 1
-	if err := kuberetry.OnError(backoff, raced, func() error { return c.editEgress(ctx, opts.Namespace, opts.Policy, add) }); err != nil {
+	if err := retryEdit(raced, func() error { return c.editEgress(ctx, opts.Namespace, opts.Policy, add) }); err != nil {
 		return err
 	}
 	return c.policies.follow(ctx, opts.Namespace, opts.Policy, "", func(policy *v1alpha1.SandboxPolicy) (bool, error) {
@@ -83,16 +85,27 @@ func (c *Client) allow(ctx context.Context, opts AllowOptions) error {
 	})
 }
 
+// retryEdit repeats a read and a conditional write for as long as they lose to other writers, within reason.
+func retryEdit(lost func(error) bool, edit func() error) error {
+	backoff := kuberetry.DefaultBackoff
+	backoff.Steps, backoff.Factor, backoff.Jitter = 12, 1.5, 1
+	return kuberetry.OnError(backoff, lost, edit)
+}
+
 // egressEdit reports whether it changed anything.
 type egressEdit func(*v1alpha1.Egress) bool
 
-func addDomain(rule v1alpha1.DomainRule) egressEdit {
+func addDomain(rule v1alpha1.DomainRule, onRequest bool) egressEdit {
 	return func(egress *v1alpha1.Egress) bool {
-		listed := slices.ContainsFunc(egress.Domains, func(old v1alpha1.DomainRule) bool {
+		domains := &egress.Domains
+		if onRequest {
+			domains = &egress.OnRequest.Domains
+		}
+		listed := slices.ContainsFunc(*domains, func(old v1alpha1.DomainRule) bool {
 			return strings.EqualFold(old.Name, rule.Name) && slices.Equal(old.Ports, rule.Ports)
 		})
 		if !listed {
-			egress.Domains = append(egress.Domains, rule)
+			*domains = append(*domains, rule)
 		}
 		return !listed
 	}

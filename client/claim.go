@@ -13,7 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 
+	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/internal/egresswire"
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
 	"github.com/paddock-sandbox/paddock/internal/routerwire"
 	"github.com/paddock-sandbox/paddock/internal/tracing"
@@ -43,6 +45,8 @@ type ClaimOptions struct {
 	// sandbox, so the claim is still warm, and no Kubernetes object holds them. They outlast restarts, sleep and forks.
 	// If they cannot be set, Claim releases the sandbox and fails.
 	Env map[string]string
+	// Network has hosts that this sandbox alone may reach, or may not. The claim fails if its policy does not offer them.
+	Network Network
 	// Progress, if set, is called whenever the reason for waiting changes.
 	Progress func(ClaimStatus)
 }
@@ -68,7 +72,8 @@ func (c *Client) claim(ctx context.Context, opts ClaimOptions) (*Sandbox, error)
 	if opts.TTL < 0 {
 		return nil, errors.New("ClaimOptions.TTL must not be negative")
 	}
-	if err := cmp.Or(checkLease(opts.Lease), checkName(opts.Name), checkLabels(opts.Labels), guestwire.CheckVariables(opts.Env), ctx.Err()); err != nil {
+	network, networkErr := egresswire.NewRequest(opts.Network.Allow, opts.Network.Deny)
+	if err := cmp.Or(networkErr, checkLease(opts.Lease), checkName(opts.Name), checkLabels(opts.Labels), guestwire.CheckVariables(opts.Env), ctx.Err()); err != nil {
 		return nil, err
 	}
 	ctx, cancel := withDefaultDeadline(ctx)
@@ -86,6 +91,9 @@ func (c *Client) claim(ctx context.Context, opts ClaimOptions) (*Sandbox, error)
 	claim := &extensions.SandboxClaim{
 		ObjectMeta: metav1.ObjectMeta{Namespace: sandbox.namespace, Name: sandbox.claim, Labels: newLabels(opts.Labels)},
 		Spec:       extensions.SandboxClaimSpec{WarmPoolRef: extensions.Reference{Name: opts.Pool}},
+	}
+	if !network.Empty() {
+		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, api.AnnotationNetwork, network.String())
 	}
 	setCreator(&claim.ObjectMeta, creator())
 	tracing.Annotate(ctx, &claim.ObjectMeta)

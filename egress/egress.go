@@ -14,7 +14,7 @@ import (
 
 	"github.com/miekg/dns"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"github.com/paddock-sandbox/paddock/egress/internal/audit"
 	"github.com/paddock-sandbox/paddock/egress/internal/callers"
@@ -51,24 +51,21 @@ func Run(ctx context.Context, args []string) error {
 	}
 	config.UserAgent = "paddock-egress"
 	config.ContentType = runtime.ContentTypeProtobuf // A watch of pods in JSON costs both ends several times as much.
-	cluster, err := kubernetes.NewForConfig(config)
-	if err != nil {
-		return err
-	}
+	config.QPS, config.Burst = 200, 400
 	s, err := listen(nil, ports{
 		proxy: egresswire.ProxyPort, dns: egresswire.DNSPort, check: egresswire.CheckPort, canary: egresswire.CanaryPort, health: healthPort,
 	})
 	if err != nil {
 		return err
 	}
-	r := replica{options: o, cluster: cluster, sockets: s, lookup: net.DefaultResolver.LookupNetIP, logger: slog.Default()}
+	r := replica{options: o, config: config, sockets: s, lookup: net.DefaultResolver.LookupNetIP, logger: slog.Default()}
 	return r.run(ctx)
 }
 
 // replica is one egress process and what it takes from outside.
 type replica struct {
 	options
-	cluster kubernetes.Interface
+	config  *rest.Config
 	sockets *sockets
 	lookup  resolve.LookupFunc
 	logger  *slog.Logger
@@ -89,8 +86,10 @@ func (r replica) run(ctx context.Context) error {
 	go func() { _ = health.Serve(r.sockets.health) }() // If it fails, so do the probes.
 
 	started := context.AfterFunc(ctx, end)
-	if err := directory.Watch(life, r.cluster); !started() || err != nil {
+	if err := directory.Watch(life, r.config); !started() {
 		return nil
+	} else if err != nil {
+		return err
 	}
 
 	forwarder := (&proxy.Proxy{Directory: directory, Resolver: resolver, Log: log, Dial: r.sockets.dial, IdleTimeout: idleTimeout}).Server(life)
@@ -102,15 +101,9 @@ func (r replica) run(ctx context.Context) error {
 	servers := []func() error{
 		func() error { return serveCanary(r.sockets.canary) },
 		func() error { return checkServer(directory).Serve(brief(r.sockets.check)) },
-	}
-	if r.checkOnly {
-		r.sockets.closeProxyAndDNS()
-	} else {
-		servers = append(servers,
-			func() error { return forwarder.Serve(proxied) },
-			(&dns.Server{Handler: names, PacketConn: r.sockets.dnsUDP, UDPSize: dns.DefaultMsgSize}).ActivateAndServe,
-			(&dns.Server{Handler: names, Listener: brief(r.sockets.dnsTCP)}).ActivateAndServe,
-		)
+		func() error { return forwarder.Serve(proxied) },
+		(&dns.Server{Handler: names, PacketConn: r.sockets.dnsUDP, UDPSize: dns.DefaultMsgSize}).ActivateAndServe,
+		(&dns.Server{Handler: names, Listener: brief(r.sockets.dnsTCP)}).ActivateAndServe,
 	}
 	failed := make(chan error, len(servers))
 	for _, serve := range servers {

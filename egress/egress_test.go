@@ -18,7 +18,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -67,7 +66,7 @@ func startRig(t *testing.T, flags ...string) *rig {
 	r.stop = stop
 	go func() {
 		r.stopped <- replica{
-			options: must(parseFlags(append(flags, "--drain-delay=0"))), cluster: must(kubernetes.NewForConfig(config)),
+			options: must(parseFlags(append(flags, "--drain-delay=0"))), config: config,
 			sockets: r.sockets, logger: slog.New(slog.DiscardHandler),
 			lookup: func(context.Context, string, string) ([]netip.Addr, error) {
 				return []netip.Addr{netip.MustParseAddr("127.0.0.1")}, nil
@@ -95,11 +94,23 @@ func (r *rig) await(want string, get func() string) {
 	})
 }
 
+// pod creates a Sandbox and its pod.
 func (r *rig) pod(name, address, fence string, edits ...func(*corev1.Pod)) *corev1.Pod {
+	return r.podOf(r.sandbox(name, nil), address, fence, edits...)
+}
+
+func (r *rig) sandbox(name string, labels map[string]string) *agents.Sandbox {
+	sandbox := &agents.Sandbox{ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: name, Labels: labels}}
+	sandbox.Spec.PodTemplate.Spec.Containers = []corev1.Container{{Name: "main", Image: "image"}}
+	r.check(r.cluster.Client.Create(r.Context(), sandbox))
+	return sandbox
+}
+
+func (r *rig) podOf(sandbox *agents.Sandbox, address, fence string, edits ...func(*corev1.Pod)) *corev1.Pod {
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: r.namespace, Name: name + "-pod", Labels: map[string]string{api.LabelSandbox: "true", api.LabelFence: fence},
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: agents.GroupVersion.String(), Kind: "Sandbox", Name: name, UID: "uid", Controller: new(true)}},
+			Namespace: r.namespace, Name: sandbox.Name + "-pod", Labels: map[string]string{api.LabelSandbox: "true", api.LabelFence: fence},
+			OwnerReferences: []metav1.OwnerReference{{APIVersion: agents.GroupVersion.String(), Kind: "Sandbox", Name: sandbox.Name, UID: sandbox.UID, Controller: new(true)}},
 		},
 		Spec:   corev1.PodSpec{NodeName: "node", Containers: []corev1.Container{{Name: "main", Image: "image"}}},
 		Status: corev1.PodStatus{Phase: corev1.PodRunning, PodIP: address},
@@ -114,13 +125,14 @@ func (r *rig) pod(name, address, fence string, edits ...func(*corev1.Pod)) *core
 	return pod
 }
 
-// open lets a fence reach echo.test, and any port of 127.0.0.1.
+// open lets a fence reach echo.test and any port of 127.0.0.1, and offers offered.test.
 func (r *rig) open(fence string) *networkingv1.NetworkPolicy {
 	_, port, _ := strings.Cut(r.target, ":")
 	policy := &networkingv1.NetworkPolicy{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: r.namespace, Name: fence, Labels: map[string]string{api.LabelSandbox: "true"},
-			Annotations: map[string]string{egresswire.AnnotationRules: `{"domains":[{"name":"echo.test","ports":[` + port + `]}],"ranges":[{"prefix":"127.0.0.1/32"}]}`},
+			Annotations: map[string]string{egresswire.AnnotationRules: `{"domains":[{"name":"echo.test","ports":[` + port + `]}],"ranges":[{"prefix":"127.0.0.1/32"}],
+				"onRequest":{"domains":[{"name":"offered.test","ports":[` + port + `]}]}}`},
 		},
 		Spec: networkingv1.NetworkPolicySpec{PodSelector: metav1.LabelSelector{MatchLabels: map[string]string{api.LabelFence: fence}}},
 	}
@@ -188,6 +200,8 @@ func TestAReplicaFollowsTheCluster(t *testing.T) {
 		{"only running sandboxes are known", onlyRunningSandboxesAreKnown},
 		{"rules come and go", rulesComeAndGo},
 		{"an address passes on", anAddressPassesOn},
+		{"a sandbox's own settings", ownSettingsAreItsAlone},
+		{"a claim that the watch has not shown", aClaimCountsBeforeTheWatchShowsIt},
 		{"DNS", answersOverUDPAndTCP},
 		{"drain", drainKeepsTunnelsAndEnforcesRules},
 	} {
@@ -259,6 +273,45 @@ func anAddressPassesOn(r *rig) {
 	}
 }
 
+func (r *rig) ask(sandbox *agents.Sandbox, request string) {
+	sandbox.Annotations = map[string]string{api.AnnotationNetwork: request}
+	r.check(r.cluster.Client.Update(r.Context(), sandbox))
+}
+
+func ownSettingsAreItsAlone(r *rig) {
+	asker := r.sandbox("own", nil)
+	r.podOf(asker, "127.0.1.5", "open")
+	r.pod("neighbour", "127.0.1.6", "open")
+	standing, neighbours := r.tunnel("127.0.1.5"), r.tunnel("127.0.1.6")
+	defer neighbours.Close()
+
+	r.ask(asker, `{"allow": ["offered.test"], "deny": ["*"]}`)
+	r.awaitClosed(standing)
+	r.awaitAnswer("127.0.1.5", "DeniedByClaim")
+	r.check(echoes(neighbours))
+	r.target = strings.Replace(r.target, "echo", "offered", 1)
+	granted := r.tunnel("127.0.1.5")
+	r.awaitAnswer("127.0.1.6", "NameNotAllowed")
+
+	r.ask(asker, `{"allow": ["offered.test"], "denny": ["*"]}`)
+	r.awaitClosed(granted)
+	r.check(r.cluster.Client.Delete(r.Context(), asker))
+	r.awaitAnswer("127.0.1.5", "UnknownCaller")
+}
+
+// The watch leaves out whatever has a pool's label, so this Sandbox is as a warm claim is while the watch lags.
+func aClaimCountsBeforeTheWatchShowsIt(r *rig) {
+	spare := r.sandbox("spare", map[string]string{api.LabelPoolHash: "pool"})
+	r.podOf(spare, "127.0.1.7", "open")
+	early := r.tunnel("127.0.1.7")
+	r.ask(spare, `{"deny": ["*"]}`)
+	conn, answer := r.connect("127.0.1.7", r.target)
+	if conn.Close(); !strings.Contains(answer, "DeniedByClaim") {
+		r.Errorf("the first request after the claim: %s", answer)
+	}
+	r.awaitClosed(early)
+}
+
 func answersOverUDPAndTCP(r *rig) {
 	r.pod("asker", "127.0.0.1", "open")
 	for _, server := range []net.Addr{r.sockets.dnsUDP.LocalAddr(), r.sockets.dnsTCP.Addr()} {
@@ -285,19 +338,6 @@ func drainKeepsTunnelsAndEnforcesRules(r *rig) {
 	r.check(echoes(conn))
 	r.check(r.cluster.Client.Delete(r.Context(), policy))
 	r.awaitClosed(conn)
-	r.check(<-r.stopped)
-}
-
-func TestFenceCheckOnlyServesNothingElse(t *testing.T) {
-	r := startRig(t, "--fence-check-only")
-	pod := r.pod("plain", "127.0.1.1", "open")
-	r.await("204", func() string { return r.get("127.0.1.1", r.sockets.check, "/check?pod="+string(pod.UID)) })
-	for _, socket := range []interface{ SetDeadline(time.Time) error }{r.sockets.proxy, r.sockets.dnsTCP, r.sockets.dnsUDP} {
-		if err := socket.SetDeadline(time.Time{}); !errors.Is(err, net.ErrClosed) {
-			t.Errorf("a %T is open", socket)
-		}
-	}
-	r.stop()
 	r.check(<-r.stopped)
 }
 

@@ -6,12 +6,11 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/egress/internal/allow"
+	"github.com/paddock-sandbox/paddock/internal/egresswire"
 )
 
 type options struct {
 	clusterDomain            string
-	checkOnly                bool
 	maxConnections           int
 	drainDelay, drainTimeout time.Duration
 	kubeconfig               string
@@ -21,7 +20,6 @@ func parseFlags(args []string) (options, error) {
 	var o options
 	flags := flag.NewFlagSet("paddock-egress", flag.ContinueOnError)
 	flags.StringVar(&o.clusterDomain, "cluster-domain", "cluster.local", "the cluster's DNS domain")
-	flags.BoolVar(&o.checkOnly, "fence-check-only", false, "serve no proxy and no DNS, for a CNI that enforces names itself")
 	flags.IntVar(&o.maxConnections, "max-connections-per-sandbox", 256, "how many proxy connections one sandbox may hold open")
 	flags.DurationVar(&o.drainDelay, "drain-delay", 5*time.Second, "how long to go on accepting connections after SIGTERM")
 	flags.DurationVar(&o.drainTimeout, "drain-timeout", 2*time.Minute, "how long to then wait for open requests and tunnels")
@@ -29,7 +27,7 @@ func parseFlags(args []string) (options, error) {
 	if err := flags.Parse(args); err != nil {
 		return o, err
 	}
-	domain, valid := allow.Canonical(o.clusterDomain)
+	domain, valid := egresswire.CanonicalName(o.clusterDomain)
 	switch {
 	case flags.NArg() > 0:
 		return o, fmt.Errorf("unexpected argument %q: egress takes only flags", flags.Arg(0))

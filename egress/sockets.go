@@ -35,14 +35,7 @@ func listen(ip net.IP, p ports) (*sockets, error) {
 
 // close takes the canary last: it must be up whenever the check port answers.
 func (s *sockets) close() {
-	s.closeProxyAndDNS()
-	for _, socket := range []io.Closer{s.health, s.check, s.canary} {
-		_ = socket.Close()
-	}
-}
-
-func (s *sockets) closeProxyAndDNS() {
-	for _, socket := range []io.Closer{s.proxy, s.dnsTCP, s.dnsUDP} {
+	for _, socket := range []io.Closer{s.proxy, s.dnsTCP, s.dnsUDP, s.health, s.check, s.canary} {
 		_ = socket.Close()
 	}
 }

@@ -115,6 +115,24 @@ type Egress struct {
 	// +kubebuilder:validation:MaxItems=128
 	// +optional
 	CIDRs []CIDRRule `json:"cidrs,omitempty"`
+	// Every TCP port of every public address, through the proxy. Private ranges, the
+	// cluster's own names and cloud metadata addresses stay closed.
+	// +optional
+	PublicInternet bool `json:"publicInternet,omitempty"`
+	// What a claim may ask for. None of it is open to a sandbox that has not asked.
+	// +optional
+	OnRequest EgressOffer `json:"onRequest,omitzero"`
+}
+
+// EgressOffer lists the destinations that a claim may ask for.
+type EgressOffer struct {
+	// Hosts outside the cluster, by name. A claim may ask for a whole wildcard, or for one name under it.
+	// +kubebuilder:validation:MaxItems=256
+	// +optional
+	Domains []DomainRule `json:"domains,omitempty"`
+	// Lets a claim ask for any public host or range, or for all of them with *.
+	// +optional
+	PublicInternet bool `json:"publicInternet,omitempty"`
 }
 
 // Port is a port number.
@@ -130,7 +148,7 @@ type DomainRule struct {
 	// +kubebuilder:validation:XValidation:rule="!self.contains(\"/\")",message="this is a URL or a range: write only the host name, such as example.com, and put ranges under cidrs"
 	// +kubebuilder:validation:XValidation:rule="self.contains(\"/\") || !self.contains(\":\")",message="write the host name alone: its port goes under ports, and addresses go under cidrs"
 	// +kubebuilder:validation:XValidation:rule="!self.matches(\"^[0-9.]+$\")",message="this is an address: put it under cidrs, with /32 after it"
-	// +kubebuilder:validation:XValidation:rule="!self.contains(\"*\") || self.matches(\"^[*][.][^*.]+[.][^*]+$\")",message="a wildcard needs a domain of two labels or more, as in *.example.com; to allow everything, list 0.0.0.0/0 under cidrs"
+	// +kubebuilder:validation:XValidation:rule="!self.contains(\"*\") || self.matches(\"^[*][.][^*.]+[.][^*]+$\")",message="a wildcard needs a domain of two labels or more, as in *.example.com; to allow everything, set publicInternet"
 	// +kubebuilder:validation:XValidation:rule="self.contains(\"/\") || self.contains(\":\") || self.matches(\"^[*][.]?$\") || self.matches(\"^([*][.])?([a-zA-Z0-9_-]{1,63}[.])+[a-zA-Z0-9-]{1,63}[.]?$\")",message="write one full host name in ASCII, such as example.com, with no spaces or commas; Services go under services"
 	Name string `json:"name"`
 	// The ports. The default is 80 and 443.

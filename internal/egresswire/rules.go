@@ -27,6 +27,18 @@ type Rules struct {
 	Domains  []Domain  `json:"domains,omitempty"`
 	Services []Service `json:"services,omitempty"`
 	Ranges   []Range   `json:"ranges,omitempty"`
+	// PublicInternet opens every TCP port of every public address.
+	PublicInternet bool `json:"publicInternet,omitempty"`
+	// OnRequest is open only to a sandbox whose Request names it.
+	OnRequest Offer `json:"onRequest,omitzero"`
+	// NoDNSPort closes port 53 everywhere, because Cilium filters lookups and the proxy must not lead round it.
+	NoDNSPort bool `json:"noDNSPort,omitempty"`
+}
+
+// Offer is what a sandbox may ask for.
+type Offer struct {
+	Domains        []Domain `json:"domains,omitempty"`
+	PublicInternet bool     `json:"publicInternet,omitempty"`
 }
 
 // Domain is a name in lower case with no trailing dot. A leading "*." stands for exactly one label.

@@ -56,6 +56,25 @@ func handOver(sandbox *agents.Sandbox, base agents.PodMetadata, claim *extension
 		sandbox.Labels[api.LabelCreatedBy] = creator
 	}
 	SetMetadata(sandbox, base, claim.Spec.AdditionalPodMetadata)
+	SetNetwork(sandbox, claim)
+}
+
+// NetworkOf returns the network settings that a claim's Sandbox should have. A fork whose claim has none keeps those of its source.
+func NetworkOf(sandbox *agents.Sandbox, claim *extensions.SandboxClaim) string {
+	text, asks := claim.Annotations[api.AnnotationNetwork]
+	if !asks && claim.Annotations[api.AnnotationSnapshot] != "" {
+		return sandbox.Annotations[api.AnnotationNetwork]
+	}
+	return text
+}
+
+// SetNetwork gives a Sandbox those settings.
+func SetNetwork(sandbox *agents.Sandbox, claim *extensions.SandboxClaim) {
+	if text := NetworkOf(sandbox, claim); text != "" {
+		metav1.SetMetaDataAnnotation(&sandbox.ObjectMeta, api.AnnotationNetwork, text)
+	} else {
+		delete(sandbox.Annotations, api.AnnotationNetwork)
+	}
 }
 
 // OwnedBy returns the reference that puts an object under a claim's control.

@@ -20,7 +20,7 @@ func ForkSource(sandbox *agents.Sandbox) *v1alpha1.ForkSource {
 		Claimed: role.Claim(sandbox) != nil, Annotations: map[string]string{},
 		PodTemplate: agents.PodTemplate{Spec: sandbox.Spec.PodTemplate.Spec, Metadata: BaseMetadata(sandbox)},
 	}
-	for _, key := range []string{api.AnnotationTemplate, api.AnnotationPolicy, api.AnnotationBoundPolicy, api.AnnotationGuest} {
+	for _, key := range []string{api.AnnotationTemplate, api.AnnotationPolicy, api.AnnotationBoundPolicy, api.AnnotationGuest, api.AnnotationNetwork} {
 		if value, set := sandbox.Annotations[key]; set {
 			source.Annotations[key] = value
 		}

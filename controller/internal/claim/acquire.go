@@ -76,6 +76,13 @@ func (p *pass) fork(ctx context.Context) (*agents.Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
+	fence, err := p.Policies.FenceOf(ctx, sandbox)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := p.checkNetwork(ctx, p.Store.Live, fence.Policy, from.Status.Origin.Fork.Annotations[api.AnnotationNetwork]); err != nil {
+		return nil, err
+	}
 	return p.create(ctx, sandbox)
 }
 

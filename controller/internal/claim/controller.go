@@ -61,6 +61,8 @@ type pass struct {
 	// owned are the cached Sandboxes that the claim controls, without its alias.
 	owned     []*agents.Sandbox
 	tookSpare bool
+	// networkRefusal is why an edit of the claim's network settings has not been passed on.
+	networkRefusal *report.Problem
 }
 
 // Reconcile moves one claim towards having a sandbox, or towards its end.
@@ -111,7 +113,9 @@ func (p *pass) run(ctx context.Context) error {
 	switch {
 	case err != nil:
 	case sandbox != nil:
-		err = p.checkMetadataEdit(sandbox)
+		if err = p.syncNetwork(ctx, sandbox); err == nil {
+			err = p.checkMetadataEdit(sandbox)
+		}
 	case !p.committed():
 		sandbox, err = p.acquire(ctx)
 	}

@@ -11,6 +11,8 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
+	"github.com/paddock-sandbox/paddock/controller/internal/policy"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
 )
@@ -44,9 +46,10 @@ func wishOf(spec *extensions.SandboxClaimSpec) wish {
 type source struct {
 	template *extensions.SandboxTemplate
 	pools    []extensions.SandboxWarmPool
+	network  policy.Needs
 }
 
-// resolve looks up a claim's template and pools through reader, and checks the claim's metadata against them.
+// resolve looks up a claim's template and pools through reader, and checks the claim's metadata and network settings against them.
 func (p *pass) resolve(ctx context.Context, reader client.Reader) (*source, error) {
 	w, s := wishOf(&p.claim.Spec), &source{template: &extensions.SandboxTemplate{}}
 	if w.pool != "" {
@@ -76,7 +79,13 @@ func (p *pass) resolve(ctx context.Context, reader client.Reader) (*source, erro
 		return nil, report.Problemf(api.ReasonTemplateNotFound,
 			"There is no SandboxTemplate %q in namespace %s. Create it, or correct the reference.", w.template, p.claim.Namespace)
 	}
-	s.pools = slices.DeleteFunc(s.pools, func(pool extensions.SandboxWarmPool) bool { return w.cold || pool.DeletionTimestamp != nil })
+	var err error
+	if s.network, err = p.checkNetwork(ctx, reader, blueprint.PolicyOf(s.template), ""); err != nil {
+		return nil, err
+	}
+	// A spare would keep its direct ways out until the CNI had noticed its new fence, and nothing tells when that is.
+	cold := w.cold || s.network.NarrowFence
+	s.pools = slices.DeleteFunc(s.pools, func(pool extensions.SandboxWarmPool) bool { return cold || pool.DeletionTimestamp != nil })
 	return s, p.Metadata.Check(s.template.Spec.PodTemplate.Metadata, p.claim.Spec.AdditionalPodMetadata)
 }
 

@@ -21,7 +21,7 @@ func (p *pass) takeSpare(ctx context.Context, from *source) (*agents.Sandbox, er
 	if err != nil {
 		return nil, err
 	}
-	usable := func(spare *agents.Sandbox) bool { return !p.Store.Stale(spare) && p.hasLivePod(ctx, spare) }
+	usable := func(spare *agents.Sandbox) bool { return !p.Store.Stale(spare) && p.hasFitPod(ctx, spare, from) }
 	for len(candidates) > 0 {
 		spare := p.ledger.reserve(p.entry, candidates, usable)
 		if spare == nil {
@@ -85,10 +85,10 @@ func sound(member *agents.Sandbox) bool {
 		!meta.IsStatusConditionTrue(conditions, api.ConditionFinished) && !meta.IsStatusConditionTrue(conditions, api.ConditionStuck)
 }
 
-// hasLivePod looks at the pod and its node, which can be ahead of the member's status.
-func (p *pass) hasLivePod(ctx context.Context, member *agents.Sandbox) bool {
+// hasFitPod looks at the pod and its node, which can be ahead of the member's status.
+func (p *pass) hasFitPod(ctx context.Context, member *agents.Sandbox, from *source) bool {
 	pods, err := p.Store.PodsOf(ctx, member)
-	if err != nil || len(pods) != 1 || pods[0].DeletionTimestamp != nil {
+	if err != nil || len(pods) != 1 || pods[0].DeletionTimestamp != nil || !from.network.Reaches(&pods[0]) {
 		return false
 	}
 	node := p.Store.Node(ctx, pods[0].Spec.NodeName)

@@ -16,6 +16,7 @@ import (
 var refusals = []string{
 	api.ReasonTemplateNotFound, api.ReasonWarmPoolNotFound, api.ReasonInvalidMetadata,
 	api.ReasonEnvVarsInjectionRejected, api.ReasonVolumeClaimTemplatesError, api.ReasonInvalidConfiguration, api.ReasonSnapshotUnavailable,
+	api.ReasonNetworkRefused,
 }
 
 // mirrored are the conditions that a claim copies from its Sandbox.
@@ -50,6 +51,7 @@ func (p *pass) status(sandbox *agents.Sandbox, failure error) extensions.Sandbox
 		for _, kind := range mirrored {
 			conditions.Mirror(kind, sandbox.Status.Conditions)
 		}
+		p.setNetworkApplied(conditions)
 	}
 
 	switch {

@@ -45,7 +45,7 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 		Watches(&agents.Sandbox{}, unserved, addressedSpare).
 		Watches(&extensions.SandboxTemplate{}, unserved, edited).
 		Watches(&extensions.SandboxWarmPool{}, unserved, edited).
-		Watches(&v1alpha1.SandboxPolicy{}, beside, builder.WithPredicates(policy.LifecycleChanged)).
+		Watches(&v1alpha1.SandboxPolicy{}, beside, builder.WithPredicates(policy.AffectsSandboxes)).
 		WatchesRawSource(r.backlog).
 		Complete(r)
 }

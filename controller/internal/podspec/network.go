@@ -18,7 +18,8 @@ import (
 type Network struct {
 	// Fence is the value of the pod's fence label.
 	Fence string
-	// Proxied sends the pod's lookups and HTTP to egress. Checked makes the guest prove the fence.
+	// Proxied sends the pod's HTTP to egress, and its lookups too unless they are Filtered.
+	// Checked makes the guest prove the fence.
 	Proxied, Checked bool
 	// Egress is the address of egress's Service, if either is set.
 	Egress string
@@ -38,6 +39,11 @@ func Fenced(pod *corev1.Pod) (fenced, checked bool) {
 	return mark != "", mark == fencedChecked
 }
 
+const annotationProxied = api.PaddockPrefix + "proxied"
+
+// ProxiedBesideCilium reports whether a pod was given the proxy although Cilium filters its lookups.
+func ProxiedBesideCilium(pod *corev1.Pod) bool { return pod.Annotations[annotationProxied] != "" }
+
 func (n Network) wire(pod *corev1.Pod, clusterDomain string, hasGuest bool) {
 	if n.Checked {
 		pod.Annotations[annotationFenced] = fencedUnchecked
@@ -52,6 +58,15 @@ func (n Network) wire(pod *corev1.Pod, clusterDomain string, hasGuest bool) {
 	if !n.Proxied {
 		return
 	}
+	if n.Filtered {
+		pod.Annotations[annotationProxied] = "true"
+	} else {
+		n.resolveAtEgress(pod, clusterDomain)
+	}
+	n.sendHTTPToEgress(pod, clusterDomain)
+}
+
+func (n Network) resolveAtEgress(pod *corev1.Pod, clusterDomain string) {
 	spec := &pod.Spec
 	// Three is the least that lets every C library find <service>.<namespace> and <pod>.<service>.<namespace>.
 	defaultNdots(spec, "3")
@@ -63,9 +78,11 @@ func (n Network) wire(pod *corev1.Pod, clusterDomain string, hasGuest bool) {
 		}
 	}
 	spec.DNSConfig.Searches = append(slices.DeleteFunc(spec.DNSConfig.Searches, func(s string) bool { return s == clusterDomain }), clusterDomain)
+}
 
+func (n Network) sendHTTPToEgress(pod *corev1.Pod, clusterDomain string) {
 	proxy := "http://" + net.JoinHostPort(n.Egress, strconv.Itoa(egresswire.ProxyPort))
-	for _, container := range containersOf(spec) {
+	for _, container := range containersOf(&pod.Spec) {
 		defaultEnv(container, "HTTP_PROXY", proxy)
 		defaultEnv(container, "HTTPS_PROXY", proxy)
 		if !setsEnv(container, "NO_PROXY") {

@@ -28,6 +28,12 @@ type rules struct {
 	egress  []networkingv1.NetworkPolicyEgressRule
 	// named is for egress and Cilium, which work with names. It is nil if they allow nothing.
 	named *egresswire.Rules
+	// services is the part of egress that leads to Services.
+	services []networkingv1.NetworkPolicyEgressRule
+	// direct and usesProxy are what Settings.opensDirectly and usesProxy say of the policy.
+	direct, usesProxy bool
+	// onlyByProxy keeps the domains from Cilium.
+	onlyByProxy bool
 	// leftOut says which entries open nothing, and why.
 	leftOut []string
 }
@@ -38,13 +44,14 @@ func (r *rules) leaveOut(format string, args ...any) {
 
 // compile turns a policy into rules for sandboxes in a namespace. A bad entry is left out and spoils no other.
 func compile(ctx context.Context, services *services, spec *v1alpha1.SandboxPolicySpec, namespace string) (rules, error) {
-	r := rules{named: &egresswire.Rules{}}
-	for _, domain := range spec.Egress.Domains {
-		r.addDomain(domain)
-	}
+	r := rules{usesProxy: usesProxy(&spec.Egress), named: &egresswire.Rules{
+		Domains: domainsOf(spec.Egress.Domains), PublicInternet: spec.Egress.PublicInternet,
+		OnRequest: egresswire.Offer{Domains: domainsOf(spec.Egress.OnRequest.Domains), PublicInternet: spec.Egress.OnRequest.PublicInternet},
+	}}
 	for _, cidr := range spec.Egress.CIDRs {
 		r.addRange(cidr)
 	}
+	ranges := len(r.egress)
 	for _, rule := range spec.Egress.Services {
 		key := types.NamespacedName{Namespace: cmp.Or(rule.Namespace, namespace), Name: rule.Name}
 		switch service, err := services.get(ctx, key); {
@@ -58,6 +65,7 @@ func compile(ctx context.Context, services *services, spec *v1alpha1.SandboxPoli
 			r.addService(service, rule.Ports)
 		}
 	}
+	r.services = r.egress[ranges:]
 	for i, rule := range spec.Ingress {
 		if invalid := metavalidation.ValidateLabels(rule.PodLabels, field.NewPath("ingress").Index(i)); len(invalid) > 0 {
 			r.leaveOut("The podLabels of ingress[%d] are not valid labels.", i)
@@ -71,12 +79,26 @@ func compile(ctx context.Context, services *services, spec *v1alpha1.SandboxPoli
 	return r, nil
 }
 
-func (r *rules) addDomain(rule v1alpha1.DomainRule) {
+// narrowed returns the rules for sandboxes that deny some hosts. They reach the outside only through the proxy.
+func (r rules) narrowed() rules {
+	r.egress, r.onlyByProxy = r.services, true
+	return r
+}
+
+func domainsOf(list []v1alpha1.DomainRule) []egresswire.Domain {
+	var domains []egresswire.Domain
+	for _, rule := range list {
+		domains = append(domains, domainOf(rule))
+	}
+	return domains
+}
+
+func domainOf(rule v1alpha1.DomainRule) egresswire.Domain {
 	domain := egresswire.Domain{Name: strings.ToLower(strings.TrimSuffix(rule.Name, ".")), Ports: numbers(rule.Ports)}
 	if len(domain.Ports) == 0 {
 		domain.Ports = []uint16{80, 443}
 	}
-	r.named.Domains = append(r.named.Domains, domain)
+	return domain
 }
 
 func (r *rules) addRange(rule v1alpha1.CIDRRule) {

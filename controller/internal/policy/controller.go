@@ -95,7 +95,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		}
 	}
 	if r.Cilium != nil {
-		errs = append(errs, r.Cilium.Prune(ctx, request.Name, p.fences))
+		errs = append(errs, r.Cilium.Prune(ctx, request.Name, p.fences), p.replaceUnproxiedSpares(ctx))
 	}
 	return r.retries.Result(request, p.wait, errors.Join(errs...))
 }

@@ -4,7 +4,17 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/paddock-sandbox/paddock/internal/egresswire"
 )
+
+// forCilium returns the names that Cilium opens, or nil if it has none to filter.
+func (r rules) forCilium() *egresswire.Rules {
+	if r.onlyByProxy && r.named != nil {
+		return &egresswire.Rules{Services: r.named.Services}
+	}
+	return r.named
+}
 
 // leaveDNSToCilium takes port 53 out of every entry. Allows add up, so a plain one that reached the resolver would cancel Cilium's filter.
 func (r *rules) leaveDNSToCilium() {
@@ -21,9 +31,14 @@ func (r *rules) leaveDNSToCilium() {
 			r.leaveOut(why, entry.Prefix)
 		}
 	}
-	for _, entry := range r.named.Domains {
+	for _, entry := range slices.Concat(r.named.Domains, r.named.OnRequest.Domains) {
 		if slices.Contains(entry.Ports, dnsPort) {
 			r.leaveOut(why, entry.Name)
 		}
+	}
+	r.named.NoDNSPort = true
+	// Cilium's ranges leave out pods and nodes, and the proxy's don't. So the proxy has them only if the policy's author chose it.
+	if !r.usesProxy {
+		r.named.Ranges = nil
 	}
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/naming"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
+	"github.com/paddock-sandbox/paddock/internal/egresswire"
 )
 
 // Values of the fence label, beside those of templates and named policies.
@@ -35,12 +36,16 @@ const (
 type Fence struct {
 	// Label is the value of the pod's fence label.
 	Label string
+	// Policy names the SandboxPolicy that applies, whether it exists or not. It is empty if none does.
+	Policy string
 	// OwnRules is set if the template's own networkPolicy applies, which egress plays no part in.
 	OwnRules bool
 	// MissingPolicy names a SandboxPolicy that the sandbox asks for and that does not exist.
 	MissingPolicy string
 	// Refusal is why no new pod may start, if so. A running pod stays, fenced.
 	Refusal *report.Problem
+	// usesProxy is set if the pod needs the proxy even in Cilium mode.
+	usesProxy bool
 }
 
 // Managed reports whether pods with this fence label are closed by default.
@@ -55,21 +60,42 @@ func policyFence(name string) string {
 	return "policy-" + naming.Digest(name)
 }
 
+func narrowedFence(policy string) string { return "narrowed-" + naming.Digest(policy) }
+
 // FenceOf returns a sandbox's fence. Once it returns, the namespace's baseline policy exists.
 func (r *Reconciler) FenceOf(ctx context.Context, sandbox *agents.Sandbox) (Fence, error) {
 	if err := r.apply(ctx, r.baseline(sandbox.Namespace)); err != nil {
 		return Fence{}, err
 	}
+	fence, err := r.sharedFence(ctx, sandbox)
+	if err != nil || fence.Policy == "" {
+		return fence, err
+	}
+	spec, err := r.specBeside(ctx, sandbox, fence.Policy)
+	if apierrors.IsNotFound(err) {
+		fence.MissingPolicy = fence.Policy
+	}
+	fence.usesProxy = usesProxy(&spec.Egress)
+	// A request that cannot be read denies everything.
+	if request, _ := egresswire.ParseRequest(sandbox.Annotations[api.AnnotationNetwork]); len(request.Deny) > 0 && r.opensDirectly(&spec.Egress) {
+		fence.Label, fence.usesProxy = narrowedFence(fence.Policy), true
+	}
+	return fence, client.IgnoreNotFound(err)
+}
+
+// sharedFence returns the fence that a sandbox would have with no settings of its own.
+func (r *Reconciler) sharedFence(ctx context.Context, sandbox *agents.Sandbox) (Fence, error) {
 	policy, templateName := sandbox.Annotations[api.AnnotationPolicy], sandbox.Annotations[api.AnnotationTemplate]
 	if policy != "" || templateName == "" {
-		return r.notingMissing(ctx, Fence{Label: policyFence(cmp.Or(policy, v1alpha1.DefaultPolicy))}, sandbox.Namespace, policy)
+		policy = cmp.Or(policy, v1alpha1.DefaultPolicy)
+		return Fence{Label: policyFence(policy), Policy: policy}, nil
 	}
 
 	fence := Fence{Label: templateFence(templateName)}
 	template, err := r.template(ctx, store.Beside(sandbox, templateName))
 	// The template's fence follows the template. A claim whose policy that no longer gives moves to the policy's own.
 	if bound := boundPolicy(sandbox); err == nil && bound != "" && (template == nil || blueprint.PolicyOf(template) != bound) {
-		return r.notingMissing(ctx, Fence{Label: policyFence(bound)}, sandbox.Namespace, bound)
+		return Fence{Label: policyFence(bound), Policy: bound}, nil
 	}
 	if template == nil {
 		return fence, err
@@ -78,7 +104,8 @@ func (r *Reconciler) FenceOf(ctx context.Context, sandbox *agents.Sandbox) (Fenc
 		return r.unmanaged(ctx, template)
 	}
 	fence.OwnRules, fence.Refusal = template.Spec.NetworkPolicy != nil, contradiction(template)
-	return r.notingMissing(ctx, fence, sandbox.Namespace, template.Annotations[api.AnnotationPolicy])
+	fence.Policy = blueprint.PolicyOf(template)
+	return fence, nil
 }
 
 // template returns nil if there is none. It looks past the cache, since a pod's DNS and proxy settings depend on the answer for good.
@@ -92,18 +119,6 @@ func (r *Reconciler) template(ctx context.Context, key types.NamespacedName) (*e
 		return nil, client.IgnoreNotFound(err)
 	}
 	return &template, nil
-}
-
-func (r *Reconciler) notingMissing(ctx context.Context, fence Fence, namespace, policy string) (Fence, error) {
-	// Naming the default is the same as naming none, and the release's defaults stand in for it.
-	if policy == "" || policy == v1alpha1.DefaultPolicy {
-		return fence, nil
-	}
-	err := r.Store.Get(ctx, types.NamespacedName{Namespace: namespace, Name: policy}, &v1alpha1.SandboxPolicy{}, client.UnsafeDisableDeepCopy)
-	if apierrors.IsNotFound(err) {
-		fence.MissingPolicy = policy
-	}
-	return fence, client.IgnoreNotFound(err)
 }
 
 func (r *Reconciler) unmanaged(ctx context.Context, template *extensions.SandboxTemplate) (Fence, error) {

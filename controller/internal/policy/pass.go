@@ -47,6 +47,7 @@ func (p *pass) compilePolicies(ctx context.Context, policies []v1alpha1.SandboxP
 		if err != nil {
 			return err
 		}
+		open.direct = p.opensDirectly(&spec.Egress)
 		if p.Mode == ModeCilium {
 			open.leaveDNSToCilium()
 		}
@@ -77,7 +78,7 @@ func (p *pass) keepFence(ctx context.Context, name, fence string, open rules, ow
 	if p.Cilium == nil {
 		return err
 	}
-	return errors.Join(err, p.Cilium.Keep(ctx, cilium.Fence{Namespace: p.namespace, Label: fence, Owner: owner, Rules: open.named}))
+	return errors.Join(err, p.Cilium.Keep(ctx, cilium.Fence{Namespace: p.namespace, Label: fence, Owner: owner, Rules: open.forCilium()}))
 }
 
 // close puts a policy that opens nothing in place. If even that is refused, it deletes what is there and leaves the pods to the baseline.
@@ -95,11 +96,16 @@ func refused(err error) bool {
 	return problem != nil && problem.Reason != api.ReasonNameTaken
 }
 
-// keepPolicies keeps the fences of the Sandboxes that have no template, or name a policy themselves.
+// keepPolicies keeps the fences of the Sandboxes that have no template, name a policy themselves, or deny some of its hosts.
 func (p *pass) keepPolicies(ctx context.Context, policies []v1alpha1.SandboxPolicy) error {
 	keep := func(name string, owner *metav1.OwnerReference) error {
-		// The suffix keeps these names apart from those of templates' policies.
-		return p.keepFence(ctx, naming.WithSuffix("paddock-"+name, "-rules"), policyFence(name), p.compiled[name], owner)
+		// The suffixes keep these names apart from those of templates' policies.
+		open := p.compiled[name]
+		err := p.keepFence(ctx, naming.WithSuffix("paddock-"+name, "-rules"), policyFence(name), open, owner)
+		if open.direct {
+			err = errors.Join(err, p.keepFence(ctx, naming.WithSuffix("paddock-"+name, "-narrowed"), narrowedFence(name), open.narrowed(), owner))
+		}
+		return err
 	}
 	var errs []error
 	if !slices.ContainsFunc(policies, func(policy v1alpha1.SandboxPolicy) bool { return policy.Name == v1alpha1.DefaultPolicy }) {

@@ -28,9 +28,8 @@ func (r *Reconciler) baseline(namespace string) *networkingv1.NetworkPolicy {
 		From:  append(r.component("node"), r.component("controller")...),
 		Ports: portsOf([]uint16{guestwire.SavePort}, corev1.ProtocolTCP),
 	})
-	ports := portsOf([]uint16{egresswire.CheckPort}, corev1.ProtocolTCP)
+	ports := portsOf([]uint16{egresswire.CheckPort, egresswire.ProxyPort}, corev1.ProtocolTCP)
 	if r.Mode == ModeProxy {
-		ports = append(ports, portsOf([]uint16{egresswire.ProxyPort}, corev1.ProtocolTCP)...)
 		ports = append(ports, portsOf([]uint16{egresswire.DNSPort}, corev1.ProtocolUDP, corev1.ProtocolTCP)...)
 	}
 	policy.Spec.Egress = []networkingv1.NetworkPolicyEgressRule{{To: r.component("egress"), Ports: ports}}

@@ -48,7 +48,7 @@ type egressService struct {
 func (r *Reconciler) PodNetwork(ctx context.Context, fence Fence) (network podspec.Network, err error) {
 	network = podspec.Network{
 		Fence:    fence.Label,
-		Proxied:  r.Mode == ModeProxy && !fence.OwnRules,
+		Proxied:  (r.Mode == ModeProxy || fence.usesProxy) && !fence.OwnRules,
 		Filtered: r.Mode == ModeCilium && !fence.OwnRules,
 		Checked:  r.FenceCheck && Managed(fence.Label),
 	}

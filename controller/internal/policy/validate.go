@@ -22,7 +22,7 @@ var (
 func Validate(spec *v1alpha1.SandboxPolicySpec) error {
 	var ports []v1alpha1.Port
 	r := rules{named: &egresswire.Rules{}}
-	for _, domain := range spec.Egress.Domains {
+	for _, domain := range slices.Concat(spec.Egress.Domains, spec.Egress.OnRequest.Domains) {
 		if ports = append(ports, domain.Ports...); !domainName.MatchString(domain.Name) || onlyDigits.MatchString(domain.Name) {
 			r.leaveOut("%q is not a host name such as example.com or *.example.com.", domain.Name)
 		}

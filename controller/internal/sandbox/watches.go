@@ -77,7 +77,7 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 		Watches(&extensions.SandboxClaim{}, ofClaim, builder.WithPredicates(wishes)).
 		Watches(&extensions.SandboxTemplate{}, ofTemplate).
 		Watches(&corev1.Namespace{}, inNamespace, builder.WithPredicates(predicate.LabelChangedPredicate{})).
-		Watches(&v1alpha1.SandboxPolicy{}, besidePolicy, builder.WithPredicates(policy.LifecycleChanged)).
+		Watches(&v1alpha1.SandboxPolicy{}, besidePolicy, builder.WithPredicates(policy.AffectsSandboxes)).
 		WatchesRawSource(r.backlog).
 		WatchesRawSource(r.Prober).
 		Complete(r)

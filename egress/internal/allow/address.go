@@ -44,25 +44,36 @@ func (p *Policy) Resolved(target Target, address netip.Addr, port uint16) *Denia
 		// This is how an IPv6-only cluster sees every IPv4 host.
 		address, wraps = inner, false
 	}
+	if target.By != ByService && p.request.onName(target.Name) != allowedByEntry && p.request.onAddress(address, inner) == deniedByEntry {
+		return deniedByClaim(target.Name + " at " + address.String())
+	}
 	open := func(a netip.Addr) bool {
 		return public(a) || p.lists(a, port) || (target.By == ByService && a.IsGlobalUnicast())
 	}
 	if open(address) && (!wraps || open(inner)) {
 		return nil
 	}
+	if target.By == ByInternet { // No operator has named this host, so the sandbox is not told its address.
+		return Denyf(PrivateAddress, "%s has no public address. To reach it, add its range to spec.egress.cidrs of the sandbox's SandboxPolicy.", target.Name)
+	}
 	return Denyf(PrivateAddress,
 		"%s resolves to %s, which is not a public address. If that is meant, add its range, with this port, to spec.egress.cidrs of the sandbox's SandboxPolicy.", target.Name, address)
 }
 
-func (p *Policy) literal(address netip.Addr, port uint16) *Denial {
+func (p *Policy) literal(address netip.Addr, port uint16) (Reason, *Denial) {
 	if denial := closed(address); denial != nil {
-		return denial
+		return "", denial
 	}
 	inner, wraps := embedded(address)
-	if p.lists(address, port) && (!wraps || public(inner) || p.lists(inner, port)) {
-		return nil
+	switch wish := p.request.onAddress(address, inner); {
+	case wish.denies():
+		return "", deniedByClaim(address.String())
+	case p.lists(address, port) && (!wraps || public(inner) || p.lists(inner, port)):
+		return ByRange, nil
+	case public(address) && p.internetOpenTo(wish):
+		return ByInternet, nil
 	}
-	return Denyf(AddressNotAllowed,
+	return "", Denyf(AddressNotAllowed,
 		"This sandbox may not reach %s. Use an allowed name, or add the address and port to spec.egress.cidrs of its SandboxPolicy.", netip.AddrPortFrom(address, port))
 }
 

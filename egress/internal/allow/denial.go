@@ -10,6 +10,8 @@ const (
 	ByDomain  Reason = "Domain"
 	ByService Reason = "Service"
 	ByRange   Reason = "Range"
+	// ByInternet is for a public host that no entry of the policy names.
+	ByInternet Reason = "PublicInternet"
 )
 
 // The reasons for a denial.
@@ -20,6 +22,7 @@ const (
 	PrivateAddress       Reason = "PrivateAddress"
 	ClosedAddress        Reason = "ClosedAddress"
 	ServerNameNotAllowed Reason = "ServerNameNotAllowed"
+	DeniedByClaim        Reason = "DeniedByClaim"
 	Revoked              Reason = "Revoked"
 	UnknownCaller        Reason = "UnknownCaller"
 	TooManyConnections   Reason = "TooManyConnections"

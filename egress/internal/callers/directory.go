@@ -29,7 +29,8 @@ type Fence struct{ Namespace, Label string }
 type Pod struct {
 	UID types.UID
 	Fence
-	Sandbox string
+	Sandbox    string
+	SandboxUID types.UID
 	// Addresses is empty once the pod has finished.
 	Addresses []netip.Addr
 	// Ending is set once it is being deleted, after which its address can pass on before we hear of it.
@@ -39,6 +40,8 @@ type Pod struct {
 type entry struct {
 	Pod
 	sandbox *Sandbox
+	// request outlasts its Sandbox, so that a pod which is about to go does not get back what it gave up.
+	request egresswire.Request
 }
 
 // Directory maps addresses to sandboxes.
@@ -46,6 +49,9 @@ type Directory struct {
 	clusterDomain string
 	// Patience is how long Identify waits to hear of an address.
 	Patience time.Duration
+
+	// readRequest asks the API server, and not the watch.
+	readRequest func(context.Context, *Sandbox) (egresswire.Request, error)
 
 	waitMu  sync.Mutex
 	waiting int
@@ -57,6 +63,8 @@ type Directory struct {
 	// rules holds each fence's rules by the name of their NetworkPolicy, and policies their sum.
 	rules    map[Fence]map[string]egresswire.Rules
 	policies map[Fence]*allow.Policy
+	// requests has every Sandbox that is not a spare, by UID.
+	requests map[types.UID]egresswire.Request
 	// changed is closed and replaced when a pod changes.
 	changed chan struct{}
 }
@@ -67,7 +75,8 @@ func NewDirectory(clusterDomain string) *Directory {
 		clusterDomain: clusterDomain, Patience: patience,
 		pods: map[types.UID]*entry{}, byAddress: map[netip.Addr][]*entry{},
 		rules: map[Fence]map[string]egresswire.Rules{}, policies: map[Fence]*allow.Policy{},
-		changed: make(chan struct{}), waiters: map[netip.Addr]int{},
+		requests: map[types.UID]egresswire.Request{},
+		changed:  make(chan struct{}), waiters: map[netip.Addr]int{},
 	}
 }
 
@@ -170,7 +179,7 @@ func (d *Directory) SetPod(pod Pod) {
 		if len(pod.Addresses) == 0 {
 			return
 		}
-		e = &entry{sandbox: newSandbox(&pod)}
+		e = &entry{sandbox: newSandbox(&pod), request: d.requests[pod.SandboxUID]}
 		d.pods[pod.UID] = e
 	}
 	touched := slices.Concat(e.Addresses, pod.Addresses)
@@ -224,6 +233,8 @@ func (d *Directory) refresh(e *entry) {
 	policy := d.policies[e.Fence]
 	if policy == nil || len(e.Addresses) == 0 || e.Ending || d.shares(e) {
 		policy = nothing
+	} else if !e.request.Empty() {
+		policy = policy.With(e.request)
 	}
 	e.sandbox.setPolicy(policy)
 }

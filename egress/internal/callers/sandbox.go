@@ -23,7 +23,7 @@ const (
 // Sandbox is one pod of a sandbox, for as long as its addresses are known to be its own.
 type Sandbox struct {
 	Namespace, Name string
-	Pod             types.UID
+	UID, Pod        types.UID
 	// Lookups and Requests limit its DNS questions and its proxy requests.
 	Lookups, Requests *rate.Limiter
 	OpenLookups       atomic.Int32
@@ -31,6 +31,8 @@ type Sandbox struct {
 	Allowed, Denied atomic.Uint64
 	// FloodLog thins out the log lines about a limit that it keeps hitting.
 	FloodLog rate.Sometimes
+
+	confirmation confirmation
 
 	mu     sync.Mutex
 	policy *allow.Policy
@@ -47,10 +49,10 @@ var nothing = &allow.Policy{}
 
 func newSandbox(pod *Pod) *Sandbox {
 	return &Sandbox{
-		Namespace: pod.Namespace, Name: pod.Sandbox, Pod: pod.UID,
+		Namespace: pod.Namespace, Name: pod.Sandbox, UID: pod.SandboxUID, Pod: pod.UID,
 		Lookups: rate.NewLimiter(LookupRate, LookupBurst), Requests: rate.NewLimiter(RequestRate, RequestBurst),
 		FloodLog: rate.Sometimes{Interval: time.Second},
-		policy:   nothing,
+		policy:   nothing, confirmation: confirmation{reads: rate.NewLimiter(confirmRate, confirmRate)},
 	}
 }
 

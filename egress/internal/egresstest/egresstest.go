@@ -22,7 +22,7 @@ import (
 
 // Box is the one sandbox. It calls from loopback.
 var Box = callers.Pod{
-	UID: "uid", Fence: callers.Fence{Namespace: "team", Label: "default"}, Sandbox: "box",
+	UID: "uid", Fence: callers.Fence{Namespace: "team", Label: "default"}, Sandbox: "box", SandboxUID: "box-uid",
 	Addresses: []netip.Addr{netip.MustParseAddr("127.0.0.1")},
 }
 
@@ -40,6 +40,7 @@ func New(rules egresswire.Rules, hosts map[string]string) *World {
 	w := &World{Directory: callers.NewDirectory("cluster.local")}
 	w.Directory.Patience = 0
 	w.Directory.SetPod(Box)
+	w.Directory.SetRequest(Box.SandboxUID, egresswire.Request{})
 	w.Allow(rules)
 	w.Log = audit.New(slog.New(slog.NewJSONHandler(&w.Logged, nil)), w.Directory)
 	w.Resolver = resolve.New(func(_ context.Context, _, name string) (addresses []netip.Addr, _ error) {

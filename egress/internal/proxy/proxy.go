@@ -110,8 +110,10 @@ func (e *exchange) admit(r *http.Request) *allow.Denial {
 	case e.caller.Exceeded > 0:
 		return allow.Denyf(allow.TooManyConnections,
 			"This sandbox has its limit of %d connections open. Close some, or have an operator raise egress.maxConnectionsPerSandbox or egress.replicas.", e.caller.Exceeded)
+	case malformed != nil:
+		return malformed
 	}
-	return malformed
+	return e.Directory.Confirm(e.ctx, e.Sandbox)
 }
 
 // destination reads the request line. net/http has already dropped a Host header that differs from it.

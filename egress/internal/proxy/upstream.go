@@ -39,7 +39,7 @@ func (e *exchange) open() (*upstream, error) {
 	}
 	denial = e.Sandbox.Hold(e.ctx, e.cancel, func(policy *allow.Policy) *allow.Denial {
 		target, denial := policy.Connect(e.Host, e.Port)
-		if denial != nil || target.By == allow.ByRange {
+		if denial != nil || target.Address.IsValid() {
 			return denial
 		}
 		return policy.Resolved(target, address, e.Port)

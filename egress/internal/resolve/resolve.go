@@ -42,7 +42,7 @@ func New(lookup LookupFunc) *Resolver {
 
 // Addresses returns at least one address of a target, or an error: an *allow.Denial if the policy accepts none of them.
 func (r *Resolver) Addresses(ctx context.Context, policy *allow.Policy, target allow.Target, port uint16) ([]netip.Addr, error) {
-	if target.By == allow.ByRange {
+	if target.Address.IsValid() {
 		return []netip.Addr{target.Address}, nil
 	}
 	all, err := r.all(ctx, target.Name)

@@ -18,15 +18,10 @@ spec:
           args:
             - {{ printf "--cluster-domain=%s" .Values.global.clusterDomain | quote }}
             - --max-connections-per-sandbox={{ int .Values.maxConnectionsPerSandbox }}
-            {{- if eq .Values.global.network.mode "cilium" }}
-            - --fence-check-only
-            {{- end }}
           ports:
-            {{- if ne .Values.global.network.mode "cilium" }}
             - {name: proxy, containerPort: 3128}
             - {name: dns, containerPort: 5353, protocol: UDP}
             - {name: dns-tcp, containerPort: 5353, protocol: TCP}
-            {{- end }}
             - {name: check, containerPort: 8090}
             - {name: canary, containerPort: 61999}
             - {name: metrics, containerPort: 8081}
@@ -40,11 +35,9 @@ spec:
   selector:
     {{- include "paddock.selector" . | nindent 4 }}
   ports:
-    {{- if ne .Values.global.network.mode "cilium" }}
     - {name: proxy, port: 3128, targetPort: 3128}
     - {name: dns, port: 53, targetPort: 5353, protocol: UDP}
     - {name: dns-tcp, port: 53, targetPort: 5353, protocol: TCP}
-    {{- end }}
     - {name: check, port: 8090, targetPort: 8090}
     - {name: canary, port: 61999, targetPort: 61999}
 ---

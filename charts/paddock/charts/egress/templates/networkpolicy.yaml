@@ -11,11 +11,9 @@ spec:
     # Open to all, even under a default deny: only a sandbox's own policy may keep it from
     # the canary, or the fence check proves nothing. The other ports refuse strangers themselves.
     - ports:
-        {{- if ne .Values.global.network.mode "cilium" }}
         - {port: 3128, protocol: TCP}
         - {port: 5353, protocol: UDP}
         - {port: 5353, protocol: TCP}
-        {{- end }}
         - {port: 8090, protocol: TCP}
         - {port: 61999, protocol: TCP}
     # The metrics name every tenant's sandboxes, so no sandbox gets them, directly or through the proxy.

@@ -1,4 +1,4 @@
-package allow
+package egresswire
 
 import "strings"
 
@@ -7,9 +7,9 @@ const (
 	maxLabel = 63
 )
 
-// Canonical returns a host name in lower case with no trailing dot, or false if it is not one.
+// CanonicalName returns a host name in lower case with no trailing dot, or false if it is not one.
 // It knows only ASCII: Unicode's case folding would turn the Kelvin sign into a k.
-func Canonical(name string) (string, bool) {
+func CanonicalName(name string) (string, bool) {
 	name = strings.TrimSuffix(name, ".")
 	if len(name) > maxName {
 		return "", false
@@ -26,8 +26,13 @@ func foreign(r rune) bool {
 	return !strings.ContainsRune("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_", r)
 }
 
-// parent returns a name less its first label, or "" if it has no other.
-func parent(name string) string {
+// Parent returns a name less its first label, or "" if it has no other.
+func Parent(name string) string {
 	_, rest, _ := strings.Cut(name, ".")
 	return rest
+}
+
+// Covers reports whether a canonical name or wildcard stands for all that another does.
+func Covers(pattern, name string) bool {
+	return pattern == name || pattern == "*."+Parent(name)
 }

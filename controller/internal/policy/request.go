@@ -1,0 +1,97 @@
+package policy
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
+	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/internal/egresswire"
+)
+
+// Needs is what a pod must have for a claim's own network settings to work.
+type Needs struct {
+	// NarrowFence is needed by a claim that denies hosts under a policy that opens some past the proxy.
+	NarrowFence bool
+	// Proxy is set if the pod must have been given the proxy, which in Cilium mode not every pod is.
+	Proxy bool
+}
+
+// Reaches reports whether a pod can reach what the claim has asked for.
+func (n Needs) Reaches(pod *corev1.Pod) bool { return !n.Proxy || podspec.ProxiedBesideCilium(pod) }
+
+// CheckRequest returns the Problem with a claim's own network settings under the named policy, or what they need.
+// An empty name stands for a template's own rules. Entries of inForce pass even if the policy has withdrawn
+// them since, so that they don't spoil a later change. They open nothing, because egress has the last word.
+func (r *Reconciler) CheckRequest(ctx context.Context, reader client.Reader, policy types.NamespacedName, request, inForce egresswire.Request) (Needs, error) {
+	if request.Empty() {
+		return Needs{}, nil
+	}
+	if policy.Name == "" {
+		return Needs{}, report.Problemf(api.ReasonNetworkRefused,
+			"The sandbox's template has network rules of its own, which no claim can change. Put the template under a SandboxPolicy.")
+	}
+	spec := &r.Defaults
+	var stored v1alpha1.SandboxPolicy
+	if err := reader.Get(ctx, policy, &stored); client.IgnoreNotFound(err) != nil {
+		return Needs{}, err
+	} else if !apierrors.IsNotFound(err) || policy.Name != v1alpha1.DefaultPolicy {
+		spec = &stored.Spec
+	}
+
+	egress := &spec.Egress
+	needs := Needs{NarrowFence: len(request.Deny) > 0 && r.opensDirectly(egress)}
+	proxied := needs.NarrowFence && (len(request.Allow) > 0 || !slices.Contains(request.Deny, egresswire.Everything))
+	for _, entry := range request.Allow {
+		switch {
+		case lists(egress.Domains, entry) || inRanges(egress.CIDRs, entry):
+		case egress.PublicInternet || egress.OnRequest.PublicInternet || lists(egress.OnRequest.Domains, entry):
+			proxied = true
+		case !slices.Contains(inForce.Allow, entry):
+			return Needs{}, notOffered(policy, entry)
+		}
+	}
+	needs.Proxy = proxied && r.Mode == ModeCilium
+	return needs, nil
+}
+
+func notOffered(policy types.NamespacedName, entry string) error {
+	if _, err := netip.ParsePrefix(entry); err == nil || entry == egresswire.Everything {
+		return report.Problemf(api.ReasonNetworkRefused,
+			"SandboxPolicy %s does not offer %s. Ask for hosts by name, or have its owner set spec.egress.onRequest.publicInternet.", policy, entry)
+	}
+	return report.Problemf(api.ReasonNetworkRefused,
+		"SandboxPolicy %s does not offer %s. Its owner can offer it with: paddock allow -n %s --policy %s --on-request '%s'",
+		policy, entry, policy.Namespace, policy.Name, entry)
+}
+
+func lists(domains []v1alpha1.DomainRule, entry string) bool {
+	return slices.ContainsFunc(domains, func(rule v1alpha1.DomainRule) bool { return egresswire.Covers(domainOf(rule).Name, entry) })
+}
+
+func inRanges(ranges []v1alpha1.CIDRRule, entry string) bool {
+	asked, err := netip.ParsePrefix(entry)
+	return err == nil && slices.ContainsFunc(ranges, func(rule v1alpha1.CIDRRule) bool {
+		open, err := netip.ParsePrefix(rule.CIDR)
+		return err == nil && open.Bits() <= asked.Bits() && open.Contains(asked.Addr())
+	})
+}
+
+// opensDirectly reports whether the CNI lets a policy's sandboxes out without the proxy. A CNI knows pods
+// only by their labels, so it takes another fence to close that way for one sandbox.
+func (s Settings) opensDirectly(egress *v1alpha1.Egress) bool {
+	return len(egress.CIDRs) > 0 || (s.Mode == ModeCilium && len(egress.Domains) > 0)
+}
+
+// usesProxy reports whether a policy has entries that only the proxy can enforce.
+func usesProxy(egress *v1alpha1.Egress) bool {
+	return egress.PublicInternet || egress.OnRequest.PublicInternet || len(egress.OnRequest.Domains) > 0
+}

@@ -1,0 +1,95 @@
+package allow
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/paddock-sandbox/paddock/internal/egresswire"
+)
+
+// request is what one sandbox has asked for and given up.
+type request struct{ allow, deny entries }
+
+// entries is one list of an egresswire.Request.
+type entries struct {
+	everything bool
+	names      []string
+	ranges     []netip.Prefix
+}
+
+// With returns the policy of one sandbox, whose request has passed egresswire's checks.
+func (p *Policy) With(own egresswire.Request) *Policy {
+	personal := *p
+	personal.request = request{allow: entriesOf(own.Allow), deny: entriesOf(own.Deny)}
+	return &personal
+}
+
+func entriesOf(texts []string) entries {
+	var e entries
+	for _, text := range texts {
+		if text == egresswire.Everything {
+			e.everything = true
+		} else if prefix, err := netip.ParsePrefix(text); err == nil {
+			e.ranges = append(e.ranges, prefix)
+		} else {
+			e.names = append(e.names, text)
+		}
+	}
+	return e
+}
+
+// wish is what a request says of one host.
+type wish int
+
+const (
+	unmentioned wish = iota
+	allowedByEntry
+	deniedByEntry
+	allowedWithEverything
+	deniedWithEverything
+)
+
+func (w wish) denies() bool { return w == deniedByEntry || w == deniedWithEverything }
+
+func (r request) onName(name string) wish {
+	covers := func(pattern string) bool { return egresswire.Covers(pattern, name) }
+	return r.weigh(slices.ContainsFunc(r.allow.names, covers), slices.ContainsFunc(r.deny.names, covers))
+}
+
+// onAddress also takes the IPv4 address inside an IPv6 one, if there is one, so that a denial holds in both spellings.
+func (r request) onAddress(address, inner netip.Addr) wish {
+	return r.weigh(within(r.allow.ranges, address), within(r.deny.ranges, address) || within(r.deny.ranges, inner))
+}
+
+func (r request) weigh(allowed, denied bool) wish {
+	switch {
+	case allowed:
+		return allowedByEntry
+	case denied:
+		return deniedByEntry
+	case r.allow.everything:
+		return allowedWithEverything
+	case r.deny.everything:
+		return deniedWithEverything
+	}
+	return unmentioned
+}
+
+// openTo returns the parts of the policy in which a host may be looked for. This is what makes the policy the ceiling.
+func (p *Policy) openTo(w wish) []outside {
+	switch {
+	case w.denies():
+		return nil
+	case w == unmentioned:
+		return []outside{p.standing}
+	}
+	return []outside{p.standing, p.offered}
+}
+
+func (p *Policy) internetOpenTo(w wish) bool {
+	return slices.ContainsFunc(p.openTo(w), func(set outside) bool { return set.internet })
+}
+
+func deniedByClaim(host string) *Denial {
+	return Denyf(DeniedByClaim, "This sandbox's own network settings deny %s. Its owner can change them, with `paddock allow --sandbox` or E2B's update_network.", host)
+}
