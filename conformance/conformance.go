@@ -21,6 +21,7 @@ import (
 	"github.com/paddock-sandbox/paddock/conformance/internal/core"
 	"github.com/paddock-sandbox/paddock/conformance/internal/detection"
 	"github.com/paddock-sandbox/paddock/conformance/internal/durability"
+	"github.com/paddock-sandbox/paddock/conformance/internal/e2b"
 	"github.com/paddock-sandbox/paddock/conformance/internal/isolation"
 	"github.com/paddock-sandbox/paddock/conformance/internal/load"
 	"github.com/paddock-sandbox/paddock/conformance/internal/report"
@@ -30,7 +31,7 @@ import (
 
 // profiles run in this order.
 var profiles = []suite.Profile{
-	core.Profile, isolation.Profile, sleep.Profile, durability.Profile, detection.Profile, load.Latency, load.Scale,
+	core.Profile, isolation.Profile, sleep.Profile, durability.Profile, e2b.Profile, detection.Profile, load.Latency, load.Scale,
 }
 
 const (

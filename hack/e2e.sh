@@ -26,7 +26,7 @@ END
 suite_cilium() {
   fresh_lab --cni cilium
   # The later --cni wins.
-  make --no-print-directory conformance PROFILE=isolation RUN='/(network|egress)-' \
+  make --no-print-directory conformance PROFILE=isolation,e2b RUN='/(network|egress)-|^e2b/' \
     ARGS="$(cat hack/lab-conformance-flags) --cni cilium --starts 20"
   go_test ./test/cilium
   RUN='Tenants|Doctor' go_test ./test/lab

@@ -10231,8 +10231,7 @@ spec:
                               /32 after it'
                             rule: '!self.matches("^[0-9.]+$")'
                           - message: a wildcard needs a domain of two labels or more,
-                              as in *.example.com; to allow everything, list 0.0.0.0/0
-                              under cidrs
+                              as in *.example.com; to allow everything, set publicInternet
                             rule: '!self.contains("*") || self.matches("^[*][.][^*.]+[.][^*]+$")'
                           - message: write one full host name in ASCII, such as example.com,
                               with no spaces or commas; Services go under services
@@ -10254,6 +10253,69 @@ spec:
                       type: object
                     maxItems: 256
                     type: array
+                  onRequest:
+                    description: What a claim may ask for. None of it is open to a
+                      sandbox that has not asked.
+                    properties:
+                      domains:
+                        description: Hosts outside the cluster, by name. A claim may
+                          ask for a whole wildcard, or for one name under it.
+                        items:
+                          description: DomainRule allows TCP connections to a host
+                            name.
+                          properties:
+                            name:
+                              description: |-
+                                A name such as example.org, or *.example.com for exactly one more label: that
+                                covers neither example.com nor a.b.example.com. Letter case and a trailing dot don't matter.
+                              maxLength: 254
+                              type: string
+                              x-kubernetes-validations:
+                              - message: 'this is a URL or a range: write only the
+                                  host name, such as example.com, and put ranges under
+                                  cidrs'
+                                rule: '!self.contains("/")'
+                              - message: 'write the host name alone: its port goes
+                                  under ports, and addresses go under cidrs'
+                                rule: self.contains("/") || !self.contains(":")
+                              - message: 'this is an address: put it under cidrs,
+                                  with /32 after it'
+                                rule: '!self.matches("^[0-9.]+$")'
+                              - message: a wildcard needs a domain of two labels or
+                                  more, as in *.example.com; to allow everything,
+                                  set publicInternet
+                                rule: '!self.contains("*") || self.matches("^[*][.][^*.]+[.][^*]+$")'
+                              - message: write one full host name in ASCII, such as
+                                  example.com, with no spaces or commas; Services
+                                  go under services
+                                rule: self.contains("/") || self.contains(":") ||
+                                  self.matches("^[*][.]?$") || self.matches("^([*][.])?([a-zA-Z0-9_-]{1,63}[.])+[a-zA-Z0-9-]{1,63}[.]?$")
+                            ports:
+                              description: The ports. The default is 80 and 443.
+                              items:
+                                description: Port is a port number.
+                                format: int32
+                                maximum: 65535
+                                minimum: 1
+                                type: integer
+                              maxItems: 32
+                              minItems: 1
+                              type: array
+                          required:
+                          - name
+                          type: object
+                        maxItems: 256
+                        type: array
+                      publicInternet:
+                        description: Lets a claim ask for any public host or range,
+                          or for all of them with *.
+                        type: boolean
+                    type: object
+                  publicInternet:
+                    description: |-
+                      Every TCP port of every public address, through the proxy. Private ranges, the
+                      cluster's own names and cloud metadata addresses stay closed.
+                    type: boolean
                   services:
                     description: Services in the cluster.
                     items:

@@ -167,6 +167,33 @@ spec: {podTemplate: {spec: {containers: [{name: main, image: "paddock.local/pyth
 	}
 }
 
+func TestAnOfferReplacesSparesThatLackTheProxy(t *testing.T) {
+	labtest.Require(t)
+	ns, env, first := labtest.NewWarmStarter(t, "")
+	labtest.Shell(t, env, "paddock create early")
+	ns.Await(t, "sandboxwarmpool/python-sandbox-pool", "{.status.readyReplicas}", "1")
+	spares := func() string {
+		return ns.Kubectl(t, "get", "sandboxes", "--selector=agents.x-k8s.io/warm-pool-sandbox", "--output=jsonpath={.items[*].metadata.name}")
+	}
+	before := spares()
+	labtest.Shell(t, env, "paddock allow --on-request allowed.example.test")
+	testenv.Eventually(t, func() error {
+		if now := spares(); now == "" || strings.Contains(now, before) {
+			return fmt.Errorf("the spares were %q and are %q", before, now)
+		}
+		return nil
+	})
+	ns.AwaitReady(t, "sandbox/"+spares(), "sandbox/"+first)
+	const get = " -- curl -fsS http://allowed.example.test"
+	if got := labtest.Shell(t, env, "paddock create late --allow allowed.example.test >&2; paddock exec late"+get); got != "allowed.example.test" {
+		t.Errorf("the later claim got %q", got)
+	}
+	if got := labtest.Shell(t, env, "paddock allow --sandbox early allowed.example.test 2>&1 || true"); !strings.Contains(got, "Suspend the sandbox") {
+		t.Errorf("the earlier claim was told %q", got)
+	}
+	labtest.Shell(t, env, "paddock suspend early; paddock allow --sandbox early allowed.example.test; paddock resume early; paddock exec early"+get)
+}
+
 func TestTheManualsCommands(t *testing.T) {
 	labtest.Require(t)
 	labtest.Follow(t, "docs/cilium.md", "Turning it on")

@@ -40,9 +40,10 @@ var printed = map[string][]string{
 		`kubernetes-super-admin +exit 0 +ran sh -c 'python3 total.py`, `allowed +asked for allowed.example.test:80`,
 		`(?s)the process is intact\neast 1800.*"kubernetes-super-admin" ran.*asked for "allowed.example.test", port 80: allowed is true`,
 	},
-	"docs/using.md#From the command line": {`my-box +ready +GVisor +python-sandbox-pool`, `my-box is removed`},
-	"docs/sleep.md#Snapshots and forks":   {`original is running, with its memory`},
-	"docs/detection.md#Choose a response": {`Critical +Sandbox runs a crypto miner +Quarantine`, `released from quarantine`},
+	"docs/using.md#From the command line":  {`my-box +ready +GVisor +python-sandbox-pool`, `my-box is removed`},
+	"docs/policy.md#Hosts for one sandbox": {`(?m)^allowed.example.test$`, `(?m)^other.example.test$`},
+	"docs/sleep.md#Snapshots and forks":    {`original is running, with its memory`},
+	"docs/detection.md#Choose a response":  {`Critical +Sandbox runs a crypto miner +Quarantine`, `released from quarantine`},
 }
 
 // manual returns the commands to run, by page#heading.

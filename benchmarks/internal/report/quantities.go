@@ -29,6 +29,10 @@ var (
 	DirectBytes = Quantity{Name: "direct stream", Unit: "MiB/s", HigherIsBetter: true}
 	AddedDelay  = Quantity{Name: "added latency", Unit: "ms"}
 
+	ByKey    = Quantity{Name: "by API key", Unit: "ms"}
+	BySDK    = Quantity{Name: "by Go SDK", Unit: "ms"}
+	KeyRatio = Quantity{Name: "key ratio", Unit: "× Go SDK"}
+
 	ColdStart    = Quantity{Name: "cold start", Unit: "ms"}
 	Wake         = Quantity{Name: "wake", Unit: "ms"}
 	WakeRatio    = Quantity{Name: "wake ratio", Unit: "× cold start"}

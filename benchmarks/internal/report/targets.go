@@ -43,6 +43,7 @@ var goals = []goal{
 	{scenario: "claims-fast", Quantity: Fill, limit: 0.75, against: []string{Upstream, Tuned}},
 	{scenario: "sustained", Quantity: ServedWarm, limit: 99},
 	{scenario: "sustained", Quantity: Depth, limit: 1},
+	{scenario: "e2b-create", Quantity: KeyRatio, limit: 1.3},
 	{scenario: "wake", Quantity: WakeRatio, limit: 1.25},
 	{scenario: "density", Quantity: P99, limit: 1000},
 	{scenario: "scale", Quantity: P99, limit: 1000},

@@ -46,6 +46,7 @@ var all = []Scenario{
 	{Name: "sustained-slow", Description: "The same at 6 claims a second, for clusters that 10 overloads", Nodes: report.Simulated, optIn: true, measure: sustained(6)},
 	{Name: "cold", Description: "10 claims on an empty pool, 2 s apart", Nodes: report.Real, measure: cold},
 	{Name: "first-output", Description: "20 warm claims, 2 s apart, until a command's first output", Nodes: report.Real, needsPaddock: true, measure: firstOutput},
+	{Name: "e2b-create", Description: "20 creates by API key with a variable and a domain, in turn with 20 plain claims by the Go SDK, until a command's first output", Nodes: report.Real, needsPaddock: true, measure: e2bCreate},
 	{Name: "router", Description: "Requests and a download, through the router and straight to the pod", Nodes: report.Real, needsPaddock: true, needsDirect: true, measure: router},
 	{Name: "wake", Description: "5 cold starts, each followed by a wake from idle sleep with a Python process of 256 MiB, until a command's first output", Nodes: report.Real, needsPaddock: true, needsMemorySleep: true, measure: wake},
 	{Name: "density", Description: "A whole large pool claimed at 2 a second, until a command's first output", Nodes: report.Real, optIn: true, needsPaddock: true, measure: density},

@@ -3,51 +3,17 @@ apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
 - patch: |
-    - {op: test, path: "/spec/ingress/0/ports/0", value: {"port":3128,"protocol":"TCP"}}
-    - {op: remove, path: "/spec/ingress/0/ports/0"}
-    - {op: test, path: "/spec/ingress/0/ports/0", value: {"port":5353,"protocol":"UDP"}}
-    - {op: remove, path: "/spec/ingress/0/ports/0"}
-    - {op: test, path: "/spec/ingress/0/ports/0", value: {"port":5353,"protocol":"TCP"}}
-    - {op: remove, path: "/spec/ingress/0/ports/0"}
-  target:
-    kind: NetworkPolicy
-    name: paddock-egress
-    namespace: agent-sandbox-system
-- patch: |
     - {op: test, path: "/rules", value: [{"apiGroups":["agents.x-k8s.io"],"resources":["sandboxes"],"verbs":["get","list","watch","create","update","patch","delete"]},{"apiGroups":["extensions.agents.x-k8s.io"],"resources":["sandboxclaims"],"verbs":["get","list","watch","patch","delete"]},{"apiGroups":["extensions.agents.x-k8s.io"],"resources":["sandboxtemplates"],"verbs":["get","list","watch","patch"]},{"apiGroups":["extensions.agents.x-k8s.io"],"resources":["sandboxwarmpools"],"verbs":["get","list","watch"]},{"apiGroups":["paddock.dev"],"resources":["sandboxpolicies"],"verbs":["list","watch"]},{"apiGroups":["paddock.dev"],"resources":["sandboxsnapshots"],"verbs":["get","list","watch","create","update","delete"]},{"apiGroups":["paddock.dev"],"resources":["sandboxalerts"],"verbs":["list","watch","delete"]},{"apiGroups":["paddock.dev"],"resources":["sandboxpolicies/status","sandboxpolicies/finalizers","sandboxsnapshots/status","sandboxalerts/status"],"verbs":["update"]},{"apiGroups":["agents.x-k8s.io"],"resources":["sandboxes/status","sandboxes/finalizers"],"verbs":["update"]},{"apiGroups":["extensions.agents.x-k8s.io"],"resources":["sandboxclaims/status","sandboxclaims/finalizers","sandboxwarmpools/status","sandboxwarmpools/finalizers","sandboxtemplates/finalizers"],"verbs":["update"]},{"apiGroups":[""],"resources":["pods","services","persistentvolumeclaims"],"verbs":["get","list","watch","create","patch","delete"]},{"apiGroups":["networking.k8s.io"],"resources":["networkpolicies"],"verbs":["get","list","watch","create","update","delete"]},{"apiGroups":[""],"resources":["namespaces","nodes"],"verbs":["list","watch"]},{"apiGroups":[""],"resources":["nodes"],"verbs":["patch"]},{"apiGroups":[""],"resources":["events"],"verbs":["list"]},{"apiGroups":["events.k8s.io"],"resources":["events"],"verbs":["create","patch"]}]}
     - {op: replace, path: "/rules", value: [{"apiGroups":["agents.x-k8s.io"],"resources":["sandboxes"],"verbs":["get","list","watch","create","update","patch","delete"]},{"apiGroups":["extensions.agents.x-k8s.io"],"resources":["sandboxclaims"],"verbs":["get","list","watch","patch","delete"]},{"apiGroups":["extensions.agents.x-k8s.io"],"resources":["sandboxtemplates"],"verbs":["get","list","watch","patch"]},{"apiGroups":["extensions.agents.x-k8s.io"],"resources":["sandboxwarmpools"],"verbs":["get","list","watch"]},{"apiGroups":["paddock.dev"],"resources":["sandboxpolicies"],"verbs":["list","watch"]},{"apiGroups":["paddock.dev"],"resources":["sandboxsnapshots"],"verbs":["get","list","watch","create","update","delete"]},{"apiGroups":["paddock.dev"],"resources":["sandboxalerts"],"verbs":["list","watch","delete"]},{"apiGroups":["paddock.dev"],"resources":["sandboxpolicies/status","sandboxpolicies/finalizers","sandboxsnapshots/status","sandboxalerts/status"],"verbs":["update"]},{"apiGroups":["agents.x-k8s.io"],"resources":["sandboxes/status","sandboxes/finalizers"],"verbs":["update"]},{"apiGroups":["extensions.agents.x-k8s.io"],"resources":["sandboxclaims/status","sandboxclaims/finalizers","sandboxwarmpools/status","sandboxwarmpools/finalizers","sandboxtemplates/finalizers"],"verbs":["update"]},{"apiGroups":[""],"resources":["pods","services","persistentvolumeclaims"],"verbs":["get","list","watch","create","patch","delete"]},{"apiGroups":["networking.k8s.io"],"resources":["networkpolicies"],"verbs":["get","list","watch","create","update","delete"]},{"apiGroups":["cilium.io"],"resources":["ciliumnetworkpolicies"],"verbs":["get","list","watch","create","update","delete"]},{"apiGroups":[""],"resources":["namespaces","nodes"],"verbs":["list","watch"]},{"apiGroups":[""],"resources":["nodes"],"verbs":["patch"]},{"apiGroups":[""],"resources":["events"],"verbs":["list"]},{"apiGroups":["events.k8s.io"],"resources":["events"],"verbs":["create","patch"]}]}
   target:
     kind: ClusterRole
     name: paddock-controller
 - patch: |
-    - {op: test, path: "/spec/ports/0", value: {"name":"proxy","port":3128,"targetPort":3128}}
-    - {op: remove, path: "/spec/ports/0"}
-    - {op: test, path: "/spec/ports/0", value: {"name":"dns","port":53,"protocol":"UDP","targetPort":5353}}
-    - {op: remove, path: "/spec/ports/0"}
-    - {op: test, path: "/spec/ports/0", value: {"name":"dns-tcp","port":53,"protocol":"TCP","targetPort":5353}}
-    - {op: remove, path: "/spec/ports/0"}
-  target:
-    kind: Service
-    name: paddock-egress
-    namespace: agent-sandbox-system
-- patch: |
     - {op: test, path: "/spec/template/spec/containers/0/args/6", value: "--network-mode=proxy"}
     - {op: replace, path: "/spec/template/spec/containers/0/args/6", value: "--network-mode=cilium"}
   target:
     kind: Deployment
     name: paddock-controller
-    namespace: agent-sandbox-system
-- patch: |
-    - {op: add, path: "/spec/template/spec/containers/0/args/-", value: "--fence-check-only"}
-    - {op: test, path: "/spec/template/spec/containers/0/ports/0", value: {"containerPort":3128,"name":"proxy"}}
-    - {op: remove, path: "/spec/template/spec/containers/0/ports/0"}
-    - {op: test, path: "/spec/template/spec/containers/0/ports/0", value: {"containerPort":5353,"name":"dns","protocol":"UDP"}}
-    - {op: remove, path: "/spec/template/spec/containers/0/ports/0"}
-    - {op: test, path: "/spec/template/spec/containers/0/ports/0", value: {"containerPort":5353,"name":"dns-tcp","protocol":"TCP"}}
-    - {op: remove, path: "/spec/template/spec/containers/0/ports/0"}
-  target:
-    kind: Deployment
-    name: paddock-egress
     namespace: agent-sandbox-system
 resources:
 - resources.yaml

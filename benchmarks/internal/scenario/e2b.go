@@ -1,0 +1,83 @@
+package scenario
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/benchmarks/internal/load"
+	"github.com/paddock-sandbox/paddock/benchmarks/internal/report"
+	"github.com/paddock-sandbox/paddock/internal/e2bclient"
+	"github.com/paddock-sandbox/paddock/internal/routerconn"
+)
+
+const (
+	e2bRounds = 20
+	// offeredDomain is asked for, and never dialled.
+	offeredDomain = "api.example.test"
+)
+
+// e2bCreate takes turns between the two ways in, so that a busy spell weighs on both.
+func e2bCreate(ctx context.Context, s *stage) (report.Run, error) {
+	transport, err := routerconn.New(s.Config, routerconn.Options{URL: s.RouterURL, Namespace: s.SystemNamespace})
+	if err != nil {
+		return report.Run{}, err
+	}
+	defer transport.Close()
+	user, key := e2bclient.New(&http.Client{Transport: transport}, s.namespace)
+	policy := s.policy()
+	policy.Spec = v1alpha1.SandboxPolicySpec{Egress: v1alpha1.Egress{OnRequest: v1alpha1.EgressOffer{Domains: []v1alpha1.DomainRule{{Name: offeredDomain}}}}}
+	if err := errors.Join(s.Kube.Create(ctx, key), s.Kube.Create(ctx, policy)); err != nil {
+		return report.Run{}, err
+	}
+	if _, err := s.fill(ctx, s.withGuest(), 2); err != nil {
+		return report.Run{}, err
+	}
+	var plain, keyed []float64
+	for round := range 2 * e2bRounds {
+		// A refill would take the processors from the claim that is being timed.
+		if _, err := s.rest(ctx); err != nil {
+			return report.Run{}, err
+		}
+		samples, start := &plain, s.plainFirstOutput
+		if round%2 == 1 {
+			samples, start = &keyed, func(ctx context.Context) (time.Time, error) { return s.keyedFirstOutput(ctx, user) }
+		}
+		began := time.Now()
+		first, err := start(ctx)
+		if err != nil {
+			return report.Run{}, err
+		}
+		*samples = append(*samples, load.Milliseconds(first.Sub(began)))
+	}
+	byKey, bySDK := report.Percentile(keyed, 50), report.Percentile(plain, 50)
+	return report.Run{Latencies: keyed, Figures: []report.Figure{report.ByKey.Of(byKey), report.BySDK.Of(bySDK), report.KeyRatio.Of(byKey / bySDK)}}, nil
+}
+
+func (s *stage) plainFirstOutput(ctx context.Context) (time.Time, error) {
+	sandbox, err := s.claimBySDK(ctx)
+	if err != nil {
+		return time.Time{}, err
+	}
+	return s.echo(ctx, sandbox)
+}
+
+// keyedFirstOutput has the sandbox print its variable, with a program that costs what echo does.
+func (s *stage) keyedFirstOutput(ctx context.Context, user e2bclient.Client) (time.Time, error) {
+	ctx, cancel := context.WithTimeout(ctx, s.options.ClaimTimeout)
+	defer cancel()
+	sandbox, err := user.Create(ctx, e2bclient.Order{
+		Timeout: 3600, Variables: map[string]string{"CHAT": "seven"}, Network: e2bclient.Network{Allow: []string{offeredDomain}},
+	})
+	if err != nil {
+		return time.Time{}, err
+	}
+	var output timedOutput
+	if _, err := user.Run(ctx, sandbox, &output, "sh", "-c", "echo $CHAT"); err != nil || output.text.String() != "seven\n" {
+		return time.Time{}, errors.Join(err, fmt.Errorf("sandbox %s printed %q, not its variable", sandbox.ID, &output.text))
+	}
+	return output.first, nil
+}
