@@ -19,7 +19,7 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [paddock.dev]
     resources: [sandboxpolicies]
-    verbs: [list, watch]
+    verbs: [get, list, watch]
   - apiGroups: [paddock.dev]
     resources: [sandboxsnapshots]
     verbs: [get, list, watch, create, update, delete]
