@@ -99,6 +99,7 @@ func (a *API) routes() map[string]func(*call) error {
 		"POST /sandboxes/{id}/timeout":         a.setTimeout,
 		"POST /sandboxes/{id}/pause":           a.pause,
 		"PUT /sandboxes/{id}/paused-retention": a.setRetention,
+		"PUT /sandboxes/{id}/network":          a.updateNetwork,
 		"GET /sandboxes/{id}/metrics":          a.metrics,
 		"POST /sandboxes/{id}/preview-links":   a.createPreviewLink,
 		"POST /sandboxes/{id}/fork":            a.fork,

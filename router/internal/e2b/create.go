@@ -22,6 +22,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/internal/apikey"
+	"github.com/paddock-sandbox/paddock/internal/egresswire"
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
 	"github.com/paddock-sandbox/paddock/internal/state"
 	"github.com/paddock-sandbox/paddock/internal/tracing"
@@ -34,6 +35,7 @@ type order struct {
 	// record has what the caller chose.
 	record    record
 	variables map[string]string
+	egress    egresswire.Request
 	// idempotencyKey, if set, makes the same order again return the same sandbox.
 	idempotencyKey string
 }
@@ -44,7 +46,8 @@ func (a *API) create(c *call) error {
 		return err
 	}
 	previews, err := previewOptionsOf(request.Network)
-	if err = cmp.Or(err, request.check()); err != nil {
+	egress, egressErr := egressOf(request.Network, ptr.Deref(request.AllowInternetAccess, true))
+	if err = cmp.Or(err, egressErr, request.check()); err != nil {
 		return err
 	}
 	from, err := a.resolve(c.Context(), c.key.Namespace, cmp.Or(request.TemplateID, baseTemplate))
@@ -55,7 +58,7 @@ func (a *API) create(c *call) error {
 	if err != nil {
 		return err
 	}
-	o := order{key: c.key, from: from, variables: request.EnvVars, idempotencyKey: c.Header.Get("Idempotency-Key"), record: record{
+	o := order{key: c.key, from: from, variables: request.EnvVars, egress: egress, idempotencyKey: c.Header.Get("Idempotency-Key"), record: record{
 		Metadata: request.Metadata, Timeout: ptr.Deref(request.Timeout, defaultTimeout),
 		AutoPause: request.AutoPause, AutoResume: request.AutoResume.Enabled, Retention: request.Retention, Previews: previews,
 	}}
@@ -104,6 +107,9 @@ func (o order) sandbox() *sandbox {
 	s.Spec.SandboxTemplateRef.Name = o.from.template
 	if o.from.snapshot != "" {
 		s.Annotations[api.AnnotationSnapshot] = o.from.snapshot
+	}
+	if !o.egress.Empty() {
+		s.Annotations[api.AnnotationNetwork] = o.egress.String()
 	}
 	s.askForPublicPreviews()
 	s.Template, s.Size, s.Started = o.from.template, o.from.size, time.Now().UTC()
@@ -208,6 +214,8 @@ func hasStarted(claim *extensions.SandboxClaim) (bool, error) {
 	}
 	files := state.Condition(conditions, api.ConditionFilesKept)
 	switch {
+	case ready.Reason == api.ReasonNetworkRefused:
+		return false, startError{refusal(http.StatusForbidden, "%s", ready.Message)}
 	case stuck.Reason == api.ReasonQuotaExceeded:
 		return false, startError{refusal(http.StatusTooManyRequests, "the namespace is at its quota: %s", stuck.Message)}
 	case claim.Annotations[api.AnnotationSnapshot] != "" && files.Reason == api.ReasonFilesLost:

@@ -43,8 +43,10 @@ type description struct {
 
 // networkInfo is what holds now, which under a strict policy is less than was asked for.
 type networkInfo struct {
-	AllowPublicTraffic bool   `json:"allowPublicTraffic"`
-	MaskRequestHost    string `json:"maskRequestHost,omitempty"`
+	AllowPublicTraffic bool     `json:"allowPublicTraffic"`
+	MaskRequestHost    string   `json:"maskRequestHost,omitempty"`
+	AllowOut           []string `json:"allowOut,omitempty"`
+	DenyOut            []string `json:"denyOut,omitempty"`
 }
 
 type lifecycle struct {
@@ -60,6 +62,8 @@ func (a *API) describe(s *sandbox) description {
 		Lifecycle: lifecycle{s.AutoResume, "kill"}, Retention: s.Retention,
 		Network: networkInfo{AllowPublicTraffic: a.previewDomain != "" && s.isPublic(), MaskRequestHost: s.Previews.MaskedHost},
 	}
+	egress := s.egress()
+	d.Network.AllowOut, d.Network.DenyOut = inE2BsWords(egress.Allow), inE2BsWords(egress.Deny)
 	if s.AutoPause {
 		d.Lifecycle.OnTimeout = "pause"
 	}

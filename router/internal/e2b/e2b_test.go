@@ -96,6 +96,9 @@ func FuzzBadInputIsRefusedAsSuch(f *testing.F) {
 		var failures []error
 		if json.Unmarshal([]byte(body), &request) == nil {
 			_, err := previewOptionsOf(request.Network)
+			if err == nil {
+				_, err = egressOf(request.Network, true)
+			}
 			failures = append(failures, err, request.check())
 		}
 		r := &http.Request{Method: http.MethodGet, URL: &url.URL{RawQuery: rawQuery}}

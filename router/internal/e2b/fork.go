@@ -43,7 +43,7 @@ func (a *API) fork(c *call) error {
 	if err != nil {
 		return err
 	}
-	o := order{key: c.key, from: from, record: record{
+	o := order{key: c.key, from: from, egress: s.egress(), record: record{
 		Metadata: s.Metadata, Timeout: ptr.Deref(request.Timeout, defaultTimeout), AutoPause: s.AutoPause, AutoResume: s.AutoResume, Retention: s.Retention,
 		Previews: s.previewsOfFork(),
 	}}

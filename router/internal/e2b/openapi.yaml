@@ -77,6 +77,20 @@ paths:
       summary: Set how long a sandbox is kept once it is paused
       requestBody: {content: {application/json: {schema: {type: object, properties: {pausedRetentionSeconds: &retention {$ref: "#/components/schemas/Retention"}}}}}}
       responses: *done
+  /sandboxes/{id}/network:
+    parameters: *id
+    put:
+      summary: Replace a sandbox's own network settings. 403, and no change, if its SandboxPolicy does not offer a host
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                allowOut: &hosts {type: array, maxItems: 128, items: {type: string}, description: "Names, wildcards, addresses and ranges"}
+                denyOut: *hosts
+                allow_internet_access: &internet {type: boolean, description: "With false, every host but those of allowOut is denied. With true, nothing is opened"}
+      responses: *done
   /sandboxes/{id}/metrics:
     parameters: *id
     get:
@@ -156,7 +170,7 @@ components:
     Retention: {type: integer, nullable: true, description: "Seconds from the pause, or from now if it is paused already, or null for no end", minimum: 0, maximum: 3153600000}
     NewSandbox:
       type: object
-      description: Fields that ask for network rules, volumes, MCP or identities get 501, and a size other than the template's gets 400.
+      description: Fields that ask for other network settings, volumes, MCP or identities get 501, and a size other than the template's gets 400.
       properties:
         templateID: {type: string, default: base, description: A SandboxTemplate's name or a snapshot's ID}
         timeout: *timeout
@@ -165,9 +179,12 @@ components:
         autoPause: {type: boolean, description: "At its timeout the sandbox is paused, and not killed"}
         autoResume: {type: object, properties: {enabled: {type: boolean, description: A command or a file call resumes it}}}
         pausedRetentionSeconds: *retention
+        allow_internet_access: *internet
         network:
           type: object
           properties:
+            allowOut: *hosts
+            denyOut: *hosts
             allowPublicTraffic:
               type: boolean
               description: Left out, previews are public if the SandboxPolicy allows that. With true, a policy that does not gets 403
@@ -186,6 +203,8 @@ components:
         network:
           type: object
           properties:
+            allowOut: *hosts
+            denyOut: *hosts
             allowPublicTraffic: {type: boolean, description: Whether its previews are public now}
             maskRequestHost: {type: string}
         state: {type: string, enum: [running, paused]}

@@ -3,7 +3,6 @@ package e2b
 import (
 	"cmp"
 	"encoding/json"
-	"maps"
 	"slices"
 
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
@@ -29,12 +28,12 @@ type createRequest struct {
 	} `json:"autoResume"`
 	Retention *int64 `json:"pausedRetentionSeconds"`
 	resize
-
 	AllowInternetAccess *bool          `json:"allow_internet_access"`
 	Network             map[string]any `json:"network"`
-	MCP                 any            `json:"mcp"`
-	IAM                 any            `json:"iam"`
-	VolumeMounts        []any          `json:"volumeMounts"`
+
+	MCP          any   `json:"mcp"`
+	IAM          any   `json:"iam"`
+	VolumeMounts []any `json:"volumeMounts"`
 }
 
 // resize is a wish for a size, which can be met only if it is the template's.
@@ -52,14 +51,10 @@ func (r resize) check(have size) error {
 
 // check refuses what is malformed, and what would otherwise be left out in silence.
 func (r *createRequest) check() error {
-	for _, field := range slices.Sorted(maps.Keys(r.Network)) {
-		if !isEmpty(r.Network[field]) && !slices.Contains(previewFields, field) {
-			return notServed("network.%.40s: the namespace's SandboxPolicy says what its sandboxes may reach", field)
-		}
+	if err := checkNetworkFields(r.Network, previewFields...); err != nil {
+		return err
 	}
 	switch {
-	case r.AllowInternetAccess != nil && !*r.AllowInternetAccess:
-		return notServed("allow_internet_access=false: leave it out, since a sandbox reaches only what the namespace's SandboxPolicy allows, which by default is nothing")
 	case r.MCP != nil:
 		return notServed("E2B's MCP gateway")
 	case !isEmpty(r.IAM):
