@@ -512,6 +512,7 @@ rules:
   resources:
   - sandboxpolicies
   verbs:
+  - get
   - list
   - watch
 - apiGroups:
