@@ -18,7 +18,7 @@ func init() { proctree.MarkDescendants() }
 
 // activity says what a save would end or miss.
 func (s *sandbox) activity(processesOnly bool) (guestwire.Activity, error) {
-	activity, err := proctree.Activity()
+	activity, err := proctree.Activity(s.unusedKernels)
 	if !processesOnly && proctree.LeadsContainer() {
 		activity.UnkeptFile = unkept.File("/", slices.Collect(maps.Values(s.opts.kept)), startedAt)
 	}

@@ -18,11 +18,11 @@ import (
 // seedingMark is in a volume for as long as it holds only a part of the image's files.
 const seedingMark = ".paddock-seeding"
 
-// seed prepares a work folder on a volume. It copies the image's folder that the volume is to be mounted over or, if
-// from is empty, only makes the folder.
+// seed makes a work folder on a volume. Unless from is empty, it then copies in that folder of the image, which the
+// volume is about to hide.
 func seed(from, to string) error {
-	if from == "" {
-		return makeWorkFolder(to)
+	if err := makeWorkFolder(to); err != nil || from == "" {
+		return err
 	}
 	if _, err := os.Stat(from); errors.Is(err, fs.ErrNotExist) {
 		return nil

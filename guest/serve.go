@@ -20,6 +20,7 @@ import (
 	"github.com/paddock-sandbox/paddock/guest/internal/files"
 	"github.com/paddock-sandbox/paddock/guest/internal/gate"
 	"github.com/paddock-sandbox/paddock/guest/internal/journal"
+	"github.com/paddock-sandbox/paddock/guest/internal/kernels"
 	"github.com/paddock-sandbox/paddock/guest/internal/marks"
 	"github.com/paddock-sandbox/paddock/guest/internal/memguard"
 	"github.com/paddock-sandbox/paddock/guest/internal/process"
@@ -37,6 +38,7 @@ type sandbox struct {
 	keeper    *saveport.Keeper
 	restores  *restoreWatch
 	disk      atomic.Pointer[diskguard.Guard]
+	kernels   atomic.Pointer[kernels.Service]
 	// main is the container's own command, once that has started.
 	main atomic.Pointer[process.Child]
 	// mainExited gets its exit code, and failed each fault that ends the guest.
@@ -131,9 +133,16 @@ func (s *sandbox) servePort() failure {
 		return failure{exitFailure, err}
 	}
 	store := variables.Open(s.opts.stateDir, &s.gate)
+	interpreter := kernels.Open(kernels.Options{
+		Processes: s.processes, History: history, Variables: store, Gate: &s.gate, Dir: fileService.Dir(), StateDir: s.opts.stateDir,
+	})
+	s.kernels.Store(interpreter)
+	if err := s.warmKernel(interpreter); err != nil {
+		return failure{exitFailure, err}
+	}
 	s.portServer.Handler = server.New(server.Parts{
 		Commands: commands.NewTable(s.processes, history, store, fileService.Dir()), Files: fileService, Variables: store,
-		Gate: &s.gate, Activity: s.activity, Usage: s.usage,
+		Kernels: interpreter, Gate: &s.gate, Activity: s.activity, Usage: s.usage,
 	})
 
 	if s.keeper.Frozen() != nil {

@@ -12,6 +12,9 @@ const (
 	// MaxVariables and MaxVariableBytes bound all of a sandbox's variables together.
 	MaxVariables, MaxVariableBytes = 1024, 256 << 10
 
+	// EnvWarmKernel, in a container's environment, names the language whose kernel the guest starts before it is ready.
+	EnvWarmKernel = "PADDOCK_WARM_KERNEL"
+
 	// UsagePath answers with a Usage.
 	UsagePath = "/paddock/v1/usage"
 )

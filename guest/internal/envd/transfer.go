@@ -69,31 +69,13 @@ func (s *server) download(w http.ResponseWriter, r *http.Request) {
 	path := user.path(r.URL.Query().Get("path"))
 	// Clients offer several encodings unasked, and name gzip alone when their user wants it.
 	if r.Header.Get("Accept-Encoding") == "gzip" && r.Header.Get("Range") == "" && r.Method == http.MethodGet {
-		err = s.sendCompressed(w, path)
+		err = reply.CompressedFile(w, s.files, path)
 	} else {
 		err = reply.File(w, r, s.files, path)
 	}
 	if err != nil {
 		refuse(w, statusOf(err), fmt.Errorf("cannot read %.300q: %w", path, err))
 	}
-}
-
-// sendCompressed is reply.File with gzip.
-func (s *server) sendCompressed(w http.ResponseWriter, path string) error {
-	file, _, err := s.files.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	w.Header().Set("Content-Type", "application/octet-stream")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.Header().Set("Content-Encoding", "gzip")
-	w.Header().Set("Vary", "Accept-Encoding")
-	compressed, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // Only a bad level fails.
-	if _, err := io.Copy(compressed, file); err != nil || compressed.Close() != nil {
-		panic(http.ErrAbortHandler) // The caller must not take a part for the whole.
-	}
-	return nil
 }
 
 // uploaded is one entry of an upload's answer.

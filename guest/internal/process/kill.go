@@ -52,7 +52,9 @@ func (s *Supervisor) blame(victim proctree.Process, tree []proctree.Process, cau
 	// An orphan has lost its line of parents, but is still in its command's group or session.
 	for p, known := victim, true; known; p, known = byPID[p.Parent] {
 		if child := cmp.Or(s.children[p.Group], s.children[p.Session]); child != nil && child.leadsGroup {
-			if child.cause == (Cause{}) {
+			if child.killed != nil {
+				child.killed(cause)
+			} else if child.cause == (Cause{}) {
 				child.cause = cause
 			}
 			return true

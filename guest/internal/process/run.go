@@ -30,6 +30,9 @@ type Command struct {
 	// Started, if set, is called once the process exists, and Exited before the last of its output is written.
 	Started func(pid int)
 	Exited  func()
+	// Killed, if set, hears at once of each of its processes that a guard kills. Its exit then lacks that cause.
+	// It must not block.
+	Killed func(Cause)
 	// Signals go to its group.
 	Signals <-chan syscall.Signal
 }
@@ -126,6 +129,9 @@ var hasTerminal = sync.OnceValue(func() bool {
 })
 
 func (s *Supervisor) await(ctx context.Context, child *Child, cmd Command) guestwire.Exit {
+	s.mu.Lock()
+	child.killed = cmd.Killed
+	s.mu.Unlock()
 	if cmd.Started != nil {
 		cmd.Started(child.pid)
 	}

@@ -37,8 +37,9 @@ type Child struct {
 	pid        int
 	leadsGroup bool
 	exited     chan guestwire.Exit
-	// cause is guarded by the Supervisor's mu.
-	cause Cause
+	// cause and killed are guarded by the Supervisor's mu.
+	cause  Cause
+	killed func(Cause)
 }
 
 // NewSupervisor starts reaping. No process starts while the gate is closed.

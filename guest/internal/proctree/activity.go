@@ -16,7 +16,8 @@ const (
 )
 
 // Activity says what the sandbox's processes are doing. It takes half a second if any can run.
-func Activity() (activity guestwire.Activity, err error) {
+// The processes that spare returns, and their descendants, hold no work and are not listed.
+func Activity(spare func() []int) (activity guestwire.Activity, err error) {
 	processes, before, err := usersProcesses()
 	earlier := processes
 	if err == nil && slices.ContainsFunc(processes, func(p Process) bool { return p.state != 'T' }) {
@@ -25,12 +26,24 @@ func Activity() (activity guestwire.Activity, err error) {
 		processes, after, err = usersProcesses()
 		activity.Busy = after-before > busyTicks
 	}
+	processes = without(spare(), processes)
 	activity.Processes = len(processes)
 	activity.Commands = namesOf(processes)
 	if marked {
 		activity.Execs = namesOf(slices.DeleteFunc(lasting(earlier, processes), hasMark))
 	}
 	return activity, err
+}
+
+// without leaves out the roots and their descendants.
+func without(roots []int, processes []Process) []Process {
+	omitted := slices.Clone(roots)
+	for _, root := range roots {
+		for _, p := range descendantsOf(root, processes) {
+			omitted = append(omitted, p.PID)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(processes), func(p Process) bool { return slices.Contains(omitted, p.PID) })
 }
 
 func namesOf(processes []Process) (names []string) {

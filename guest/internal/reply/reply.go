@@ -4,6 +4,7 @@ package reply
 import (
 	"archive/tar"
 	"cmp"
+	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -29,10 +30,15 @@ func Caller(header http.Header) string {
 	return strings.Clone(name[:min(len(name), 256)])
 }
 
+// ContentType names an answer's type, and forbids a browser to guess another, since the content is the sandbox's.
+func ContentType(w http.ResponseWriter, kind string) {
+	w.Header().Set("Content-Type", kind)
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+}
+
 // JSON answers with a body.
 func JSON(w http.ResponseWriter, status int, body any) {
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
+	ContentType(w, "application/json")
 	w.WriteHeader(status)
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
@@ -56,11 +62,27 @@ func File(w http.ResponseWriter, r *http.Request, service *files.Service, path s
 		return err
 	}
 	defer file.Close()
-	w.Header().Set("Content-Type", "application/octet-stream")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
+	ContentType(w, "application/octet-stream")
 	if !files.SizeIsUnknown(path) {
 		http.ServeContent(w, r, "", info.ModTime(), file)
 	} else if _, err := io.Copy(w, file); err != nil {
+		panic(http.ErrAbortHandler) // The caller must not take a part for the whole.
+	}
+	return nil
+}
+
+// CompressedFile is File with gzip, and with no ranges.
+func CompressedFile(w http.ResponseWriter, service *files.Service, path string) error {
+	file, _, err := service.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	ContentType(w, "application/octet-stream")
+	w.Header().Set("Content-Encoding", "gzip")
+	w.Header().Set("Vary", "Accept-Encoding")
+	compressed, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // Only a bad level fails.
+	if _, err := io.Copy(compressed, file); err != nil || compressed.Close() != nil {
 		panic(http.ErrAbortHandler) // The caller must not take a part for the whole.
 	}
 	return nil

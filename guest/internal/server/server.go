@@ -8,6 +8,8 @@ import (
 	"github.com/paddock-sandbox/paddock/guest/internal/envd"
 	"github.com/paddock-sandbox/paddock/guest/internal/files"
 	"github.com/paddock-sandbox/paddock/guest/internal/gate"
+	"github.com/paddock-sandbox/paddock/guest/internal/interpreter"
+	"github.com/paddock-sandbox/paddock/guest/internal/kernels"
 	"github.com/paddock-sandbox/paddock/guest/internal/legacy"
 	"github.com/paddock-sandbox/paddock/guest/internal/native"
 	"github.com/paddock-sandbox/paddock/guest/internal/reply"
@@ -20,6 +22,7 @@ import (
 type Parts struct {
 	Commands  *commands.Table
 	Files     *files.Service
+	Kernels   *kernels.Service
 	Gate      *gate.Gate
 	Activity  func(processesOnly bool) (guestwire.Activity, error)
 	Usage     func() (guestwire.Usage, error)
@@ -41,6 +44,7 @@ func New(parts Parts) http.Handler {
 		guestwire.SandboxdREST: sandboxd.NewREST(parts.Files),
 		guestwire.SandboxdRPC:  sandboxd.NewRPC(parts.Commands, parts.Files),
 		guestwire.Envd:         envd.New(parts.Commands, parts.Files, parts.Variables),
+		guestwire.Interpreter:  interpreter.New(parts.Kernels, parts.Files),
 	}}
 }
 

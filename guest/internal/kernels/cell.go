@@ -1,0 +1,192 @@
+package kernels
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"syscall"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
+)
+
+const (
+	maxCells = 64
+	// A cell whose caller has left is interrupted this often, this far apart, before its kernel is killed.
+	// An interrupt is lost if it comes just before the cell starts.
+	interrupts, interruptInterval = 5, 2 * time.Second
+)
+
+// ErrCutShort means that a kernel ended in the middle of an event, so that what was written cannot be parsed.
+var ErrCutShort = errors.New("the kernel ended in the middle of its output")
+
+// Cell is code to run in the context ContextID or, without that, in the default one for Language.
+type Cell struct {
+	Code, ContextID, Language string
+	// Variables are laid over the sandbox's own, until the cell ends.
+	Variables map[string]string
+	// Caller is who asked, for the history.
+	Caller string
+}
+
+// Run runs a cell after the earlier ones of its context, and interrupts it if ctx ends. It calls accepted once the
+// context has a kernel, and then writes E2B's events to out, as lines of JSON.
+func (s *Service) Run(ctx context.Context, cell Cell, accepted func(), out io.Writer) error {
+	select {
+	case s.cells <- struct{}{}:
+		defer func() { <-s.cells }()
+	default:
+		return fmt.Errorf("%w: %d cells are running or waiting; wait for one to end", ErrFull, maxCells)
+	}
+	r, err := s.contextOf(ctx, cell)
+	if err != nil {
+		return err
+	}
+	k, err := s.awaitTurn(ctx, r, accepted, out)
+	if err != nil {
+		return err
+	}
+	defer func() { <-k.turn }()
+
+	entry := s.opts.History.Begin("", cell.Caller, []string{r.Language, cell.Code})
+	exit, err := k.run(ctx, request{cell.Code, s.opts.Variables.All(), cell.Variables}, out)
+	entry.End(exit)
+	return err
+}
+
+func (s *Service) contextOf(ctx context.Context, cell Cell) (*record, error) {
+	if cell.ContextID != "" {
+		return s.find(cell.ContextID)
+	}
+	return s.open(ctx, record{Context: Context{Language: cell.Language, Dir: s.opts.Dir}, Default: true})
+}
+
+// awaitTurn returns a kernel whose turn the caller holds. If that kernel lacks earlier cells' state, it says so on out.
+func (s *Service) awaitTurn(ctx context.Context, r *record, accepted func(), out io.Writer) (*kernel, error) {
+	for {
+		k, err := s.kernelOf(ctx, r)
+		if err != nil {
+			return nil, err
+		}
+		accepted()
+		select {
+		case k.turn <- struct{}{}:
+		case <-k.ended:
+			continue
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+		s.mu.Lock()
+		if r.kernel != k || k.hasEnded() || ctx.Err() != nil {
+			s.mu.Unlock()
+			<-k.turn
+			if ctx.Err() != nil {
+				return nil, ctx.Err()
+			}
+			continue
+		}
+		isFirst, hadState := !k.used, r.HasState
+		ending := cmp.Or(r.lastEnding, "The sandbox has restarted, or was saved without its memory.")
+		k.used, r.HasState = true, true
+		s.mu.Unlock()
+		if !hadState {
+			s.save()
+		} else if isFirst {
+			warn(out, "This context has a new kernel, without the state of earlier cells. "+ending)
+		}
+		return k, nil
+	}
+}
+
+// request is a cell as the bridge reads it.
+type request struct {
+	Code             string            `json:"code"`
+	SandboxVariables map[string]string `json:"sandboxVariables"`
+	Variables        map[string]string `json:"variables"`
+}
+
+// run returns the cell's end, for the history.
+func (k *kernel) run(ctx context.Context, cell request, out io.Writer) (guestwire.Exit, error) {
+	finished, settled := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(settled)
+		select {
+		case <-ctx.Done():
+			k.interruptUntil(finished)
+		case <-finished:
+		}
+	}()
+	_ = k.send(cell) // If the bridge is gone, the read fails too.
+	succeeded, err := copyEvents(out, k.output)
+	close(finished)
+	<-settled // Otherwise an interrupt could strike the next cell.
+
+	if err != nil {
+		k.stop("its bridge failed") // This is the reason only if it had not ended by itself.
+		if !errors.Is(err, ErrCutShort) {
+			err = nil
+			Fail(out, "DeadKernelError", k.ending+" The context's state is lost, and its next cell gets a new kernel.")
+		}
+		return guestwire.Exit{Code: cmp.Or(k.exit.Code, 1), Reason: k.exit.Reason, Message: k.ending}, err
+	}
+	var exit guestwire.Exit
+	if !succeeded {
+		exit.Code = 1
+	}
+	if cause := k.guardKill.Swap(nil); cause != nil {
+		exit.Reason, exit.Message = cause.Reason, cause.Message
+		warn(out, cause.Message)
+	}
+	return exit, nil
+}
+
+// interruptUntil counts tries and not time, because a signal waits while the sandbox is frozen.
+func (k *kernel) interruptUntil(finished <-chan struct{}) {
+	for range interrupts {
+		select {
+		case k.signals <- syscall.SIGINT:
+		case <-finished:
+			return
+		}
+		select {
+		case <-time.After(interruptInterval):
+		case <-finished:
+			return
+		}
+	}
+	k.kill(fmt.Errorf("a cell ran on for %v after its caller had timed out or left", interrupts*interruptInterval))
+}
+
+// copyEvents passes on the bridge's events piece by piece, until the line that ends a cell. It ignores out's errors,
+// because the cell must be read to its end even if its caller has left.
+func copyEvents(out io.Writer, bridge *bufio.Reader) (succeeded bool, err error) {
+	for inEvent := false; ; {
+		piece, err := bridge.ReadSlice('\n')
+		switch partial := errors.Is(err, bufio.ErrBufferFull); {
+		case err != nil && !partial && inEvent:
+			return false, ErrCutShort
+		case err != nil && !partial:
+			return false, err
+		case inEvent || piece[0] == '{':
+			_, _ = out.Write(piece)
+			inEvent = partial
+		case string(piece) == "ok\n" || string(piece) == "failed\n":
+			return piece[0] == 'o', nil
+		default:
+			return false, fmt.Errorf("the bridge wrote %.40q", piece)
+		}
+	}
+}
+
+// Fail writes the event of an error that is not the code's own.
+func Fail(out io.Writer, name, message string) {
+	_ = json.NewEncoder(out).Encode(map[string]string{"type": "error", "name": name, "value": message, "traceback": ""})
+}
+
+func warn(out io.Writer, message string) {
+	_ = json.NewEncoder(out).Encode(map[string]any{"type": "stderr", "text": message + "\n", "timestamp": time.Now().UnixNano()})
+}
