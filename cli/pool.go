@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -59,6 +60,10 @@ func (c *cluster) defaultPool(ctx context.Context) (string, error) {
 	}
 	if err != nil {
 		return "", fmt.Errorf("list the pools in namespace %s: %w", c.namespace, err)
+	}
+	if slices.Contains(names, starterPool) {
+		// The chart's pools for E2B's SDKs do not take the default away from the starter.
+		names = slices.DeleteFunc(names, func(name string) bool { return name == "base" || name == "code-interpreter" })
 	}
 	switch len(names) {
 	case 0:

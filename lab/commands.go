@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -122,9 +123,9 @@ func (w *workspace) nodesCommand() *cobra.Command {
 
 func (w *workspace) loadCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:       "load node|golang...",
+		Use:       "load " + strings.Join(standin.Large, "|") + "...",
 		Short:     "Add large images to a running lab",
-		ValidArgs: []string{"node", "golang"},
+		ValidArgs: standin.Large,
 		Args:      cobra.MatchAll(cobra.MinimumNArgs(1), cobra.OnlyValidArgs),
 		RunE: func(cmd *cobra.Command, names []string) error {
 			certificate, err := outside.CachedCertificate(w.cache)
@@ -133,7 +134,7 @@ func (w *workspace) loadCommand() *cobra.Command {
 			}
 			archives := make([]standin.Archive, len(names))
 			for i, name := range names {
-				if archives[i], err = standin.Toolchain(cmd.Context(), w.cache, name, certificate.Authority()); err != nil {
+				if archives[i], err = standin.Toolchain(cmd.Context(), w.checkout, w.cache, name, certificate.Authority()); err != nil {
 					return err
 				}
 			}

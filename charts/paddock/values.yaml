@@ -445,3 +445,26 @@ starter:
   replicas: 2
   # Let a first `helm install` add the template and pool as hooks, after their CRDs. Turn this off under Argo CD, which orders them itself.
   hooks: true
+
+# The templates that E2B's SDKs ask for, in the starter's namespace. Each comes with a warm pool, once it has an image.
+templates:
+  base:
+    # An image built from images/base. Without one, the SDKs get the starter's template in its place.
+    # +type=optionalImage
+    image: ""
+    # How many sandboxes its pool keeps warm.
+    replicas: 1
+    # The memory limit of each.
+    # +type=memory
+    memory: 512Mi
+  codeInterpreter:
+    # An image built from images/code-interpreter, or any other that has ipykernel.
+    # +type=optionalImage
+    image: ""
+    # How many sandboxes its pool keeps warm, each with a running kernel.
+    replicas: 1
+    # The memory limit of each.
+    # +type=memory
+    memory: 1Gi
+  # Let both use sudo and write anywhere. This lowers the namespace's Pod Security to baseline. gVisor also needs its flag allow-suid.
+  sudo: false

@@ -43,3 +43,26 @@ starter:
   image: docker.io/library/python:3.13
   # How many sandboxes the pool keeps warm. They count against the quota.
   replicas: 1
+
+# The templates that E2B's SDKs ask for. Each comes with a warm pool, once it has an image.
+templates:
+  base:
+    # An image built from images/base. Without one, the SDKs get the starter's template in its place.
+    # +type=optionalImage
+    image: ""
+    # How many sandboxes its pool keeps warm. They count against the quota.
+    replicas: 1
+    # The memory limit of each.
+    # +type=memory
+    memory: 512Mi
+  codeInterpreter:
+    # An image built from images/code-interpreter, or any other that has ipykernel.
+    # +type=optionalImage
+    image: ""
+    # How many sandboxes its pool keeps warm, each with a running kernel. They count against the quota.
+    replicas: 1
+    # The memory limit of each.
+    # +type=memory
+    memory: 512Mi
+  # Let both use sudo and write anywhere. This lowers the namespace's Pod Security to baseline. gVisor also needs its flag allow-suid.
+  sudo: false

@@ -14,7 +14,7 @@ var copied = map[string]string{
 	"runtimeclasses/*.yaml":                 "charts/paddock/charts/isolation/files/runtimeclasses",
 	"seccomp/*.json":                        "charts/paddock/charts/node/files/seccomp",
 	"falco-rules/*.yaml":                    "charts/paddock/files/falco",
-	"charts/paddock/files/starter-pod.yaml": "charts/tenant/files/paddock",
+	"charts/paddock/files/*.yaml": "charts/tenant/files/paddock",
 }
 
 func copies() error {

@@ -24,6 +24,7 @@ duration: {type: string, pattern: '^([0-9]+([.][0-9]+)?(ms|s|m|h))+$'}
 
 registry: {type: string, pattern: '^[A-Za-z0-9][-A-Za-z0-9.]*(:[0-9]+)?(/[-a-z0-9._]+)*/?$'}
 image: {type: string, pattern: '^[A-Za-z0-9][-A-Za-z0-9._:/@]*$'}
+optionalImage: {type: string, pattern: '^([A-Za-z0-9][-A-Za-z0-9._:/@]*)?$'}
 # A string, because YAML reads the tag 1.10 as the number 1.1.
 tag: &tag {type: string, pattern: '^([A-Za-z0-9_][-A-Za-z0-9_.]*(@sha256:[0-9a-f]{64})?)?$'}
 tags:

@@ -72,6 +72,9 @@ func (f File) header(name string) *tar.Header {
 	if f.Mode&fs.ModeSticky != 0 {
 		h.Mode |= 0o1000
 	}
+	if f.Mode&fs.ModeSetuid != 0 {
+		h.Mode |= 0o4000
+	}
 	switch {
 	case f.Mode.IsDir():
 		h.Typeflag, h.Name = tar.TypeDir, h.Name+"/"

@@ -24,3 +24,8 @@ labels:
 {{- end }}
 {{- toJson $services }}
 {{- end }}
+
+{{/* An amount of memory, such as 1.5Gi, as a number of MiB. */}}
+{{- define "tenant.mebibytes" -}}
+{{- mulf (regexFind "^[0-9.]+" .) (get (dict "Mi" 1 "Gi" 1024 "Ti" 1048576) (regexFind "[MGT]i$" .)) }}
+{{- end }}

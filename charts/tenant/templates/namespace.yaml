@@ -4,7 +4,8 @@ metadata:
   name: agent-{{ .Values.name }}
   labels:
     {{- include "tenant.labels" . | nindent 4 }}
-    pod-security.kubernetes.io/enforce: restricted
-    pod-security.kubernetes.io/warn: restricted
+    {{- $level := ternary "restricted" "baseline" (empty (.Values.templates).sudo) }}
+    pod-security.kubernetes.io/enforce: {{ $level }}
+    pod-security.kubernetes.io/warn: {{ $level }}
     # Its pods have no token, so the router knows them by their address.
     paddock.dev/router-pod-identity: "true"

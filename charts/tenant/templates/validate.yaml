@@ -6,7 +6,12 @@
 {{- fail (printf "the namespace %s is Paddock's own: choose another name" $namespace) }}
 {{- end }}
 {{- $memory := .Values.quota.memory }}
-{{- $mebibytes := mulf (regexFind "^[0-9.]+" $memory) (get (dict "Mi" 1 "Gi" 1024 "Ti" 1048576) (regexFind "[MGT]i$" $memory)) }}
+{{- $mebibytes := include "tenant.mebibytes" $memory | float64 }}
 {{- if and .Values.starter.enabled (lt $mebibytes 512.0) }}
 {{- fail (printf "quota.memory is %s, and the starter template's limit is 512Mi: raise it, or set starter.enabled=false" $memory) }}
+{{- end }}
+{{- range $key, $template := omit (.Values.templates | default dict) "sudo" }}
+{{- if and $template.image (lt $mebibytes (include "tenant.mebibytes" $template.memory | float64)) }}
+{{- fail (printf "quota.memory is %s, and templates.%s.memory is %s: raise the first, or lower the second" $memory $key $template.memory) }}
+{{- end }}
 {{- end }}

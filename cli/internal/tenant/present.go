@@ -20,7 +20,8 @@ import (
 )
 
 // presentValues reads a tenant's values back from its objects. Stored values would not show what was edited since.
-func presentValues(ctx context.Context, kube client.Reader, namespace string) (chart.Values, error) {
+func presentValues(ctx context.Context, kube client.Reader, tenant *corev1.Namespace) (chart.Values, error) {
+	namespace := tenant.Name
 	var quota corev1.ResourceQuota
 	var fence networkingv1.NetworkPolicy
 	var policy v1alpha1.SandboxPolicy
@@ -28,11 +29,13 @@ func presentValues(ctx context.Context, kube client.Reader, namespace string) (c
 		return kube.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, into)
 	}
 	starter, err := starterValues(get)
-	if err := errors.Join(err, get(quotaName, &quota), get("tenant-allow", &fence), get(v1alpha1.DefaultPolicy, &policy)); err != nil {
+	templates, templatesErr := templateValues(get)
+	if err := errors.Join(err, templatesErr, get(quotaName, &quota), get("tenant-allow", &fence), get(v1alpha1.DefaultPolicy, &policy)); err != nil {
 		return nil, fmt.Errorf("read the tenant's objects in namespace %s: %w", namespace, err)
 	}
+	templates["sudo"] = tenant.Labels["pod-security.kubernetes.io/enforce"] == "baseline"
 	values := networkValues(fence.Spec.Egress, policy.Spec.Egress)
-	values["quota"], values["starter"] = quotaValues(quota.Spec.Hard), starter
+	values["quota"], values["starter"], values["templates"] = quotaValues(quota.Spec.Hard), starter, templates
 
 	// Helm takes only the types that JSON has.
 	var plain chart.Values
@@ -74,6 +77,28 @@ func starterValues(get func(string, client.Object) error) (map[string]any, error
 		values["replicas"] = *pool.Spec.Replicas
 	}
 	return values, client.IgnoreNotFound(err)
+}
+
+// templateValues leaves out a template of the same name that the chart did not make.
+func templateValues(get func(string, client.Object) error) (map[string]any, error) {
+	all := map[string]any{}
+	for key, name := range map[string]string{"base": "base", "codeInterpreter": "code-interpreter"} {
+		var template extensions.SandboxTemplate
+		var pool extensions.SandboxWarmPool
+		if err := errors.Join(client.IgnoreNotFound(get(name, &template)), client.IgnoreNotFound(get(name, &pool))); err != nil {
+			return nil, err
+		}
+		containers := template.Spec.PodTemplate.Spec.Containers
+		if template.Labels[api.LabelTenant] == "" || len(containers) == 0 {
+			continue
+		}
+		values := map[string]any{"image": containers[0].Image, "memory": fmt.Sprintf("%dMi", containers[0].Resources.Limits.Memory().Value()>>20)}
+		if pool.Spec.Replicas != nil {
+			values["replicas"] = *pool.Spec.Replicas
+		}
+		all[key] = values
+	}
+	return all, nil
 }
 
 // networkValues leaves out the entries that the chart could not have written, so that an update leaves them alone.

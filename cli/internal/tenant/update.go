@@ -23,7 +23,7 @@ func Update(ctx context.Context, kube client.Client, request Request) (changed [
 	if err != nil {
 		return nil, err
 	}
-	present, err := presentValues(ctx, kube, namespace.Name)
+	present, err := presentValues(ctx, kube, namespace)
 	if err != nil {
 		return nil, err
 	}

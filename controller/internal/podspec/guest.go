@@ -79,7 +79,7 @@ func (s Settings) injectGuest(pod *corev1.Pod, sandbox *agents.Sandbox, network 
 	if toSeed != "" {
 		spec.InitContainers = append(spec.InitContainers, seeder(container, toSeed))
 	} else if mount, below := workDirBelowVolume(spec); below != "" {
-		spec.InitContainers = append(spec.InitContainers, folderMaker(container, mount, below))
+		spec.InitContainers = append(spec.InitContainers, folderMaker(spec, mount, below))
 	}
 	return nil
 }

@@ -93,8 +93,14 @@ func seeder(main *corev1.Container, folder string) corev1.Container {
 
 // folderMaker returns the init container that makes a workingDir inside its volume. The container runtime would make
 // it as root, and the container's user could not write there.
-func folderMaker(main *corev1.Container, mount corev1.VolumeMount, below string) corev1.Container {
-	maker := seedContainer(main, mount, "", path.Join(seedDir, below))
+//
+// A home folder in an emptyDir also gets the image's files, since a user's settings and packages are there.
+func folderMaker(spec *corev1.PodSpec, mount corev1.VolumeMount, below string) corev1.Container {
+	main, from := &spec.Containers[0], ""
+	if emptyDirNamed(spec, mount.Name) != nil && slices.Contains(main.Env, corev1.EnvVar{Name: "HOME", Value: main.WorkingDir}) {
+		from = main.WorkingDir
+	}
+	maker := seedContainer(main, mount, from, path.Join(seedDir, below))
 	if mount.SubPathExpr != "" {
 		maker.Env, maker.EnvFrom = main.Env, main.EnvFrom
 	}

@@ -58,6 +58,9 @@ func TestAWorkingDirIsPreparedForItsUser(t *testing.T) {
 		"workingDir: /w/app, volumeMounts: [{name: a, mountPath: /w, readOnly: true}]":                "",
 		"workingDir: /w/app, volumeMounts: [{name: locked, mountPath: /w}]":                           "",
 		"workingDir: /w/app, volumeMounts: [{name: config, mountPath: /w}]":                           "",
+
+		"workingDir: /h/me, env: [{name: HOME, value: /h/me}], volumeMounts: [{name: a, mountPath: /h}]":    `["/h/me" "/.paddock-seed/me"] a/`,
+		"workingDir: /h/me, env: [{name: HOME, value: /h/me}], volumeMounts: [{name: disk, mountPath: /h}]": `["" "/.paddock-seed/me"] disk/`,
 	} {
 		for _, savesFiles := range []bool{true, false} {
 			settings := Settings{FileSleep: savesFiles, Guest: Guest{ImageVolume: true}}

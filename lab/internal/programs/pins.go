@@ -25,6 +25,12 @@ const gatewayPackage = "traefik=3.7.1"
 // nodePackage and httpxPackage go into the Node image.
 const nodePackage, httpxPackage = "nodejs=24", "httpx==0.28.1"
 
+// chartsPackages go into the code interpreter's image, for the tests of charts.
+var chartsPackages = []string{
+	"annotated-types==0.9.0", "e2b-charts==1.1.0", "pydantic==2.14.4",
+	"pydantic_core==2.50.5", "typing-inspection==0.4.5", "typing_extensions==4.16.0",
+}
+
 const withoutExtraSnapshotters = "no_btrfs,no_devmapper,no_zfs"
 
 // modules are always built from source. Those of the lab take the libraries that they share with Paddock at Paddock's

@@ -31,7 +31,7 @@ const (
 
 // recipes are part of each image's cache key, so that editing one rebuilds it.
 //
-//go:embed standin.go python.go toolchains.go
+//go:embed standin.go python.go toolchains.go e2b.go
 var recipes embed.FS
 
 // Packages are the Debian packages that the images are made from.
@@ -81,10 +81,13 @@ func cached(cacheDir, name, input string, build func() (image.Spec, error)) (Arc
 }
 
 func recipeText() string {
-	general, _ := recipes.ReadFile("standin.go")
-	python, _ := recipes.ReadFile("python.go")
-	toolchains, _ := recipes.ReadFile("toolchains.go")
-	return string(general) + string(python) + string(toolchains)
+	var all []byte
+	entries, _ := recipes.ReadDir(".")
+	for _, entry := range entries {
+		text, _ := recipes.ReadFile(entry.Name())
+		all = append(all, text...)
+	}
+	return string(all)
 }
 
 func (a Archive) write(build func() (image.Spec, error)) error {

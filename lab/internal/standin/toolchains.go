@@ -17,60 +17,77 @@ import (
 	"github.com/paddock-sandbox/paddock/lab/internal/run"
 )
 
-// Toolchain returns the Python stand-in with "node" or "golang" added. These are large, so a lab has them only on request.
-func Toolchain(ctx context.Context, cacheDir, name string, authority []byte) (Archive, error) {
+// Large names the images that a lab has only on request.
+var Large = []string{"node", "golang", "base", "code-interpreter"}
+
+const sitePackages = "/usr/lib/python3/dist-packages"
+
+// addition is what a large image has beyond the Python stand-in. input changes whenever that does.
+type addition struct {
+	input string
+	apply func(*image.Spec) error
+}
+
+// Toolchain returns one of the Large images.
+func Toolchain(ctx context.Context, checkout, cacheDir, name string, authority []byte) (Archive, error) {
 	installed, err := InstalledPackages()
 	if err != nil {
 		return Archive{}, err
 	}
-	var input string
-	var add func(*image.Spec) error
+	var added addition
 	switch name {
 	case "node":
-		prefix, nodeErr := programs.NodeJS(ctx, cacheDir)
-		httpx, httpxErr := programs.HTTPX(ctx, cacheDir)
-		input, err = prefix+httpx, errors.Join(nodeErr, httpxErr)
-		add = func(spec *image.Spec) error { return addNode(spec, prefix, httpx) }
+		added, err = nodeAddition(ctx, cacheDir)
 	case "golang":
-		input, err = run.Output(exec.CommandContext(ctx, "go", "env", "GOROOT", "GOVERSION"))
-		root, _, _ := strings.Cut(input, "\n")
-		add = func(spec *image.Spec) error { return addGo(spec, root) }
+		added.input, err = run.Output(exec.CommandContext(ctx, "go", "env", "GOROOT", "GOVERSION"))
+		root, _, _ := strings.Cut(added.input, "\n")
+		added.apply = func(spec *image.Spec) error { return addGo(spec, root) }
+	case "base":
+		added, err = baseAddition(ctx, checkout, cacheDir)
+	case "code-interpreter":
+		added, err = interpreterAddition(ctx, checkout, cacheDir)
 	default:
-		err = fmt.Errorf("the lab can make no image %q; name node or golang", name)
+		err = fmt.Errorf("the lab can make no image %q; name one of %s", name, strings.Join(Large, ", "))
 	}
 	if err != nil {
 		return Archive{}, err
 	}
 	versions := installed.closure(pythonPackages, unusedPackages)
-	return cached(cacheDir, "paddock.local/"+name+":lab", fmt.Sprint(versions, string(authority), input), func() (image.Spec, error) {
+	return cached(cacheDir, "paddock.local/"+name+":lab", fmt.Sprint(versions, string(authority), added.input), func() (image.Spec, error) {
 		spec, err := python(versions, authority)
 		if err == nil {
-			err = add(&spec)
+			err = added.apply(&spec)
 		}
 		return spec, err
 	})
 }
 
+func nodeAddition(ctx context.Context, cacheDir string) (addition, error) {
+	prefix, nodeErr := programs.NodeJS(ctx, cacheDir)
+	httpx, httpxErr := programs.HTTPX(ctx, cacheDir)
+	return addition{input: prefix + httpx, apply: func(spec *image.Spec) error {
+		return errors.Join(addNode(spec, prefix), copyTree(spec.Files, httpx, sitePackages, func(name string) bool { return name != "bin" }))
+	}}, errors.Join(nodeErr, httpxErr)
+}
+
 // addNode puts Node where its official image has it.
-func addNode(spec *image.Spec, prefix, httpx string) error {
+func addNode(spec *image.Spec, prefix string) error {
 	// Node and httpx bring lists of public authorities of their own, which these variables stand in for.
 	spec.Config.Env = append(spec.Config.Env,
 		"NODE_EXTRA_CA_CERTS="+trustStore, "SSL_CERT_FILE="+trustStore, "NPM_CONFIG_REGISTRY=https://"+outside.NpmHost)
 	// This build of Node looks for the file where it was installed, and ends if it may not.
 	spec.Config.Env = append(spec.Config.Env, "OPENSSL_CONF=/dev/null")
-	return errors.Join(
-		copyTree(spec.Files, httpx, "/usr/lib/python3/dist-packages", func(name string) bool { return name != "bin" }),
-		copyTree(spec.Files, prefix, "/usr/local", func(name string) bool {
-			switch dir, base := path.Split(name); dir {
-			case "":
-				return base == "bin" || base == "lib"
-			case "bin/":
-				return base == "node" || base == "npm" || base == "npx"
-			case "lib/":
-				return base == "node_modules" || strings.Contains(base, ".so")
-			}
-			return true
-		}))
+	return copyTree(spec.Files, prefix, "/usr/local", func(name string) bool {
+		switch dir, base := path.Split(name); dir {
+		case "":
+			return base == "bin" || base == "lib"
+		case "bin/":
+			return base == "node" || base == "npm" || base == "npx"
+		case "lib/":
+			return base == "node_modules" || strings.Contains(base, ".so")
+		}
+		return true
+	})
 }
 
 // addGo gives the machine's Go the folders and variables of the official image.
