@@ -49,6 +49,7 @@ func runCommand() *cobra.Command {
 	flags.StringVar(&o.scenario.PauseImage, "pause-image", "registry.k8s.io/pause:3.10", "image of sandboxes that run nothing")
 	flags.StringVar(&o.scenario.ShellImage, "shell-image", "busybox:1.36", "image of sandboxes that run commands")
 	flags.StringVar(&o.scenario.PythonImage, "python-image", "paddock.local/python:lab", "image of the wake scenario, with Python 3.8 or later")
+	flags.StringVar(&o.scenario.InterpreterImage, "interpreter-image", "paddock.local/code-interpreter:lab", "image of the first-cell scenario, with ipykernel")
 	flags.IntVar(&o.scenario.ScaleSize, "scale-size", 5000, "sandboxes that the scale scenario claims")
 	flags.IntVar(&o.scenario.DensitySize, "density-size", 150, "sandboxes that the density scenario claims")
 	flags.DurationVar(&o.scenario.ClaimTimeout, "claim-timeout", 2*time.Minute, "when a claim counts as failed")

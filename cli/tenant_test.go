@@ -85,6 +85,9 @@ func TestTenantUpdateChangesOnlyWhatItIsGiven(t *testing.T) {
 		{"printf 'domains: [a%070d.test]' 0 >v; " + update + "--memory 2Gi -f v", 125, "", "so nothing was", opened},
 		{"echo '{dns: false, domains: [c.test], services: []}' >v; " + update + "-f v >/dev/null; " + update + "--service ai/litellm >/dev/null", 0, "", "", closed},
 		{"echo 'starter: {image: node:24}' >v; " + update + "-f v", 0, "Updated tenant grey: SandboxTemplate python-sandbox-template.\n", "", closed},
+		{"for image in a b '\"\"'; do echo \"templates: {base: {image: $image}}\" >v; " + update + "-f v; done", 0,
+			"Updated tenant grey: SandboxTemplate base, SandboxWarmPool base.\nUpdated tenant grey: SandboxTemplate base.\n" +
+				"Updated tenant grey: SandboxWarmPool base, SandboxTemplate base.\n", "", closed},
 		{"for on in false true; do echo \"starter: {enabled: $on}\" >v; " + update + "-f v; done | grep -c 'SandboxWarmPool'", 0, "2\n", "", closed},
 	} {
 		expect(t, stand, step.script, step.code, step.stdout, step.inStderr)

@@ -10,7 +10,7 @@ cilium      The network tests, with Cilium as the CNI
 clients     tmux, the MCP client from npm, the SDKs of agent-sandbox, Jupyter, and a 1 GiB file
 detection   Detection under floods, restarts and forgery, and what it costs
 durability  Files and memory through drains and crashes, on two nodes: [MODE=defaults|memory]
-e2b         E2B's SDKs from PyPI and npm, LangChain, OpenAI Agents, and a router killed among creates
+e2b         E2B's SDKs and code interpreter, three agent frameworks, and a router killed among creates
 install     Each supported way to install, on an empty lab
 nodes       That one wrongly set-up node of two is named, and pods' names on AWS's CNI
 platform    The README's install from a TLS registry, a real gateway, and an HTTPS store

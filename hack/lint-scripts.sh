@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks the examples for E2B's SDKs with ruff and mypy, and with eslint and tsc. Their tests get ruff and eslint.
+# Checks the guest's Python and the examples for E2B's SDKs with ruff and mypy, and with eslint and tsc. Their tests get ruff and eslint.
 set -euo pipefail
 if ! command -v micromamba >/dev/null; then
   echo "Python and TypeScript were not checked: that needs micromamba." >&2
@@ -9,7 +9,10 @@ python=$(hack/script-env.sh hack/lint-requirements.txt)
 node=$(hack/script-env.sh examples/e2b/package-lock.json)
 
 "$python/bin/ruff" check --quiet --no-cache --line-length 120 --target-version py311 --select E,F,I,B,UP examples/e2b test/e2b
-"$python/bin/mypy" --strict --no-error-summary --cache-dir "$python/mypy-cache" examples/e2b/*.py
+# The guest's Python runs on whichever version an image has.
+"$python/bin/ruff" check --quiet --no-cache --line-length 120 --target-version py39 --select E,F,I,B,UP guest
+"$python/bin/mypy" --strict --follow-untyped-imports --no-error-summary --cache-dir "$python/mypy-cache" \
+  examples/e2b/*.py guest/internal/kernels/*.py
 
 # Node finds packages only beside the source, so the source is copied to them.
 work=$(mktemp -d)

@@ -9,6 +9,9 @@ RUN apt-get update \
 # The official image has given the number 1000 to its user `node`.
 RUN userdel --remove node && useradd --uid 1000 --create-home --shell /bin/bash user
 
+# Some frameworks work in /workspace, which the user could not make on a read-only root.
+RUN install --directory --owner user --group user /home/user/workspace && ln -s /home/user/workspace /workspace
+
 # This has no effect unless the template allows privilege escalation.
 COPY sudoers /etc/sudoers.d/user
 RUN chmod 0440 /etc/sudoers.d/user

@@ -18,6 +18,7 @@ type File struct {
 	Data    []byte
 	Target  string    // of a symbolic link
 	Owner   int       // user and group
+	Setuid  bool      // is apart from Mode, so that no copied mode brings it along
 	ModTime time.Time // zero means the epoch
 }
 
@@ -72,7 +73,7 @@ func (f File) header(name string) *tar.Header {
 	if f.Mode&fs.ModeSticky != 0 {
 		h.Mode |= 0o1000
 	}
-	if f.Mode&fs.ModeSetuid != 0 {
+	if f.Setuid {
 		h.Mode |= 0o4000
 	}
 	switch {

@@ -57,6 +57,11 @@ func TestSupportedValuesRenderAndApply(t *testing.T) {
 		{"paddock", `isolation: {runtimeClasses: {kata-clh: {create: true, overhead: {memory: 200Mi}}, kata-qemu-nvidia-gpu: {create: true}}}`, "RuntimeClass /kata-clh", `"200Mi"`},
 		{"tenant", `name: a`, "ResourceQuota agent-a/tenant", `"pods":"10","requests.cpu":"500m","requests.memory":"512Mi"`},
 		{"tenant", `{name: "7", dns: false, quota: {cpu: 0.5, memory: 256Mi}, starter: {enabled: false}}`, "LimitRange agent-7/tenant", `"cpu":"0.5"`},
+		{"paddock", `templates: {codeInterpreter: {image: a.test/c}}`, "SandboxTemplate agent-sandbox/code-interpreter", `"PADDOCK_WARM_KERNEL"`},
+		{"paddock", `templates: {base: {image: a.test/b}}`, "SandboxTemplate agent-sandbox/base", `"allowPrivilegeEscalation":false`},
+		{"paddock", `templates: {base: {image: a.test/b}, sudo: true}`, "Namespace /agent-sandbox", `enforce":"baseline"`},
+		{"tenant", `{name: a, templates: {base: {image: a.test/b, replicas: 3}}}`, "SandboxWarmPool agent-a/base", `"replicas":3`},
+		{"tenant", `{name: a, templates: {codeInterpreter: {image: a.test/c}, sudo: true}}`, "Namespace /agent-a", `enforce":"baseline"`},
 		{"tenant", file("examples/tenant-values.yaml") + "name: b", "NetworkPolicy agent-b/tenant-allow", `"port":5432`},
 	} {
 		all := render(t, c.chart, strings.ReplaceAll(c.values, "\t", " "))
@@ -89,6 +94,8 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 		{"paddock", `global: {tracing: {endpoint: "http://c:4318/v1/traces"}}`, "endpoint"},
 		{"paddock", `{global: {installer: {nodeSelector: {a: b}}}, isolation: {runtimeClasses: {gvisor: {create: false}}}}`, "global.installer needs"},
 		{"paddock", `global: {installer: {nodeSelector: {a: true}}}`, "nodeSelector"},
+		{"paddock", `{starter: {enabled: false}, templates: {base: {image: b}}}`, "starter.enabled=true"},
+		{"tenant", `{name: a, templates: {codeInterpreter: {image: c, memory: 1Gi}}}`, "templates.codeInterpreter.memory is 1Gi"},
 		{"tenant", `{name: a, quota: {cpu: 5m}}`, "cpu"},
 		{"tenant", `{}`, "name is empty"},
 		{"tenant", `name: no`, "name"},

@@ -28,9 +28,13 @@ func install(t *testing.T, pins string) string {
 }
 
 // newUser returns the environment of someone who has a key to a new namespace, and no kubeconfig.
-// The test fails if it leaves a sandbox there.
 func newUser(t *testing.T) []string {
 	ns, admin := labtest.NewStarter(t)
+	return userOf(t, ns, admin)
+}
+
+// userOf makes the key. The test fails if it leaves a sandbox in the namespace.
+func userOf(t *testing.T, ns labtest.Namespace, admin []string) []string {
 	key := labtest.Shell(t, admin, "paddock allow git.example.test >&2; paddock key create tests")
 	router := "http://" + labtest.ForwardRouter(t)
 	t.Cleanup(func() {
@@ -56,36 +60,32 @@ func expectNoSandboxes(t *testing.T, ns labtest.Namespace) {
 }
 
 // run shows a program's output as it comes, since that has the tables of methods.
-func run(t *testing.T, dir, program string, args ...string) {
+func run(t *testing.T, user []string, dir, program string, args ...string) {
 	cmd := exec.CommandContext(t.Context(), program, args...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, newUser(t), t.Output(), t.Output()
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, user, t.Output(), t.Output()
 	if err := cmd.Run(); err != nil {
 		t.Errorf("%s: %v", cmd, err)
 	}
 }
 
-func pytest(t *testing.T, pins, file string) {
-	run(t, filepath.Join(testenv.Root(), "test/e2b/testdata"), install(t, pins)+"/bin/python", "-m", "pytest", file)
+func pytest(t *testing.T, user []string, pins, file string) {
+	run(t, user, filepath.Join(testenv.Root(), "test/e2b/testdata"), install(t, pins)+"/bin/python", "-m", "pytest", file)
 }
 
 // nodeProject returns Node, and a folder that has the scripts beside their packages.
 func nodeProject(t *testing.T) (node, dir string) {
 	packages, dir := install(t, npmPins), t.TempDir()
 	labtest.Shell(t, append(os.Environ(), "PACKAGES="+packages, "DIR="+dir),
-		`cp examples/e2b/{package.json,job.ts} test/e2b/testdata/*.mjs "$DIR"; ln -s "$PACKAGES/node_modules" "$DIR"`)
+		`cp examples/e2b/{package.json,*.ts} test/e2b/testdata/*.mjs "$DIR"; ln -s "$PACKAGES/node_modules" "$DIR"`)
 	return packages + "/bin/node", dir
 }
 
-func TestPythonSDK(t *testing.T) { pytest(t, sdkPins, "test_sdk.py") }
+func TestPythonSDK(t *testing.T) { pytest(t, newUser(t), sdkPins, "test_sdk.py") }
 
 func TestJavaScriptSDK(t *testing.T) {
 	node, dir := nodeProject(t)
-	run(t, dir, node, "--test-reporter=spec", "sdk.test.mjs")
+	run(t, newUser(t), dir, node, "--test-reporter=spec", "sdk.test.mjs")
 }
-
-func TestLangChain(t *testing.T) { pytest(t, sdkPins, "test_langchain.py") }
-
-func TestOpenAIAgents(t *testing.T) { pytest(t, agentsPins, "test_agents.py") }
 
 func TestExamples(t *testing.T) {
 	node, dir := nodeProject(t)
@@ -102,9 +102,11 @@ func TestExamples(t *testing.T) {
 }
 
 func TestManualShowsTheExamples(t *testing.T) {
-	for _, example := range []string{"examples/e2b/job.py", "examples/e2b/job.ts"} {
-		if !strings.Contains(labtest.File(t, "docs/e2b.md"), labtest.File(t, example)) {
-			t.Errorf("docs/e2b.md lacks the text of %s", example)
+	for example, page := range map[string]string{
+		"job.py": "docs/e2b.md", "job.ts": "docs/e2b.md", "analysis.py": "docs/interpreter.md", "analysis.ts": "docs/interpreter.md",
+	} {
+		if !strings.Contains(labtest.File(t, page), labtest.File(t, "examples/e2b/"+example)) {
+			t.Errorf("%s lacks the text of examples/e2b/%s", page, example)
 		}
 	}
 }

@@ -33,6 +33,9 @@ var (
 	BySDK    = Quantity{Name: "by Go SDK", Unit: "ms"}
 	KeyRatio = Quantity{Name: "key ratio", Unit: "× Go SDK"}
 
+	WarmCell      = Quantity{Name: "first cell, warm", Unit: "ms"}
+	WarmCellRatio = Quantity{Name: "first cell ratio", Unit: "× cold start"}
+
 	ColdStart    = Quantity{Name: "cold start", Unit: "ms"}
 	Wake         = Quantity{Name: "wake", Unit: "ms"}
 	WakeRatio    = Quantity{Name: "wake ratio", Unit: "× cold start"}

@@ -45,6 +45,7 @@ var goals = []goal{
 	{scenario: "sustained", Quantity: Depth, limit: 1},
 	{scenario: "e2b-create", Quantity: KeyRatio, limit: 1.3},
 	{scenario: "wake", Quantity: WakeRatio, limit: 1.25},
+	{scenario: "first-cell", Quantity: WarmCellRatio, limit: 0.25},
 	{scenario: "density", Quantity: P99, limit: 1000},
 	{scenario: "scale", Quantity: P99, limit: 1000},
 	{scenario: "scale", Quantity: P99, limit: 2, againstSmallest: true},

@@ -18,6 +18,7 @@ type Options struct {
 	RuntimeClass           string
 	PauseImage, ShellImage string
 	PythonImage            string
+	InterpreterImage       string
 	ScaleSize, DensitySize int
 	ClaimTimeout           time.Duration
 	Floor, Keep            bool
@@ -49,6 +50,7 @@ var all = []Scenario{
 	{Name: "e2b-create", Description: "20 creates by API key with a variable and a domain, in turn with 20 plain claims by the Go SDK, until a command's first output", Nodes: report.Real, needsPaddock: true, measure: e2bCreate},
 	{Name: "router", Description: "Requests and a download, through the router and straight to the pod", Nodes: report.Real, needsPaddock: true, needsDirect: true, measure: router},
 	{Name: "wake", Description: "5 cold starts, each followed by a wake from idle sleep with a Python process of 256 MiB, until a command's first output", Nodes: report.Real, needsPaddock: true, needsMemorySleep: true, measure: wake},
+	{Name: "first-cell", Description: "5 cold and 5 warm creates through E2B's API, until a first cell of Python has its result", Nodes: report.Real, optIn: true, needsPaddock: true, measure: firstCell},
 	{Name: "density", Description: "A whole large pool claimed at 2 a second, until a command's first output", Nodes: report.Real, optIn: true, needsPaddock: true, measure: density},
 	{Name: "scale", Description: "200 warm claims at 5 a second among more and more claimed sandboxes; then the controller's leader is made to lose its lease", Nodes: report.Simulated, optIn: true, needsPaddock: true, measure: scale},
 }

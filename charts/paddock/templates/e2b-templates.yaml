@@ -1,4 +1,3 @@
-{{- /* `helm upgrade --reuse-values` from a release that had no such values leaves them out. */}}
-{{- if and .Values.starter.enabled .Values.templates }}
+{{- if .Values.starter.enabled }}
 {{- tpl (.Files.Get "files/e2b-templates.yaml") (dict "Values" .Values "Template" .Template "metadata" (include "paddock.starterMetadata" .)) }}
 {{- end }}

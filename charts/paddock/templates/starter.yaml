@@ -24,7 +24,7 @@ metadata:
   name: {{ .Values.starter.namespace | quote }}
   labels:
     {{- include "paddock.labels" . | nindent 4 }}
-    pod-security.kubernetes.io/enforce: {{ if (.Values.templates).sudo }}baseline{{ else }}restricted{{ end }}
+    pod-security.kubernetes.io/enforce: {{ ternary "baseline" "restricted" .Values.templates.sudo }}
     # The agent-sandbox SDKs send no credentials, so they need one of these.
     paddock.dev/router-pod-identity: "true"
     paddock.dev/router-port-forward: "true"

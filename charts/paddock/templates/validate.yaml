@@ -31,10 +31,8 @@
 {{- if and .Values.starter.enabled (eq .Values.starter.namespace .Release.Namespace) }}
 {{- fail "starter.namespace is the release's namespace: give sandboxes a namespace of their own" }}
 {{- end }}
-{{- with .Values.templates }}
-{{- if and (or .base.image .codeInterpreter.image) (not $.Values.starter.enabled) }}
+{{- if and (or .Values.templates.base.image .Values.templates.codeInterpreter.image) (not .Values.starter.enabled) }}
 {{- fail "templates go in the starter's namespace: set starter.enabled=true, or give a tenant the templates" }}
-{{- end }}
 {{- end }}
 {{- if .Values.controller.enabled }}
 {{- if and (not .Values.egress.enabled) (or (eq $global.network.mode "proxy") $global.network.fenceCheck) }}

@@ -10,7 +10,7 @@
 {{- if and .Values.starter.enabled (lt $mebibytes 512.0) }}
 {{- fail (printf "quota.memory is %s, and the starter template's limit is 512Mi: raise it, or set starter.enabled=false" $memory) }}
 {{- end }}
-{{- range $key, $template := omit (.Values.templates | default dict) "sudo" }}
+{{- range $key, $template := omit .Values.templates "sudo" }}
 {{- if and $template.image (lt $mebibytes (include "tenant.mebibytes" $template.memory | float64)) }}
 {{- fail (printf "quota.memory is %s, and templates.%s.memory is %s: raise the first, or lower the second" $memory $key $template.memory) }}
 {{- end }}

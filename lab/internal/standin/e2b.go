@@ -34,6 +34,8 @@ func addUser(spec *image.Spec) {
 	}
 	delete(spec.Files, "/home/sandbox")
 	spec.Files["/home/user"] = image.File{Mode: fs.ModeDir | 0o755, Owner: 1000}
+	spec.Files["/home/user/workspace"] = spec.Files["/home/user"]
+	spec.Files["/workspace"] = image.Link("/home/user/workspace")
 	spec.Files["/home/user/.profile"] = image.File{Mode: 0o644, Owner: 1000, Data: []byte("# A login shell reads this file.\n")}
 	spec.Config.Env[0] = strings.Replace(defaultPath, "=", "=/home/user/.local/bin:", 1)
 	spec.Config.Env = append(spec.Config.Env, "NPM_CONFIG_PREFIX=/home/user/.local")
@@ -42,7 +44,7 @@ func addUser(spec *image.Spec) {
 // addSudo also writes the settings that Debian's install scripts would.
 func addSudo(files image.Files, unpacked string, sudoers []byte) error {
 	err := copyTree(files, unpacked+"/usr", "/usr", func(name string) bool { return name != "share" && name != "include" })
-	files["/usr/bin/sudo"] = image.File{Mode: fs.ModeSetuid | 0o755, Data: files["/usr/bin/sudo"].Data}
+	files["/usr/bin/sudo"] = image.File{Mode: 0o755, Setuid: true, Data: files["/usr/bin/sudo"].Data}
 	files["/etc/sudoers"] = image.File{Mode: 0o440, Data: sudoers}
 	files["/etc/pam.d/sudo"] = image.File{Mode: 0o644, Data: []byte(
 		"auth required pam_permit.so\naccount required pam_permit.so\nsession required pam_permit.so\n")}

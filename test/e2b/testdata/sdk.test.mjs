@@ -4,17 +4,13 @@ import { createHash, randomBytes, randomUUID } from 'node:crypto'
 import { after, test } from 'node:test'
 import { setTimeout as sleep } from 'node:timers/promises'
 import * as e2b from 'e2b'
-import { methods, spy } from './spy.mjs'
+import { methods, report, spy } from './spy.mjs'
 
 const unsupported = {
   'Sandbox.updateNetwork': 'a sandbox has no network rules of its own',
   'Sandbox.getHost': 'previews are not served',
   'Sandbox.getMcpUrl': "E2B's MCP gateway is not served",
   'Sandbox.getMcpToken': "E2B's MCP gateway is not served",
-}
-
-for (const name of ['E2B_API_URL', 'E2B_SANDBOX_URL']) {
-  match(process.env[name] ?? '', /^http:\/\/127\.0\.0\.1:/, `${name} must be a port-forward to the lab's router`)
 }
 
 const shared = await e2b.Sandbox.create({ timeoutMs: 1_800_000, envs: { GREETING: 'hello there' } })
@@ -282,13 +278,4 @@ check('unsupported methods', async ({ Sandbox, box }) => {
   await rejects(Sandbox.create({ apiKey: `e2b_${'0'.repeat(40)}` }), e2b.AuthenticationError)
 })
 
-test('every method was run', () => {
-  const working = [...methods].filter((method) => proven.has(method) && !unsupported[method])
-  console.log(`npm: ${working.length} of ${methods.size} methods work (${((100 * working.length) / methods.size).toFixed(1)}%)`)
-  for (const method of [...methods].sort()) {
-    console.log(`  ${method.padEnd(34)} ${working.includes(method) ? 'works' : (unsupported[method] ?? 'NOT PROVEN')}`)
-  }
-  deepEqual([...methods.difference(proven)], [])
-  ok(Object.keys(unsupported).every((method) => methods.has(method)))
-  ok(working.length >= 0.9 * methods.size)
-})
+test('every method was run', () => report('npm', methods, proven, unsupported))

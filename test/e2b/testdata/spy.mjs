@@ -1,11 +1,15 @@
 // Finds the public methods of a sandbox in E2B's JavaScript SDK, and records which of them a test called.
+import { deepEqual, match, ok } from 'node:assert/strict'
 import ts from 'typescript'
 
-const declarations = 'node_modules/e2b/dist/index.d.ts'
+for (const name of ['E2B_API_URL', 'E2B_SANDBOX_URL']) {
+  match(process.env[name] ?? '', /^http:\/\/127\.0\.0\.1:/, `${name} must be a port-forward to the lab's router`)
+}
 
 // What TypeScript calls private is public at run time, so this reads the package's declarations. It starts at Sandbox,
-// and follows every class that a public property holds or a public method returns.
-function findMethods() {
+// and follows every class that a public property holds or a public method returns. It leaves out what another package declares.
+function findMethods(packageName) {
+  const declarations = `node_modules/${packageName}/dist/index.d.ts`
   const program = ts.createProgram([declarations], { types: [] })
   const checker = program.getTypeChecker()
   const classes = new Map(program.getSourceFile(declarations).statements.filter(ts.isClassDeclaration).map((node) => [node.name.text, node]))
@@ -16,7 +20,7 @@ function findMethods() {
     const symbol = checker.getSymbolAtLocation(classes.get(name).name)
     const members = [checker.getDeclaredTypeOfSymbol(symbol), checker.getTypeOfSymbol(symbol)].flatMap((type) => type.getProperties())
     for (const node of members.flatMap((member) => member.declarations ?? [])) {
-      if (ts.getCombinedModifierFlags(node) & hidden) continue
+      if (ts.getCombinedModifierFlags(node) & hidden || node.getSourceFile() !== program.getSourceFile(declarations)) continue
       if (ts.isMethodDeclaration(node)) methods.add(`${name}.${node.name.text}`)
       for (const word of node.type?.getText().match(/\w+/g) ?? []) {
         if (classes.has(word)) reached.add(word)
@@ -26,8 +30,25 @@ function findMethods() {
   return { methods, reached }
 }
 
-const { methods, reached } = findMethods()
+const { methods, reached } = findMethods('e2b')
 export { methods }
+
+// methodsOf returns the methods that a package which builds on e2b gives to some of its classes.
+export function methodsOf(packageName, classes) {
+  return new Set([...findMethods(packageName).methods].filter((method) => classes.includes(method.split('.')[0])))
+}
+
+// report prints a table of the methods, and fails unless each was run and nine in ten work.
+export function report(title, methods, proven, unsupported) {
+  const working = [...methods].filter((method) => proven.has(method) && !unsupported[method])
+  console.log(`${title}: ${working.length} of ${methods.size} methods work (${((100 * working.length) / methods.size).toFixed(1)}%)`)
+  for (const method of [...methods].sort()) {
+    console.log(`  ${method.padEnd(34)} ${working.includes(method) ? 'works' : (unsupported[method] ?? 'NOT PROVEN')}`)
+  }
+  deepEqual([...methods.difference(proven)], [])
+  ok(Object.keys(unsupported).every((method) => methods.has(method)))
+  ok(working.length >= 0.9 * methods.size)
+}
 
 // spy wraps a class or an object of the SDK, and whatever it returns, so that each call adds its name to called.
 export function spy(target, called) {

@@ -11,7 +11,6 @@ from agents.extensions.sandbox.e2b import E2BSandboxClient, E2BSandboxClientOpti
 from agents.sandbox import LocalSnapshotSpec, Manifest, SandboxAgent, SandboxRunConfig
 from agents.sandbox.capabilities import Shell
 from agents.sandbox.entries import File
-from agents.sandbox.errors import WorkspaceArchiveWriteError
 from agents.testing import ScriptedModel, assistant_message, function_call
 
 ENTRIES = {"data/amounts.txt": File(content=b"20\n22\n")}
@@ -44,28 +43,13 @@ def test_agent_runs_commands():
 
 
 @pytest.mark.parametrize(
-    ("options", "root"),
-    [
-        pytest.param({"pause_on_exit": True}, "/workspace", id="pause"),
-        pytest.param({"workspace_persistence": "snapshot"}, "/workspace", id="snapshot"),
-        pytest.param({}, "/workspace/job", id="tar"),
-        pytest.param(
-            {},
-            "/workspace",
-            id="tar at the top of a volume",
-            marks=pytest.mark.xfail(
-                reason="root owns /workspace, so tar cannot set its mode and time",
-                raises=WorkspaceArchiveWriteError,
-                strict=True,
-            ),
-        ),
-    ],
+    "options", [{"pause_on_exit": True}, {"workspace_persistence": "snapshot"}, {}], ids=["pause", "snapshot", "tar"]
 )
-def test_session_resumes_with_its_files(options, root, tmp_path):
+def test_session_resumes_with_its_files(options, tmp_path):
     async def run():
         client = E2BSandboxClient()
         session = await client.create(
-            manifest=Manifest(root=root, entries=ENTRIES),
+            manifest=Manifest(entries=ENTRIES),
             snapshot=LocalSnapshotSpec(base_path=tmp_path),
             options=E2BSandboxClientOptions("e2b", **options),
         )

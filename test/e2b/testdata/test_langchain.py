@@ -11,5 +11,4 @@ class TestPaddock(SandboxIntegrationTests):
     @classmethod
     def sandbox(cls):
         with e2b.Sandbox.create(timeout=1800) as sandbox:
-            # The default is /home/user, which the starter does not have.
-            yield E2BSandbox(sandbox=sandbox, workdir="/workspace")
+            yield E2BSandbox(sandbox=sandbox)

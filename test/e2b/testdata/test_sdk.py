@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 import e2b
 import httpx
 import pytest
-from spy import Spy, on_loop, public_methods
+from spy import Spy, on_loop, public_methods, report
 
 UNSUPPORTED = {
     "Sandbox.update_network": "a sandbox has no network rules of its own",
@@ -21,14 +21,6 @@ UNSUPPORTED = {
     "Sandbox.get_mcp_url": "E2B's MCP gateway is not served",
     "Sandbox.get_mcp_token": "E2B's MCP gateway is not served",
 }
-
-# The methods that each client's passing tests have called.
-proven = {"sync": set(), "async": set()}
-
-
-@pytest.fixture(scope="module", params=["sync", "async"])
-def flavour(request):
-    return request.param
 
 
 @pytest.fixture(scope="module")
@@ -41,33 +33,8 @@ def shared(flavour):
 
 
 @pytest.fixture
-def called(request, flavour):
-    methods, failures = set(), request.session.testsfailed
-    yield methods
-    if request.session.testsfailed == failures:
-        proven[flavour] |= methods
-
-
-@pytest.fixture
 def sdk(flavour, called):
     return Spy(e2b.Sandbox if flavour == "sync" else e2b.AsyncSandbox, called)
-
-
-@pytest.fixture
-def box(shared, called):
-    return Spy(shared, called)
-
-
-@pytest.fixture
-def own(sdk):
-    """Keeps the sandboxes that a test makes, and kills them after it."""
-    with contextlib.ExitStack() as stack:
-
-        def keep(sandbox):
-            stack.callback(e2b.Sandbox.kill, sandbox.sandbox_id)
-            return sandbox
-
-        yield keep
 
 
 @pytest.fixture
@@ -445,14 +412,7 @@ def test_other_services_are_refused():
             call()
 
 
-def test_every_method_was_run(flavour, capsys):
+def test_every_method_was_run(flavour, proven, capsys):
     modules = [module for name, module in sys.modules.items() if name.startswith(f"e2b.sandbox_{flavour}.")]
-    methods = public_methods(modules)
-    working = methods & proven[flavour] - UNSUPPORTED.keys()
     with capsys.disabled():
-        print(f"\n{flavour}: {len(working)} of {len(methods)} methods work ({len(working) / len(methods):.1%})")
-        for method in sorted(methods):
-            print(f"  {method:34} {'works' if method in working else UNSUPPORTED.get(method, 'NOT PROVEN')}")
-    assert methods - proven[flavour] == set()
-    assert UNSUPPORTED.keys() <= methods
-    assert len(working) >= 0.9 * len(methods)
+        report(flavour, public_methods(modules), proven[flavour], UNSUPPORTED)
