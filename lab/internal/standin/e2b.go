@@ -71,9 +71,12 @@ func interpreterAddition(ctx context.Context, checkout, cacheDir string) (additi
 		contents[path] = string(file.Data)
 	}
 	return addition{input: fmt.Sprint(base.input, packages, charts, contents), apply: func(spec *image.Spec) error {
+		// Wheels count on the system for the C++ library.
+		library, err := filesOf(map[string]string{"libstdc++6": ""})
+		maps.Copy(spec.Files, library)
 		maps.Copy(spec.Files, kernels)
 		return errors.Join(
-			base.apply(spec),
+			err, base.apply(spec),
 			copyTree(spec.Files, packages, sitePackages, func(name string) bool { return name != "bin" && name != "share" }),
 			copyFile(spec.Files, filepath.Join(packages, "bin/deno"), "/usr/local/bin/deno"),
 			// The real image lacks E2B's package for charts, so here Python finds it only through PYTHONPATH.
