@@ -2,13 +2,11 @@ package router
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/extensions"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
 	"github.com/paddock-sandbox/paddock/internal/testenv"
 )
 
@@ -42,9 +40,7 @@ func TestOnlyTheAccessTokenRunsCode(t *testing.T) {
 	// On any other port the traffic token reaches the user's own server, and never the guest.
 	b.expect("GET /", "200 hello", box.trafficHeaders(r.port)...)
 	b.expect("GET /", "400 from 1 to 65535", box.trafficHeaders("0")...)
-	for _, port := range []string{b.guestPort, strconv.Itoa(guestwire.Port), strconv.Itoa(guestwire.SavePort)} {
-		b.expect("POST /execute", "403 commands and files", box.trafficHeaders(port)...)
-	}
+	b.expect("POST /execute", "403 commands and files", box.trafficHeaders(b.guestPort)...)
 }
 
 func TestTheInterpretersTemplateHasE2BsNameToo(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -186,11 +185,10 @@ func TestAPreviewNeverReachesTheGuestOrTheRouter(t *testing.T) {
 	// Every caller of this test is on loopback, which this label lets in at the router's own name.
 	n, r := newTenant(t, api.LabelRouterPortForward), startReplica(t, withPreviews, "--path-prefix=/s")
 	guestPort, port := listen(t, "127.0.0.1:0", saying("the guest")), listen(t, "127.0.0.1:0", app)
-	box, old := n.sandbox("box"), n.running("old")
+	box := n.sandbox("box")
 	n.pod("box", "127.0.0.1", of(box), func(p *corev1.Pod) { p.Annotations = map[string]string{api.AnnotationGuestPort: guestPort} })
 	n.running("claimed", claimedBy("claim"))
 	n.report(box, api.PhaseRunning, isPublic)
-	n.report(old, api.PhaseRunning, isPublic)
 	owner, origin := call{in: n, name: "box", token: n.account("all", proxyRule()).token}, originOf(port, box.UID)
 	r.awaitVisit("GET "+origin, "200 app")
 
@@ -205,10 +203,7 @@ func TestAPreviewNeverReachesTheGuestOrTheRouter(t *testing.T) {
 	}
 	r.expectVisit("GET http://api.previews.test", "401 API key", routing...)
 
-	for _, closed := range []string{guestPort, strconv.Itoa(guestwire.Port), strconv.Itoa(guestwire.SavePort)} {
-		r.expectVisit("POST "+originOf(closed, box.UID)+"/execute", "403 not available")
-	}
-	r.awaitVisit("POST "+originOf("8888", old.UID)+"/execute", "403 not available (Forbidden)")
+	r.expectVisit("POST "+originOf(guestPort, box.UID)+"/execute", "403 not available")
 	r.expectVisit("GET "+originOf("49983", box.UID)+"/files", "401 access token")
 	r.expectVisit("POST "+originOf("49999", box.UID)+"/execute", "401 access token")
 	for _, refused := range []string{"49983", "49999", "61997", "61998", "0", "65536"} {

@@ -158,3 +158,16 @@ func TestNoWayLeadsToTheGuestForACallerWhoMayNotRunCommands(t *testing.T) {
 		}
 	}
 }
+
+func TestTheGuestsPortsAreClosedToSuchACaller(t *testing.T) {
+	forwarder := New(func(context.Context, string, string) (net.Conn, error) { return nil, net.ErrClosed })
+	// A pod that names no port for its guest has an older one, on 8888.
+	for port, guestPort := range map[uint16]uint16{guestwire.Port: 0, guestwire.SavePort: guestwire.Port, 8888: 0, 7000: 7000} {
+		err := forwarder.Forward(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/execute", nil), Delivery{
+			Route: route.Route{Port: port, Target: "/execute", Timeout: time.Hour, NeverGuest: true}, Pod: Pod{GuestPort: guestPort}, Status: new(int),
+		})
+		if refused, ok := errors.AsType[*routerwire.Error](err); !ok || refused.Code != routerwire.CodeForbidden {
+			t.Errorf("port %d: got %v", port, err)
+		}
+	}
+}
