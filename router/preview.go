@@ -32,7 +32,9 @@ func (h *handler) previewResponder(r *http.Request, subdomain string) responder 
 		}, resultForwarded, refuseAsE2B}
 	}
 	serve, success := h.relayToPreview, resultForwarded
-	if preview.IsReserved(r) {
+	if _, landing := preview.Landing(r); landing {
+		serve, success = h.land, resultLinkOpened
+	} else if preview.IsReserved(r) {
 		serve, success = h.openLink, resultLinkOpened
 	}
 	return responder{
@@ -55,8 +57,28 @@ func (h *handler) openLink(w http.ResponseWriter, r *http.Request, entry *audit.
 		return err
 	}
 	v.note(entry, site)
+	entry.Status = http.StatusSeeOther
+	preview.Welcome(w, token, v.tokenID, v.expires)
+	return nil
+}
+
+// land is the second half of opening a link.
+func (h *handler) land(w http.ResponseWriter, r *http.Request, entry *audit.Entry, site preview.Site) error {
+	token := preview.CookieToken(r)
+	if token == "" {
+		return routerwire.Errorf(routerwire.CodeForbidden,
+			"the browser has not kept the preview's cookie; allow cookies here, or open the link in a tab of its own")
+	}
+	v, err := h.visitorByToken(r, site, token)
+	if err != nil {
+		return err
+	}
+	if id, _ := preview.Landing(r); id != v.tokenID {
+		return routerwire.Errorf(routerwire.CodeForbidden, "this is not the link that was opened last; open the link again")
+	}
+	v.note(entry, site)
 	entry.Status = http.StatusOK
-	preview.Welcome(w, token, v.expires)
+	preview.Land(w)
 	return nil
 }
 

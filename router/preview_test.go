@@ -88,7 +88,13 @@ func (r *replica) open(link string) []string {
 	if err != nil || !strings.HasPrefix(cookie.Name, "__Host-") || !cookie.HttpOnly || header.Get("Referrer-Policy") != "no-referrer" {
 		r.t.Fatalf("got %s with %v", got, header)
 	}
-	return []string{"Cookie", cookie.Name + "=" + cookie.Value}
+	headers := []string{"Cookie", cookie.Name + "=" + cookie.Value}
+	origin, _, _ := strings.Cut(link, "/.paddock/")
+	landing := "GET " + origin + header.Get("Location")
+	r.expectVisit(landing, "200 Opening", headers...)
+	r.expectVisit(landing+"x", "403 open the link again", headers...)
+	r.expectVisit(landing, "403 allow cookies")
+	return headers
 }
 
 // socket returns a channel that is closed when the WebSocket is.

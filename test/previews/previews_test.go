@@ -35,7 +35,7 @@ func TestInChromium(t *testing.T) {
 	labtest.Shell(t, append(env, "APP="+install(t, appPins), "PACKAGES="+packages, "DIR="+dir), `
 		cp test/previews/testdata/browser.test.mjs "$DIR"; ln -s "$PACKAGES/node_modules" "$DIR"
 		paddock create site
-		tar -c -C test/previews/testdata/app . -C "$APP" node_modules | paddock exec -i site -- tar -x
+		tar -c -C test/previews/testdata/app index.html main.js vite.config.mjs -C "$APP" node_modules | paddock exec -i site -- tar -x
 		paddock exec -d site -- node node_modules/vite/bin/vite.js --port 5173
 		paddock exec -d site -- python3 -m http.server 8000
 		for port in 5173 8000; do

@@ -12,9 +12,10 @@ import (
 
 const (
 	// reservedPrefix starts the paths that the router answers on every preview. The sandbox never sees them.
-	reservedPrefix = "/.paddock/"
-	linkPath       = reservedPrefix + "open"
-	tokenParam     = "token"
+	reservedPrefix      = "/.paddock/"
+	linkPath            = reservedPrefix + "open"
+	landingPath         = reservedPrefix + "opened"
+	tokenParam, idParam = "token", "id"
 
 	// cookieName has the prefix with which browsers keep a cookie to one host. No sibling can set or replace it.
 	cookieName = "__Host-paddock-preview"
@@ -51,16 +52,27 @@ func LinkToken(r *http.Request) (string, error) {
 	return tokens[0], nil
 }
 
-// Welcome swaps a link's token, which has been verified, for the cookie, and sends the browser on to the home page.
-//
-// It answers with a page that refreshes, because after a redirect the next request would count as coming from the
-// site that showed the link, and CheckInitiator would refuse it.
-func Welcome(w http.ResponseWriter, token string, expires time.Time) {
+// Welcome swaps a link's token, which has been verified, for the cookie. It redirects, because the app's scripts can
+// read the URL of the page that came before theirs, and that must not be the link.
+func Welcome(w http.ResponseWriter, token, tokenID string, expires time.Time) {
 	http.SetCookie(w, &http.Cookie{
 		Name: cookieName, Value: token, Path: "/", MaxAge: int(time.Until(expires)/time.Second) + 1, Secure: true, HttpOnly: true,
 		// These two let a link work in another site's frame. The cookie is then sent only under that site.
 		SameSite: http.SameSiteNoneMode, Partitioned: true,
 	})
+	w.Header().Set("Location", landingPath+"?"+url.Values{idParam: {tokenID}}.Encode())
+	Page{Status: http.StatusSeeOther, Text: "Opening the preview."}.Write(w)
+}
+
+// Landing reports whether a request follows Welcome's redirect, and the ID of the token that it claims to have opened.
+// That must be the cookie's, or any site could have the visitor's browser load the home page.
+func Landing(r *http.Request) (tokenID string, ok bool) {
+	return r.URL.Query().Get(idParam), r.URL.Path == landingPath
+}
+
+// Land sends the browser on to the home page. It uses a page that refreshes, because after one more redirect the
+// request would count as coming from the site that showed the link, and CheckInitiator would refuse it.
+func Land(w http.ResponseWriter) {
 	w.Header().Set("Refresh", "0; url=/")
 	Page{Status: http.StatusOK, Text: "Opening the preview.", Next: "/"}.Write(w)
 }

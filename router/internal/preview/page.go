@@ -39,7 +39,7 @@ func (p Page) Write(w http.ResponseWriter) {
 	header.Set("Content-Security-Policy", policy)
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Cache-Control", "no-store")
-	// The page's URL may have a token. This keeps it from Referer, and from the history that the app's scripts can read.
+	// The page's URL may have a token.
 	header.Set("Referrer-Policy", "no-referrer")
 	w.WriteHeader(p.Status)
 	_ = pageTemplate.Execute(w, p) // It fails only if the visitor has left.

@@ -1,16 +1,25 @@
 // previews_test.go starts the sandboxes. The cases share one browser, as one visitor, and run in order.
 import assert from 'node:assert/strict'
 import { execFileSync } from 'node:child_process'
+import { once } from 'node:events'
+import { createServer } from 'node:http'
 import { after, test } from 'node:test'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { Sandbox } from 'e2b'
 import { chromium } from 'playwright-core'
 
+// This is another site, which shows in a frame the URL that follows its question mark.
+const product = createServer((request, response) => {
+  response.setHeader('Content-Type', 'text/html')
+  response.end(`<iframe src="${request.url.slice('/?'.length)}"></iframe>`)
+}).listen(0, '127.0.0.1').unref()
+await once(product, 'listening')
+
 const browser = await chromium.launch({
   executablePath: process.env.CHROMIUM,
   // Previews lead to the lab's gateway, whose certificate has other names. No other name leads anywhere.
   args: [
-    `--host-resolver-rules=MAP *.previews.test ${process.env.GATEWAY}, MAP * ~NOTFOUND`,
+    `--host-resolver-rules=MAP *.previews.test ${process.env.GATEWAY}, MAP product.test 127.0.0.1:${product.address().port}, MAP * ~NOTFOUND`,
     '--ignore-certificate-errors', '--no-proxy-server', '--disable-quic',
   ],
 })
@@ -23,7 +32,7 @@ const setPolicy = (spec) => execFileSync('kubectl', ['apply', '-f', '-'], {
 
 async function newVisitor(options) {
   const context = await browser.newContext(options)
-  context.setDefaultTimeout(180_000)
+  context.setDefaultTimeout(120_000)
   return context
 }
 
@@ -149,8 +158,7 @@ test("another sandbox's page neither reads nor rides the visitor's cookies", asy
 test("a link works in another site's frame", async (t) => {
   const page = await (await newVisitor()).newPage()
   t.after(() => page.close())
-  await page.route('https://product.test/', (route) => route.fulfill({ contentType: 'text/html', body: `<iframe src="${link}"></iframe>` }))
-  await page.goto('https://product.test/')
+  await page.goto(`http://product.test/?${link}`)
   await page.frameLocator('iframe').getByText('second').waitFor()
 })
 
