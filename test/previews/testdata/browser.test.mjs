@@ -1,10 +1,12 @@
 // previews_test.go starts the sandboxes. The cases share one browser, as one visitor, and run in order.
 import assert from 'node:assert/strict'
 import { execFileSync } from 'node:child_process'
+import { createHash } from 'node:crypto'
 import { once } from 'node:events'
 import { createServer } from 'node:http'
 import { after, test } from 'node:test'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { connect } from 'node:tls'
 import { Sandbox } from 'e2b'
 import { chromium } from 'playwright-core'
 
@@ -15,12 +17,22 @@ const product = createServer((request, response) => {
 }).listen(0, '127.0.0.1').unref()
 await once(product, 'listening')
 
+// The gateway's certificate has other names. Chromium is told to trust its key, since it caches nothing while it only
+// ignores an error.
+const gateway = connect({
+  host: '127.0.0.1', port: Number(process.env.GATEWAY.split(':')[1]), servername: 'any.previews.test', rejectUnauthorized: false,
+})
+await once(gateway, 'secureConnect')
+const gatewayKey = gateway.getPeerX509Certificate().publicKey.export({ type: 'spki', format: 'der' })
+gateway.end()
+
 const browser = await chromium.launch({
   executablePath: process.env.CHROMIUM,
-  // Previews lead to the lab's gateway, whose certificate has other names. No other name leads anywhere.
+  // Previews lead to the lab's gateway. No name but theirs and the product's leads anywhere.
   args: [
     `--host-resolver-rules=MAP *.previews.test ${process.env.GATEWAY}, MAP product.test 127.0.0.1:${product.address().port}, MAP * ~NOTFOUND`,
-    '--ignore-certificate-errors', '--no-proxy-server', '--disable-quic',
+    `--ignore-certificate-errors-spki-list=${createHash('sha256').update(gatewayKey).digest('base64')}`,
+    '--no-proxy-server', '--disable-quic',
   ],
 })
 after(() => browser.close())
@@ -127,6 +139,7 @@ test("another sandbox's page neither reads nor rides the visitor's cookies", asy
   const page = await open(t, origin, 'second')
   await page.evaluate(() => Promise.all([fetch('/login'), fetch('/cached').then((response) => response.text())]))
   assert.equal(await page.evaluate(() => document.cookie), 'session=private')
+  assert.ok(await page.evaluate(async () => (await fetch('/cached', { cache: 'only-if-cached', mode: 'same-origin' })).ok))
 
   const neighbour = await open(t, neighbourLink, 'Directory listing')
   assert.equal(await neighbour.evaluate(() => document.cookie), '')
