@@ -1,26 +1,19 @@
 package scenario
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"strconv"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock-sandbox/paddock/api/extensions"
-	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/benchmarks/internal/load"
 	"github.com/paddock-sandbox/paddock/benchmarks/internal/report"
-	"github.com/paddock-sandbox/paddock/internal/apikey"
+	"github.com/paddock-sandbox/paddock/internal/e2bclient"
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
 	"github.com/paddock-sandbox/paddock/internal/routerconn"
 )
@@ -29,14 +22,15 @@ const interpreterRounds, unpooledTemplate = 5, "unpooled"
 
 // firstCell alternates between two equal templates, one with a spare and one with no pool, so that a busy spell weighs on both.
 func firstCell(ctx context.Context, s *stage) (report.Run, error) {
-	caller, err := s.newCodeCaller(ctx)
+	transport, err := routerconn.New(s.Config, routerconn.Options{URL: s.RouterURL, Namespace: s.SystemNamespace})
 	if err != nil {
 		return report.Run{}, err
 	}
-	defer caller.router.Close()
+	defer transport.Close()
+	user, key := e2bclient.New(&http.Client{Transport: transport}, s.namespace)
 	unpooled := s.withKernel()
 	unpooled.Name = unpooledTemplate
-	if err := s.Kube.Create(ctx, unpooled); err != nil {
+	if err := errors.Join(s.Kube.Create(ctx, key), s.Kube.Create(ctx, unpooled)); err != nil {
 		return report.Run{}, err
 	}
 	if _, err := s.fill(ctx, s.withKernel(), 1); err != nil {
@@ -45,7 +39,7 @@ func firstCell(ctx context.Context, s *stage) (report.Run, error) {
 	times := map[string][]float64{}
 	for range interpreterRounds {
 		for _, template := range []string{unpooledTemplate, templateName} {
-			took, err := caller.createAndRun(ctx, template, s.options.ClaimTimeout)
+			took, err := s.createAndRun(ctx, user, template)
 			if err == nil {
 				_, err = s.rest(ctx)
 			}
@@ -73,73 +67,19 @@ func (s *stage) withKernel() *extensions.SandboxTemplate {
 	return template
 }
 
-// codeCaller makes the requests that E2B's code interpreter SDKs make.
-type codeCaller struct {
-	router *routerconn.Transport
-	key    string
-}
-
-// newCodeCaller returns once the router knows the caller's new key.
-func (s *stage) newCodeCaller(ctx context.Context) (c codeCaller, err error) {
-	if c.router, err = routerconn.New(s.Config, routerconn.Options{URL: s.RouterURL, Namespace: s.SystemNamespace}); err != nil {
-		return c, err
-	}
-	c.key = apikey.New(s.namespace)
-	if err := s.Kube.Create(ctx, &v1alpha1.SandboxKey{
-		ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: "benchmark"}, Spec: v1alpha1.SandboxKeySpec{Hash: apikey.Hash(c.key)},
-	}); err != nil {
-		return c, err
-	}
-	var refused error
-	err = s.awaitPromptly(ctx, "the router to take the key", func(ctx context.Context) (bool, error) {
-		time.Sleep(time.Second) // The router limits the rate of unknown keys.
-		_, refused = c.call(ctx, "GET /v2/sandboxes", "", http.Header{"X-Api-Key": {c.key}})
-		return refused == nil, nil
-	})
-	return c, errors.Join(err, refused)
-}
-
 // createAndRun times a create, with a variable, until the end of a first cell that uses it. It then kills the sandbox.
-func (c codeCaller) createAndRun(ctx context.Context, template string, timeout time.Duration) (time.Duration, error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+func (s *stage) createAndRun(ctx context.Context, user e2bclient.Client, template string) (time.Duration, error) {
+	ctx, cancel := context.WithTimeout(ctx, s.options.ClaimTimeout)
 	defer cancel()
-	began, withKey := time.Now(), http.Header{"X-Api-Key": {c.key}}
-	var sandbox struct{ SandboxID, EnvdAccessToken string }
-	created, err := c.call(ctx, "POST /v2/sandboxes", fmt.Sprintf(`{"templateID": %q, "envVars": {"N": "6"}}`, template), withKey)
-	if err == nil {
-		err = json.Unmarshal(created, &sandbox)
-	}
+	began := time.Now()
+	sandbox, err := user.Create(ctx, e2bclient.Order{Template: template, Variables: map[string]string{"N": "6"}})
 	if err != nil {
 		return 0, err
 	}
-	events, err := c.call(ctx, "POST /execute", `{"code": "import os; int(os.environ['N']) * 7"}`, http.Header{
-		"E2b-Sandbox-Id": {sandbox.SandboxID}, "X-Access-Token": {sandbox.EnvdAccessToken},
-		"E2b-Sandbox-Port": {strconv.Itoa(int(guestwire.Interpreter.KnownPort()))},
-	})
+	text, err := user.RunCode(ctx, sandbox, "import os; int(os.environ['N']) * 7")
 	took := time.Since(began)
-	if err == nil && !bytes.Contains(events, []byte(`"42"`)) {
-		err = fmt.Errorf("the cell gave %.500s", events)
+	if err == nil && text != "42" {
+		err = fmt.Errorf("the cell in sandbox %s gave %q, not 42", sandbox.ID, text)
 	}
-	_, killErr := c.call(ctx, "DELETE /sandboxes/"+sandbox.SandboxID, "", withKey)
-	return took, errors.Join(err, killErr)
-}
-
-// call takes a method and a path, and returns the body of a success.
-func (c codeCaller) call(ctx context.Context, route, body string, header http.Header) ([]byte, error) {
-	method, path, _ := strings.Cut(route, " ")
-	request, err := http.NewRequestWithContext(ctx, method, routerconn.BaseURL+path, strings.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	request.Header = header
-	response, err := c.router.RoundTrip(request)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	answer, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode >= http.StatusMultipleChoices {
-		err = fmt.Errorf("%s: %s: %.500s", route, response.Status, answer)
-	}
-	return answer, err
+	return took, errors.Join(err, user.Call(ctx, http.MethodDelete, sandbox.Path(), nil, nil))
 }
