@@ -58,7 +58,8 @@ func (n notebook) call(method, path, body string) (int, string) {
 func (n notebook) begin(ctx context.Context, c cell) *bufio.Scanner {
 	n.t.Helper()
 	url := n.URL + guestwire.InterpreterPrefix + "/execute"
-	response := must(http.DefaultClient.Do(must(http.NewRequestWithContext(ctx, "POST", url, bytes.NewReader(must(json.Marshal(c)))))))
+	request := must(http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(must(json.Marshal(c)))))
+	response := must(http.DefaultClient.Do(request))
 	n.t.Cleanup(func() { _ = response.Body.Close() })
 	events := bufio.NewScanner(response.Body)
 	events.Buffer(nil, 32*mib)

@@ -2,7 +2,7 @@
 import { deepEqual, equal, match, ok, rejects } from 'node:assert/strict'
 import { after, test } from 'node:test'
 import * as e2b from '@e2b/code-interpreter'
-import { methodsOf, report, spy } from './spy.mjs'
+import { report, sandboxMethodsOf, spy } from './spy.mjs'
 
 const called = new Set()
 const box = spy(await e2b.Sandbox.create({ timeoutMs: 1_800_000, envs: { GREETING: 'hello there' } }), called)
@@ -47,7 +47,7 @@ test('contexts', async () => {
 })
 
 test('every method was run', () => {
-  const methods = methodsOf('@e2b/code-interpreter', ['Sandbox'])
+  const methods = sandboxMethodsOf('@e2b/code-interpreter')
   ok(methods.has('Sandbox.runCode'))
   report('code interpreter, npm', methods, called, {})
 })

@@ -33,9 +33,9 @@ function findMethods(packageName) {
 const { methods, reached } = findMethods('e2b')
 export { methods }
 
-// methodsOf returns the methods that a package which builds on e2b gives to some of its classes.
-export function methodsOf(packageName, classes) {
-  return new Set([...findMethods(packageName).methods].filter((method) => classes.includes(method.split('.')[0])))
+// sandboxMethodsOf returns the methods that a package which builds on e2b adds to Sandbox.
+export function sandboxMethodsOf(packageName) {
+  return new Set([...findMethods(packageName).methods].filter((method) => method.startsWith('Sandbox.')))
 }
 
 // report prints a table of the methods, and fails unless each was run and nine in ten work.
