@@ -50,7 +50,7 @@ suite_durability() {
   done
 }
 
-suite_e2b() { fresh_lab; go_test ./test/e2b; }
+suite_e2b() { fresh_lab --set router.previews.domain=previews.test; go_test ./test/e2b; }
 
 # These tests start their own labs.
 suite_install() { go build -o bin/ ./cmd/conformance; go_test ./test/install; }

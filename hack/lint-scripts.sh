@@ -8,11 +8,11 @@ fi
 python=$(hack/script-env.sh hack/lint-requirements.txt)
 node=$(hack/script-env.sh examples/e2b/package-lock.json)
 
-"$python/bin/ruff" check --quiet --no-cache --line-length 120 --target-version py311 --select E,F,I,B,UP examples/e2b test/e2b
+"$python/bin/ruff" check --quiet --no-cache --line-length 120 --target-version py311 --select E,F,I,B,UP examples/e2b test/e2b conformance/internal/e2b
 # The guest's Python runs on whichever version an image has.
 "$python/bin/ruff" check --quiet --no-cache --line-length 120 --target-version py39 --select E,F,I,B,UP guest
 "$python/bin/mypy" --strict --follow-untyped-imports --no-error-summary --cache-dir "$python/mypy-cache" \
-  examples/e2b/*.py guest/internal/kernels/*.py
+  examples/e2b/*.py guest/internal/kernels/*.py conformance/internal/e2b/*.py
 
 # Node finds packages only beside the source, so the source is copied to them.
 work=$(mktemp -d)

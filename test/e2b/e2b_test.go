@@ -35,7 +35,7 @@ func newUser(t *testing.T) []string {
 
 // userOf makes the key. The test fails if it leaves a sandbox in the namespace.
 func userOf(t *testing.T, ns labtest.Namespace, admin []string) []string {
-	key := labtest.Shell(t, admin, "paddock allow git.example.test >&2; paddock key create tests")
+	key := labtest.Shell(t, admin, "paddock allow git.example.test >&2; paddock allow --on-request allowed.example.test other.example.test >&2; paddock key create tests")
 	router := "http://" + labtest.ForwardRouter(t)
 	t.Cleanup(func() {
 		if !t.Failed() {

@@ -1,14 +1,13 @@
 // Runs every public method of a sandbox in E2B's JavaScript SDK.
 import { deepEqual, equal, match, notEqual, ok, rejects } from 'node:assert/strict'
 import { createHash, randomBytes, randomUUID } from 'node:crypto'
+import { get } from 'node:http'
 import { after, test } from 'node:test'
 import { setTimeout as sleep } from 'node:timers/promises'
 import * as e2b from 'e2b'
 import { methods, report, spy } from './spy.mjs'
 
 const unsupported = {
-  'Sandbox.updateNetwork': 'a sandbox has no network rules of its own',
-  'Sandbox.getHost': 'previews are not served',
   'Sandbox.getMcpUrl': "E2B's MCP gateway is not served",
   'Sandbox.getMcpToken': "E2B's MCP gateway is not served",
 }
@@ -269,10 +268,28 @@ check('git with a remote', async ({ box: { git, files }, folder }) => {
   equal(await files.read(`${second}/note`), 'pushed')
 })
 
+check('own network', async ({ Sandbox, own }) => {
+  const reached = (box) => out(box, 'echo $(for h in allowed other git; do curl -so /dev/null https://$h.example.test && echo $h; done)')
+  const box = own(await Sandbox.create({ network: { allowOut: ['allowed.example.test'] } }))
+  equal(await reached(box), 'allowed git')
+  await box.updateNetwork({ allowOut: ['other.example.test'], denyOut: [e2b.ALL_TRAFFIC] })
+  equal(await reached(box), 'other')
+  await rejects(box.updateNetwork({ allowOut: ['a.wild.example.test'] }), /does not offer/)
+})
+
+check('preview', async ({ Sandbox, own }) => {
+  const box = own(await Sandbox.create())
+  await box.commands.run('python3 -m http.server 3000', { background: true })
+  await out(box, 'curl -s --retry 60 --retry-all-errors --retry-delay 1 localhost:3000')
+  // The lab has no DNS for previews, so the name goes only in the header, which fetch cannot set.
+  const status = (headers) => new Promise((resolve, reject) => {
+    get(process.env.E2B_API_URL, { headers: { host: box.getHost(3000), ...headers } }, (r) => resolve(r.resume().statusCode)).on('error', reject)
+  })
+  deepEqual([await status({}), await status({ 'e2b-traffic-access-token': box.trafficAccessToken })], [403, 200])
+})
+
 check('unsupported methods', async ({ Sandbox, box }) => {
-  await rejects(box.updateNetwork({ allowOut: ['allowed.example.test'] }), /501.*network/)
-  // The SDK makes these two without a request, so the router can only give it a domain that leads nowhere.
-  match(box.getHost(3000), /(?<!fallback)\.invalid$/)
+  // The SDK makes this without a request, and nothing listens there.
   equal(box.getMcpUrl(), `https://${box.getHost(50005)}/mcp`)
   await rejects(box.getMcpToken(), /root|mcp-gateway/)
   await rejects(Sandbox.create({ apiKey: `e2b_${'0'.repeat(40)}` }), e2b.AuthenticationError)

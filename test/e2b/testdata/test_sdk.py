@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import io
+import os
 import random
 import sys
 import threading
@@ -16,8 +17,6 @@ import pytest
 from spy import Spy, on_loop, public_methods, report
 
 UNSUPPORTED = {
-    "Sandbox.update_network": "a sandbox has no network rules of its own",
-    "Sandbox.get_host": "previews are not served",
     "Sandbox.get_mcp_url": "E2B's MCP gateway is not served",
     "Sandbox.get_mcp_token": "E2B's MCP gateway is not served",
 }
@@ -370,11 +369,33 @@ def test_git_with_a_remote(box, folder):
     assert box.files.read(f"{second}/note") == "pushed"
 
 
+def test_own_network(sdk, own):
+    def reached(box):
+        script = "for h in allowed other git; do curl -so /dev/null https://$h.example.test && echo $h; done; :"
+        return out(box, script).split()
+
+    box = own(sdk.create(network={"allow_out": ["allowed.example.test"]}))
+    assert reached(box) == ["allowed", "git"]
+    box.update_network({"allow_out": ["other.example.test"], "deny_out": [e2b.ALL_TRAFFIC]})
+    assert reached(box) == ["other"]
+    with pytest.raises(e2b.SandboxException, match="does not offer a.wild.example.test"):
+        box.update_network({"allow_out": ["a.wild.example.test"]})
+    assert box.get_info().network["allow_out"] == ["other.example.test"]
+    assert reached(own(sdk.create(allow_internet_access=False))) == []
+
+
+def test_preview(sdk, own):
+    box = own(sdk.create())
+    box.commands.run("echo shown >page; python3 -m http.server 3000", background=True)
+    out(box, "curl -s --retry 60 --retry-all-errors --retry-delay 1 localhost:3000")
+    # The lab has no DNS for previews, so the name goes only in the header.
+    url, host = os.environ["E2B_API_URL"] + "/page", {"Host": box.get_host(3000)}
+    assert httpx.get(url, headers=host).status_code == 403
+    assert httpx.get(url, headers=host | {"e2b-traffic-access-token": box.traffic_access_token}).text == "shown\n"
+
+
 def test_unsupported_methods(box):
-    with pytest.raises(e2b.SandboxException, match=r"501.*network"):
-        box.update_network({"allow_out": ["allowed.example.test"]})
-    # The SDK makes these two without a request, so the router can only give it a domain that leads nowhere.
-    assert box.get_host(3000).endswith(".invalid") and "fallback" not in box.get_host(3000)
+    # The SDK makes this without a request, and nothing listens there.
     assert box.get_mcp_url() == f"https://{box.get_host(50005)}/mcp"
     with pytest.raises((e2b.SandboxException, e2b.AuthenticationException), match=r"root|mcp-gateway"):
         box.get_mcp_token()
@@ -383,14 +404,13 @@ def test_unsupported_methods(box):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"network": {"allow_out": ["allowed.example.test"]}}, r"501.*network"),
-        ({"allow_internet_access": False}, r"501.*allow_internet_access"),
+        ({"network": {"allow_out": ["a.wild.example.test"]}}, r"does not offer"),
         ({"cpu_count": 8, "memory_mb": 8192}, r"template's size"),
         ({"volume_mounts": {"/data": "data"}}, r"501.*olume"),
         ({"mcp": {"duckduckgo": {}}}, r"(?i)mcp"),
         ({"template": "missing"}, r"missing"),
     ],
-    ids=["network", "offline", "size", "volume", "mcp", "template"],
+    ids=["network", "size", "volume", "mcp", "template"],
 )
 def test_refused_creates(sdk, own, options, message):
     with pytest.raises(e2b.SandboxException, match=message):
