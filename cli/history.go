@@ -25,6 +25,7 @@ type visitJSON struct {
 	Port    int       `json:"port,omitempty"`
 	Allowed bool      `json:"allowed"`
 	Reason  string    `json:"reason"`
+	Secret  string    `json:"secret,omitempty"`
 	Count   int       `json:"count"`
 	First   time.Time `json:"first"`
 	Last    time.Time `json:"last"`
@@ -82,6 +83,9 @@ func (h historyJSON) table() *table {
 		}
 		if visit.Port != 0 {
 			what = "asked for " + net.JoinHostPort(visit.Host, strconv.Itoa(visit.Port))
+		}
+		if visit.Secret != "" {
+			what = "used the secret " + visit.Secret + " at " + net.JoinHostPort(visit.Host, strconv.Itoa(visit.Port))
 		}
 		if visit.Count > 1 {
 			what += fmt.Sprintf(", %d times", visit.Count)

@@ -33,7 +33,7 @@ func newRootCommand() *cobra.Command {
 	}
 	group("Basic", newRunCommand, newCreateCommand, newExecCommand, newCopyCommand, newListCommand, newRemoveCommand, newMCPCommand)
 	group("Background", newPsCommand, newAttachCommand, newKillCommand)
-	group("Network", newAllowCommand, newPortForwardCommand, newPreviewCommand, newTokenCommand)
+	group("Network", newAllowCommand, newSecretCommand, newPortForwardCommand, newPreviewCommand, newTokenCommand)
 	group("Sleep", newSuspendCommand, newResumeCommand, newSnapshotCommand, newForkCommand)
 	group("Inspection", newWhyCommand, newHistoryCommand, newTopCommand, newAlertsCommand)
 	group("Administration", newTenantCommand, newKeyCommand, newDoctorCommand)

@@ -34,6 +34,8 @@ type AllowOptions struct {
 	Ports []int
 	// OnRequest only offers the domain, which then opens for each sandbox that asks: see Network.
 	OnRequest bool
+	// Secret, if set, names a secret that sandboxes may use at the domain, and SecretEnv the variable for its placeholder.
+	Secret, SecretEnv string
 }
 
 // Allow lets every sandbox under a policy reach a domain or a Service, running ones too, and waits until the controller
@@ -63,9 +65,12 @@ func (c *Client) allow(ctx context.Context, opts AllowOptions) error {
 	}
 	// mention is how the policy's status names the entry if it is left out.
 	mention, add := opts.Domain, addDomain(v1alpha1.DomainRule{Name: opts.Domain, Ports: ports}, opts.OnRequest)
-	if service != nil && opts.OnRequest {
-		return errors.New("a Service cannot be offered on request; allow it for the whole policy")
-	} else if service != nil {
+	switch {
+	case service != nil && (opts.OnRequest || opts.Secret != ""):
+		return errors.New("sandboxes reach a Service without the proxy, so it can have no secret and cannot be offered on request")
+	case opts.Secret != "":
+		add = addSecret(v1alpha1.DomainRule{Name: opts.Domain, Ports: ports}, v1alpha1.SecretRule{Name: opts.Secret, Env: opts.SecretEnv}, opts.OnRequest)
+	case service != nil:
 		service.Ports = ports
 		mention, add = "Service "+service.Namespace+"/"+service.Name+" ", addService(*service, opts.Namespace)
 	}

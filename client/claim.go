@@ -15,7 +15,6 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/extensions"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
 	"github.com/paddock-sandbox/paddock/internal/routerwire"
 	"github.com/paddock-sandbox/paddock/internal/tracing"
@@ -45,7 +44,7 @@ type ClaimOptions struct {
 	// sandbox, so the claim is still warm, and no Kubernetes object holds them. They outlast restarts, sleep and forks.
 	// If they cannot be set, Claim releases the sandbox and fails.
 	Env map[string]string
-	// Network has hosts that this sandbox alone may reach, or may not. The claim fails if its policy does not offer them.
+	// Network has hosts that this sandbox alone may reach, or may not, and its secrets. The claim fails if its policy does not offer them.
 	Network Network
 	// Progress, if set, is called whenever the reason for waiting changes.
 	Progress func(ClaimStatus)
@@ -72,7 +71,7 @@ func (c *Client) claim(ctx context.Context, opts ClaimOptions) (*Sandbox, error)
 	if opts.TTL < 0 {
 		return nil, errors.New("ClaimOptions.TTL must not be negative")
 	}
-	network, networkErr := egresswire.NewRequest(opts.Network.Allow, opts.Network.Deny)
+	network, networkErr := opts.Network.request()
 	if err := cmp.Or(networkErr, checkLease(opts.Lease), checkName(opts.Name), checkLabels(opts.Labels), guestwire.CheckVariables(opts.Env), ctx.Err()); err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -25,6 +26,31 @@ type Network struct {
 	Allow []string `json:"allow,omitempty"`
 	// Deny gives up hosts that the policy allows. Services stay open.
 	Deny []string `json:"deny,omitempty"`
+	// Secrets asks for secrets that the policy offers on request, and so for their hosts. Commands get
+	// placeholders for them, which egress replaces on the way to those hosts.
+	Secrets []string `json:"secrets,omitempty"`
+	// Headers asks for secrets too, and has egress send them although a request has no placeholder.
+	Headers []SecretHeader `json:"headers,omitempty"`
+}
+
+// SecretHeader is a header that egress sets on each HTTPS request to a host.
+type SecretHeader struct {
+	// Host is a name or a wildcard.
+	Host string `json:"host"`
+	// Name is the header's, such as Authorization.
+	Name string `json:"name"`
+	// Scheme, such as Bearer, comes before the secret's value if it is set.
+	Scheme string `json:"scheme,omitempty"`
+	// Secret names the secret.
+	Secret string `json:"secret"`
+}
+
+func (n Network) request() (egresswire.Request, error) {
+	request := egresswire.Request{Allow: n.Allow, Deny: n.Deny, Secrets: n.Secrets}
+	for _, header := range n.Headers {
+		request.Headers = append(request.Headers, egresswire.SecretHeader(header))
+	}
+	return request.Canonical()
 }
 
 // NetworkError says that a sandbox's network settings were refused. It keeps those that it had.
@@ -41,8 +67,10 @@ func (s *Sandbox) Network(ctx context.Context) (Network, error) {
 	if err != nil {
 		return Network{}, err
 	}
+	var network Network
 	request, err := egresswire.ParseRequest(sandbox.Annotations[api.AnnotationNetwork])
-	return Network(request), err
+	_ = json.Unmarshal([]byte(request.String()), &network) // The two have the same JSON.
+	return network, err
 }
 
 // SetNetwork replaces the sandbox's network settings, and waits until they are in force. It wakes nothing.
@@ -53,7 +81,10 @@ func (s *Sandbox) SetNetwork(ctx context.Context, network Network) error {
 
 // Allow adds entries to the sandbox's Network.Allow, as SetNetwork would. Unlike Client.Allow, it takes only the client role.
 func (s *Sandbox) Allow(ctx context.Context, hosts ...string) error {
-	return s.editNetwork(ctx, func(now Network) Network { return Network{Allow: slices.Concat(now.Allow, hosts), Deny: now.Deny} })
+	return s.editNetwork(ctx, func(now Network) Network {
+		now.Allow = slices.Concat(now.Allow, hosts)
+		return now
+	})
 }
 
 // errOvertaken means that someone else changed the settings at the same time.
@@ -82,8 +113,7 @@ func (s *Sandbox) tryNetworkEdit(ctx context.Context, edit func(Network) Network
 	if err != nil {
 		return err
 	}
-	wanted := edit(before)
-	request, err := egresswire.NewRequest(wanted.Allow, wanted.Deny)
+	request, err := edit(before).request()
 	if err != nil {
 		return &NetworkError{Message: err.Error()}
 	}
@@ -101,7 +131,8 @@ func (s *Sandbox) tryNetworkEdit(ctx context.Context, edit func(Network) Network
 		return nil
 	}
 	// A refused request that stayed on the claim would take effect, unasked, once the policy offered it.
-	if err := s.askForNetwork(ctx, claim, egresswire.Request(before)); err != nil {
+	inForce, _ := before.request() // It has been checked.
+	if err := s.askForNetwork(ctx, claim, inForce); err != nil {
 		return err
 	}
 	return &NetworkError{Message: strings.TrimPrefix(answer.Message, egresswire.AnswerPrefix(request.String()))}

@@ -23,6 +23,8 @@ type Visit struct {
 	Allowed bool
 	// Reason is the kind of rule that allowed it, or the cause of the refusal.
 	Reason string
+	// Secret names the secret that the requests were given, if so. Count then has each connection once.
+	Secret string
 	// Count takes a lookup as one, however many record types and search suffixes the resolver tried.
 	Count       int
 	First, Last time.Time
@@ -42,9 +44,9 @@ type visitSum struct {
 }
 
 type egressLine struct {
-	Time                                                 time.Time
-	Msg, Verdict, Reason, Namespace, Sandbox, Host, Type string
-	Port                                                 int
+	Time                                                         time.Time
+	Msg, Verdict, Reason, Namespace, Sandbox, Host, Type, Secret string
+	Port                                                         int
 }
 
 func newVisitTally(namespace, sandbox string) visitTally {
@@ -64,7 +66,7 @@ func (t visitTally) read(log io.Reader) error {
 }
 
 func (t visitTally) add(line egressLine) {
-	key := Visit{Host: strings.ToLower(line.Host), Port: line.Port, Allowed: line.Verdict == "allow", Reason: line.Reason}
+	key := Visit{Host: strings.ToLower(line.Host), Port: line.Port, Allowed: line.Verdict == "allow", Reason: line.Reason, Secret: line.Secret}
 	if t.sums[key] == nil && len(t.sums) >= maxVisits {
 		key.Host, key.Port = "(others)", 0
 	}

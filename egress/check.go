@@ -9,15 +9,17 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/paddock-sandbox/paddock/egress/internal/authority"
 	"github.com/paddock-sandbox/paddock/egress/internal/callers"
 	"github.com/paddock-sandbox/paddock/internal/connlimit"
 	"github.com/paddock-sandbox/paddock/internal/egresswire"
 )
 
-// checkServer is the far end of the fence check.
-func checkServer(directory *callers.Directory) *http.Server {
+// checkServer is the far end of the fence check, and tells guests and others what they need to know of egress.
+func checkServer(directory *callers.Directory, current func() *authority.Authority) *http.Server {
 	process := rand.Text()
 	mux := http.NewServeMux()
+	publish(mux, directory, current)
 	mux.HandleFunc("GET "+egresswire.CheckPath, func(w http.ResponseWriter, r *http.Request) {
 		source, _ := netip.ParseAddrPort(r.RemoteAddr)
 		sandbox, denial := directory.Identify(r.Context(), source.Addr().Unmap())

@@ -13,14 +13,19 @@ import (
 	"time"
 
 	"github.com/miekg/dns"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/paddock-sandbox/paddock/egress/internal/audit"
+	"github.com/paddock-sandbox/paddock/egress/internal/authority"
 	"github.com/paddock-sandbox/paddock/egress/internal/callers"
 	"github.com/paddock-sandbox/paddock/egress/internal/nameserver"
 	"github.com/paddock-sandbox/paddock/egress/internal/proxy"
 	"github.com/paddock-sandbox/paddock/egress/internal/resolve"
+	"github.com/paddock-sandbox/paddock/egress/internal/secrets"
 	"github.com/paddock-sandbox/paddock/internal/connlimit"
 	"github.com/paddock-sandbox/paddock/internal/egresswire"
 	"github.com/paddock-sandbox/paddock/internal/kubeconfig"
@@ -85,14 +90,28 @@ func (r replica) run(ctx context.Context) error {
 	defer health.Close()
 	go func() { _ = health.Serve(r.sockets.health) }() // If it fails, so do the probes.
 
+	cluster, err := corev1client.NewForConfig(r.config)
+	if err != nil {
+		return err
+	}
+	keeper := &authority.Keeper{Secrets: cluster.Secrets(r.namespace)}
 	started := context.AfterFunc(ctx, end)
-	if err := directory.Watch(life, r.config); !started() {
+	if err = directory.Watch(life, r.config); err == nil {
+		err = keeper.Refresh(life, time.Now())
+	}
+	if !started() {
 		return nil
 	} else if err != nil {
 		return err
 	}
+	go keeper.Follow(life)
 
-	forwarder := (&proxy.Proxy{Directory: directory, Resolver: resolver, Log: log, Dial: r.sockets.dial, IdleTimeout: idleTimeout}).Server(life)
+	forwarder := (&proxy.Proxy{
+		Directory: directory, Resolver: resolver, Log: log, Dial: r.sockets.dial, IdleTimeout: idleTimeout, Via: r.via,
+		Roots: r.roots, Authority: keeper.Current, Secrets: secrets.New(func(ctx context.Context, namespace, name string) (*corev1.Secret, error) {
+			return cluster.Secrets(namespace).Get(ctx, name, metav1.GetOptions{})
+		}),
+	}).Server(life)
 	defer forwarder.Close()
 	names := &nameserver.Handler{Directory: directory, Resolver: resolver, Log: log}
 	brief := func(listener *net.TCPListener) net.Listener {
@@ -100,7 +119,7 @@ func (r replica) run(ctx context.Context) error {
 	}
 	servers := []func() error{
 		func() error { return serveCanary(r.sockets.canary) },
-		func() error { return checkServer(directory).Serve(brief(r.sockets.check)) },
+		func() error { return checkServer(directory, keeper.Current).Serve(brief(r.sockets.check)) },
 		func() error { return forwarder.Serve(proxied) },
 		(&dns.Server{Handler: names, PacketConn: r.sockets.dnsUDP, UDPSize: dns.DefaultMsgSize}).ActivateAndServe,
 		(&dns.Server{Handler: names, Listener: brief(r.sockets.dnsTCP)}).ActivateAndServe,

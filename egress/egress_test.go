@@ -10,19 +10,20 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/miekg/dns"
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/internal/egresswire"
 	"github.com/paddock-sandbox/paddock/internal/testenv"
 )
@@ -66,7 +67,7 @@ func startRig(t *testing.T, flags ...string) *rig {
 	r.stop = stop
 	go func() {
 		r.stopped <- replica{
-			options: must(parseFlags(append(flags, "--drain-delay=0"))), config: config,
+			options: must(parseFlags(append(flags, "--drain-delay=0", "--namespace="+r.namespace))), config: config,
 			sockets: r.sockets, logger: slog.New(slog.DiscardHandler),
 			lookup: func(context.Context, string, string) ([]netip.Addr, error) {
 				return []netip.Addr{netip.MustParseAddr("127.0.0.1")}, nil
@@ -126,15 +127,13 @@ func (r *rig) podOf(sandbox *agents.Sandbox, address, fence string, edits ...fun
 }
 
 // open lets a fence reach echo.test and any port of 127.0.0.1, and offers offered.test.
-func (r *rig) open(fence string) *networkingv1.NetworkPolicy {
+func (r *rig) open(fence string) *v1alpha1.CompiledPolicy {
 	_, port, _ := strings.Cut(r.target, ":")
-	policy := &networkingv1.NetworkPolicy{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: r.namespace, Name: fence, Labels: map[string]string{api.LabelSandbox: "true"},
-			Annotations: map[string]string{egresswire.AnnotationRules: `{"domains":[{"name":"echo.test","ports":[` + port + `]}],"ranges":[{"prefix":"127.0.0.1/32"}],
-				"onRequest":{"domains":[{"name":"offered.test","ports":[` + port + `]}]}}`},
-		},
-		Spec: networkingv1.NetworkPolicySpec{PodSelector: metav1.LabelSelector{MatchLabels: map[string]string{api.LabelFence: fence}}},
+	ports := []v1alpha1.Port{v1alpha1.Port(must(strconv.Atoi(port)))}
+	policy := &v1alpha1.CompiledPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: fence}}
+	policy.Spec.Egress = v1alpha1.Egress{
+		Domains: []v1alpha1.DomainRule{{Name: "echo.test", Ports: ports}}, CIDRs: []v1alpha1.CIDRRule{{CIDR: "127.0.0.1/32"}},
+		OnRequest: v1alpha1.EgressOffer{Domains: []v1alpha1.DomainRule{{Name: "offered.test", Ports: ports}}},
 	}
 	r.check(r.cluster.Client.Create(r.Context(), policy))
 	return policy
@@ -240,18 +239,10 @@ func rulesComeAndGo(r *rig) {
 	r.pod("edited", "127.0.1.2", "edited")
 	r.awaitAnswer("127.0.1.2", "NameNotAllowed")
 	policy := r.open("edited")
-	for _, spoil := range []func(*networkingv1.NetworkPolicy){
-		func(p *networkingv1.NetworkPolicy) { p.Annotations[egresswire.AnnotationRules] = "{" },
-		func(p *networkingv1.NetworkPolicy) { p.Spec.PodSelector.MatchLabels[api.LabelFence] = "elsewhere" },
-		func(p *networkingv1.NetworkPolicy) { p.Labels = nil },
-	} {
-		conn := r.tunnel("127.0.1.2")
-		spoil(policy)
-		r.check(r.cluster.Client.Update(r.Context(), policy))
-		r.awaitClosed(conn)
-		r.check(r.cluster.Client.Delete(r.Context(), policy))
-		policy = r.open("edited")
-	}
+	conn := r.tunnel("127.0.1.2")
+	policy.Spec.Domains = nil
+	r.check(r.cluster.Client.Update(r.Context(), policy))
+	r.awaitClosed(conn)
 }
 
 func anAddressPassesOn(r *rig) {

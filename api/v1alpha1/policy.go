@@ -156,6 +156,21 @@ type DomainRule struct {
 	// +kubebuilder:validation:MaxItems=32
 	// +optional
 	Ports []Port `json:"ports,omitempty"`
+	// If set, only these HTTP requests reach the host on these ports, whichever other entry opens it.
+	// The rules of several entries for one host add up.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=32
+	// +optional
+	Paths []PathRule `json:"paths,omitempty"`
+	// Secrets that egress puts in place of their placeholders, in HTTPS requests that this entry allows.
+	// Under onRequest, a claim asks for each by name, which also opens the entry.
+	// +kubebuilder:validation:MaxItems=8
+	// +optional
+	Secrets []SecretRule `json:"secrets,omitempty"`
+	// Gives each HTTPS request that this entry allows the header Paddock-Identity: a signed
+	// token that names the sandbox and its creator.
+	// +optional
+	Identity bool `json:"identity,omitempty"`
 }
 
 // ServiceRule allows connections to the pods behind a Service, and lookups of its name.

@@ -204,11 +204,18 @@ router:
 egress:
   # Run egress: the proxy, the DNS filter and the far end of the fence check.
   enabled: true
-  # Replicas share nothing, so any number works.
+  # Any number works.
   replicas: 2
   # How many connections one sandbox may hold open through each replica.
   # +type=positive
   maxConnectionsPerSandbox: 256
+  upstream:
+    # A ConfigMap in the release's namespace whose ca.crt has private authorities of hosts that get secrets or have path rules.
+    # +type=optionalName
+    caConfigMap: ""
+    # A Secret in the release's namespace whose key url is your own proxy to the internet, as http://[USER:PASSWORD@]HOST:PORT.
+    # +type=optionalName
+    proxySecret: ""
   # Requests and limits of each replica.
   # +type=resources
   resources:

@@ -84,6 +84,12 @@ func (c *Conn) Recognise(tenant string) {
 	}
 }
 
+// Inside returns a connection that is carried in c, such as one with its TLS taken off, for a guarded server to serve.
+// It takes no place of its own, and its HTTP/2 streams are counted as c's would be.
+func (c *Conn) Inside(carried net.Conn) *Conn {
+	return &Conn{HeadConn: HeadConn{Conn: carried}, Source: c.Source, listener: c.listener}
+}
+
 // takeStream counts an HTTP/2 stream as one more connection. It returns nil if there is no place for it.
 func (c *Conn) takeStream() (release func()) {
 	l := c.listener

@@ -24,16 +24,22 @@ const MaxEntries = 128
 type Request struct {
 	Allow []string `json:"allow,omitempty"`
 	Deny  []string `json:"deny,omitempty"`
+	// Secrets asks for those of the policy's onRequest entries, and so for the entries' hosts.
+	Secrets []string `json:"secrets,omitempty"`
+	// Headers has egress add secrets to requests that do not carry their placeholders.
+	Headers []SecretHeader `json:"headers,omitempty"`
 }
 
-// NewRequest checks entries as a person typed them, and returns them in canonical form and in order.
-func NewRequest(allow, deny []string) (Request, error) {
-	allow, allowErr := canonicalEntries(allow)
-	deny, denyErr := canonicalEntries(deny)
-	if err := errors.Join(allowErr, denyErr); err != nil {
+// Canonical checks a request as a person typed it, and returns its entries in canonical form and in order.
+func (r Request) Canonical() (Request, error) {
+	allow, allowErr := canonicalEntries(r.Allow)
+	deny, denyErr := canonicalEntries(r.Deny)
+	headers, headersErr := canonicalHeaders(r.Headers)
+	secrets, secretsErr := canonicalSecrets(r.Secrets, headers)
+	if err := errors.Join(allowErr, denyErr, headersErr, secretsErr); err != nil {
 		return Request{}, err
 	}
-	return Request{allow, deny}, nil
+	return Request{allow, deny, secrets, headers}, nil
 }
 
 // ParseRequest reads the annotation, which may be empty. With an error it returns a Request that denies everything.
@@ -48,7 +54,7 @@ func ParseRequest(text string) (Request, error) {
 	if err := decoder.Decode(&typed); err != nil || !json.Valid([]byte(text)) {
 		return closed, fmt.Errorf(`%.100q is not JSON such as {"allow": ["example.com"], "deny": ["*"]}`, text)
 	}
-	request, err := NewRequest(typed.Allow, typed.Deny)
+	request, err := typed.Canonical()
 	if err != nil {
 		return closed, err
 	}
@@ -62,7 +68,7 @@ func (r Request) String() string {
 }
 
 // Empty reports whether the request leaves a sandbox with just its policy.
-func (r Request) Empty() bool { return len(r.Allow)+len(r.Deny) == 0 }
+func (r Request) Empty() bool { return len(r.Allow)+len(r.Deny)+len(r.Secrets) == 0 }
 
 // AnswerPrefix begins the controller's answer to the text of an annotation. An edit of an annotation does not
 // change an object's generation, so this is how a client tells the answer from one to an earlier request.

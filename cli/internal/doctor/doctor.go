@@ -80,6 +80,7 @@ var checks = []check{
 	{"access", nil, (*exam).checkAccess},
 	// After the claim, to catch what a policy engine adds to each new namespace.
 	{"policies", needsRelease, (*exam).checkPolicies},
+	{"secrets", needsRelease, (*exam).checkSecrets},
 	{"pools", needsRelease, (*exam).checkPools},
 	{"tenants", nil, (*exam).checkTenants},
 	{"argocd", nil, (*exam).checkArgoCD},

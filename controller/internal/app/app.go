@@ -50,7 +50,8 @@ func Run(ctx context.Context, api *rest.Config, options Options, clock clock.Clo
 	api.QPS, api.UserAgent = -1, name
 	if err := crdwait.Await(ctx, api, agents.GroupVersion.WithKind("Sandbox"), extensions.GroupVersion.WithKind("SandboxClaim"),
 		extensions.GroupVersion.WithKind("SandboxTemplate"), extensions.GroupVersion.WithKind("SandboxWarmPool"),
-		v1alpha1.GroupVersion.WithKind("SandboxPolicy"), v1alpha1.GroupVersion.WithKind("SandboxSnapshot"), v1alpha1.GroupVersion.WithKind("SandboxAlert")); err != nil {
+		v1alpha1.GroupVersion.WithKind("SandboxPolicy"), v1alpha1.GroupVersion.WithKind("SandboxSnapshot"), v1alpha1.GroupVersion.WithKind("SandboxAlert"),
+		v1alpha1.GroupVersion.WithKind("CompiledPolicy")); err != nil {
 		return err
 	}
 	kinds, cached := scheme.New(), store.CacheOptions(options.Namespace)

@@ -23,9 +23,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
 )
 
 // Kind is the one kind of Cilium's that the controller uses.
@@ -47,7 +47,7 @@ type Fence struct {
 	// Owner is the template or SandboxPolicy, if any, that the fence goes with.
 	Owner *metav1.OwnerReference
 	// Rules is nil if Cilium is to allow nothing, not even lookups.
-	Rules *egresswire.Rules
+	Rules *v1alpha1.Egress
 }
 
 // Policies writes the policies.

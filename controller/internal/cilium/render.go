@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/internal/egresswire"
 )
 
@@ -84,7 +85,7 @@ func (p *Policies) allowLookups(names []ciliumapi.PortRuleDNS) []ciliumapi.Egres
 	return rules
 }
 
-func allowDomains(domains []egresswire.Domain) []ciliumapi.EgressRule {
+func allowDomains(domains []v1alpha1.DomainRule) []ciliumapi.EgressRule {
 	var rules []ciliumapi.EgressRule
 	for _, domain := range domains {
 		var ports []ciliumapi.PortProtocol

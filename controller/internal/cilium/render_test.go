@@ -10,11 +10,12 @@ import (
 
 	ciliumapi "github.com/cilium/cilium/pkg/policy/api"
 
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/internal/egresswire"
 )
 
 // rendered returns a rule that Cilium's own parser has accepted.
-func rendered(t *testing.T, rules *egresswire.Rules, resolvers ...netip.Addr) *ciliumapi.Rule {
+func rendered(t *testing.T, rules *v1alpha1.Egress, resolvers ...netip.Addr) *ciliumapi.Rule {
 	t.Helper()
 	policy := (&Policies{ClusterDomain: "cluster.local", Resolvers: resolvers}).render(Fence{Namespace: "team", Label: "default", Rules: rules})
 	if _, err := policy.DeepCopy().Parse(slog.Default(), "test"); err != nil {
@@ -60,9 +61,9 @@ func connects(t *testing.T, rule *ciliumapi.Rule, name string, port int) bool {
 }
 
 func TestOnlyListedNamesResolve(t *testing.T) {
-	rule := rendered(t, &egresswire.Rules{
-		Domains:  []egresswire.Domain{{Name: "api.example.com", Ports: []uint16{443}}, {Name: "*.files.example.com", Ports: []uint16{443}}},
-		Services: []egresswire.Service{{Namespace: "ai", Name: "llm"}},
+	rule := rendered(t, &v1alpha1.Egress{
+		Domains:  []v1alpha1.DomainRule{{Name: "api.example.com", Ports: []v1alpha1.Port{443}}, {Name: "*.files.example.com", Ports: []v1alpha1.Port{443}}},
+		Services: []v1alpha1.ServiceRule{{Namespace: "ai", Name: "llm"}},
 	})
 	for name, want := range map[string]bool{
 		"api.example.com": true, "x.api.example.com": false, "example.com": false, "api.example.com.evil.test": false,
@@ -77,7 +78,7 @@ func TestOnlyListedNamesResolve(t *testing.T) {
 }
 
 func TestAnEmptyPolicyIsNotAnEmptyFilter(t *testing.T) {
-	for _, rules := range []*egresswire.Rules{nil, {}} {
+	for _, rules := range []*v1alpha1.Egress{nil, {}} {
 		if resolves(t, rendered(t, rules, netip.MustParseAddr("169.254.20.10")), "example.com") {
 			t.Errorf("%v lets any name be looked up", rules)
 		}
@@ -87,13 +88,13 @@ func TestAnEmptyPolicyIsNotAnEmptyFilter(t *testing.T) {
 // Whatever ports a domain lists, it opens just those, less the canary's and DNS.
 func TestRandomPorts(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	candidates := []uint16{dnsPort, egresswire.CanaryPort, 80, 443}
+	candidates := []v1alpha1.Port{dnsPort, egresswire.CanaryPort, 80, 443}
 	for range 200 {
 		var ports []uint16
 		for range 1 + random.IntN([]int{2, 3 * maxPorts}[random.IntN(2)]) {
 			ports = append(ports, candidates[random.IntN(len(candidates))])
 		}
-		rule := rendered(t, &egresswire.Rules{Domains: []egresswire.Domain{{Name: "example.com", Ports: ports}}})
+		rule := rendered(t, &v1alpha1.Egress{Domains: []v1alpha1.DomainRule{{Name: "example.com", Ports: ports}}})
 		for _, port := range candidates {
 			want := slices.Contains(ports, port) && port != dnsPort && port != egresswire.CanaryPort
 			if got := connects(t, rule, "example.com", int(port)); got != want || connects(t, rule, "example.org", int(port)) {
@@ -108,7 +109,7 @@ func TestRandomPorts(t *testing.T) {
 
 func TestMetadataIsDeniedExceptAResolversDNS(t *testing.T) {
 	resolver := egresswire.Metadata[0]
-	rule := rendered(t, &egresswire.Rules{}, resolver.Addr())
+	rule := rendered(t, &v1alpha1.Egress{}, resolver.Addr())
 	for _, address := range egresswire.Metadata {
 		for _, port := range []int{1, 52, dnsPort, 54, 80, 65535} {
 			denied := slices.ContainsFunc(rule.EgressDeny, func(deny ciliumapi.EgressDenyRule) bool {

@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,7 +16,6 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
 )
 
 func allowing(domain string) string { return spec(`egress: {domains: [{name: "` + domain + `"}]}`) }
@@ -26,21 +24,15 @@ func underPolicy(policy string) string {
 	return "metadata: {annotations: {" + api.AnnotationPolicy + ": " + policy + "}}, "
 }
 
-// reaches waits until the policies that select a pod allow exactly these domains.
+// reaches waits until the compiled policy of a pod's fence allows exactly these domains.
 func (w *world) reaches(pod string, want ...string) {
 	w.Helper()
 	w.eventually(func() error {
-		var policies networkingv1.NetworkPolicyList
-		w.must(admin.List(ctx, &policies, client.InNamespace(w.namespace)))
+		var policy v1alpha1.CompiledPolicy
+		w.must(client.IgnoreNotFound(admin.Get(ctx, w.key(await[corev1.Pod](w, pod).Labels[api.LabelFence]), &policy)))
 		var got []string
-		for _, policy := range policies.Items {
-			if text, set := policy.Annotations[egresswire.AnnotationRules]; set && w.selects(&policy, pod) {
-				var rules egresswire.Rules
-				w.must(json.Unmarshal([]byte(text), &rules))
-				for _, domain := range rules.Domains {
-					got = append(got, domain.Name)
-				}
-			}
+		for _, domain := range policy.Spec.Domains {
+			got = append(got, domain.Name)
 		}
 		return unless(slices.Equal(got, want), "%s reaches %v, want %v", pod, got, want)
 	})

@@ -83,6 +83,7 @@ func (n Network) resolveAtEgress(pod *corev1.Pod, clusterDomain string) {
 func (n Network) sendHTTPToEgress(pod *corev1.Pod, clusterDomain string) {
 	proxy := "http://" + net.JoinHostPort(n.Egress, strconv.Itoa(egresswire.ProxyPort))
 	for _, container := range containersOf(&pod.Spec) {
+		container.Env = append(container.Env, corev1.EnvVar{Name: egresswire.EnvEgress, Value: net.JoinHostPort(n.Egress, strconv.Itoa(egresswire.CheckPort))})
 		defaultEnv(container, "HTTP_PROXY", proxy)
 		defaultEnv(container, "HTTPS_PROXY", proxy)
 		if !setsEnv(container, "NO_PROXY") {

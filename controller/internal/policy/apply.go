@@ -11,7 +11,6 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
 )
 
 // apply creates a policy or puts it right. It reads only the cache when nothing is to be done.
@@ -32,10 +31,6 @@ func (r *Reconciler) apply(ctx context.Context, want *networkingv1.NetworkPolicy
 			"NetworkPolicy %q exists and is not this template's, so the template's rules are not applied. Delete or rename it.", want.Name)
 	}
 	metav1.SetMetaDataLabel(&have.ObjectMeta, api.LabelSandbox, "true")
-	delete(have.Annotations, egresswire.AnnotationRules)
-	for key, value := range want.Annotations {
-		metav1.SetMetaDataAnnotation(&have.ObjectMeta, key, value)
-	}
 	have.OwnerReferences, have.Spec = want.OwnerReferences, want.Spec
 	return report.Refusal("NetworkPolicy", r.Store.Update(ctx, &have))
 }
@@ -51,7 +46,6 @@ func (r *Reconciler) create(ctx context.Context, policy *networkingv1.NetworkPol
 
 func matches(have, want *networkingv1.NetworkPolicy) bool {
 	return have.Labels[api.LabelSandbox] == "true" &&
-		have.Annotations[egresswire.AnnotationRules] == want.Annotations[egresswire.AnnotationRules] &&
 		equality.Semantic.DeepEqual(have.Spec, want.Spec) &&
 		equality.Semantic.DeepEqual(have.OwnerReferences, want.OwnerReferences)
 }

@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/urlpath"
 )
 
 const dnsPort = 53
@@ -27,7 +27,7 @@ type rules struct {
 	ingress []networkingv1.NetworkPolicyIngressRule
 	egress  []networkingv1.NetworkPolicyEgressRule
 	// named is for egress and Cilium, which work with names. It is nil if they allow nothing.
-	named *egresswire.Rules
+	named *v1alpha1.CompiledPolicySpec
 	// services is the part of egress that leads to Services.
 	services []networkingv1.NetworkPolicyEgressRule
 	// direct and usesProxy are what Settings.opensDirectly and usesProxy say of the policy.
@@ -44,10 +44,9 @@ func (r *rules) leaveOut(format string, args ...any) {
 
 // compile turns a policy into rules for sandboxes in a namespace. A bad entry is left out and spoils no other.
 func compile(ctx context.Context, services *services, spec *v1alpha1.SandboxPolicySpec, namespace string) (rules, error) {
-	r := rules{usesProxy: usesProxy(&spec.Egress), named: &egresswire.Rules{
-		Domains: domainsOf(spec.Egress.Domains), PublicInternet: spec.Egress.PublicInternet,
-		OnRequest: egresswire.Offer{Domains: domainsOf(spec.Egress.OnRequest.Domains), PublicInternet: spec.Egress.OnRequest.PublicInternet},
-	}}
+	r := rules{usesProxy: usesProxy(&spec.Egress), named: &v1alpha1.CompiledPolicySpec{}}
+	r.named.Domains, r.named.PublicInternet = r.domains(spec.Egress.Domains), spec.Egress.PublicInternet
+	r.named.OnRequest = v1alpha1.EgressOffer{Domains: r.domains(spec.Egress.OnRequest.Domains), PublicInternet: spec.Egress.OnRequest.PublicInternet}
 	for _, cidr := range spec.Egress.CIDRs {
 		r.addRange(cidr)
 	}
@@ -85,21 +84,24 @@ func (r rules) narrowed() rules {
 	return r
 }
 
-func domainsOf(list []v1alpha1.DomainRule) []egresswire.Domain {
-	var domains []egresswire.Domain
-	for _, rule := range list {
-		domains = append(domains, domainOf(rule))
+func (r *rules) domains(list []v1alpha1.DomainRule) []v1alpha1.DomainRule {
+	var domains []v1alpha1.DomainRule
+	for _, domain := range list {
+		if domain.Name = canonical(domain.Name); len(domain.Ports) == 0 {
+			domain.Ports = []v1alpha1.Port{80, 443}
+		}
+		// A bad rule stays, and matches no request. Without its last rule, the entry would allow them all.
+		for _, rule := range domain.Paths {
+			if !urlpath.Check(rule.Path) {
+				r.leaveOut("The rule %s of %s matches nothing: write its path with no dot segment, no double slash, and * only as a whole segment.", rule.Name, domain.Name)
+			}
+		}
+		domains = append(domains, domain)
 	}
 	return domains
 }
 
-func domainOf(rule v1alpha1.DomainRule) egresswire.Domain {
-	domain := egresswire.Domain{Name: strings.ToLower(strings.TrimSuffix(rule.Name, ".")), Ports: numbers(rule.Ports)}
-	if len(domain.Ports) == 0 {
-		domain.Ports = []uint16{80, 443}
-	}
-	return domain
-}
+func canonical(domain string) string { return strings.ToLower(strings.TrimSuffix(domain, ".")) }
 
 func (r *rules) addRange(rule v1alpha1.CIDRRule) {
 	prefix, err := netip.ParsePrefix(rule.CIDR)
@@ -117,7 +119,7 @@ func (r *rules) addRange(rule v1alpha1.CIDRRule) {
 		return
 	}
 	ports := numbers(rule.Ports)
-	r.named.Ranges = append(r.named.Ranges, egresswire.Range{Prefix: prefix, Ports: ports})
+	r.named.CIDRs = append(r.named.CIDRs, v1alpha1.CIDRRule{CIDR: prefix.String(), Ports: rule.Ports})
 	r.allowEgress([]networkingv1.NetworkPolicyPeer{{IPBlock: block}}, portsOf(ports, corev1.ProtocolTCP, corev1.ProtocolUDP))
 }
 
@@ -136,7 +138,7 @@ func (r *rules) addService(service *corev1.Service, wanted []v1alpha1.Port) {
 	if len(service.Spec.Ports) == 0 {
 		r.leaveOut("Service %s declares no ports.", key)
 	}
-	named := egresswire.Service{Namespace: key.Namespace, Name: key.Name}
+	named := v1alpha1.ServiceRule{Namespace: key.Namespace, Name: key.Name}
 	var targets []networkingv1.NetworkPolicyPort
 	for _, port := range service.Spec.Ports {
 		switch {
@@ -146,7 +148,7 @@ func (r *rules) addService(service *corev1.Service, wanted []v1alpha1.Port) {
 		default:
 			targets = append(targets, networkingv1.NetworkPolicyPort{Protocol: new(port.Protocol), Port: new(port.TargetPort)})
 			if port.Protocol == corev1.ProtocolTCP {
-				named.Ports = append(named.Ports, uint16(port.Port))
+				named.Ports = append(named.Ports, v1alpha1.Port(port.Port))
 			}
 		}
 	}

@@ -55,6 +55,7 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 		WithOptions(controller.Options{MaxConcurrentReconciles: 4, RateLimiter: report.Backoff()}).
 		Watches(&extensions.SandboxTemplate{}, namespace).
 		Watches(&v1alpha1.SandboxPolicy{}, namespace).
+		Watches(&v1alpha1.CompiledPolicy{}, namespace).
 		Watches(&networkingv1.NetworkPolicy{}, namespace).
 		Watches(&agents.Sandbox{}, namespace, builder.WithPredicates(newWithoutTemplate))
 	if r.Cilium != nil {
@@ -83,12 +84,12 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return r.retries.Result(request, 0, nil)
 	}
 
-	p := &pass{Reconciler: r, namespace: request.Name, compiled: map[string]rules{}, wanted: map[string]bool{}, fences: map[string]bool{}}
+	p := &pass{Reconciler: r, namespace: request.Name, compiled: map[string]rules{}, wanted: map[string]bool{}, fences: map[string]bool{}, compiledFences: map[string]bool{}}
 	// A fence whose rules cannot be worked out must not be mistaken for one that is no longer wanted.
 	if err := p.compilePolicies(ctx, policies.Items); err != nil {
 		return r.retries.Result(request, 0, err)
 	}
-	errs := []error{p.keep(ctx, r.baseline(request.Name)), p.keepPolicies(ctx, policies.Items), p.keepTemplates(ctx, templates.Items)}
+	errs := []error{p.keep(ctx, r.baseline(request.Name)), p.keepPolicies(ctx, policies.Items), p.keepTemplates(ctx, templates.Items), p.pruneCompiled(ctx)}
 	for i := range existing.Items {
 		if policy := &existing.Items[i]; !p.wanted[policy.Name] && policy.Spec.PodSelector.MatchLabels[api.LabelFence] != "" {
 			errs = append(errs, r.Store.Remove(ctx, policy))

@@ -5,15 +5,28 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/internal/egresswire"
 )
 
 // forCilium returns the names that Cilium opens, or nil if it has none to filter.
-func (r rules) forCilium() *egresswire.Rules {
-	if r.onlyByProxy && r.named != nil {
-		return &egresswire.Rules{Services: r.named.Services}
+func (r rules) forCilium() *v1alpha1.Egress {
+	if r.named == nil {
+		return nil
 	}
-	return r.named
+	direct := &v1alpha1.Egress{Services: r.named.Services}
+	all := slices.Concat(r.named.Domains, r.named.OnRequest.Domains)
+	for _, domain := range r.named.Domains {
+		// A direct way to a host whose requests egress reads would lead past its path rules.
+		inspected := slices.ContainsFunc(all, func(other v1alpha1.DomainRule) bool {
+			return other.Inspected() && (egresswire.Covers(domain.Name, other.Name) || egresswire.Covers(other.Name, domain.Name)) &&
+				slices.ContainsFunc(other.Ports, func(port v1alpha1.Port) bool { return slices.Contains(domain.Ports, port) })
+		})
+		if !inspected && !r.onlyByProxy {
+			direct.Domains = append(direct.Domains, domain)
+		}
+	}
+	return direct
 }
 
 // leaveDNSToCilium takes port 53 out of every entry. Allows add up, so a plain one that reached the resolver would cancel Cilium's filter.
@@ -26,9 +39,9 @@ func (r *rules) leaveDNSToCilium() {
 		}
 	}
 	const why = "Port 53 of %s would get round Cilium's DNS filter: list the names to look up under domains."
-	for _, entry := range r.named.Ranges {
+	for _, entry := range r.named.CIDRs {
 		if slices.Contains(entry.Ports, dnsPort) {
-			r.leaveOut(why, entry.Prefix)
+			r.leaveOut(why, entry.CIDR)
 		}
 	}
 	for _, entry := range slices.Concat(r.named.Domains, r.named.OnRequest.Domains) {
@@ -39,6 +52,6 @@ func (r *rules) leaveDNSToCilium() {
 	r.named.NoDNSPort = true
 	// Cilium's ranges leave out pods and nodes, and the proxy's don't. So the proxy has them only if the policy's author chose it.
 	if !r.usesProxy {
-		r.named.Ranges = nil
+		r.named.CIDRs = nil
 	}
 }

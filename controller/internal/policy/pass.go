@@ -31,6 +31,8 @@ type pass struct {
 	compiled map[string]rules
 	// wanted holds the names of the network policies that should exist, and fences the labels that they select.
 	wanted, fences map[string]bool
+	// compiledFences has those for which egress is given rules.
+	compiledFences map[string]bool
 	wait           time.Duration
 }
 
@@ -75,7 +77,7 @@ func (p *pass) keepFence(ctx context.Context, name, fence string, open rules, ow
 			err = closeErr
 		}
 	}
-	if p.Cilium == nil {
+	if err = errors.Join(err, p.keepCompiled(ctx, fence, open.named, owner)); p.Cilium == nil {
 		return err
 	}
 	return errors.Join(err, p.Cilium.Keep(ctx, cilium.Fence{Namespace: p.namespace, Label: fence, Owner: owner, Rules: open.forCilium()}))

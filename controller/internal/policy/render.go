@@ -1,8 +1,6 @@
 package policy
 
 import (
-	"encoding/json"
-
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -43,10 +41,6 @@ func (r *Reconciler) opening(namespace, name, fence string, open rules, owner *m
 	policy.Spec.Egress = open.egress
 	if owner != nil {
 		policy.OwnerReferences = []metav1.OwnerReference{*owner}
-	}
-	if open.named != nil {
-		text, _ := json.Marshal(open.named)
-		policy.Annotations = map[string]string{egresswire.AnnotationRules: string(text)}
 	}
 	return policy
 }

@@ -59,8 +59,35 @@ func (r *Reconciler) CheckRequest(ctx context.Context, reader client.Reader, pol
 			return Needs{}, notOffered(policy, entry)
 		}
 	}
+	if err := checkSecrets(egress, policy, request, inForce); err != nil {
+		return Needs{}, err
+	}
+	proxied = proxied || len(request.Secrets) > 0
 	needs.Proxy = proxied && r.Mode == ModeCilium
 	return needs, nil
+}
+
+func checkSecrets(egress *v1alpha1.Egress, policy types.NamespacedName, request, inForce egresswire.Request) error {
+	// offers takes an empty host for any.
+	offers := func(secret, host string) bool {
+		return slices.ContainsFunc(slices.Concat(egress.Domains, egress.OnRequest.Domains), func(domain v1alpha1.DomainRule) bool {
+			return (host == "" || egresswire.Covers(canonical(domain.Name), host)) &&
+				slices.ContainsFunc(domain.Secrets, func(rule v1alpha1.SecretRule) bool { return rule.Name == secret })
+		})
+	}
+	for _, secret := range request.Secrets {
+		if !offers(secret, "") && !slices.Contains(inForce.Secrets, secret) {
+			return report.Problemf(api.ReasonNetworkRefused,
+				"SandboxPolicy %s does not offer the secret %s. See: paddock secret list -n %s", policy, secret, policy.Namespace)
+		}
+	}
+	for _, header := range request.Headers {
+		if !offers(header.Secret, header.Host) && !slices.Contains(inForce.Headers, header) {
+			return report.Problemf(api.ReasonNetworkRefused,
+				"SandboxPolicy %s does not offer the secret %s for %s. See: paddock secret list -n %s", policy, header.Secret, header.Host, policy.Namespace)
+		}
+	}
+	return nil
 }
 
 func notOffered(policy types.NamespacedName, entry string) error {
@@ -74,7 +101,7 @@ func notOffered(policy types.NamespacedName, entry string) error {
 }
 
 func lists(domains []v1alpha1.DomainRule, entry string) bool {
-	return slices.ContainsFunc(domains, func(rule v1alpha1.DomainRule) bool { return egresswire.Covers(domainOf(rule).Name, entry) })
+	return slices.ContainsFunc(domains, func(rule v1alpha1.DomainRule) bool { return egresswire.Covers(canonical(rule.Name), entry) })
 }
 
 func inRanges(ranges []v1alpha1.CIDRRule, entry string) bool {
@@ -93,5 +120,6 @@ func (s Settings) opensDirectly(egress *v1alpha1.Egress) bool {
 
 // usesProxy reports whether a policy has entries that only the proxy can enforce.
 func usesProxy(egress *v1alpha1.Egress) bool {
-	return egress.PublicInternet || egress.OnRequest.PublicInternet || len(egress.OnRequest.Domains) > 0
+	return egress.PublicInternet || egress.OnRequest.PublicInternet || len(egress.OnRequest.Domains) > 0 ||
+		slices.ContainsFunc(egress.Domains, func(domain v1alpha1.DomainRule) bool { return domain.Inspected() })
 }

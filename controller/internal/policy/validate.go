@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
 )
 
 var (
@@ -21,7 +20,7 @@ var (
 // Validate checks the release's default policy, which no CRD schema has seen.
 func Validate(spec *v1alpha1.SandboxPolicySpec) error {
 	var ports []v1alpha1.Port
-	r := rules{named: &egresswire.Rules{}}
+	r := rules{named: &v1alpha1.CompiledPolicySpec{}}
 	for _, domain := range slices.Concat(spec.Egress.Domains, spec.Egress.OnRequest.Domains) {
 		if ports = append(ports, domain.Ports...); !domainName.MatchString(domain.Name) || onlyDigits.MatchString(domain.Name) {
 			r.leaveOut("%q is not a host name such as example.com or *.example.com.", domain.Name)

@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/internal/egresswire"
 )
 
@@ -26,7 +27,8 @@ var (
 )
 
 type openRange struct {
-	egresswire.Range
+	prefix netip.Prefix
+	ports  []v1alpha1.Port
 	closed []netip.Prefix
 }
 
@@ -48,7 +50,7 @@ func (p *Policy) Resolved(target Target, address netip.Addr, port uint16) *Denia
 		return deniedByClaim(target.Name + " at " + address.String())
 	}
 	open := func(a netip.Addr) bool {
-		return public(a) || p.lists(a, port) || (target.By == ByService && a.IsGlobalUnicast())
+		return Public(a) || p.lists(a, port) || (target.By == ByService && a.IsGlobalUnicast())
 	}
 	if open(address) && (!wraps || open(inner)) {
 		return nil
@@ -68,9 +70,9 @@ func (p *Policy) literal(address netip.Addr, port uint16) (Reason, *Denial) {
 	switch wish := p.request.onAddress(address, inner); {
 	case wish.denies():
 		return "", deniedByClaim(address.String())
-	case p.lists(address, port) && (!wraps || public(inner) || p.lists(inner, port)):
+	case p.lists(address, port) && (!wraps || Public(inner) || p.lists(inner, port)):
 		return ByRange, nil
-	case public(address) && p.internetOpenTo(wish):
+	case Public(address) && p.internetOpenTo(wish):
 		return ByInternet, nil
 	}
 	return "", Denyf(AddressNotAllowed,
@@ -79,8 +81,8 @@ func (p *Policy) literal(address netip.Addr, port uint16) (Reason, *Denial) {
 
 func (p *Policy) lists(address netip.Addr, port uint16) bool {
 	return slices.ContainsFunc(p.ranges, func(r openRange) bool {
-		return r.Prefix.Contains(address) && !within(r.closed, address) &&
-			(port == AnyPort || len(r.Ports) == 0 || slices.Contains(r.Ports, port))
+		return r.prefix.Contains(address) && !within(r.closed, address) &&
+			(port == AnyPort || len(r.ports) == 0 || slices.Contains(r.ports, v1alpha1.Port(port)))
 	})
 }
 
@@ -98,7 +100,8 @@ func closed(address netip.Addr) *Denial {
 	return nil
 }
 
-func public(address netip.Addr) bool {
+// Public reports whether an address is on the internet.
+func Public(address netip.Addr) bool {
 	return (address.Is4() || globalIPv6.Contains(address)) && !within(special, address)
 }
 

@@ -8,15 +8,18 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/internal/egresswire"
 )
 
-func policyOf(rules egresswire.Rules) *Policy { return New("team", "cluster.local", rules) }
+func policyOf(rules v1alpha1.Egress) *Policy {
+	return New("team", "cluster.local", &v1alpha1.CompiledPolicySpec{Egress: rules, NoDNSPort: rules.PublicInternet})
+}
 
 func rangesOf(texts ...string) *Policy {
-	var rules egresswire.Rules
+	var rules v1alpha1.Egress
 	for _, prefix := range prefixes(texts...) {
-		rules.Ranges = append(rules.Ranges, egresswire.Range{Prefix: prefix})
+		rules.CIDRs = append(rules.CIDRs, v1alpha1.CIDRRule{CIDR: prefix.String()})
 	}
 	return policyOf(rules)
 }
@@ -28,14 +31,14 @@ func verdict(target Target, denial *Denial) string {
 	return strings.TrimSpace(string(target.By) + " " + target.Name)
 }
 
-var mixed = policyOf(egresswire.Rules{
-	Domains: []egresswire.Domain{
-		{Name: "kv.example.com", Ports: []uint16{443, egresswire.CanaryPort}},
-		{Name: "*.files.example.com", Ports: []uint16{443}},
-		{Name: "ssh.files.example.com", Ports: []uint16{22}},
+var mixed = policyOf(v1alpha1.Egress{
+	Domains: []v1alpha1.DomainRule{
+		{Name: "kv.example.com", Ports: []v1alpha1.Port{443, egresswire.CanaryPort}},
+		{Name: "*.files.example.com", Ports: []v1alpha1.Port{443}},
+		{Name: "ssh.files.example.com", Ports: []v1alpha1.Port{22}},
 	},
-	Services: []egresswire.Service{{Namespace: "ai", Name: "llm", Ports: []uint16{4000}}, {Namespace: "team", Name: "ai", Ports: []uint16{4000}}},
-	Ranges:   []egresswire.Range{{Prefix: netip.MustParsePrefix("10.20.0.0/16"), Ports: []uint16{5432}}},
+	Services: []v1alpha1.ServiceRule{{Namespace: "ai", Name: "llm", Ports: []v1alpha1.Port{4000}}, {Namespace: "team", Name: "ai", Ports: []v1alpha1.Port{4000}}},
+	CIDRs:    []v1alpha1.CIDRRule{{CIDR: "10.20.0.0/16", Ports: []v1alpha1.Port{5432}}},
 })
 
 func TestConnect(t *testing.T) {
@@ -149,11 +152,11 @@ func TestDomainsMatchAsRegularExpressionsWould(t *testing.T) {
 	}
 	matched := 0
 	for range 300 {
-		var rules egresswire.Rules
+		var rules v1alpha1.Egress
 		var patterns []string
 		for range 4 {
 			rule := []string{"", "*."}[random.IntN(2)] + name()
-			rules.Domains = append(rules.Domains, egresswire.Domain{Name: rule, Ports: []uint16{443}})
+			rules.Domains = append(rules.Domains, v1alpha1.DomainRule{Name: rule, Ports: []v1alpha1.Port{443}})
 			patterns = append(patterns, strings.Replace(regexp.QuoteMeta(rule), `\*`, `[^.]+`, 1))
 		}
 		policy, model := policyOf(rules), regexp.MustCompile(`(?i)^(`+strings.Join(patterns, "|")+`)\.?$`)

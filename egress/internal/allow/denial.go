@@ -12,6 +12,8 @@ const (
 	ByRange   Reason = "Range"
 	// ByInternet is for a public host that no entry of the policy names.
 	ByInternet Reason = "PublicInternet"
+	// BySecret is for a request that was given a secret.
+	BySecret Reason = "Secret"
 )
 
 // The reasons for a denial.
@@ -23,6 +25,11 @@ const (
 	ClosedAddress        Reason = "ClosedAddress"
 	ServerNameNotAllowed Reason = "ServerNameNotAllowed"
 	DeniedByClaim        Reason = "DeniedByClaim"
+	PathNotAllowed       Reason = "PathNotAllowed"
+	HostMismatch         Reason = "HostMismatch"
+	SecretNotAllowed     Reason = "SecretNotAllowed"
+	SecretUnavailable    Reason = "SecretUnavailable"
+	UnreadableAnswer     Reason = "UnreadableAnswer"
 	Revoked              Reason = "Revoked"
 	UnknownCaller        Reason = "UnknownCaller"
 	TooManyConnections   Reason = "TooManyConnections"

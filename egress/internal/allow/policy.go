@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/internal/egresswire"
 )
 
@@ -13,10 +14,13 @@ const dnsPort = 53
 
 // Policy is one fence's rules and one sandbox's request, ready for lookups. It never changes. The zero Policy allows nothing.
 type Policy struct {
-	// standing is open to every sandbox of the fence, and offered to those that ask.
-	standing, offered outside
+	// domains maps a name or a wildcard to its entries. inspected has those whose requests egress reads.
+	domains   map[string][]*domain
+	inspected []*domain
+	// internet is open to every sandbox of the fence, and internetOffered to those that ask.
+	internet, internetOffered bool
 	// services maps a Service's full name to its ports.
-	services  map[string][]uint16
+	services  map[string][]v1alpha1.Port
 	ranges    []openRange
 	noDNSPort bool
 	request   request
@@ -24,52 +28,25 @@ type Policy struct {
 	search []string
 }
 
-// outside is a set of hosts outside the cluster.
-type outside struct {
-	// Each maps a name to its ports. The key of a wildcard is what follows "*.".
-	domains, wildcards map[string][]uint16
-	internet           bool
-}
-
-func newOutside() outside {
-	return outside{domains: map[string][]uint16{}, wildcards: map[string][]uint16{}}
-}
-
-func (o *outside) add(domains []egresswire.Domain, internet bool) {
-	o.internet = o.internet || internet
-	for _, domain := range domains {
-		if suffix, wild := strings.CutPrefix(domain.Name, "*."); wild {
-			add(o.wildcards, suffix, domain.Ports)
-		} else {
-			add(o.domains, domain.Name, domain.Ports)
-		}
-	}
-}
-
-// New returns the policy of sandboxes in a namespace. Several sets of rules add up, as network policies do.
-func New(namespace, clusterDomain string, sets ...egresswire.Rules) *Policy {
+// New returns the policy of sandboxes in a namespace.
+func New(namespace, clusterDomain string, rules *v1alpha1.CompiledPolicySpec) *Policy {
 	p := &Policy{
-		standing: newOutside(), offered: newOutside(), services: map[string][]uint16{},
+		domains: map[string][]*domain{}, services: map[string][]v1alpha1.Port{},
+		internet: rules.PublicInternet, internetOffered: rules.OnRequest.PublicInternet, noDNSPort: rules.NoDNSPort,
 		search: []string{namespace + ".svc." + clusterDomain, "svc." + clusterDomain, clusterDomain},
 	}
-	for _, rules := range sets {
-		p.standing.add(rules.Domains, rules.PublicInternet)
-		p.offered.add(rules.OnRequest.Domains, rules.OnRequest.PublicInternet)
-		p.noDNSPort = p.noDNSPort || rules.NoDNSPort
-		for _, service := range rules.Services {
-			add(p.services, service.Name+"."+service.Namespace+".svc."+clusterDomain, service.Ports)
-		}
-		for _, r := range rules.Ranges {
-			p.ranges = append(p.ranges, openRange{r, egresswire.Closed(r.Prefix)})
+	p.addDomains(rules.Domains, false)
+	p.addDomains(rules.OnRequest.Domains, true)
+	for _, service := range rules.Services {
+		name := service.Name + "." + service.Namespace + ".svc." + clusterDomain
+		p.services[name] = append(p.services[name], service.Ports...)
+	}
+	for _, r := range rules.CIDRs {
+		if prefix, err := netip.ParsePrefix(r.CIDR); err == nil {
+			p.ranges = append(p.ranges, openRange{prefix, r.Ports, egresswire.Closed(prefix)})
 		}
 	}
 	return p
-}
-
-func add(names map[string][]uint16, name string, ports []uint16) {
-	if name, valid := egresswire.CanonicalName(name); valid {
-		names[name] = append(names[name], ports...)
-	}
 }
 
 // Target is something that a policy allows.
@@ -78,7 +55,7 @@ type Target struct {
 	// Name is the full name to look up. A target that was asked for by address has an Address instead.
 	Name    string
 	Address netip.Addr
-	ports   []uint16
+	ports   []v1alpha1.Port
 }
 
 // Lookup decides on a DNS question, whose name is a full one.
@@ -127,7 +104,7 @@ func (p *Policy) Connect(host string, port uint16) (Target, *Denial) {
 		return Target{}, p.notListed(name)
 	}
 	for _, target := range targets {
-		if target.By == ByInternet || slices.Contains(target.ports, port) {
+		if target.By == ByInternet || slices.Contains(target.ports, v1alpha1.Port(port)) {
 			return target, nil
 		}
 	}
@@ -147,8 +124,8 @@ func (p *Policy) meanings(name string) []Target {
 
 func (p *Policy) asDomain(name string) []Target {
 	var targets []Target
-	for _, set := range p.openTo(p.request.onName(name)) {
-		targets = append(targets, matches(ByDomain, name, set.domains, set.wildcards)...)
+	for _, d := range p.open(name) {
+		targets = append(targets, Target{By: ByDomain, Name: name, ports: d.Ports})
 	}
 	return targets
 }
@@ -167,16 +144,11 @@ func (p *Policy) inCluster(name string) bool {
 
 // asService also takes one more label, which names a pod of a headless Service.
 func (p *Policy) asService(name string) []Target {
-	return matches(ByService, name, p.services, p.services)
-}
-
-func matches(by Reason, name string, exact, parents map[string][]uint16) []Target {
 	var targets []Target
-	if ports, found := exact[name]; found {
-		targets = append(targets, Target{By: by, Name: name, ports: ports})
-	}
-	if ports, found := parents[egresswire.Parent(name)]; found {
-		targets = append(targets, Target{By: by, Name: name, ports: ports})
+	for _, service := range []string{name, egresswire.Parent(name)} {
+		if ports, found := p.services[service]; found {
+			targets = append(targets, Target{By: ByService, Name: name, ports: ports})
+		}
 	}
 	return targets
 }
@@ -185,7 +157,7 @@ func (p *Policy) notListed(name string) *Denial {
 	if p.request.onName(name).denies() {
 		return deniedByClaim(name)
 	}
-	if p.offered.internet || len(matches(ByDomain, name, p.offered.domains, p.offered.wildcards)) > 0 {
+	if p.internetOffered || len(p.listed(name)) > 0 {
 		return Denyf(NameNotAllowed, "This sandbox has not asked for %s. Its owner can, with `paddock allow --sandbox` or E2B's update_network.", name)
 	}
 	return Denyf(NameNotAllowed, "This sandbox may not reach %s. Add it to spec.egress.domains of its SandboxPolicy, or to spec.egress.services if it is a Service.", name)

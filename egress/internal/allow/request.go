@@ -8,7 +8,11 @@ import (
 )
 
 // request is what one sandbox has asked for and given up.
-type request struct{ allow, deny entries }
+type request struct {
+	allow, deny entries
+	secrets     []string
+	headers     []egresswire.SecretHeader
+}
 
 // entries is one list of an egresswire.Request.
 type entries struct {
@@ -20,7 +24,7 @@ type entries struct {
 // With returns the policy of one sandbox, whose request has passed egresswire's checks.
 func (p *Policy) With(own egresswire.Request) *Policy {
 	personal := *p
-	personal.request = request{allow: entriesOf(own.Allow), deny: entriesOf(own.Deny)}
+	personal.request = request{allow: entriesOf(own.Allow), deny: entriesOf(own.Deny), secrets: own.Secrets, headers: own.Headers}
 	return &personal
 }
 
@@ -75,19 +79,8 @@ func (r request) weigh(allowed, denied bool) wish {
 	return unmentioned
 }
 
-// openTo returns the parts of the policy in which a host may be looked for. This is what makes the policy the ceiling.
-func (p *Policy) openTo(w wish) []outside {
-	switch {
-	case w.denies():
-		return nil
-	case w == unmentioned:
-		return []outside{p.standing}
-	}
-	return []outside{p.standing, p.offered}
-}
-
 func (p *Policy) internetOpenTo(w wish) bool {
-	return slices.ContainsFunc(p.openTo(w), func(set outside) bool { return set.internet })
+	return !w.denies() && (p.internet || (p.internetOffered && w != unmentioned))
 }
 
 func deniedByClaim(host string) *Denial {

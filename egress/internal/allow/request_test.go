@@ -6,25 +6,26 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/internal/egresswire"
 )
 
-func domains(names ...string) (list []egresswire.Domain) {
+func domains(names ...string) (list []v1alpha1.DomainRule) {
 	for _, name := range names {
-		list = append(list, egresswire.Domain{Name: name, Ports: []uint16{443}})
+		list = append(list, v1alpha1.DomainRule{Name: name, Ports: []v1alpha1.Port{443}})
 	}
 	return list
 }
 
 func TestARequestOpensWhatIsOfferedAndGivesUpWhatItDenies(t *testing.T) {
-	named := egresswire.Rules{
-		Domains: domains("all.example.com"), OnRequest: egresswire.Offer{Domains: domains("*.asked.example.com")},
-		Services: []egresswire.Service{{Namespace: "ai", Name: "llm", Ports: []uint16{443}}},
-		Ranges:   []egresswire.Range{{Prefix: netip.MustParsePrefix("10.20.0.0/16")}},
+	named := v1alpha1.Egress{
+		Domains: domains("all.example.com"), OnRequest: v1alpha1.EgressOffer{Domains: domains("*.asked.example.com")},
+		Services: []v1alpha1.ServiceRule{{Namespace: "ai", Name: "llm", Ports: []v1alpha1.Port{443}}},
+		CIDRs:    []v1alpha1.CIDRRule{{CIDR: "10.20.0.0/16"}},
 	}
-	offered, open := egresswire.Rules{OnRequest: egresswire.Offer{PublicInternet: true}}, egresswire.Rules{PublicInternet: true, NoDNSPort: true}
+	offered, open := v1alpha1.Egress{OnRequest: v1alpha1.EgressOffer{PublicInternet: true}}, v1alpha1.Egress{PublicInternet: true}
 	for _, c := range []struct {
-		rules         egresswire.Rules
+		rules         v1alpha1.Egress
 		request, host string
 		port          uint16
 		want          string
@@ -58,7 +59,7 @@ func TestARequestOpensWhatIsOfferedAndGivesUpWhatItDenies(t *testing.T) {
 }
 
 func TestADeniedRangeHoldsBehindANameThatWasNotAskedFor(t *testing.T) {
-	policy := policyOf(egresswire.Rules{PublicInternet: true}).With(egresswire.Request{Allow: []string{"named.example.com"}, Deny: []string{"198.51.100.0/24"}})
+	policy := policyOf(v1alpha1.Egress{PublicInternet: true}).With(egresswire.Request{Allow: []string{"named.example.com"}, Deny: []string{"198.51.100.0/24"}})
 	for _, c := range [][3]string{
 		{"example.com", "203.0.113.9", "PublicInternet example.com"},
 		{"example.com", "198.51.100.9", "DeniedByClaim"},
@@ -83,11 +84,11 @@ func TestNoRequestOpensMoreThanThePolicyOffers(t *testing.T) {
 	hosts := []string{"a.example.com", "b.example.com", "c.example.com", "a.b.example.com", "example.org", "10.0.0.1", "198.51.100.1"}
 	granted := 0
 	for range 2000 {
-		rules := egresswire.Rules{
+		rules := v1alpha1.Egress{
 			Domains: domains(some(names)...), PublicInternet: random.IntN(8) == 0,
-			OnRequest: egresswire.Offer{Domains: domains(some(names)...), PublicInternet: random.IntN(4) == 0},
+			OnRequest: v1alpha1.EgressOffer{Domains: domains(some(names)...), PublicInternet: random.IntN(4) == 0},
 		}
-		ceiling := policyOf(egresswire.Rules{
+		ceiling := policyOf(v1alpha1.Egress{
 			Domains: slices.Concat(rules.Domains, rules.OnRequest.Domains), PublicInternet: rules.PublicInternet || rules.OnRequest.PublicInternet,
 		})
 		request := egresswire.Request{Allow: some(entries), Deny: some(entries)}

@@ -19,6 +19,8 @@ const (
 	HTTP    = "http"
 	Connect = "connect"
 	DNS     = "dns"
+	// HTTPS is a request in a tunnel whose TLS egress has ended.
+	HTTPS = "https"
 )
 
 const (
@@ -38,6 +40,8 @@ type Request struct {
 	Port     uint16
 	// Type is the record type of a DNS question, such as A. One lookup asks for several.
 	Type string
+	// Secret names the secret that a request was given. Rule names the path rule that allowed it.
+	Secret, Rule string
 }
 
 // Log records decisions. It is a Prometheus collector.
@@ -102,8 +106,10 @@ func (l *Log) write(r Request, verdict string, reason allow.Reason, outcome slog
 	if r.Port != 0 {
 		attrs = append(attrs, slog.Int("port", int(r.Port)))
 	}
-	if r.Type != "" {
-		attrs = append(attrs, slog.String("type", r.Type))
+	for _, optional := range [][2]string{{"type", r.Type}, {"secret", r.Secret}, {"rule", r.Rule}} {
+		if optional[1] != "" {
+			attrs = append(attrs, slog.String(optional[0], optional[1]))
+		}
 	}
 	l.logger.LogAttrs(context.Background(), slog.LevelInfo, "egress", append(attrs, outcome)...)
 }

@@ -3,7 +3,6 @@ package callers
 
 import (
 	"context"
-	"maps"
 	"net"
 	"net/netip"
 	"slices"
@@ -11,9 +10,11 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/client-go/metadata"
 
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/egress/internal/allow"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
 )
 
 // A pod can call before the kubelet has reported its address, so an unknown caller waits a little.
@@ -40,8 +41,8 @@ type Pod struct {
 type entry struct {
 	Pod
 	sandbox *Sandbox
-	// request outlasts its Sandbox, so that a pod which is about to go does not get back what it gave up.
-	request egresswire.Request
+	// owner outlasts its Sandbox, so that a pod which is about to go does not get back what it gave up.
+	owner Owner
 }
 
 // Directory maps addresses to sandboxes.
@@ -50,8 +51,10 @@ type Directory struct {
 	// Patience is how long Identify waits to hear of an address.
 	Patience time.Duration
 
-	// readRequest asks the API server, and not the watch.
-	readRequest func(context.Context, *Sandbox) (egresswire.Request, error)
+	// metadata asks the API server, and not a watch.
+	metadata metadata.Interface
+	// creators has those of claims, by UID.
+	creators *cache.LRUExpireCache
 
 	waitMu  sync.Mutex
 	waiting int
@@ -60,11 +63,9 @@ type Directory struct {
 	mu        sync.RWMutex
 	pods      map[types.UID]*entry
 	byAddress map[netip.Addr][]*entry
-	// rules holds each fence's rules by the name of their NetworkPolicy, and policies their sum.
-	rules    map[Fence]map[string]egresswire.Rules
-	policies map[Fence]*allow.Policy
-	// requests has every Sandbox that is not a spare, by UID.
-	requests map[types.UID]egresswire.Request
+	policies  map[Fence]*allow.Policy
+	// owners has every Sandbox that is not a spare, by UID.
+	owners map[types.UID]Owner
 	// changed is closed and replaced when a pod changes.
 	changed chan struct{}
 }
@@ -74,9 +75,9 @@ func NewDirectory(clusterDomain string) *Directory {
 	return &Directory{
 		clusterDomain: clusterDomain, Patience: patience,
 		pods: map[types.UID]*entry{}, byAddress: map[netip.Addr][]*entry{},
-		rules: map[Fence]map[string]egresswire.Rules{}, policies: map[Fence]*allow.Policy{},
-		requests: map[types.UID]egresswire.Request{},
-		changed:  make(chan struct{}), waiters: map[netip.Addr]int{},
+		policies: map[Fence]*allow.Policy{},
+		owners:   map[types.UID]Owner{}, creators: cache.NewLRUExpireCache(maxCreators),
+		changed: make(chan struct{}), waiters: map[netip.Addr]int{},
 	}
 }
 
@@ -179,7 +180,7 @@ func (d *Directory) SetPod(pod Pod) {
 		if len(pod.Addresses) == 0 {
 			return
 		}
-		e = &entry{sandbox: newSandbox(&pod), request: d.requests[pod.SandboxUID]}
+		e = &entry{sandbox: newSandbox(&pod), owner: d.owners[pod.SandboxUID]}
 		d.pods[pod.UID] = e
 	}
 	touched := slices.Concat(e.Addresses, pod.Addresses)
@@ -205,22 +206,12 @@ func (d *Directory) SetPod(pod Pod) {
 	d.changed = make(chan struct{})
 }
 
-// SetRules records what a NetworkPolicy opens for a fence. Nil rules withdraw it.
-func (d *Directory) SetRules(fence Fence, networkPolicy string, rules *egresswire.Rules) {
+// SetRules records what is open for a fence. Nil rules close it.
+func (d *Directory) SetRules(fence Fence, rules *v1alpha1.CompiledPolicySpec) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.rules[fence] == nil {
-		d.rules[fence] = map[string]egresswire.Rules{}
-	}
-	sets := d.rules[fence]
-	if delete(sets, networkPolicy); rules != nil {
-		sets[networkPolicy] = *rules
-	}
-	if len(sets) == 0 {
-		delete(d.rules, fence)
-		delete(d.policies, fence)
-	} else {
-		d.policies[fence] = allow.New(fence.Namespace, d.clusterDomain, slices.Collect(maps.Values(sets))...)
+	if delete(d.policies, fence); rules != nil {
+		d.policies[fence] = allow.New(fence.Namespace, d.clusterDomain, rules)
 	}
 	for _, e := range d.pods {
 		if e.Fence == fence {
@@ -233,8 +224,8 @@ func (d *Directory) refresh(e *entry) {
 	policy := d.policies[e.Fence]
 	if policy == nil || len(e.Addresses) == 0 || e.Ending || d.shares(e) {
 		policy = nothing
-	} else if !e.request.Empty() {
-		policy = policy.With(e.request)
+	} else if !e.owner.Request.Empty() {
+		policy = policy.With(e.owner.Request)
 	}
 	e.sandbox.setPolicy(policy)
 }

@@ -11,8 +11,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/egress/internal/allow"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
 )
 
 func addressNumber(n int) netip.Addr { return netip.AddrFrom4([4]byte{10, 0, 0, byte(n)}) }
@@ -35,9 +35,9 @@ func TestAnAddressOnlyEverHasItsOwnPodsRules(t *testing.T) {
 			pods[pod.UID] = pod
 			d.SetPod(pod)
 		} else if open[fence] = !open[fence]; open[fence] {
-			d.SetRules(fence, "rules", &egresswire.Rules{Domains: []egresswire.Domain{{Name: nameOf(fence)}}})
+			d.SetRules(fence, &v1alpha1.CompiledPolicySpec{Egress: v1alpha1.Egress{Domains: []v1alpha1.DomainRule{{Name: nameOf(fence)}}}})
 		} else {
-			d.SetRules(fence, "rules", nil)
+			d.SetRules(fence, nil)
 		}
 
 		current := map[*Sandbox]bool{}

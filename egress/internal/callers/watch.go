@@ -2,16 +2,15 @@ package callers
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"log/slog"
 	"net/netip"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/types"
 	kubewatch "k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
@@ -20,9 +19,9 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/paddock-sandbox/paddock/api"
-	"github.com/paddock-sandbox/paddock/api/agents"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/scheme"
 )
 
 // The watches keep these in place of whole objects.
@@ -31,59 +30,51 @@ type (
 		metav1.ObjectMeta
 		pod Pod
 	}
-	rulesRecord struct {
+	ownerRecord struct {
 		metav1.ObjectMeta
-		fence Fence
-		rules *egresswire.Rules
-	}
-	requestRecord struct {
-		metav1.ObjectMeta
-		uid     types.UID
-		request egresswire.Request
+		uid   types.UID
+		owner Owner
 	}
 )
 
-// watchRequests leaves out the spares, which are most of the events and have no request.
-func (d *Directory) watchRequests(ctx context.Context, config *rest.Config) error {
-	client, err := metadata.NewForConfig(config)
-	if err != nil {
-		return err
-	}
-	sandboxes := client.Resource(agents.GroupVersion.WithResource("sandboxes"))
-	d.readRequest = func(ctx context.Context, sandbox *Sandbox) (egresswire.Request, error) {
-		object, err := sandboxes.Namespace(sandbox.Namespace).Get(ctx, sandbox.Name, metav1.GetOptions{})
-		if err != nil {
-			return egresswire.Request{}, err
-		}
-		if object.UID != sandbox.UID {
-			return egresswire.Request{}, errors.New("a later Sandbox has taken the name")
-		}
-		return requestOf(object), nil
-	}
+// watchOwners leaves out the spares, which are most of the events and have no owner.
+func (d *Directory) watchOwners(ctx context.Context) error {
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			role.NoSpares(&options)
-			return sandboxes.List(ctx, options)
+			return d.metadata.Resource(sandboxes).List(ctx, options)
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (kubewatch.Interface, error) {
 			role.NoSpares(&options)
-			return sandboxes.Watch(ctx, options)
+			return d.metadata.Resource(sandboxes).Watch(ctx, options)
 		},
 	}
-	return watch(ctx, source, &metav1.PartialObjectMetadata{}, func(before, after *requestRecord) {
+	return watch(ctx, source, &metav1.PartialObjectMetadata{}, func(before, after *ownerRecord) {
 		if before != nil && (after == nil || after.uid != before.uid) {
-			d.forgetRequest(before.uid)
+			d.forgetOwner(before.uid)
 		}
 		if after != nil {
-			d.SetRequest(after.uid, after.request)
+			d.SetOwner(after.uid, after.owner)
 		}
 	})
 }
 
-func requestOf(sandbox metav1.Object) egresswire.Request {
-	// One that cannot be read denies everything.
-	request, _ := egresswire.ParseRequest(sandbox.GetAnnotations()[api.AnnotationNetwork])
-	return request
+func (d *Directory) watchRules(ctx context.Context, config *rest.Config) error {
+	config = rest.CopyConfig(config)
+	config.APIPath, config.GroupVersion, config.ContentType = "/apis", &v1alpha1.GroupVersion, runtime.ContentTypeJSON
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme.New()).WithoutConversion()
+	client, err := rest.RESTClientFor(config)
+	if err != nil {
+		return err
+	}
+	source := cache.NewListWatchFromClient(client, "compiledpolicies", metav1.NamespaceAll, fields.Everything())
+	return watch(ctx, source, &v1alpha1.CompiledPolicy{}, func(before, after *v1alpha1.CompiledPolicy) {
+		if after == nil {
+			d.SetRules(Fence{before.Namespace, before.Name}, nil)
+		} else {
+			d.SetRules(Fence{after.Namespace, after.Name}, &after.Spec)
+		}
+	})
 }
 
 // Watch keeps the directory in step with the cluster until ctx ends. It returns once the directory is filled.
@@ -92,20 +83,11 @@ func (d *Directory) Watch(ctx context.Context, config *rest.Config) error {
 	if err != nil {
 		return err
 	}
-	// Requests and rules come first, so that no sandbox is ever seen without its own.
-	if err := d.watchRequests(ctx, config); err != nil {
+	if d.metadata, err = metadata.NewForConfig(config); err != nil {
 		return err
 	}
-	policies := cache.NewFilteredListWatchFromClient(cluster.NetworkingV1().RESTClient(), "networkpolicies", metav1.NamespaceAll, role.Ours)
-	err = watch(ctx, policies, &networkingv1.NetworkPolicy{}, func(before, after *rulesRecord) {
-		if before != nil && (after == nil || after.fence != before.fence) {
-			d.SetRules(before.fence, before.Name, nil)
-		}
-		if after != nil {
-			d.SetRules(after.fence, after.Name, after.rules)
-		}
-	})
-	if err != nil {
+	// Owners and rules come first, so that no sandbox is ever seen without its own.
+	if err := errors.Join(d.watchOwners(ctx), d.watchRules(ctx, config)); err != nil {
 		return err
 	}
 	pods := cache.NewFilteredListWatchFromClient(cluster.CoreV1().RESTClient(), "pods", metav1.NamespaceAll, role.AddressedPods)
@@ -148,11 +130,10 @@ func trim(object any) (any, error) {
 	switch o := object.(type) {
 	case *corev1.Pod:
 		return &podRecord{identity(o), podOf(o)}, nil
-	case *networkingv1.NetworkPolicy:
-		fence := Fence{Namespace: o.Namespace, Label: o.Spec.PodSelector.MatchLabels[api.LabelFence]}
-		return &rulesRecord{identity(o), fence, rulesOf(o, fence)}, nil
+	case *v1alpha1.CompiledPolicy:
+		o.ObjectMeta = identity(o)
 	case *metav1.PartialObjectMetadata:
-		return &requestRecord{identity(o), o.UID, requestOf(o)}, nil
+		return &ownerRecord{identity(o), o.UID, ownerOf(o)}, nil
 	}
 	return object, nil
 }
@@ -174,17 +155,4 @@ func podOf(pod *corev1.Pod) Pod {
 		}
 	}
 	return p
-}
-
-func rulesOf(policy *networkingv1.NetworkPolicy, fence Fence) *egresswire.Rules {
-	text, found := policy.Annotations[egresswire.AnnotationRules]
-	if !found || fence.Label == "" {
-		return nil
-	}
-	var rules egresswire.Rules
-	if err := json.Unmarshal([]byte(text), &rules); err != nil {
-		slog.Warn("a NetworkPolicy's rules cannot be read, so they allow nothing", "namespace", policy.Namespace, "name", policy.Name, "error", err)
-		return nil
-	}
-	return &rules
 }

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/egress/internal/audit"
 	"github.com/paddock-sandbox/paddock/egress/internal/callers"
 	"github.com/paddock-sandbox/paddock/egress/internal/resolve"
@@ -36,11 +37,11 @@ type World struct {
 }
 
 // New returns a world in which Box has rules, and hosts maps full names to addresses with spaces between them.
-func New(rules egresswire.Rules, hosts map[string]string) *World {
+func New(rules v1alpha1.Egress, hosts map[string]string) *World {
 	w := &World{Directory: callers.NewDirectory("cluster.local")}
 	w.Directory.Patience = 0
 	w.Directory.SetPod(Box)
-	w.Directory.SetRequest(Box.SandboxUID, egresswire.Request{})
+	w.Ask(egresswire.Request{})
 	w.Allow(rules)
 	w.Log = audit.New(slog.New(slog.NewJSONHandler(&w.Logged, nil)), w.Directory)
 	w.Resolver = resolve.New(func(_ context.Context, _, name string) (addresses []netip.Addr, _ error) {
@@ -56,8 +57,15 @@ func New(rules egresswire.Rules, hosts map[string]string) *World {
 	return w
 }
 
+// Ask replaces Box's own settings.
+func (w *World) Ask(request egresswire.Request) {
+	w.Directory.SetOwner(Box.SandboxUID, callers.Owner{Request: request, Creator: "ada"})
+}
+
 // Allow replaces Box's rules.
-func (w *World) Allow(rules egresswire.Rules) { w.Directory.SetRules(Box.Fence, "rules", &rules) }
+func (w *World) Allow(rules v1alpha1.Egress) {
+	w.Directory.SetRules(Box.Fence, &v1alpha1.CompiledPolicySpec{Egress: rules})
+}
 
 // Decisions returns the log's lines as "verdict reason namespace/sandbox protocol host".
 func (w *World) Decisions() []string {

@@ -9,9 +9,9 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/egress/internal/callers"
 	"github.com/paddock-sandbox/paddock/egress/internal/egresstest"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
 )
 
 func newWorld() *egresstest.World {
@@ -19,9 +19,9 @@ func newWorld() *egresstest.World {
 	for i := range 100 {
 		many = append(many, fmt.Sprint("198.51.100.", i))
 	}
-	return egresstest.New(egresswire.Rules{
-		Domains:  []egresswire.Domain{{Name: "a.test"}, {Name: "*.wild.test"}},
-		Services: []egresswire.Service{{Namespace: "ai", Name: "llm"}},
+	return egresstest.New(v1alpha1.Egress{
+		Domains:  []v1alpha1.DomainRule{{Name: "a.test"}, {Name: "*.wild.test"}},
+		Services: []v1alpha1.ServiceRule{{Namespace: "ai", Name: "llm"}},
 	}, map[string]string{
 		"a.test.": "198.51.100.1 10.0.0.1 2001:db8::1", "other.test.": "198.51.100.1", "llm.ai.svc.cluster.local.": "10.96.0.7",
 		"private.wild.test.": "10.0.0.1", "broken.wild.test.": "broken", "many.wild.test.": strings.Join(many, " "),

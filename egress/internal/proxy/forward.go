@@ -19,16 +19,22 @@ var quiet = log.New(io.Discard, "", 0)
 func (e *exchange) forward(w http.ResponseWriter, r *http.Request, to *upstream) {
 	var head connlimit.Head
 	counted := &connlimit.HeadConn{Conn: to}
+	transport := &http.Transport{
+		DialContext:            func(context.Context, string, string) (net.Conn, error) { return counted, nil },
+		Proxy:                  http.ProxyURL(to.via),
+		DisableKeepAlives:      true,
+		DisableCompression:     true,
+		MaxResponseHeaderBytes: 2 * maxHeaderBytes,
+	}
+	if e.inspected {
+		e.inspector(false, transport).ServeHTTP(w, r.WithContext(e.ctx))
+		return
+	}
 	counted.BeginHead(&head)
 	relay := httputil.ReverseProxy{
 		// ReverseProxy drops the parts of a query that it cannot parse, which are the server's business.
-		Rewrite: func(p *httputil.ProxyRequest) { p.Out.URL.RawQuery = p.In.URL.RawQuery },
-		Transport: &http.Transport{
-			DialContext:            func(context.Context, string, string) (net.Conn, error) { return counted, nil },
-			DisableKeepAlives:      true,
-			DisableCompression:     true,
-			MaxResponseHeaderBytes: 2 * maxHeaderBytes,
-		},
+		Rewrite:   func(p *httputil.ProxyRequest) { p.Out.URL.RawQuery = p.In.URL.RawQuery },
+		Transport: transport,
 		ModifyResponse: func(response *http.Response) error {
 			counted.EndHead(&head)
 			if connlimit.TooManyFields(response.Header, response.Trailer) {

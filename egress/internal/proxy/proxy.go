@@ -4,20 +4,25 @@ package proxy
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"strconv"
 	"time"
 
 	"github.com/paddock-sandbox/paddock/egress/internal/allow"
 	"github.com/paddock-sandbox/paddock/egress/internal/audit"
+	"github.com/paddock-sandbox/paddock/egress/internal/authority"
 	"github.com/paddock-sandbox/paddock/egress/internal/callers"
 	"github.com/paddock-sandbox/paddock/egress/internal/resolve"
+	"github.com/paddock-sandbox/paddock/egress/internal/secrets"
 	"github.com/paddock-sandbox/paddock/internal/connlimit"
+	"github.com/paddock-sandbox/paddock/internal/egresswire"
 )
 
 const (
@@ -38,6 +43,13 @@ type Proxy struct {
 	Dial func(context.Context, netip.AddrPort) (net.Conn, error)
 	// IdleTimeout ends a tunnel or request that moves no byte either way.
 	IdleTimeout time.Duration
+	// Via is the operator's own proxy to the internet, if there is one.
+	Via *url.URL
+
+	// The rest is for the hosts whose requests are read. Roots verifies them.
+	Roots     *x509.CertPool
+	Secrets   *secrets.Store
+	Authority func() *authority.Authority
 }
 
 // Server returns the proxy's server. Ending ctx cuts every tunnel.
@@ -59,6 +71,14 @@ type exchange struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	caller *connlimit.Conn
+	// inspected is set if the host's requests are read.
+	inspected bool
+}
+
+// name returns the host in canonical form, or "" if it is not a name.
+func (e *exchange) name() string {
+	name, _ := egresswire.CanonicalName(e.Host)
+	return name
 }
 
 func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
@@ -75,23 +95,28 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	caller.Recognise(e.Sandbox.Namespace)
-	upstream, err := e.open()
-	if err != nil {
-		e.refuse(w, err)
-		return
-	}
-	defer upstream.Close()
 	defer func() { // Deferred, because a response that is cut short ends in a panic.
 		if denial, ok := errors.AsType[*allow.Denial](context.Cause(e.ctx)); ok {
 			e.Log.Deny(e.Request, denial)
 		}
 	}()
+	tunnel := r.Method == http.MethodConnect
+	if e.inspected = e.Sandbox.Policy().Inspects(e.Host, e.Port); e.inspected && tunnel {
+		e.openTunnel(w)
+		return
+	}
+	upstream, err := e.open(e.ctx, e.cancel, tunnel)
+	if err != nil {
+		e.refuse(w, err)
+		return
+	}
+	defer upstream.Close()
 	// Closing is what frees a copy that is stuck on a peer that does not read.
 	defer context.AfterFunc(e.ctx, func() {
 		_ = upstream.Close()
 		_ = caller.Close()
 	})()
-	if r.Method == http.MethodConnect {
+	if tunnel {
 		e.tunnel(w, upstream)
 	} else {
 		e.forward(w, r, upstream)
@@ -106,7 +131,7 @@ func (e *exchange) admit(r *http.Request) *allow.Denial {
 	case unknown != nil:
 		return unknown
 	case !e.Sandbox.Requests.Allow():
-		return allow.Denyf(allow.RateLimited, "This sandbox makes more than %d requests a second. Slow down, or reuse connections.", callers.RequestRate)
+		return rateLimited()
 	case e.caller.Exceeded > 0:
 		return allow.Denyf(allow.TooManyConnections,
 			"This sandbox has its limit of %d connections open. Close some, or have an operator raise egress.maxConnectionsPerSandbox or egress.replicas.", e.caller.Exceeded)
@@ -114,6 +139,10 @@ func (e *exchange) admit(r *http.Request) *allow.Denial {
 		return malformed
 	}
 	return e.Directory.Confirm(e.ctx, e.Sandbox)
+}
+
+func rateLimited() *allow.Denial {
+	return allow.Denyf(allow.RateLimited, "This sandbox makes more than %d requests a second. Slow down, or reuse connections.", callers.RequestRate)
 }
 
 // destination reads the request line. net/http has already dropped a Host header that differs from it.
@@ -135,17 +164,22 @@ func destination(r *http.Request) (string, uint16, *allow.Denial) {
 	return host, uint16(number), nil
 }
 
-// refuse answers with a denial, which it records, or with a failure to reach an allowed host.
+// refuse explains, and ends the connection.
 func (e *exchange) refuse(w http.ResponseWriter, err error) {
+	// net/http reads some of an unread body before it lets go, and a caller may never send it.
+	_ = e.caller.SetDeadline(time.Now().Add(headerTimeout))
+	w.Header().Set("Connection", "close")
+	e.explain(w, err)
+}
+
+// explain answers with a denial, which it records, or with a failure to reach an allowed host.
+func (e *exchange) explain(w http.ResponseWriter, err error) {
 	status, reason := http.StatusBadGateway, unreachable
 	text := fmt.Sprintf("%s is allowed, but port %d of it gave no answer: %v.", e.Host, e.Port, err)
 	if denial, ok := errors.AsType[*allow.Denial](err); ok {
 		e.Log.Deny(e.Request, denial)
 		status, reason, text = statusOf(denial.Reason), string(denial.Reason), denial.Text
 	}
-	// net/http reads some of an unread body before it lets go, and a caller may never send it.
-	_ = e.caller.SetDeadline(time.Now().Add(headerTimeout))
-	w.Header().Set("Connection", "close")
 	w.Header().Set(headerReason, reason)
 	http.Error(w, "Paddock: "+text, status)
 }
@@ -154,6 +188,8 @@ func statusOf(reason allow.Reason) int {
 	switch reason {
 	case allow.BadRequest:
 		return http.StatusBadRequest
+	case allow.UnreadableAnswer:
+		return http.StatusBadGateway
 	case allow.RateLimited, allow.TooManyConnections:
 		return http.StatusTooManyRequests
 	default:

@@ -9,21 +9,20 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"net/netip"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/egress/internal/callers"
 	"github.com/paddock-sandbox/paddock/egress/internal/egresstest"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
 )
 
 func TestEachRequestGetsItsAnswerAndOneLogLine(t *testing.T) {
 	rules := domains("a.test", "private.test", "mixed.test", "metadata.test", "down.test", "missing.test")
-	rules.Services = []egresswire.Service{{Namespace: "ai", Name: "llm", Ports: []uint16{4000}}}
-	rules.Ranges = []egresswire.Range{{Prefix: netip.MustParsePrefix("10.20.0.0/16")}}
+	rules.Services = []v1alpha1.ServiceRule{{Namespace: "ai", Name: "llm", Ports: []v1alpha1.Port{4000}}}
+	rules.CIDRs = []v1alpha1.CIDRRule{{CIDR: "10.20.0.0/16"}}
 	server := web(t, func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, r.Host, r.RequestURI, r.Header["Proxy-Authorization"], r.Header["X-Forwarded-For"])
 	})
@@ -136,7 +135,7 @@ func TestNoByteOfARefusedHelloGetsOut(t *testing.T) {
 
 func TestAChangeClosesOnlyWhatItForbids(t *testing.T) {
 	rules := domains("a.test", "b.test", "private.test")
-	rules.Ranges = []egresswire.Range{{Prefix: netip.MustParsePrefix("10.0.0.0/8")}}
+	rules.CIDRs = []v1alpha1.CIDRRule{{CIDR: "10.0.0.0/8"}}
 	r := start(t, rules, echo(t))
 	kept, removed, private, renamed := r.tunnel("a.test:443"), r.tunnel("b.test:443"), r.tunnel("private.test:443"), r.tunnel("a.test:443")
 	hello := string(helloFor("b.test"))

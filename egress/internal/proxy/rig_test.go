@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/egress/internal/egresstest"
 	"github.com/paddock-sandbox/paddock/internal/connlimit"
 	"github.com/paddock-sandbox/paddock/internal/egresswire"
@@ -30,9 +31,9 @@ var hosts = map[string]string{
 	"metadata.test.": egresswire.Metadata[0].Addr().String(), "llm.ai.svc.cluster.local.": "10.96.0.7",
 }
 
-func domains(names ...string) (rules egresswire.Rules) {
+func domains(names ...string) (rules v1alpha1.Egress) {
 	for _, name := range names {
-		rules.Domains = append(rules.Domains, egresswire.Domain{Name: name, Ports: []uint16{80, 443}})
+		rules.Domains = append(rules.Domains, v1alpha1.DomainRule{Name: name, Ports: []v1alpha1.Port{80, 443}})
 	}
 	return rules
 }
@@ -44,7 +45,7 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func loopback(t *testing.T) *net.TCPListener {
+func loopback(t testing.TB) *net.TCPListener {
 	listener := must(net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}))
 	t.Cleanup(func() { listener.Close() })
 	return listener
@@ -53,12 +54,12 @@ func loopback(t *testing.T) *net.TCPListener {
 // rig is a proxy whose every dial ends at one server on loopback.
 type rig struct {
 	*egresstest.World
-	t        *testing.T
+	t        testing.TB
 	listener *connlimit.Listener
 	dialled  egresstest.Lines
 }
 
-func start(t *testing.T, rules egresswire.Rules, server net.Addr, edits ...func(*Proxy)) *rig {
+func start(t testing.TB, rules v1alpha1.Egress, server net.Addr, edits ...func(*Proxy)) *rig {
 	r := &rig{World: egresstest.New(rules, hosts), t: t, listener: connlimit.New(loopback(t), connlimit.Limits{Each: maxConnections, Total: 1000})}
 	p := &Proxy{Directory: r.Directory, Resolver: r.Resolver, Log: r.Log, IdleTimeout: time.Hour}
 	p.Dial = func(_ context.Context, to netip.AddrPort) (net.Conn, error) {
@@ -100,7 +101,7 @@ func echo(t *testing.T) net.Addr {
 
 type client struct {
 	*net.TCPConn
-	t       *testing.T
+	t       testing.TB
 	replies *bufio.Reader
 }
 

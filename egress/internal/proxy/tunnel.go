@@ -13,18 +13,27 @@ import (
 // copyBuffer fits one TLS record, and is half of io.Copy's own: every open tunnel holds two.
 const copyBuffer = 17 << 10
 
-func (e *exchange) tunnel(w http.ResponseWriter, to *upstream) {
+// establish accepts a CONNECT, and returns what the caller sends from then on. The connection is then the handler's to close.
+func establish(w http.ResponseWriter) (*bufio.Reader, bool) {
 	caller, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
-		return
+		return nil, false
 	}
-	defer caller.Close()
 	if _, err := io.WriteString(caller, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
-		return
+		_ = caller.Close()
+		return nil, false
 	}
 	// Only what is buffered comes from net/http's reader, which would end the request at a half-close.
 	early, _ := buffered.Peek(buffered.Reader.Buffered())
-	from := bufio.NewReaderSize(io.MultiReader(bytes.NewReader(early), caller), 16)
+	return bufio.NewReaderSize(io.MultiReader(bytes.NewReader(early), caller), 16), true
+}
+
+func (e *exchange) tunnel(w http.ResponseWriter, to *upstream) {
+	from, ok := establish(w)
+	if !ok {
+		return
+	}
+	defer e.caller.Close()
 
 	// Replies flow from the start, since in some protocols the server speaks first.
 	replied := make(chan struct{})
@@ -33,7 +42,7 @@ func (e *exchange) tunnel(w http.ResponseWriter, to *upstream) {
 		e.pipe(e.caller, to)
 	}()
 	if hello, denial := e.vet(from); denial != nil {
-		_, _ = caller.Write(alertAccessDenied)
+		_, _ = e.caller.Write(alertAccessDenied)
 		e.cancel(denial)
 	} else {
 		e.pipe(to, io.MultiReader(bytes.NewReader(hello), from))
@@ -56,6 +65,9 @@ func (e *exchange) vet(from *bufio.Reader) ([]byte, *allow.Denial) {
 	return hello, e.Sandbox.Hold(e.ctx, e.cancel, func(policy *allow.Policy) *allow.Denial {
 		if _, denial := policy.Connect(name, e.Port); denial != nil {
 			return allow.Denyf(allow.ServerNameNotAllowed, "The TLS handshake asks for %.260q, which this sandbox may not reach on this port.", name)
+		}
+		if policy.Inspects(name, e.Port) {
+			return allow.Denyf(allow.HostMismatch, "The TLS handshake asks for %.260q, whose requests egress must read. Open the tunnel to that name.", name)
 		}
 		return nil
 	})

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"net/url"
 	"time"
 
 	"github.com/paddock-sandbox/paddock/egress/internal/allow"
+	"github.com/paddock-sandbox/paddock/egress/internal/resolve"
 )
 
 const (
@@ -18,50 +20,74 @@ const (
 
 var errIdle = errors.New("idle for too long")
 
-// open checks the destination and connects to it. From then on, a policy that would have refused it ends the exchange.
-func (e *exchange) open() (*upstream, error) {
+// dialError is a failure to reach an allowed host, in words that hold nothing that the host has sent.
+type dialError struct{ error }
+
+// open checks the destination and connects to it. From then on, a policy that would have refused it calls cancel.
+// Without tunnel, the connection may lead to the operator's proxy and not through it.
+func (e *exchange) open(ctx context.Context, cancel context.CancelCauseFunc, tunnel bool) (*upstream, error) {
 	policy := e.Sandbox.Policy()
 	target, denial := policy.Connect(e.Host, e.Port)
 	if denial != nil {
 		return nil, denial
 	}
-	var conn net.Conn
+	to := &upstream{}
 	var address netip.Addr
-	addresses, err := e.Resolver.Addresses(e.ctx, policy, target, e.Port)
-	if err == nil {
-		conn, address, err = e.dialAny(addresses)
+	addresses, err := e.Resolver.Addresses(ctx, policy, target, e.Port)
+	if e.goesVia(target, addresses, err) {
+		to.via = e.Via
+		to.Conn, err = e.dialVia(ctx, tunnel)
+	} else if err == nil {
+		to.Conn, address, err = e.dialAny(ctx, addresses)
 	}
-	if err != nil {
-		if _, denied := errors.AsType[*allow.Denial](err); !denied {
-			e.Log.Allow(e.Request, target.By, address, err)
-		}
+	if _, denied := errors.AsType[*allow.Denial](err); denied {
 		return nil, err
+	} else if err != nil {
+		e.Log.Allow(e.Request, target.By, address, err)
+		return nil, &dialError{err}
 	}
-	denial = e.Sandbox.Hold(e.ctx, e.cancel, func(policy *allow.Policy) *allow.Denial {
+	denial = e.Sandbox.Hold(ctx, cancel, func(policy *allow.Policy) *allow.Denial {
 		target, denial := policy.Connect(e.Host, e.Port)
-		if denial != nil || target.Address.IsValid() {
+		switch {
+		case denial == nil && !e.inspected && policy.Inspects(e.Host, e.Port):
+			return allow.Denyf(allow.Revoked, "The policy has just got rules for the requests to %s. Connect again.", e.Host)
+		case denial != nil || target.Address.IsValid() || !address.IsValid():
 			return denial
 		}
 		return policy.Resolved(target, address, e.Port)
 	})
 	if denial != nil {
-		_ = conn.Close()
+		_ = to.Close()
 		return nil, denial
 	}
 	e.Log.Allow(e.Request, target.By, address, nil)
-	idle := time.AfterFunc(e.IdleTimeout, func() { e.cancel(errIdle) })
-	context.AfterFunc(e.ctx, func() { idle.Stop() })
-	return &upstream{Conn: conn, moved: func() { idle.Reset(e.IdleTimeout) }}, nil
+	idle := time.AfterFunc(e.IdleTimeout, func() { cancel(errIdle) })
+	context.AfterFunc(ctx, func() { idle.Stop() })
+	to.moved = func() { idle.Reset(e.IdleTimeout) }
+	return to, nil
 }
 
-func (e *exchange) dialAny(addresses []netip.Addr) (conn net.Conn, address netip.Addr, err error) {
+// goesVia reports whether the operator's proxy leads to a target. It leads to the internet, and not to private addresses.
+func (e *exchange) goesVia(target allow.Target, addresses []netip.Addr, lookupErr error) bool {
+	if e.Via == nil || target.By == allow.ByService {
+		return false
+	}
+	// Behind such a proxy, outside names often don't resolve. Only those that an operator has listed are left to it,
+	// since it might resolve any other to a private address.
+	if errors.Is(lookupErr, resolve.ErrNotFound) || errors.Is(lookupErr, resolve.ErrFailed) {
+		return target.By == allow.ByDomain
+	}
+	return lookupErr == nil && allow.Public(addresses[0])
+}
+
+func (e *exchange) dialAny(ctx context.Context, addresses []netip.Addr) (conn net.Conn, address netip.Addr, err error) {
 	deadline := time.Now().Add(dialTimeout)
 	for i := 0; i < len(addresses) && time.Now().Before(deadline); i++ {
 		limit := time.Until(deadline)
 		if i < len(addresses)-1 {
 			limit = min(limit, nextAddressAfter)
 		}
-		ctx, cancel := context.WithTimeout(e.ctx, limit)
+		ctx, cancel := context.WithTimeout(ctx, limit)
 		conn, err = e.Dial(ctx, netip.AddrPortFrom(addresses[i], e.Port))
 		cancel()
 		if err == nil {
@@ -74,6 +100,8 @@ func (e *exchange) dialAny(addresses []netip.Addr) (conn net.Conn, address netip
 // upstream is the connection to an allowed host. It reports each time that bytes move.
 type upstream struct {
 	net.Conn
+	// via is the operator's proxy, if that is what was dialled.
+	via   *url.URL
 	moved func()
 }
 
@@ -95,7 +123,7 @@ func (u *upstream) Write(p []byte) (int, error) {
 
 // CloseWrite passes on a half-close.
 func (u *upstream) CloseWrite() error {
-	if tcp, ok := u.Conn.(*net.TCPConn); ok {
+	if tcp, ok := u.Conn.(halfCloser); ok {
 		return tcp.CloseWrite()
 	}
 	return u.Close()

@@ -15,7 +15,7 @@ import (
 const fieldInternet = "allow_internet_access"
 
 // egressFields are the network settings that say where a sandbox may connect to.
-var egressFields = []string{"allowOut", "denyOut"}
+var egressFields = []string{"allowOut", "denyOut", "rules"}
 
 // checkNetworkFields refuses the settings that would otherwise be left out in silence.
 func checkNetworkFields(network map[string]any, served ...string) error {
@@ -37,7 +37,11 @@ func egressOf(network map[string]any, internet bool) (egresswire.Request, error)
 	if !internet {
 		lists.DenyOut = append(lists.DenyOut, egresswire.Everything)
 	}
-	request, err := egresswire.NewRequest(lists.AllowOut, lists.DenyOut)
+	headers, err := headersOf(network["rules"])
+	if err != nil {
+		return egresswire.Request{}, err
+	}
+	request, err := egresswire.Request{Allow: lists.AllowOut, Deny: lists.DenyOut, Headers: headers}.Canonical()
 	if err != nil {
 		return request, badRequest("network: %.500s", err)
 	}
@@ -64,7 +68,9 @@ func (a *API) updateNetwork(c *call) error {
 	}
 	handle, err := a.paddock.Attach(c.Context(), client.AttachOptions{Namespace: s.Namespace, Name: s.Name})
 	if err == nil {
-		err = handle.SetNetwork(c.Context(), client.Network(request))
+		var settings client.Network
+		_ = json.Unmarshal([]byte(request.String()), &settings) // The two have the same JSON.
+		err = handle.SetNetwork(c.Context(), settings)
 	}
 	if refused, ok := errors.AsType[*client.NetworkError](err); ok {
 		return refusal(http.StatusForbidden, "%s", refused.Message)

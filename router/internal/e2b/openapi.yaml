@@ -89,6 +89,9 @@ paths:
               properties:
                 allowOut: &hosts {type: array, maxItems: 128, items: {type: string}, description: "Names, wildcards, addresses and ranges"}
                 denyOut: *hosts
+                rules: &rules
+                  type: object
+                  description: "For each host, [{transform: {headers: {NAME: VALUE}}}]. A value is ${e2b.secrets.NAME}, alone or after a word such as Bearer"
                 allow_internet_access: &internet {type: boolean, description: "With false, every host but those of allowOut is denied. With true, nothing is opened"}
       responses: *done
   /sandboxes/{id}/metrics:
@@ -185,6 +188,7 @@ components:
           properties:
             allowOut: *hosts
             denyOut: *hosts
+            rules: *rules
             allowPublicTraffic:
               type: boolean
               description: Left out, previews are public if the SandboxPolicy allows that. With true, a policy that does not gets 403

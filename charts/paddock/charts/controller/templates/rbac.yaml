@@ -21,7 +21,7 @@ rules:
     resources: [sandboxpolicies]
     verbs: [get, list, watch]
   - apiGroups: [paddock.dev]
-    resources: [sandboxsnapshots]
+    resources: [sandboxsnapshots, compiledpolicies]
     verbs: [get, list, watch, create, update, delete]
   - apiGroups: [paddock.dev]
     resources: [sandboxalerts]

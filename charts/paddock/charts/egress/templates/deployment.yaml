@@ -15,7 +15,14 @@ spec:
       terminationGracePeriodSeconds: 135
       containers:
         - {{ include "paddock.container" . | nindent 10 | trim }}
+            {{- with .Values.upstream.proxySecret }}
+            - {name: PADDOCK_UPSTREAM_PROXY, valueFrom: {secretKeyRef: {name: {{ quote . }}, key: url}}}
+            {{- end }}
           args:
+            - {{ printf "--namespace=%s" .Release.Namespace | quote }}
+            {{- if .Values.upstream.caConfigMap }}
+            - --upstream-authorities=/etc/paddock/upstream/ca.crt
+            {{- end }}
             - {{ printf "--cluster-domain=%s" .Values.global.clusterDomain | quote }}
             - --max-connections-per-sandbox={{ int .Values.maxConnectionsPerSandbox }}
           ports:
@@ -25,6 +32,12 @@ spec:
             - {name: check, containerPort: 8090}
             - {name: canary, containerPort: 61999}
             - {name: metrics, containerPort: 8081}
+      {{- with .Values.upstream.caConfigMap }}
+          volumeMounts:
+            - {name: upstream, mountPath: /etc/paddock/upstream, readOnly: true}
+      volumes:
+        - {name: upstream, configMap: {name: {{ quote . }}}}
+      {{- end }}
 ---
 # Sandboxes are given this Service's address when they start, so deleting it cuts them off.
 apiVersion: v1

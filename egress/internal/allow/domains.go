@@ -1,0 +1,78 @@
+package allow
+
+import (
+	"slices"
+
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/internal/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/urlpath"
+)
+
+// domain is one entry of a policy's domains.
+type domain struct {
+	v1alpha1.DomainRule
+	// offered means that it is open only on request.
+	offered bool
+	// segments has those of each of Paths. A rule whose path is ambiguous has no key, and matches nothing.
+	segments map[string][]string
+}
+
+func (p *Policy) addDomains(rules []v1alpha1.DomainRule, offered bool) {
+	for _, rule := range rules {
+		d := &domain{DomainRule: rule, offered: offered, segments: map[string][]string{}}
+		for _, path := range rule.Paths {
+			if segments, ok := urlpath.Segments(path.Path); ok {
+				d.segments[path.Path] = segments
+			}
+		}
+		p.domains[rule.Name] = append(p.domains[rule.Name], d)
+		if rule.Inspected() {
+			p.inspected = append(p.inspected, d)
+		}
+	}
+}
+
+// listed returns every entry that covers a canonical name, open or not.
+func (p *Policy) listed(name string) []*domain {
+	return slices.Concat(p.domains[name], p.domains["*."+egresswire.Parent(name)])
+}
+
+// open returns the entries that open a name for this sandbox. Whatever it has asked for, they are the policy's.
+func (p *Policy) open(name string) []*domain {
+	entries, wish := p.listed(name), p.request.onName(name)
+	// Asking for a secret is asking for its host by name. The host's standing entries then count too, with their path rules.
+	if wish == deniedWithEverything && slices.ContainsFunc(entries, p.hasAskedSecret) {
+		wish = unmentioned
+	}
+	return slices.DeleteFunc(entries, func(d *domain) bool {
+		return wish.denies() || (d.offered && wish == unmentioned && !p.hasAskedSecret(d))
+	})
+}
+
+func (p *Policy) hasAskedSecret(d *domain) bool {
+	return slices.ContainsFunc(d.Secrets, func(s v1alpha1.SecretRule) bool { return slices.Contains(p.request.secrets, s.Name) })
+}
+
+// secretsOf returns those of an entry's secrets that this sandbox has.
+func (p *Policy) secretsOf(d *domain) []v1alpha1.SecretRule {
+	return slices.DeleteFunc(slices.Clone(d.Secrets), func(s v1alpha1.SecretRule) bool {
+		return d.offered && !slices.Contains(p.request.secrets, s.Name)
+	})
+}
+
+// Placeholders returns the variables that stand for this sandbox's secrets.
+func (p *Policy) Placeholders() map[string]string {
+	variables := map[string]string{}
+	// The offered entries come last, so a secret that was asked for takes the variable of one that all sandboxes have.
+	for _, d := range p.inspected {
+		for _, secret := range p.secretsOf(d) {
+			if secret.Env != "" {
+				variables[secret.Env] = egresswire.Placeholder(secret.Name)
+			}
+		}
+	}
+	return variables
+}
+
+// InspectsAny reports whether the sandbox has, or could ask for, a host whose TLS egress ends.
+func (p *Policy) InspectsAny() bool { return len(p.inspected) > 0 }

@@ -1,0 +1,126 @@
+package proxy
+
+import (
+	"compress/gzip"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/paddock-sandbox/paddock/egress/internal/allow"
+	"github.com/paddock-sandbox/paddock/egress/internal/mask"
+)
+
+// unsearchable are the headers with which a caller could have an answer compressed, or sent a piece at a time.
+var unsearchable = []string{
+	"Range", "Request-Range", "If-Range", "Sec-Websocket-Extensions", "Grpc-Accept-Encoding", "Grpc-Encoding", "Connect-Accept-Encoding",
+}
+
+// keepAnswerReadable gathers what the answer must not hold, and asks for one in which that can be found.
+func (r *request) keepAnswerReadable() *allow.Denial {
+	for _, secret := range r.used {
+		r.hidden = append(r.hidden, secret.Spellings...)
+	}
+	// A host can repeat to one request what it was sent in another.
+	for _, name := range r.route.AtHost {
+		if r.used[name] != nil {
+			continue
+		}
+		if secret, denial := r.secret(r.ctx, name); denial == nil {
+			r.hidden = append(r.hidden, secret.Spellings...)
+		}
+	}
+	if r.mask = mask.New(r.hidden...); r.mask.Empty() {
+		return nil
+	}
+	if encoding := r.in.Header.Get("Grpc-Encoding"); encoding != "" && encoding != "identity" {
+		return allow.Denyf(allow.BadRequest, "gRPC servers answer a compressed call in kind, and answers from %s must be searched for secrets. Turn compression off.", r.name())
+	}
+	for _, name := range unsearchable {
+		r.set[name] = nil
+	}
+	r.set.Set("Accept-Encoding", "identity")
+	return nil
+}
+
+// clean hides the secrets in an answer, or refuses one that cannot be searched.
+func (r *request) clean(response *http.Response) error {
+	upgraded := response.StatusCode == http.StatusSwitchingProtocols
+	if upgraded && !strings.EqualFold(response.Header.Get("Upgrade"), "websocket") {
+		return r.unreadable("in a protocol other than WebSocket")
+	}
+	if r.mask.Empty() {
+		return nil
+	}
+	r.mask.Header(response.Header)
+	r.mask.Header(response.Trailer)
+	if upgraded {
+		response.Status = ""
+		return r.cleanWebSocket(response)
+	}
+	if response.Body == http.NoBody || r.in.Method == http.MethodHead {
+		return nil
+	}
+	body, err := r.decoded(response)
+	if err != nil {
+		return err
+	}
+	if response.StatusCode == http.StatusOK && hasEnvelopes(r.in.Header) && hasEnvelopes(response.Header) {
+		body = r.mask.Messages(body)
+	} else {
+		body = r.mask.Reader(body, response.ContentLength)
+	}
+	response.Body = &cleanBody{body, response.Body, func() { r.mask.Header(response.Trailer) }}
+	return nil
+}
+
+// decoded copes with a server that sends gzip unasked, as stores do with what was stored so.
+func (r *request) decoded(response *http.Response) (io.Reader, error) {
+	if response.StatusCode == http.StatusPartialContent {
+		return nil, r.unreadable("with only a part")
+	}
+	switch strings.ToLower(strings.Join(response.Header.Values("Content-Encoding"), ",")) {
+	case "", "identity":
+		return response.Body, nil
+	case "gzip", "x-gzip":
+		response.Header.Del("Content-Encoding")
+		response.Header.Del("Content-Length")
+		response.ContentLength = -1
+		return gzip.NewReader(response.Body)
+	default:
+		return nil, r.unreadable("in an encoding other than gzip")
+	}
+}
+
+func (r *request) cleanWebSocket(response *http.Response) error {
+	conn, ok := response.Body.(io.ReadWriteCloser)
+	if !ok || len(response.Header["Sec-Websocket-Extensions"]) > 0 {
+		return r.unreadable("with a WebSocket extension")
+	}
+	response.Body = struct {
+		io.Reader
+		io.WriteCloser
+	}{r.mask.WebSocket(conn), conn}
+	return nil
+}
+
+func (r *request) unreadable(how string) error {
+	return allow.Denyf(allow.UnreadableAnswer, "%s answered %s, which egress did not ask for and cannot read. The request was sent.", r.name(), how)
+}
+
+func hasEnvelopes(header http.Header) bool {
+	kind, _, _ := strings.Cut(header.Get("Content-Type"), "+")
+	return slices.Contains([]string{"application/grpc", "application/grpc-web", "application/connect"}, kind)
+}
+
+// cleanBody has the trailers cleaned when it is closed, which ReverseProxy does before it reads them.
+type cleanBody struct {
+	io.Reader
+	original io.Closer
+	closed   func()
+}
+
+func (b *cleanBody) Close() error {
+	defer b.closed()
+	return b.original.Close()
+}

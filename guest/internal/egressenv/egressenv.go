@@ -1,0 +1,99 @@
+// Package egressenv gives commands what they need for the hosts whose requests egress reads: the placeholders of the
+// sandbox's secrets, and trust in egress's authority.
+//
+// It asks egress before each command. So a warm claim, a fork, a wake and an edit of the policy all count at once,
+// and nothing has to be pushed to a sandbox.
+package egressenv
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/guest/internal/gate"
+	"github.com/paddock-sandbox/paddock/internal/egresswire"
+)
+
+const (
+	// timeout is longer than egress waits to hear of a pod. After a wait that long, egress is left alone for rest.
+	timeout, rest = 3 * time.Second, 15 * time.Second
+	maxBytes      = 8 << 20
+)
+
+// client ignores the pod's proxy variables, and keeps no connection for a snapshot to find.
+var client = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: timeout}
+
+// Source remembers egress's last answer, for the times when it gives none.
+type Source struct {
+	bundle bundle
+
+	mu          sync.Mutex
+	environment egresswire.Environment
+	// current is the time up to which environment needs no new question.
+	current time.Time
+}
+
+// New returns a Source that keeps its file of authorities in dir.
+func New(dir string, gate *gate.Gate) *Source { return &Source{bundle: bundle{dir: dir, gate: gate}} }
+
+// Variables returns those for a command that is about to start. A pod without the proxy has none.
+func (s *Source) Variables() map[string]string {
+	variables, egress := map[string]string{}, os.Getenv(egresswire.EnvEgress)
+	if egress == "" {
+		return variables
+	}
+	wanted := time.Now()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// Commands that start together share one question.
+	if s.current.Before(wanted) {
+		s.ask(egress)
+	}
+	if s.environment.Authority != "" {
+		if path, err := s.bundle.with(s.environment.Authority, egress); err != nil {
+			slog.Warn("cannot write the file of trusted authorities, so programs will refuse the hosts that get secrets", "error", err)
+		} else {
+			for _, name := range trustVariables {
+				variables[name] = path
+			}
+		}
+	}
+	maps.Copy(variables, s.environment.Variables)
+	return variables
+}
+
+func (s *Source) ask(egress string) {
+	s.current = time.Now()
+	var answer egresswire.Environment
+	text, err := get(egress, egresswire.EnvironmentPath)
+	if err == nil {
+		err = json.Unmarshal(text, &answer)
+	}
+	if err == nil {
+		s.environment = answer
+		return
+	}
+	slog.Warn("egress gives no placeholders, so commands get the last ones", "error", err)
+	if time.Since(s.current) > timeout/2 {
+		s.current = time.Now().Add(rest)
+	}
+}
+
+func get(egress, path string) ([]byte, error) {
+	response, err := client.Get("http://" + egress + path) //nolint:noctx // The client has a timeout.
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	text, err := io.ReadAll(io.LimitReader(response.Body, maxBytes))
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s: %.200s", response.Status, text)
+	}
+	return text, err
+}

@@ -1,0 +1,16 @@
+// Package egresswire is what the controller, egress and the guest agree on about
+// traffic out of a sandbox. It has no Kubernetes imports, because the guest uses it.
+package egresswire
+
+// ServiceName is the Service in front of egress, in the release's namespace.
+const ServiceName = "paddock-egress"
+
+// The ports of an egress pod. The Service has the same ones, except that it serves DNS on 53.
+const (
+	ProxyPort = 3128
+	DNSPort   = 5353
+	// CheckPort is open to every sandbox.
+	CheckPort = 8090
+	// CanaryPort is open to none. Rules for all ports leave it out, so it is one that nothing else uses.
+	CanaryPort = 61999
+)
