@@ -147,8 +147,8 @@ func (s *sandbox) servePort() failure {
 
 	if s.keeper.Frozen() != nil {
 		// The command starts after the thaw, and the startup probe must be answered before that.
-		go s.startMain()
-	} else if !s.startMain() {
+		go s.startMain(store)
+	} else if !s.startMain(store) {
 		select {} // The failure ends the guest.
 	}
 	s.keeper.Serving()
@@ -175,11 +175,11 @@ func (s *sandbox) movedIn() {
 	s.keeper.MovedIn()
 }
 
-func (s *sandbox) startMain() bool {
+func (s *sandbox) startMain(store *variables.Store) bool {
 	if len(s.opts.command) == 0 {
 		return true
 	}
-	child, err := s.processes.StartMain(s.opts.command)
+	child, err := s.processes.StartMain(s.opts.command, variables.Environ(store.FromEgress()))
 	if err != nil {
 		s.failed <- failure{process.StartFailure(err).Code, err}
 		return false

@@ -173,7 +173,7 @@ func (t *Table) newProcess(id string, spec Spec, keep int64) *Process {
 
 func (t *Table) commandOf(spec Spec, p *Process) process.Command {
 	cmd := process.Command{
-		Args: spec.Args, Env: append(variables.Environ(t.variables.All()), spec.Env...), KeepPath: spec.KeepPath,
+		Args: spec.Args, Env: append(variables.Environ(t.variables.ForCommand()), spec.Env...), KeepPath: spec.KeepPath,
 		Dir: spec.Dir, User: spec.User, Timeout: spec.Timeout,
 		Stdout: p.Output.Writer(guestwire.KindStdout), Stderr: p.Output.Writer(guestwire.KindStderr),
 	}

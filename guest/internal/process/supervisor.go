@@ -57,9 +57,13 @@ func NewSupervisor(gate *gate.Gate) *Supervisor {
 }
 
 // StartMain starts the container's own command, with the guest's standard
-// streams, environment and folder.
-func (s *Supervisor) StartMain(args []string) (*Child, error) {
-	return s.start(args, &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{}})
+// streams, environment and folder, and with extraEnv laid over that environment.
+func (s *Supervisor) StartMain(args, extraEnv []string) (*Child, error) {
+	env, err := overlayEnv(os.Environ(), extraEnv)
+	if err != nil {
+		return nil, err
+	}
+	return s.start(args, &syscall.ProcAttr{Env: env, Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{}})
 }
 
 // KillAll kills every descendant, as the kernel would if the guest were PID 1. Nothing starts after it.

@@ -2,6 +2,7 @@
 package variables
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"github.com/paddock-sandbox/paddock/guest/internal/egressenv"
 	"github.com/paddock-sandbox/paddock/guest/internal/gate"
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
 )
@@ -35,8 +37,9 @@ var (
 
 // Store holds the variables, and a copy in the state folder. That outlives the container, and is saved with the sandbox.
 type Store struct {
-	dir  string
-	gate *gate.Gate
+	dir    string
+	gate   *gate.Gate
+	egress *egressenv.Source
 	// adding is held from reading current until it is replaced. The map itself never changes.
 	adding  sync.Mutex
 	current atomic.Pointer[map[string]string]
@@ -44,7 +47,8 @@ type Store struct {
 
 // Open returns a Store with the variables that dir has. With "" it can hold none.
 func Open(dir string, gate *gate.Gate) *Store {
-	s := &Store{dir: dir, gate: gate}
+	// Every pod has a writable /dev/shm, whatever its root is.
+	s := &Store{dir: dir, gate: gate, egress: egressenv.New(cmp.Or(dir, "/dev/shm"), gate)}
 	s.current.Store(&map[string]string{})
 	if dir == "" {
 		return s
@@ -120,6 +124,16 @@ func (s *Store) write(all map[string]string) error {
 
 // All returns a copy of the variables.
 func (s *Store) All() map[string]string { return maps.Clone(*s.current.Load()) }
+
+// ForCommand returns the variables laid over those that egress gives, for a command that is about to start.
+func (s *Store) ForCommand() map[string]string {
+	variables := s.FromEgress()
+	maps.Copy(variables, *s.current.Load())
+	return variables
+}
+
+// FromEgress returns the placeholders of the sandbox's secrets, and the variables by which programs trust egress.
+func (s *Store) FromEgress() map[string]string { return s.egress.Variables() }
 
 // Environ returns variables as NAME=value entries, in order.
 func Environ(variables map[string]string) (entries []string) {
