@@ -5,6 +5,363 @@ metadata:
   annotations:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
+  name: compiledpolicies.paddock.dev
+spec:
+  conversion:
+    strategy: None
+  group: paddock.dev
+  names:
+    kind: CompiledPolicy
+    listKind: CompiledPolicyList
+    plural: compiledpolicies
+    singular: compiledpolicy
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          CompiledPolicy is what egress enforces for the pods whose label paddock.dev/fence is its name. The controller
+          writes it from a SandboxPolicy, and undoes edits. Without one, the proxy and DNS allow those pods nothing.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The rules, with every default filled in and every bad entry
+              left out.
+            properties:
+              cidrs:
+                description: Address ranges. Cloud metadata addresses stay closed
+                  whatever is listed.
+                items:
+                  description: CIDRRule allows connections to a range of addresses.
+                  properties:
+                    cidr:
+                      description: |-
+                        A range such as 10.20.0.0/16 or 2001:db8::/32. It also lets allowed domains
+                        resolve to private addresses in it, on its ports.
+                      maxLength: 49
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write a range with its length, such as 10.20.0.0/16,
+                          or 10.20.0.5/32 for one address
+                        rule: self.matches("^(([0-9]{1,3}[.]){3}[0-9]{1,3}|[0-9a-fA-F]*:[0-9a-fA-F:]+)/[0-9]{1,3}$")
+                    ports:
+                      description: The ports, for TCP and UDP. The default is all
+                        of them.
+                      items:
+                        description: Port is a port number.
+                        format: int32
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                      maxItems: 32
+                      minItems: 1
+                      type: array
+                  required:
+                  - cidr
+                  type: object
+                maxItems: 128
+                type: array
+              domains:
+                description: Hosts outside the cluster, by name.
+                items:
+                  description: DomainRule allows TCP connections to a host name.
+                  properties:
+                    identity:
+                      description: |-
+                        Gives each HTTPS request that this entry allows the header Paddock-Identity: a signed
+                        token that names the sandbox and its creator.
+                      type: boolean
+                    name:
+                      description: |-
+                        A name such as example.org, or *.example.com for exactly one more label: that
+                        covers neither example.com nor a.b.example.com. Letter case and a trailing dot don't matter.
+                      maxLength: 254
+                      type: string
+                      x-kubernetes-validations:
+                      - message: 'this is a URL or a range: write only the host name,
+                          such as example.com, and put ranges under cidrs'
+                        rule: '!self.contains("/")'
+                      - message: 'write the host name alone: its port goes under ports,
+                          and addresses go under cidrs'
+                        rule: self.contains("/") || !self.contains(":")
+                      - message: 'this is an address: put it under cidrs, with /32
+                          after it'
+                        rule: '!self.matches("^[0-9.]+$")'
+                      - message: a wildcard needs a domain of two labels or more,
+                          as in *.example.com; to allow everything, set publicInternet
+                        rule: '!self.contains("*") || self.matches("^[*][.][^*.]+[.][^*]+$")'
+                      - message: write one full host name in ASCII, such as example.com,
+                          with no spaces or commas; Services go under services
+                        rule: self.contains("/") || self.contains(":") || self.matches("^[*][.]?$")
+                          || self.matches("^([*][.])?([a-zA-Z0-9_-]{1,63}[.])+[a-zA-Z0-9-]{1,63}[.]?$")
+                    paths:
+                      description: |-
+                        If set, only these HTTP requests reach the host on these ports, whichever other entry opens it.
+                        The rules of several entries for one host add up.
+                      items:
+                        description: PathRule allows some HTTP requests to a domain.
+                        properties:
+                          methods:
+                            description: The methods, in upper case. GET also allows
+                              HEAD. The default is all of them.
+                            items:
+                              pattern: ^[A-Z]{3,16}$
+                              type: string
+                            maxItems: 16
+                            minItems: 1
+                            type: array
+                          name:
+                            description: What refusals and the log call the rule.
+                            maxLength: 63
+                            pattern: ^[a-zA-Z0-9][-a-zA-Z0-9_.]*$
+                            type: string
+                          path:
+                            description: |-
+                              A path and all that is below it, by whole segments: /org/repo covers /org/repo/issues
+                              and not /org/repo2. A segment that is just * stands for any one. It has no query.
+                            maxLength: 512
+                            pattern: ^/[^?#\s]*$
+                            type: string
+                        required:
+                        - name
+                        - path
+                        type: object
+                      maxItems: 32
+                      minItems: 1
+                      type: array
+                    ports:
+                      description: The ports. The default is 80 and 443.
+                      items:
+                        description: Port is a port number.
+                        format: int32
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                      maxItems: 32
+                      minItems: 1
+                      type: array
+                    secrets:
+                      description: |-
+                        Secrets that egress puts in place of their placeholders, in HTTPS requests that this entry allows.
+                        Under onRequest, a claim asks for each by name, which also opens the entry.
+                      items:
+                        description: SecretRule lets sandboxes use a Secret at a domain
+                          without seeing its value.
+                        properties:
+                          env:
+                            description: The variable in which commands get its placeholder.
+                            maxLength: 128
+                            pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                            type: string
+                          name:
+                            description: A Secret in the sandbox's namespace, such
+                              as `paddock secret create` makes. It must name the domain
+                              too.
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      maxItems: 8
+                      type: array
+                  required:
+                  - name
+                  type: object
+                maxItems: 256
+                type: array
+              noDNSPort:
+                description: Closes port 53 everywhere, because Cilium filters lookups
+                  and the proxy must not lead round it.
+                type: boolean
+              onRequest:
+                description: What a claim may ask for. None of it is open to a sandbox
+                  that has not asked.
+                properties:
+                  domains:
+                    description: Hosts outside the cluster, by name. A claim may ask
+                      for a whole wildcard, or for one name under it.
+                    items:
+                      description: DomainRule allows TCP connections to a host name.
+                      properties:
+                        identity:
+                          description: |-
+                            Gives each HTTPS request that this entry allows the header Paddock-Identity: a signed
+                            token that names the sandbox and its creator.
+                          type: boolean
+                        name:
+                          description: |-
+                            A name such as example.org, or *.example.com for exactly one more label: that
+                            covers neither example.com nor a.b.example.com. Letter case and a trailing dot don't matter.
+                          maxLength: 254
+                          type: string
+                          x-kubernetes-validations:
+                          - message: 'this is a URL or a range: write only the host
+                              name, such as example.com, and put ranges under cidrs'
+                            rule: '!self.contains("/")'
+                          - message: 'write the host name alone: its port goes under
+                              ports, and addresses go under cidrs'
+                            rule: self.contains("/") || !self.contains(":")
+                          - message: 'this is an address: put it under cidrs, with
+                              /32 after it'
+                            rule: '!self.matches("^[0-9.]+$")'
+                          - message: a wildcard needs a domain of two labels or more,
+                              as in *.example.com; to allow everything, set publicInternet
+                            rule: '!self.contains("*") || self.matches("^[*][.][^*.]+[.][^*]+$")'
+                          - message: write one full host name in ASCII, such as example.com,
+                              with no spaces or commas; Services go under services
+                            rule: self.contains("/") || self.contains(":") || self.matches("^[*][.]?$")
+                              || self.matches("^([*][.])?([a-zA-Z0-9_-]{1,63}[.])+[a-zA-Z0-9-]{1,63}[.]?$")
+                        paths:
+                          description: |-
+                            If set, only these HTTP requests reach the host on these ports, whichever other entry opens it.
+                            The rules of several entries for one host add up.
+                          items:
+                            description: PathRule allows some HTTP requests to a domain.
+                            properties:
+                              methods:
+                                description: The methods, in upper case. GET also
+                                  allows HEAD. The default is all of them.
+                                items:
+                                  pattern: ^[A-Z]{3,16}$
+                                  type: string
+                                maxItems: 16
+                                minItems: 1
+                                type: array
+                              name:
+                                description: What refusals and the log call the rule.
+                                maxLength: 63
+                                pattern: ^[a-zA-Z0-9][-a-zA-Z0-9_.]*$
+                                type: string
+                              path:
+                                description: |-
+                                  A path and all that is below it, by whole segments: /org/repo covers /org/repo/issues
+                                  and not /org/repo2. A segment that is just * stands for any one. It has no query.
+                                maxLength: 512
+                                pattern: ^/[^?#\s]*$
+                                type: string
+                            required:
+                            - name
+                            - path
+                            type: object
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                        ports:
+                          description: The ports. The default is 80 and 443.
+                          items:
+                            description: Port is a port number.
+                            format: int32
+                            maximum: 65535
+                            minimum: 1
+                            type: integer
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                        secrets:
+                          description: |-
+                            Secrets that egress puts in place of their placeholders, in HTTPS requests that this entry allows.
+                            Under onRequest, a claim asks for each by name, which also opens the entry.
+                          items:
+                            description: SecretRule lets sandboxes use a Secret at
+                              a domain without seeing its value.
+                            properties:
+                              env:
+                                description: The variable in which commands get its
+                                  placeholder.
+                                maxLength: 128
+                                pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                                type: string
+                              name:
+                                description: A Secret in the sandbox's namespace,
+                                  such as `paddock secret create` makes. It must name
+                                  the domain too.
+                                maxLength: 63
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          maxItems: 8
+                          type: array
+                      required:
+                      - name
+                      type: object
+                    maxItems: 256
+                    type: array
+                  publicInternet:
+                    description: Lets a claim ask for any public host or range, or
+                      for all of them with *.
+                    type: boolean
+                type: object
+              publicInternet:
+                description: |-
+                  Every TCP port of every public address, through the proxy. Private ranges, the
+                  cluster's own names and cloud metadata addresses stay closed.
+                type: boolean
+              services:
+                description: Services in the cluster.
+                items:
+                  description: ServiceRule allows connections to the pods behind a
+                    Service, and lookups of its name.
+                  properties:
+                    name:
+                      description: The Service's name alone. It needs a selector.
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: 'write the Service''s name alone, in lower case:
+                          its namespace and ports have fields of their own'
+                        rule: self.matches("^[a-z0-9]([-a-z0-9]*[a-z0-9])?$")
+                    namespace:
+                      description: The Service's namespace. The default is the sandbox's.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    ports:
+                      description: The Service's ports. The default is all of them.
+                      items:
+                        description: Port is a port number.
+                        format: int32
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                      maxItems: 32
+                      minItems: 1
+                      type: array
+                  required:
+                  - name
+                  type: object
+                maxItems: 64
+                type: array
+            type: object
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
   name: sandboxalerts.paddock.dev
 spec:
   conversion:
@@ -10214,6 +10571,11 @@ spec:
                     items:
                       description: DomainRule allows TCP connections to a host name.
                       properties:
+                        identity:
+                          description: |-
+                            Gives each HTTPS request that this entry allows the header Paddock-Identity: a signed
+                            token that names the sandbox and its creator.
+                          type: boolean
                         name:
                           description: |-
                             A name such as example.org, or *.example.com for exactly one more label: that
@@ -10237,6 +10599,41 @@ spec:
                               with no spaces or commas; Services go under services
                             rule: self.contains("/") || self.contains(":") || self.matches("^[*][.]?$")
                               || self.matches("^([*][.])?([a-zA-Z0-9_-]{1,63}[.])+[a-zA-Z0-9-]{1,63}[.]?$")
+                        paths:
+                          description: |-
+                            If set, only these HTTP requests reach the host on these ports, whichever other entry opens it.
+                            The rules of several entries for one host add up.
+                          items:
+                            description: PathRule allows some HTTP requests to a domain.
+                            properties:
+                              methods:
+                                description: The methods, in upper case. GET also
+                                  allows HEAD. The default is all of them.
+                                items:
+                                  pattern: ^[A-Z]{3,16}$
+                                  type: string
+                                maxItems: 16
+                                minItems: 1
+                                type: array
+                              name:
+                                description: What refusals and the log call the rule.
+                                maxLength: 63
+                                pattern: ^[a-zA-Z0-9][-a-zA-Z0-9_.]*$
+                                type: string
+                              path:
+                                description: |-
+                                  A path and all that is below it, by whole segments: /org/repo covers /org/repo/issues
+                                  and not /org/repo2. A segment that is just * stands for any one. It has no query.
+                                maxLength: 512
+                                pattern: ^/[^?#\s]*$
+                                type: string
+                            required:
+                            - name
+                            - path
+                            type: object
+                          maxItems: 32
+                          minItems: 1
+                          type: array
                         ports:
                           description: The ports. The default is 80 and 443.
                           items:
@@ -10247,6 +10644,32 @@ spec:
                             type: integer
                           maxItems: 32
                           minItems: 1
+                          type: array
+                        secrets:
+                          description: |-
+                            Secrets that egress puts in place of their placeholders, in HTTPS requests that this entry allows.
+                            Under onRequest, a claim asks for each by name, which also opens the entry.
+                          items:
+                            description: SecretRule lets sandboxes use a Secret at
+                              a domain without seeing its value.
+                            properties:
+                              env:
+                                description: The variable in which commands get its
+                                  placeholder.
+                                maxLength: 128
+                                pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                                type: string
+                              name:
+                                description: A Secret in the sandbox's namespace,
+                                  such as `paddock secret create` makes. It must name
+                                  the domain too.
+                                maxLength: 63
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          maxItems: 8
                           type: array
                       required:
                       - name
@@ -10264,6 +10687,11 @@ spec:
                           description: DomainRule allows TCP connections to a host
                             name.
                           properties:
+                            identity:
+                              description: |-
+                                Gives each HTTPS request that this entry allows the header Paddock-Identity: a signed
+                                token that names the sandbox and its creator.
+                              type: boolean
                             name:
                               description: |-
                                 A name such as example.org, or *.example.com for exactly one more label: that
@@ -10290,6 +10718,43 @@ spec:
                                   go under services
                                 rule: self.contains("/") || self.contains(":") ||
                                   self.matches("^[*][.]?$") || self.matches("^([*][.])?([a-zA-Z0-9_-]{1,63}[.])+[a-zA-Z0-9-]{1,63}[.]?$")
+                            paths:
+                              description: |-
+                                If set, only these HTTP requests reach the host on these ports, whichever other entry opens it.
+                                The rules of several entries for one host add up.
+                              items:
+                                description: PathRule allows some HTTP requests to
+                                  a domain.
+                                properties:
+                                  methods:
+                                    description: The methods, in upper case. GET also
+                                      allows HEAD. The default is all of them.
+                                    items:
+                                      pattern: ^[A-Z]{3,16}$
+                                      type: string
+                                    maxItems: 16
+                                    minItems: 1
+                                    type: array
+                                  name:
+                                    description: What refusals and the log call the
+                                      rule.
+                                    maxLength: 63
+                                    pattern: ^[a-zA-Z0-9][-a-zA-Z0-9_.]*$
+                                    type: string
+                                  path:
+                                    description: |-
+                                      A path and all that is below it, by whole segments: /org/repo covers /org/repo/issues
+                                      and not /org/repo2. A segment that is just * stands for any one. It has no query.
+                                    maxLength: 512
+                                    pattern: ^/[^?#\s]*$
+                                    type: string
+                                required:
+                                - name
+                                - path
+                                type: object
+                              maxItems: 32
+                              minItems: 1
+                              type: array
                             ports:
                               description: The ports. The default is 80 and 443.
                               items:
@@ -10300,6 +10765,32 @@ spec:
                                 type: integer
                               maxItems: 32
                               minItems: 1
+                              type: array
+                            secrets:
+                              description: |-
+                                Secrets that egress puts in place of their placeholders, in HTTPS requests that this entry allows.
+                                Under onRequest, a claim asks for each by name, which also opens the entry.
+                              items:
+                                description: SecretRule lets sandboxes use a Secret
+                                  at a domain without seeing its value.
+                                properties:
+                                  env:
+                                    description: The variable in which commands get
+                                      its placeholder.
+                                    maxLength: 128
+                                    pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                                    type: string
+                                  name:
+                                    description: A Secret in the sandbox's namespace,
+                                      such as `paddock secret create` makes. It must
+                                      name the domain too.
+                                    maxLength: 63
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              maxItems: 8
                               type: array
                           required:
                           - name

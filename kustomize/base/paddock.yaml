@@ -213,6 +213,18 @@ metadata:
     app.kubernetes.io/managed-by: kustomize
     app.kubernetes.io/part-of: paddock
     app.kubernetes.io/version: 0.1.0
+  name: paddock-egress-authority
+  namespace: agent-sandbox-system
+type: Opaque
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
     paddock.dev/component: router
   name: paddock-router-authority
   namespace: agent-sandbox-system
@@ -519,6 +531,7 @@ rules:
   - paddock.dev
   resources:
   - sandboxsnapshots
+  - compiledpolicies
   verbs:
   - get
   - list
@@ -631,9 +644,9 @@ rules:
   - list
   - watch
 - apiGroups:
-  - networking.k8s.io
+  - paddock.dev
   resources:
-  - networkpolicies
+  - compiledpolicies
   verbs:
   - list
   - watch
@@ -645,6 +658,29 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - extensions.agents.x-k8s.io
+  resources:
+  - sandboxclaims
+  verbs:
+  - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
+  name: paddock-egress-secrets
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -975,6 +1011,28 @@ metadata:
     app.kubernetes.io/managed-by: kustomize
     app.kubernetes.io/part-of: paddock
     app.kubernetes.io/version: 0.1.0
+    paddock.dev/component: egress
+  name: paddock-egress
+  namespace: agent-sandbox-system
+rules:
+- apiGroups:
+  - ""
+  resourceNames:
+  - paddock-egress-authority
+  resources:
+  - secrets
+  verbs:
+  - get
+  - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
     paddock.dev/component: node
   name: paddock-node
   namespace: agent-sandbox-system
@@ -1061,6 +1119,26 @@ roleRef:
 subjects:
 - kind: ServiceAccount
   name: paddock-controller
+  namespace: agent-sandbox-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
+    paddock.dev/component: egress
+  name: paddock-egress
+  namespace: agent-sandbox-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: paddock-egress
+subjects:
+- kind: ServiceAccount
+  name: paddock-egress
   namespace: agent-sandbox-system
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -1480,6 +1558,7 @@ spec:
     spec:
       containers:
       - args:
+        - --namespace=agent-sandbox-system
         - --cluster-domain=cluster.local
         - --max-connections-per-sandbox=256
         env:

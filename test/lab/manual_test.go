@@ -42,8 +42,11 @@ var printed = map[string][]string{
 	},
 	"docs/using.md#From the command line":  {`my-box +ready +GVisor +python-sandbox-pool`, `my-box is removed`},
 	"docs/policy.md#Hosts for one sandbox": {`(?m)^allowed.example.test$`, `(?m)^other.example.test$`},
-	"docs/sleep.md#Snapshots and forks":    {`original is running, with its memory`},
-	"docs/detection.md#Choose a response":  {`Critical +Sandbox runs a crypto miner +Quarantine`, `released from quarantine`},
+	"docs/secrets.md#Push to git without handing over the token": {
+		`(?m)^paddock_secret_git$`, `allowed +used the secret git at git.example.test:443`, `git +git.example.test +GIT_TOKEN +- +default`,
+	},
+	"docs/sleep.md#Snapshots and forks":   {`original is running, with its memory`},
+	"docs/detection.md#Choose a response": {`Critical +Sandbox runs a crypto miner +Quarantine`, `released from quarantine`},
 }
 
 // manual returns the commands to run, by page#heading.

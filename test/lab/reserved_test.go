@@ -17,7 +17,7 @@ func TestOnlyTheControllerMakesFences(t *testing.T) {
 		"label " + spare + " paddock.dev/sandbox-":                                                        "Only Paddock's controller",
 		"label --overwrite " + spare + " paddock.dev/fence=unmanaged":                                     "Only Paddock's controller",
 		"annotate networkpolicy/paddock-sandboxes team=a":                                                 "",
-		"annotate networkpolicy/paddock-sandboxes paddock.dev/note=x":                                  "Only Paddock's controller",
+		"annotate networkpolicy/paddock-sandboxes paddock.dev/note=x":                                     "Only Paddock's controller",
 		`patch networkpolicy/paddock-sandboxes --patch={"spec":{"egress":[{}]}}`:                          "Only Paddock's controller",
 		"run p --namespace=default --image=i":                                                             "",
 		"run p --namespace=default --image=i --labels=paddock.dev/sandbox=true":                           "Only Paddock's controller",

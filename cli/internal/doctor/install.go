@@ -21,7 +21,7 @@ import (
 
 func (e *exam) checkCRDs(context.Context) (string, error) {
 	var kinds []schema.GroupVersionKind
-	for _, kind := range []string{"SandboxPolicy", "SandboxSnapshot", "SandboxAlert", "SandboxKey"} {
+	for _, kind := range []string{"SandboxPolicy", "SandboxSnapshot", "SandboxAlert", "SandboxKey", "CompiledPolicy"} {
 		kinds = append(kinds, v1alpha1.GroupVersion.WithKind(kind))
 	}
 	for _, version := range []string{"v1beta1", "v1alpha1"} {
@@ -41,7 +41,7 @@ func (e *exam) checkCRDs(context.Context) (string, error) {
 	if len(missing) > 0 {
 		e.add(Failed, "The cluster does not serve "+some(missing)+".", "Install or upgrade Paddock's chart with crds.enabled=true. To replace agent-sandbox, follow docs/migration.md.")
 	}
-	return "All eight kinds are served, in every version.", nil
+	return "All nine kinds are served, in every version.", nil
 }
 
 func (e *exam) checkComponents(ctx context.Context) (string, error) {

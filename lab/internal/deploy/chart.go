@@ -2,8 +2,10 @@ package deploy
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/paddock-sandbox/paddock/lab/internal/instance"
 	"github.com/paddock-sandbox/paddock/lab/internal/node"
@@ -24,7 +26,7 @@ func Paddock(ctx context.Context, lab *instance.Lab, source string, values []str
 	if err != nil {
 		return err
 	}
-	features, err := featureValues(ctx, lab)
+	features, err := featureValues(ctx, lab, source)
 	if err != nil {
 		return err
 	}
@@ -53,13 +55,14 @@ func Paddock(ctx context.Context, lab *instance.Lab, source string, values []str
 }
 
 // featureValues turns on what the chart leaves off, unless the lab is one for the chart's defaults.
-func featureValues(ctx context.Context, lab *instance.Lab) ([]string, error) {
+func featureValues(ctx context.Context, lab *instance.Lab, source string) ([]string, error) {
 	if lab.Node.PlainRunsc {
 		return nil, nil
 	}
-	values, err := sleepValues(ctx, lab)
+	sleep, sleepErr := sleepValues(ctx, lab)
+	trust, trustErr := outsideValues(ctx, lab, source)
 	// The lab turns image volumes on, which its version of Kubernetes does not by default.
-	return append(values, "controller.guestDelivery=image-volume", "node.detection.gvisor=true"), err
+	return append(slices.Concat(sleep, trust), "controller.guestDelivery=image-volume", "node.detection.gvisor=true"), errors.Join(sleepErr, trustErr)
 }
 
 func awaitPool(ctx context.Context, lab *instance.Lab) error {

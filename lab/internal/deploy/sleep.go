@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/internal/gobuild"
@@ -49,16 +48,9 @@ func sleepValues(ctx context.Context, lab *instance.Lab) ([]string, error) {
 	if lab.NoStore || !lab.Node.HasStore() {
 		return values, nil
 	}
-	for _, args := range [][]string{
-		{"create", "namespace", releaseNamespace},
-		{
-			"create", "secret", "generic", storeSecret, "--namespace", releaseNamespace, "--from-literal=accessKey=" + node.StoreAccessKey,
-			"--from-literal=secretKey=" + node.StoreSecretKey, "--from-literal=encryptionKeys=" + rand.Text() + rand.Text(),
-		},
-	} {
-		if err := run.Quiet(lab.Tool(ctx, "kubectl", args...)); err != nil && !strings.Contains(err.Error(), "already exists") {
-			return nil, err
-		}
+	if err := createInRelease(ctx, lab, "secret", "generic", storeSecret, "--from-literal=accessKey="+node.StoreAccessKey,
+		"--from-literal=secretKey="+node.StoreSecretKey, "--from-literal=encryptionKeys="+rand.Text()+rand.Text()); err != nil {
+		return nil, err
 	}
 	const store = "node.snapshots.store."
 	return append(values, store+"endpoint="+node.StoreEndpoint, store+"bucket="+node.StoreBucket, store+"secretName="+storeSecret), nil

@@ -12,7 +12,7 @@ import (
 	"github.com/paddock-sandbox/paddock/lab/internal/cache"
 )
 
-const chainFile, keyFile = "tls.crt", "tls.key"
+const chainFile, keyFile, authorityFile = "tls.crt", "tls.key", "ca.crt"
 
 var certifiedNames = []string{"*.example.test", "*.wild.example.test", "*.a.wild.example.test"}
 

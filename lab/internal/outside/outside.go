@@ -1,4 +1,4 @@
-// Package outside is what the lab's internet serves: a git server, package registries, and hosts that only answer.
+// Package outside is what the lab's internet serves: a git server, package registries, a chat model, and hosts that only answer.
 package outside
 
 import (
@@ -16,7 +16,13 @@ const (
 	PythonHost = "python.example.test"
 	NpmHost    = "npm.example.test"
 	GoHost     = "go.example.test"
+
+	privatePythonHost = "private-python.example.test"
+	chatHost          = "chat.example.test"
+	mirrorHost        = "echo.example.test"
 )
+
+const indexUser, indexToken = "lab", "lab-index-token"
 
 // Site is the folder that holds all that is served. It is read at each request, so Publish also changes a running lab.
 type Site string
@@ -40,11 +46,30 @@ func (s Site) Handler() http.Handler {
 			git.ServeHTTP(w, r)
 		case PythonHost, NpmHost, GoHost:
 			http.FileServerFS(os.DirFS(s.path(host))).ServeHTTP(w, r)
+		case privatePythonHost:
+			s.privateIndex(w, r)
+		case chatHost:
+			chat(w, r)
+		case mirrorHost:
+			mirror(w, r)
 		default:
 			Echo(w, r)
 		}
 	})
 }
+
+// privateIndex is the Python index behind a password.
+func (s Site) privateIndex(w http.ResponseWriter, r *http.Request) {
+	if user, token, _ := r.BasicAuth(); user != indexUser || token != indexToken {
+		w.Header().Set("WWW-Authenticate", `Basic realm="index"`)
+		http.Error(w, "This index needs the user "+indexUser+" and its token.", http.StatusUnauthorized)
+		return
+	}
+	http.FileServerFS(os.DirFS(s.path(PythonHost))).ServeHTTP(w, r)
+}
+
+// AuthorityFile is where Publish writes the certificate's authority.
+func (s Site) AuthorityFile() string { return s.path(authorityFile) }
 
 // TLS presents the certificate that was published.
 func (s Site) TLS() *tls.Config {
@@ -60,7 +85,7 @@ func (s Site) Publish(certificate Certificate) error {
 	if err != nil {
 		return err
 	}
-	files[chainFile], files[keyFile] = certificate.Chain, certificate.Key
+	files[chainFile], files[keyFile], files[authorityFile] = certificate.Chain, certificate.Key, certificate.Authority()
 	for name, text := range project {
 		files[filepath.Join(projectDir, name)] = []byte(text)
 	}

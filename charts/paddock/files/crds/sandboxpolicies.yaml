@@ -100,6 +100,11 @@ spec:
                     items:
                       description: DomainRule allows TCP connections to a host name.
                       properties:
+                        identity:
+                          description: |-
+                            Gives each HTTPS request that this entry allows the header Paddock-Identity: a signed
+                            token that names the sandbox and its creator.
+                          type: boolean
                         name:
                           description: |-
                             A name such as example.org, or *.example.com for exactly one more label: that
@@ -123,6 +128,41 @@ spec:
                               with no spaces or commas; Services go under services
                             rule: self.contains("/") || self.contains(":") || self.matches("^[*][.]?$")
                               || self.matches("^([*][.])?([a-zA-Z0-9_-]{1,63}[.])+[a-zA-Z0-9-]{1,63}[.]?$")
+                        paths:
+                          description: |-
+                            If set, only these HTTP requests reach the host on these ports, whichever other entry opens it.
+                            The rules of several entries for one host add up.
+                          items:
+                            description: PathRule allows some HTTP requests to a domain.
+                            properties:
+                              methods:
+                                description: The methods, in upper case. GET also
+                                  allows HEAD. The default is all of them.
+                                items:
+                                  pattern: ^[A-Z]{3,16}$
+                                  type: string
+                                maxItems: 16
+                                minItems: 1
+                                type: array
+                              name:
+                                description: What refusals and the log call the rule.
+                                maxLength: 63
+                                pattern: ^[a-zA-Z0-9][-a-zA-Z0-9_.]*$
+                                type: string
+                              path:
+                                description: |-
+                                  A path and all that is below it, by whole segments: /org/repo covers /org/repo/issues
+                                  and not /org/repo2. A segment that is just * stands for any one. It has no query.
+                                maxLength: 512
+                                pattern: ^/[^?#\s]*$
+                                type: string
+                            required:
+                            - name
+                            - path
+                            type: object
+                          maxItems: 32
+                          minItems: 1
+                          type: array
                         ports:
                           description: The ports. The default is 80 and 443.
                           items:
@@ -133,6 +173,32 @@ spec:
                             type: integer
                           maxItems: 32
                           minItems: 1
+                          type: array
+                        secrets:
+                          description: |-
+                            Secrets that egress puts in place of their placeholders, in HTTPS requests that this entry allows.
+                            Under onRequest, a claim asks for each by name, which also opens the entry.
+                          items:
+                            description: SecretRule lets sandboxes use a Secret at
+                              a domain without seeing its value.
+                            properties:
+                              env:
+                                description: The variable in which commands get its
+                                  placeholder.
+                                maxLength: 128
+                                pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                                type: string
+                              name:
+                                description: A Secret in the sandbox's namespace,
+                                  such as `paddock secret create` makes. It must name
+                                  the domain too.
+                                maxLength: 63
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          maxItems: 8
                           type: array
                       required:
                       - name
@@ -150,6 +216,11 @@ spec:
                           description: DomainRule allows TCP connections to a host
                             name.
                           properties:
+                            identity:
+                              description: |-
+                                Gives each HTTPS request that this entry allows the header Paddock-Identity: a signed
+                                token that names the sandbox and its creator.
+                              type: boolean
                             name:
                               description: |-
                                 A name such as example.org, or *.example.com for exactly one more label: that
@@ -176,6 +247,43 @@ spec:
                                   go under services
                                 rule: self.contains("/") || self.contains(":") ||
                                   self.matches("^[*][.]?$") || self.matches("^([*][.])?([a-zA-Z0-9_-]{1,63}[.])+[a-zA-Z0-9-]{1,63}[.]?$")
+                            paths:
+                              description: |-
+                                If set, only these HTTP requests reach the host on these ports, whichever other entry opens it.
+                                The rules of several entries for one host add up.
+                              items:
+                                description: PathRule allows some HTTP requests to
+                                  a domain.
+                                properties:
+                                  methods:
+                                    description: The methods, in upper case. GET also
+                                      allows HEAD. The default is all of them.
+                                    items:
+                                      pattern: ^[A-Z]{3,16}$
+                                      type: string
+                                    maxItems: 16
+                                    minItems: 1
+                                    type: array
+                                  name:
+                                    description: What refusals and the log call the
+                                      rule.
+                                    maxLength: 63
+                                    pattern: ^[a-zA-Z0-9][-a-zA-Z0-9_.]*$
+                                    type: string
+                                  path:
+                                    description: |-
+                                      A path and all that is below it, by whole segments: /org/repo covers /org/repo/issues
+                                      and not /org/repo2. A segment that is just * stands for any one. It has no query.
+                                    maxLength: 512
+                                    pattern: ^/[^?#\s]*$
+                                    type: string
+                                required:
+                                - name
+                                - path
+                                type: object
+                              maxItems: 32
+                              minItems: 1
+                              type: array
                             ports:
                               description: The ports. The default is 80 and 443.
                               items:
@@ -186,6 +294,32 @@ spec:
                                 type: integer
                               maxItems: 32
                               minItems: 1
+                              type: array
+                            secrets:
+                              description: |-
+                                Secrets that egress puts in place of their placeholders, in HTTPS requests that this entry allows.
+                                Under onRequest, a claim asks for each by name, which also opens the entry.
+                              items:
+                                description: SecretRule lets sandboxes use a Secret
+                                  at a domain without seeing its value.
+                                properties:
+                                  env:
+                                    description: The variable in which commands get
+                                      its placeholder.
+                                    maxLength: 128
+                                    pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                                    type: string
+                                  name:
+                                    description: A Secret in the sandbox's namespace,
+                                      such as `paddock secret create` makes. It must
+                                      name the domain too.
+                                    maxLength: 63
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              maxItems: 8
                               type: array
                           required:
                           - name

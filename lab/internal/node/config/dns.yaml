@@ -48,7 +48,10 @@ data:
     python   IN A {{.PublicIP}}
     npm      IN A {{.PublicIP}}
     go       IN A {{.PublicIP}}
+    chat     IN A {{.PublicIP}}
+    echo     IN A {{.PublicIP}}
     private  IN A {{.PrivateIP}}
+    private-python IN A {{.PublicIP}}
 ---
 apiVersion: v1
 kind: Service

@@ -1,0 +1,34 @@
+package outside
+
+import (
+	"compress/gzip"
+	"encoding/hex"
+	"net/http"
+	"net/http/httputil"
+)
+
+// mirror answers with the head of the request, in the form that the query's parameter "as" names.
+// Its writes fail only if the caller has left.
+func mirror(w http.ResponseWriter, r *http.Request) {
+	head, _ := httputil.DumpRequest(r, false) // Only reading a body can fail.
+	w.Header().Set("Content-Type", "text/plain")
+	w.Header()["Echo-Authorization"] = r.Header["Authorization"]
+	switch query := r.URL.Query(); query.Get("as") {
+	case "gzip":
+		w.Header().Set("Content-Encoding", "gzip")
+		zipped := gzip.NewWriter(w)
+		_, _ = zipped.Write(head)
+		_ = zipped.Close()
+	case "drip":
+		for i := range head {
+			_, _ = w.Write(head[i : i+1])
+			_ = http.NewResponseController(w).Flush()
+		}
+	case "hex": // Egress does not know this form, so a test can see what the host got.
+		_, _ = hex.NewEncoder(w).Write(head)
+	case "redirect":
+		http.Redirect(w, r, query.Get("to"), http.StatusTemporaryRedirect)
+	default:
+		_, _ = w.Write(head)
+	}
+}
