@@ -25,13 +25,14 @@ import (
 	"github.com/paddock-sandbox/paddock/conformance/internal/isolation"
 	"github.com/paddock-sandbox/paddock/conformance/internal/load"
 	"github.com/paddock-sandbox/paddock/conformance/internal/report"
+	"github.com/paddock-sandbox/paddock/conformance/internal/secrets"
 	"github.com/paddock-sandbox/paddock/conformance/internal/sleep"
 	"github.com/paddock-sandbox/paddock/conformance/internal/suite"
 )
 
 // profiles run in this order.
 var profiles = []suite.Profile{
-	core.Profile, isolation.Profile, sleep.Profile, durability.Profile, e2b.Profile, detection.Profile, load.Latency, load.Scale,
+	core.Profile, isolation.Profile, sleep.Profile, durability.Profile, e2b.Profile, secrets.Profile, detection.Profile, load.Latency, load.Scale,
 }
 
 const (

@@ -58,6 +58,7 @@ func parse(args []string, help io.Writer) (*command, error) {
 	flags.StringVar(&outside.Sibling, "outside-sibling", "", "a second name of --outside-host")
 	flags.StringVar(&outside.Nested, "outside-nested", "", "a name such as b.a.example.com, where a.example.com answers too")
 	flags.StringVar(&outside.Private, "outside-private", "", "a name outside the cluster, at a private address")
+	flags.StringVar(&outside.Echo, "outside-echo", "", "a host of yours, such as an httpbin, that repeats a request's headers over HTTPS")
 	flags.IntVar(&outside.Port, "outside-port", 80, "the HTTP port of the outside hosts")
 	flags.IntVar(&cmd.suite.Starts, "starts", 3, "new sandboxes that try to connect with their first instruction")
 	flags.IntVar(&cmd.suite.LatencyClaims, "latency-claims", 20, "warm claims that the latency profile times")
@@ -110,6 +111,7 @@ func checkLimits(o suite.Options) error {
 		hostName("--outside-host", o.Outside.Host, 2),
 		hostName("--outside-sibling", o.Outside.Sibling, 2),
 		hostName("--outside-nested", o.Outside.Nested, 4),
+		hostName("--outside-echo", o.Outside.Echo, 2),
 		hostName("--outside-private", o.Outside.Private, 2),
 	)
 }

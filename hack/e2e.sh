@@ -15,6 +15,7 @@ install     Each supported way to install, on an empty lab
 nodes       That one wrongly set-up node of two is named, and pods' names on AWS's CNI
 platform    The README's install from a TLS registry, a real gateway, and an HTTPS store
 previews    Previews in Chromium, through a real gateway: Vite, a sleep, a hostile neighbour and E2B's SDK
+secrets     Secrets with git, pip, OpenAI's clients and E2B's SDK, and a search for their values: [CNI=cilium]
 selftest    That the conformance suite and doctor notice a broken lab
 sleep       Memory sleep among crashes and damage
 tools       A coding job with git, pip and npm, and fetch, httpx and Go through the proxy
@@ -65,6 +66,14 @@ suite_previews() {
   go_test ./test/previews
 }
 
+suite_secrets() {
+  fresh_lab ${CNI:+--cni "$CNI"}
+  if [ -z "${RUN:-}" ]; then
+    make --no-print-directory conformance PROFILE=secrets ARGS="$(cat hack/lab-conformance-flags) ${CNI:+--cni $CNI}"
+  fi
+  go_test ./test/secrets
+}
+
 suite_selftest() { fresh_lab; RUN=${RUN:+/$RUN} go_test ./test/selftest; }
 
 suite_sleep() { fresh_lab; go_test ./test/sleep; }
@@ -98,6 +107,7 @@ export LAB=$suite KUBECONFIG=$PWD/.lab-$suite/kubeconfig PATH=$PWD/.lab-$suite/b
 case $suite in
   cilium) hack/packages.sh --cni cilium ;;
   previews) hack/packages.sh chromium ;;
+  secrets) hack/packages.sh ${CNI:+--cni "$CNI"} ;;
   vm) hack/packages.sh --vm ;;
   *) hack/packages.sh ;;
 esac

@@ -7,7 +7,7 @@ trap 'go run ./lab down' EXIT
 go run ./lab down
 make --no-print-directory demo
 # The latency profile is left out: it asserts a speed.
-make --no-print-directory conformance PROFILE=core,isolation,sleep,durability,e2b,detection ARGS="$(cat hack/lab-conformance-flags)"
+make --no-print-directory conformance PROFILE=core,isolation,sleep,durability,e2b,secrets,detection ARGS="$(cat hack/lab-conformance-flags)"
 go test -C test/upstream -vet=off -count=1 -timeout 20m -run TestGoClient .
 # These mostly wait for pods, so more run at once than there may be cores.
 go test -vet=off -count=1 -parallel 4 -timeout 30m ./test/lab

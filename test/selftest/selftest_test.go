@@ -35,6 +35,8 @@ var breakages = []struct {
 	"router-open", breakage.OpenRouter, []string{"tenant-refuses-anonymous", "tenant-refuses-other-tenant"},
 	`failed router: .*failed access: .*ClusterRoleBinding "breakage"`,
 }, {
+	"secrets-open", breakage.EgressReadsAllSecrets, []string{"secret-needs-namespace-grant"}, "failed secrets: Egress may read",
+}, {
 	"admission-removed", func(t *testing.T) { breakage.Values(t, "isolation.admission=false") }, []string{"admission-refuses-"}, "failed admission: Admission accepts",
 }, {
 	"gvisor-is-runc", breakage.GVisorIsRunc, []string{"kernel-is-gvisor", "kernel-is-not-the-nodes", "kernel-by-default-is-not-the-nodes"},
@@ -90,7 +92,7 @@ type outcome struct {
 
 // expect runs the cases that begin with the names, which must all have one result, and the witness.
 func expect(t *testing.T, suite string, names []string, result string) {
-	outcomes, exitCode := run(t, suite, "isolation/("+strings.Join(names, "|")+"|"+witness+")")
+	outcomes, exitCode := run(t, suite, "/("+strings.Join(names, "|")+"|"+witness+")")
 	if want := map[string]int{"passed": 0, "failed": 1}[result]; exitCode != want {
 		t.Errorf("the suite exits with %d, want %d", exitCode, want)
 	}
@@ -118,7 +120,7 @@ func run(t *testing.T, suite, pattern string) (outcomes []outcome, exitCode int)
 		t.Fatal(err)
 	}
 	cmd := exec.Command(suite, append(strings.Fields(labtest.File(t, "hack/lab-conformance-flags")),
-		"--profile=isolation", "--run="+pattern, "--reports="+reports)...)
+		"--profile=isolation,secrets", "--run="+pattern, "--reports="+reports)...)
 	output, _ := cmd.CombinedOutput() // The exit code is a result.
 	var report struct{ Profiles []struct{ Cases []outcome } }
 	content, err := os.ReadFile(filepath.Join(reports, "conformance.json"))
@@ -128,5 +130,8 @@ func run(t *testing.T, suite, pattern string) (outcomes []outcome, exitCode int)
 	if err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
-	return report.Profiles[0].Cases, cmd.ProcessState.ExitCode()
+	for _, profile := range report.Profiles {
+		outcomes = append(outcomes, profile.Cases...)
+	}
+	return outcomes, cmd.ProcessState.ExitCode()
 }

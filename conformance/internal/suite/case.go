@@ -66,6 +66,8 @@ type Outside struct {
 	// Private has a private address.
 	Private string
 	Port    int
+	// Echo repeats a request's headers, over HTTPS on port 443.
+	Echo string
 }
 
 // Images are all that the cases run.

@@ -90,7 +90,7 @@ func TestRandomPorts(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	candidates := []v1alpha1.Port{dnsPort, egresswire.CanaryPort, 80, 443}
 	for range 200 {
-		var ports []uint16
+		var ports []v1alpha1.Port
 		for range 1 + random.IntN([]int{2, 3 * maxPorts}[random.IntN(2)]) {
 			ports = append(ports, candidates[random.IntN(len(candidates))])
 		}

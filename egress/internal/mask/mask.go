@@ -10,11 +10,15 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 )
 
 const star = '*'
+
+// longWord is too long to be guessed, or to be in an answer by chance.
+var longWord = regexp.MustCompile(`[-\w.]{16,}`)
 
 // Mask knows some texts to hide. It never changes. The zero Mask hides nothing.
 type Mask struct {
@@ -32,6 +36,8 @@ func Spellings(value string) []string {
 		value, url.QueryEscape(value), url.PathEscape(value), inJSON, strings.ReplaceAll(inJSON, "/", `\/`),
 		strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(value),
 	}
+	// Punctuation has too many escapes to list, so the long words between it are hidden by themselves.
+	spellings = append(spellings, longWord.FindAllString(value, -1)...)
 	// Base64 spells a value in three ways, by where it starts. The digits at either end depend on its neighbours.
 	for offset := range 3 {
 		padded := append(make([]byte, offset), value...)

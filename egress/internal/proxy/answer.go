@@ -4,6 +4,7 @@ import (
 	"compress/gzip"
 	"io"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +16,12 @@ import (
 var unsearchable = []string{
 	"Range", "Request-Range", "If-Range", "Sec-Websocket-Extensions", "Grpc-Accept-Encoding", "Grpc-Encoding", "Connect-Accept-Encoding",
 }
+
+// charsetParameter also finds one in a Content-Type that mime.ParseMediaType would refuse.
+var charsetParameter = regexp.MustCompile(`(?i)charset\s*=\s*["']?([^\s;,"']*)`)
+
+// likeASCII matches the character sets that leave a value's bytes as they are. Servers let a caller ask for others, such as UTF-16.
+var likeASCII = regexp.MustCompile(`(?i)^(|binary|utf-?8.*|(us-)?ascii|iso.?8859.*|latin.*|(windows-|cp)(125\d|874)|koi8-.|gb.*|big5.*|euc-.*|shift.jis)$`)
 
 // keepAnswerReadable gathers what the answer must not hold, and asks for one in which that can be found.
 func (r *request) keepAnswerReadable() *allow.Denial {
@@ -58,7 +65,11 @@ func (r *request) clean(response *http.Response) error {
 		response.Status = ""
 		return r.cleanWebSocket(response)
 	}
-	if response.Body == http.NoBody || r.in.Method == http.MethodHead {
+	if response.Body == http.NoBody || response.ContentLength == 0 || r.in.Method == http.MethodHead {
+		// The size of a compressed echo would tell whether a guess in the request matches the value.
+		if response.Header.Get("Content-Encoding") != "" {
+			response.Header.Del("Content-Length")
+		}
 		return nil
 	}
 	body, err := r.decoded(response)
@@ -78,6 +89,11 @@ func (r *request) clean(response *http.Response) error {
 func (r *request) decoded(response *http.Response) (io.Reader, error) {
 	if response.StatusCode == http.StatusPartialContent {
 		return nil, r.unreadable("with only a part")
+	}
+	for _, charset := range charsetParameter.FindAllStringSubmatch(strings.Join(response.Header.Values("Content-Type"), ","), -1) {
+		if !likeASCII.MatchString(charset[1]) {
+			return nil, r.unreadable("in a character set other than UTF-8")
+		}
 	}
 	switch strings.ToLower(strings.Join(response.Header.Values("Content-Encoding"), ",")) {
 	case "", "identity":

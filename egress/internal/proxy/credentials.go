@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"encoding/base64"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -25,21 +26,40 @@ func (r *request) addSecrets() *allow.Denial {
 		}
 	}
 	for name, values := range asked {
-		for i, value := range values {
+		for _, value := range values {
 			filled, denial := r.fill(name, value)
 			if denial != nil {
 				return denial
 			}
-			if filled != value {
-				if r.set[name] == nil {
-					r.set[name] = slices.Clone(values)
-				}
-				r.set[name][i] = filled
+			if filled == value {
+				continue
 			}
+			// Servers join repeated fields, which would put the value among other text.
+			if countFields(asked, name) > 1 {
+				return allow.Denyf(allow.SecretNotAllowed, "The header %.64s has a placeholder, and is repeated. Send it once.", name)
+			}
+			r.set[name] = []string{filled}
 		}
 	}
 	return nil
 }
+
+func countFields(header http.Header, name string) (n int) {
+	for other, values := range header {
+		if fieldName(other) == fieldName(name) {
+			n += len(values)
+		}
+	}
+	return n
+}
+
+// fieldName is a header's name as those servers read it that take an underscore for a hyphen.
+func fieldName(name string) string {
+	return http.CanonicalHeaderKey(strings.ReplaceAll(name, "_", "-"))
+}
+
+// Longer text before a value could push it to where a server cuts its error message short, and no mask finds half a value.
+const maxSchemeBytes, maxUserBytes = 24, 128
 
 // fill takes a placeholder alone, after a scheme such as Bearer, or as either half of Basic auth. Among other text
 // it is refused, since a server's parser might then put a piece of the value in an error, where no mask finds it.
@@ -53,7 +73,7 @@ func (r *request) fill(header, value string) (string, *allow.Denial) {
 	if !strings.Contains(value, egresswire.PlaceholderPrefix) {
 		return value, nil
 	}
-	if hasScheme && strings.Trim(strings.ToLower(scheme), "abcdefghijklmnopqrstuvwxyz0123456789-") == "" {
+	if hasScheme && len(scheme) <= maxSchemeBytes && strings.Trim(strings.ToLower(scheme), "abcdefghijklmnopqrstuvwxyz0123456789-") == "" {
 		filled, denial := r.valueOf(header, credential)
 		return scheme + " " + filled, denial
 	}
@@ -62,6 +82,9 @@ func (r *request) fill(header, value string) (string, *allow.Denial) {
 
 func (r *request) fillBasic(header, pair string) (string, *allow.Denial) {
 	user, password, _ := strings.Cut(pair, ":")
+	if len(user) > maxUserBytes {
+		return "", allow.Denyf(allow.SecretNotAllowed, "With a placeholder, the user of Basic auth may have up to %d bytes.", maxUserBytes)
+	}
 	for _, half := range []*string{&user, &password} {
 		if strings.Contains(*half, egresswire.PlaceholderPrefix) {
 			var denial *allow.Denial
@@ -151,7 +174,7 @@ type identityToken struct {
 // addIdentity also drops a header of that name which the sandbox has sent.
 func (r *request) addIdentity() *allow.Denial {
 	for name := range r.in.Header {
-		if strings.EqualFold(strings.ReplaceAll(name, "_", "-"), api.HeaderIdentity) {
+		if fieldName(name) == api.HeaderIdentity {
 			r.set[name] = nil
 		}
 	}

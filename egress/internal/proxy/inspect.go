@@ -127,15 +127,26 @@ func (r *request) checkRules() (denial *allow.Denial) {
 		return denial
 	}
 	for name := range r.in.Header {
-		// Some servers take an underscore in a name for a hyphen.
-		if slices.Contains(overrides, http.CanonicalHeaderKey(strings.ReplaceAll(name, "_", "-"))) {
+		if slices.Contains(overrides, fieldName(name)) {
 			return allow.Denyf(allow.PathNotAllowed, "The header %s could get a request past the rule %s. Leave it out.", name, r.route.Rule)
 		}
 	}
-	if r.in.URL.Query().Has("_method") {
+	if hasMethodParameter(r.in.URL.RawQuery) {
 		return allow.Denyf(allow.PathNotAllowed, "The parameter _method could get a request past the rule %s. Leave it out.", r.route.Rule)
 	}
 	return nil
+}
+
+// hasMethodParameter is more lenient than url.ParseQuery, as servers are. Some split at a semicolon, and PHP takes a dot for an underscore.
+func hasMethodParameter(query string) bool {
+	for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' || r == ';' }) {
+		escaped, _, _ := strings.Cut(pair, "=")
+		name, _ := url.QueryUnescape(escaped)
+		if strings.EqualFold(strings.ReplaceAll(strings.TrimSpace(name), ".", "_"), "_method") {
+			return true
+		}
+	}
+	return false
 }
 
 // followPolicy ends a long request once it would be refused, or would go without one of its secrets.

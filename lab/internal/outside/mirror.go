@@ -7,13 +7,17 @@ import (
 	"net/http/httputil"
 )
 
-// mirror answers with the head of the request, in the form that the query's parameter "as" names.
-// Its writes fail only if the caller has left.
+// mirror answers with the head of the request, in the form that the query's parameter "as" names. It also redirects
+// as httpbin does. Its writes fail only if the caller has left.
 func mirror(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == "/redirect-to" {
+		http.Redirect(w, r, r.URL.Query().Get("url"), http.StatusTemporaryRedirect)
+		return
+	}
 	head, _ := httputil.DumpRequest(r, false) // Only reading a body can fail.
 	w.Header().Set("Content-Type", "text/plain")
 	w.Header()["Echo-Authorization"] = r.Header["Authorization"]
-	switch query := r.URL.Query(); query.Get("as") {
+	switch r.URL.Query().Get("as") {
 	case "gzip":
 		w.Header().Set("Content-Encoding", "gzip")
 		zipped := gzip.NewWriter(w)
@@ -26,8 +30,6 @@ func mirror(w http.ResponseWriter, r *http.Request) {
 		}
 	case "hex": // Egress does not know this form, so a test can see what the host got.
 		_, _ = hex.NewEncoder(w).Write(head)
-	case "redirect":
-		http.Redirect(w, r, query.Get("to"), http.StatusTemporaryRedirect)
 	default:
 		_, _ = w.Write(head)
 	}

@@ -28,3 +28,11 @@ func OpenRouter(t *testing.T) {
 	mutate(t, "namespaces", "/metadata/labels/paddock.dev~1router-port-forward", `"true"`)
 	awaitMutation(t, "router-port-forward", "create", "namespace", "probe")
 }
+
+// EgressReadsAllSecrets binds the role that each namespace should grant for itself in the whole cluster.
+func EgressReadsAllSecrets(t *testing.T) {
+	t.Helper()
+	t.Cleanup(func() { labtest.Release.Kubectl(t, "delete", "clusterrolebinding", "breakage") })
+	labtest.Release.Kubectl(t, "create", "clusterrolebinding", "breakage",
+		"--clusterrole=paddock-egress-secrets", "--serviceaccount="+string(labtest.Release)+":paddock-egress")
+}
