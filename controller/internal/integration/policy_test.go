@@ -9,6 +9,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -132,13 +133,14 @@ func TestANamespaceNamesOnlySoManyServices(t *testing.T) {
 
 func TestAnEditThatTheClusterRefusesClosesTheOldRules(t *testing.T) {
 	w := shared(t)
-	w.create("SandboxPolicy", "default", allowing("old.example.test"))
+	w.create("SandboxPolicy", "default", spec("egress: {domains: [{name: old.example.test}], cidrs: [{cidr: 198.51.100.0/24}]}"))
 	w.sandbox("bare", plainPod)
 	w.reaches("bare", "old.example.test")
+	await(w, "paddock-default-rules", func(p *networkingv1.NetworkPolicy) bool { return len(p.Spec.Egress) == 1 })
 
 	var guard admissionv1.ValidatingAdmissionPolicy
 	w.must(yaml.Unmarshal([]byte(`spec:
-  matchConstraints: {resourceRules: [{apiGroups: [networking.k8s.io], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [networkpolicies]}]}
+  matchConstraints: {resourceRules: [{apiGroups: ["*"], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [networkpolicies, compiledpolicies]}]}
   validations: [{expression: 'request.namespace != "`+w.namespace+`"'}]`), &guard))
 	guard.Name = w.namespace
 	w.must(admin.Create(ctx, &guard))
@@ -149,8 +151,12 @@ func TestAnEditThatTheClusterRefusesClosesTheOldRules(t *testing.T) {
 		return unless(admin.Create(ctx, probe, client.DryRunAll) != nil, "the guard is not in force")
 	})
 
-	w.patch("SandboxPolicy", "default", allowing("new.example.test"))
+	w.patch("SandboxPolicy", "default", spec("egress: {domains: [{name: new.example.test}], cidrs: null}"))
 	w.reaches("bare")
+	w.eventually(func() error {
+		err := admin.Get(ctx, w.key("paddock-default-rules"), &networkingv1.NetworkPolicy{})
+		return unless(apierrors.IsNotFound(err), "the old range is still open: %v", err)
+	})
 	w.must(admin.Delete(ctx, &guard))
 	w.reaches("bare", "new.example.test")
 }

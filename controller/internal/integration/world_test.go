@@ -91,7 +91,7 @@ func (w *world) object(kind, name, fields string) *unstructured.Unstructured {
 	w.Helper()
 	version := "v1"
 	switch {
-	case kind == "SandboxPolicy" || kind == "SandboxSnapshot":
+	case kind == "SandboxPolicy" || kind == "SandboxSnapshot" || kind == "CompiledPolicy":
 		version = v1alpha1.GroupVersion.String()
 	case kind == "Sandbox":
 		version = agents.GroupVersion.Group + "/" + w.version

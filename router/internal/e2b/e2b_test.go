@@ -90,6 +90,7 @@ func FuzzMetadataFilterFindsWhatWasStored(f *testing.F) {
 
 func FuzzBadInputIsRefusedAsSuch(f *testing.F) {
 	f.Add(`{"timeout":-1,"envVars":{"":"x"},"network":{"allowOut":[1]},"iam":{}}`, "limit=0&state=x&metadata=%25&nextToken=1&signature_expiration=x")
+	f.Add(`{"network":{"rules":{"a.test":[{"transform":{"headers":{"X-Api-Key":"Bearer ${e2b.secrets.llm}"}}},null]}}}`, "")
 	f.Add(`{"network":{"allowPublicTraffic":{}}}`, "startedAfter=now&path=a&path=b")
 	f.Fuzz(func(t *testing.T, body, rawQuery string) {
 		var request createRequest
