@@ -53,7 +53,7 @@ func (s *Service) Run(ctx context.Context, cell Cell, accepted func(), out io.Wr
 	defer func() { <-k.turn }()
 
 	entry := s.opts.History.Begin("", cell.Caller, []string{r.Language, cell.Code})
-	exit, err := k.run(ctx, request{cell.Code, s.opts.Variables.All(), cell.Variables}, out)
+	exit, err := k.run(ctx, request{cell.Code, s.opts.Variables.ForCommand(), cell.Variables}, out)
 	entry.End(exit)
 	return err
 }

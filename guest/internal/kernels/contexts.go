@@ -248,12 +248,12 @@ func (s *Service) kernelOf(ctx context.Context, r *record) (*kernel, error) {
 }
 
 func (s *Service) ensureKernel(r *record) (_ *kernel, err error) {
+	sandboxVariables := s.opts.Variables.ForCommand() // This can wait for egress, so it comes before the lock.
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !slices.Contains(s.records, r) {
 		return nil, fmt.Errorf("%w: %q has just been removed", ErrNoContext, r.ID)
 	}
-	sandboxVariables := s.opts.Variables.All()
 	switch k := r.kernel; {
 	case k == nil:
 	case k.hasEnded():
