@@ -42,3 +42,22 @@ func TestEachCommandGetsWhatEgressSaysNow(t *testing.T) {
 	putVariables(g, `{"KEY": "mine"}`)
 	expect("with a variable of the sandbox's own", `echo "$KEY"`, "mine")
 }
+
+func TestEachCellGetsWhatEgressSaysNow(t *testing.T) {
+	withJupyter(t)
+	var says atomic.Pointer[egresswire.Environment]
+	egress := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(says.Load()) }))
+	defer egress.Close()
+	t.Setenv(egresswire.EnvEgress, egress.Listener.Addr().String())
+	n := notebook{guesttest.Start(t, "--state-dir", t.TempDir()), t}
+	show := cell{Code: `import os; os.environ.get("KEY", "unset")`}
+	for _, step := range []struct {
+		variables map[string]string
+		want      string
+	}{{nil, "unset"}, {map[string]string{"KEY": "first"}, "first"}, {map[string]string{"KEY": "second"}, "second"}, {nil, "unset"}} {
+		says.Store(&egresswire.Environment{Variables: step.variables})
+		if got := n.run(show); strings.Trim(got.Text, "'") != step.want {
+			t.Errorf("got %+v, want %s", got, step.want)
+		}
+	}
+}
