@@ -88,8 +88,18 @@ func TestAMessageIsPassedOnWholeOnceItHasCome(t *testing.T) {
 	if want := New(secret).Text(sent); string(got) != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	if got, err := io.ReadAll(New(secret).Messages(strings.NewReader(envelope(1, "zipped")))); len(got) > 0 || !errors.Is(err, ErrCompressed) {
+	if got, err := io.ReadAll(New(secret).Messages(strings.NewReader(envelope(1, "zipped")))); len(got) > 0 || !errors.Is(err, ErrUnknownFlags) {
 		t.Errorf("a compressed message gave %q, %v", got, err)
+	}
+}
+
+// A host that repeats a caller's bytes lets the caller end a message inside the secret, whose next byte is then taken for flags.
+func TestWhetherAStreamIsCutDoesNotDependOnTheSecret(t *testing.T) {
+	for end := range len(secret) {
+		sent := envelope(0, secret[:end]) + secret[end:]
+		if got, err := io.ReadAll(New(secret).Messages(strings.NewReader(sent))); len(got) > 0 || !errors.Is(err, ErrUnknownFlags) {
+			t.Errorf("a message that ends after %d bytes gave %q, %v", end, got, err)
+		}
 	}
 }
 

@@ -47,8 +47,8 @@ func (s *stream) release(n, keep int) []byte {
 	return data[:s.passed]
 }
 
-// ErrCompressed ends a stream whose messages cannot be searched.
-var ErrCompressed = errors.New("a message is compressed")
+// ErrUnknownFlags ends a stream whose messages cannot be searched.
+var ErrUnknownFlags = errors.New("a message is compressed, or has unknown flags")
 
 // envelopes follows the messages of gRPC, gRPC-Web and Connect, each of which comes after a byte of flags and a length.
 type envelopes struct {
@@ -58,13 +58,15 @@ type envelopes struct {
 }
 
 func (e *envelopes) follow(chunk []byte) error {
-	const headSize, compressed = 5, 1
+	// Only the flags that mark the end of a stream are let through. No byte of a secret has just those, so
+	// if one is taken for flags, the outcome tells nothing about it.
+	const headSize, endFlags = 5, 0x80 | 0x02
 	for len(chunk) > 0 {
 		n := min(e.left, len(chunk))
 		if len(e.head) < headSize {
 			n = min(headSize-len(e.head), len(chunk))
-			if e.head = append(e.head, chunk[:n]...); e.head[0]&compressed != 0 {
-				return ErrCompressed
+			if e.head = append(e.head, chunk[:n]...); e.head[0]&^endFlags != 0 {
+				return ErrUnknownFlags
 			} else if len(e.head) == headSize {
 				e.left = int(binary.BigEndian.Uint32(e.head[1:]))
 			}
