@@ -24,7 +24,7 @@ func TestRealClientsUseSecretsAndKeepNone(t *testing.T) {
 		echo lab-chat-key | paddock secret create chat --host chat.example.test --env OPENAI_API_KEY`)
 	u.inspect("npm.example.test")
 	u.shell("paddock create job --secret git,index,chat,echo -e OPENAI_BASE_URL=https://chat.example.test/v1 -e PLAIN=" + plain)
-	u.shell("tar -cz -C " + pythonPackages(t) + " . -C " + pinned(t, testdata+"package-lock.json") + " node_modules -C $PWD/" + testdata +
+	u.shell("tar -cz -C " + pythonPackages(t, "openai", "requests") + " . -C " + pinned(t, testdata+"package-lock.json") + " node_modules -C $PWD/" + testdata +
 		" chat.py chat.mjs | paddock exec -i job -- sh -c 'mkdir /tmp/app && tar -xz -C /tmp/app'")
 	u.want("job", "touch /etc/ssl/certs/more.crt", `Read-only file system|Permission denied`)
 

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/paddock-sandbox/paddock/test/internal/labtest"
 )
 
 func TestPyJWTVerifiesASandboxsTokenAndItsForks(t *testing.T) {
@@ -14,10 +16,14 @@ func TestPyJWTVerifiesASandboxsTokenAndItsForks(t *testing.T) {
 	u.shell("paddock create job")
 	fork := u.shell("paddock fork job")
 	// The service is an ordinary pod, which fetches the keys from the address in the manual.
-	u.shell(`kubectl run service --image=paddock.local/python:lab -- sleep infinity; kubectl wait --for=condition=Ready --timeout=5m pod/service
-		tar -c -C ` + pythonPackages(t) + ` . -C $PWD/` + testdata + ` verify.py | kubectl exec -i service -- tar -x -C /tmp`)
+	services := labtest.NewNamespace(t)
+	services.Kubectl(t, "wait", "--for=create", "serviceaccount/default", labtest.Patience)
+	services.Kubectl(t, "run", "service", "--image=paddock.local/python:lab", "--", "sleep", "infinity")
+	services.AwaitReady(t, "pod/service")
+	u.shell("tar -c -C " + pythonPackages(t, "pyjwt[crypto]") + " . -C $PWD/" + testdata + " verify.py | kubectl exec -i -n " + string(services) + " service -- tar -x -C /tmp")
 	verify := func(audience, token string) string {
-		return u.shell("kubectl exec service -- python3 /tmp/verify.py http://paddock-egress.agent-sandbox-system.svc:8090/.well-known/jwks.json " + audience + " " + token)
+		const keys = "http://paddock-egress.agent-sandbox-system.svc:8090/.well-known/jwks.json"
+		return services.Kubectl(t, "exec", "service", "--", "python3", "/tmp/verify.py", keys, audience, token)
 	}
 	creator := u.shell("kubectl auth whoami --output=jsonpath={.status.userInfo.username}")
 

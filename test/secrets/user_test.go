@@ -83,10 +83,11 @@ func delivered(value string) string { return hex.EncodeToString([]byte("Bearer "
 // stars matches an echo of a value that is masked.
 func stars(value string) string { return fmt.Sprintf(`Bearer \*{%d}(\s|$)`, len(value)) }
 
-// pythonPackages returns a folder with the pinned packages, for the machine's Python, which is also the lab's images'.
-func pythonPackages(t *testing.T) string {
+// pythonPackages returns a folder with the pinned versions of some packages, for the machine's Python, which is also the lab's images'.
+func pythonPackages(t *testing.T, names ...string) string {
 	dir := t.TempDir()
-	labtest.Output(t, exec.Command("/usr/bin/python3", "-m", "pip", "install", "--quiet", "--no-deps", "--target", dir, "--requirement", testdata+"requirements.txt"))
+	install := []string{"-m", "pip", "install", "--quiet", "--no-compile", "--target", dir, "--constraint", testdata + "requirements.txt"}
+	labtest.Output(t, exec.Command("/usr/bin/python3", append(install, names...)...))
 	return dir
 }
 
