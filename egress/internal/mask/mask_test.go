@@ -114,7 +114,7 @@ func payloads(t *testing.T, wire []byte) (text string) {
 	f := New().WebSocket(bytes.NewReader(wire)).(*frames)
 	for {
 		first, length, err := f.readHead()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return text
 		}
 		payload := make([]byte, length)

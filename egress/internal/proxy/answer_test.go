@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -107,7 +108,7 @@ func TestEachEventComesBeforeTheNextIsSent(t *testing.T) {
 func TestAWebSocketGetsTheValueAndCannotShowIt(t *testing.T) {
 	r := startTLS(t, withSecret(), func(w http.ResponseWriter, req *http.Request) {
 		conn := must(websocket.Accept(w, req, &websocket.AcceptOptions{CompressionMode: websocket.CompressionContextTakeover, CompressionThreshold: 1}))
-		defer conn.CloseNow()
+		defer func() { _ = conn.CloseNow() }()
 		for {
 			_, message, err := conn.Read(req.Context())
 			if err != nil {
@@ -131,7 +132,7 @@ func TestAWebSocketGetsTheValueAndCannotShowIt(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer conn.CloseNow()
+	defer func() { _ = conn.CloseNow() }()
 	for _, word := range []string{"one", value[:8]} {
 		_ = conn.Write(ctx, websocket.MessageText, []byte(word))
 		if _, got, err := conn.Read(ctx); string(got) != stars+" "+word || r.deliveries(value) != 1 {
@@ -166,7 +167,7 @@ func TestAGRPCStreamGoesBothWays(t *testing.T) {
 		}
 	}
 	_ = stream.CloseSend()
-	if err := stream.RecvMsg(&reply); err == io.EOF || !strings.Contains(fmt.Sprint(err), "goodbye, "+stars) || r.deliveries(value) != 1 {
+	if err := stream.RecvMsg(&reply); errors.Is(err, io.EOF) || !strings.Contains(fmt.Sprint(err), "goodbye, "+stars) || r.deliveries(value) != 1 {
 		t.Errorf("the call ended with %v", err)
 	}
 }

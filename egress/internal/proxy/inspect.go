@@ -74,7 +74,7 @@ func (i *inspector) ServeHTTP(w http.ResponseWriter, in *http.Request) {
 	}
 	r.logSecrets()
 	defer func() { // Deferred, because a response that is cut short ends in a panic.
-		if denial, ok := errors.AsType[*allow.Denial](context.Cause(r.ctx)); ok && i.exchange.ctx.Err() == nil {
+		if denial, ok := errors.AsType[*allow.Denial](context.Cause(r.ctx)); ok && i.ctx.Err() == nil {
 			r.Log.Deny(r.Request, denial)
 		}
 	}()
