@@ -10,10 +10,10 @@ import (
 	"github.com/paddock-sandbox/paddock/test/internal/labtest"
 )
 
-// inspect has egress end the TLS of a host that needs no secret, by a rule that allows every GET.
+// inspect has egress end the TLS of a host that needs no secret, by a rule that allows every request.
 func (u user) inspect(host string) {
 	u.namespace.Kubectl(u.t, "patch", "sandboxpolicy/default", "--type=merge",
-		`--patch={"spec": {"egress": {"domains": [{"name": "`+host+`", "paths": [{"name": "read", "methods": ["GET"], "path": "/"}]}]}}}`)
+		`--patch={"spec": {"egress": {"domains": [{"name": "`+host+`", "paths": [{"name": "all", "path": "/"}]}]}}}`)
 }
 
 func TestRealClientsUseSecretsAndKeepNone(t *testing.T) {
