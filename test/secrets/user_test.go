@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os/exec"
 	"regexp"
+	"sync"
 	"testing"
 
 	"github.com/paddock-sandbox/paddock/internal/testenv"
@@ -26,16 +27,26 @@ type user struct {
 // newUser takes the name of one of the lab's images: python, node or golang.
 func newUser(t *testing.T, image string) user {
 	t.Helper()
+	t.Parallel() // The tests mostly wait, and each must bear the rotation that one of them causes.
 	namespace, env := labtest.NewStarter(t)
 	if image != "python" {
 		if _, err := exec.LookPath("micromamba"); err != nil {
 			t.Skip("not run: it needs micromamba")
 		}
-		labtest.Lab(t, "load", image)
+		load(t, image)
 	}
 	namespace.Apply(t, labtest.Output(t, exec.Command("helm", "template", "paddock", "charts/paddock", "--show-only=templates/starter.yaml",
 		"--set=starter.replicas=0,starter.image=paddock.local/"+image+":lab,starter.namespace="+string(namespace))))
 	return user{t, namespace, env}
+}
+
+// loading is held because a lab takes one change at a time.
+var loading sync.Mutex
+
+func load(t *testing.T, image string) {
+	loading.Lock()
+	defer loading.Unlock()
+	labtest.Lab(t, "load", image)
 }
 
 // shell runs a script on the user's own machine.
