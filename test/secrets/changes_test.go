@@ -11,7 +11,7 @@ import (
 	"github.com/paddock-sandbox/paddock/test/internal/labtest"
 )
 
-const askKeeper = "curl -sS --retry 60 --retry-delay 1 --retry-connrefused localhost:8000"
+const askKeeper = "curl -s --retry 60 --retry-delay 1 --retry-connrefused localhost:8000"
 
 func (u user) startKeeper(sandbox string) {
 	u.shell(`paddock exec -d ` + sandbox + ` -- python3 -c "$(cat ` + testdata + `keeper.py)"`)
