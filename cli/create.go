@@ -57,9 +57,7 @@ func newCreateCommand(clusterFlags *clusterFlags) *cobra.Command {
 	cmd.Flags().StringVar(&opts.Pool, "pool", "", poolUsage)
 	cmd.Flags().DurationVar(&opts.TTL, "ttl", 0, "delete the sandbox at this age (default: never)")
 	cmd.Flags().StringArrayVarP(&env, "env", "e", nil, "`NAME=value` for every command in the sandbox, or NAME to pass on your own; repeat for more")
-	cmd.Flags().StringSliceVar(&opts.Network.Allow, "allow", nil, "`hosts` that this sandbox alone may reach, from those that its policy offers on request")
-	cmd.Flags().StringSliceVar(&opts.Network.Deny, "deny", nil, "`hosts` of its policy that this sandbox may not reach, or '*' for all but those of --allow")
-	cmd.Flags().StringSliceVar(&opts.Network.Secrets, "secret", nil, "`secrets` that this sandbox may use, from those that its policy offers on request")
+	registerNetwork(cmd, &opts.Network)
 	registerLabels(cmd, &opts.Labels)
 	return cmd
 }

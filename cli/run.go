@@ -11,8 +11,9 @@ import (
 
 type runFlags struct {
 	commandFlags
-	pool   string
-	labels map[string]string
+	pool    string
+	labels  map[string]string
+	network client.Network
 }
 
 func newRunCommand(clusterFlags *clusterFlags) *cobra.Command {
@@ -39,6 +40,7 @@ func newRunCommand(clusterFlags *clusterFlags) *cobra.Command {
 	}
 	cmd.Flags().SetInterspersed(false)
 	cmd.Flags().StringVar(&flags.pool, "pool", "", poolUsage)
+	registerNetwork(cmd, &flags.network)
 	registerLabels(cmd, &flags.labels)
 	flags.register(cmd, "limit for the whole run (default: 3m to get a sandbox, none for the command)")
 	return cmd
@@ -48,7 +50,7 @@ func (f *runFlags) run(cmd *cobra.Command, cluster *cluster, command client.Comm
 	ctx, cancel := f.limit(cmd.Context())
 	defer cancel()
 	report, stop := showProgress(cmd)
-	sandbox, err := cluster.claim(ctx, client.ClaimOptions{Pool: f.pool, Labels: f.labels, Progress: report})
+	sandbox, err := cluster.claim(ctx, client.ClaimOptions{Pool: f.pool, Labels: f.labels, Network: f.network, Progress: report})
 	if stop(); err != nil {
 		// A bare cancellation needs no words, but a claim left behind does.
 		if _, several := err.(interface{ Unwrap() []error }); cmd.Context().Err() != nil && !several {

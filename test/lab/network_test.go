@@ -20,6 +20,9 @@ func TestEditsOfOneSandboxsHostsAddUpAndARefusalLeavesNoTrace(t *testing.T) {
 	labtest.Shell(t, env, script+"wait")
 	expectInOrder(t, labtest.Shell(t, env, "paddock allow --sandbox chat a.wild.example.test allowed.example.test 2>&1 || true"),
 		"does not offer allowed.example.test", "--on-request")
+	if got := labtest.Shell(t, env, "paddock run --allow a.wild.example.test -- curl -fsS http://a.wild.example.test"); got != "a.wild.example.test" {
+		t.Errorf("a run with a host of its own got %q", got)
+	}
 	want := `{"allow":[` + strings.Join(hosts, ",") + `],"deny":["other.example.test"]}`
 	for _, object := range []string{"sandboxclaim/chat", "sandbox/chat"} {
 		if got := ns.Get(t, object, `{.metadata.annotations.paddock\.dev/network}`); got != want {
