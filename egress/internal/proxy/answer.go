@@ -37,7 +37,7 @@ func (r *request) keepAnswerReadable() *allow.Denial {
 			r.hidden = append(r.hidden, secret.Spellings...)
 		}
 	}
-	if r.mask = mask.New(r.hidden...); r.mask.Empty() {
+	if r.mask = r.maskOf(r.hidden); r.mask.Empty() {
 		return nil
 	}
 	if encoding := r.in.Header.Get("Grpc-Encoding"); encoding != "" && encoding != "identity" {
@@ -48,6 +48,16 @@ func (r *request) keepAnswerReadable() *allow.Denial {
 	}
 	r.set.Set("Accept-Encoding", "identity")
 	return nil
+}
+
+// maskOf uses the connection's last mask again if it can, since most of its requests hide the same texts.
+func (i *inspector) maskOf(texts []string) *mask.Mask {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if i.lastMask == nil || !slices.Equal(texts, i.lastHidden) {
+		i.lastMask, i.lastHidden = mask.New(texts...), texts
+	}
+	return i.lastMask
 }
 
 // clean hides the secrets in an answer, or refuses one that cannot be searched.

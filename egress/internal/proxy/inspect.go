@@ -29,8 +29,10 @@ type inspector struct {
 
 	mu sync.Mutex
 	// logged has the secrets whose use on this connection is in the log.
-	logged map[string]bool
-	token  identityToken
+	logged     map[string]bool
+	token      identityToken
+	lastMask   *mask.Mask
+	lastHidden []string
 }
 
 func (e *exchange) inspector(secure bool, transport http.RoundTripper) *inspector {

@@ -41,6 +41,10 @@ func Echo(w http.ResponseWriter, r *http.Request) {
 func (s Site) Handler() http.Handler {
 	git := &gitServer{site: s}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if count, asked := strings.CutPrefix(r.URL.Path, bulkPath); asked {
+			bulk(w, count)
+			return
+		}
 		switch host := strings.TrimSuffix(r.Host, ":443"); host {
 		case GitHost:
 			git.ServeHTTP(w, r)

@@ -11,7 +11,7 @@ import (
 
 // NewStarter returns a new namespace with the starter's template and an empty pool, and the environment of a user
 // whose kubeconfig has that namespace and whose PATH has the CLI.
-func NewStarter(t *testing.T) (Namespace, []string) {
+func NewStarter(t testing.TB) (Namespace, []string) {
 	t.Helper()
 	ns, kubeconfig := NewNamespace(t), filepath.Join(t.TempDir(), "kubeconfig")
 	env := append(os.Environ(), "KUBECONFIG="+kubeconfig, "PATH="+filepath.Join(testenv.Root(), "bin")+":"+os.Getenv("PATH"))
@@ -27,7 +27,7 @@ func NewStarter(t *testing.T) (Namespace, []string) {
 }
 
 // Shell runs a script in the root of the checkout, and ends the test if any command in it fails.
-func Shell(t *testing.T, env []string, script string) string {
+func Shell(t testing.TB, env []string, script string) string {
 	t.Helper()
 	shell := exec.Command("bash", "-euo", "pipefail", "-c", script)
 	shell.Env = env
