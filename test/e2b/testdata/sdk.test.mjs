@@ -1,5 +1,5 @@
 // Runs every public method of a sandbox in E2B's JavaScript SDK.
-import { deepEqual, equal, match, notEqual, ok, rejects } from 'node:assert/strict'
+import { deepEqual, equal, notEqual, ok, rejects } from 'node:assert/strict'
 import { createHash, randomBytes, randomUUID } from 'node:crypto'
 import { get } from 'node:http'
 import { after, test } from 'node:test'
