@@ -11,9 +11,9 @@ import (
 
 // copied maps the files that have their single source elsewhere to their folder in a chart.
 var copied = map[string]string{
-	"runtimeclasses/*.yaml":                 "charts/paddock/charts/isolation/files/runtimeclasses",
-	"seccomp/*.json":                        "charts/paddock/charts/node/files/seccomp",
-	"falco-rules/*.yaml":                    "charts/paddock/files/falco",
+	"runtimeclasses/*.yaml":       "charts/paddock/charts/isolation/files/runtimeclasses",
+	"seccomp/*.json":              "charts/paddock/charts/node/files/seccomp",
+	"falco-rules/*.yaml":          "charts/paddock/files/falco",
 	"charts/paddock/files/*.yaml": "charts/tenant/files/paddock",
 }
 
