@@ -57,7 +57,11 @@ func TestTenantUpdateChangesOnlyWhatItIsGiven(t *testing.T) {
 		for name, object := range map[string]client.Object{"default": &policy, "tenant-allow": &fence, "tenant": &limits} {
 			check(t, cluster.Client.Get(t.Context(), client.ObjectKey{Namespace: "agent-grey", Name: name}, object))
 		}
-		return fmt.Sprintf("%v %v %s, %d rules, %s", policy.Spec.Egress.Domains, policy.Spec.Egress.Services, policy.Spec.IdleTimeout,
+		var domains []string
+		for _, domain := range policy.Spec.Egress.Domains {
+			domains = append(domains, fmt.Sprintf("{%s %v}", domain.Name, domain.Ports))
+		}
+		return fmt.Sprintf("%v %v %s, %d rules, %s", domains, policy.Spec.Egress.Services, policy.Spec.IdleTimeout,
 			len(fence.Spec.Egress), limits.Spec.Limits[0].Max.Memory())
 	}
 	read()
