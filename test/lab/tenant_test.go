@@ -1,10 +1,12 @@
 package lab_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -84,7 +86,14 @@ func TestTenantsAreFencedAndHeldToTheirQuota(t *testing.T) {
 	refused(t, apply(strings.Replace(server, "name: main", "name: main\n      resources: {requests: {cpu: 500m}}", 1)), "exceeded quota: tenant, requested: requests.cpu=500m")
 	refused(t, apply(strings.Replace(server, "runAsUser: 1000", "runAsUser: 0", 1)), `violates PodSecurity "restricted`)
 	refused(t, apply(strings.Replace(server, "  containers:", "  priorityClassName: system-node-critical\n  containers:", 1)), "exceeded quota: tenant-priority")
-	labtest.AwaitCleanDoctor(t)
+	// Doctor looks at the whole cluster, in which other tests break things on purpose in namespaces of their own.
+	testenv.Eventually(t, func() error {
+		complaints, _ := labtest.Doctor(t)
+		if ours := slices.DeleteFunc(complaints, func(complaint string) bool { return strings.Contains(complaint, " test-") }); len(ours) > 0 {
+			return errors.New(strings.Join(ours, "\n"))
+		}
+		return nil
+	})
 
 	refused(t, labtest.Paddock("tenant", "update", "blue", "--cpu", "1"), "helm upgrade")
 	closed := filepath.Join(t.TempDir(), "closed.yaml")
