@@ -67,7 +67,8 @@ func startTLS(t testing.TB, rules v1alpha1.Egress, handler http.HandlerFunc, edi
 	}
 	go func() { _ = server.ServeTLS(listener, "", "") }()
 	t.Cleanup(func() { server.Close() })
-	r.rig = start(t, rules, listener.Addr(), append([]func(*Proxy){func(p *Proxy) {
+	// Clients keep their connections and each HTTP/2 stream counts as one, so these tests need room.
+	r.rig = startWithLimit(t, 64, rules, listener.Addr(), append([]func(*Proxy){func(p *Proxy) {
 		p.Roots, p.Authority = publicRoots, func() *authority.Authority { return r.authority }
 		p.Secrets = secrets.New(func(_ context.Context, _, name string) (*corev1.Secret, error) {
 			if secret, found := r.stored.Load(name); found {

@@ -60,7 +60,11 @@ type rig struct {
 }
 
 func start(t testing.TB, rules v1alpha1.Egress, server net.Addr, edits ...func(*Proxy)) *rig {
-	r := &rig{World: egresstest.New(rules, hosts), t: t, listener: connlimit.New(loopback(t), connlimit.Limits{Each: maxConnections, Total: 1000})}
+	return startWithLimit(t, maxConnections, rules, server, edits...)
+}
+
+func startWithLimit(t testing.TB, connections int, rules v1alpha1.Egress, server net.Addr, edits ...func(*Proxy)) *rig {
+	r := &rig{World: egresstest.New(rules, hosts), t: t, listener: connlimit.New(loopback(t), connlimit.Limits{Each: connections, Total: 1000})}
 	p := &Proxy{Directory: r.Directory, Resolver: r.Resolver, Log: r.Log, IdleTimeout: time.Hour}
 	p.Dial = func(_ context.Context, to netip.AddrPort) (net.Conn, error) {
 		if r.dialled.Add(to.String()); to.Addr().String() == refusing {
