@@ -6,60 +6,43 @@ package mask
 
 import (
 	"bytes"
-	"encoding/base64"
-	"encoding/json"
 	"net/http"
-	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 )
 
 const star = '*'
 
-// longWord is too long to be guessed, or to be in an answer by chance.
-var longWord = regexp.MustCompile(`[-\w.]{16,}`)
-
 // Mask knows some texts to hide. It never changes. The zero Mask hides nothing.
 type Mask struct {
-	patterns [][]byte
+	patterns []pattern
 	longest  int
 	// inPattern marks the bytes that a pattern may consist of: those of most tokens, and any others that one has.
 	inPattern [256]bool
 }
 
-// Spellings returns the forms in which servers usually repeat a value: as it is, escaped for a URL or JSON, and inside base64.
-func Spellings(value string) []string {
-	quoted, _ := json.Marshal(value) // A string always encodes.
-	inJSON := string(quoted[1 : len(quoted)-1])
-	spellings := []string{
-		value, url.QueryEscape(value), url.PathEscape(value), inJSON, strings.ReplaceAll(inJSON, "/", `\/`),
-		strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(value),
-	}
-	// Punctuation has too many escapes to list, so the long words between it are hidden by themselves.
-	spellings = append(spellings, longWord.FindAllString(value, -1)...)
-	// Base64 spells a value in three ways, by where it starts. The digits at either end depend on its neighbours.
-	for offset := range 3 {
-		padded := append(make([]byte, offset), value...)
-		for _, encoding := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {
-			spellings = append(spellings, encoding.EncodeToString(padded)[(8*offset+5)/6:8*len(padded)/6])
-		}
-	}
-	slices.Sort(spellings)
-	return slices.Compact(spellings)
+// pattern hides up to length bytes wherever start is found.
+type pattern struct {
+	start  []byte
+	length int
 }
 
-// New returns a Mask for texts that are not empty.
-func New(texts ...string) *Mask {
+// New returns a Mask for spellings that are not empty.
+func New(spellings ...Spelling) *Mask {
 	m := &Mask{}
 	for _, b := range []byte("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.~+/=%") {
 		m.inPattern[b] = true
 	}
-	for _, text := range slices.Compact(slices.Sorted(slices.Values(texts))) {
-		m.patterns, m.longest = append(m.patterns, []byte(text)), max(m.longest, len(text))
-		for i := range len(text) {
-			m.inPattern[text[i]] = true
+	lengths := map[string]int{}
+	for _, spelling := range spellings {
+		start := spelling.text[:spelling.knownBy]
+		lengths[start] = max(lengths[start], len(spelling.text))
+		for _, b := range []byte(spelling.text) {
+			m.inPattern[b] = true
 		}
+	}
+	for start, length := range lengths {
+		m.patterns, m.longest = append(m.patterns, pattern{[]byte(start), length}), max(m.longest, length)
 	}
 	return m
 }
@@ -73,12 +56,18 @@ type span struct{ start, end int }
 func (m *Mask) find(data []byte) (spans []span) {
 	for _, pattern := range m.patterns {
 		for from := 0; ; from++ {
-			at := bytes.Index(data[from:], pattern)
+			at := bytes.Index(data[from:], pattern.start)
 			if at < 0 {
 				break
 			}
 			from += at
-			spans = append(spans, span{from, from + len(pattern)})
+			// What follows the start is hidden without being compared. Otherwise a sandbox could have guesses
+			// repeated to it, and learn the rest byte by byte from where the stars end.
+			end := from + len(pattern.start)
+			for end < min(from+pattern.length, len(data)) && m.inPattern[data[end]] {
+				end++
+			}
+			spans = append(spans, span{from, end})
 		}
 	}
 	return spans
@@ -105,8 +94,8 @@ func (m *Mask) Header(header http.Header) {
 		for i := range values {
 			values[i] = m.Text(values[i])
 		}
-		if slices.ContainsFunc(m.patterns, func(p []byte) bool {
-			return len(p) <= len(name) && strings.Contains(strings.ToLower(name), string(bytes.ToLower(p)))
+		if slices.ContainsFunc(m.patterns, func(p pattern) bool {
+			return len(p.start) <= len(name) && strings.Contains(strings.ToLower(name), string(bytes.ToLower(p.start)))
 		}) {
 			delete(header, name)
 		}

@@ -36,10 +36,11 @@ func TestAStreamIsMaskedAsTheWholeTextWouldBe(t *testing.T) {
 	}
 	masked := 0
 	for range 5000 {
-		m, text := New(word(4), word(7)), word(60)
+		long := word(9)
+		m, text := New(Whole(word(4)), Spelling{long, 1 + random.IntN(len(long))}), word(60)
 		got, err := io.ReadAll(m.Reader(inPieces(random, text), -1))
 		if want := m.Text(text); err != nil || string(got) != want {
-			t.Fatalf("%q with %q: got %q, %v; want %q", text, m.patterns, got, err, want)
+			t.Fatalf("%q with %v: got %q, %v; want %q", text, m.patterns, got, err, want)
 		}
 		masked += bytes.Count(got, []byte{star})
 	}
@@ -60,7 +61,7 @@ func TestEverySpellingIsHidden(t *testing.T) {
 		}
 	}
 	header := http.Header{"Location": {"/?k=" + secret}, "X-Abcdefgh": {"1"}}
-	New(secret, "ABCDEFGH").Header(header)
+	New(Whole(secret), Whole("ABCDEFGH")).Header(header)
 	if len(header) != 1 || strings.Contains(header.Get("Location"), secret) {
 		t.Errorf("the header became %v", header)
 	}
@@ -71,7 +72,7 @@ func TestWhatIsHeldBackDoesNotDependOnTheSecret(t *testing.T) {
 	for text, want := range map[string]string{
 		"data: one\n\n": "data: one\n\n", "key sk-a/b": "key ", "key xx-x/x": "key ", `{"a":1}`: `{"a":1}`,
 	} {
-		got, err := io.ReadAll(New(secret).Reader(io.MultiReader(strings.NewReader(text), iotest.ErrReader(broken)), -1))
+		got, err := io.ReadAll(New(Whole(secret)).Reader(io.MultiReader(strings.NewReader(text), iotest.ErrReader(broken)), -1))
 		if string(got) != want || !errors.Is(err, broken) {
 			t.Errorf("%q: got %q, %v", text, got, err)
 		}
@@ -84,11 +85,11 @@ func envelope(flags byte, message string) string {
 
 func TestAMessageIsPassedOnWholeOnceItHasCome(t *testing.T) {
 	sent, broken := envelope(0, "")+envelope(0, "a "+secret+" word"), errors.New("no more yet")
-	got, _ := io.ReadAll(New(secret).Messages(io.MultiReader(iotest.OneByteReader(strings.NewReader(sent)), iotest.ErrReader(broken))))
-	if want := New(secret).Text(sent); string(got) != want {
+	got, _ := io.ReadAll(New(Whole(secret)).Messages(io.MultiReader(iotest.OneByteReader(strings.NewReader(sent)), iotest.ErrReader(broken))))
+	if want := New(Whole(secret)).Text(sent); string(got) != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	if got, err := io.ReadAll(New(secret).Messages(strings.NewReader(envelope(1, "zipped")))); len(got) > 0 || !errors.Is(err, ErrUnknownFlags) {
+	if got, err := io.ReadAll(New(Whole(secret)).Messages(strings.NewReader(envelope(1, "zipped")))); len(got) > 0 || !errors.Is(err, ErrUnknownFlags) {
 		t.Errorf("a compressed message gave %q, %v", got, err)
 	}
 }
@@ -97,8 +98,35 @@ func TestAMessageIsPassedOnWholeOnceItHasCome(t *testing.T) {
 func TestWhetherAStreamIsCutDoesNotDependOnTheSecret(t *testing.T) {
 	for end := range len(secret) {
 		sent := envelope(0, secret[:end]) + secret[end:]
-		if got, err := io.ReadAll(New(secret).Messages(strings.NewReader(sent))); len(got) > 0 || !errors.Is(err, ErrUnknownFlags) {
+		if got, err := io.ReadAll(New(Whole(secret)).Messages(strings.NewReader(sent))); len(got) > 0 || !errors.Is(err, ErrUnknownFlags) {
 			t.Errorf("a message that ends after %d bytes gave %q, %v", end, got, err)
+		}
+	}
+}
+
+const token = "ghp_R4nd0mT0k3nOfF0rtyByt3sAbCdEfGhIjKlM"
+
+func TestAnEchoThatIsCutShortShowsLessThanHalf(t *testing.T) {
+	m := New(Spellings(token)...)
+	for end := range len(token) {
+		cut, want := token[:end], token[:end]
+		if end >= len(token)/2 {
+			want = strings.Repeat("*", end)
+		}
+		body, _ := io.ReadAll(m.Reader(strings.NewReader(`{"bad key":"`+cut+`"}`), -1))
+		// A read of the host's answer can end where a message does, inside the value.
+		message, _ := io.ReadAll(m.Messages(io.MultiReader(strings.NewReader(envelope(0, cut)), strings.NewReader(token[end:]))))
+		if string(body) != `{"bad key":"`+want+`"}` || string(message) != envelope(0, want) {
+			t.Errorf("cut after %d bytes, a body became %s and a message %q", end, body, message)
+		}
+	}
+}
+
+func TestTheStarsDoNotTellARightGuessFromAWrongOne(t *testing.T) {
+	m := New(Spellings(token)...)
+	for end := len(token) / 2; end < len(token); end++ {
+		if right, wrong := m.Text(token[:end+1]), m.Text(token[:end]+"z"); right != wrong {
+			t.Errorf("a right guess became %s, and a wrong one %s", right, wrong)
 		}
 	}
 }
@@ -131,7 +159,7 @@ func TestASecretIsFoundAcrossWebSocketFrames(t *testing.T) {
 	const text, ping = 1, 9
 	long := strings.Repeat("x", 3*chunkSize-5)
 	sent := frame(text, "a "+secret[:9]) + frame(finalBit|ping, secret) + frame(finalBit, secret[9:]+" b") + frame(finalBit|text, long+secret) + frame(finalBit|text, "")
-	got, _ := io.ReadAll(New(secret).WebSocket(strings.NewReader(sent)))
+	got, _ := io.ReadAll(New(Whole(secret)).WebSocket(strings.NewReader(sent)))
 	stars := strings.Repeat("*", len(secret))
 	if bytes.Contains(got, []byte(secret[:9])) || payloads(t, got) != "a "+stars+" b|"+long+stars+"||" {
 		t.Errorf("got %.200q", got)
@@ -142,7 +170,7 @@ func FuzzNoWebSocketMessageHasTheSecret(f *testing.F) {
 	f.Add([]byte(frame(1, "abab") + frame(finalBit, "abab")))
 	f.Add([]byte{0x82, 127, 255, 255, 255, 255, 255, 255, 255, 255, 1})
 	f.Fuzz(func(t *testing.T, wire []byte) {
-		got, _ := io.ReadAll(New("ababab").WebSocket(bytes.NewReader(wire)))
+		got, _ := io.ReadAll(New(Whole("ababab")).WebSocket(bytes.NewReader(wire)))
 		if strings.Contains(payloads(t, got), "ababab") {
 			t.Errorf("%q became %q", wire, got)
 		}
@@ -152,7 +180,7 @@ func FuzzNoWebSocketMessageHasTheSecret(f *testing.F) {
 func FuzzNoEnvelopeHasTheSecret(f *testing.F) {
 	f.Add([]byte(envelope(0, "xabababx") + envelope(2, "{}")))
 	f.Fuzz(func(t *testing.T, body []byte) {
-		if got, _ := io.ReadAll(New("ababab").Messages(bytes.NewReader(body))); len(got) > len(body) || (len(body) < chunkSize && bytes.Contains(got, []byte("ababab"))) {
+		if got, _ := io.ReadAll(New(Whole("ababab")).Messages(bytes.NewReader(body))); len(got) > len(body) || (len(body) < chunkSize && bytes.Contains(got, []byte("ababab"))) {
 			t.Errorf("%q became %q", body, got)
 		}
 	})

@@ -51,7 +51,7 @@ func (r *request) keepAnswerReadable() *allow.Denial {
 }
 
 // maskOf uses the connection's last mask again if it can, since most of its requests hide the same texts.
-func (i *inspector) maskOf(texts []string) *mask.Mask {
+func (i *inspector) maskOf(texts []mask.Spelling) *mask.Mask {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	if i.lastMask == nil || !slices.Equal(texts, i.lastHidden) {

@@ -94,7 +94,7 @@ func (r *request) fillBasic(header, pair string) (string, *allow.Denial) {
 		}
 	}
 	encoded := base64.StdEncoding.EncodeToString([]byte(user + ":" + password))
-	r.hidden = append(r.hidden, strings.TrimRight(encoded, "="))
+	r.hidden = append(r.hidden, mask.Whole(strings.TrimRight(encoded, "=")))
 	return "Basic " + encoded, nil
 }
 
@@ -165,7 +165,7 @@ func (r *request) followSecrets() {
 // identityToken is used again for a while, so that a request does not cost a signature.
 type identityToken struct {
 	text      string
-	spellings []string
+	spellings []mask.Spelling
 	renewAt   time.Time
 	// claim tells a token of the sandbox as a spare from one of the sandbox since.
 	claim string

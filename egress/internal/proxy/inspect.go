@@ -32,7 +32,7 @@ type inspector struct {
 	logged     map[string]bool
 	token      identityToken
 	lastMask   *mask.Mask
-	lastHidden []string
+	lastHidden []mask.Spelling
 }
 
 func (e *exchange) inspector(secure bool, transport http.RoundTripper) *inspector {
@@ -50,7 +50,7 @@ type request struct {
 	set http.Header
 	// used has the secrets that were put in, by name. hidden has the texts that must not come back.
 	used   map[string]*secrets.Secret
-	hidden []string
+	hidden []mask.Spelling
 	mask   *mask.Mask
 }
 

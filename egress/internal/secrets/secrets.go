@@ -30,7 +30,7 @@ const (
 type Secret struct {
 	egresssecret.Secret
 	// Spellings are the forms of its value that must not reach a sandbox.
-	Spellings []string
+	Spellings []mask.Spelling
 }
 
 // ReadFunc gets a Secret from the API server.
