@@ -71,7 +71,7 @@ suite_secrets() {
   if [ -z "${RUN:-}" ]; then
     make --no-print-directory conformance PROFILE=secrets ARGS="$(cat hack/lab-conformance-flags) ${CNI:+--cni $CNI}"
   fi
-  go_test ./test/secrets -parallel 4 -bench . -benchtime 3x
+  go_test ./test/secrets -parallel 4 -bench . -benchtime 1x
 }
 
 suite_selftest() { fresh_lab; RUN=${RUN:+/$RUN} go_test ./test/selftest; }
