@@ -89,6 +89,7 @@ const (
 	ReasonImageUnavailable    = "ImageUnavailable"
 	ReasonRuntimeClassMissing = "RuntimeClassMissing"
 	ReasonQuotaExceeded       = "QuotaExceeded"
+	ReasonTooManyAwake        = "TooManyAwake"
 	ReasonUnschedulable       = "Unschedulable"
 	ReasonRefused             = "Refused"
 	ReasonNameTaken           = "NameTaken"

@@ -44,6 +44,8 @@ const (
 	LabelSandbox = PaddockPrefix + "sandbox"
 	// LabelFence on a sandbox's pod names the network rules that apply to it.
 	LabelFence = PaddockPrefix + "fence"
+	// LabelWaiting is "true" on an empty pod that waits for a wake or a fork.
+	LabelWaiting = PaddockPrefix + "waiting"
 	// LabelComponent names the part that one of Paddock's own objects belongs to. No sandbox can carry it.
 	LabelComponent = PaddockPrefix + "component"
 	// LabelTenant on a tenant's namespace and objects is the tenant's name.
@@ -66,6 +68,8 @@ const (
 	// AnnotationNetwork on a claim or Sandbox asks for hosts that its policy offers, or gives up some that it allows:
 	// {"allow": ["example.com"], "deny": ["*"]}. The controller copies a claim's to its Sandbox.
 	AnnotationNetwork = PaddockPrefix + "network"
+	// AnnotationMaxReplicas on a SandboxWarmPool lets it grow with demand, from its replicas up to this many.
+	AnnotationMaxReplicas = PaddockPrefix + "max-replicas"
 	// AnnotationAliasOf on a podless Sandbox names the Sandbox it stands for.
 	AnnotationAliasOf = PaddockPrefix + "alias-of"
 )

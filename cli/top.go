@@ -100,7 +100,7 @@ func survey(ctx context.Context, kube kubeclient.Reader, c *cluster) (topJSON, e
 	if err := kube.List(ctx, &pools, kubeclient.InNamespace(c.namespace)); err != nil && !apierrors.IsForbidden(err) {
 		return top, err
 	}
-	usages, claims := c.podUsage(ctx), map[string]int{}
+	usages, claims := c.sandboxUsage(ctx, kube), map[string]int{}
 	for _, info := range infos {
 		claims[info.Namespace+"/"+info.Source]++
 		top.Sandboxes = append(top.Sandboxes, usedJSON{info, usages[info.Namespace+"/"+info.Sandbox]})

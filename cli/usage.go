@@ -8,9 +8,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api"
-	"github.com/paddock-sandbox/paddock/internal/podname"
+	"github.com/paddock-sandbox/paddock/api/agents"
 )
 
 type usage struct {
@@ -18,7 +19,20 @@ type usage struct {
 	MemoryBytes int64 `json:"memoryBytes,omitempty"`
 }
 
-// podUsage goes by namespace/name. It is empty if the cluster has no metrics server, or the caller may not ask it.
+// sandboxUsage goes by the namespace and name of each Sandbox, whose pod may have another name.
+func (c *cluster) sandboxUsage(ctx context.Context, kube kubeclient.Reader) map[string]usage {
+	byPod, bySandbox := c.podUsage(ctx), map[string]usage{}
+	var sandboxes agents.SandboxList
+	if len(byPod) == 0 || kube.List(ctx, &sandboxes, kubeclient.InNamespace(c.namespace)) != nil {
+		return byPod
+	}
+	for _, sandbox := range sandboxes.Items {
+		bySandbox[sandbox.Namespace+"/"+sandbox.Name] = byPod[sandbox.Namespace+"/"+sandbox.Annotations[api.AnnotationPodName]]
+	}
+	return bySandbox
+}
+
+// podUsage goes by the namespace and name of each pod. It is empty if the cluster has no metrics server, or the caller may not ask it.
 func (c *cluster) podUsage(ctx context.Context) map[string]usage {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
@@ -44,7 +58,7 @@ func (c *cluster) podUsage(ctx context.Context) map[string]usage {
 			sum.Millicores += container.Usage.Cpu().MilliValue()
 			sum.MemoryBytes += container.Usage.Memory().Value()
 		}
-		usages[pod.Metadata.Namespace+"/"+podname.Sandbox(pod.Metadata.Name)] = sum
+		usages[pod.Metadata.Namespace+"/"+pod.Metadata.Name] = sum
 	}
 	return usages
 }

@@ -22,11 +22,11 @@ func checkServer(directory *callers.Directory, current func() *authority.Authori
 	publish(mux, directory, current)
 	mux.HandleFunc("GET "+egresswire.CheckPath, func(w http.ResponseWriter, r *http.Request) {
 		source, _ := netip.ParseAddrPort(r.RemoteAddr)
-		sandbox, denial := directory.Identify(r.Context(), source.Addr().Unmap())
+		pod, denial := directory.PodAt(r.Context(), source.Addr().Unmap())
 		switch {
 		case denial != nil:
 			http.Error(w, denial.Text, http.StatusForbidden)
-		case string(sandbox.Pod) != r.URL.Query().Get(egresswire.CheckPodParam):
+		case string(pod) != r.URL.Query().Get(egresswire.CheckPodParam):
 			http.Error(w, fmt.Sprintf("The address %s is on record as another pod's. Delete the pod that no longer has it.", source.Addr()), http.StatusForbidden)
 		default:
 			w.Header().Set(egresswire.HeaderReplica, callers.AddressOf(r.Context().Value(http.LocalAddrContextKey).(net.Addr)).String())

@@ -52,6 +52,12 @@ type SandboxPolicySpec struct {
 	// +kubebuilder:validation:XValidation:rule="!self.matches(\"^([0-9]{1,5}[hms]){1,3}$\") || duration(self) >= duration(\"2s\")",message="use at least 2s, or remove the field so that sandboxes never sleep"
 	// +optional
 	IdleTimeout Duration `json:"idleTimeout,omitempty"`
+	// How many sandboxes under this policy may have a pod at once, not counting spares. As that
+	// number is neared, or a quota refuses a pod, the idle one that was used longest ago sleeps.
+	// Unset means no limit. A Sandbox outside any claim counts only if it names the policy.
+	// +kubebuilder:validation:Minimum=1
+	// +optional
+	MaxAwake int32 `json:"maxAwake,omitempty"`
 	// The age at which a claim expires, asleep or not, such as 24h. Unset means never.
 	// A Sandbox outside any claim obeys this only if it names the policy.
 	// +kubebuilder:validation:XValidation:rule="!self.matches(\"^([0-9]{1,5}[hms]){1,3}$\") || duration(self) >= duration(\"1s\")",message="use at least 1s, or remove the field so that sandboxes never expire"

@@ -80,6 +80,8 @@ global:
     # How long an eviction or a drain waits for a sandbox to be saved, on top of the pod's own grace period.
     # +type=positive
     drainSeconds: 300
+    # How many empty pods wait for wakes and forks, for each template and node that has lately saved a sandbox. With 0, each gets a new pod.
+    waitingPods: 2
   # The PriorityClass of Paddock's own pods, which should outrank sandboxes. Empty creates paddock-system, which no other pod
   # may use. A class of yours is refused to sandboxes only.
   # +type=optionalName
@@ -448,8 +450,10 @@ starter:
   # The template's image. Any image works: the guest is injected. This one has pip, git, curl and a C compiler.
   # +type=image
   image: docker.io/library/python:3.13
-  # How many sandboxes the pool keeps warm.
+  # How many sandboxes the pool keeps warm at least.
   replicas: 2
+  # How many it may grow to while claims come quickly. With 0 it keeps to `replicas`.
+  maxReplicas: 8
   # Let a first `helm install` add the template and pool as hooks, after their CRDs. Turn this off under Argo CD, which orders them itself.
   hooks: true
 

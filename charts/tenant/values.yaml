@@ -18,6 +18,8 @@ quota:
   # How many pods it may have, spares included.
   # +type=positive
   pods: 10
+  # When the quota is full, put the idle sandbox that was used longest ago to sleep, if that loses nothing. Off, new pods are refused.
+  sleepWhenFull: true
 
 # Services that its pods and sandboxes may reach. Each has a `name` and a `namespace`, and either `podLabels` and `ports`
 # or a `preset`: litellm, qdrant, postgresql or valkey. A name that is a preset's needs nothing more.
@@ -41,8 +43,10 @@ starter:
   # The template's image.
   # +type=image
   image: docker.io/library/python:3.13
-  # How many sandboxes the pool keeps warm. They count against the quota.
+  # How many sandboxes the pool keeps warm at least. They count against the quota.
   replicas: 1
+  # How many it may grow to while claims come quickly. Those make way when the quota is full. With 0 it keeps to `replicas`.
+  maxReplicas: 4
 
 # The templates that E2B's SDKs ask for. Each comes with a warm pool, once it has an image.
 templates:

@@ -32,7 +32,7 @@ const (
 	askTimeout = 4 * time.Second
 	// tries is how many times the canary has to stay out of reach, so that a lost packet does not pass for a fence.
 	tries = 3
-	// Each try gets twice as long as the slowest answer, within these bounds.
+	// The last try gets twice as long as the slowest answer, within these bounds.
 	minSilence, maxSilence = 40 * time.Millisecond, time.Second
 )
 
@@ -104,9 +104,10 @@ func (c Check) round(ctx context.Context) error {
 			return err
 		}
 		slowest = max(slowest, time.Since(began))
-		if err := settle(knocks, min(max(2*slowest, minSilence), maxSilence)); err != nil {
-			return err
-		}
+	}
+	// Every knock is still open, so one wait serves them all.
+	if err := settle(knocks, min(max(2*slowest, minSilence), maxSilence)); err != nil {
+		return err
 	}
 	if err := c.confirm(ctx, first); err != nil {
 		return err

@@ -33,6 +33,10 @@ type Pod struct {
 	Dismissed File[bool]
 	// Ticket is written by node, once it has checked that the pod may start from a snapshot.
 	Ticket File[Ticket]
+	// Fence is written by node for a waiting pod. It has the address of egress, at which the wrapper proves the fence ahead of any Ticket.
+	Fence File[string]
+	// Bell follows a Ticket or a Fence.
+	Bell Bell
 	// Unfenced is the wrapper's reason, if any, for still waiting for the fence.
 	Unfenced File[string]
 	// Outcome is written by the wrapper, once.
@@ -46,8 +50,13 @@ func PodIn(stateDir, uid string) Pod {
 		Dir: dir, Sandbox: File[Sandbox](dir + "/sandbox.json"), Hold: File[Hold](dir + "/hold.json"), Ticket: File[Ticket](dir + "/ticket.json"),
 		Unfenced: File[string](dir + "/unfenced.json"), Outcome: File[Outcome](dir + "/outcome.json"),
 		Frozen: File[Hold](dir + "/frozen.json"), Dismissed: File[bool](dir + "/dismissed.json"),
+		Fence: File[string](dir + "/fence.json"), Bell: Bell(dir + "/bell"),
 	}
 }
+
+// Bell is the path of a named pipe, by which node tells the wrapper that it has written a file. The files alone decide
+// what happens: without the bell, a pod that has waited long would only be slower to look.
+type Bell string
 
 // Sandbox is how runsc knows a pod.
 type Sandbox struct {

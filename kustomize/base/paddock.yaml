@@ -1469,6 +1469,7 @@ spec:
         - --claim-annotation-domains=
         - --file-sleep=true
         - --drain-time=300s
+        - --waiting-pods=2
         - --abandoned-after=168h
         - --memory-sleep=false
         - --max-claim-lifetime=0s

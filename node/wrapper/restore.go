@@ -74,7 +74,6 @@ func (c *call) settle(decide func() sleepwire.Outcome) (sleepwire.Outcome, error
 func (c *call) restore() error {
 	const aliveLock = 3
 	syscall.CloseOnExec(aliveLock)
-	poll(func() bool { return c.pod.Ticket.Exists() || c.over() })
 	sandbox, image, err := c.prepare()
 	_, err = c.settle(func() sleepwire.Outcome {
 		if err == nil {
@@ -91,8 +90,31 @@ func (c *call) restore() error {
 	return err
 }
 
+// awaitTicket uses the time that a waiting pod has to prove its fence. It returns the address of egress if it has.
+func (c *call) awaitTicket() (proven string, err error) {
+	due := func() bool { return c.pod.Ticket.Exists() || c.over() }
+	if err := c.pod.Bell.Await(func() bool { return due() || c.pod.Fence.Exists() }); err != nil || due() {
+		return "", err
+	}
+	sandbox, err := c.pod.Sandbox.Read()
+	if err != nil {
+		return "", err
+	}
+	if proven, err = c.pod.Fence.Read(); err != nil {
+		return "", err
+	}
+	if err := c.awaitFence(sandbox, proven); err != nil {
+		return "", err
+	}
+	return proven, c.pod.Bell.Await(due)
+}
+
 // prepare returns without an error only once the files are in place and the fence holds, or the pod has been stopped.
 func (c *call) prepare() (sandbox sleepwire.Sandbox, image string, err error) {
+	proven, err := c.awaitTicket()
+	if err != nil {
+		return sandbox, "", err
+	}
 	ticket, err := c.pod.Ticket.Read()
 	if err != nil {
 		return sandbox, "", err
@@ -104,7 +126,7 @@ func (c *call) prepare() (sandbox sleepwire.Sandbox, image string, err error) {
 	if err := c.fillEmptyDirs(image); err != nil {
 		return sandbox, "", err
 	}
-	if sandbox, err = c.pod.Sandbox.Read(); err == nil && ticket.Egress != "" {
+	if sandbox, err = c.pod.Sandbox.Read(); err == nil && ticket.Egress != "" && ticket.Egress != proven {
 		err = c.awaitFence(sandbox, ticket.Egress)
 	}
 	return sandbox, image, err

@@ -48,6 +48,7 @@ kind: SandboxWarmPool
 metadata:
   name: python-sandbox-pool
   {{- include "paddock.starterMetadata" . | nindent 2 }}
+    paddock.dev/max-replicas: {{ int .Values.starter.maxReplicas | quote }}
 spec:
   replicas: {{ int .Values.starter.replicas }}
   sandboxTemplateRef: {name: python-sandbox-template}

@@ -52,6 +52,9 @@ metadata:
   name: default
   {{- include "tenant.metadata" . | nindent 2 }}
 spec:
+  {{- if .Values.quota.sleepWhenFull }}
+  maxAwake: {{ int .Values.quota.pods }}
+  {{- end }}
   egress:
     {{- $domains := list }}
     {{- range .Values.domains }}{{ $domains = append $domains (dict "name" .) }}{{ end }}

@@ -16,6 +16,8 @@ kind: SandboxWarmPool
 metadata:
   name: python-sandbox-pool
   {{- include "tenant.metadata" . | nindent 2 }}
+  annotations:
+    paddock.dev/max-replicas: {{ int .Values.starter.maxReplicas | quote }}
 spec:
   replicas: {{ int .Values.starter.replicas }}
   sandboxTemplateRef: {name: python-sandbox-template}

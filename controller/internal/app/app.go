@@ -20,10 +20,13 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/controller/internal/admit"
 	"github.com/paddock-sandbox/paddock/controller/internal/alert"
 	"github.com/paddock-sandbox/paddock/controller/internal/alias"
+	"github.com/paddock-sandbox/paddock/controller/internal/bell"
 	"github.com/paddock-sandbox/paddock/controller/internal/cilium"
 	"github.com/paddock-sandbox/paddock/controller/internal/claim"
+	"github.com/paddock-sandbox/paddock/controller/internal/demand"
 	"github.com/paddock-sandbox/paddock/controller/internal/imagevolume"
 	"github.com/paddock-sandbox/paddock/controller/internal/observe"
 	"github.com/paddock-sandbox/paddock/controller/internal/pace"
@@ -33,12 +36,15 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/sandbox"
 	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
+	"github.com/paddock-sandbox/paddock/controller/internal/waiting"
 	"github.com/paddock-sandbox/paddock/internal/crdwait"
 	"github.com/paddock-sandbox/paddock/internal/podname"
 	"github.com/paddock-sandbox/paddock/internal/scheme"
 )
 
 const name = "paddock-controller"
+
+var realClock = clock.RealClock{}
 
 // Run runs the controller until ctx ends or its lease is lost.
 func Run(ctx context.Context, api *rest.Config, options Options, clock clock.Clock) error {
@@ -105,22 +111,27 @@ func addReconcilers(ctx context.Context, mgr manager.Manager, options Options, c
 	if err != nil {
 		return err
 	}
-	gate := pace.NewGate(clock)
+	// Claims take real time, whatever a test makes of the clock.
+	gate, meter := pace.NewGate(realClock), &demand.Meter{}
+	sandboxBell, poolBell := &bell.Bell{}, &bell.Bell{}
+	admission := admit.New(cluster, clock, sandboxBell)
+	keeper := &waiting.Keeper{Store: cluster, Clock: clock, Admission: admission, PerShape: options.WaitingPods}
 	policies := &policy.Reconciler{Settings: options.Network, Store: cluster, Events: events, ReleaseNamespace: options.Namespace}
 	if options.Network.Mode == policy.ModeCilium {
 		policies.Cilium = &cilium.Policies{Store: cluster, ClusterDomain: options.Pods.ClusterDomain, Resolvers: options.Network.Resolvers}
 	}
 	return errors.Join(
-		policies.Register(mgr),
+		policies.Register(mgr), mgr.Add(admission), keeper.Register(mgr),
 		(&sandbox.Reconciler{
 			Store: cluster, Events: events, Gate: gate, Clock: clock, Policies: policies,
+			Admission: admission, Waiting: keeper, Bell: sandboxBell,
 			Pods: options.Pods, Prober: prober, ImageVolumes: imageVolumes, Observer: observe.NewSleep(registry),
 		}).Register(mgr),
-		(&pool.Reconciler{Store: cluster, Events: events, Gate: gate, Clock: clock}).Register(mgr),
+		(&pool.Reconciler{Store: cluster, Events: events, Gate: gate, Clock: clock, Admission: admission, Demand: meter, Bell: poolBell}).Register(mgr),
 		(&claim.Reconciler{
 			Store: cluster, Events: events, Gate: gate, Clock: clock, Policies: policies,
 			Metadata: options.ClaimMetadata, MaxLifetime: options.MaxClaimLifetime, AbandonedAfter: options.AbandonedAfter,
-			Observer: observe.NewClaims(registry),
+			Admission: admission, Demand: meter, Pools: poolBell, Observer: observe.NewClaims(registry),
 		}).Register(mgr),
 		(&snapshot.Reconciler{Store: cluster, Clock: clock, Pods: options.Pods, Policies: policies}).Register(mgr),
 		(&alert.Reconciler{Store: cluster, Clock: clock, Policies: policies, Recorder: alert.NewRecorder(events, registry, os.Stdout)}).Register(mgr),

@@ -33,6 +33,7 @@ type Options struct {
 	ClaimMetadata    blueprint.MetadataRules
 	MaxClaimLifetime time.Duration
 	AbandonedAfter   time.Duration
+	WaitingPods      int
 	LeaderElection   bool
 	LeaseDuration    time.Duration
 	HealthListen     string
@@ -62,6 +63,7 @@ func (o *Options) Flags() *pflag.FlagSet {
 	flags.BoolVar(&o.Pods.FileSleep, "file-sleep", false, "have the node agents save the files of sandboxes that stop")
 	flags.DurationVar(&o.Pods.DrainTime, "drain-time", 5*time.Minute, "how long a pod that is being deleted waits to be saved")
 	flags.BoolVar(&o.Pods.MemorySleep, "memory-sleep", false, "keep the memory of gVisor sandboxes that stop, on nodes labelled "+api.LabelMemorySleep+"=true")
+	flags.IntVar(&o.WaitingPods, "waiting-pods", 0, "empty pods to keep for wakes and forks, for each template and node that has saved sandboxes")
 	flags.BoolVar(&o.LeaderElection, "leader-elect", true, "work only while holding the lease; turn off only with one replica")
 	flags.DurationVar(&o.LeaseDuration, "lease-duration", 15*time.Second, "how long a standby waits for a silent leader")
 	flags.StringVar(&o.HealthListen, "health-listen", ":8081", "address of /healthz and /readyz; 0 turns them off")
@@ -83,6 +85,8 @@ func (o *Options) validate() error {
 		return errors.New("--drain-time is under a second: allow the time that saving a node's sandboxes takes, such as 5m")
 	case o.Pods.MemorySleep && !o.Pods.FileSleep:
 		return errors.New("--memory-sleep needs --file-sleep, since the files are saved beside the memory")
+	case o.WaitingPods < 0:
+		return errors.New("--waiting-pods is negative: use 2, or 0 for none")
 	case o.LeaseDuration < time.Second:
 		return errors.New("--lease-duration is under a second: use 15s unless you have measured otherwise")
 	}

@@ -21,7 +21,10 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/controller/internal/admit"
+	"github.com/paddock-sandbox/paddock/controller/internal/bell"
 	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
+	"github.com/paddock-sandbox/paddock/controller/internal/demand"
 	"github.com/paddock-sandbox/paddock/controller/internal/observe"
 	"github.com/paddock-sandbox/paddock/controller/internal/pace"
 	"github.com/paddock-sandbox/paddock/controller/internal/policy"
@@ -34,9 +37,13 @@ var errWaiting = errors.New("waiting")
 
 // Reconciler reconciles SandboxClaims.
 type Reconciler struct {
-	Store    *store.Store
-	Events   report.Events
-	Gate     *pace.Gate
+	Store     *store.Store
+	Events    report.Events
+	Gate      *pace.Gate
+	Admission *admit.Admission
+	Demand    *demand.Meter
+	// Pools is rung for each pool that a claim asks for a spare.
+	Pools    *bell.Bell
 	Clock    clock.PassiveClock
 	Policies *policy.Reconciler
 	Metadata blueprint.MetadataRules
@@ -48,7 +55,7 @@ type Reconciler struct {
 
 	retries report.Retries
 	ledger  *ledger
-	backlog *pace.Backlog
+	bell    bell.Bell
 }
 
 // pass is one reconciliation of one claim.
@@ -59,8 +66,7 @@ type pass struct {
 	now   time.Time
 	wait  time.Duration
 	// owned are the cached Sandboxes that the claim controls, without its alias.
-	owned     []*agents.Sandbox
-	tookSpare bool
+	owned []*agents.Sandbox
 	// networkRefusal is why an edit of the claim's network settings has not been passed on.
 	networkRefusal *report.Problem
 }
@@ -105,8 +111,7 @@ func (p *pass) run(ctx context.Context) error {
 	}
 	// A claim that has been told why it is stuck no longer holds other work back.
 	if len(p.claim.Status.Conditions) == 0 {
-		done := p.Gate.Serve()
-		defer func() { done(p.tookSpare) }()
+		defer p.Gate.Serve(p.claim.Namespace)()
 	}
 
 	sandbox, err := p.find(ctx)

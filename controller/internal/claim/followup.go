@@ -69,7 +69,7 @@ func (p *pass) checkMetadataEdit(sandbox *agents.Sandbox) error {
 }
 
 func (p *pass) annotate(ctx context.Context, sandbox *agents.Sandbox) error {
-	if p.claim.Annotations[api.AnnotationFirstObserved] != "" || p.backlog.Postpone(p.claim) {
+	if p.claim.Annotations[api.AnnotationFirstObserved] != "" || p.Gate.Hold(p.claim, &p.bell) {
 		return nil
 	}
 	return client.IgnoreNotFound(p.Store.Edit(ctx, p.claim, func() {

@@ -33,6 +33,8 @@ type entry struct {
 	pick *agents.Sandbox
 	// reservation is the pick's UID if it was a spare.
 	reservation types.UID
+	// counted means that its pools know of the claim.
+	counted bool
 }
 
 func newLedger() *ledger {

@@ -1,6 +1,7 @@
 package claim
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -11,12 +12,19 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/controller/internal/admit"
 	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 )
 
 // takeSpare binds a pool member to the claim. It returns nil if the claim should start cold.
 func (p *pass) takeSpare(ctx context.Context, from *source) (*agents.Sandbox, error) {
+	p.noteDemand(from)
+	// With no room, the claim gets a Sandbox of its own, which waits in line with those that are waking.
+	if room, err := p.hasRoom(ctx, from); !room {
+		return nil, err
+	}
 	candidates, starting, err := p.candidates(from)
 	if err != nil {
 		return nil, err
@@ -37,6 +45,25 @@ func (p *pass) takeSpare(ctx context.Context, from *source) (*agents.Sandbox, er
 		return nil, errWaiting
 	}
 	return nil, nil
+}
+
+// noteDemand counts the claim once, for each pool that could serve it.
+func (p *pass) noteDemand(from *source) {
+	if p.entry.counted {
+		return
+	}
+	p.entry.counted = true
+	for i := range from.pools {
+		key := client.ObjectKeyFromObject(&from.pools[i])
+		p.Demand.Note(key, p.now)
+		p.Pools.Ring(key)
+	}
+}
+
+func (p *pass) hasRoom(ctx context.Context, from *source) (bool, error) {
+	group := admit.Group{Namespace: p.claim.Namespace, Policy: cmp.Or(blueprint.PolicyOf(from.template), v1alpha1.DefaultPolicy)}
+	limit, err := p.Policies.MaxAwake(ctx, p.claim, group.Policy)
+	return err == nil && (limit == 0 || p.Admission.MayBind(p.claim, group, limit)), err
 }
 
 // candidates returns the members that could be handed out, Ready and oldest first,
@@ -106,7 +133,7 @@ func (p *pass) bind(ctx context.Context, spare *agents.Sandbox, from *source) (*
 		attempt.ManagedFields = []metav1.ManagedFieldsEntry{{}}
 		err := p.Store.Save(ctx, attempt)
 		if err == nil {
-			p.entry.pick, p.tookSpare = attempt, true
+			p.entry.pick = attempt
 			return attempt, nil
 		}
 		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {

@@ -14,7 +14,6 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/controller/internal/pace"
 	"github.com/paddock-sandbox/paddock/controller/internal/policy"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
@@ -26,7 +25,7 @@ const workers = 64
 
 // Register adds the reconciler to a manager.
 func (r *Reconciler) Register(mgr manager.Manager) error {
-	r.retries, r.ledger, r.backlog = report.NewRetries(), newLedger(), pace.NewBacklog(r.Gate)
+	r.retries, r.ledger = report.NewRetries(), newLedger()
 
 	unserved := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
 		return r.ledger.unservedIn(object.GetNamespace())
@@ -46,6 +45,6 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 		Watches(&extensions.SandboxTemplate{}, unserved, edited).
 		Watches(&extensions.SandboxWarmPool{}, unserved, edited).
 		Watches(&v1alpha1.SandboxPolicy{}, beside, builder.WithPredicates(policy.AffectsSandboxes)).
-		WatchesRawSource(r.backlog).
+		WatchesRawSource(&r.bell).
 		Complete(r)
 }

@@ -27,6 +27,8 @@ type Facts struct {
 	Mode v1alpha1.SuspendMode
 	// Idle means that the Sandbox has had no request for its idle timeout.
 	Idle bool
+	// Crowded means that this timeout has been cut short to make room, which nobody chose to lose anything for.
+	Crowded bool
 	// Activity is the guest's recent answer, or nil if it has to be asked.
 	Activity *guestwire.Activity
 	// GuestSilent says why there is no answer, if the guest has been asked in vain.

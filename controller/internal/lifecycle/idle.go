@@ -14,7 +14,7 @@ import (
 // fails, or the router learns of the decision and holds its callers.
 func (s *step) considerSleep(pod *Pod) {
 	level, why := pod.Ability.Level(s.facts.Mode)
-	activity := s.facts.Activity
+	activity, keepsAll := s.facts.Activity, s.facts.Mode == "" || s.facts.Crowded
 	switch {
 	case level == LevelNone:
 		s.KeptAwake = Note{api.ReasonUnsavable, why + " To let it sleep with less, set its policy's suspendMode."}
@@ -27,7 +27,7 @@ func (s *step) considerSleep(pod *Pod) {
 		s.KeptAwake, s.Action = s.facts.Stored.KeptAwake, AskActivity
 	case activity != nil && activity.Busy:
 		s.KeptAwake = Note{api.ReasonBusy, "The sandbox has no requests, but it is computing."}
-	case activity != nil && activity.Processes > 0 && level == LevelFiles && s.facts.Mode == "":
+	case activity != nil && activity.Processes > 0 && level == LevelFiles && keepsAll:
 		s.KeptAwake = Note{api.ReasonProcessesRunning, fmt.Sprintf(
 			"Sleep would end its processes (%.200q). %s End them, or set its policy's suspendMode to Files.",
 			strings.Join(activity.Commands, ", "), why)}
@@ -35,7 +35,7 @@ func (s *step) considerSleep(pod *Pod) {
 		s.KeptAwake = Note{api.ReasonProcessesRunning, fmt.Sprintf(
 			"Sleep would end the processes that kubectl exec or a hook started (%.200q), because gVisor does not restore those. "+
 				"End them, or start them with paddock exec.", strings.Join(activity.Execs, ", "))}
-	case activity != nil && activity.UnkeptFile != "" && level == LevelFiles && s.facts.Mode == "":
+	case activity != nil && activity.UnkeptFile != "" && level == LevelFiles && keepsAll:
 		s.KeptAwake = Note{api.ReasonUnsavable, fmt.Sprintf(
 			"Sleep would lose the files outside its volumes and its work folder, such as %.200q. %s To accept that, set its policy's suspendMode to Files.",
 			activity.UnkeptFile, why)}

@@ -1,97 +1,95 @@
-// Package pace makes background writes yield to claims, since both wait for the same API server.
+// Package pace makes a namespace's background writes yield to its claims, since both wait for the same API server.
+// Between namespaces, the API server's own fair queuing does that.
 package pace
 
 import (
-	"cmp"
-	"math"
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 const (
-	// Retry is how long work that found the gate busy waits before it asks again.
-	Retry = 20 * time.Millisecond
 	// linger covers the last hop of a claim, from its commit to its client.
 	linger = 5 * time.Millisecond
-	// Claims that overlap without end must not starve the work they depend on. While they are
-	// slowdown times slower than at best, the API server has no room, so they may for longer.
-	longestOverlap, longestSlowOverlap = 200 * time.Millisecond, 10 * time.Second
-	slowdown                           = 3
-	// lull is the pause that ends a stream of claims.
-	lull = 1200 * time.Millisecond
-	// longestDelay is how long a stream may put off work that nobody waits for yet.
-	longestDelay = 20 * time.Second
-	// memory is the time constant of the rate of claims.
-	memory = time.Second
+	// longestHold keeps claims that overlap without end from starving the work that they depend on.
+	longestHold = 5 * time.Second
 )
 
-// Gate knows whether claims are being served, and how many.
-type Gate struct {
-	clock clock.PassiveClock
+// Waker is how held work is asked for again.
+type Waker interface{ Ring(types.NamespacedName) }
 
-	mu        sync.Mutex
-	serving   int
-	busySince time.Time
-	lastDone  time.Time
-	// latest and quickest are times that warm claims took.
-	latest, quickest time.Duration
-	// recent counts claims as of lastBegun, each fading with its age.
-	recent    float64
-	lastBegun time.Time
+// Gate knows in which namespaces claims are being served.
+type Gate struct {
+	clock clock.WithDelayedExecution
+
+	mu     sync.Mutex
+	spells map[string]*spell
+}
+
+// spell is a time in which a namespace's claims overlap.
+type spell struct {
+	serving int
+	// held is nil once the spell has lasted too long.
+	held map[work]bool
+}
+
+type work struct {
+	waker Waker
+	key   types.NamespacedName
 }
 
 // NewGate returns an idle gate.
-func NewGate(clock clock.PassiveClock) *Gate { return &Gate{clock: clock} }
+func NewGate(clock clock.WithDelayedExecution) *Gate {
+	return &Gate{clock: clock, spells: map[string]*spell{}}
+}
 
-// Serve marks a claim as being served until done is called, which says whether it got a spare.
-func (g *Gate) Serve() (done func(warm bool)) {
+// Serve marks a claim as being served until done is called.
+func (g *Gate) Serve(namespace string) (done func()) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	now := g.clock.Now()
-	if !g.within(linger) {
-		g.busySince = now
+	s := g.spells[namespace]
+	if s == nil {
+		s = &spell{held: map[work]bool{}}
+		g.spells[namespace] = s
+		g.after(longestHold, s.release)
 	}
-	g.serving++
-	g.recent, g.lastBegun = g.faded()+1, now
-	return func(warm bool) {
+	s.serving++
+	return func() {
+		g.after(linger, func() {
+			if s.serving--; s.serving == 0 {
+				delete(g.spells, namespace)
+				s.release()
+			}
+		})
+	}
+}
+
+// Hold reports whether work on an object should wait for claims. If so, waker is rung when it may go on.
+func (g *Gate) Hold(object client.Object, waker Waker) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	s := g.spells[object.GetNamespace()]
+	if s == nil || s.held == nil {
+		return false
+	}
+	s.held[work{waker, client.ObjectKeyFromObject(object)}] = true
+	return true
+}
+
+func (g *Gate) after(wait time.Duration, do func()) {
+	g.clock.AfterFunc(wait, func() {
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		g.serving--
-		g.lastDone = g.clock.Now()
-		if warm {
-			g.latest = g.lastDone.Sub(now)
-			g.quickest = min(cmp.Or(g.quickest, g.latest), g.latest)
-		}
+		do()
+	})
+}
+
+func (s *spell) release() {
+	for held := range s.held {
+		held.waker.Ring(held.key)
 	}
-}
-
-// Busy reports whether a claim is waiting for the API server right now, so that all other writes should wait.
-func (g *Gate) Busy() bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	limit := longestOverlap
-	if g.latest >= slowdown*g.quickest || g.lastDone.Before(g.busySince) {
-		limit = longestSlowOverlap
-	}
-	return g.within(linger) && g.clock.Since(g.busySince) < limit
-}
-
-// rate returns claims a second, or zero in a lull.
-func (g *Gate) rate() float64 {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if !g.within(lull) {
-		return 0
-	}
-	return max(g.faded()/memory.Seconds(), 1/lull.Seconds())
-}
-
-func (g *Gate) within(span time.Duration) bool {
-	return g.serving > 0 || g.clock.Since(g.lastDone) < span
-}
-
-func (g *Gate) faded() float64 {
-	return g.recent * math.Exp(-g.clock.Since(g.lastBegun).Seconds()/memory.Seconds())
+	s.held = nil
 }

@@ -6,10 +6,13 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/internal/podstate"
+	"github.com/paddock-sandbox/paddock/internal/role"
 )
 
 const (
@@ -71,6 +74,9 @@ func (s Settings) injectGuest(pod *corev1.Pod, sandbox *agents.Sandbox, network 
 	}
 	container.Command = command
 	container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: guestName, MountPath: guestDir, ReadOnly: true})
+	if readyWithGuest(pod, sandbox) {
+		pod.Annotations[podstate.AnnotationAnnounce] = "true"
+	}
 	publishGuestPort(pod, s.guestPort())
 	if container.TerminationMessagePolicy == "" {
 		container.TerminationMessagePolicy = corev1.TerminationMessageFallbackToLogsOnError
@@ -82,6 +88,14 @@ func (s Settings) injectGuest(pod *corev1.Pod, sandbox *agents.Sandbox, network 
 		spec.InitContainers = append(spec.InitContainers, folderMaker(spec, mount, below))
 	}
 	return nil
+}
+
+// readyWithGuest reports whether a pod is ready as soon as its guest serves, and its node's agent can ask it that.
+// A Service goes by the kubelet alone, so a sandbox that has one must not be Ready before the kubelet agrees.
+func readyWithGuest(pod *corev1.Pod, sandbox *agents.Sandbox) bool {
+	spec, container := &pod.Spec, &pod.Spec.Containers[0]
+	return KeepsFiles(pod) && len(spec.Containers) == 1 && len(sandbox.Spec.PodTemplate.Spec.InitContainers) == 0 && len(spec.ReadinessGates) == 0 &&
+		container.StartupProbe == nil && container.ReadinessProbe == nil && !ptr.Deref(sandbox.Spec.Service, role.Bare(sandbox))
 }
 
 // RunsOnlyGuest reports whether a Sandbox's template starts no program of its own, so that only a crash ends its pod.

@@ -23,10 +23,12 @@ type Lifecycle struct {
 	IdleTimeout, MaxLifetime time.Duration
 	SuspendMode              v1alpha1.SuspendMode
 	PublicPreviews           bool
+	// MaxAwake is zero if there is no limit.
+	MaxAwake int
 }
 
 func lifecycleIn(spec *v1alpha1.SandboxPolicySpec) Lifecycle {
-	return Lifecycle{spec.IdleTimeout.Value(), spec.MaxLifetime.Value(), spec.SuspendMode, spec.PublicPreviews}
+	return Lifecycle{spec.IdleTimeout.Value(), spec.MaxLifetime.Value(), spec.SuspendMode, spec.PublicPreviews, int(spec.MaxAwake)}
 }
 
 // LifecycleChanged passes the events of SandboxPolicies that can change a Lifecycle.
@@ -40,9 +42,15 @@ func (r *Reconciler) LifecycleOf(ctx context.Context, sandbox *agents.Sandbox) (
 	lifecycle := lifecycleIn(spec)
 	// A spare has no user yet, and a bare Sandbox's traffic may bypass the router.
 	if role.Claim(sandbox) == nil && (role.Pool(sandbox) != nil || !named) {
-		lifecycle.IdleTimeout, lifecycle.MaxLifetime = 0, 0
+		lifecycle.IdleTimeout, lifecycle.MaxLifetime, lifecycle.MaxAwake = 0, 0, 0
 	}
 	return lifecycle, err
+}
+
+// MaxAwake returns the limit of the named policy in an object's namespace, or zero if it has none or is missing.
+func (r *Reconciler) MaxAwake(ctx context.Context, beside client.Object, name string) (int, error) {
+	spec, err := r.specBeside(ctx, beside, name)
+	return int(spec.MaxAwake), client.IgnoreNotFound(err)
 }
 
 // specOf returns a sandbox's policy, which is empty if it is missing, and whether the sandbox or its template names it.
@@ -76,9 +84,9 @@ func boundPolicy(sandbox *agents.Sandbox) string {
 }
 
 // specBeside returns an empty spec with its error.
-func (r *Reconciler) specBeside(ctx context.Context, sandbox *agents.Sandbox, name string) (*v1alpha1.SandboxPolicySpec, error) {
+func (r *Reconciler) specBeside(ctx context.Context, beside client.Object, name string) (*v1alpha1.SandboxPolicySpec, error) {
 	var policy v1alpha1.SandboxPolicy
-	err := r.Store.Get(ctx, store.Beside(sandbox, name), &policy, client.UnsafeDisableDeepCopy)
+	err := r.Store.Get(ctx, store.Beside(beside, name), &policy, client.UnsafeDisableDeepCopy)
 	if apierrors.IsNotFound(err) && name == v1alpha1.DefaultPolicy {
 		return &r.Defaults, nil
 	}

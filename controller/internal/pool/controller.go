@@ -11,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -22,7 +21,10 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/controller/internal/admit"
+	"github.com/paddock-sandbox/paddock/controller/internal/bell"
 	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
+	"github.com/paddock-sandbox/paddock/controller/internal/demand"
 	"github.com/paddock-sandbox/paddock/controller/internal/pace"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
@@ -31,10 +33,14 @@ import (
 
 // Reconciler reconciles SandboxWarmPools.
 type Reconciler struct {
-	Store  *store.Store
-	Events report.Events
-	Gate   *pace.Gate
-	Clock  clock.PassiveClock
+	Store     *store.Store
+	Events    report.Events
+	Gate      *pace.Gate
+	Admission *admit.Admission
+	Demand    *demand.Meter
+	// Bell brings a pool another pass.
+	Bell  *bell.Bell
+	Clock clock.PassiveClock
 
 	retries report.Retries
 	mu      sync.Mutex
@@ -53,7 +59,14 @@ type record struct {
 	// warned is the reason of the last stall that was reported.
 	warned  string
 	savedAt time.Time
-	refill  pace.Refill
+	// generation is that of the pool's spec which sizer has followed, or zero before the first pass.
+	generation int64
+	sizer      demand.Sizer
+	// ceiling is the number of members for which the namespace had room, and holds until ceilingEnd.
+	ceiling    int
+	ceilingEnd time.Time
+	// shortSince is when the present stream of claims first left the pool short.
+	shortSince time.Time
 	// refusal is why the last attempt to create members failed, if the cluster refused it.
 	refusal   *report.Problem
 	refusedAt time.Time
@@ -67,8 +80,12 @@ type pass struct {
 	*record
 	pool    *extensions.SandboxWarmPool
 	members []*agents.Sandbox
-	now     time.Time
-	wait    time.Duration
+	// size is the number of members that the pool should have, and claims has the times of its recent ones.
+	size          int
+	claims        []time.Time
+	misconfigured *report.Problem
+	now           time.Time
+	wait          time.Duration
 }
 
 // Register adds the reconciler to a manager.
@@ -81,12 +98,18 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 	all := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []reconcile.Request {
 		return r.Store.Requests(ctx, &extensions.SandboxWarmPoolList{})
 	})
+	r.Admission.OnFull(func(namespace string) {
+		for _, pool := range r.Store.Requests(context.Background(), &extensions.SandboxWarmPoolList{}, client.InNamespace(namespace)) {
+			r.Bell.Ring(pool.NamespacedName)
+		}
+	})
 	return builder.ControllerManagedBy(mgr).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 4, RateLimiter: report.Backoff()}).
 		For(&extensions.SandboxWarmPool{}).
 		Watches(&agents.Sandbox{}, store.Owner(role.Pool)).
 		Watches(&extensions.SandboxTemplate{}, ofTemplate).
 		Watches(&corev1.Node{}, all, builder.WithPredicates(store.NodeStateChanged)).
+		WatchesRawSource(r.Bell).
 		Complete(r)
 }
 
@@ -100,10 +123,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		r.mu.Lock()
 		delete(r.records, request.NamespacedName)
 		r.mu.Unlock()
+		r.Demand.Forget(request.NamespacedName)
 		return r.retries.Result(request, 0, client.IgnoreNotFound(err))
 	}
-	if r.Gate.Busy() {
-		return reconcile.Result{RequeueAfter: pace.Retry}, nil
+	if r.Gate.Hold(&pool, r.Bell) {
+		return reconcile.Result{}, nil
 	}
 	p := &pass{Reconciler: r, record: r.recordOf(&pool), pool: &pool, now: r.Clock.Now()}
 	err := p.converge(ctx)
@@ -130,6 +154,8 @@ func (p *pass) converge(ctx context.Context) (err error) {
 	if p.members, err = p.Store.SandboxesOf(p.pool); err != nil || settleErr != nil {
 		return errors.Join(err, settleErr)
 	}
+	p.timeStarts()
+	p.chooseSize()
 	name := p.pool.Spec.SandboxTemplateRef.Name
 	var template extensions.SandboxTemplate
 	if err := p.Store.Get(ctx, store.Beside(p.pool, name), &template); apierrors.IsNotFound(err) {
@@ -142,7 +168,7 @@ func (p *pass) converge(ctx context.Context) (err error) {
 		return err
 	}
 	if revision := blueprint.Revision(&template); revision != p.revision {
-		p.revision, p.doublings, p.refill, p.refusal = revision, 0, pace.Refill{}, nil
+		p.revision, p.doublings, p.refusal = revision, 0, nil
 	}
 	doomed := p.unfit(ctx)
 	if len(doomed) == 0 {
@@ -153,8 +179,6 @@ func (p *pass) converge(ctx context.Context) (err error) {
 	}
 	return p.fill(ctx, &template)
 }
-
-func (p *pass) size() int { return int(ptr.Deref(p.pool.Spec.Replicas, 1)) }
 
 // again asks for another pass no later than after wait.
 func (p *pass) again(wait time.Duration) { p.wait = report.Sooner(p.wait, wait) }

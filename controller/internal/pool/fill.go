@@ -27,11 +27,12 @@ const (
 
 // fill creates missing members. Those that are terminating or not yet cached count, so the pool never overshoots.
 func (p *pass) fill(ctx context.Context, template *extensions.SandboxTemplate) error {
-	ready := p.countReady()
-	allowed, wait := p.refill.Allow(p.Gate, ready, len(p.starting), p.size()-len(p.members)-len(p.unseen))
-	p.again(wait)
+	allowed := p.missing()
 	count := min(allowed, batch)
-	if p.refusal != nil && count > 0 {
+	if count == 0 {
+		p.refusal = nil
+	}
+	if p.refusal != nil {
 		if left := refusedPause - p.now.Sub(p.refusedAt); left > 0 {
 			p.again(left)
 			return p.refusal
@@ -71,8 +72,8 @@ func (p *pass) fill(ctx context.Context, template *extensions.SandboxTemplate) e
 	return err
 }
 
-// countReady also notes how long the new members took to start.
-func (p *pass) countReady() (ready int) {
+// timeStarts notes how long the members that have just become Ready took to start.
+func (p *pass) timeStarts() {
 	starting := map[string]time.Time{}
 	for name := range p.unseen {
 		starting[name] = p.starting[name]
@@ -83,15 +84,11 @@ func (p *pass) countReady() (ready int) {
 		case member.DeletionTimestamp != nil:
 		case !isReady(member):
 			starting[member.Name] = created
-		default:
-			ready++
-			if !created.IsZero() {
-				p.refill.Started(p.now.Sub(created))
-			}
+		case !created.IsZero():
+			p.sizer.Started(p.now.Sub(created))
 		}
 	}
 	p.starting = starting
-	return ready
 }
 
 // settleUnseen forgets the created members that the cache now shows, or that turn out not to exist.

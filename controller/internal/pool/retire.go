@@ -87,11 +87,11 @@ func (p *pass) overdue(member *agents.Sandbox) bool {
 
 // surplus returns the members beyond the pool's size: unready ones first, then old revisions, then the youngest.
 func (p *pass) surplus() []*agents.Sandbox {
-	if len(p.members) <= p.size() {
+	if len(p.members) <= p.size {
 		return nil
 	}
 	members := slices.DeleteFunc(slices.Clone(p.members), p.offLimits)
-	if len(members) <= p.size() {
+	if len(members) <= p.size {
 		return nil
 	}
 	worth := func(member *agents.Sandbox) (worth int) {
@@ -106,7 +106,7 @@ func (p *pass) surplus() []*agents.Sandbox {
 	slices.SortFunc(members, func(a, b *agents.Sandbox) int {
 		return cmp.Or(worth(a)-worth(b), b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
-	return members[:len(members)-p.size()]
+	return members[:len(members)-p.size]
 }
 
 // remove deletes members on condition that they are unchanged, so one that a claim has just bound survives.

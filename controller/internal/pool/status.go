@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -44,7 +45,7 @@ func (p *pass) saveStatus(ctx context.Context) error {
 		return nil
 	}
 	interval := statusInterval
-	if int(status.ReadyReplicas) == p.size() {
+	if int(status.ReadyReplicas) == p.size {
 		interval /= 10 // Someone may be waiting for this.
 	}
 	if left := interval - p.now.Sub(p.savedAt); left > 0 {
@@ -57,7 +58,7 @@ func (p *pass) saveStatus(ctx context.Context) error {
 
 // warnOfStall records an Event when the pool is held back for a new reason. A pool has no conditions to say it in.
 func (p *pass) warnOfStall(failure error) {
-	stall := report.AsProblem(failure)
+	stall := cmp.Or(report.AsProblem(failure), p.misconfigured)
 	if stall == nil {
 		stall = p.memberStall()
 	}

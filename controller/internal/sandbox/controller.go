@@ -18,6 +18,8 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/controller/internal/activity"
+	"github.com/paddock-sandbox/paddock/controller/internal/admit"
+	"github.com/paddock-sandbox/paddock/controller/internal/bell"
 	"github.com/paddock-sandbox/paddock/controller/internal/lifecycle"
 	"github.com/paddock-sandbox/paddock/controller/internal/observe"
 	"github.com/paddock-sandbox/paddock/controller/internal/pace"
@@ -25,6 +27,7 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/policy"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
+	"github.com/paddock-sandbox/paddock/controller/internal/waiting"
 	"github.com/paddock-sandbox/paddock/internal/role"
 )
 
@@ -36,9 +39,13 @@ var errOvertaken = errors.New("the Sandbox has changed")
 
 // Reconciler reconciles Sandboxes other than aliases.
 type Reconciler struct {
-	Store    *store.Store
-	Events   report.Events
-	Gate     *pace.Gate
+	Store     *store.Store
+	Events    report.Events
+	Gate      *pace.Gate
+	Admission *admit.Admission
+	Waiting   *waiting.Keeper
+	// Bell brings a Sandbox another pass.
+	Bell     *bell.Bell
 	Clock    clock.PassiveClock
 	Policies *policy.Reconciler
 	Pods     podspec.Settings
@@ -48,8 +55,8 @@ type Reconciler struct {
 	ImageVolumes func(context.Context) bool
 
 	retries    report.Retries
-	backlog    *pace.Backlog
 	podCreated *cache.Expiring // UIDs of Sandboxes whose pod may exist though the cache lacks it
+	surplusAt  *cache.Expiring // namespaces whose waiting pods or surplus spares have just been making way
 	failures   *cache.Expiring // Sandbox UID to failureStreak
 	eventReads flowcontrol.PassiveRateLimiter
 }
@@ -59,7 +66,11 @@ type pass struct {
 	*Reconciler
 	observation
 
-	wait    time.Duration
+	wait time.Duration
+	// held says what the Sandbox waits for before it may have a pod, if anything.
+	held string
+	// crowded means that the Sandbox is asked to sleep, to make room for another.
+	crowded bool
 	service *corev1.Service
 	fence   policy.Fence
 	ability *lifecycle.Ability
@@ -68,21 +79,17 @@ type pass struct {
 // Reconcile moves one Sandbox towards its spec.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var sandbox agents.Sandbox
-	if err := r.Store.Get(ctx, request.NamespacedName, &sandbox); err != nil {
+	err := r.Store.Get(ctx, request.NamespacedName, &sandbox)
+	if err != nil || sandbox.DeletionTimestamp != nil || r.Store.Ending(ctx, sandbox.Namespace) {
+		r.Admission.Leave(request.NamespacedName)
+		r.Waiting.Forget(waiting.User{NamespacedName: request.NamespacedName})
 		return r.retries.Result(request, 0, client.IgnoreNotFound(err))
 	}
-	if sandbox.DeletionTimestamp != nil || role.AliasOf(&sandbox) != "" || r.Store.Stale(&sandbox) {
+	if role.AliasOf(&sandbox) != "" || r.Store.Stale(&sandbox) || (role.Pool(&sandbox) != nil && r.Gate.Hold(&sandbox, r.Bell)) {
 		return reconcile.Result{}, nil
-	}
-	if r.Store.Ending(ctx, sandbox.Namespace) {
-		return r.retries.Result(request, 0, nil)
-	}
-	if role.Pool(&sandbox) != nil && r.Gate.Busy() {
-		return reconcile.Result{RequeueAfter: pace.Retry}, nil
 	}
 
 	p := &pass{Reconciler: r, observation: observation{sandbox: &sandbox, now: r.Clock.Now(), stored: storedRecord(&sandbox.Status)}}
-	var err error
 	if p.rules, err = r.Policies.LifecycleOf(ctx, &sandbox); err != nil {
 		return r.retries.Result(request, 0, err)
 	}
@@ -113,6 +120,8 @@ func (p *pass) converge(ctx context.Context) (lifecycle.Decision, error) {
 	}
 	facts := p.facts(ctx)
 	decision := lifecycle.Step(facts)
+	defer p.wishForPod(ctx, waiting.User{NamespacedName: client.ObjectKeyFromObject(p.sandbox)}, facts)
+	defer p.tellAdmission()
 	// A Service or volume that fails keeps a pod from starting, but not from stopping or being fenced.
 	if decision.Action == lifecycle.StartPod && dependencies != nil {
 		return decision, dependencies

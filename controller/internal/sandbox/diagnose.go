@@ -13,6 +13,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/internal/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/podstate"
 )
 
 // slowStart is how long a pod may be silently Pending before its Events are read.
@@ -33,7 +34,7 @@ func (p *pass) diagnose(ctx context.Context, pod *corev1.Pod) *report.Problem {
 		return report.Problemf(api.ReasonNodeLost,
 			"Node %q is not ready. The sandbox returns with it. If the node is gone for good, delete the Node: the sandbox then starts afresh.", pod.Spec.NodeName)
 	}
-	if pod.DeletionTimestamp != nil || podReady(pod) {
+	if pod.DeletionTimestamp != nil || podstate.Ready(pod) {
 		return nil
 	}
 	if scheduled := podCondition(pod, corev1.PodScheduled); scheduled != nil && scheduled.Status == corev1.ConditionFalse {
@@ -119,11 +120,6 @@ func podCondition(pod *corev1.Pod, kind corev1.PodConditionType) *corev1.PodCond
 		return &pod.Status.Conditions[i]
 	}
 	return nil
-}
-
-func podReady(pod *corev1.Pod) bool {
-	ready := podCondition(pod, corev1.PodReady)
-	return pod.Status.Phase == corev1.PodRunning && ready != nil && ready.Status == corev1.ConditionTrue && pod.Status.PodIP != ""
 }
 
 func finished(pod *corev1.Pod) bool {

@@ -12,6 +12,7 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/lifecycle"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
 	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
+	"github.com/paddock-sandbox/paddock/internal/podstate"
 	"github.com/paddock-sandbox/paddock/internal/role"
 )
 
@@ -43,7 +44,7 @@ func (p *pass) facts(ctx context.Context) lifecycle.Facts {
 func (p *pass) podFacts(ctx context.Context, pod *corev1.Pod) *lifecycle.Pod {
 	node := p.Store.Node(ctx, pod.Spec.NodeName)
 	facts := &lifecycle.Pod{
-		Scheduled: pod.Spec.NodeName != "", Running: snapshot.Running(p.sandbox, pod), Ready: podReady(pod) && !node.Lost,
+		Scheduled: pod.Spec.NodeName != "", Running: snapshot.Running(p.sandbox, pod), Ready: podstate.Ready(pod) && !node.Lost,
 		Troubled: p.trouble != nil, NodeLost: node.Lost, Terminating: pod.DeletionTimestamp != nil,
 		Crash: p.newCrash(pod), CrashLosesFiles: podspec.CrashLosesFiles(p.sandbox, pod),
 		Ability: p.abilityOf(ctx, pod), Restore: p.restoreFacts(pod),

@@ -13,12 +13,16 @@ import (
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/controller/internal/activity"
 	"github.com/paddock-sandbox/paddock/controller/internal/lifecycle"
-	"github.com/paddock-sandbox/paddock/controller/internal/pace"
+	"github.com/paddock-sandbox/paddock/controller/internal/report"
 )
 
 const (
 	// unleasedTimeout is the longest idle timeout of a sandbox whose client has let its lease run out.
 	unleasedTimeout = time.Minute
+	// reportingTimeout is what routers are told under a limit on awake sandboxes, so that they report each one's use.
+	reportingTimeout = time.Minute
+	// crowdedTimeout is the idle timeout of a sandbox that is asked to make room. It is the time that routers get to report an open request.
+	crowdedTimeout = 4 * time.Second
 	// longestAnswerLife is how long a sandbox that was kept awake goes without being asked again.
 	longestAnswerLife = time.Minute
 )
@@ -34,8 +38,31 @@ func (o *observation) requested() bool {
 	return stored != nil && o.activeUntil().After(stored.LastTransitionTime.Time)
 }
 
-// idleTimeout returns zero for a sandbox that never sleeps.
+// noteCrowding finds out whether the sandbox should sleep early. One that keeps only its volumes never does.
+func (p *pass) noteCrowding() {
+	if left, asked := p.Admission.Asked(p.sandbox); asked && p.rules.SuspendMode != v1alpha1.SuspendVolumes {
+		p.crowded = true
+		p.again(left)
+	}
+}
+
+// idleTimeout returns zero for a sandbox that is not to sleep.
 func (p *pass) idleTimeout() time.Duration {
+	if p.crowded {
+		return report.Sooner(p.ownTimeout(), crowdedTimeout)
+	}
+	return p.ownTimeout()
+}
+
+// timeoutForRouters may be shorter than the idle timeout, which only makes them report sooner.
+func (p *pass) timeoutForRouters() time.Duration {
+	if p.rules.MaxAwake > 0 {
+		return report.Sooner(p.idleTimeout(), reportingTimeout)
+	}
+	return p.idleTimeout()
+}
+
+func (p *pass) ownTimeout() time.Duration {
 	timeout := p.rules.IdleTimeout
 	// A client that is away has not asked for a sleep that keeps only volumes.
 	if p.claim == nil || p.rules.SuspendMode == v1alpha1.SuspendVolumes {
@@ -53,9 +80,11 @@ func (p *pass) idleTimeout() time.Duration {
 }
 
 func (p *pass) addIdleFacts(facts *lifecycle.Facts) {
+	p.noteCrowding()
 	timeout := p.idleTimeout()
+	facts.Crowded = p.crowded
 	ready := meta.FindStatusCondition(p.sandbox.Status.Conditions, api.ConditionReady)
-	if timeout == 0 || !p.published(timeout) || ready == nil || ready.Status != metav1.ConditionTrue {
+	if timeout == 0 || !p.published(p.timeoutForRouters()) || ready == nil || ready.Status != metav1.ConditionTrue {
 		return
 	}
 	// A condition's time is rounded down.
@@ -91,12 +120,8 @@ func (o *observation) published(timeout time.Duration) bool {
 
 // publishTimeout tells the routers of a new idle timeout, and gives them that long to report what is open.
 func (p *pass) publishTimeout(ctx context.Context) error {
-	timeout := p.idleTimeout()
-	if p.published(timeout) {
-		return nil
-	}
-	if p.Gate.Busy() {
-		p.again(pace.Retry)
+	timeout := p.timeoutForRouters()
+	if p.published(timeout) || p.Gate.Hold(p.sandbox, p.Bell) {
 		return nil
 	}
 	return p.Store.Edit(ctx, p.sandbox, func() {

@@ -59,9 +59,7 @@ func (p *pass) observe(ctx context.Context) error {
 	if p.expired() {
 		return nil
 	}
-	if from := cmp.Or(p.snapshot, p.fork); from != nil && from.Status.Origin.Contents.HasMemory() {
-		p.unfitNodes, p.whyNoNode = snapshot.UnfitNodes(ctx, p.Store, from)
-	}
+	p.findUnfitNodes(ctx)
 	if end, _ := p.end(); !end.IsZero() {
 		p.again(end.Sub(p.now))
 	}
@@ -71,6 +69,12 @@ func (p *pass) observe(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (p *pass) findUnfitNodes(ctx context.Context) {
+	if from := cmp.Or(p.snapshot, p.fork); from != nil && from.Status.Origin.Contents.HasMemory() {
+		p.unfitNodes, p.whyNoNode = snapshot.UnfitNodes(ctx, p.Store, from)
+	}
 }
 
 // pod returns the Sandbox's pod if it has exactly one.
@@ -118,6 +122,9 @@ func (p *pass) findPods(ctx context.Context) (err error) {
 		if p.pods, err = p.Store.PodsOf(ctx, p.sandbox); err != nil {
 			return err
 		}
+	}
+	if len(p.pods) > 0 {
+		p.Admission.Started(p.sandbox)
 	}
 	// An earlier pass read the pod live. Reporting an older version would take Ready back.
 	if slices.ContainsFunc(p.pods, func(pod corev1.Pod) bool { return p.Store.Stale(&pod) }) {

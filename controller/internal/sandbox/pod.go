@@ -16,7 +16,6 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/controller/internal/lifecycle"
-	"github.com/paddock-sandbox/paddock/controller/internal/pace"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/internal/sleepwire"
@@ -29,9 +28,19 @@ func (p *pass) startPod(ctx context.Context, decision lifecycle.Decision) error 
 	if p.forkProblem != nil {
 		return p.forkProblem
 	}
+	if err := p.awaitRoom(); err != nil || p.held != "" {
+		return err
+	}
+	if found, err := p.takeWaitingPod(ctx, decision); found {
+		return err
+	}
 	pod, err := p.buildPod(ctx, decision)
 	if err != nil {
 		return err
+	}
+	if !p.Admission.MayStart(ctx, p.sandbox) {
+		p.held = heldForNode
+		return nil
 	}
 	if err := p.confirmWanted(ctx); err != nil {
 		return err
@@ -40,34 +49,45 @@ func (p *pass) startPod(ctx context.Context, decision lifecycle.Decision) error 
 	if err := p.Store.Create(ctx, pod); apierrors.IsAlreadyExists(err) {
 		return apierrors.NewConflict(corev1.Resource("pods"), pod.Name, err)
 	} else if err != nil {
-		return report.Refusal("pod", err)
+		return p.podRefused(ctx, report.Refusal("pod", err))
 	}
 	p.pods = []corev1.Pod{*pod}
 	return p.recordPodName(ctx)
 }
 
-func (p *pass) buildPod(ctx context.Context, decision lifecycle.Decision) (pod *corev1.Pod, err error) {
-	if p.fence, err = p.Policies.FenceOf(ctx, p.sandbox); err != nil {
-		return nil, err
-	}
-	if p.fence.Refusal != nil {
-		return nil, p.fence.Refusal
-	}
-	network, err := p.Policies.PodNetwork(ctx, p.fence)
+func (p *pass) buildPod(ctx context.Context, decision lifecycle.Decision) (*corev1.Pod, error) {
+	site, err := p.site(ctx)
 	if err != nil {
 		return nil, err
 	}
-	// A namespace that the cache lacks has no grants yet. Its arrival brings another pass.
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: p.sandbox.Namespace}}
-	if err := p.Store.Get(ctx, client.ObjectKeyFromObject(namespace), namespace); client.IgnoreNotFound(err) != nil {
-		return nil, err
-	}
-	settings := p.Pods
-	settings.Guest.ImageVolume = p.ImageVolumes(ctx)
 	if decision.Level == lifecycle.LevelNone {
-		return settings.Build(p.sandbox, namespace, network)
+		return site.settings.Build(p.sandbox, site.namespace, site.network)
 	}
-	return settings.BuildFrom(p.restoreFrom(decision), p.sandbox, namespace, network)
+	return site.settings.BuildFrom(p.restoreFrom(decision), p.sandbox, site.namespace, site.network)
+}
+
+// site is what a pod is built from, beside its Sandbox.
+type site struct {
+	settings  podspec.Settings
+	namespace *corev1.Namespace
+	network   podspec.Network
+}
+
+func (p *pass) site(ctx context.Context) (s site, err error) {
+	if p.fence, err = p.Policies.FenceOf(ctx, p.sandbox); err != nil {
+		return s, err
+	}
+	if p.fence.Refusal != nil {
+		return s, p.fence.Refusal
+	}
+	if s.network, err = p.Policies.PodNetwork(ctx, p.fence); err != nil {
+		return s, err
+	}
+	s.settings = p.Pods
+	s.settings.Guest.ImageVolume = p.ImageVolumes(ctx)
+	// A namespace that the cache lacks has no grants yet. Its arrival brings another pass.
+	s.namespace = &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: p.sandbox.Namespace}}
+	return s, client.IgnoreNotFound(p.Store.Get(ctx, client.ObjectKeyFromObject(s.namespace), s.namespace))
 }
 
 // confirmWanted keeps a pod from coming back when its deletion reaches the cache before its Sandbox's.
@@ -128,14 +148,8 @@ func (p *pass) syncPodMetadata(ctx context.Context, pod *corev1.Pod, fence strin
 	if sync(synced); equality.Semantic.DeepEqual(synced.ObjectMeta, pod.ObjectMeta) {
 		return nil
 	}
-	switch {
-	case pod.Labels[api.LabelFence] != fence: // The fence cannot wait.
-	case p.sandbox.Generation == 1: // Nobody has asked for metadata, so this is only bookkeeping.
-		if p.backlog.Postpone(p.sandbox) {
-			return nil
-		}
-	case p.Gate.Busy():
-		p.again(pace.Retry)
+	// A change of the fence cannot wait.
+	if pod.Labels[api.LabelFence] == fence && p.Gate.Hold(p.sandbox, p.Bell) {
 		return nil
 	}
 	return update(ctx, p, "pod", pod, sync)

@@ -14,6 +14,7 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
+	"github.com/paddock-sandbox/paddock/internal/podstate"
 	"github.com/paddock-sandbox/paddock/internal/sleepwire"
 )
 
@@ -66,7 +67,7 @@ func (p *pass) whyImageIsGone(pod *corev1.Pod) string {
 		return ""
 	}
 	final := waiting.Reason == "ErrImageNeverPull" || waiting.Reason == "InvalidImageName" || strings.Contains(waiting.Message, "not found")
-	if left := imagePatience - p.now.Sub(pod.CreationTimestamp.Time); left > 0 && !final {
+	if left := imagePatience - p.now.Sub(podstate.WantedSince(pod)); left > 0 && !final {
 		p.again(left)
 		return ""
 	}
@@ -82,7 +83,7 @@ func (p *pass) diagnoseRestore(pod *corev1.Pod) *report.Problem {
 	if answer != nil {
 		return &report.Problem{Reason: answer.Reason, Message: answer.Message}
 	}
-	if left := slowRestore - p.now.Sub(pod.CreationTimestamp.Time); left > 0 {
+	if left := slowRestore - p.now.Sub(podstate.WantedSince(pod)); left > 0 {
 		p.again(left)
 		return nil
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/lifecycle"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/internal/podstate"
 	"github.com/paddock-sandbox/paddock/internal/role"
 )
 
@@ -33,7 +34,12 @@ func (p *pass) saveStatus(ctx context.Context, decision lifecycle.Decision, fail
 	if equality.Semantic.DeepEqual(before, after) {
 		return nil
 	}
-	quietFor := quietStart - p.now.Sub(p.sandbox.CreationTimestamp.Time)
+	quietFor := quietStart
+	if pod := p.pod(); pod != nil {
+		quietFor -= p.now.Sub(pod.CreationTimestamp.Time)
+	} else if p.held == "" {
+		quietFor -= p.now.Sub(p.sandbox.CreationTimestamp.Time)
+	}
 	if role.Pool(p.sandbox) != nil && len(before.Conditions) == 0 && len(after.PodIPs) == 0 && report.StuckOn(after.Conditions) == nil && quietFor > 0 {
 		p.again(quietFor)
 		return nil
@@ -112,7 +118,7 @@ func asleep(phase api.Phase) bool { return phase == api.PhaseFallingAsleep || ph
 
 func (p *pass) serving(phase api.Phase) bool {
 	pod := p.pod()
-	return p.running(phase) && pod != nil && pod.DeletionTimestamp == nil && podReady(pod) && p.trouble == nil
+	return p.running(phase) && pod != nil && pod.DeletionTimestamp == nil && podstate.Ready(pod) && p.trouble == nil
 }
 
 func (p *pass) setAsleep(c report.Conditions, phase api.Phase) {
@@ -146,16 +152,16 @@ func (p *pass) setReady(c report.Conditions, phase api.Phase, problem *report.Pr
 	case failure != nil:
 		c.NotReady(api.ReasonReconcilerError, "Retrying after: "+failure.Error())
 	case meta.IsStatusConditionFalse(*c.List, api.ConditionAsleep):
-		c.NotReady(api.ReasonWaking, "The sandbox is waking.")
+		c.NotReady(api.ReasonWaking, cmp.Or(p.held, "The sandbox is waking."))
 	case pod == nil:
-		c.NotReady(api.ReasonDependenciesNotReady, "The pod does not exist yet.")
+		c.NotReady(api.ReasonDependenciesNotReady, cmp.Or(p.held, "The pod does not exist yet."))
 	case p.replaces(pod):
 		c.NotReady(api.ReasonDependenciesNotReady, ending(pod)+" It will be replaced.")
 	case pod.DeletionTimestamp != nil || phase == api.PhaseMoving:
 		c.NotReady(api.ReasonPodTerminating, "The pod is being deleted. A new one starts when it is gone.")
 	case finished(pod):
 		c.NotReady(finishReason(pod), ending(pod))
-	case !podReady(pod) || phase != api.PhaseRunning:
+	case !podstate.Ready(pod) || phase != api.PhaseRunning:
 		c.NotReady(api.ReasonDependenciesNotReady, "The pod is not ready yet.")
 	default:
 		c.Set(api.ConditionReady, metav1.ConditionTrue, api.ReasonDependenciesReady, "The pod is ready.")

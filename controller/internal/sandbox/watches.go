@@ -20,7 +20,6 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/controller/internal/pace"
 	"github.com/paddock-sandbox/paddock/controller/internal/policy"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
@@ -29,7 +28,7 @@ import (
 
 // Register adds the reconciler to a manager.
 func (r *Reconciler) Register(mgr manager.Manager) error {
-	r.retries, r.backlog = report.NewRetries(), pace.NewBacklog(r.Gate)
+	r.retries, r.surplusAt = report.NewRetries(), cache.NewExpiring()
 	r.podCreated, r.failures = cache.NewExpiring(), cache.NewExpiring()
 	r.eventReads = flowcontrol.NewTokenBucketPassiveRateLimiter(2, 10)
 
@@ -65,6 +64,9 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 	alerted := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, alert client.Object) []reconcile.Request {
 		return []reconcile.Request{{NamespacedName: store.Beside(alert, alert.(*v1alpha1.SandboxAlert).Spec.SandboxName)}}
 	})
+	if err := builder.ControllerManagedBy(mgr).Named("forks").For(&v1alpha1.SandboxSnapshot{}).Complete(reconcile.Func(r.prepareForks)); err != nil {
+		return err
+	}
 	return builder.ControllerManagedBy(mgr).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 16, RateLimiter: report.Backoff()}).
 		For(&agents.Sandbox{}).
@@ -78,7 +80,7 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 		Watches(&extensions.SandboxTemplate{}, ofTemplate).
 		Watches(&corev1.Namespace{}, inNamespace, builder.WithPredicates(predicate.LabelChangedPredicate{})).
 		Watches(&v1alpha1.SandboxPolicy{}, besidePolicy, builder.WithPredicates(policy.AffectsSandboxes)).
-		WatchesRawSource(r.backlog).
+		WatchesRawSource(r.Bell).
 		WatchesRawSource(r.Prober).
 		Complete(r)
 }

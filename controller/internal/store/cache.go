@@ -49,7 +49,7 @@ func trimNode(object any) (any, error) {
 	trimmed := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion},
 		Spec:       corev1.NodeSpec{Unschedulable: node.Spec.Unschedulable},
-		Status:     corev1.NodeStatus{NodeInfo: node.Status.NodeInfo},
+		Status:     corev1.NodeStatus{NodeInfo: node.Status.NodeInfo, Allocatable: corev1.ResourceList{corev1.ResourceCPU: *node.Status.Allocatable.Cpu()}},
 	}
 	if value, set := node.Labels[api.LabelMemorySleep]; set {
 		trimmed.Labels = map[string]string{api.LabelMemorySleep: value}

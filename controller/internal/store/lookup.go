@@ -38,6 +38,11 @@ func (s *Store) addIndexes(ctx context.Context, indexer cache.Cache) error {
 		return err
 	}
 	s.sandboxes = informer.(toolscache.SharedIndexInformer).GetIndexer()
+	pods, err := indexer.GetInformer(ctx, &corev1.Pod{})
+	if err != nil {
+		return err
+	}
+	s.pods = pods.(toolscache.SharedIndexInformer).GetIndexer()
 	controller := func(object client.Object) []string {
 		if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
 			return []string{string(owner.UID)}
@@ -46,7 +51,8 @@ func (s *Store) addIndexes(ctx context.Context, indexer cache.Cache) error {
 	}
 	return errors.Join(
 		indexer.IndexField(ctx, &corev1.Pod{}, byController, controller),
-		informer.AddIndexers(toolscache.Indexers{byController: func(object any) ([]string, error) {
+		pods.AddIndexers(toolscache.Indexers{byStarting: indexStarting, byWaiting: indexWaiting}),
+		informer.AddIndexers(toolscache.Indexers{byAwake: indexAwake, byController: func(object any) ([]string, error) {
 			sandbox := object.(*agents.Sandbox)
 			if owner := metav1.GetControllerOfNoCopy(sandbox); owner != nil {
 				return []string{sandbox.Namespace + "/" + string(owner.UID)}, nil

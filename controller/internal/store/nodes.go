@@ -20,12 +20,16 @@ import (
 var drainTaints = []string{"ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"}
 
 // NodeState is what a node's health means for the sandboxes on it.
-type NodeState struct{ Cordoned, Lost, KeepsMemory, Known bool }
+type NodeState struct {
+	Cordoned, Lost, KeepsMemory, Known bool
+	Processors                         int
+}
 
 // StateOf reads a node's state.
 func StateOf(node *corev1.Node) NodeState {
 	return NodeState{
 		Known:       node.Name != "",
+		Processors:  int(node.Status.Allocatable.Cpu().Value()),
 		KeepsMemory: node.Labels[api.LabelMemorySleep] == "true",
 		Cordoned:    node.Spec.Unschedulable || slices.ContainsFunc(node.Spec.Taints, isDrainTaint),
 		Lost: slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {

@@ -28,9 +28,9 @@ type Store struct {
 	// Live reads from the API server.
 	Live client.Reader
 
-	newest    *cache.Expiring // UID to the newest resourceVersion seen outside the cache
-	caughtUp  chan struct{}
-	sandboxes toolscache.Indexer
+	newest          *cache.Expiring // UID to the newest resourceVersion seen outside the cache
+	caughtUp        chan struct{}
+	sandboxes, pods toolscache.Indexer
 }
 
 // New sets up the cache's indexes and the catch-up that follows an election.

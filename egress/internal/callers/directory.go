@@ -36,6 +36,8 @@ type Pod struct {
 	Addresses []netip.Addr
 	// Ending is set once it is being deleted, after which its address can pass on before we hear of it.
 	Ending bool
+	// Waiting is set while it is an empty pod of no sandbox, which may only prove its fence.
+	Waiting bool
 }
 
 type entry struct {
@@ -91,7 +93,20 @@ func AddressOf(end net.Addr) netip.Addr {
 
 // Identify returns the one running sandbox that has an address.
 func (d *Directory) Identify(ctx context.Context, address netip.Addr) (*Sandbox, *allow.Denial) {
-	sandbox, denial, changed := d.find(address)
+	return d.await(ctx, address, false)
+}
+
+// PodAt returns the UID of the pod that has an address, even if it is a waiting pod.
+func (d *Directory) PodAt(ctx context.Context, address netip.Addr) (types.UID, *allow.Denial) {
+	sandbox, denial := d.await(ctx, address, true)
+	if denial != nil {
+		return "", denial
+	}
+	return sandbox.Pod, nil
+}
+
+func (d *Directory) await(ctx context.Context, address netip.Addr, orWaiting bool) (*Sandbox, *allow.Denial) {
+	sandbox, denial, changed := d.find(address, orWaiting)
 	if denial == nil {
 		return sandbox, nil
 	}
@@ -104,7 +119,7 @@ func (d *Directory) Identify(ctx context.Context, address netip.Addr) (*Sandbox,
 	for denial != nil {
 		select {
 		case <-changed:
-			sandbox, denial, changed = d.find(address)
+			sandbox, denial, changed = d.find(address, orWaiting)
 		case <-ctx.Done():
 			return nil, denial
 		}
@@ -134,13 +149,13 @@ func (d *Directory) endWait(address netip.Addr) {
 
 // Namespace returns that of the running sandbox with an address, or "". It does not wait.
 func (d *Directory) Namespace(address netip.Addr) string {
-	if sandbox, denial, _ := d.find(address); denial == nil {
+	if sandbox, denial, _ := d.find(address, true); denial == nil {
 		return sandbox.Namespace
 	}
 	return ""
 }
 
-func (d *Directory) find(address netip.Addr) (*Sandbox, *allow.Denial, <-chan struct{}) {
+func (d *Directory) find(address netip.Addr, orWaiting bool) (*Sandbox, *allow.Denial, <-chan struct{}) {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
 	holders := d.byAddress[address]
@@ -152,6 +167,9 @@ func (d *Directory) find(address netip.Addr) (*Sandbox, *allow.Denial, <-chan st
 		return nil, allow.Denyf(allow.UnknownCaller, "Several pods report the address %s, or another address of this pod. Delete the one that is no longer running.", address), d.changed
 	case holders[0].Ending:
 		return nil, allow.Denyf(allow.UnknownCaller, "The pod with the address %s is being deleted.", address), d.changed
+	case holders[0].Waiting && !orWaiting:
+		// A restored sandbox can call before the watch shows whose the pod has become.
+		return nil, allow.Denyf(allow.UnknownCaller, "The pod with the address %s is no sandbox's yet.", address), d.changed
 	}
 	return holders[0].sandbox, nil, nil
 }
@@ -182,6 +200,9 @@ func (d *Directory) SetPod(pod Pod) {
 		}
 		e = &entry{sandbox: newSandbox(&pod), owner: d.owners[pod.SandboxUID]}
 		d.pods[pod.UID] = e
+	}
+	if e.Waiting && pod.SandboxUID != "" {
+		e.sandbox, e.owner = newSandbox(&pod), d.owners[pod.SandboxUID]
 	}
 	touched := slices.Concat(e.Addresses, pod.Addresses)
 	for _, address := range e.Addresses {
@@ -222,7 +243,7 @@ func (d *Directory) SetRules(fence Fence, rules *v1alpha1.CompiledPolicySpec) {
 
 func (d *Directory) refresh(e *entry) {
 	policy := d.policies[e.Fence]
-	if policy == nil || len(e.Addresses) == 0 || e.Ending || d.shares(e) {
+	if policy == nil || len(e.Addresses) == 0 || e.Ending || e.Waiting || d.shares(e) {
 		policy = nothing
 	} else if !e.owner.Request.Empty() {
 		policy = policy.With(e.owner.Request)

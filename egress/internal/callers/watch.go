@@ -20,6 +20,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/internal/podstate"
 	"github.com/paddock-sandbox/paddock/internal/role"
 	"github.com/paddock-sandbox/paddock/internal/scheme"
 )
@@ -145,10 +146,12 @@ func identity(object metav1.Object) metav1.ObjectMeta {
 func podOf(pod *corev1.Pod) Pod {
 	p := Pod{UID: pod.UID, Fence: Fence{Namespace: pod.Namespace, Label: pod.Labels[api.LabelFence]}, Ending: pod.DeletionTimestamp != nil}
 	owner := role.Sandbox(pod)
-	if owner == nil || pod.Spec.HostNetwork || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+	if (owner == nil && !podstate.Waiting(pod)) || pod.Spec.HostNetwork || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 		return p
 	}
-	p.Sandbox, p.SandboxUID = owner.Name, owner.UID
+	if p.Waiting = owner == nil; !p.Waiting {
+		p.Sandbox, p.SandboxUID = owner.Name, owner.UID
+	}
 	for _, ip := range pod.Status.PodIPs {
 		if address, err := netip.ParseAddr(ip.IP); err == nil && !slices.Contains(p.Addresses, address.Unmap()) {
 			p.Addresses = append(p.Addresses, address.Unmap())

@@ -112,6 +112,7 @@ kind: SandboxWarmPool
 metadata:
   annotations:
     argocd.argoproj.io/sync-options: SkipDryRunOnMissingResource=true
+    paddock.dev/max-replicas: "8"
   labels:
     app.kubernetes.io/instance: paddock
     app.kubernetes.io/managed-by: kustomize

@@ -7,8 +7,8 @@ patches:
     kind: Namespace
     name: agent-sandbox
 - patch: |
-    - {op: test, path: "/spec/template/spec/containers/0/args/18", value: "--max-claim-lifetime=0s"}
-    - {op: replace, path: "/spec/template/spec/containers/0/args/18", value: "--max-claim-lifetime=24h"}
+    - {op: test, path: "/spec/template/spec/containers/0/args/19", value: "--max-claim-lifetime=0s"}
+    - {op: replace, path: "/spec/template/spec/containers/0/args/19", value: "--max-claim-lifetime=24h"}
     - {op: test, path: "/spec/template/spec/containers/0/resources/requests/cpu", value: "100m"}
     - {op: replace, path: "/spec/template/spec/containers/0/resources/requests/cpu", value: "500m"}
     - {op: test, path: "/spec/template/spec/containers/0/resources/requests/memory", value: "128Mi"}

@@ -7,8 +7,8 @@ patches:
     kind: Namespace
     name: agent-sandbox
 - patch: |
-    - {op: test, path: "/spec/template/spec/containers/0/args/18", value: "--max-claim-lifetime=0s"}
-    - {op: replace, path: "/spec/template/spec/containers/0/args/18", value: "--max-claim-lifetime=8h"}
+    - {op: test, path: "/spec/template/spec/containers/0/args/19", value: "--max-claim-lifetime=0s"}
+    - {op: replace, path: "/spec/template/spec/containers/0/args/19", value: "--max-claim-lifetime=8h"}
   target:
     kind: Deployment
     name: paddock-controller

@@ -108,6 +108,7 @@ func (a *Agent) Register(mgr manager.Manager, registry prometheus.Registerer) er
 		named("save", 2*savesPerNamespace).For(&v1alpha1.SandboxSnapshot{}, tidyAfterDelete).Complete(reconcile.Func(a.save)),
 		named("keep", 4).For(&v1alpha1.SandboxSnapshot{}).Complete(reconcile.Func(a.keep)),
 		named("restore", 32).For(&corev1.Pod{}, tidyAfterDelete).Complete(reconcile.Func(a.restore)),
+		named("announce", 32).For(&corev1.Pod{}).Complete(reconcile.Func(a.announce)),
 		named("end", 32).For(&corev1.Pod{}).Complete(reconcile.Func(a.end)),
 		mgr.Add(manager.RunnableFunc(a.keepTidy)),
 		mgr.Add(manager.RunnableFunc(a.servePeers)),

@@ -31,6 +31,10 @@ func (a *Agent) answer(ctx context.Context, pod *corev1.Pod, status corev1.Condi
 	if given := answerOf(pod); given.Status == status && given.Reason == reason {
 		return nil
 	}
+	return a.setPodCondition(ctx, pod, corev1.PodCondition{Type: sleepwire.ConditionRestored, Status: status, Reason: reason, Message: clip(message)})
+}
+
+func (a *Agent) setPodCondition(ctx context.Context, pod *corev1.Pod, condition corev1.PodCondition) error {
 	var patch struct {
 		Metadata struct {
 			UID             types.UID `json:"uid"`
@@ -40,10 +44,11 @@ func (a *Agent) answer(ctx context.Context, pod *corev1.Pod, status corev1.Condi
 	}
 	patch.Metadata.UID = pod.UID
 	// The cache may not show a final answer yet, and that must stand.
-	if status != corev1.ConditionTrue {
+	if condition.Status != corev1.ConditionTrue {
 		patch.Metadata.ResourceVersion = pod.ResourceVersion
 	}
-	patch.Status.Conditions = []corev1.PodCondition{{Type: sleepwire.ConditionRestored, Status: status, Reason: reason, Message: clip(message), LastTransitionTime: metav1.Now()}}
+	condition.LastTransitionTime = metav1.Now()
+	patch.Status.Conditions = []corev1.PodCondition{condition}
 	text, _ := json.Marshal(patch)
 	if err := a.cached.Status().Patch(ctx, pod, client.RawPatch(types.StrategicMergePatchType, text)); !apierrors.IsConflict(err) {
 		return client.IgnoreNotFound(err)

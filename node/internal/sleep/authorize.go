@@ -15,6 +15,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/internal/podname"
+	"github.com/paddock-sandbox/paddock/internal/podstate"
 	"github.com/paddock-sandbox/paddock/internal/role"
 	"github.com/paddock-sandbox/paddock/internal/sleepwire"
 	"github.com/paddock-sandbox/paddock/node/internal/peer"
@@ -24,7 +25,7 @@ import (
 // it is looked up in the pod's own namespace, and the files are found by that object's UID.
 func (a *Agent) authorize(ctx context.Context, pod *corev1.Pod) (*v1alpha1.SandboxSnapshot, error) {
 	name, owner := pod.Annotations[sleepwire.AnnotationRestore], role.Sandbox(pod)
-	if owner == nil || !isNamedFor(pod, owner) || len(validation.IsDNS1123Subdomain(name)) > 0 {
+	if owner == nil || len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return nil, refusal("Only a Sandbox's own pod can start from a snapshot.")
 	}
 	var snapshot v1alpha1.SandboxSnapshot
@@ -41,6 +42,8 @@ func (a *Agent) authorize(ctx context.Context, pod *corev1.Pod) (*v1alpha1.Sandb
 	switch origin := snapshot.Status.Origin; {
 	case sandbox.UID != owner.UID:
 		return nil, refusal("The pod's Sandbox does not exist.")
+	case !isNamedFor(pod, &sandbox):
+		return nil, refusal("Only a Sandbox's own pod can start from a snapshot.")
 	case readiness(&snapshot) != metav1.ConditionTrue || snapshot.DeletionTimestamp != nil:
 		return nil, refusal("The snapshot is not Ready.")
 	case origin.Sleep && origin.SandboxUID != sandbox.UID:
@@ -51,9 +54,10 @@ func (a *Agent) authorize(ctx context.Context, pod *corev1.Pod) (*v1alpha1.Sandb
 	return &snapshot, nil
 }
 
-// isNamedFor reports whether a pod has a name that the controller gives its owner's pods.
-func isNamedFor(pod *corev1.Pod, owner *metav1.OwnerReference) bool {
-	return pod.Name == owner.Name || pod.Name == podname.Unique(&metav1.ObjectMeta{Name: owner.Name, UID: owner.UID})
+// isNamedFor reports whether a pod has a name that the controller gives a Sandbox's pods, or is the waiting pod that it chose for it.
+func isNamedFor(pod *corev1.Pod, sandbox *agents.Sandbox) bool {
+	chosen := pod.Annotations[podstate.AnnotationTakenAt] != "" && pod.Name == sandbox.Annotations[api.AnnotationPodName]
+	return chosen || pod.Name == sandbox.Name || pod.Name == podname.Unique(sandbox)
 }
 
 // admit lets another node have a snapshot only while the cluster says that it needs it.

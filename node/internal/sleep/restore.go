@@ -12,6 +12,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/internal/podstate"
 	"github.com/paddock-sandbox/paddock/internal/sleepwire"
 	"github.com/paddock-sandbox/paddock/node/internal/saved"
 )
@@ -31,8 +32,14 @@ func restoreOf(podUID string) string { return "restore " + podUID }
 // restore gives a pod what it may have of its snapshot, and reports the outcome in the pod's condition.
 func (a *Agent) restore(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var pod corev1.Pod
-	if err := a.cached.Get(ctx, request.NamespacedName, &pod); err != nil || !awaitsRestore(&pod) {
+	if err := a.cached.Get(ctx, request.NamespacedName, &pod); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	if podstate.Waiting(&pod) {
+		return reconcile.Result{}, a.orderFenceCheck(&pod)
+	}
+	if !awaitsRestore(&pod) {
+		return reconcile.Result{}, nil
 	}
 	turn, end, err := a.work.begin(ctx, restoreOf(string(pod.UID)))
 	if err != nil {

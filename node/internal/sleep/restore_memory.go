@@ -13,6 +13,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/internal/podstate"
 	"github.com/paddock-sandbox/paddock/internal/sleepwire"
 	"github.com/paddock-sandbox/paddock/node/internal/saved"
 )
@@ -31,7 +32,7 @@ func (a *Agent) restoreMemory(ctx context.Context, pod *corev1.Pod) (time.Durati
 	case pod.DeletionTimestamp != nil:
 		return 10 * time.Millisecond, nil // The wrapper is about to decide, and the pod goes soon after.
 	case files.Ticket.Exists():
-		wait := min(5*time.Millisecond+time.Since(pod.CreationTimestamp.Time)/200, time.Second)
+		wait := min(5*time.Millisecond+time.Since(podstate.WantedSince(pod))/200, time.Second)
 		if complaint, err := files.Unfenced.Read(); err == nil {
 			return wait, a.answer(ctx, pod, corev1.ConditionUnknown, api.ReasonFenceCheckFailed, "The sandbox is not restored until the fence holds: "+complaint+".")
 		}
@@ -63,7 +64,19 @@ func (a *Agent) issueTicket(ctx context.Context, pod *corev1.Pod) error {
 		}
 		a.work.cancel(uploadOf(manifest.UID))
 	}
+	defer a.filesOf(pod).Bell.Ring()
 	return a.filesOf(pod).Ticket.Write(ticket)
+}
+
+// orderFenceCheck has the wrapper prove a waiting pod's fence now, so that a wake need not. Egress answers only once the
+// kubelet has reported the pod's address.
+func (a *Agent) orderFenceCheck(pod *corev1.Pod) error {
+	files, egress := a.filesOf(pod), pod.Annotations[sleepwire.AnnotationFenceCheck]
+	if egress == "" || pod.Status.PodIP == "" || !files.Sandbox.Exists() || files.Fence.Exists() {
+		return nil
+	}
+	defer files.Bell.Ring()
+	return files.Fence.Write(egress)
 }
 
 // checkFit says why a pod cannot take over a snapshot's memory. Memory that is still sound is given up only if the

@@ -11,6 +11,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 )
 
@@ -43,7 +44,7 @@ func (l *live) sandbox(ctx context.Context, namespace, name string) (*sandbox, e
 // select by owner, and listing a namespace can mean thousands of pods.
 func (l *live) pods(ctx context.Context, owner *sandbox) ([]*pod, error) {
 	watched, err := l.watched.pods(ctx, owner)
-	if err != nil || servingPod(watched, false) != nil {
+	if err != nil || servingPod(watched, api.PhaseRunning) != nil {
 		return watched, err
 	}
 	names := []string{owner.Name, owner.podName}

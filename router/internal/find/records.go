@@ -2,7 +2,6 @@ package find
 
 import (
 	"net/netip"
-	"slices"
 	"strconv"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/internal/podstate"
 	"github.com/paddock-sandbox/paddock/internal/role"
 	"github.com/paddock-sandbox/paddock/internal/sleepwire"
 )
@@ -41,6 +41,8 @@ type pod struct {
 	finished  bool
 	// restored means that the pod runs what was serving before, though the kubelet may not have probed it yet.
 	restored bool
+	// announced means that the node's agent has found it ready ahead of the kubelet.
+	announced bool
 }
 
 // trim is the informers' transform. It passes over what it has already trimmed.
@@ -89,8 +91,9 @@ func trimPod(p *corev1.Pod) *pod {
 	kept := &pod{
 		ObjectMeta: trimMeta(&p.ObjectMeta),
 		finished:   p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed,
-		ready:      holds(p, corev1.PodReady),
-		restored:   holds(p, sleepwire.ConditionRestored),
+		ready:      podstate.Holds(p, corev1.PodReady),
+		announced:  podstate.Announced(p),
+		restored:   podstate.Holds(p, sleepwire.ConditionRestored),
 	}
 	if p.Labels[api.LabelSandbox] == "true" {
 		kept.sandbox = uidOf(role.Sandbox(p))
@@ -102,10 +105,6 @@ func trimPod(p *corev1.Pod) *pod {
 		kept.ip, _ = netip.ParseAddr(p.Status.PodIP)
 	}
 	return kept
-}
-
-func holds(p *corev1.Pod, kind corev1.PodConditionType) bool {
-	return slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind && c.Status == corev1.ConditionTrue })
 }
 
 func uidOf(owner *metav1.OwnerReference) types.UID {

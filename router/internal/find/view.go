@@ -63,7 +63,7 @@ func (v view) endpoint(q Query) (Endpoint, error) {
 		return endpoint, nil
 	default:
 	}
-	if p := servingPod(v.pods, status.Phase == api.PhaseWaking); p != nil {
+	if p := servingPod(v.pods, status.Phase); p != nil {
 		endpoint.PodUID, endpoint.IP, endpoint.GuestPort = string(p.UID), p.ip, p.guestPort
 		return endpoint, nil
 	}
@@ -111,7 +111,7 @@ func (v view) check(q Query) error {
 }
 
 // servingPod returns the one live pod if it is ready. Of two it picks neither.
-func servingPod(pods []*pod, waking bool) *pod {
+func servingPod(pods []*pod, phase api.Phase) *pod {
 	var live *pod
 	for _, p := range pods {
 		if p.finished || p.DeletionTimestamp != nil {
@@ -122,10 +122,14 @@ func servingPod(pods []*pod, waking bool) *pod {
 		}
 		live = p
 	}
-	if live == nil || (!live.ready && (!waking || !live.restored)) || !live.ip.IsValid() {
+	if live == nil || !live.ip.IsValid() {
 		return nil
 	}
-	return live
+	// An agent's word stays on a pod whose node has fallen silent, which only the phase then tells.
+	if live.ready || (live.announced && phase != api.PhaseUnready) || (live.restored && phase == api.PhaseWaking) {
+		return live
+	}
+	return nil
 }
 
 func (q Query) refuse(code routerwire.Code, state string) error {

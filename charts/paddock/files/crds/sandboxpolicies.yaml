@@ -426,6 +426,15 @@ spec:
                   type: object
                 maxItems: 64
                 type: array
+              maxAwake:
+                description: |-
+                  How many sandboxes under this policy may have a pod at once, not counting spares. As that
+                  number is neared, or a quota refuses a pod, the idle one that was used longest ago sleeps.
+                  Unset means no limit. A Sandbox outside any claim counts only if it names the policy.
+                format: int32
+                maximum: 2147483647
+                minimum: 1
+                type: integer
               maxLifetime:
                 description: |-
                   The age at which a claim expires, asleep or not, such as 24h. Unset means never.

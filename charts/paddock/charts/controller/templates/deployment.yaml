@@ -43,6 +43,7 @@ spec:
             - --claim-annotation-domains={{ join "," .Values.claimAnnotationDomains }}
             - --file-sleep={{ .Values.global.sleep.files }}
             - --drain-time={{ int .Values.global.sleep.drainSeconds }}s
+            - --waiting-pods={{ int .Values.global.sleep.waitingPods }}
             - --abandoned-after={{ .Values.abandonedAfter }}
             - --memory-sleep={{ include "paddock.memorySleep" . | default "false" }}
             - --max-claim-lifetime={{ .Values.maxClaimLifetime }}

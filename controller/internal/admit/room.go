@@ -1,0 +1,110 @@
+package admit
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/internal/role"
+)
+
+// Group names the sandboxes under one policy.
+type Group struct{ Namespace, Policy string }
+
+// room is a Group's line for being awake. It is kept only while there is something to do.
+type room struct {
+	line
+	limit int
+	// askedAt spaces out the searches for idle sandboxes, which can go on for as long as all are busy.
+	askedAt time.Time
+}
+
+// occupant stands for a sandbox from before it is bound, when only its claim is known.
+func occupant(sandbox *agents.Sandbox) types.UID {
+	if claim := role.Claim(sandbox); claim != nil {
+		return claim.UID
+	}
+	return sandbox.UID
+}
+
+// MayWake reports whether a Sandbox may have a pod under its policy's limit. If not, it says for how long it has
+// waited, and gets another pass when it may.
+func (a *Admission) MayWake(sandbox *agents.Sandbox, group Group, limit int) (ok bool, waited time.Duration) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	key, now, r := client.ObjectKeyFromObject(sandbox), a.clock.Now(), a.roomOf(group, limit)
+	awake := a.store.Awake(group.Namespace, group.Policy)
+	for _, other := range awake {
+		if other.UID == sandbox.UID {
+			return true, 0 // It only replaces its pod.
+		}
+	}
+	if !r.enter(key, occupant(sandbox), r.free(awake, now), now) {
+		return false, a.join(&r.line, key, now)
+	}
+	if a.places[key].line == &r.line {
+		a.leaveLine(key)
+	}
+	return true, 0
+}
+
+// MayBind reports whether a claim may take a spare under its policy's limit.
+func (a *Admission) MayBind(claim *extensions.SandboxClaim, group Group, limit int) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	now, r := a.clock.Now(), a.roomOf(group, limit)
+	return r.enter(types.NamespacedName{}, claim.UID, r.free(a.store.Awake(group.Namespace, group.Policy), now), now)
+}
+
+// Enforce has sandboxes put to sleep if a Group has too many awake, as after its limit was lowered.
+func (a *Admission) Enforce(group Group, limit int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if limit > 0 {
+		a.roomOf(group, limit)
+	} else if r := a.rooms[group]; r != nil {
+		r.limit = 0
+	}
+}
+
+func (a *Admission) roomOf(group Group, limit int) *room {
+	if a.rooms[group] == nil {
+		a.rooms[group] = &room{}
+	}
+	a.rooms[group].limit = limit
+	return a.rooms[group]
+}
+
+func (r *room) free(awake []*agents.Sandbox, now time.Time) int {
+	shown := map[types.UID]bool{}
+	if len(r.passes) > 0 {
+		for _, sandbox := range awake {
+			shown[occupant(sandbox)] = true
+		}
+	}
+	return r.limit - len(awake) - r.unseen(now, func(uid types.UID) bool { return shown[uid] })
+}
+
+func (a *Admission) tendRooms(now time.Time) {
+	const searchEvery = 250 * time.Millisecond
+	for group, r := range a.rooms {
+		if r.limit == 0 {
+			delete(a.rooms, group) // The change of the policy brings those that wait another pass.
+			continue
+		}
+		awake := a.store.Awake(group.Namespace, group.Policy)
+		free := r.free(awake, now)
+		a.ring(r.next(free))
+		// A tenth is kept free, so that most wakes and claims need not wait for another sandbox to be saved.
+		lacking := len(r.waiting) + r.limit/10 - free
+		if lacking <= 0 && r.empty() {
+			delete(a.rooms, group)
+		} else if lacking > 0 && now.Sub(r.askedAt) >= searchEvery {
+			r.askedAt = now
+			a.askToSleep(awake, lacking-a.countLeaving(awake, now), now)
+		}
+	}
+}

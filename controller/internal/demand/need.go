@@ -1,0 +1,52 @@
+// Package demand works out how many spares a pool needs, from its recent claims and the time that a spare takes to start.
+package demand
+
+import (
+	"math"
+	"time"
+)
+
+const (
+	// Window is how far back claims count.
+	Window = time.Minute
+	// smoothing is added to the time over which claims are counted, so that two in quick succession are not taken for a flood.
+	smoothing = 10 * time.Second
+	// warmShare is the share of claims that should find a spare if they come at random times.
+	warmShare = 0.97
+)
+
+// Need returns the size at which a pool keeps up. The claims are in order of time.
+//
+// A spare that is claimed is replaced at once, so a claim finds one unless as many others as the pool holds have come
+// within one start time before it. The size therefore covers the densest such span that was seen, which is what bursts
+// need, and the likely ones at the present rate, which is what a thin stream needs.
+func Need(claims []time.Time, now time.Time, start time.Duration) int {
+	densest, rate, first := 0, 0.0, 0
+	for i, at := range claims {
+		if now.Sub(at) > Window {
+			first = i + 1
+			continue
+		}
+		for at.Sub(claims[first]) > start {
+			first++
+		}
+		densest = max(densest, i-first+1)
+		rate = max(rate, float64(len(claims)-i)/(now.Sub(at)+smoothing).Seconds())
+	}
+	if densest == 0 {
+		return 0
+	}
+	return max(densest, 1+poissonQuantile(rate*start.Seconds(), warmShare))
+}
+
+// poissonQuantile returns the least count that random arrivals with this mean stay within, with the given probability.
+func poissonQuantile(mean, probability float64) int {
+	// Each term is worked out from logarithms, because e^-mean is zero for a mean above some hundreds.
+	count, sum := 0, math.Exp(-mean)
+	for sum < probability {
+		count++
+		logFactorial, _ := math.Lgamma(float64(count + 1))
+		sum += math.Exp(float64(count)*math.Log(mean) - mean - logFactorial)
+	}
+	return count
+}

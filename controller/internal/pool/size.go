@@ -1,0 +1,85 @@
+package pool
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/controller/internal/demand"
+	"github.com/paddock-sandbox/paddock/controller/internal/report"
+)
+
+const (
+	// lull is the pause that ends a stream of claims, and longestDelay how long a stream may put off a refill.
+	lull, longestDelay = time.Second, 20 * time.Second
+	// ceilingFor is how long a pool stays below the size at which the cluster had no room for a member.
+	ceilingFor = time.Minute
+)
+
+// chooseSize sets the number of members that the pool should have now.
+func (p *pass) chooseSize() {
+	key, least := client.ObjectKeyFromObject(p.pool), int(ptr.Deref(p.pool.Spec.Replicas, 1))
+	if p.generation == 0 {
+		p.sizer.Resume(len(p.members), p.now)
+	} else if p.generation != p.pool.Generation {
+		// Whoever scales a pool expects to get that size.
+		p.sizer.Reset()
+		p.Demand.Forget(key)
+	}
+	p.generation, p.claims = p.pool.Generation, p.Demand.Claims(key)
+
+	most, problem := p.maxReplicas()
+	p.misconfigured = problem
+	if refused := len(slices.DeleteFunc(slices.Clone(p.members), hasRoom)); refused > 0 || p.refusal != nil {
+		p.ceiling, p.ceilingEnd = len(p.members)-refused, p.now.Add(ceilingFor)
+	}
+	if p.now.Before(p.ceilingEnd) {
+		most = min(most, p.ceiling)
+	}
+	if p.Admission.Crowded(p.pool.Namespace) {
+		most = least
+	}
+	if p.size = p.sizer.Size(p.claims, p.now, least, most); p.size > least {
+		p.again(demand.ShrinkEvery)
+	}
+}
+
+// maxReplicas returns zero for a pool that does not size itself.
+func (p *pass) maxReplicas() (int, *report.Problem) {
+	text, set := p.pool.Annotations[api.AnnotationMaxReplicas]
+	most, err := strconv.ParseUint(text, 10, 16)
+	if set && err != nil {
+		return 0, report.Problemf(api.ReasonInvalidConfiguration,
+			"The annotation %s is %.40q, so the pool keeps to its replicas. Give a whole number up to 65535, such as \"10\".", api.AnnotationMaxReplicas, text)
+	}
+	return int(most), nil
+}
+
+func hasRoom(member *agents.Sandbox) bool {
+	stuck := report.StuckOn(member.Status.Conditions)
+	return stuck == nil || stuck.Reason != api.ReasonQuotaExceeded
+}
+
+// missing returns how many members to create now. Starting pods slows claims down, so while claims keep coming, a pool
+// that has plenty left puts its refill off. A short stream then meets none, and a long one meets an even one.
+func (p *pass) missing() int {
+	have := len(p.members) + len(p.unseen)
+	if have >= p.size || len(p.claims) == 0 || p.now.Sub(p.claims[len(p.claims)-1]) >= lull {
+		p.shortSince = time.Time{}
+		return max(p.size-have, 0)
+	}
+	if p.shortSince.IsZero() {
+		p.shortSince = p.now
+	}
+	reserve, known := p.sizer.Reserve(p.claims, p.now)
+	if !known || reserve >= p.size || p.now.Sub(p.shortSince) >= longestDelay {
+		return p.size - have
+	}
+	p.again(lull) // The end of a stream brings no event.
+	return max(reserve-have, 0)
+}

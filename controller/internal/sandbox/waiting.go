@@ -1,0 +1,97 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
+	"github.com/paddock-sandbox/paddock/controller/internal/lifecycle"
+	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
+	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
+	"github.com/paddock-sandbox/paddock/controller/internal/store"
+	"github.com/paddock-sandbox/paddock/controller/internal/waiting"
+)
+
+// waitingShape returns the kind of waiting pod in which the decision could be carried out, if there is one.
+// Whatever keeps the Sandbox from having a pod at all is reported when it gets a new one.
+func (p *pass) waitingShape(ctx context.Context, decision lifecycle.Decision) (shape podspec.Shape, ok bool) {
+	if p.Waiting.PerShape == 0 || decision.Action != lifecycle.StartPod || decision.Level == lifecycle.LevelNone {
+		return shape, false
+	}
+	var template extensions.SandboxTemplate
+	key := store.Beside(p.sandbox, p.sandbox.Annotations[api.AnnotationTemplate])
+	if p.Store.Get(ctx, key, &template, client.UnsafeDisableDeepCopy) != nil || !podspec.CanUseWaitingPod(p.sandbox, &template) {
+		return shape, false
+	}
+	site, err := p.site(ctx)
+	if err == nil {
+		shape, err = site.settings.WaitingShape(p.restoreFrom(decision), p.sandbox, &template, site.namespace, site.network)
+	}
+	return shape, err == nil
+}
+
+// wishForPod tells the keeper which pod the sandbox would start in if it were wanted now.
+func (p *pass) wishForPod(ctx context.Context, user waiting.User, facts lifecycle.Facts) {
+	if from := cmp.Or(p.snapshot, p.fork); from != nil && len(p.pods) == 0 {
+		facts.Requested, facts.Suspended = true, false
+		if shape, ok := p.waitingShape(ctx, lifecycle.Step(facts)); ok {
+			p.Waiting.Want(user, shape, snapshot.Readiness(from).LastTransitionTime.Time)
+			return
+		}
+	}
+	p.Waiting.Forget(user)
+}
+
+// takeWaitingPod reports whether it has found a pod to take over. Both of its writes are conditional.
+func (p *pass) takeWaitingPod(ctx context.Context, decision lifecycle.Decision) (found bool, err error) {
+	shape, ok := p.waitingShape(ctx, decision)
+	if !ok {
+		return false, nil
+	}
+	pod := p.Waiting.Reserve(ctx, p.sandbox, shape.Digest).DeepCopy()
+	if pod == nil {
+		return false, nil
+	}
+	// The name is stored first, because it is how any later pass finds the pod before the cache shows its new owner.
+	if err := p.Store.Edit(ctx, p.sandbox, func() { metav1.SetMetaDataAnnotation(&p.sandbox.ObjectMeta, api.AnnotationPodName, pod.Name) }); err != nil {
+		return true, err
+	}
+	from := cmp.Or(p.snapshot, p.fork)
+	if err := p.Store.Edit(ctx, pod, func() { p.Pods.TakeOver(pod, p.sandbox, from.Name, p.now) }); client.IgnoreNotFound(err) != nil {
+		return true, report.Refusal("pod", err)
+	} else if err != nil {
+		return false, nil
+	}
+	p.pods = append(p.pods, *pod)
+	return true, nil
+}
+
+// prepareForks has pods wait for the forks of a user's snapshot. It asks what a fork made now would be given.
+func (r *Reconciler) prepareForks(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	user, from := waiting.User{NamespacedName: request.NamespacedName, Forks: true}, &v1alpha1.SandboxSnapshot{}
+	err := r.Store.Get(ctx, request.NamespacedName, from)
+	if source := from.Status.Origin.Fork; err != nil || source == nil || !source.Claimed || snapshot.Readiness(from).Status != metav1.ConditionTrue {
+		r.Waiting.Forget(user)
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	claim := &extensions.SandboxClaim{ObjectMeta: metav1.ObjectMeta{
+		Namespace: from.Namespace, Name: from.Name, Annotations: map[string]string{api.AnnotationSnapshot: from.Name},
+	}}
+	fork, err := blueprint.Fork(from, claim, blueprint.MetadataRules{})
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	p := &pass{Reconciler: r, observation: observation{sandbox: fork, fork: from, now: r.Clock.Now()}}
+	p.findUnfitNodes(ctx)
+	p.wishForPod(ctx, user, p.facts(ctx))
+	// The template, the policy and the nodes can all change what a fork needs.
+	return reconcile.Result{RequeueAfter: blockedRetry}, nil
+}

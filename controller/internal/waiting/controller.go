@@ -1,0 +1,130 @@
+package waiting
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/cache"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
+	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/internal/podstate"
+)
+
+const (
+	// keepFor is how long pods wait after a sandbox of their shape was last saved or started. They take up a node's
+	// room as spares do, which sandboxes that sleep for days should not.
+	keepFor = 30 * time.Minute
+	// pause is the time between tries at a pod that the cluster refuses or cannot start.
+	pause = time.Minute
+	// settling is how long a new leader leaves pods that it knows no use for, while it goes over the Sandboxes.
+	settling = 30 * time.Second
+	// lookEvery is the time between passes over a namespace that has or wants waiting pods, for what brings no event.
+	lookEvery = 5 * time.Second
+)
+
+// Register adds the keeper to a manager. It reconciles one namespace at a time.
+func (k *Keeper) Register(mgr manager.Manager) error {
+	k.shapes, k.wishes = map[string]map[string]*shape{}, map[User]string{}
+	k.reserved, k.retries = cache.NewExpiring(), report.NewRetries()
+	k.Admission.OnFull(func(namespace string) { k.bell.Ring(types.NamespacedName{Name: namespace}) })
+	ofPod := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, pod client.Object) []reconcile.Request {
+		if !podstate.Waiting(pod.(*corev1.Pod)) {
+			return nil
+		}
+		return []reconcile.Request{{NamespacedName: types.NamespacedName{Name: pod.GetNamespace()}}}
+	})
+	return builder.ControllerManagedBy(mgr).Named("waiting").
+		WithOptions(controller.Options{MaxConcurrentReconciles: 4, RateLimiter: report.Backoff()}).
+		Watches(&corev1.Pod{}, ofPod).WatchesRawSource(&k.bell).Complete(k)
+}
+
+// Reconcile gives one namespace the waiting pods that it should have.
+func (k *Keeper) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	namespace := request.Name
+	noRoom := k.Admission.Full(namespace) || k.Store.Ending(ctx, namespace)
+	create, remove, wait := k.plan(ctx, namespace, noRoom)
+	var errs []error
+	for _, pod := range remove {
+		// The condition keeps this from deleting a pod that an earlier leader gave to a Sandbox.
+		errs = append(errs, k.Store.RemoveUnchanged(ctx, pod.DeepCopy(), client.GracePeriodSeconds(1)))
+	}
+	for pod, s := range create {
+		if err := k.Store.Create(ctx, pod); err != nil {
+			slog.Info("a waiting pod cannot be created, so wakes get new pods", "namespace", namespace, "error", err)
+			k.mu.Lock()
+			s.pausedUntil = k.Clock.Now().Add(pause)
+			k.mu.Unlock()
+		}
+	}
+	return k.retries.Result(request, wait, errors.Join(errs...))
+}
+
+func (k *Keeper) plan(ctx context.Context, namespace string, noRoom bool) (create map[*corev1.Pod]*shape, remove []*corev1.Pod, wait time.Duration) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	now, shapes := k.Clock.Now(), k.shapes[namespace]
+	if k.began.IsZero() {
+		k.began = now
+	}
+	pods, kept := k.Store.WaitingPods(namespace), map[*shape]int{}
+	slices.SortFunc(pods, byAge)
+	for _, pod := range pods {
+		wait = lookEvery
+		s := shapes[podspec.ShapeOf(pod)]
+		if s != nil {
+			delete(s.unseen, pod.Name)
+		}
+		holder, reserved := k.reserved.Get(pod.UID)
+		switch sound := k.sound(ctx, pod); {
+		case pod.DeletionTimestamp != nil || (reserved && holder != types.UID("")):
+			continue
+		case reserved || noRoom:
+		case !sound && s != nil:
+			s.pausedUntil = now.Add(pause)
+		case sound && (kept[s] < k.wanted(s, now) || (s == nil && now.Sub(k.began) < settling)):
+			kept[s]++
+			continue
+		}
+		k.reserved.Set(pod.UID, types.UID(""), reservedFor)
+		remove = append(remove, pod)
+	}
+
+	create = map[*corev1.Pod]*shape{}
+	for digest, s := range shapes {
+		maps.DeleteFunc(s.unseen, func(_ string, end time.Time) bool { return now.After(end) })
+		if s.sleepers+s.snapshots == 0 {
+			delete(shapes, digest)
+		} else if k.wanted(s, now) > 0 {
+			wait = lookEvery
+		}
+		for !noRoom && now.After(s.pausedUntil) && kept[s]+len(s.unseen) < k.wanted(s, now) {
+			pod := s.NewPod()
+			create[pod], s.unseen[pod.Name] = s, now.Add(lookEvery)
+		}
+	}
+	if len(shapes) == 0 {
+		delete(k.shapes, namespace)
+	}
+	return create, remove, wait
+}
+
+// wanted returns how many pods of a shape should wait. One snapshot can have any number of forks.
+func (k *Keeper) wanted(s *shape, now time.Time) int {
+	if s == nil || now.Sub(s.usedAt) > keepFor {
+		return 0
+	}
+	return min(s.sleepers+s.snapshots*k.PerShape, k.PerShape)
+}

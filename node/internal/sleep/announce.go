@@ -1,0 +1,46 @@
+package sleep
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/podstate"
+	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+)
+
+const (
+	// announceWait keeps guests that cannot prove their fence from holding every worker.
+	announceWait = 2 * time.Second
+	// announcePatience is the age at which a pod is left to the kubelet, whose second no longer matters.
+	announcePatience = 30 * time.Second
+)
+
+// announce says that a new pod's guest serves, without waiting for the kubelet's next probe. If it fails, that probe still comes.
+func (a *Agent) announce(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	var pod corev1.Pod
+	if err := a.cached.Get(ctx, request.NamespacedName, &pod); err != nil || !awaitsAnnouncement(&pod) {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	guest, err := a.guestOf(&pod)
+	if err == nil {
+		timed, cancel := context.WithTimeout(ctx, announceWait)
+		defer cancel()
+		err = guest.Post(timed, guestwire.StartPath)
+	}
+	if err != nil {
+		return reconcile.Result{RequeueAfter: 50 * time.Millisecond}, nil // The guest may not be listening yet.
+	}
+	return reconcile.Result{}, a.setPodCondition(ctx, &pod, corev1.PodCondition{Type: podstate.ConditionServing, Status: corev1.ConditionTrue})
+}
+
+// awaitsAnnouncement is false for a guest that waits for files, which the call would start without them.
+func awaitsAnnouncement(pod *corev1.Pod) bool {
+	restores := len(pod.Spec.ReadinessGates) > 0 || pod.Annotations[sleepwire.AnnotationRestore] != ""
+	return pod.Annotations[podstate.AnnotationAnnounce] != "" && !restores && pod.DeletionTimestamp == nil && pod.Status.PodIP != "" &&
+		podstate.InFirstRun(pod) && !podstate.Ready(pod) && time.Since(mainContainer(pod).State.Running.StartedAt.Time) < announcePatience
+}
