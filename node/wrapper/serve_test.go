@@ -112,3 +112,15 @@ func TestAPausedSandboxOutlastsSIGTERMUntilItIsDismissed(t *testing.T) {
 		t.Errorf("the sandbox ended with %v", err)
 	}
 }
+
+// The bundle here has no network, so the fence can never be proved.
+func TestAWaitingPodWhoseFenceIsNotProvedIsNotRestored(t *testing.T) {
+	s := newShim(t, sleepwire.HintRestore)
+	s.expect(t, "", "start")
+	must(t, s.pod.Fence.Write("127.0.0.1"))
+	s.pod.Bell.Ring()
+	s.expect(t, "", "wait")
+	if outcome, err := s.pod.Outcome.Read(); err != nil || outcome.Restored || !strings.Contains(outcome.Error, "network") {
+		t.Errorf("the outcome is %+v, %v", outcome, err)
+	}
+}

@@ -20,6 +20,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/client"
+	"github.com/paddock-sandbox/paddock/internal/role"
 )
 
 // box is a claimed sandbox, with a record of the work in it. One goroutine uses it at a time.
@@ -175,9 +176,12 @@ func (b *box) awaitPhase(t *testing.T, want api.Phase) {
 // pod is empty if there is none.
 func (b *box) pod(t *testing.T) *corev1.Pod {
 	t.Helper()
-	var pod corev1.Pod
-	must(t, kube.IgnoreNotFound(b.lab.kube.Get(t.Context(), b.key(), &pod)))
-	return &pod
+	for _, pod := range b.lab.pods(t) {
+		if owner := role.Sandbox(&pod); owner != nil && owner.Name == b.key().Name {
+			return &pod
+		}
+	}
+	return &corev1.Pod{}
 }
 
 // awaitNewPod returns once the sandbox runs in another pod than old.

@@ -179,7 +179,7 @@ func (c *counter) awaitAsleep() {
 		}
 		return nil
 	})
-	if pods := c.ns.Get(c.t, "pods", "{.items[*].metadata.name}"); pods != "" {
+	if pods := c.ns.Kubectl(c.t, "get", "pods", "--selector=!paddock.dev/waiting", "--output=name"); pods != "" {
 		c.t.Fatalf("the sandbox is asleep, and there are pods: %s", pods)
 	}
 }

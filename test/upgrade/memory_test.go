@@ -80,7 +80,7 @@ func suspend(t *testing.T, s *sandbox) {
 }
 
 func resume(t *testing.T, s *sandbox) {
-	if pods := s.ns.Get(t, "pods", "{.items[*].metadata.name}"); pods != "" {
+	if pods := s.ns.Kubectl(t, "get", "pods", "--selector=!paddock.dev/waiting", "--output=name"); pods != "" {
 		t.Errorf("the sandbox is suspended, and there are pods: %s", pods)
 	}
 	s.paddock(t, "resume", s.claim)

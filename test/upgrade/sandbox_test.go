@@ -110,7 +110,7 @@ func (s *sandbox) lastLoss(t *testing.T) string {
 
 func (s *sandbox) deletePod(t *testing.T) {
 	t.Helper()
-	s.ns.Kubectl(t, "delete", "pod/"+s.name(t), labtest.Patience)
+	s.ns.Kubectl(t, "delete", s.podObject(t), labtest.Patience)
 }
 
 // awaitNewSpare waits until the pool has replaced the spare from before the upgrade.
@@ -131,10 +131,16 @@ func (s *sandbox) name(t *testing.T) string {
 	return s.ns.Get(t, "sandboxclaim/"+s.claim, "{.status.sandbox.name}")
 }
 
+// podObject names the sandbox's last pod for kubectl. One that was waiting for its wake has a name of its own.
+func (s *sandbox) podObject(t *testing.T) string {
+	t.Helper()
+	return "pod/" + s.ns.Get(t, s.object(t), `{.metadata.annotations.agents\.x-k8s\.io/pod-name}`)
+}
+
 // pod returns a JSONPath of the sandbox's pod.
 func (s *sandbox) pod(t *testing.T, path string) string {
 	t.Helper()
-	return s.ns.Get(t, "pod/"+s.name(t), path)
+	return s.ns.Get(t, s.podObject(t), path)
 }
 
 func (s *sandbox) setIdleTimeout(t *testing.T, value string) {
@@ -146,7 +152,7 @@ func (s *sandbox) setIdleTimeout(t *testing.T, value string) {
 func (s *sandbox) fallAsleep(t *testing.T) {
 	t.Helper()
 	s.setIdleTimeout(t, `"2s"`)
-	s.ns.Kubectl(t, "wait", "pod/"+s.name(t), "--for=delete", labtest.Patience)
+	s.ns.Kubectl(t, "wait", s.podObject(t), "--for=delete", labtest.Patience)
 	s.ns.Kubectl(t, "wait", s.object(t), "--for=condition=Asleep", labtest.Patience)
 	s.setIdleTimeout(t, "null")
 }

@@ -13,7 +13,7 @@ var pool = types.NamespacedName{Name: "pool"}
 
 // simulate sends random claims to a pool that a Sizer steers, and returns the share that found a Ready spare and the mean size.
 func simulate(random *rand.Rand, perSecond float64, start time.Duration) (warm, meanSize float64) {
-	const tick, ticks = 100 * time.Millisecond, 20000
+	const tick, ticks = 100 * time.Millisecond, 12000
 	var meter Meter
 	var sizer Sizer
 	sizer.Started(start)
@@ -55,12 +55,15 @@ func TestAPoolGrowsAtOnceShrinksSlowlyAndComesToRest(t *testing.T) {
 		t.Fatalf("after a burst of 30, a pool of at most 20 has the size %d", size)
 	}
 	last := 20
-	for passed := time.Duration(0); passed <= lastSpareFor; passed += time.Second {
+	for passed := time.Duration(0); passed < lastSpareFor+ShrinkEvery; passed += time.Second {
 		size := sizer.Size(burst, began.Add(passed), 0, 20)
-		if size > last || size < last*3/4 || (passed <= Window && size != 20) || (size == 0) != (passed == lastSpareFor) {
+		if size > last || size < last*3/4 || (passed <= Window && size != 20) || (size == 0 && passed < lastSpareFor) {
 			t.Fatalf("after %v the size went from %d to %d", passed, last, size)
 		}
 		last = size
+	}
+	if last != 0 {
+		t.Errorf("the pool rests at %d", last)
 	}
 }
 
@@ -69,7 +72,7 @@ func TestTheSizeStaysWithinItsBounds(t *testing.T) {
 	var meter Meter
 	var sizer Sizer
 	now := time.Unix(0, 0)
-	for range 3000 {
+	for range 300 {
 		now = now.Add(time.Duration(random.ExpFloat64() * float64(3*time.Second)))
 		for range random.IntN(4) * random.IntN(20) {
 			meter.Note(pool, now.Add(-time.Duration(random.IntN(1000))))

@@ -31,7 +31,8 @@ func Need(claims []time.Time, now time.Time, start time.Duration) int {
 			first++
 		}
 		densest = max(densest, i-first+1)
-		rate = max(rate, float64(len(claims)-i)/(now.Sub(at)+smoothing).Seconds())
+		// This counts the claims that followed, so one alone is no stream.
+		rate = max(rate, float64(len(claims)-i-1)/(now.Sub(at)+smoothing).Seconds())
 	}
 	if densest == 0 {
 		return 0

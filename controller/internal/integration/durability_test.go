@@ -58,9 +58,11 @@ func (w *world) answerSave(message string) {
 	}, "Ready=Unknown/Saving")
 }
 
-func (w *world) answerRestore() *corev1.Pod {
+func (w *world) answerRestore() *corev1.Pod { return w.answerRestoreOf("job") }
+
+func (w *world) answerRestoreOf(name string) *corev1.Pod {
 	w.Helper()
-	pod := await(w, "job", func(p *corev1.Pod) bool { return podspec.RestoresFrom(p) != "" && p.Status.Phase == corev1.PodRunning })
+	pod := await(w, name, func(p *corev1.Pod) bool { return podspec.RestoresFrom(p) != "" && p.Status.Phase == corev1.PodRunning })
 	patch := fmt.Appendf(nil, `{"status":{"conditions":[{"type":%q,"status":"True"}]}}`, sleepwire.ConditionRestored)
 	w.must(admin.Status().Patch(ctx, pod, client.RawPatch(types.StrategicMergePatchType, patch)))
 	return pod

@@ -65,13 +65,7 @@ func TestClaimNamesAMissingRuntimeClass(t *testing.T) {
 
 func TestClaimAndPoolNameAQuotaAndBackOff(t *testing.T) {
 	w := shared(t)
-	w.create("ResourceQuota", "none", spec(`hard: {pods: "0"}`))
-	quota := await[corev1.ResourceQuota](w, "none")
-	quota.Status = corev1.ResourceQuotaStatus{Hard: quota.Spec.Hard, Used: quota.Spec.Hard}
-	w.must(admin.Status().Update(ctx, quota))
-	w.eventually(func() error {
-		return unless(apierrors.IsForbidden(admin.Create(ctx, w.object("Pod", "probe", otherPod), client.DryRunAll)), "the quota is not in force")
-	})
+	w.fillQuota()
 	w.template(plainPod)
 	w.pool(1)
 	w.warned("pool", api.ReasonQuotaExceeded)

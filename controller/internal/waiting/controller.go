@@ -108,7 +108,7 @@ func (k *Keeper) plan(ctx context.Context, namespace string, noRoom bool) (creat
 		if s.sleepers+s.snapshots == 0 {
 			delete(shapes, digest)
 		} else if k.wanted(s, now) > 0 {
-			wait = lookEvery
+			wait = report.Sooner(wait, report.Sooner(lookEvery, s.pausedUntil.Sub(now)))
 		}
 		for !noRoom && now.After(s.pausedUntil) && kept[s]+len(s.unseen) < k.wanted(s, now) {
 			pod := s.NewPod()

@@ -24,8 +24,12 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
 )
 
-// reservedFor is how long a pod that is being taken over is kept from everyone else. It outlasts a write whose answer is lost.
-const reservedFor = 2 * time.Minute
+const (
+	// reservedFor is how long a pod that is being taken over is kept from everyone else. It outlasts a write whose answer is lost.
+	reservedFor = 2 * time.Minute
+	// refillDelay lets a restore have its node's processors before the next waiting pod starts there.
+	refillDelay = time.Second
+)
 
 // Keeper knows which pods are worth keeping, and hands them out.
 type Keeper struct {
@@ -60,7 +64,7 @@ type shape struct {
 	sleepers, snapshots int
 	// usedAt is when a sandbox of this shape was last saved or started.
 	usedAt time.Time
-	// pausedUntil keeps a pod that cannot be had from being tried over and over.
+	// pausedUntil is when pods may be created again.
 	pausedUntil time.Time
 	// unseen has the names of the pods that were created and that the cache lacks, with when to give up on them.
 	unseen map[string]time.Time
@@ -117,7 +121,9 @@ func (k *Keeper) Reserve(ctx context.Context, sandbox *agents.Sandbox, digest st
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if s := k.shapes[sandbox.Namespace][digest]; s != nil {
-		s.usedAt = k.Clock.Now()
+		if s.usedAt = k.Clock.Now(); s.usedAt.After(s.pausedUntil) {
+			s.pausedUntil = s.usedAt.Add(refillDelay)
+		}
 		k.bell.Ring(types.NamespacedName{Name: sandbox.Namespace})
 	}
 	pods := slices.DeleteFunc(k.Store.WaitingPods(sandbox.Namespace), func(pod *corev1.Pod) bool {

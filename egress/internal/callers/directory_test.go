@@ -13,6 +13,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/egress/internal/allow"
+	"github.com/paddock-sandbox/paddock/internal/egresswire"
 )
 
 func addressNumber(n int) netip.Addr { return netip.AddrFrom4([4]byte{10, 0, 0, byte(n)}) }
@@ -105,5 +106,27 @@ func TestAHoldGoesWithItsConnection(t *testing.T) {
 		if time.Now().After(deadline) {
 			t.Fatal("the hold stays")
 		}
+	}
+}
+
+func TestAWaitingPodMayOnlyProveItsFenceUntilItIsASandboxs(t *testing.T) {
+	d, fence, address := NewDirectory("cluster.local"), Fence{"a", "x"}, addressNumber(1)
+	d.Patience = 0
+	d.SetRules(fence, &v1alpha1.CompiledPolicySpec{Egress: v1alpha1.Egress{Domains: []v1alpha1.DomainRule{{Name: nameOf(fence)}}}})
+	d.SetOwner("narrowed", Owner{Request: egresswire.Request{Deny: []string{"*"}}})
+	for uid, allowed := range map[types.UID]bool{"plain": true, "narrowed": false} {
+		pod := Pod{UID: "pod-" + uid, Fence: fence, Addresses: []netip.Addr{address}, Waiting: true}
+		d.SetPod(pod)
+		found, _ := d.PodAt(t.Context(), address)
+		if _, denial := d.Identify(t.Context(), address); denial == nil || found != pod.UID {
+			t.Fatalf("a waiting pod is on record as %q, and its request got %v", found, denial)
+		}
+		pod.Waiting, pod.Sandbox, pod.SandboxUID = false, "box", uid
+		d.SetPod(pod)
+		sandbox, _ := d.Identify(t.Context(), address)
+		if _, denial := sandbox.Policy().Lookup(nameOf(fence)); sandbox.UID != uid || (denial == nil) != allowed {
+			t.Errorf("%s is on record as %q, and its lookup got %v", uid, sandbox.UID, denial)
+		}
+		d.SetPod(Pod{UID: pod.UID})
 	}
 }

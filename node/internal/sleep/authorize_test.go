@@ -16,6 +16,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/internal/podstate"
 	"github.com/paddock-sandbox/paddock/internal/sleepwire"
 )
 
@@ -76,6 +77,12 @@ func TestWhichPodMayStartFromASnapshot(t *testing.T) {
 			w.sandbox.Annotations = map[string]string{api.AnnotationSnapshot: of}
 		}
 	}
+	waited := func(chosen string) func(*wake) {
+		return func(w *wake) {
+			w.pod.Name, w.pod.Annotations[podstate.AnnotationTakenAt] = "other", "2026-01-01T00:00:00Z"
+			w.sandbox.Annotations = map[string]string{api.AnnotationPodName: chosen}
+		}
+	}
 	for name, c := range map[string]struct {
 		edit    func(*wake)
 		refusal string
@@ -90,6 +97,8 @@ func TestWhichPodMayStartFromASnapshot(t *testing.T) {
 		"a path for a name":           {func(w *wake) { w.pod.Annotations[sleepwire.AnnotationRestore] = "../saved" }, "own pod"},
 		"no owner":                    {func(w *wake) { w.pod.OwnerReferences = nil }, "own pod"},
 		"a borrowed owner":            {func(w *wake) { w.pod.Name = "other" }, "own pod"},
+		"its waiting pod":             {waited("other"), ""},
+		"another's waiting pod":       {waited("box"), "own pod"},
 		"a deleted owner":             {func(w *wake) { w.sandbox = agents.Sandbox{} }, "does not exist"},
 		"a replaced owner":            {func(w *wake) { w.pod.OwnerReferences[0].UID = "earlier" }, "does not exist"},
 		"still saving":                {func(w *wake) { w.snapshot.Status.Conditions[0].Status = metav1.ConditionUnknown }, "not Ready"},
