@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 )
@@ -54,12 +53,12 @@ func seal(dir string, m *Manifest) ([]byte, error) {
 }
 
 func syncAndDescribe(dir, name string) (File, error) {
-	file, _, err := openRegular(filepath.Join(dir, name))
+	file, size, err := openRegular(filepath.Join(dir, name))
 	if err != nil {
 		return File{}, err
 	}
 	defer file.Close()
-	size, sum, err := copySummed(context.Background(), io.Discard, file)
+	size, sum, err := sumOf(context.Background(), file, size)
 	return File{Name: name, Size: size, CRC32C: sum}, errors.Join(err, file.Sync())
 }
 
@@ -82,7 +81,10 @@ func writeManifest(dir string, text []byte) error {
 func Sync(dir string) error {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
-		err = errors.Join(err, syncPath(filepath.Join(dir, entry.Name())))
+		// A file that is being compressed may be gone by now.
+		if entry.Name() != compressingName {
+			err = errors.Join(err, syncPath(filepath.Join(dir, entry.Name())))
+		}
 	}
 	return errors.Join(err, syncPath(dir), syncPath(filepath.Dir(dir)))
 }

@@ -3,15 +3,29 @@ package saved
 import (
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 )
 
 // Verify checks that dir holds that part of the snapshot with this identity and manifest digest.
 // The error is fs.ErrNotExist only if dir is absent, and ErrCorrupt for any damage.
 func Verify(ctx context.Context, dir string, want Identity, digest string, part Part) (Manifest, error) {
+	m, err := verifyManifest(dir, want, digest)
+	if err != nil {
+		return Manifest{}, err
+	}
+	for _, file := range m.FilesOf(part) {
+		if err := file.check(ctx, dir); err != nil {
+			return Manifest{}, err
+		}
+	}
+	return m, nil
+}
+
+// verifyManifest checks everything but the files' contents.
+func verifyManifest(dir string, want Identity, digest string) (Manifest, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return Manifest{}, err
@@ -30,15 +44,15 @@ func Verify(ctx context.Context, dir string, want Identity, digest string, part 
 		return Manifest{}, err
 	}
 	for _, entry := range entries {
-		listed := slices.ContainsFunc(m.Files, func(f File) bool { return f.Name == entry.Name() })
-		if !listed && entry.Name() != manifestName {
-			return Manifest{}, corrupt("%q is not in its manifest", entry.Name())
-		}
-	}
-	for _, file := range m.FilesOf(part) {
-		if err := file.copyFrom(ctx, io.Discard, dir); err != nil {
-			return Manifest{}, err
+		name := entry.Name()
+		listed := m.lists(name) || m.lists(strings.TrimSuffix(name, compressedSuffix))
+		if !listed && name != manifestName && name != compressingName && name != expandingName {
+			return Manifest{}, corrupt("%q is not in its manifest", name)
 		}
 	}
 	return m, nil
+}
+
+func (m Manifest) lists(name string) bool {
+	return slices.ContainsFunc(m.Files, func(f File) bool { return f.Name == name })
 }
