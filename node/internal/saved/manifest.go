@@ -89,8 +89,11 @@ func Read(dir string) (m Manifest, digest string, err error) {
 	return m, digestOf(text), nil
 }
 
+// ManifestIn returns the path of dir's manifest, which is written once, when the copy is made.
+func ManifestIn(dir string) string { return filepath.Join(dir, manifestName) }
+
 func loadManifest(dir string) (Manifest, []byte, error) {
-	file, _, err := openRegular(filepath.Join(dir, manifestName))
+	file, _, err := openRegular(ManifestIn(dir))
 	if err != nil {
 		return Manifest{}, nil, err
 	}

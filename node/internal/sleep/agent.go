@@ -4,6 +4,7 @@
 package sleep
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -23,6 +24,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/cache"
+	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	ctrlcache "sigs.k8s.io/controller-runtime/pkg/cache"
@@ -63,12 +65,18 @@ type Agent struct {
 	metrics metrics
 	work    work
 	untidy  chan struct{}
-	// incoming is the size of the snapshots that are being copied to this node.
+	// incoming is the size of the snapshots that are being copied to this node, or expanded.
 	incoming atomic.Int64
 	// prepared holds, by pod UID, the manifest of a snapshot that has been checked for that pod.
 	prepared sync.Map
 	// verified holds the same by snapshot, for a moment.
 	verified *cache.Expiring
+
+	usage usage
+	// toCompress takes only snapshots that have been Ready, because the files of any other may yet be replaced.
+	toTidy, toCompress *uidQueue
+	// rest is restTime, except in tests.
+	rest time.Duration
 }
 
 // Cache returns what the manager's cache must be limited to, beside this node's sandbox pods.
@@ -90,6 +98,9 @@ func (a *Agent) Register(mgr manager.Manager, registry prometheus.Registerer) er
 		if err := os.MkdirAll(filepath.Join(a.StateDir, dir), 0o700); err != nil {
 			return err
 		}
+	}
+	if err := a.trackFolders(mgr); err != nil {
+		return err
 	}
 	tidyAfterDelete := builder.WithPredicates(predicate.Funcs{DeleteFunc: func(e event.DeleteEvent) bool {
 		a.forget(e.Object)
@@ -118,15 +129,45 @@ func (a *Agent) Register(mgr manager.Manager, registry prometheus.Registerer) er
 	return errors.Join(errs...)
 }
 
+// trackFolders measures what is on the disk, and from then on looks at a folder only when its snapshot changes.
+func (a *Agent) trackFolders(mgr manager.Manager) error {
+	a.rest = cmp.Or(a.rest, restTime)
+	a.toTidy, a.toCompress = newUIDQueue("tidy up", a.tidySnapshot), newUIDQueue("compress", a.compress)
+	names, err := a.folderNames()
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		a.usage.measure(a.folder(strings.TrimSuffix(name, draftSuffix)))
+	}
+	// Nothing waits here, since the cache has not started.
+	ctx, snapshots := context.Background(), &v1alpha1.SandboxSnapshot{}
+	uidOf := func(snapshot client.Object) []string { return []string{string(snapshot.GetUID())} }
+	if err := mgr.GetFieldIndexer().IndexField(ctx, snapshots, byUID, uidOf); err != nil {
+		return err
+	}
+	informer, err := mgr.GetCache().GetInformer(ctx, snapshots)
+	if err != nil {
+		return err
+	}
+	changed := func(snapshot any) { a.toTidy.Add(string(snapshot.(client.Object).GetUID())) }
+	_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{AddFunc: changed, UpdateFunc: func(_, snapshot any) { changed(snapshot) }})
+	return errors.Join(err, mgr.Add(a.toTidy), mgr.Add(a.toCompress), mgr.Add(manager.RunnableFunc(a.keepFindingStrays)))
+}
+
 // forget stops the work for a pod or a snapshot that is no longer this node's.
 func (a *Agent) forget(object client.Object) {
 	uid := string(object.GetUID())
 	for _, job := range []string{uid, uploadOf(uid), restoreOf(uid)} {
 		a.work.cancel(job)
 	}
-	a.prepared.Delete(object.GetUID())
+	if manifest, fetched := a.prepared.LoadAndDelete(object.GetUID()); fetched {
+		a.toTidy.Add(manifest.(saved.Manifest).UID)
+	}
 	if pod, ok := object.(*corev1.Pod); ok {
 		go a.endRemoved(pod)
+	} else {
+		a.toTidy.Add(uid)
 	}
 	a.tidySoon()
 }

@@ -20,20 +20,25 @@ import (
 )
 
 // fetch returns the manifest of a sound copy on this node, for a pod or, with no pod's name, for a move.
+// For a pod the files are plain, and stay so until it has its answer.
 // If only the memory is beyond repair, it gets the archives and returns filesOnly.
 func (a *Agent) fetch(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, part saved.Part, pod string) (saved.Manifest, error) {
 	wanted := peer.Request{Identity: identityOf(snapshot), Part: part, Pod: pod}
+	if pod != "" {
+		a.work.cancel(compressionOf(wanted.UID))
+	}
 	ctx, end, other := a.work.try(ctx, wanted.UID)
 	if other != nil {
 		return saved.Manifest{}, errBusy
 	}
 	defer end()
+	defer a.noteFetch(wanted)
 	// Forks that start together share one reading.
 	if recent, ok := a.verified.Get(verifiedKey{wanted.UID, part}); ok {
 		return recent.(saved.Manifest), nil
 	}
 	manifest, err := a.findCopy(ctx, snapshot, wanted)
-	if err == nil && !snapshot.Status.Origin.Sleep {
+	if err == nil && pod != "" && !snapshot.Status.Origin.Sleep {
 		a.verified.Set(verifiedKey{wanted.UID, part}, manifest, 5*time.Second)
 	}
 	if !unusable(err) {
@@ -58,6 +63,21 @@ func (a *Agent) fetch(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, p
 	return manifest, refusal(describeDamage(err))
 }
 
+// noteFetch accounts for the files that a fetch has added, and has them compressed later.
+func (a *Agent) noteFetch(wanted peer.Request) {
+	a.usage.measure(a.folder(wanted.UID))
+	if wanted.Pod != "" {
+		a.usage.noteFetched(wanted.UID)
+		a.toCompress.AddAfter(wanted.UID, a.rest)
+	}
+}
+
+func (a *Agent) forgetVerified(uid string) {
+	for _, part := range []saved.Part{saved.Whole, saved.Archives} {
+		a.verified.Delete(verifiedKey{uid, part})
+	}
+}
+
 type verifiedKey struct {
 	uid  string
 	part saved.Part
@@ -77,7 +97,7 @@ func describeDamage(err error) string {
 // findCopy tries this node's disk, the holder and the store. Its error is unusable only if every place has said so.
 func (a *Agent) findCopy(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, wanted peer.Request) (saved.Manifest, error) {
 	status, maxBytes := &snapshot.Status, snapshot.Status.SizeBytes+1<<20
-	manifest, err := saved.Verify(ctx, a.folder(wanted.UID), wanted.Identity, status.Digest, wanted.Part)
+	manifest, err := a.checkOwnCopy(ctx, wanted, status.Digest)
 	failures := []error{err}
 	if err != nil && status.Holder() != a.Node {
 		manifest, err = a.copyIn(ctx, "copy", snapshot, wanted, func(dir string) error {
@@ -107,6 +127,20 @@ func (a *Agent) findCopy(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot
 		return manifest, errors.New(strings.Join(passing, "; "))
 	}
 	return manifest, cmp.Or(damage, fs.ErrNotExist)
+}
+
+func (a *Agent) checkOwnCopy(ctx context.Context, wanted peer.Request, digest string) (saved.Manifest, error) {
+	if wanted.Pod == "" {
+		return saved.Verify(ctx, a.folder(wanted.UID), wanted.Identity, digest, wanted.Part)
+	}
+	var reserved int64
+	defer func() { a.incoming.Add(-reserved) }()
+	return saved.Expand(ctx, a.folder(wanted.UID), wanted.Identity, digest, wanted.Part, func(bytes int64) error {
+		// Expansions that run together must not count on the same free space.
+		a.incoming.Add(bytes - reserved)
+		reserved = bytes
+		return a.checkRoomToConvert(bytes)
+	})
 }
 
 func (a *Agent) getFromNode(ctx context.Context, node string, wanted peer.Request, dir string, maxBytes int64) (err error) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -49,9 +48,10 @@ func (a *Agent) release(ctx context.Context, pod *corev1.Pod, snapshotUID string
 	}
 	// First, so that what was saved can never pass for the present.
 	if !hold.Brief {
-		if err := os.RemoveAll(a.folder(snapshotUID)); err != nil {
+		if err := a.drop(snapshotUID); err != nil {
 			return err
 		}
+		a.toTidy.Add(snapshotUID)
 	}
 	if err := a.resume(ctx, files); err != nil || !files.Frozen.Exists() {
 		return err

@@ -2,7 +2,6 @@ package sleep
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"io"
 	"os"
@@ -11,9 +10,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 )
 
 // Limits keep snapshots from filling the node's disk.
@@ -47,16 +43,8 @@ func (l Limits) checkRoom(dir string, bytes int64) error {
 	return nil
 }
 
-// checkShare keeps one tenant from taking the disk that all need to sleep.
-func (l Limits) checkShare(ctx context.Context, held client.Reader, namespace string) error {
-	var snapshots v1alpha1.SandboxSnapshotList
-	if err := held.List(ctx, &snapshots, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
-		return err
-	}
-	var used int64
-	for i := range snapshots.Items {
-		used += snapshots.Items[i].Status.SizeBytes
-	}
+// checkShare keeps one tenant from taking the disk that all need to sleep. It takes what that tenant has there now.
+func (l Limits) checkShare(used int64) error {
 	if limit := l.NamespaceBytes; limit > 0 && used >= limit {
 		return fmt.Errorf("the namespace's snapshots already take the %s that it may have on one node (node.snapshots.maxPerNamespace); delete some",
 			resource.NewQuantity(limit, resource.BinarySI))

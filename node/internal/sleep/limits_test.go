@@ -8,10 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/internal/testenv"
+	"github.com/paddock-sandbox/paddock/node/internal/saved"
 )
 
 // expect takes "" to mean no error.
@@ -77,14 +75,22 @@ func TestADownloadMustFitOnTheDisk(t *testing.T) {
 }
 
 func TestANamespaceUsesUpOnlyItsOwnShare(t *testing.T) {
-	var snapshots []client.Object
-	for _, namespace := range []string{"full", "full", "half"} {
-		snapshot := &v1alpha1.SandboxSnapshot{}
-		snapshot.Namespace, snapshot.Status.SizeBytes = namespace, 50
-		snapshots = append(snapshots, snapshot)
+	var used usage
+	var folders []string
+	for _, namespace := range []string{"half", "full", "full"} {
+		dir := t.TempDir()
+		expect(t, "a file", fill(dir, "memory", 1<<20), "")
+		_, _, err := saved.Seal(dir, saved.Manifest{Identity: saved.Identity{Namespace: namespace}})
+		expect(t, "the seal", err, "")
+		used.measure(dir)
+		used.measure(dir)
+		folders = append(folders, dir)
 	}
-	limits, held := Limits{NamespaceBytes: 100}, cluster{objects: snapshots}
-	expect(t, "full", limits.checkShare(t.Context(), held, "full"), "maxPerNamespace")
-	expect(t, "half", limits.checkShare(t.Context(), held, "half"), "")
-	expect(t, "an eviction", limits.lastResort().checkShare(t.Context(), held, "full"), "")
+	limits := Limits{NamespaceBytes: 2 << 20}
+	expect(t, "full", limits.checkShare(used.ofNamespace("full")), "maxPerNamespace")
+	expect(t, "half", limits.checkShare(used.ofNamespace("half")), "")
+	expect(t, "an eviction", limits.lastResort().checkShare(used.ofNamespace("full")), "")
+	expect(t, "a removal", os.RemoveAll(folders[2]), "")
+	used.measure(folders[2])
+	expect(t, "after a removal", limits.checkShare(used.ofNamespace("full")), "")
 }

@@ -126,7 +126,7 @@ func newNode(t *testing.T, settings ...func(*Agent)) *testNode {
 func (n *testNode) start(t *testing.T) {
 	n.Agent = &Agent{
 		Node: n.Node, Namespace: release, Address: loopback(), StateDir: n.StateDir, Limits: n.Limits, Runtime: n.Runtime, KubeletPods: n.KubeletPods,
-		Store: n.Store,
+		Store: n.Store, rest: n.rest,
 	}
 	cached := n.Cache()
 	cached[&corev1.Pod{}] = cache.ByObject{Field: fields.OneTermEqualSelector("spec.nodeName", n.Node)}

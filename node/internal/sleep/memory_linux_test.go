@@ -30,11 +30,11 @@ checkpoint) grep -q paused "$root/status" && echo memory >"${5#--image-path=}/pa
 esac
 `
 
-func newMemoryNode(t *testing.T, version string) *testNode {
+func newMemoryNode(t *testing.T, version string, settings ...func(*Agent)) *testNode {
 	root := t.TempDir()
 	runtime := &runsc.Runtime{Path: filepath.Join(root, "runsc"), Root: root}
 	must(t, os.WriteFile(runtime.Path, []byte(fakeRunsc+"# "+version), 0o700))
-	return newNode(t, func(a *Agent) { a.Runtime, a.KubeletPods = runtime, t.TempDir() })
+	return newNode(t, append(settings, func(a *Agent) { a.Runtime, a.KubeletPods = runtime, t.TempDir() })...)
 }
 
 // runSavable starts a pod with no guest, and with a file in its emptyDir.

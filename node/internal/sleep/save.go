@@ -44,6 +44,7 @@ func (a *Agent) save(ctx context.Context, request reconcile.Request) (reconcile.
 		return reconcile.Result{RequeueAfter: turnRetry}, nil
 	}
 	defer a.tidySoon()
+	defer a.toTidy.Add(string(cached.UID))
 	defer end()
 	// The cache may not show an answer that has been given.
 	if err := a.live.Get(ctx, request.NamespacedName, &snapshot); err != nil || snapshot.UID != cached.UID || !a.isAskedFor(&snapshot) {
@@ -142,10 +143,12 @@ func (a *Agent) capture(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot,
 		d.limits, d.lastChance = a.Limits.lastResort(), true
 		d.quarantined = snapshot.Annotations[sleepwire.AnnotationUrgent] == "true"
 	}
+	defer a.usage.measure(folder)
 	defer os.RemoveAll(d.dir)
 	if err := errors.Join(os.RemoveAll(folder), os.RemoveAll(d.dir), os.Mkdir(d.dir, 0o700)); err != nil {
 		return saved.Manifest{}, "", err
 	}
+	a.usage.measure(folder)
 	if err := a.fill(ctx, d, origin.Contents); err != nil {
 		return saved.Manifest{}, "", err
 	}
@@ -161,7 +164,7 @@ func (a *Agent) capture(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot,
 
 // fill writes a draft's files. A sandbox that carries on does so before they are sealed.
 func (a *Agent) fill(ctx context.Context, d *draft, contents v1alpha1.SnapshotContents) error {
-	err := cmp.Or(d.limits.checkShare(ctx, a.cached, d.pod.Namespace), d.limits.check(d.dir))
+	err := cmp.Or(d.limits.checkShare(a.usage.ofNamespace(d.pod.Namespace)), d.limits.check(d.dir))
 	if err != nil {
 		return err
 	}

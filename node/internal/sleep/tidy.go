@@ -6,8 +6,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,13 +30,13 @@ func (a *Agent) tidySoon() {
 	}
 }
 
-// keepTidy undoes what nobody wants any more. There are no finalizers, so no deletion waits for a node.
+// keepTidy undoes what nobody wants of the pods any more. There are no finalizers, so no deletion waits for a node.
 func (a *Agent) keepTidy(ctx context.Context) error {
 	for ctx.Err() == nil {
 		var pods corev1.PodList
 		err := a.cached.List(ctx, &pods, client.UnsafeDisableDeepCopy)
 		if err == nil {
-			err = errors.Join(a.tidyPods(ctx, pods.Items), a.tidySnapshots(ctx))
+			err = a.tidyPods(ctx, pods.Items)
 		}
 		if err != nil && ctx.Err() == nil {
 			slog.Error("cannot tidy up; will try again", "error", err)
@@ -110,79 +108,4 @@ func (a *Agent) tidyUnknownPod(files sleepwire.Pod) error {
 		return files.Dismissed.Write(true) // The pod was deleted by force while no agent ran.
 	}
 	return nil
-}
-
-func (a *Agent) tidySnapshots(ctx context.Context) error {
-	entries, err := os.ReadDir(filepath.Join(a.StateDir, sleepwire.SnapshotsDir))
-	errs := []error{err}
-	for _, entry := range entries {
-		if _, end, other := a.work.try(ctx, strings.TrimSuffix(entry.Name(), draftSuffix)); other == nil {
-			errs = append(errs, a.tidySnapshot(ctx, entry.Name()))
-			end()
-		}
-	}
-	return errors.Join(errs...)
-}
-
-func (a *Agent) tidySnapshot(ctx context.Context, name string) error {
-	folder := a.folder(name)
-	manifest, _, err := saved.Read(folder)
-	switch {
-	case strings.HasSuffix(name, draftSuffix):
-		return os.RemoveAll(folder)
-	case unusable(err) && !a.hasUID(ctx, name):
-		// A folder whose manifest cannot be read is no use to anyone, unless a later release wrote it.
-		return os.RemoveAll(folder)
-	case unusable(err):
-		return nil
-	case err != nil:
-		return err
-	}
-	snapshot, err := a.find(ctx, manifest.Identity)
-	if err != nil {
-		return err
-	}
-	if snapshot != nil {
-		return a.dropIfSpare(ctx, snapshot)
-	}
-	if err := os.RemoveAll(folder); err != nil || a.Store == nil {
-		return err
-	}
-	// Apart, so that a store that is down does not keep a sandbox paused.
-	go a.deleteFromStore(ctx, manifest.Identity)
-	return nil
-}
-
-// dropIfSpare removes this node's copy of another node's snapshot, unless a pod here was made from it.
-func (a *Agent) dropIfSpare(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot) error {
-	isOurs := func(s *v1alpha1.SandboxSnapshot) bool {
-		return s.Status.Holder() == a.Node || s.Status.MoveTo == a.Node
-	}
-	usesIt := func(pod corev1.Pod) bool {
-		// A pod that was saved into a sleep snapshot may have woken from an earlier one with the same name.
-		return pod.Namespace == snapshot.Namespace && pod.Annotations[sleepwire.AnnotationRestore] == snapshot.Name && pod.UID != snapshot.Status.Origin.PodUID
-	}
-	if isOurs(snapshot) {
-		return nil
-	}
-	var pods corev1.PodList
-	if err := a.cached.List(ctx, &pods, client.UnsafeDisableDeepCopy); err != nil || slices.ContainsFunc(pods.Items, usesIt) {
-		return err
-	}
-	// The cache may not show that this node has just taken it over.
-	var live v1alpha1.SandboxSnapshot
-	if err := a.live.Get(ctx, client.ObjectKeyFromObject(snapshot), &live); err != nil || isOurs(&live) {
-		return client.IgnoreNotFound(err)
-	}
-	for _, part := range []saved.Part{saved.Whole, saved.Archives} {
-		a.verified.Delete(verifiedKey{string(snapshot.UID), part})
-	}
-	return os.RemoveAll(a.folder(string(snapshot.UID)))
-}
-
-// hasUID reports whether one of this node's snapshots has a UID.
-func (a *Agent) hasUID(ctx context.Context, uid string) bool {
-	var snapshots v1alpha1.SandboxSnapshotList
-	return a.cached.List(ctx, &snapshots, client.UnsafeDisableDeepCopy) != nil ||
-		slices.ContainsFunc(snapshots.Items, func(s v1alpha1.SandboxSnapshot) bool { return string(s.UID) == uid })
 }

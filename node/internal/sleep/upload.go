@@ -30,7 +30,7 @@ func (a *Agent) upload(ctx context.Context, request reconcile.Request) (reconcil
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	defer a.tidySoon()
+	defer a.toTidy.Add(string(snapshot.UID))
 	defer end()
 	began := time.Now()
 	err = a.Store.Put(turn, identityOf(&snapshot), a.folder(string(snapshot.UID)))
