@@ -19,6 +19,7 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/pace"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/internal/alertwire"
 	"github.com/paddock-sandbox/paddock/internal/sleepwire"
 )
 
@@ -33,6 +34,11 @@ func (p *pass) startPod(ctx context.Context, decision lifecycle.Decision) error 
 	if err != nil {
 		return err
 	}
+	stopPriority, err := p.Policies.StopPriorityOf(ctx, p.sandbox)
+	if err != nil {
+		return err
+	}
+	alertwire.SetStopPriority(&pod.ObjectMeta, stopPriority)
 	if err := p.confirmWanted(ctx); err != nil {
 		return err
 	}
@@ -120,7 +126,12 @@ func (p *pass) fencePods(ctx context.Context) (err error) {
 }
 
 func (p *pass) syncPodMetadata(ctx context.Context, pod *corev1.Pod, fence string) error {
+	stopPriority, err := p.Policies.StopPriorityOf(ctx, p.sandbox)
+	if err != nil {
+		return err
+	}
 	sync := func(pod *corev1.Pod) {
+		alertwire.SetStopPriority(&pod.ObjectMeta, stopPriority)
 		p.takeOver(pod)
 		p.Pods.SyncMetadata(&pod.ObjectMeta, p.sandbox, fence)
 	}
@@ -129,7 +140,7 @@ func (p *pass) syncPodMetadata(ctx context.Context, pod *corev1.Pod, fence strin
 		return nil
 	}
 	switch {
-	case pod.Labels[api.LabelFence] != fence: // The fence cannot wait.
+	case pod.Labels[api.LabelFence] != fence, alertwire.StopPriority(pod) != stopPriority: // These cannot wait.
 	case p.sandbox.Generation == 1: // Nobody has asked for metadata, so this is only bookkeeping.
 		if p.backlog.Postpone(p.sandbox) {
 			return nil
