@@ -63,7 +63,14 @@ func serveCluster(ctx context.Context, o options, registry prometheus.Registerer
 		}
 	}
 	if o.detection.enabled() {
-		if err := addDetection(ctx, mgr, o.detection, runtime, registry); err != nil {
+		reporter, err := newReporter(ctx, mgr, registry)
+		if err != nil {
+			return err
+		}
+		if o.sleeps() {
+			reporter.Hold = agent.HoldForAlert
+		}
+		if err := addDetection(mgr, o.detection, runtime, reporter, registry); err != nil {
 			return err
 		}
 	}

@@ -29,15 +29,18 @@ func (o detectionOptions) enabled() bool {
 	return o.gvisor || o.falcoAddress != "" || o.falcoSocket != ""
 }
 
-func addDetection(ctx context.Context, mgr manager.Manager, o detectionOptions, runtime *runsc.Runtime, registry prometheus.Registerer) error {
+func newReporter(ctx context.Context, mgr manager.Manager, registry prometheus.Registerer) (*alert.Reporter, error) {
 	// The reporter has limits of its own. One that all namespaces shared would let a noisy one delay the rest.
 	unlimited := rest.CopyConfig(mgr.GetConfig())
 	unlimited.QPS = -1
 	writer, err := client.New(unlimited, client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	reporter := alert.NewReporter(ctx, writer, registry)
+	return alert.NewReporter(ctx, writer, registry), nil
+}
+
+func addDetection(mgr manager.Manager, o detectionOptions, runtime *runsc.Runtime, reporter *alert.Reporter, registry prometheus.Registerer) (err error) {
 	if o.gvisor {
 		watcher := &watch.Watcher{Runtime: runtime, Pods: mgr.GetClient(), Report: reporter.Report}
 		if watcher.Rules, err = loadRules(o.rulesFile); err != nil {

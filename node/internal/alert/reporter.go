@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/internal/alertwire"
 	"github.com/paddock-sandbox/paddock/internal/role"
 )
 
@@ -22,6 +23,8 @@ const (
 	// After an alert, the same rule stays quiet in the same pod for a time that doubles with each repeat.
 	firstQuiet, longestQuiet = 10 * time.Second, time.Hour
 	maxWaitingPerNamespace   = 512
+	// stopPatience is how long after its match an alert waits for its pod to be stopped.
+	stopPatience = 500 * time.Millisecond
 )
 
 // What becomes of a match.
@@ -37,11 +40,20 @@ type Reporter struct {
 	ctx     context.Context
 	cluster client.Writer
 	matches *prometheus.CounterVec
+	// Hold, unless nil, stops a pod ahead of an alert that its policy answers with Quarantine or Delete. It must not block.
+	Hold func(ctx context.Context, pod *corev1.Pod, alert string, posted <-chan struct{}) (stopped <-chan struct{})
 
 	mu    sync.Mutex
 	quiet *cache.Expiring // subject to quietSpell
 	// waiting has a queue, and so a goroutine, for each namespace with work. One tenant cannot delay another.
-	waiting map[string][]*v1alpha1.SandboxAlert
+	waiting map[string][]outgoing
+}
+
+type outgoing struct {
+	*v1alpha1.SandboxAlert
+	// stopped is nil unless the pod is being stopped. posted is closed once the alert has arrived or been lost.
+	stopped <-chan struct{}
+	posted  chan struct{}
 }
 
 type subject struct {
@@ -64,7 +76,7 @@ func NewReporter(ctx context.Context, cluster client.Writer, registry prometheus
 		matches.WithLabelValues(outcome)
 	}
 	registry.MustRegister(matches)
-	return &Reporter{ctx: ctx, cluster: cluster, matches: matches, quiet: cache.NewExpiring(), waiting: map[string][]*v1alpha1.SandboxAlert{}}
+	return &Reporter{ctx: ctx, cluster: cluster, matches: matches, quiet: cache.NewExpiring(), waiting: map[string][]outgoing{}}
 }
 
 // Report never waits for the API server. It ignores a pod that is no Sandbox's.
@@ -86,7 +98,11 @@ func (r *Reporter) Report(pod *corev1.Pod, match Match) {
 	default:
 		length := min(max(2*last.length, firstQuiet), longestQuiet)
 		r.quiet.Set(key, quietSpell{now, length}, 2*length)
-		r.waiting[pod.Namespace] = append(queue, match.object(pod, now))
+		alert := outgoing{SandboxAlert: match.object(pod, now), posted: make(chan struct{})}
+		if r.Hold != nil && alertwire.Stops(pod, match.Priority) {
+			alert.stopped = r.Hold(r.ctx, pod.DeepCopy(), alert.Name, alert.posted)
+		}
+		r.waiting[pod.Namespace] = append(queue, alert)
 		if !sending {
 			go r.drain(pod.Namespace)
 		}
@@ -105,12 +121,26 @@ func (r *Reporter) drain(namespace string) {
 		r.waiting[namespace] = queue[1:]
 		r.mu.Unlock()
 
-		if err := r.send(queue[0]); err != nil {
+		queue[0].awaitStop()
+		err := r.send(queue[0].SandboxAlert)
+		close(queue[0].posted)
+		if err != nil {
 			r.matches.WithLabelValues(refused).Inc()
 			slog.Error("an alert was lost", "namespace", namespace, "sandbox", queue[0].Spec.SandboxName, "rule", queue[0].Spec.Rule, "error", err)
 		} else {
 			r.matches.WithLabelValues(reported).Inc()
 		}
+	}
+}
+
+// awaitStop keeps the work that an alert sets off from competing with the stop.
+func (o outgoing) awaitStop() {
+	if o.stopped == nil {
+		return
+	}
+	select {
+	case <-o.stopped:
+	case <-time.After(time.Until(o.Spec.Time.Add(stopPatience))):
 	}
 }
 

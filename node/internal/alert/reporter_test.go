@@ -19,6 +19,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/internal/alertwire"
 	"github.com/paddock-sandbox/paddock/internal/testenv"
 )
 
@@ -66,6 +67,29 @@ func TestFloodIsBoundedAndHidesNoNeighbour(t *testing.T) {
 		}
 		stop()
 		time.Sleep(time.Minute)
+	})
+}
+
+func TestAPodIsStoppedBeforeAnAlertThatWillStopIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := NewReporter(t.Context(), &outage{}, prometheus.NewRegistry())
+		held := map[string]<-chan struct{}{}
+		r.Hold = func(_ context.Context, pod *corev1.Pod, _ string, posted <-chan struct{}) <-chan struct{} {
+			held[pod.Namespace] = posted
+			return make(chan struct{}) // A stop that hangs must not keep the alert back for long.
+		}
+		for namespace, lowest := range map[string]v1alpha1.Priority{"none": "", "higher": v1alpha1.PriorityError, "stops": match.Priority} {
+			pod := podIn(namespace, "pod")
+			alertwire.SetStopPriority(&pod.ObjectMeta, lowest)
+			r.Report(pod, match)
+		}
+		if synctest.Wait(); len(held) != 1 || held["stops"] == nil || r.count(reported) != 2 {
+			t.Fatalf("held %v, and reported %d", held, r.count(reported))
+		}
+		<-held["stops"]
+		if synctest.Wait(); r.count(reported) != 3 {
+			t.Errorf("reported %d", r.count(reported))
+		}
 	})
 }
 

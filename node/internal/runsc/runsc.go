@@ -53,23 +53,26 @@ func (r *Runtime) feed(ctx context.Context, input io.Reader, args ...string) ([]
 
 // SetPaused stops or continues every process of a sandbox. It does nothing to one that is that way already.
 func (r *Runtime) SetPaused(ctx context.Context, id string, paused bool) error {
-	output, err := r.run(ctx, "state", id)
-	if err != nil {
-		return err
-	}
-	var state struct{ Status string }
-	if err := json.Unmarshal(output, &state); err != nil {
+	if err := ctx.Err(); err != nil {
 		return err
 	}
 	// runsc writes down the new state after it has acted, so it must not be interrupted.
 	ctx = context.WithoutCancel(ctx)
-	switch {
-	case paused && state.Status != "paused":
-		_, err = r.run(ctx, "pause", id)
-	case !paused && state.Status == "paused":
-		_, err = r.run(ctx, "resume", id)
+	command := "resume"
+	if paused {
+		command = "pause"
 	}
-	return err
+	// runsc refuses a sandbox that is that way already. Asking it first would double the time that a quarantine waits.
+	_, refusal := r.run(ctx, command, id)
+	if refusal == nil {
+		return nil
+	}
+	output, err := r.run(ctx, "state", id)
+	var state struct{ Status string }
+	if err != nil || json.Unmarshal(output, &state) != nil || (state.Status == "paused") != paused {
+		return refusal
+	}
+	return nil
 }
 
 // Checkpoint writes a sandbox's image into dir, and leaves the sandbox as it was. Otherwise runsc would end it, even after a failure.

@@ -9,6 +9,15 @@ import (
 
 func stateFile(id string) string { return id + "_sandbox:" + id + ".state" }
 
+// SandboxOf returns the ID of the sandbox that has a container with this state file, or "" for any other file.
+func SandboxOf(fileName string) string {
+	name, isState := strings.CutSuffix(fileName, ".state")
+	if _, id, found := strings.Cut(name, "_sandbox:"); found && isState {
+		return id
+	}
+	return ""
+}
+
 // Has reports whether runsc still has a sandbox on its books.
 func (r *Runtime) Has(id string) bool {
 	_, err := os.Stat(filepath.Join(r.Root, stateFile(id)))

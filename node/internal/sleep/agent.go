@@ -72,6 +72,10 @@ type Agent struct {
 	// verified holds the same by snapshot, for a moment.
 	verified *cache.Expiring
 
+	// posting has the names of the alerts that hold a pod and have not reached the API server yet.
+	posting   sync.Map
+	alertPoll *time.Timer
+
 	usage usage
 	// toCompress takes only snapshots that have been Ready, because the files of any other may yet be replaced.
 	toTidy, toCompress *uidQueue
@@ -92,6 +96,7 @@ func (a *Agent) Cache() map[client.Object]ctrlcache.ByObject {
 // Register adds the agent to a manager whose cache is limited as Cache says.
 func (a *Agent) Register(mgr manager.Manager, registry prometheus.Registerer) error {
 	a.cached, a.live, a.untidy = mgr.GetClient(), mgr.GetAPIReader(), make(chan struct{}, 1)
+	a.alertPoll = time.AfterFunc(alertPollInterval, a.tidySoon)
 	a.metrics, a.verified = newMetrics(registry, a), cache.NewExpiring()
 	a.advert = &advert.Publisher{Node: a.Node, Namespace: a.Namespace, Address: a.Address, StateDir: a.StateDir, Runtime: a.restoreRuntime}
 	for _, dir := range []string{sleepwire.PodsDir, sleepwire.SnapshotsDir} {

@@ -25,13 +25,16 @@ func holdOf(files sleepwire.Pod) (sleepwire.Hold, bool) {
 	return hold, err == nil
 }
 
-// releaseStale lets a pod go on if no snapshot needs it stopped. The caller has the pod's turn, so no save is under way.
+// releaseStale lets a pod go on if no snapshot or alert needs it stopped. The caller has the pod's turn, so no save is under way.
 func (a *Agent) releaseStale(ctx context.Context, pod *corev1.Pod) error {
+	if err := a.forgetAnswered(ctx, pod); err != nil {
+		return err
+	}
 	hold, held := holdOf(a.filesOf(pod))
-	if !held {
+	if !held || (hold.UID == alertHold && alertOf(a.filesOf(pod)).Exists()) {
 		return nil
 	}
-	if !hold.Brief {
+	if !hold.Brief && hold.UID != alertHold {
 		if snapshot, err := a.find(ctx, saved.Identity{Namespace: hold.Namespace, Name: hold.Name, UID: hold.UID}); snapshot != nil || err != nil {
 			return err
 		}
@@ -39,7 +42,8 @@ func (a *Agent) releaseStale(ctx context.Context, pod *corev1.Pod) error {
 	return a.release(ctx, pod, hold.UID)
 }
 
-// release lets a pod run again if it is held for the given snapshot. The caller has the pod's turn.
+// release lets a pod run again if it is held for the given snapshot, unless an alert has to keep it stopped.
+// The caller has the pod's turn.
 func (a *Agent) release(ctx context.Context, pod *corev1.Pod, snapshotUID string) error {
 	files := a.filesOf(pod)
 	hold, held := holdOf(files)
@@ -47,11 +51,14 @@ func (a *Agent) release(ctx context.Context, pod *corev1.Pod, snapshotUID string
 		return nil
 	}
 	// First, so that what was saved can never pass for the present.
-	if !hold.Brief {
+	if !hold.Brief && hold.UID != alertHold {
 		if err := a.drop(snapshotUID); err != nil {
 			return err
 		}
 		a.toTidy.Add(snapshotUID)
+	}
+	if alertOf(files).Exists() {
+		return a.holdForAlert(ctx, pod)
 	}
 	if err := a.resume(ctx, files); err != nil || !files.Frozen.Exists() {
 		return err

@@ -60,7 +60,7 @@ func TestMain(m *testing.M) {
 	defer server.Stop()
 	authority, err = nodecert.NewAuthority(make([]byte, ed25519.SeedSize))
 	if err := errors.Join(err, server.Client.Create(context.Background(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: release}}),
-		server.InstallFromChart(release, "charts/node/templates/rbac.yaml")); err != nil {
+		server.InstallFromChart(release, "charts/node/templates/rbac.yaml", "--set=node.detection.gvisor=true")); err != nil {
 		panic(err)
 	}
 	m.Run()

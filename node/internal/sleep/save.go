@@ -123,15 +123,20 @@ func (a *Agent) capture(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot,
 	if owner := role.Sandbox(pod); pod.UID != origin.PodUID || pod.Spec.NodeName != a.Node || owner == nil || owner.UID != origin.SandboxUID {
 		return saved.Manifest{}, "", errors.New("its pod is gone")
 	}
-	if err := a.releaseStale(ctx, pod); err != nil {
-		return saved.Manifest{}, "", err
-	}
-	folder := a.folder(id.UID)
+	// A save that leaves the pod stopped takes over from an alert, whatever the answer to that.
 	hold, held := holdOf(a.filesOf(pod))
+	if hold.UID != alertHold || !origin.Sleep {
+		if err := a.releaseStale(ctx, pod); err != nil {
+			return saved.Manifest{}, "", err
+		}
+		hold, held = holdOf(a.filesOf(pod))
+	}
+	takesOver := hold.UID == alertHold && origin.Sleep
+	folder := a.folder(id.UID)
 	if manifest, digest, err := saved.Read(folder); err == nil && (!origin.Sleep || hold.UID == id.UID) {
 		return manifest, digest, nil
 	}
-	if held && hold.UID != id.UID {
+	if held && hold.UID != id.UID && !takesOver {
 		return saved.Manifest{}, "", errors.New("it is being stopped. Wake it, and create another snapshot")
 	}
 	d := &draft{

@@ -63,6 +63,10 @@ func (a *Agent) freeze(ctx context.Context, d *draft) (saveclient.Guest, error) 
 	if err := a.filesOf(d.pod).Frozen.Write(d.hold); err != nil {
 		return saveclient.Guest{}, err
 	}
+	// A sandbox that an alert or an earlier try has paused cannot answer.
+	if err := a.resume(ctx, a.filesOf(d.pod)); err != nil {
+		return saveclient.Guest{}, err
+	}
 	for began := time.Now(); ; time.Sleep(250 * time.Millisecond) {
 		guest, err := a.guestOf(d.pod)
 		if err == nil {

@@ -101,10 +101,6 @@ func (a *Agent) saveRootFolders(ctx context.Context, d *draft, volumes []string)
 	if len(keys) == 0 {
 		return nil
 	}
-	// A sandbox that an earlier try has paused cannot answer.
-	if err := a.resume(ctx, a.filesOf(d.pod)); err != nil {
-		return err
-	}
 	guest, err := a.freeze(ctx, d)
 	if err != nil {
 		return err

@@ -21,6 +21,8 @@ const (
 	tidyInterval = 15 * time.Second
 	// releaseRetry is the time between tries to let a sandbox go on. Its callers are waiting.
 	releaseRetry = time.Second
+	// alertPollInterval is the time between looks at an alert that holds a pod.
+	alertPollInterval = 500 * time.Millisecond
 )
 
 func (a *Agent) tidySoon() {
@@ -76,7 +78,7 @@ func (a *Agent) tidyPods(ctx context.Context, pods []corev1.Pod) error {
 		files, pod := sleepwire.PodIn(a.StateDir, entry.Name()), known[entry.Name()]
 		if pod == nil {
 			errs = append(errs, a.tidyUnknownPod(files))
-		} else if _, held := holdOf(files); held && !hasEnded(pod) {
+		} else if _, held := holdOf(files); (held || alertOf(files).Exists()) && !hasEnded(pod) {
 			// Apart, so that a guest which does not answer holds up no other.
 			go a.tidyHold(ctx, pod)
 		}
@@ -85,6 +87,10 @@ func (a *Agent) tidyPods(ctx context.Context, pods []corev1.Pod) error {
 }
 
 func (a *Agent) tidyHold(ctx context.Context, pod *corev1.Pod) {
+	// No event tells of the answer to an alert. One timer serves all pods, or each pass would multiply the passes.
+	if alertOf(a.filesOf(pod)).Exists() {
+		a.alertPoll.Reset(alertPollInterval)
+	}
 	turn, end, other := a.work.try(ctx, string(pod.UID))
 	if other != nil {
 		return

@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -38,9 +39,11 @@ type Watcher struct {
 
 type sandbox struct {
 	podUID string
-	// stop is nil until the pod is known to be a Sandbox's.
+	// stop is nil until the pod is known to be a sandbox pod.
 	stop     context.CancelFunc
 	attached atomic.Bool
+	// changed gets a value when runsc writes the sandbox's state, as it does at a restore.
+	changed chan struct{}
 }
 
 // RegisterMetrics must be called before Start.
@@ -72,7 +75,8 @@ func (w *Watcher) Start(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case <-changes.Errors: // The next tick makes up for what was missed.
-		case <-changes.Events:
+		case change := <-changes.Events:
+			w.noteChange(change.Name)
 			if soon == nil {
 				soon = time.After(2 * time.Millisecond)
 			}
@@ -82,6 +86,16 @@ func (w *Watcher) Start(ctx context.Context) error {
 		case <-ticks:
 			w.scan(ctx)
 			w.count(ctx)
+		}
+	}
+}
+
+// noteChange has a sandbox without a session tried again at once. A pod may have waited long for its restore.
+func (w *Watcher) noteChange(path string) {
+	if s := w.known[runsc.SandboxOf(filepath.Base(path))]; s != nil {
+		select {
+		case s.changed <- struct{}{}:
+		default:
 		}
 	}
 }
@@ -106,7 +120,7 @@ func (w *Watcher) scan(ctx context.Context) {
 			if err != nil {
 				continue
 			}
-			w.known[id] = &sandbox{podUID: uid}
+			w.known[id] = &sandbox{podUID: uid, changed: make(chan struct{}, 1)}
 		}
 		s := w.known[id]
 		if s.stop != nil || (pods.Items == nil && w.Pods.List(ctx, &pods, client.UnsafeDisableDeepCopy) != nil) {
@@ -152,9 +166,19 @@ func (w *Watcher) follow(ctx context.Context, id string, s *sandbox, pod *corev1
 		}
 		select {
 		case <-ctx.Done():
+		case <-s.changed:
 		case <-time.After(pause):
 		}
 	}
+}
+
+// current returns a pod as it is now, or as it was if it is gone. Its owner and its policy can change while it runs.
+func (w *Watcher) current(ctx context.Context, pod *corev1.Pod) *corev1.Pod {
+	var now corev1.Pod
+	if err := w.Pods.Get(ctx, client.ObjectKeyFromObject(pod), &now, client.UnsafeDisableDeepCopy); err != nil || now.UID != pod.UID {
+		return pod
+	}
+	return &now
 }
 
 func (w *Watcher) session(ctx context.Context, id string, s *sandbox, pod *corev1.Pod) error {
@@ -175,6 +199,7 @@ func (w *Watcher) session(ctx context.Context, id string, s *sandbox, pod *corev
 			w.failing.Inc()
 		}
 		for _, rule := range matched {
+			pod = w.current(ctx, pod)
 			w.Report(pod, alert.Match{Source: v1alpha1.SourceGVisor, Rule: rule.Name, Priority: rule.Priority, Tags: rule.Tags, Fields: rules.Describe(event)})
 		}
 	})

@@ -11,9 +11,10 @@ rules:
     verbs: [get, list, watch]
   {{- if include "paddock.node.detects" . }}
   # The admission policy paddock-node makes each agent sign with its own node's name.
+  # An agent that has stopped a sandbox ahead of an alert reads the answer to it.
   - apiGroups: [paddock.dev]
     resources: [sandboxalerts]
-    verbs: [create]
+    verbs: [create, get]
   {{- end }}
   {{- if include "paddock.node.saves" . }}
   - apiGroups: [agents.x-k8s.io]
