@@ -292,10 +292,10 @@ node:
       # Where to exchange that token. Empty means AWS.
       # +type=optionalURL
       stsEndpoint: ""
-  # Requests and limits on each node.
+  # Requests and limits on each node. On a busy node, the CPU request decides how soon a quarantine stops a sandbox.
   # +type=resources
   resources:
-    requests: {cpu: 50m, memory: 32Mi}
+    requests: {cpu: 250m, memory: 32Mi}
     limits: {memory: 1Gi}
   # Labels of the nodes to run on. They must cover every node that runs sandboxes.
   # +type=strings

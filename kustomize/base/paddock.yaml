@@ -1379,7 +1379,7 @@ spec:
           limits:
             memory: 1Gi
           requests:
-            cpu: 50m
+            cpu: 250m
             memory: 32Mi
         securityContext:
           allowPrivilegeEscalation: false
