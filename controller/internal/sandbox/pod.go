@@ -18,6 +18,7 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/lifecycle"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/internal/alertwire"
 	"github.com/paddock-sandbox/paddock/internal/sleepwire"
 )
 
@@ -42,6 +43,11 @@ func (p *pass) startPod(ctx context.Context, decision lifecycle.Decision) error 
 		p.held = heldForNode
 		return nil
 	}
+	stopPriority, err := p.Policies.StopPriorityOf(ctx, p.sandbox)
+	if err != nil {
+		return err
+	}
+	alertwire.SetStopPriority(&pod.ObjectMeta, stopPriority)
 	if err := p.confirmWanted(ctx); err != nil {
 		return err
 	}
@@ -140,7 +146,12 @@ func (p *pass) fencePods(ctx context.Context) (err error) {
 }
 
 func (p *pass) syncPodMetadata(ctx context.Context, pod *corev1.Pod, fence string) error {
+	stopPriority, err := p.Policies.StopPriorityOf(ctx, p.sandbox)
+	if err != nil {
+		return err
+	}
 	sync := func(pod *corev1.Pod) {
+		alertwire.SetStopPriority(&pod.ObjectMeta, stopPriority)
 		p.takeOver(pod)
 		p.Pods.SyncMetadata(&pod.ObjectMeta, p.sandbox, fence)
 	}
@@ -148,8 +159,8 @@ func (p *pass) syncPodMetadata(ctx context.Context, pod *corev1.Pod, fence strin
 	if sync(synced); equality.Semantic.DeepEqual(synced.ObjectMeta, pod.ObjectMeta) {
 		return nil
 	}
-	// A change of the fence cannot wait.
-	if pod.Labels[api.LabelFence] == fence && p.Gate.Hold(p.sandbox, p.Bell) {
+	// The fence and the response to alerts cannot wait.
+	if pod.Labels[api.LabelFence] == fence && alertwire.StopPriority(pod) == stopPriority && p.Gate.Hold(p.sandbox, p.Bell) {
 		return nil
 	}
 	return update(ctx, p, "pod", pod, sync)

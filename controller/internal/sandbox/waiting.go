@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -18,6 +19,7 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
 	"github.com/paddock-sandbox/paddock/controller/internal/waiting"
+	"github.com/paddock-sandbox/paddock/internal/alertwire"
 )
 
 // waitingShape returns the kind of waiting pod in which the decision could be carried out, if there is one.
@@ -56,6 +58,10 @@ func (p *pass) takeWaitingPod(ctx context.Context, decision lifecycle.Decision) 
 	if !ok {
 		return false, nil
 	}
+	stopPriority, err := p.Policies.StopPriorityOf(ctx, p.sandbox)
+	if err != nil {
+		return true, err
+	}
 	pod := p.Waiting.Reserve(ctx, p.sandbox, shape.Digest).DeepCopy()
 	if pod == nil {
 		return false, nil
@@ -64,11 +70,12 @@ func (p *pass) takeWaitingPod(ctx context.Context, decision lifecycle.Decision) 
 	if err := p.Store.Edit(ctx, p.sandbox, func() { metav1.SetMetaDataAnnotation(&p.sandbox.ObjectMeta, api.AnnotationPodName, pod.Name) }); err != nil {
 		return true, err
 	}
-	from := cmp.Or(p.snapshot, p.fork)
-	if err := p.Store.Edit(ctx, pod, func() { p.Pods.TakeOver(pod, p.sandbox, from.Name, p.now) }); client.IgnoreNotFound(err) != nil {
-		return true, report.Refusal("pod", err)
-	} else if err != nil {
-		return false, nil
+	err = p.Store.Edit(ctx, pod, func() {
+		p.Pods.TakeOver(pod, p.sandbox, cmp.Or(p.snapshot, p.fork).Name, p.now)
+		alertwire.SetStopPriority(&pod.ObjectMeta, stopPriority)
+	})
+	if err != nil {
+		return !apierrors.IsNotFound(err), report.Refusal("pod", err)
 	}
 	p.pods = append(p.pods, *pod)
 	return true, nil

@@ -40,16 +40,6 @@ func (c cluster) Get(_ context.Context, key client.ObjectKey, into client.Object
 	return apierrors.NewNotFound(schema.GroupResource{}, key.Name)
 }
 
-func (c cluster) List(_ context.Context, into client.ObjectList, options ...client.ListOption) error {
-	list, namespace := into.(*v1alpha1.SandboxSnapshotList), new(client.ListOptions).ApplyOptions(options).Namespace
-	for _, object := range c.objects {
-		if snapshot, ok := object.(*v1alpha1.SandboxSnapshot); ok && (namespace == "" || namespace == snapshot.Namespace) {
-			list.Items = append(list.Items, *snapshot)
-		}
-	}
-	return c.err
-}
-
 // wake is a pod that asks for its own Sandbox's sleep snapshot.
 type wake struct {
 	pod      corev1.Pod

@@ -60,7 +60,7 @@ func TestMain(m *testing.M) {
 	defer server.Stop()
 	authority, err = nodecert.NewAuthority(make([]byte, ed25519.SeedSize))
 	if err := errors.Join(err, server.Client.Create(context.Background(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: release}}),
-		server.InstallFromChart(release, "charts/node/templates/rbac.yaml")); err != nil {
+		server.InstallFromChart(release, "charts/node/templates/rbac.yaml", "--set=node.detection.gvisor=true")); err != nil {
 		panic(err)
 	}
 	m.Run()
@@ -126,7 +126,7 @@ func newNode(t *testing.T, settings ...func(*Agent)) *testNode {
 func (n *testNode) start(t *testing.T) {
 	n.Agent = &Agent{
 		Node: n.Node, Namespace: release, Address: loopback(), StateDir: n.StateDir, Limits: n.Limits, Runtime: n.Runtime, KubeletPods: n.KubeletPods,
-		Store: n.Store,
+		Store: n.Store, rest: n.rest,
 	}
 	cached := n.Cache()
 	cached[&corev1.Pod{}] = cache.ByObject{Field: fields.OneTermEqualSelector("spec.nodeName", n.Node)}

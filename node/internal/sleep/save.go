@@ -44,6 +44,7 @@ func (a *Agent) save(ctx context.Context, request reconcile.Request) (reconcile.
 		return reconcile.Result{RequeueAfter: turnRetry}, nil
 	}
 	defer a.tidySoon()
+	defer a.toTidy.Add(string(cached.UID))
 	defer end()
 	// The cache may not show an answer that has been given.
 	if err := a.live.Get(ctx, request.NamespacedName, &snapshot); err != nil || snapshot.UID != cached.UID || !a.isAskedFor(&snapshot) {
@@ -122,15 +123,20 @@ func (a *Agent) capture(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot,
 	if owner := role.Sandbox(pod); pod.UID != origin.PodUID || pod.Spec.NodeName != a.Node || owner == nil || owner.UID != origin.SandboxUID {
 		return saved.Manifest{}, "", errors.New("its pod is gone")
 	}
-	if err := a.releaseStale(ctx, pod); err != nil {
-		return saved.Manifest{}, "", err
-	}
-	folder := a.folder(id.UID)
+	// A save that leaves the pod stopped takes over from an alert, whatever the answer to that.
 	hold, held := holdOf(a.filesOf(pod))
+	if hold.UID != alertHold || !origin.Sleep {
+		if err := a.releaseStale(ctx, pod); err != nil {
+			return saved.Manifest{}, "", err
+		}
+		hold, held = holdOf(a.filesOf(pod))
+	}
+	takesOver := hold.UID == alertHold && origin.Sleep
+	folder := a.folder(id.UID)
 	if manifest, digest, err := saved.Read(folder); err == nil && (!origin.Sleep || hold.UID == id.UID) {
 		return manifest, digest, nil
 	}
-	if held && hold.UID != id.UID {
+	if held && hold.UID != id.UID && !takesOver {
 		return saved.Manifest{}, "", errors.New("it is being stopped. Wake it, and create another snapshot")
 	}
 	d := &draft{
@@ -142,10 +148,12 @@ func (a *Agent) capture(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot,
 		d.limits, d.lastChance = a.Limits.lastResort(), true
 		d.quarantined = snapshot.Annotations[sleepwire.AnnotationUrgent] == "true"
 	}
+	defer a.usage.measure(folder)
 	defer os.RemoveAll(d.dir)
 	if err := errors.Join(os.RemoveAll(folder), os.RemoveAll(d.dir), os.Mkdir(d.dir, 0o700)); err != nil {
 		return saved.Manifest{}, "", err
 	}
+	a.usage.measure(folder)
 	if err := a.fill(ctx, d, origin.Contents); err != nil {
 		return saved.Manifest{}, "", err
 	}
@@ -161,7 +169,7 @@ func (a *Agent) capture(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot,
 
 // fill writes a draft's files. A sandbox that carries on does so before they are sealed.
 func (a *Agent) fill(ctx context.Context, d *draft, contents v1alpha1.SnapshotContents) error {
-	err := cmp.Or(d.limits.checkShare(ctx, a.cached, d.pod.Namespace), d.limits.check(d.dir))
+	err := cmp.Or(d.limits.checkShare(a.usage.ofNamespace(d.pod.Namespace)), d.limits.check(d.dir))
 	if err != nil {
 		return err
 	}
