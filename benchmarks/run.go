@@ -50,8 +50,16 @@ func runCommand() *cobra.Command {
 	flags.StringVar(&o.scenario.ShellImage, "shell-image", "busybox:1.36", "image of sandboxes that run commands")
 	flags.StringVar(&o.scenario.PythonImage, "python-image", "paddock.local/python:lab", "image of the wake scenario, with Python 3.8 or later")
 	flags.StringVar(&o.scenario.InterpreterImage, "interpreter-image", "paddock.local/code-interpreter:lab", "image of the first-cell scenario, with ipykernel")
-	flags.IntVar(&o.scenario.ScaleSize, "scale-size", 5000, "sandboxes that the scale scenario claims")
+	flags.IntVar(&o.scenario.ScaleSize, "scale-size", 10_000, "sandboxes that the scale scenario claims")
 	flags.IntVar(&o.scenario.DensitySize, "density-size", 150, "sandboxes that the density scenario claims")
+	flags.IntVar(&o.scenario.FleetSize, "fleet-size", 2000, "sandboxes that the fleet scenario claims")
+	flags.IntVar(&o.scenario.FleetAwake, "fleet-awake", 100, "how many of the fleet may be awake at once")
+	flags.IntVar(&o.scenario.FleetRequests, "fleet-requests", 1000, "requests to random sandboxes of the fleet")
+	flags.IntVar(&o.scenario.FleetWorkers, "fleet-concurrency", 4, "the fleet's claims or requests in flight at once")
+	flags.IntVar(&o.scenario.Samples, "samples", 10, "samples of each kind in a run of wake or cold")
+	flags.Uint64Var(&o.scenario.Seed, "seed", 1, "seed of the arrivals in steps and of the requests in fleet")
+	flags.DurationVar(&o.scenario.StreamTime, "stream-time", time.Minute, "how long the stream of the sustained scenarios lasts")
+	flags.DurationVar(&o.scenario.StepTime, "step-time", time.Minute, "how long each rate of the steps scenario lasts")
 	flags.DurationVar(&o.scenario.ClaimTimeout, "claim-timeout", 2*time.Minute, "when a claim counts as failed")
 	flags.BoolVar(&o.scenario.Floor, "floor", false, "with no controller running, mark each claim Ready from here")
 	flags.BoolVar(&o.scenario.Keep, "keep", false, "leave the namespaces behind, for a cluster that is about to be deleted")
@@ -60,8 +68,7 @@ func runCommand() *cobra.Command {
 
 func (o *runOptions) run(ctx context.Context, out io.Writer) error {
 	chosen, err := scenario.Select(o.names)
-	if err := errors.Join(err, bounds.Check("--runs", o.runs, 1, 100), bounds.Check("--scale-size", o.scenario.ScaleSize, 1000, 100_000),
-		bounds.Check("--density-size", o.scenario.DensitySize, 1, 10_000), bounds.Check("--claim-timeout", o.scenario.ClaimTimeout, time.Second, time.Hour)); err != nil {
+	if err := errors.Join(err, o.checkBounds()); err != nil {
 		return err
 	}
 	target, err := cluster.Connect(ctx, o.cluster)
@@ -70,43 +77,67 @@ func (o *runOptions) run(ctx context.Context, out io.Writer) error {
 	}
 	defer target.Close()
 
-	whole, subject := report.New(), target.Found
+	whole := report.New()
+	whole.Subjects = []report.Subject{target.Found}
+	subject := &whole.Subjects[0]
 	if o.subject != "" {
 		subject.Name = o.subject
 	}
 	var failures []error
-	for _, s := range chosen {
-		result := o.repeat(ctx, target, s, out)
-		subject.Results = append(subject.Results, result)
-		if result.Error != "" {
-			failures = append(failures, fmt.Errorf("%s: %s", s.Name, result.Error))
+	for i, s := range chosen {
+		subject.Results = append(subject.Results, report.Result{Scenario: s.Name, Description: s.Description, Nodes: s.Nodes})
+		if err := o.repeat(ctx, target, s, whole, &subject.Results[i], out); err != nil {
+			subject.Results[i].Error = err.Error()
+			failures = append(failures, fmt.Errorf("%s: %w", s.Name, err))
 		}
 	}
-	whole.Subjects = []report.Subject{subject}
 	return errors.Join(append(failures, write(whole, o.reports, out))...)
 }
 
-func (o *runOptions) repeat(ctx context.Context, target *cluster.Cluster, s scenario.Scenario, out io.Writer) report.Result {
-	result := report.Result{Scenario: s.Name, Description: s.Description, Nodes: s.Nodes, NotRun: s.Obstacle(target, o.scenario)}
-	if result.NotRun != "" {
+func (o *runOptions) checkBounds() error {
+	s := o.scenario
+	return errors.Join(
+		bounds.Check("--runs", o.runs, 1, 100),
+		bounds.Check("--scale-size", s.ScaleSize, 1000, 100_000),
+		bounds.Check("--density-size", s.DensitySize, 1, 10_000),
+		bounds.Check("--fleet-size", s.FleetSize, 1, 100_000),
+		bounds.Check("--fleet-awake", s.FleetAwake, 1, 10_000),
+		bounds.Check("--fleet-requests", s.FleetRequests, 1, 1_000_000),
+		bounds.Check("--fleet-concurrency", s.FleetWorkers, 1, 1000),
+		bounds.Check("--samples", s.Samples, 1, 1000),
+		bounds.Check("--stream-time", s.StreamTime, 3*time.Second, time.Hour),
+		bounds.Check("--step-time", s.StepTime, 25*time.Second, time.Hour),
+		bounds.Check("--claim-timeout", s.ClaimTimeout, time.Second, time.Hour))
+}
+
+// repeat fills in result, which is a part of whole. It saves the reports after each run, so that a second Ctrl-C loses nothing.
+func (o *runOptions) repeat(ctx context.Context, target *cluster.Cluster, s scenario.Scenario, whole *report.Report, result *report.Result, out io.Writer) error {
+	if result.NotRun = s.Obstacle(target, o.scenario); result.NotRun != "" {
 		fmt.Fprintf(out, "%s: not run: %s\n", s.Name, result.NotRun)
-		return result
+		return nil
 	}
-	for i := range o.runs {
-		fmt.Fprintf(out, "%s on %s nodes, run %d of %d\n", s.Name, s.Nodes, i+1, o.runs)
-		run, err := s.Run(ctx, target, o.scenario, func(note string) { fmt.Fprintln(out, "  "+note) })
+	note := func(text string) { fmt.Fprintln(out, "  "+text) }
+	record := func(run report.Run, err error) {
 		result.Add(run)
+		if err != nil {
+			result.Error = err.Error()
+		}
 		var figures []string
 		for _, figure := range run.Figures {
 			figures = append(figures, figure.String())
 		}
-		fmt.Fprintln(out, "  "+strings.Join(figures, ", "))
-		if err != nil {
-			result.Error = err.Error()
-			break
+		note(strings.Join(figures, ", "))
+		if err := write(whole, o.reports, io.Discard); err != nil {
+			note(err.Error())
 		}
 	}
-	return result
+	for i := range o.runs {
+		fmt.Fprintf(out, "%s on %s nodes, run %d of %d\n", s.Name, s.Nodes, i+1, o.runs)
+		if err := s.Run(ctx, target, o.scenario, note, record); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func write(r *report.Report, dir string, out io.Writer) error {

@@ -37,9 +37,12 @@ type Cluster struct {
 	// SDK is nil unless Paddock is installed.
 	SDK   *sdk.Client
 	Found report.Subject
+	// SimulatedRoom is how many pods the simulated nodes hold together.
+	SimulatedRoom int
 
 	settings           release.Settings
 	hasMemorySleepNode bool
+	simulatedNodes     []string
 }
 
 // Connect reaches the cluster and looks at what it has.

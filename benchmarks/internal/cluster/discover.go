@@ -75,6 +75,8 @@ func (c *Cluster) findNodes(ctx context.Context) error {
 		}
 		if node.Labels[SimulatedLabel] == SimulatedValue {
 			group.Kind = report.Simulated
+			c.simulatedNodes = append(c.simulatedNodes, node.Name)
+			c.SimulatedRoom += int(node.Status.Allocatable.Pods().Value())
 		}
 		c.hasMemorySleepNode = c.hasMemorySleepNode || node.Labels[api.LabelMemorySleep] == "true"
 		if _, seen := index[group]; !seen {

@@ -35,27 +35,47 @@ func (c *Cluster) Writes(ctx context.Context) (float64, error) {
 
 // Memory returns the resident memory, in MiB, of the largest replica of one of Paddock's parts.
 func (c *Cluster) Memory(ctx context.Context, component string) (float64, error) {
-	pods := c.Clientset.CoreV1().Pods(c.SystemNamespace)
-	list, err := pods.List(ctx, metav1.ListOptions{LabelSelector: api.LabelComponent + "=" + component, FieldSelector: "status.phase=Running"})
+	values, err := c.gauge(ctx, component, "process_resident_memory_bytes")
 	if err != nil {
 		return 0, err
 	}
-	var largest float64
+	return slices.Max(values) / (1 << 20), nil
+}
+
+// SnapshotDisk returns the disk space, in MiB, that snapshots take on all nodes together.
+func (c *Cluster) SnapshotDisk(ctx context.Context) (total float64, err error) {
+	values, err := c.gauge(ctx, "node", "paddock_node_snapshot_disk_bytes")
+	for _, value := range values {
+		total += value / (1 << 20)
+	}
+	return total, err
+}
+
+// gauge returns a metric's value in each replica of one of Paddock's parts, of which there is at least one.
+func (c *Cluster) gauge(ctx context.Context, component, name string) (values []float64, err error) {
+	pods := c.Clientset.CoreV1().Pods(c.SystemNamespace)
+	list, err := pods.List(ctx, metav1.ListOptions{LabelSelector: api.LabelComponent + "=" + component, FieldSelector: "status.phase=Running"})
+	if err != nil {
+		return nil, err
+	}
 	for _, pod := range list.Items {
+		if slices.Contains(c.simulatedNodes, pod.Spec.NodeName) {
+			continue // Nothing listens at the address of a simulated pod.
+		}
 		page, err := pods.ProxyGet("http", pod.Name, metricsPort(&pod), "/metrics", nil).DoRaw(ctx)
 		if err != nil {
-			return 0, fmt.Errorf("read the metrics of %s: %w", pod.Name, err)
+			return nil, fmt.Errorf("read the metrics of %s: %w", pod.Name, err)
 		}
-		samples, err := samplesOf(page, "process_resident_memory_bytes")
+		samples, err := samplesOf(page, name)
 		if err != nil {
-			return 0, fmt.Errorf("%s: %w", pod.Name, err)
+			return nil, fmt.Errorf("%s: %w", pod.Name, err)
 		}
-		largest = max(largest, float64(samples[0].Value)/(1<<20))
+		values = append(values, float64(samples[0].Value))
 	}
-	if largest == 0 {
-		return 0, fmt.Errorf("no %s is running in %s", component, c.SystemNamespace)
+	if len(values) == 0 {
+		return nil, fmt.Errorf("no %s is running in %s", component, c.SystemNamespace)
 	}
-	return largest, nil
+	return values, nil
 }
 
 func metricsPort(pod *corev1.Pod) string {

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
@@ -25,12 +27,8 @@ func (c *Cluster) WorkingSet(ctx context.Context, namespace, name string) (float
 	// The kubelet's clock may not be ours, so a new sample is one that follows the first we see.
 	var first, latest memoryStats
 	err = wait.PollUntilContextTimeout(ctx, time.Second, time.Minute, true, func(ctx context.Context) (bool, error) {
-		page, err := c.Clientset.CoreV1().RESTClient().Get().Resource("nodes").Name(pod.Spec.NodeName).
-			SubResource("proxy").Suffix("stats/summary").Param("only_cpu_and_memory", "true").DoRaw(ctx)
-		if err != nil {
-			return false, err
-		}
-		if latest, err = podMemory(page, string(pod.UID)); first.Time.IsZero() {
+		memory, err := c.podMemory(ctx, pod.Spec.NodeName)
+		if latest = memory[pod.UID]; first.Time.IsZero() {
 			first = latest
 		}
 		return latest.Time.After(first.Time) && latest.WorkingSetBytes > 0, err
@@ -41,19 +39,40 @@ func (c *Cluster) WorkingSet(ctx context.Context, namespace, name string) (float
 	return float64(latest.WorkingSetBytes) / (1 << 20), nil
 }
 
-// podMemory returns zeros for a pod that the summary doesn't have yet.
-func podMemory(page []byte, uid string) (memoryStats, error) {
+// WorkingSets returns the memory, in MiB, of those of the pods that their kubelets have a sample of.
+func (c *Cluster) WorkingSets(ctx context.Context, pods []corev1.Pod) (sizes []float64, err error) {
+	byNode := map[string]map[types.UID]memoryStats{}
+	for _, pod := range pods {
+		node := pod.Spec.NodeName
+		if node != "" && byNode[node] == nil {
+			if byNode[node], err = c.podMemory(ctx, node); err != nil {
+				return nil, fmt.Errorf("read the stats of the kubelet of %s: %w", node, err)
+			}
+		}
+		if size := byNode[node][pod.UID].WorkingSetBytes; size > 0 {
+			sizes = append(sizes, float64(size)/(1<<20))
+		}
+	}
+	return sizes, nil
+}
+
+// podMemory returns a kubelet's latest sample of each of its pods.
+func (c *Cluster) podMemory(ctx context.Context, node string) (map[types.UID]memoryStats, error) {
+	page, err := c.Clientset.CoreV1().RESTClient().Get().Resource("nodes").Name(node).
+		SubResource("proxy").Suffix("stats/summary").Param("only_cpu_and_memory", "true").DoRaw(ctx)
+	if err != nil {
+		return nil, err
+	}
 	var summary struct {
 		Pods []struct {
-			PodRef struct{ UID string }
+			PodRef struct{ UID types.UID }
 			Memory memoryStats
 		}
 	}
-	err := json.Unmarshal(page, &summary)
+	err = json.Unmarshal(page, &summary)
+	memory := map[types.UID]memoryStats{}
 	for _, pod := range summary.Pods {
-		if pod.PodRef.UID == uid {
-			return pod.Memory, err
-		}
+		memory[pod.PodRef.UID] = pod.Memory
 	}
-	return memoryStats{}, err
+	return memory, err
 }

@@ -44,7 +44,7 @@ func (c *Claimer) saw(claim *extensions.SandboxClaim) {
 	defer c.mu.Unlock()
 	if ready := c.waiting[claim.Name]; ready != nil && meta.IsStatusConditionTrue(claim.Status.Conditions, api.ConditionReady) {
 		// A cold sandbox is named after its claim, and a warm one by its pool.
-		ready <- Sample{Done: time.Now(), Warm: claim.Status.Sandbox.Name != claim.Name}
+		ready <- Sample{Done: time.Now(), Sandbox: claim.Status.Sandbox.Name, Warm: claim.Status.Sandbox.Name != claim.Name}
 		delete(c.waiting, claim.Name)
 	}
 }

@@ -37,6 +37,18 @@ func TestCallsThatWereNeverSentFail(t *testing.T) {
 	})
 }
 
+func TestArrivalsRepeatWithTheirSeedAndFollowEachRate(t *testing.T) {
+	const step = 10 * time.Hour
+	arrivals := Arrivals(1, step, 0.1, 0.5)
+	if !slices.IsSorted(arrivals) || !slices.Equal(arrivals, Arrivals(1, step, 0.1, 0.5)) || slices.Equal(arrivals, Arrivals(2, step, 0.1, 0.5)) {
+		t.Error("arrivals must rise, and depend on the seed alone")
+	}
+	slow, _ := slices.BinarySearch(arrivals, step)
+	if fast := len(arrivals) - slow; slow < 3400 || slow > 3800 || fast < 17500 || fast > 18500 {
+		t.Errorf("the steps have %d and %d arrivals, want about 3600 and 18000", slow, fast)
+	}
+}
+
 func TestFailuresAndColdStartsAreCounted(t *testing.T) {
 	due := time.Now()
 	samples := []Sample{

@@ -9,10 +9,10 @@ import (
 
 // Sample is the fate of one claim.
 type Sample struct {
-	Claim     string
-	Due, Done time.Time
-	Warm      bool
-	Err       error
+	Claim, Sandbox string
+	Due, Done      time.Time
+	Warm           bool
+	Err            error
 }
 
 // Summary sums up samples. A failed claim is never dropped: it counts as taking the whole timeout.

@@ -37,9 +37,9 @@ func worse(is, was Metric, tolerance float64) bool {
 	switch value := is.Median; {
 	case was.Name == Slowest.Name: // One sample decides it.
 		return false
-	case was.Name == Failed.Name: // A median would hide one bad run.
+	case was.countsFailures(): // A median would hide one bad run.
 		return slices.Max(is.Runs) > slices.Max(was.Runs)
-	case was.Name == ServedWarm.Name: // A share that is near its ceiling gets one point.
+	case was.Name == ServedWarm.Name || was.Name == ServedReady.Name: // A share that is near its ceiling gets one point.
 		return value < slices.Min(was.Runs)-1
 	case was.HigherIsBetter:
 		return value < slices.Min(was.Runs)/(1+tolerance)

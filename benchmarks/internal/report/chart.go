@@ -37,9 +37,9 @@ type axis struct {
 	ticks []float64
 }
 
-// charts returns a scenario's latency distribution and its scale curves, as far as it has them.
+// charts returns a scenario's latency distribution, scale curves and series, as far as it has them.
 func (r *Report) charts(scenario string) []chart {
-	var distributions, latencies, memory []line
+	var distributions, latencies, memory, counts []line
 	for i := range r.Subjects {
 		name, result := r.Subjects[i].Name, r.Subjects[i].result(scenario)
 		if result == nil {
@@ -48,13 +48,15 @@ func (r *Report) charts(scenario string) []chart {
 		if len(result.Latencies) > 0 {
 			distributions = append(distributions, line{Name: name, Colour: i, points: distribution(result.Latencies)})
 		}
-		latencies = appendCurves(latencies, name, result, P50, P99)
+		latencies = appendCurves(latencies, name, result, P50, P99, WholeRun)
+		counts = appendSeries(counts, name, result)
 		memory = appendCurves(memory, name, result, Controller, Router)
 	}
 	return slices.Concat(
 		plot("Percent of claims served within a time, in ms", distributions, logarithmic),
 		plot("Latency in ms, by claimed sandboxes", latencies, linear),
-		plot("Memory in MiB, by claimed sandboxes", memory, linear))
+		plot("Memory in MiB, by claimed sandboxes", memory, linear),
+		plot("Sandboxes, by seconds", counts, linear))
 }
 
 func distribution(samples []float64) []point {
@@ -71,6 +73,19 @@ func appendCurves(lines []line, subject string, result *Result, quantities ...Qu
 		l := line{Name: subject + " " + quantity.Name, Colour: len(lines)}
 		for _, metric := range result.curve(quantity.Name) {
 			l.points = append(l.points, point{float64(metric.At), metric.Median})
+		}
+		if len(l.points) > 1 {
+			lines = append(lines, l)
+		}
+	}
+	return lines
+}
+
+func appendSeries(lines []line, subject string, result *Result) []line {
+	for _, series := range result.Series {
+		l := line{Name: subject + " " + series.Name, Colour: len(lines)}
+		for _, p := range series.Points {
+			l.points = append(l.points, point{p[0], p[1]})
 		}
 		if len(l.points) > 1 {
 			lines = append(lines, l)

@@ -38,10 +38,43 @@ var (
 
 	ColdStart    = Quantity{Name: "cold start", Unit: "ms"}
 	Wake         = Quantity{Name: "wake", Unit: "ms"}
-	WakeRatio    = Quantity{Name: "wake ratio", Unit: "× cold start"}
+	WakeP99      = Quantity{Name: "wake p99", Unit: "ms"}
+	Restore      = Quantity{Name: "plain restore", Unit: "ms"}
+	WakeRatio    = Quantity{Name: "wake p50 to limit", Unit: "× plain restore"}
+	WakeP99Ratio = Quantity{Name: "wake p99 to limit", Unit: "× plain restore"}
+	Fork         = Quantity{Name: "fork", Unit: "ms"}
 	FallAsleep   = Quantity{Name: "falling asleep", Unit: "ms"}
 	SnapshotSize = Quantity{Name: "snapshot", Unit: "MiB"}
 	MemoryFreed  = Quantity{Name: "memory freed", Unit: "MiB", HigherIsBetter: true}
+
+	WithGuest  = Quantity{Name: "p50 with the guest", Unit: "ms"}
+	GuestRatio = Quantity{Name: "guest ratio", Unit: "× without the guest"}
+	Restarts   = Quantity{Name: "container restarts", Unit: "restarts"}
+	WholeRun   = Quantity{Name: "claim, command and release", Unit: "ms"}
+
+	BarePodRate = Quantity{Name: "bare pods", Unit: "pods/s", HigherIsBetter: true}
+	StreamRate  = Quantity{Name: "stream", Unit: "claims/s", HigherIsBetter: true}
+
+	RefillAlone  = Quantity{Name: "refill alone", Unit: "s"}
+	RefillBeside = Quantity{Name: "slowest refill beside a burst", Unit: "s"}
+	RefillAdded  = Quantity{Name: "added to a refill", Unit: "s"}
+
+	ServedReady = Quantity{Name: "served a Ready spare", Unit: "%", HigherIsBetter: true}
+	Idle        = Quantity{Name: "idle", Unit: "pod-seconds"}
+	FixedSize   = Quantity{Name: "smallest fixed pool", Unit: "sandboxes"}
+	FixedReady  = Quantity{Name: "fixed pool served a Ready spare", Unit: "%", HigherIsBetter: true}
+	FixedIdle   = Quantity{Name: "fixed pool idle", Unit: "pod-seconds"}
+	IdleRatio   = Quantity{Name: "idle ratio", Unit: "× fixed pool"}
+
+	Held           = Quantity{Name: "held", Unit: "sandboxes", HigherIsBetter: true}
+	Requests       = Quantity{Name: "requests sent", Unit: "requests", HigherIsBetter: true}
+	FailedRequests = Quantity{Name: "failed requests", Unit: "requests"}
+	WrongState     = Quantity{Name: "failed with the wrong state", Unit: "requests"}
+	MostAwake      = Quantity{Name: "most awake", Unit: "sandboxes"}
+	AwakeRatio     = Quantity{Name: "awake ratio", Unit: "× maxAwake"}
+	DiskEach       = Quantity{Name: "disk per sleeper", Unit: "MiB"}
+	MemoryEach     = Quantity{Name: "memory per awake sandbox", Unit: "MiB"}
+	NodeAgent      = Quantity{Name: "node agent memory", Unit: "MiB"}
 )
 
 // Of gives the quantity a value.

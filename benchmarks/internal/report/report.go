@@ -13,6 +13,7 @@ const SchemaVersion = 1
 // The subjects that targets are about.
 const (
 	Paddock  = "paddock"
+	Floor    = "floor"
 	Upstream = "upstream"
 	Tuned    = "upstream-tuned"
 )
@@ -72,6 +73,15 @@ type Result struct {
 	Metrics []Metric `json:"metrics"`
 	// Latencies are the samples of all runs, in milliseconds.
 	Latencies []float64 `json:"latencies,omitempty"`
+	// Series are those of the last run that had any.
+	Series []Series `json:"series,omitempty"`
+}
+
+// Series is a count of sandboxes over time.
+type Series struct {
+	Name string `json:"name"`
+	// Points are pairs of the seconds since the load began and the count.
+	Points [][2]float64 `json:"points"`
 }
 
 // Quantity says what a number is.
@@ -100,6 +110,7 @@ type Figure struct {
 type Run struct {
 	Figures   []Figure
 	Latencies []float64
+	Series    []Series
 }
 
 // New starts a report on this machine.
@@ -110,6 +121,9 @@ func New() *Report {
 // Add counts a run in.
 func (r *Result) Add(run Run) {
 	r.Latencies = append(r.Latencies, run.Latencies...)
+	if len(run.Series) > 0 {
+		r.Series = run.Series
+	}
 	for _, figure := range run.Figures {
 		if r.metric(figure.Name, figure.At) == nil {
 			r.Metrics = append(r.Metrics, Metric{Quantity: figure.Quantity})

@@ -71,7 +71,7 @@ func TestTargetsAreRatiosOfMedians(t *testing.T) {
 		{"claims-burst", Simulated, "throughput: at least 3 × upstream-tuned", 2, false},
 		{"claims-fast", Simulated, "writes per claim: at most 8 writes", 8, true},
 		{"claims-fast", Simulated, "pool fill: at most 0.75 × the better of upstream and upstream-tuned", 0.8, false},
-		{"scale", Simulated, "p99 at 5000: at most 1000 ms", 50, true},
+		{"scale", Simulated, "p99 at 5000: at most 500 ms", 50, true},
 		{"scale", Simulated, "p99 at 5000: at most 2 × p99 at 500", 2.5, false},
 	}
 	if diff := cmp.Diff(want, r.Targets); diff != "" {
@@ -85,6 +85,22 @@ func TestTargetsAreRatiosOfMedians(t *testing.T) {
 	r.subject(Paddock).result("scale").Error = "timed out"
 	if r.Judge(); r.Targets[4].Met {
 		t.Error("a scenario that was cut short met its target")
+	}
+}
+
+func TestTargetsAgainstTheFloorNeedNoUpstream(t *testing.T) {
+	r := merged(t, measured(Paddock, "claims-burst", Throughput.Of(60)), measured(Floor, "claims-burst", Throughput.Of(100)))
+	if diff := cmp.Diff([]Target{{"claims-burst", Simulated, "throughput: at least 0.7 × floor", 0.6, false}}, r.Targets); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestOneFailedRequestInAnyRunMissesTheTarget(t *testing.T) {
+	for failures, want := range map[float64]bool{0: true, 1: false} {
+		r := merged(t, measured(Paddock, "fleet", FailedRequests.Of(0), FailedRequests.Of(0), FailedRequests.Of(failures)))
+		if len(r.Targets) != 1 || r.Targets[0].Met != want {
+			t.Errorf("with %v failures the targets are %v", failures, r.Targets)
+		}
 	}
 }
 

@@ -34,27 +34,40 @@ type goal struct {
 	againstSmallest bool
 }
 
+// WarmEnough is the percentage of claims that a pool under stepping load must serve a Ready spare.
+const WarmEnough = 95
+
 var goals = []goal{
 	{scenario: "claims-real", Quantity: P50, limit: 0.75, against: []string{Tuned}},
 	{scenario: "claims-steady", Quantity: P50, limit: 0.6, against: []string{Tuned}},
 	{scenario: "claims-fast", Quantity: P99, limit: 0.2, against: []string{Tuned}},
 	{scenario: "claims-burst", Quantity: Throughput, limit: 3, against: []string{Tuned}},
+	{scenario: "claims-steady", Quantity: P50, limit: 1.7, against: []string{Floor}},
+	{scenario: "claims-fast", Quantity: P99, limit: 4, against: []string{Floor}},
+	{scenario: "claims-burst", Quantity: Throughput, limit: 0.7, against: []string{Floor}},
 	{scenario: "claims-fast", Quantity: Writes, limit: 8},
 	{scenario: "claims-fast", Quantity: Fill, limit: 0.75, against: []string{Upstream, Tuned}},
 	{scenario: "sustained", Quantity: ServedWarm, limit: 99},
 	{scenario: "sustained", Quantity: Depth, limit: 1},
 	{scenario: "e2b-create", Quantity: KeyRatio, limit: 1.3},
-	{scenario: "wake", Quantity: WakeRatio, limit: 1.25},
+	{scenario: "neighbour", Quantity: RefillAdded, limit: 1},
+	{scenario: "cold", Quantity: GuestRatio, limit: 1.3},
+	{scenario: "wake", Quantity: WakeRatio, limit: 2},
+	{scenario: "wake", Quantity: WakeP99Ratio, limit: 4},
+	{scenario: "steps", Quantity: ServedReady, limit: WarmEnough},
+	{scenario: "steps", Quantity: IdleRatio, limit: 0.5},
+	{scenario: "fleet", Quantity: FailedRequests, limit: 0},
+	{scenario: "fleet", Quantity: AwakeRatio, limit: 1},
 	{scenario: "first-cell", Quantity: WarmCellRatio, limit: 0.25},
 	{scenario: "density", Quantity: P99, limit: 1000},
-	{scenario: "scale", Quantity: P99, limit: 1000},
+	{scenario: "scale", Quantity: P99, limit: 500},
 	{scenario: "scale", Quantity: P99, limit: 2, againstSmallest: true},
-	{scenario: "scale", Quantity: Controller, limit: 300},
+	{scenario: "scale", Quantity: Controller, limit: 450},
 	{scenario: "scale", Quantity: Router, limit: 150},
 	{scenario: "scale", Quantity: Takeover, limit: 30},
 }
 
-// Judge lists the goals that the report has the figures for. A scenario that was cut short, or in which a claim failed, meets none.
+// Judge lists the goals that the report has the figures for. A scenario that was cut short, or in which a claim or a request failed, meets none.
 func (r *Report) Judge() {
 	r.Targets = []Target{}
 	for _, g := range goals {
@@ -74,13 +87,19 @@ func (r *Report) Judge() {
 			bound, met = "at least", value >= g.limit
 		}
 		r.Targets = append(r.Targets, Target{
-			Scenario: g.scenario, Nodes: result.Nodes, Value: value, Met: met && result.Error == "" && !slices.ContainsFunc(result.curve(Failed.Name), anyRun),
+			Scenario: g.scenario, Nodes: result.Nodes, Value: value, Met: met && result.Error == "" && !result.hasFailures(),
 			Goal: fmt.Sprintf("%s: %s %s %s", last.Title(), bound, number(g.limit), of),
 		})
 	}
 }
 
-func anyRun(m Metric) bool { return slices.Max(m.Runs) > 0 }
+func (r *Result) hasFailures() bool {
+	return slices.ContainsFunc(r.Metrics, func(m Metric) bool { return m.countsFailures() && slices.Max(m.Runs) > 0 })
+}
+
+func (q Quantity) countsFailures() bool {
+	return q.Name == Failed.Name || q.Name == FailedRequests.Name
+}
 
 // reference returns what a goal's figure is divided by, and words for it. It is zero if that was not measured.
 func (r *Report) reference(g goal, smallest Metric) (float64, string) {

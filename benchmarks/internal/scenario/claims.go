@@ -2,8 +2,6 @@ package scenario
 
 import (
 	"context"
-	"math"
-	"sync"
 	"time"
 
 	"github.com/paddock-sandbox/paddock/benchmarks/internal/load"
@@ -52,38 +50,4 @@ func warmClaimsAndRefill(count int, gap time.Duration) func(context.Context, *st
 		}
 		return run, nil
 	}
-}
-
-// sustained takes the pool several times over, so it shows whether refill keeps up.
-func sustained(perSecond int) func(context.Context, *stage) (report.Run, error) {
-	return func(ctx context.Context, s *stage) (report.Run, error) {
-		if _, err := s.fill(ctx, s.idle(), 100); err != nil {
-			return report.Run{}, err
-		}
-		// A claim that waits for a starting spare is warm too, so the pool's own count is kept as well.
-		var mu sync.Mutex
-		fewest := math.MaxInt
-		samples := load.OpenLoop(ctx, 120*perSecond, time.Second/time.Duration(perSecond), func(due time.Time) load.Sample {
-			pool, _ := s.pool(ctx) // One that is gone has no spares.
-			mu.Lock()
-			fewest = min(fewest, int(pool.Status.ReadyReplicas))
-			mu.Unlock()
-			sample := s.claimer.Claim(ctx, warmPool, due)
-			time.Sleep(time.Second)
-			if err := s.claimer.Release(ctx, sample.Claim); err != nil {
-				sample.Err = err
-			}
-			return sample
-		})
-		run := s.summary(samples)
-		run.Figures = append(run.Figures, report.ServedWarm.Of(load.PercentWarm(samples)), report.Depth.Of(float64(fewest)))
-		return run, nil
-	}
-}
-
-func cold(ctx context.Context, s *stage) (report.Run, error) {
-	if _, err := s.fill(ctx, s.idle(), 0); err != nil {
-		return report.Run{}, err
-	}
-	return s.summary(s.claims(ctx, 10, 2*time.Second)), nil
 }

@@ -28,7 +28,7 @@ func firstOutput(ctx context.Context, s *stage) (report.Run, error) {
 
 func density(ctx context.Context, s *stage) (report.Run, error) {
 	size := s.options.DensitySize
-	filling, err := s.fillInSteps(ctx, s.withGuest(), size)
+	filling, err := s.fill(ctx, s.withGuest(), size)
 	if err != nil {
 		return report.Run{}, err
 	}
@@ -57,7 +57,11 @@ func density(ctx context.Context, s *stage) (report.Run, error) {
 		}
 	}
 	run.Figures = append(run.Figures, report.Answering.Of(answering), report.Fill.Of(filling.Seconds()))
-	return run, err
+	restarts, countErr := s.restarts(ctx)
+	if countErr == nil {
+		run.Figures = append(run.Figures, report.Restarts.Of(restarts))
+	}
+	return run, errors.Join(err, countErr)
 }
 
 // claimAndEcho times claims through the SDK, until the first output of a command.

@@ -3,21 +3,25 @@ package scenario
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/benchmarks/internal/cluster"
 	"github.com/paddock-sandbox/paddock/benchmarks/internal/report"
 )
 
 const warmPool, templateName = "warm", "template"
+
+const annotationMaxReplicas = api.PaddockPrefix + "max-replicas"
 
 // idle is a template whose pods run nothing.
 func (s *stage) idle() *extensions.SandboxTemplate {
@@ -52,6 +56,13 @@ func (s *stage) withGuest() *extensions.SandboxTemplate {
 	return template
 }
 
+// withMemorySleep is a template whose pods run commands, on nodes that can save their memory.
+func (s *stage) withMemorySleep() *extensions.SandboxTemplate {
+	template := s.withGuest()
+	template.Spec.PodTemplate.Spec.NodeSelector = map[string]string{api.LabelMemorySleep: "true"}
+	return template
+}
+
 // fill creates the template and its pool, and returns how long the pool took to report itself full.
 // The cluster is at rest by then.
 func (s *stage) fill(ctx context.Context, template *extensions.SandboxTemplate, size int) (time.Duration, error) {
@@ -73,30 +84,42 @@ func (s *stage) fill(ctx context.Context, template *extensions.SandboxTemplate, 
 	return took, err
 }
 
-// fillInSteps is for real pods: on a small node that starts them all at once, many fail and start again.
-func (s *stage) fillInSteps(ctx context.Context, template *extensions.SandboxTemplate, size int) (time.Duration, error) {
-	const step = 15
-	began := time.Now()
-	_, err := s.fill(ctx, template, min(step, size))
-	for have := step; have < size && err == nil; have += step {
-		want := int32(min(have+step, size))
-		pool := &extensions.SandboxWarmPool{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: warmPool}}
-		if err = s.Kube.Patch(ctx, pool, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, want))); err == nil {
-			err = s.awaitSpares(ctx, want)
-		}
-	}
-	took := time.Since(began)
-	if err == nil {
-		_, err = s.rest(ctx)
-	}
-	return took, err
+func (s *stage) createPool(ctx context.Context, name string, size int) error {
+	return s.Kube.Create(ctx, s.newPool(name, templateName, size))
 }
 
-func (s *stage) createPool(ctx context.Context, name string, size int) error {
-	return s.Kube.Create(ctx, &extensions.SandboxWarmPool{
+func (s *stage) newPool(name, template string, size int) *extensions.SandboxWarmPool {
+	return &extensions.SandboxWarmPool{
 		ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: name},
-		Spec:       extensions.SandboxWarmPoolSpec{Replicas: new(int32(size)), SandboxTemplateRef: extensions.Reference{Name: templateName}},
-	})
+		Spec:       extensions.SandboxWarmPoolSpec{Replicas: new(int32(size)), SandboxTemplateRef: extensions.Reference{Name: template}},
+	}
+}
+
+// createOwnPool creates a pool and a template of the same name. A ceiling above the size lets the pool size itself.
+func (s *stage) createOwnPool(ctx context.Context, name string, template *extensions.SandboxTemplate, size, ceiling int) error {
+	template.Name = name
+	pool := s.newPool(name, name, size)
+	if ceiling > size {
+		pool.Annotations = map[string]string{annotationMaxReplicas: strconv.Itoa(ceiling)}
+	}
+	if err := s.Kube.Create(ctx, template); err != nil {
+		return err
+	}
+	return s.Kube.Create(ctx, pool)
+}
+
+// readySpares names a pool's Ready members. It reads the Sandboxes, because the pool's status may lag.
+func (s *stage) readySpares(ctx context.Context, pool string) (names []string, err error) {
+	var sandboxes agents.SandboxList
+	err = s.watched.List(ctx, &sandboxes, client.UnsafeDisableDeepCopy)
+	for i := range sandboxes.Items {
+		sandbox := &sandboxes.Items[i]
+		if controllerName(sandbox, "SandboxWarmPool") == pool && sandbox.DeletionTimestamp == nil &&
+			meta.IsStatusConditionTrue(sandbox.Status.Conditions, api.ConditionReady) {
+			names = append(names, sandbox.Name)
+		}
+	}
+	return names, err
 }
 
 func (s *stage) pool(ctx context.Context) (pool extensions.SandboxWarmPool, err error) {
@@ -104,16 +127,13 @@ func (s *stage) pool(ctx context.Context) (pool extensions.SandboxWarmPool, err 
 	return pool, err
 }
 
-func (s *stage) awaitFull(ctx context.Context) error { return s.awaitSpares(ctx, 0) }
-
-// awaitSpares waits for a full pool that has at least so many.
-func (s *stage) awaitSpares(ctx context.Context, least int32) error {
+func (s *stage) awaitFull(ctx context.Context) error {
 	if s.options.Floor {
 		return nil
 	}
 	what := fmt.Sprintf("the pool to fill (see `kubectl get sandboxes,events -n %s` during a run)", s.namespace)
 	return await(ctx, what, 20*time.Millisecond, func(ctx context.Context) (bool, error) {
 		pool, err := s.pool(ctx)
-		return err == nil && pool.Status.ReadyReplicas >= max(least, *pool.Spec.Replicas), client.IgnoreNotFound(err)
+		return err == nil && pool.Status.ReadyReplicas >= *pool.Spec.Replicas, client.IgnoreNotFound(err)
 	})
 }

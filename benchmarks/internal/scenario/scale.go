@@ -13,12 +13,18 @@ import (
 
 const (
 	probeClaims = 200
-	emptyPool   = "empty"
+	scaleSpares = 100
+	// bulkClaims are in flight at once, so that the scheduler and the controller never wait for the client.
+	bulkClaims = 250
+	emptyPool  = "empty"
 )
 
 // scale times the last claims before each size is reached. The others start cold, as fast as they can.
 func scale(ctx context.Context, s *stage) (run report.Run, err error) {
-	if _, err := s.fill(ctx, s.idle(), 100); err != nil {
+	if need := s.options.ScaleSize + scaleSpares + 1; need > s.SimulatedRoom {
+		return run, fmt.Errorf("it needs room for %d pods, and the simulated nodes hold %d; add nodes or lower --scale-size", need, s.SimulatedRoom)
+	}
+	if _, err := s.fill(ctx, s.idle(), scaleSpares); err != nil {
 		return run, err
 	}
 	if err := s.createPool(ctx, emptyPool, 0); err != nil {
@@ -55,7 +61,7 @@ func scale(ctx context.Context, s *stage) (run report.Run, err error) {
 
 func (s *stage) claimInBulk(ctx context.Context, count int) error {
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(50)
+	group.SetLimit(bulkClaims)
 	for range count {
 		group.Go(func() error { return s.claimer.Claim(groupCtx, emptyPool, time.Now()).Err })
 	}

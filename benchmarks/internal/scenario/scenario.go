@@ -15,13 +15,18 @@ import (
 
 // Options are the settings that scenarios share.
 type Options struct {
-	RuntimeClass           string
-	PauseImage, ShellImage string
-	PythonImage            string
-	InterpreterImage       string
-	ScaleSize, DensitySize int
-	ClaimTimeout           time.Duration
-	Floor, Keep            bool
+	RuntimeClass                string
+	PauseImage, ShellImage      string
+	PythonImage                 string
+	InterpreterImage            string
+	ScaleSize, DensitySize      int
+	FleetSize, FleetAwake       int
+	FleetRequests, FleetWorkers int
+	Samples                     int
+	Seed                        uint64
+	StreamTime, StepTime        time.Duration
+	ClaimTimeout                time.Duration
+	Floor, Keep                 bool
 }
 
 // Scenario is one workload.
@@ -35,7 +40,9 @@ type Scenario struct {
 	// needsPaddock stands for its guest, router or metrics.
 	needsPaddock, needsDirect bool
 	needsMemorySleep          bool
-	measure                   func(context.Context, *stage) (report.Run, error)
+	// keepsPartial says that its figures leave out calls that Ctrl-C cut short, and so still hold.
+	keepsPartial bool
+	measure      func(context.Context, *stage) (report.Run, error)
 }
 
 var all = []Scenario{
@@ -43,15 +50,19 @@ var all = []Scenario{
 	{Name: "claims-steady", Description: "60 warm claims at 4 a second", Nodes: report.Simulated, hasFloor: true, measure: warmClaims(60, time.Second/4)},
 	{Name: "claims-fast", Description: "300 warm claims at 20 a second", Nodes: report.Simulated, hasFloor: true, measure: warmClaimsAndRefill(300, time.Second/20)},
 	{Name: "claims-burst", Description: "300 warm claims at once", Nodes: report.Simulated, hasFloor: true, measure: warmClaims(300, 0)},
-	{Name: "sustained", Description: "10 claims a second for 120 s on a pool of 100, each released after a second", Nodes: report.Simulated, measure: sustained(10)},
-	{Name: "sustained-slow", Description: "The same at 6 claims a second, for clusters that 10 overloads", Nodes: report.Simulated, optIn: true, measure: sustained(6)},
-	{Name: "cold", Description: "10 claims on an empty pool, 2 s apart", Nodes: report.Real, measure: cold},
+	{Name: "sustained", Description: "A stream of claims on a pool of 100, each released after a second, at 0.8 of the rate at which bare pods come and go", Nodes: report.Simulated, measure: sustained(0.8)},
+	{Name: "sustained-slow", Description: "The same at 0.4 of that rate, for clusters that 0.8 overloads", Nodes: report.Simulated, optIn: true, measure: sustained(0.4)},
+	{Name: "neighbour", Description: "A pool's refill after one claim, alone and while another namespace makes 300 warm claims at once", Nodes: report.Simulated, measure: neighbour},
+	{Name: "cold", Description: "Claims on an empty pool until each is Ready, in turn without the guest and with it", Nodes: report.Real, measure: cold},
+	{Name: "starter", Description: "A claim, a command and a release, six times in a row, on a pool of 2 that may grow to 8", Nodes: report.Real, needsPaddock: true, measure: starter},
 	{Name: "first-output", Description: "20 warm claims, 2 s apart, until a command's first output", Nodes: report.Real, needsPaddock: true, measure: firstOutput},
 	{Name: "e2b-create", Description: "20 creates by API key with a variable and a domain, in turn with 20 plain claims by the Go SDK, until a command's first output", Nodes: report.Real, needsPaddock: true, measure: e2bCreate},
 	{Name: "router", Description: "Requests and a download, through the router and straight to the pod", Nodes: report.Real, needsPaddock: true, needsDirect: true, measure: router},
-	{Name: "wake", Description: "5 cold starts, each followed by a wake from idle sleep with a Python process of 256 MiB, until a command's first output", Nodes: report.Real, needsPaddock: true, needsMemorySleep: true, measure: wake},
+	{Name: "wake", Description: "Wakes and forks of a Python process of 256 MiB until a command's first output, against a restore by plain runsc", Nodes: report.Real, needsPaddock: true, needsMemorySleep: true, measure: wake},
 	{Name: "first-cell", Description: "5 cold and 5 warm creates through E2B's API, until a first cell of Python has its result", Nodes: report.Real, optIn: true, needsPaddock: true, measure: firstCell},
 	{Name: "density", Description: "A whole large pool claimed at 2 a second, until a command's first output", Nodes: report.Real, optIn: true, needsPaddock: true, measure: density},
+	{Name: "steps", Description: "Claims at 0.1, 0.5 and 0.1 a second, on a pool that sizes itself and on fixed pools of rising size", Nodes: report.Real, optIn: true, needsPaddock: true, measure: steps},
+	{Name: "fleet", Description: "Many more sandboxes than may be awake, each with its own process and file; then requests to random ones", Nodes: report.Real, optIn: true, needsPaddock: true, needsMemorySleep: true, keepsPartial: true, measure: fleet},
 	{Name: "scale", Description: "200 warm claims at 5 a second among more and more claimed sandboxes; then the controller's leader is made to lose its lease", Nodes: report.Simulated, optIn: true, needsPaddock: true, measure: scale},
 }
 
@@ -97,19 +108,26 @@ func (s Scenario) Obstacle(target *cluster.Cluster, options Options) string {
 	}
 }
 
-// Run runs the scenario once and cleans up. With an error it returns the figures it had by then.
-func (s Scenario) Run(ctx context.Context, target *cluster.Cluster, options Options, note func(string)) (run report.Run, err error) {
+// Run runs the scenario once and cleans up. It calls record with the figures that it has, even after an error.
+// That comes before the clean-up, which can take minutes and may be interrupted.
+func (s Scenario) Run(ctx context.Context, target *cluster.Cluster, options Options, note func(string), record func(report.Run, error)) error {
 	if err := ctx.Err(); err != nil {
-		return run, err
+		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	st := &stage{Cluster: target, options: options, nodes: s.Nodes, note: note}
-	if err = st.open(ctx); err == nil {
+	var run report.Run
+	err := st.open(ctx)
+	if err == nil {
 		run, err = s.measure(ctx, st)
 	}
 	if ctx.Err() != nil {
-		run, err = report.Run{}, ctx.Err() // Claims that were abandoned did not fail.
+		err = ctx.Err()
+		if !s.keepsPartial {
+			run = report.Run{} // Claims that were abandoned did not fail.
+		}
 	}
 	cancel()
-	return run, errors.Join(err, st.close(context.WithoutCancel(ctx)))
+	record(run, err)
+	return errors.Join(err, st.close(context.WithoutCancel(ctx)))
 }

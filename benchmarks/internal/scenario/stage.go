@@ -121,6 +121,13 @@ func (s *stage) summary(samples []load.Sample) report.Run {
 	return load.Summary(samples, s.options.ClaimTimeout)
 }
 
+// awaitPromptly is for steps that are timed, and that only read the watches' cache.
+func (s *stage) awaitPromptly(ctx context.Context, what string, done wait.ConditionWithContextFunc) error {
+	ctx, cancel := context.WithTimeout(ctx, s.options.ClaimTimeout)
+	defer cancel()
+	return await(ctx, what, 10*time.Millisecond, done)
+}
+
 func await(ctx context.Context, what string, interval time.Duration, done wait.ConditionWithContextFunc) error {
 	if err := wait.PollUntilContextTimeout(ctx, interval, patience, true, done); err != nil {
 		return fmt.Errorf("wait for %s: %w", what, err)

@@ -9,160 +9,190 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/paddock-sandbox/paddock/api"
-	"github.com/paddock-sandbox/paddock/api/agents"
-	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/benchmarks/internal/load"
 	"github.com/paddock-sandbox/paddock/benchmarks/internal/report"
+	"github.com/paddock-sandbox/paddock/benchmarks/internal/runsc"
 	sdk "github.com/paddock-sandbox/paddock/client"
 )
 
 //go:embed wake.py
 var wakeSource string
 
-const wakeRounds = 5
+const wakeForks = 3
 
-// wakeSamples has one value of each for every round, but memory is read only once: the kubelet is slow to refresh it.
+// wakeSamples has times in milliseconds. Memory is read only once, because the kubelet is slow to refresh it.
 type wakeSamples struct {
-	cold, fallAsleep, wake, snapshotMiB, freedMiB []float64
+	fallAsleep, wake, restore, fork, snapshotMiB, freedMiB []float64
 }
 
-// wake alternates cold starts and wakes, so that a busy spell weighs on both.
+// wake alternates wakes of one sandbox with restores by plain runsc, so that a busy spell weighs on both.
 func wake(ctx context.Context, s *stage) (report.Run, error) {
-	template := s.withGuest()
-	pod := &template.Spec.PodTemplate.Spec
-	pod.NodeSelector = map[string]string{api.LabelMemorySleep: "true"}
-	pod.Containers[0].Image = s.options.PythonImage
-	pod.Containers[0].Resources.Limits = corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("512Mi")}
-	if err := s.Kube.Create(ctx, s.policy()); err != nil {
-		return report.Run{}, err
-	}
-	if _, err := s.fill(ctx, template, 0); err != nil {
-		return report.Run{}, err
-	}
 	var samples wakeSamples
-	for round := range wakeRounds {
-		if err := s.wakeRound(ctx, &samples, round == 0); err != nil {
+	limit := s.prepareLimit(ctx)
+	if limit != nil {
+		defer limit.Close()
+	}
+	sandbox, identity, err := s.startSleeper(ctx, &samples)
+	if err != nil {
+		return report.Run{}, err
+	}
+	for range s.options.Samples {
+		if err := s.wakeRound(ctx, sandbox, identity, &samples); err != nil {
 			return samples.summary(), err
 		}
+		if limit == nil {
+			continue
+		}
+		took, err := limit.Restore(ctx)
+		if err != nil {
+			return samples.summary(), err
+		}
+		samples.restore = append(samples.restore, load.Milliseconds(took))
 	}
-	return samples.summary(), nil
+	err = s.forkRounds(ctx, sandbox, identity, &samples)
+	return samples.summary(), err
+}
+
+// prepareLimit returns nil where plain runsc cannot be run.
+func (s *stage) prepareLimit(ctx context.Context) *runsc.Checkpoint {
+	if !s.Direct {
+		s.note("the limit was not measured: it needs --direct, as root on a node with runsc")
+		return nil
+	}
+	checkpoint, err := runsc.Save(ctx)
+	if err != nil {
+		s.note("the limit was not measured: " + err.Error())
+	}
+	return checkpoint
 }
 
 func (w *wakeSamples) summary() report.Run {
 	run := report.Run{Latencies: w.wake}
-	if len(w.wake) == 0 {
-		return run
+	add := func(quantity report.Quantity, values []float64, percent int, divisor float64) {
+		if len(values) > 0 {
+			run.Figures = append(run.Figures, quantity.Of(report.Percentile(values, percent)/divisor))
+		}
 	}
-	p50 := func(values []float64) float64 { return report.Percentile(values, 50) }
-	run.Figures = []report.Figure{
-		report.ColdStart.Of(p50(w.cold)), report.Wake.Of(p50(w.wake)), report.WakeRatio.Of(p50(w.wake) / p50(w.cold)),
-		report.FallAsleep.Of(p50(w.fallAsleep)), report.SnapshotSize.Of(p50(w.snapshotMiB)),
+	add(report.Wake, w.wake, 50, 1)
+	add(report.WakeP99, w.wake, 99, 1)
+	if len(w.restore) > 0 {
+		limit := report.Percentile(w.restore, 50)
+		run.Figures = append(run.Figures, report.Restore.Of(limit))
+		add(report.WakeRatio, w.wake, 50, limit)
+		add(report.WakeP99Ratio, w.wake, 99, limit)
 	}
-	if len(w.freedMiB) > 0 {
-		run.Figures = append(run.Figures, report.MemoryFreed.Of(p50(w.freedMiB)))
-	}
+	add(report.Fork, w.fork, 50, 1)
+	add(report.FallAsleep, w.fallAsleep, 50, 1)
+	add(report.SnapshotSize, w.snapshotMiB, 50, 1)
+	add(report.MemoryFreed, w.freedMiB, 50, 1)
 	return run
 }
 
-// wakeRound times the same command on a new sandbox, and again once that has fallen asleep.
-func (s *stage) wakeRound(ctx context.Context, samples *wakeSamples, readMemory bool) error {
-	began := time.Now()
-	sandbox, err := s.claimBySDK(ctx)
-	if err != nil {
-		return err
+// startSleeper returns a sandbox that sleeps whenever it is idle, and what identifies its Python process.
+func (s *stage) startSleeper(ctx context.Context, samples *wakeSamples) (sandbox *sdk.Sandbox, identity string, err error) {
+	template := s.withMemorySleep()
+	container := &template.Spec.PodTemplate.Spec.Containers[0]
+	container.Image = s.options.PythonImage
+	container.Resources.Limits = corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("512Mi")}
+	if err := s.Kube.Create(ctx, s.policy()); err != nil {
+		return nil, "", err
 	}
+	if _, err := s.fill(ctx, template, 0); err != nil {
+		return nil, "", err
+	}
+	if sandbox, err = s.claimBySDK(ctx); err != nil {
+		return nil, "", err
+	}
+	if identity, err = s.daemon(ctx, sandbox, "start"); err != nil {
+		return nil, "", err
+	}
+	// This also starts the watches on Sandboxes and pods, which must not be timed.
+	pod, err := s.podOf(ctx, sandbox.Name())
+	if err != nil {
+		return nil, "", err
+	}
+	if workingSet, err := s.WorkingSet(ctx, s.namespace, pod.Name); err != nil {
+		s.note("the memory freed was not measured: " + err.Error())
+	} else {
+		samples.freedMiB = append(samples.freedMiB, workingSet)
+	}
+	return sandbox, identity, s.Kube.Patch(ctx, s.policy(), client.RawPatch(types.MergePatchType, []byte(`{"spec":{"idleTimeout":"2s"}}`)))
+}
+
+// wakeRound lets the sandbox fall asleep, times a command, and lets it fall asleep again.
+func (s *stage) wakeRound(ctx context.Context, sandbox *sdk.Sandbox, identity string, samples *wakeSamples) error {
+	if len(samples.wake) == 0 {
+		if err := s.fallAsleep(ctx, sandbox.Name(), samples); err != nil {
+			return err
+		}
+	}
+	s.awaitWaitingPods(ctx)
+	began := time.Now()
 	first, err := s.echo(ctx, sandbox)
 	if err != nil {
 		return err
 	}
-	samples.cold = append(samples.cold, load.Milliseconds(first.Sub(began)))
+	// The answer can come before the status changes, and the old status must not pass for the next sleep.
+	if err := errors.Join(s.awaitAsleep(ctx, sandbox.Name(), false), s.checkDaemon(ctx, sandbox, identity)); err != nil {
+		return err
+	}
+	samples.wake = append(samples.wake, load.Milliseconds(first.Sub(began)))
+	return s.fallAsleep(ctx, sandbox.Name(), samples)
+}
 
-	before, err := s.daemon(ctx, sandbox, "start")
+// forkRounds times forks of one snapshot, from the request for each until a command's first output.
+func (s *stage) forkRounds(ctx context.Context, original *sdk.Sandbox, identity string, samples *wakeSamples) error {
+	snapshot, err := original.Snapshot(ctx, "")
 	if err != nil {
 		return err
 	}
-	if readMemory {
-		if workingSet, err := s.WorkingSet(ctx, s.namespace, sandbox.Name()); err != nil {
-			s.note("the memory freed was not measured: " + err.Error())
-		} else {
-			samples.freedMiB = append(samples.freedMiB, workingSet)
+	// The original's next save would take the processors from the first fork.
+	if err := s.awaitNoPod(ctx, original.Name()); err != nil {
+		return err
+	}
+	for range min(wakeForks, s.options.Samples) {
+		s.awaitWaitingPods(ctx)
+		began := time.Now()
+		fork, err := s.SDK.Fork(ctx, sdk.ForkOptions{Namespace: s.namespace, Snapshot: snapshot.Name, Lease: sdk.NoLease})
+		if err != nil {
+			return err
 		}
+		first, err := s.echo(ctx, fork)
+		if err := errors.Join(err, s.checkDaemon(ctx, fork, identity), fork.Release(ctx), s.awaitNoPod(ctx, fork.Name())); err != nil {
+			return err
+		}
+		samples.fork = append(samples.fork, load.Milliseconds(first.Sub(began)))
 	}
-	if err := s.fallAsleep(ctx, sandbox, samples); err != nil {
-		return err
-	}
-	time.Sleep(calm)
-
-	began = time.Now()
-	if first, err = s.echo(ctx, sandbox); err != nil {
-		return err
-	}
-	if after, err := s.daemon(ctx, sandbox, "ask"); err != nil || after != before {
-		return errors.Join(fmt.Errorf("sandbox %s woke without its process: its PID and checksum were %q, and are %q", sandbox.Name(), before, after), err)
-	}
-	samples.wake = append(samples.wake, load.Milliseconds(first.Sub(began)))
-
-	if err := errors.Join(sandbox.Release(ctx), s.setIdleTimeout(ctx, "null"), s.awaitNoPod(ctx, sandbox)); err != nil {
-		return err
-	}
-	time.Sleep(calm)
 	return nil
 }
 
 // fallAsleep times the way from being found idle to having no pod.
-func (s *stage) fallAsleep(ctx context.Context, sandbox *sdk.Sandbox, samples *wakeSamples) error {
-	var object agents.Sandbox
-	key := client.ObjectKey{Namespace: s.namespace, Name: sandbox.Name()}
-	// The first read of a kind starts its watch, which must not be timed.
-	if err := errors.Join(s.watched.Get(ctx, key, &object), s.watched.Get(ctx, key, &corev1.Pod{}), s.setIdleTimeout(ctx, `"2s"`)); err != nil {
-		return err
-	}
-	if err := s.awaitPromptly(ctx, key.Name+" to be found idle", func(ctx context.Context) (bool, error) {
-		err := s.watched.Get(ctx, key, &object)
-		return meta.IsStatusConditionTrue(object.Status.Conditions, api.ConditionAsleep), err
-	}); err != nil {
+func (s *stage) fallAsleep(ctx context.Context, name string, samples *wakeSamples) error {
+	if err := s.awaitAsleep(ctx, name, true); err != nil {
 		return err
 	}
 	began := time.Now()
-	if err := s.awaitNoPod(ctx, sandbox); err != nil {
+	if err := s.awaitNoPod(ctx, name); err != nil {
 		return err
 	}
 	samples.fallAsleep = append(samples.fallAsleep, load.Milliseconds(time.Since(began)))
-
-	var snapshots v1alpha1.SandboxSnapshotList
-	if err := errors.Join(s.Kube.List(ctx, &snapshots, client.InNamespace(s.namespace)), s.Kube.Get(ctx, key, &object)); err != nil {
-		return err
+	sizes, err := s.snapshotSizes(ctx)
+	if err == nil && len(sizes) == 0 {
+		err = fmt.Errorf("sandbox %s fell asleep with no snapshot", name)
 	}
-	for _, snapshot := range snapshots.Items {
-		if snapshot.Spec.SandboxName == key.Name {
-			samples.snapshotMiB = append(samples.snapshotMiB, float64(snapshot.Status.SizeBytes)/(1<<20))
-			return nil
-		}
-	}
-	return fmt.Errorf("sandbox %s fell asleep with no snapshot: %+v", key.Name, meta.FindStatusCondition(object.Status.Conditions, api.ConditionMemoryKept))
+	samples.snapshotMiB = append(samples.snapshotMiB, sizes...)
+	return err
 }
 
-func (s *stage) awaitNoPod(ctx context.Context, sandbox *sdk.Sandbox) error {
-	return s.awaitPromptly(ctx, "the pod "+sandbox.Name()+" to go", func(ctx context.Context) (bool, error) {
-		err := s.watched.Get(ctx, client.ObjectKey{Namespace: s.namespace, Name: sandbox.Name()}, &corev1.Pod{})
-		return apierrors.IsNotFound(err), client.IgnoreNotFound(err)
-	})
-}
-
-// awaitPromptly is for steps that are timed, and that only read the watches' cache.
-func (s *stage) awaitPromptly(ctx context.Context, what string, done wait.ConditionWithContextFunc) error {
-	ctx, cancel := context.WithTimeout(ctx, s.options.ClaimTimeout)
-	defer cancel()
-	return await(ctx, what, 10*time.Millisecond, done)
+func (s *stage) checkDaemon(ctx context.Context, sandbox *sdk.Sandbox, identity string) error {
+	if now, err := s.daemon(ctx, sandbox, "ask"); err != nil || now != identity {
+		return errors.Join(fmt.Errorf("sandbox %s lacks its process: its PID and checksum were %q, and are %q", sandbox.Name(), identity, now), err)
+	}
+	return nil
 }
 
 // daemon runs wake.py, and returns what identifies the process that holds the memory.
@@ -175,16 +205,4 @@ func (s *stage) daemon(ctx context.Context, sandbox *sdk.Sandbox, verb string) (
 		err = fmt.Errorf("the Python process in %s did not answer: exit code %d, %s", sandbox.Name(), result.ExitCode, &stderr)
 	}
 	return stdout.String(), err
-}
-
-func (s *stage) policy() *v1alpha1.SandboxPolicy {
-	return &v1alpha1.SandboxPolicy{
-		ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: v1alpha1.DefaultPolicy},
-		Spec:       v1alpha1.SandboxPolicySpec{SuspendMode: v1alpha1.SuspendMemory},
-	}
-}
-
-// setIdleTimeout takes a JSON value.
-func (s *stage) setIdleTimeout(ctx context.Context, value string) error {
-	return s.Kube.Patch(ctx, s.policy(), client.RawPatch(types.MergePatchType, []byte(`{"spec":{"idleTimeout":`+value+`}}`)))
 }

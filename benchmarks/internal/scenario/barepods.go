@@ -1,0 +1,97 @@
+package scenario
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// bareWorkers is enough pods in flight that the cluster, and not one pod's delay, sets the rate.
+const bareWorkers = 50
+
+// podEvents tells a worker about its pod.
+type podEvents struct{ ready, gone chan struct{} }
+
+// barePodRate returns how many pods a second the cluster can create, make Ready and delete with no controller of sandboxes.
+func (s *stage) barePodRate(ctx context.Context, length time.Duration) (float64, error) {
+	workers := map[string]podEvents{}
+	for i := range bareWorkers {
+		workers[fmt.Sprintf("bare-%d", i)] = podEvents{make(chan struct{}, 1), make(chan struct{}, 1)}
+	}
+	announced := map[string]bool{}
+	if err := s.watchPods(ctx, func(pod *corev1.Pod, gone bool) {
+		switch events, ours := workers[pod.Name]; {
+		case !ours:
+		case gone:
+			announced[pod.Name] = false
+			signal(events.gone)
+		case isReady(pod) && !announced[pod.Name]:
+			announced[pod.Name] = true
+			signal(events.ready)
+		}
+	}); err != nil {
+		return 0, err
+	}
+	var cycles atomic.Int64
+	group, ctx := errgroup.WithContext(ctx)
+	began := time.Now()
+	for name, events := range workers {
+		group.Go(func() error {
+			for time.Since(began) < length {
+				if err := s.cycleBarePod(ctx, name, events); err != nil {
+					return fmt.Errorf("create and delete the bare pod %s: %w", name, err)
+				}
+				cycles.Add(1)
+			}
+			return nil
+		})
+	}
+	err := group.Wait()
+	return float64(cycles.Load()) / time.Since(began).Seconds(), err
+}
+
+func (s *stage) cycleBarePod(ctx context.Context, name string, events podEvents) error {
+	ctx, cancel := context.WithTimeout(ctx, s.options.ClaimTimeout)
+	defer cancel()
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: name}, Spec: s.idle().Spec.PodTemplate.Spec}
+	pod.Spec.AutomountServiceAccountToken = new(false) // A sandbox's pod has no token either.
+	if err := s.Kube.Create(ctx, pod); err != nil {
+		return err
+	}
+	if err := receive(ctx, events.ready); err != nil {
+		return err
+	}
+	if err := s.Kube.Delete(ctx, pod); err != nil {
+		return err
+	}
+	return receive(ctx, events.gone)
+}
+
+func isReady(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+// signal never blocks, so that a worker that has given up cannot stall the watch.
+func signal(event chan<- struct{}) {
+	select {
+	case event <- struct{}{}:
+	default:
+	}
+}
+
+func receive(ctx context.Context, event <-chan struct{}) error {
+	select {
+	case <-event:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,54 @@
+package scenario
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/paddock-sandbox/paddock/benchmarks/internal/load"
+	"github.com/paddock-sandbox/paddock/benchmarks/internal/report"
+)
+
+// sustained takes the pool several times over, at a share of the rate of bare pods, so it shows whether refill keeps up.
+func sustained(share float64) func(context.Context, *stage) (report.Run, error) {
+	return func(ctx context.Context, s *stage) (report.Run, error) {
+		limit, err := s.barePodRate(ctx, s.options.StreamTime/3)
+		if err != nil {
+			return report.Run{}, err
+		}
+		// Decoding every pod of the stream would take processor time from the cluster.
+		if err := s.watched.RemoveInformer(ctx, &corev1.Pod{}); err != nil {
+			return report.Run{}, err
+		}
+		rate := share * limit
+		s.note(fmt.Sprintf("bare pods come and go at %.1f a second, so claims come at %.1f", limit, rate))
+		if _, err := s.fill(ctx, s.idle(), 100); err != nil {
+			return report.Run{}, err
+		}
+		// A claim that waits for a starting spare is warm too, so the pool's own count is kept as well.
+		fewest := math.MaxInt
+		stop := follow("Ready spares", 50*time.Millisecond, func() int {
+			pool, _ := s.pool(ctx) // One that is gone has no spares.
+			fewest = min(fewest, int(pool.Status.ReadyReplicas))
+			return int(pool.Status.ReadyReplicas)
+		})
+		count := int(math.Ceil(rate * s.options.StreamTime.Seconds()))
+		samples := load.OpenLoop(ctx, count, time.Duration(float64(time.Second)/rate), func(due time.Time) load.Sample {
+			sample := s.claimer.Claim(ctx, warmPool, due)
+			time.Sleep(time.Second)
+			if err := s.claimer.Release(ctx, sample.Claim); err != nil {
+				sample.Err = err
+			}
+			return sample
+		})
+		spares, _ := stop()
+		run := s.summary(samples)
+		run.Series = []report.Series{spares}
+		run.Figures = append(run.Figures, report.BarePodRate.Of(limit), report.StreamRate.Of(rate),
+			report.ServedWarm.Of(load.PercentWarm(samples)), report.Depth.Of(float64(fewest)))
+		return run, nil
+	}
+}
