@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # Measures the floor, agent-sandbox as it comes and tuned, and Paddock, each on a fresh lab.
+# With the argument "floor", it measures only the floor and Paddock, on the running lab that LAB names.
 set -euo pipefail
 
 runs=${RUNS:-3}
-scenarios=${SCENARIO:-claims-real,claims-steady,claims-fast,claims-burst}
 tuning=(
   --disable-claim-events --disable-sandbox-events --disable-claim-observability-annotations
   --cache-label-selectors --separate-watch-connection --api-connections=4
@@ -11,7 +11,6 @@ tuning=(
   --sandbox-claim-concurrent-workers=150
 )
 
-export LAB=bench KUBECONFIG=$PWD/.lab-bench/kubeconfig PATH=$PWD/.lab-bench/bin:$PATH
 parts=reports/subjects
 # A subject that fails does not stop the others.
 status=0
@@ -26,7 +25,7 @@ fresh_upstream() {
   kubectl apply --filename runtimeclasses/gvisor.yaml
 }
 
-controller() { kubectl --namespace agent-sandbox-system "$@" deployment/agent-sandbox-controller; }
+controller() { kubectl --namespace agent-sandbox-system "$@" "deployment/$deployment"; }
 
 # The load comes from the node, so that the lab's port forwarding is not measured.
 measure() {
@@ -35,26 +34,61 @@ measure() {
   go run ./lab in -- bin/benchmarks run --direct --subject "$subject" --runs "$runs" --scenario "$scenarios" --reports "$parts/$subject" "$@" || status=$?
 }
 
-go run ./lab check
-trap 'go run ./lab down' EXIT
-go build -o bin/ ./cmd/benchmarks
-rm -rf "$parts"
+use_lab() {
+  local dir=$PWD/.lab${1:+-$1}
+  export LAB=$1 KUBECONFIG=$dir/kubeconfig PATH=$dir/bin:$PATH
+  go build -o bin/ ./cmd/benchmarks
+  rm -rf "$parts"
+}
 
-fresh_upstream
-controller scale --replicas=0
-controller rollout status
-measure floor --floor
+against_floor() {
+  scenarios=${SCENARIO:-claims-steady,claims-fast,claims-burst}
+  deployment=paddock-controller
+  use_lab "${LAB:-}"
+  measure paddock
 
-fresh_upstream
-measure upstream
+  replicas=$(controller get --output 'jsonpath={.spec.replicas}')
+  trap 'controller scale --replicas="$replicas"' EXIT
+  controller scale --replicas=0
+  # A controller that is still shutting down would serve the floor's claims.
+  kubectl --namespace agent-sandbox-system wait pod --selector paddock.dev/component=controller --for delete --timeout 2m
+  measure floor --floor
 
-fresh_upstream
-controller patch --type=json --patch "[$(printf '{"op":"add","path":"/spec/template/spec/containers/0/args/-","value":"%s"},' "${tuning[@]}" | sed 's/,$//')]"
-controller rollout status
-measure upstream-tuned
+  bin/benchmarks merge "$parts"/{floor,paddock}/benchmarks.json
+}
 
-fresh_lab
-measure paddock --scenario sustained
+against_upstream() {
+  scenarios=${SCENARIO:-claims-real,claims-steady,claims-fast,claims-burst}
+  deployment=agent-sandbox-controller
+  go run ./lab check
+  use_lab bench
+  trap 'go run ./lab down' EXIT
 
-bin/benchmarks merge "$parts"/{floor,upstream,upstream-tuned,paddock}/benchmarks.json
+  fresh_upstream
+  controller scale --replicas=0
+  controller rollout status
+  measure floor --floor
+
+  fresh_upstream
+  measure upstream
+
+  fresh_upstream
+  controller patch --type=json --patch "[$(printf '{"op":"add","path":"/spec/template/spec/containers/0/args/-","value":"%s"},' "${tuning[@]}" | sed 's/,$//')]"
+  controller rollout status
+  measure upstream-tuned
+
+  fresh_lab
+  measure paddock --scenario sustained,neighbour
+
+  bin/benchmarks merge "$parts"/{floor,upstream,upstream-tuned,paddock}/benchmarks.json
+}
+
+case ${1:-} in
+  "") against_upstream ;;
+  floor) against_floor ;;
+  *)
+    echo "usage: $0 [floor]" >&2
+    exit 2
+    ;;
+esac
 exit $status
