@@ -17,6 +17,7 @@ const (
 	// settling is the start of each step, in which a miss does not count.
 	settling     = 20 * time.Second
 	stepsCeiling = 10
+	fixedAtOnce  = 3
 	selfSizing   = "self-sizing"
 )
 
@@ -57,6 +58,9 @@ func steps(ctx context.Context, s *stage) (report.Run, error) {
 		return report.Run{}, errors.New("no claim comes after a step has settled; raise --step-time")
 	}
 	s.note(fmt.Sprintf("each pool gets %d claims, of which %d count", len(plan.arrivals), plan.counted))
+	if err := s.startStepPool(ctx, selfSizing, 0, stepsCeiling); err != nil {
+		return report.Run{}, err
+	}
 	sized := make(chan stepTrial, 1)
 	go func() { sized <- s.tryPool(ctx, plan, selfSizing, 0) }()
 	fixed, own := s.smallestFixedPool(ctx, plan), <-sized
@@ -74,26 +78,15 @@ func steps(ctx context.Context, s *stage) (report.Run, error) {
 	return run, fixed.err
 }
 
-// smallestFixedPool staggers the pools, because a small cluster cannot start the pods of many busy steps at once.
-// The first begins a whole step late, so that the self-sizing pool has its busy step to itself.
+// smallestFixedPool tries pools of rising size, and returns the first that is warm enough.
 func (s *stage) smallestFixedPool(ctx context.Context, plan stepPlan) stepTrial {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer cancel()
-	trials := make([]chan stepTrial, stepsCeiling)
-	for i := range trials {
-		trials[i] = make(chan stepTrial, 1)
-		running.Go(func() {
-			select {
-			case <-time.After(plan.step + time.Duration(i)*(plan.step-settling)):
-				trials[i] <- s.tryPool(ctx, plan, fmt.Sprintf("fixed-%d", i+1), i+1)
-			case <-ctx.Done():
-				trials[i] <- stepTrial{err: ctx.Err()}
-			}
-		})
-	}
-	for _, result := range trials {
+	trials := make(chan chan stepTrial, fixedAtOnce-1)
+	running.Go(func() { s.staggerFixedPools(ctx, plan, &running, trials) })
+	for result := range trials {
 		trial := <-result
 		if trial.err != nil || trial.warm >= report.WarmEnough {
 			return trial
@@ -103,12 +96,35 @@ func (s *stage) smallestFixedPool(ctx context.Context, plan stepPlan) stepTrial 
 	return stepTrial{err: fmt.Errorf("no fixed pool of up to %d was %d%% warm", stepsCeiling, report.WarmEnough)}
 }
 
-// tryPool plays the plan on a new pool. A fixed pool is given up as soon as it can no longer be warm enough.
+// staggerFixedPools starts each pool only after the last has filled and played for a while, and only while trials has room.
+// A cluster that falls behind so gets less load. The first begins a step late, so that the self-sizing pool has its busy step to itself.
+func (s *stage) staggerFixedPools(ctx context.Context, plan stepPlan, running *sync.WaitGroup, trials chan<- chan stepTrial) {
+	defer close(trials)
+	pause := plan.step
+	for size := 1; size <= stepsCeiling; size++ {
+		name, result := fmt.Sprintf("fixed-%d", size), make(chan stepTrial, 1)
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return
+		}
+		select {
+		case trials <- result:
+		case <-ctx.Done():
+			return
+		}
+		if err := s.startStepPool(ctx, name, size, size); err != nil {
+			result <- stepTrial{err: err}
+			return
+		}
+		running.Go(func() { result <- s.tryPool(ctx, plan, name, size) })
+		pause = plan.step * 2 / 3
+	}
+}
+
+// tryPool plays the plan on a pool, and deletes it. A fixed pool is given up as soon as it can no longer be warm enough.
 func (s *stage) tryPool(ctx context.Context, plan stepPlan, name string, size int) (trial stepTrial) {
 	trial.size = size
-	if trial.err = s.startStepPool(ctx, name, size); trial.err != nil {
-		return trial
-	}
 	playing, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	var misses atomic.Int32
@@ -140,11 +156,7 @@ func (s *stage) tryPool(ctx context.Context, plan stepPlan, name string, size in
 	return trial
 }
 
-func (s *stage) startStepPool(ctx context.Context, name string, size int) error {
-	ceiling := size
-	if name == selfSizing {
-		ceiling = stepsCeiling
-	}
+func (s *stage) startStepPool(ctx context.Context, name string, size, ceiling int) error {
 	if err := s.createOwnPool(ctx, name, s.withGuest(), size, ceiling); err != nil {
 		return err
 	}
