@@ -20,19 +20,20 @@ type podEvents struct{ ready, gone chan struct{} }
 
 // barePodRate returns how many pods a second the cluster can create, make Ready and delete with no controller of sandboxes.
 func (s *stage) barePodRate(ctx context.Context, length time.Duration) (float64, error) {
+	// Each worker has a prefix. Names are not reused, because a late write for one pod could reach the next.
 	workers := map[string]podEvents{}
 	for i := range bareWorkers {
-		workers[fmt.Sprintf("bare-%d", i)] = podEvents{make(chan struct{}, 1), make(chan struct{}, 1)}
+		workers[fmt.Sprintf("bare-%d-", i)] = podEvents{make(chan struct{}, 1), make(chan struct{}, 1)}
 	}
 	announced := map[string]bool{}
 	if err := s.watchPods(ctx, func(pod *corev1.Pod, gone bool) {
-		switch events, ours := workers[pod.Name]; {
+		switch events, ours := workers[pod.GenerateName]; {
 		case !ours:
 		case gone:
-			announced[pod.Name] = false
+			announced[pod.GenerateName] = false
 			signal(events.gone)
-		case isReady(pod) && !announced[pod.Name]:
-			announced[pod.Name] = true
+		case isReady(pod) && !announced[pod.GenerateName]:
+			announced[pod.GenerateName] = true
 			signal(events.ready)
 		}
 	}); err != nil {
@@ -41,11 +42,11 @@ func (s *stage) barePodRate(ctx context.Context, length time.Duration) (float64,
 	var cycles atomic.Int64
 	group, ctx := errgroup.WithContext(ctx)
 	began := time.Now()
-	for name, events := range workers {
+	for prefix, events := range workers {
 		group.Go(func() error {
 			for time.Since(began) < length {
-				if err := s.cycleBarePod(ctx, name, events); err != nil {
-					return fmt.Errorf("create and delete the bare pod %s: %w", name, err)
+				if err := s.cycleBarePod(ctx, prefix, events); err != nil {
+					return fmt.Errorf("create and delete a bare pod: %w", err)
 				}
 				cycles.Add(1)
 			}
@@ -56,16 +57,16 @@ func (s *stage) barePodRate(ctx context.Context, length time.Duration) (float64,
 	return float64(cycles.Load()) / time.Since(began).Seconds(), err
 }
 
-func (s *stage) cycleBarePod(ctx context.Context, name string, events podEvents) error {
+func (s *stage) cycleBarePod(ctx context.Context, prefix string, events podEvents) error {
 	ctx, cancel := context.WithTimeout(ctx, s.options.ClaimTimeout)
 	defer cancel()
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: name}, Spec: s.idle().Spec.PodTemplate.Spec}
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, GenerateName: prefix}, Spec: s.idle().Spec.PodTemplate.Spec}
 	pod.Spec.AutomountServiceAccountToken = new(false) // A sandbox's pod has no token either.
 	if err := s.Kube.Create(ctx, pod); err != nil {
 		return err
 	}
 	if err := receive(ctx, events.ready); err != nil {
-		return err
+		return fmt.Errorf("%s did not become Ready: %w", pod.Name, err)
 	}
 	if err := s.Kube.Delete(ctx, pod); err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -40,7 +41,9 @@ func (s *stage) footprint(ctx context.Context, diskBefore float64) (figures []re
 		if err := s.Kube.List(ctx, &pods, client.InNamespace(s.namespace)); err != nil {
 			return 0, err
 		}
-		return medianOf(s.WorkingSets(ctx, ownedBySandboxes(pods.Items)))
+		// A pod that is starting or ending has only a part of its memory.
+		settled := slices.DeleteFunc(ownedBySandboxes(pods.Items), func(pod corev1.Pod) bool { return !isReady(&pod) || pod.DeletionTimestamp != nil })
+		return medianOf(s.WorkingSets(ctx, settled))
 	})
 	read(report.Controller, func(ctx context.Context) (float64, error) { return s.Memory(ctx, "controller") })
 	read(report.Router, func(ctx context.Context) (float64, error) { return s.Memory(ctx, "router") })
