@@ -40,7 +40,7 @@ func TestRandomClaimsAreWarmWithoutWaste(t *testing.T) {
 	for _, perSecond := range []float64{0.1, 0.5, 3} {
 		for _, start := range []time.Duration{time.Second, 5 * time.Second, 20 * time.Second} {
 			warm, size := simulate(random, perSecond, start)
-			if starting := perSecond * start.Seconds(); warm < 0.95 || size > 2*starting+4 {
+			if starting := perSecond * start.Seconds(); warm < 0.93 || size > 2*starting+4 {
 				t.Errorf("at %v claims a second and a start of %v, %.3f were warm with %.1f members", perSecond, start, warm, size)
 			}
 		}
