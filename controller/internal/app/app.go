@@ -44,8 +44,6 @@ import (
 
 const name = "paddock-controller"
 
-var realClock = clock.RealClock{}
-
 // Run runs the controller until ctx ends or its lease is lost.
 func Run(ctx context.Context, api *rest.Config, options Options, clock clock.Clock) error {
 	if err := options.validate(); err != nil {
@@ -111,8 +109,7 @@ func addReconcilers(ctx context.Context, mgr manager.Manager, options Options, c
 	if err != nil {
 		return err
 	}
-	// Claims take real time, whatever a test makes of the clock.
-	gate, meter := pace.NewGate(realClock), &demand.Meter{}
+	gate, meter := pace.NewGate(), &demand.Meter{}
 	sandboxBell, poolBell := &bell.Bell{}, &bell.Bell{}
 	admission := admit.New(cluster, clock, sandboxBell)
 	keeper := &waiting.Keeper{Store: cluster, Clock: clock, Admission: admission, PerShape: options.WaitingPods}

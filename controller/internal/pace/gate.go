@@ -7,13 +7,16 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 const (
 	// linger covers the last hop of a claim, from its commit to its client.
 	linger = 5 * time.Millisecond
+	// Lull is the pause that ends a stream of claims.
+	Lull = time.Second
+	// LongestDelay is how long a stream may put off work that nobody waits for.
+	LongestDelay = 20 * time.Second
 	// longestHold keeps claims that overlap without end from starving the work that they depend on.
 	longestHold = 5 * time.Second
 )
@@ -23,17 +26,15 @@ type Waker interface{ Ring(types.NamespacedName) }
 
 // Gate knows in which namespaces claims are being served.
 type Gate struct {
-	clock clock.WithDelayedExecution
-
-	mu     sync.Mutex
-	spells map[string]*spell
+	mu sync.Mutex
+	// In a busy spell a namespace's claims overlap, and in a stream they come with no lull.
+	busy, streams map[string]*spell
 }
 
-// spell is a time in which a namespace's claims overlap.
 type spell struct {
-	serving int
-	// held is nil once the spell has lasted too long.
-	held map[work]bool
+	claims int
+	began  time.Time
+	held   map[work]bool
 }
 
 type work struct {
@@ -42,45 +43,71 @@ type work struct {
 }
 
 // NewGate returns an idle gate.
-func NewGate(clock clock.WithDelayedExecution) *Gate {
-	return &Gate{clock: clock, spells: map[string]*spell{}}
+func NewGate() *Gate {
+	return &Gate{busy: map[string]*spell{}, streams: map[string]*spell{}}
 }
 
 // Serve marks a claim as being served until done is called.
 func (g *Gate) Serve(namespace string) (done func()) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	s := g.spells[namespace]
-	if s == nil {
-		s = &spell{held: map[work]bool{}}
-		g.spells[namespace] = s
-		g.after(longestHold, s.release)
-	}
-	s.serving++
+	endBusy, endStream := g.join(g.busy, namespace), g.join(g.streams, namespace)
 	return func() {
-		g.after(linger, func() {
-			if s.serving--; s.serving == 0 {
-				delete(g.spells, namespace)
-				s.release()
-			}
-		})
+		g.after(linger, endBusy)
+		g.after(Lull, endStream)
 	}
 }
 
-// Hold reports whether work on an object should wait for claims. If so, waker is rung when it may go on.
+func (g *Gate) join(spells map[string]*spell, namespace string) (leave func()) {
+	s := spells[namespace]
+	if s == nil {
+		s = &spell{began: time.Now(), held: map[work]bool{}}
+		spells[namespace] = s
+		go g.remind(s)
+	}
+	s.claims++
+	return func() {
+		if s.claims--; s.claims == 0 {
+			delete(spells, namespace)
+			s.release()
+		}
+	}
+}
+
+// Hold reports whether work on an object should wait for the claims that are being served. If so, waker is rung later.
 func (g *Gate) Hold(object client.Object, waker Waker) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	s := g.spells[object.GetNamespace()]
-	if s == nil || s.held == nil {
-		return false
+	s := g.busy[object.GetNamespace()]
+	return s != nil && time.Since(s.began) < longestHold && s.hold(object, waker)
+}
+
+// Postpone is Hold for work that costs the cluster much and that nobody waits for. It waits for a lull, up to LongestDelay after due.
+func (g *Gate) Postpone(object client.Object, waker Waker, due time.Time) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	s := g.streams[object.GetNamespace()]
+	return s != nil && time.Since(due) < LongestDelay-longestHold && s.hold(object, waker)
+}
+
+// remind has the work that a long spell holds find out for itself whether it has waited enough.
+func (g *Gate) remind(s *spell) {
+	for going := true; going; {
+		time.Sleep(longestHold)
+		g.mu.Lock()
+		s.release()
+		going = s.claims > 0
+		g.mu.Unlock()
 	}
+}
+
+func (s *spell) hold(object client.Object, waker Waker) bool {
 	s.held[work{waker, client.ObjectKeyFromObject(object)}] = true
 	return true
 }
 
 func (g *Gate) after(wait time.Duration, do func()) {
-	g.clock.AfterFunc(wait, func() {
+	time.AfterFunc(wait, func() {
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		do()
@@ -91,5 +118,5 @@ func (s *spell) release() {
 	for held := range s.held {
 		held.waker.Ring(held.key)
 	}
-	s.held = nil
+	clear(s.held)
 }

@@ -11,15 +11,12 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/controller/internal/demand"
+	"github.com/paddock-sandbox/paddock/controller/internal/pace"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 )
 
-const (
-	// lull is the pause that ends a stream of claims, and longestDelay how long a stream may put off a refill.
-	lull, longestDelay = time.Second, 20 * time.Second
-	// ceilingFor is how long a pool stays below the size at which the cluster had no room for a member.
-	ceilingFor = time.Minute
-)
+// ceilingFor is how long a pool stays below the size at which the cluster had no room for a member.
+const ceilingFor = time.Minute
 
 // chooseSize sets the number of members that the pool should have now.
 func (p *pass) chooseSize() {
@@ -69,7 +66,7 @@ func hasRoom(member *agents.Sandbox) bool {
 // that has plenty left puts its refill off. A short stream then meets none, and a long one meets an even one.
 func (p *pass) missing() int {
 	have := len(p.members) + len(p.unseen)
-	if have >= p.size || len(p.claims) == 0 || p.now.Sub(p.claims[len(p.claims)-1]) >= lull {
+	if have >= p.size || len(p.claims) == 0 || p.now.Sub(p.claims[len(p.claims)-1]) >= pace.Lull {
 		p.shortSince = time.Time{}
 		return max(p.size-have, 0)
 	}
@@ -77,9 +74,9 @@ func (p *pass) missing() int {
 		p.shortSince = p.now
 	}
 	reserve, known := p.sizer.Reserve(p.claims, p.now)
-	if !known || reserve >= p.size || p.now.Sub(p.shortSince) >= longestDelay {
+	if !known || reserve >= p.size || p.now.Sub(p.shortSince) >= pace.LongestDelay {
 		return p.size - have
 	}
-	p.again(lull) // The end of a stream brings no event.
+	p.again(pace.Lull) // The end of a stream brings no event.
 	return max(reserve-have, 0)
 }

@@ -159,8 +159,14 @@ func (p *pass) syncPodMetadata(ctx context.Context, pod *corev1.Pod, fence strin
 	if sync(synced); equality.Semantic.DeepEqual(synced.ObjectMeta, pod.ObjectMeta) {
 		return nil
 	}
-	// The fence and the response to alerts cannot wait.
-	if pod.Labels[api.LabelFence] == fence && alertwire.StopPriority(pod) == stopPriority && p.Gate.Hold(p.sandbox, p.Bell) {
+	switch {
+	case pod.Labels[api.LabelFence] != fence, alertwire.StopPriority(pod) != stopPriority: // These cannot wait.
+	case p.sandbox.Generation == 1 && p.claim != nil:
+		// Nobody has asked for metadata, so this is only bookkeeping. A change of a pod's labels sets the CNI to work.
+		if p.Gate.Postpone(p.sandbox, p.Bell, p.claim.CreationTimestamp.Time) {
+			return nil
+		}
+	case p.Gate.Hold(p.sandbox, p.Bell):
 		return nil
 	}
 	return update(ctx, p, "pod", pod, sync)
