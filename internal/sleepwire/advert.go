@@ -27,6 +27,8 @@ const (
 
 // Advert says how to reach a node's agent, and what the node can restore.
 type Advert struct {
+	// WaitingPods means that the agent restores into a pod that was waiting, whose name is not its Sandbox's.
+	WaitingPods bool `json:"waitingPods,omitempty"`
 	// Address is the IP address of the agent's pod.
 	Address string `json:"address"`
 	// PublicKey is the agent's Ed25519 key.

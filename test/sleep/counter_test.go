@@ -29,11 +29,12 @@ import (
 
 // counter is a Sandbox that runs testdata/counter.py.
 type counter struct {
-	t       *testing.T
-	ns      labtest.Namespace
-	kube    kube.Client
-	sandbox *client.Sandbox
-	last    reading
+	t                  *testing.T
+	ns                 labtest.Namespace
+	kube               kube.Client
+	sandbox            *client.Sandbox
+	last               reading
+	wakesInWaitingPods bool
 }
 
 type reading struct {
@@ -51,9 +52,14 @@ func must(t *testing.T, err error) {
 
 // startCounter takes pairs of texts to replace in the manifest.
 func startCounter(t *testing.T, edits ...string) *counter {
+	return startCounterFrom(t, strings.NewReplacer(edits...).Replace(labtest.File(t, "test/sleep/testdata/sandbox.yaml")))
+}
+
+func startCounterFrom(t *testing.T, manifest string) *counter {
 	c := &counter{t: t, ns: labtest.NewNamespace(t)}
 	c.ns.Kubectl(t, "create", "configmap", "counter", "--from-file=test/sleep/testdata/counter.py")
-	c.ns.Apply(t, strings.NewReplacer(edits...).Replace(labtest.File(t, "test/sleep/testdata/sandbox.yaml")))
+	c.ns.Apply(t, manifest)
+	c.ns.Kubectl(t, "wait", "--for=create", "sandbox/counter", labtest.Patience)
 	c.ns.AwaitReady(t, "sandbox/counter")
 	config, err := kubeconfig.Load("", "")
 	must(t, err)

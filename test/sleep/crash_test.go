@@ -2,8 +2,10 @@ package sleep_test
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +15,7 @@ import (
 	kube "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/internal/testenv"
 	"github.com/paddock-sandbox/paddock/test/internal/labtest"
 )
 
@@ -52,13 +55,36 @@ var steps = []step{
 }
 
 func (c *counter) podUID() types.UID {
-	var pod corev1.Pod
-	must(c.t, kube.IgnoreNotFound(c.kube.Get(c.t.Context(), kube.ObjectKey{Namespace: string(c.ns), Name: "counter"}, &pod)))
-	return pod.UID
+	var pods corev1.PodList
+	must(c.t, c.kube.List(c.t.Context(), &pods, kube.InNamespace(string(c.ns)), kube.HasLabels{api.LabelSandboxUID}))
+	if len(pods.Items) == 0 {
+		return ""
+	}
+	return pods.Items[0].UID
 }
 
-func TestKillAtEachStepLosesNothing(t *testing.T) {
-	c, release := startCounter(t), labtest.Release
+func TestKillAtEachStepLosesNothing(t *testing.T) { killAtEachStep(t, startCounter(t), steps) }
+
+func TestKillAtEachStepOfAWakeIntoAWaitingPodLosesNothing(t *testing.T) {
+	c := startCounterFrom(t, labtest.File(t, "test/sleep/testdata/claim.yaml"))
+	c.wakesInWaitingPods = true
+	killAtEachStep(t, c, slices.DeleteFunc(slices.Clone(steps), func(s step) bool { return !s.waking }))
+}
+
+// awaitWaitingPod returns the UID of one that is running.
+func (c *counter) awaitWaitingPod() (uid types.UID) {
+	testenv.Eventually(c.t, func() error {
+		uid = types.UID(c.ns.Kubectl(c.t, "get", "pods", "--selector="+api.LabelWaiting, "--field-selector=status.phase=Running", "--output=jsonpath={.items[*].metadata.uid}"))
+		if uid == "" {
+			return errors.New("no pod is waiting")
+		}
+		return nil
+	})
+	return uid
+}
+
+func killAtEachStep(t *testing.T, c *counter, steps []step) {
+	release := labtest.Release
 	victims := map[string]func(*testing.T) string{
 		"node": func(t *testing.T) string {
 			release.Kubectl(t, "rollout", "status", "daemonset/paddock-node", labtest.Patience)
@@ -100,6 +126,13 @@ func (c *counter) crashAt(s step, kill func()) {
 	}
 	c.awaitAsleep()
 	c.setIdleTimeout("null")
+	if c.wakesInWaitingPods {
+		defer func(waiting types.UID) {
+			if c.podUID() != waiting {
+				t.Error("the sandbox did not wake in the pod that was waiting")
+			}
+		}(c.awaitWaitingPod())
+	}
 	var answer string
 	failure := make(chan error)
 	go func() {

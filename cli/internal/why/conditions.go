@@ -56,6 +56,10 @@ var stuckFixes = map[string]stuckFix{
 		"Raise the quota, or suspend another sandbox that `paddock ls` shows; it then goes on by itself.",
 		"To give up instead, run `paddock rm PLACE`.",
 	},
+	api.ReasonTooManyAwake: {
+		"Suspend or remove another sandbox that `paddock ls` shows, or raise the policy's maxAwake; it then goes on by itself.",
+		"To give up instead, run `paddock rm PLACE`.",
+	},
 	api.ReasonNodeLost: {
 		keeping: "Bring the node back, and the sandbox carries on. Deleting the node gives up whatever was only there.",
 	},

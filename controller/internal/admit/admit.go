@@ -36,7 +36,8 @@ type Admission struct {
 	rooms  map[Group]*room
 	quotas map[string]*quota
 	// asked has the Sandboxes that have been asked to sleep, with when.
-	asked map[types.UID]time.Time
+	asked    map[types.UID]time.Time
+	declined map[types.UID]decline
 }
 
 // place is where a Sandbox waits. It waits in one line at a time.
@@ -50,7 +51,7 @@ func New(cluster *store.Store, clock clock.PassiveClock, sandboxes *bell.Bell) *
 	return &Admission{
 		store: cluster, clock: clock, sandboxes: sandboxes,
 		places: map[types.NamespacedName]place{}, starts: map[string]*starts{}, rooms: map[Group]*room{},
-		quotas: map[string]*quota{}, asked: map[types.UID]time.Time{},
+		quotas: map[string]*quota{}, asked: map[types.UID]time.Time{}, declined: map[types.UID]decline{},
 	}
 }
 

@@ -1,10 +1,12 @@
 package admit
 
 import (
+	"maps"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api"
@@ -12,7 +14,14 @@ import (
 )
 
 // askFor is how long a sandbox gets to fall asleep. One that has not is in use or busy, and another is asked.
-const askFor = 15 * time.Second
+const askFor = 25 * time.Second
+
+// decline is what is remembered of a sandbox that was idle when asked, and stayed awake. Each ask restarts its own idle
+// timeout, so the rests between asks double until that has time to run out.
+type decline struct {
+	askedAt time.Time
+	rest    time.Duration
+}
 
 // Asked reports whether a Sandbox should sleep as soon as it is idle, and for how much longer that holds.
 func (a *Admission) Asked(sandbox *agents.Sandbox) (left time.Duration, asked bool) {
@@ -20,8 +29,12 @@ func (a *Admission) Asked(sandbox *agents.Sandbox) (left time.Duration, asked bo
 	defer a.mu.Unlock()
 	if api.PhaseOf(sandbox.Status.Conditions) == api.PhaseAsleep {
 		delete(a.asked, sandbox.UID)
+		delete(a.declined, sandbox.UID)
 	}
 	since, asked := a.asked[sandbox.UID]
+	if last := a.declined[sandbox.UID]; asked && last.askedAt != since && meta.IsStatusConditionTrue(sandbox.Status.Conditions, api.ConditionKeptAwake) {
+		a.declined[sandbox.UID] = decline{since, 2 * max(last.rest, askFor)}
+	}
 	left = askFor - a.clock.Since(since)
 	return left, asked && left > 0
 }
@@ -46,27 +59,25 @@ func (a *Admission) askToSleep(awake []*agents.Sandbox, count int, now time.Time
 	if count <= 0 {
 		return nil
 	}
-	idle := slices.DeleteFunc(slices.Clone(awake), func(sandbox *agents.Sandbox) bool {
-		conditions := sandbox.Status.Conditions
+	maps.DeleteFunc(a.asked, func(_ types.UID, since time.Time) bool { return now.Sub(since) >= askFor })
+	// One that could have been asked for another whole rest, and was not, has gone or is no longer in anyone's way.
+	maps.DeleteFunc(a.declined, func(_ types.UID, last decline) bool { return now.Sub(last.askedAt) > 2*last.rest })
+	var idle []*agents.Sandbox
+	lastUse := map[*agents.Sandbox]time.Time{}
+	for _, sandbox := range awake {
+		used, _ := time.Parse(time.RFC3339, sandbox.Annotations[api.AnnotationActiveUntil])
+		conditions, last := sandbox.Status.Conditions, a.declined[sandbox.UID]
 		// The routers report a sandbox's use only if it has this annotation, which it has if its policy lets it sleep.
-		return sandbox.Annotations[api.AnnotationIdleTimeout] == "" || lastUse(sandbox).After(now) || a.leaving(sandbox, now) ||
-			api.PhaseOf(conditions) != api.PhaseRunning || !meta.IsStatusConditionTrue(conditions, api.ConditionSavable)
-	})
-	slices.SortFunc(idle, func(a, b *agents.Sandbox) int { return lastUse(a).Compare(lastUse(b)) })
-	idle = idle[:min(count, len(idle))]
-	for uid, since := range a.asked {
-		if now.Sub(since) >= askFor {
-			delete(a.asked, uid)
+		if sandbox.Annotations[api.AnnotationIdleTimeout] != "" && !used.After(now) && !a.leaving(sandbox, now) && now.Sub(last.askedAt) >= last.rest &&
+			api.PhaseOf(conditions) == api.PhaseRunning && meta.IsStatusConditionTrue(conditions, api.ConditionSavable) {
+			idle, lastUse[sandbox] = append(idle, sandbox), used
 		}
 	}
+	slices.SortFunc(idle, func(a, b *agents.Sandbox) int { return lastUse[a].Compare(lastUse[b]) })
+	idle = idle[:min(count, len(idle))]
 	for _, sandbox := range idle {
 		a.asked[sandbox.UID] = now
 		a.sandboxes.Ring(client.ObjectKeyFromObject(sandbox))
 	}
 	return idle
-}
-
-func lastUse(sandbox *agents.Sandbox) time.Time {
-	until, _ := time.Parse(time.RFC3339, sandbox.Annotations[api.AnnotationActiveUntil])
-	return until
 }

@@ -13,8 +13,13 @@ const passLife = 5 * time.Second
 // line gives out a limited number of places, first come first served.
 type line struct {
 	waiting []types.NamespacedName
-	// passes has the places that were given out and that the cache does not show as taken yet, with when they lapse.
-	passes map[types.UID]time.Time
+	// passes has the places that were given out and that the cache does not show as taken yet.
+	passes map[types.UID]pass
+}
+
+type pass struct {
+	key types.NamespacedName
+	end time.Time
 }
 
 // enter reports whether a holder gets one of the free places. The count of those must allow for the passes.
@@ -27,16 +32,16 @@ func (l *line) enter(key types.NamespacedName, holder types.UID, free int, now t
 		return false
 	}
 	if l.passes == nil {
-		l.passes = map[types.UID]time.Time{}
+		l.passes = map[types.UID]pass{}
 	}
-	l.passes[holder] = now.Add(passLife)
+	l.passes[holder] = pass{key, now.Add(passLife)}
 	return true
 }
 
-// unseen counts the passes that are still needed, and drops the others.
-func (l *line) unseen(now time.Time, shown func(types.UID) bool) int {
-	for holder, end := range l.passes {
-		if now.After(end) || shown(holder) {
+// unseen counts the passes that are still needed, and drops the others. One does not lapse while its holder waits in the next line.
+func (l *line) unseen(now time.Time, places map[types.NamespacedName]place, shown func(types.UID) bool) int {
+	for holder, pass := range l.passes {
+		if next := places[pass.key].line; shown(holder) || (now.After(pass.end) && (next == nil || next == l)) {
 			delete(l.passes, holder)
 		}
 	}

@@ -15,8 +15,8 @@ const (
 	fullFor = 30 * time.Second
 	// quotaLag is how long Kubernetes gets to take a pod that has gone off the quota.
 	quotaLag = 2 * time.Second
-	// maxAsked keeps a pod that can never fit from putting the whole namespace to sleep.
-	maxAsked = 8
+	// One Sandbox has at most maxAsked others asked in each askPeriod, since its pod may be one that can never fit.
+	maxAsked, askPeriod = 8, 5 * time.Minute
 )
 
 // quota is what is known of a namespace that has lately had no room for a pod.
@@ -85,6 +85,9 @@ func (a *Admission) MakeRoom(sandbox *agents.Sandbox) (coming bool, waited time.
 	r, awake := q.refused[key], a.store.Awake(sandbox.Namespace, "")
 	if slices.ContainsFunc(awake, func(s *agents.Sandbox) bool { return s.UID == r.sleeper && a.leaving(s, now) }) {
 		r.dueAt = now.Add(quotaLag)
+	}
+	if now.Sub(r.dueAt) > askPeriod {
+		r.asked = 0
 	}
 	if now.After(r.dueAt) && r.asked < maxAsked {
 		for _, sleeper := range a.askToSleep(awake, 1, now) {

@@ -42,7 +42,7 @@ func (a *Admission) MayWake(sandbox *agents.Sandbox, group Group, limit int) (ok
 			return true, 0 // It only replaces its pod.
 		}
 	}
-	if !r.enter(key, occupant(sandbox), r.free(awake, now), now) {
+	if !r.enter(key, occupant(sandbox), a.freeIn(r, awake, now), now) {
 		return false, a.join(&r.line, key, now)
 	}
 	if a.places[key].line == &r.line {
@@ -56,7 +56,7 @@ func (a *Admission) MayBind(claim *extensions.SandboxClaim, group Group, limit i
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	now, r := a.clock.Now(), a.roomOf(group, limit)
-	return r.enter(types.NamespacedName{}, claim.UID, r.free(a.store.Awake(group.Namespace, group.Policy), now), now)
+	return r.enter(types.NamespacedName{}, claim.UID, a.freeIn(r, a.store.Awake(group.Namespace, group.Policy), now), now)
 }
 
 // Enforce has sandboxes put to sleep if a Group has too many awake, as after its limit was lowered.
@@ -78,14 +78,14 @@ func (a *Admission) roomOf(group Group, limit int) *room {
 	return a.rooms[group]
 }
 
-func (r *room) free(awake []*agents.Sandbox, now time.Time) int {
+func (a *Admission) freeIn(r *room, awake []*agents.Sandbox, now time.Time) int {
 	shown := map[types.UID]bool{}
 	if len(r.passes) > 0 {
 		for _, sandbox := range awake {
 			shown[occupant(sandbox)] = true
 		}
 	}
-	return r.limit - len(awake) - r.unseen(now, func(uid types.UID) bool { return shown[uid] })
+	return r.limit - len(awake) - r.unseen(now, a.places, func(uid types.UID) bool { return shown[uid] })
 }
 
 func (a *Admission) tendRooms(now time.Time) {
@@ -96,7 +96,7 @@ func (a *Admission) tendRooms(now time.Time) {
 			continue
 		}
 		awake := a.store.Awake(group.Namespace, group.Policy)
-		free := r.free(awake, now)
+		free := a.freeIn(r, awake, now)
 		a.ring(r.next(free))
 		// A tenth is kept free, so that most wakes and claims need not wait for another sandbox to be saved.
 		lacking := len(r.waiting) + r.limit/10 - free

@@ -79,8 +79,8 @@ func (a *Admission) freeStarts(ctx context.Context, namespace string, s *starts,
 		}
 	}
 	shown := func(uid types.UID) bool { return seen[uid] }
-	free := max(capacity, leastPerNode) - wanted - s.wanted.unseen(now, shown)
-	freeForSpares := free - len(s.wanted.waiting) - spares - s.spares.unseen(now, shown)
+	free := max(capacity, leastPerNode) - wanted - s.wanted.unseen(now, nil, shown)
+	freeForSpares := free - len(s.wanted.waiting) - spares - s.spares.unseen(now, nil, shown)
 	if a.quotas[namespace].makesRoom(now) {
 		freeForSpares = 0 // They would take the room.
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/controller/internal/pace"
 	"github.com/paddock-sandbox/paddock/controller/internal/policy"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
@@ -46,5 +47,5 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 		Watches(&extensions.SandboxWarmPool{}, unserved, edited).
 		Watches(&v1alpha1.SandboxPolicy{}, beside, builder.WithPredicates(policy.AffectsSandboxes)).
 		WatchesRawSource(&r.bell).
-		Complete(r)
+		Complete(pace.InTurns(r, &r.bell))
 }

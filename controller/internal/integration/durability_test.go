@@ -71,7 +71,7 @@ func (w *world) answerRestoreOf(name string) *corev1.Pod {
 func (w *world) advertise(node string) *coordinationv1.Lease {
 	public, _, err := ed25519.GenerateKey(nil)
 	w.must(err)
-	advert, err := json.Marshal(sleepwire.Advert{Address: "127.0.0.1", PublicKey: public})
+	advert, err := json.Marshal(sleepwire.Advert{WaitingPods: true, Address: "127.0.0.1", PublicKey: public})
 	w.must(err)
 	lease := &coordinationv1.Lease{Spec: coordinationv1.LeaseSpec{HolderIdentity: &node}, ObjectMeta: metav1.ObjectMeta{
 		Namespace: release, Name: sleepwire.AdvertName(node),

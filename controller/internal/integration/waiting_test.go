@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,6 +20,7 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
 	"github.com/paddock-sandbox/paddock/internal/podstate"
 	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/sleepwire"
 )
 
 var withWaitingPods = []string{"--file-sleep", "--waiting-pods=2"}
@@ -44,6 +46,7 @@ func (w *world) waitingPods(n int) (pods []corev1.Pod) {
 func suspendedBesideAPod(t *testing.T, trouble faults) (*world, *corev1.Node, corev1.Pod) {
 	w := exclusive(t)
 	node := w.node()
+	w.advertise(node.Name)
 	w.start(trouble, withWaitingPods...)
 	w.guestTemplate(node)
 	w.coldClaim("job", claimMetadata)
@@ -119,7 +122,9 @@ func TestWaitingPodsLeaveACordonedNodeAndGoWithTime(t *testing.T) {
 func TestForksOfASnapshotEachTakeAWaitingPodOfTheirOwn(t *testing.T) {
 	w := exclusive(t)
 	w.start(faults{lag: 200 * time.Millisecond, lagging: "/pods"}, withWaitingPods...)
-	w.guestTemplate(w.node())
+	node := w.node()
+	w.advertise(node.Name)
+	w.guestTemplate(node)
 	w.coldClaim("job")
 	w.served("job")
 	w.create("SandboxSnapshot", "prepared", spec("sandboxName: job"))
@@ -155,4 +160,15 @@ func TestWaitingPodsMakeWayWhenAQuotaIsFull(t *testing.T) {
 	w.waitingPods(0)
 	w.remove("ResourceQuota", "none")
 	w.sandboxIs("box", "Ready=True")
+}
+
+func TestNoPodWaitsOnANodeWhoseAgentWouldRefuseIt(t *testing.T) {
+	w, node, _ := suspendedBesideAPod(t, faults{})
+	var advert coordinationv1.Lease
+	w.must(admin.Get(ctx, client.ObjectKey{Namespace: release, Name: sleepwire.AdvertName(node.Name)}, &advert))
+	older := strings.Replace(advert.Annotations[sleepwire.AnnotationAdvert], `"waitingPods":true,`, "", 1)
+	w.must(admin.Patch(ctx, &advert, client.RawPatch("application/merge-patch+json", w.json(fmt.Sprintf("metadata: {annotations: {%s: %q}}", sleepwire.AnnotationAdvert, older)))))
+	w.waitingPods(0)
+	w.patch("Sandbox", "job", spec("operatingMode: Running"))
+	w.equal("the pod", w.answerRestore().Name, "job")
 }

@@ -1,5 +1,5 @@
 // Package pace makes a namespace's background writes yield to its claims, since both wait for the same API server.
-// Between namespaces, the API server's own fair queuing does that.
+// It also has namespaces take turns.
 package pace
 
 import (

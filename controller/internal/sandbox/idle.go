@@ -21,8 +21,9 @@ const (
 	unleasedTimeout = time.Minute
 	// reportingTimeout is what routers are told under a limit on awake sandboxes, so that they report each one's use.
 	reportingTimeout = time.Minute
-	// crowdedTimeout is the idle timeout of a sandbox that is asked to make room. It is the time that routers get to report an open request.
-	crowdedTimeout = 4 * time.Second
+	// crowdedTimeout is the idle timeout of a sandbox that is asked to make room. It is the time that routers get to report an open
+	// request, and allows for one write that fails.
+	crowdedTimeout = 10 * time.Second
 	// longestAnswerLife is how long a sandbox that was kept awake goes without being asked again.
 	longestAnswerLife = time.Minute
 )

@@ -91,7 +91,8 @@ func (p *pass) tellAdmission() {
 	if group := p.group(); group.Policy != "" {
 		p.Admission.Enforce(group, p.rules.MaxAwake)
 	}
-	if p.trouble != nil && p.trouble.Reason == api.ReasonUnschedulable {
+	// The scheduler tells a full node from an unsuitable one only in words.
+	if t := p.trouble; t != nil && t.Reason == api.ReasonUnschedulable && (strings.Contains(t.Message, "Insufficient") || strings.Contains(t.Message, "Too many pods")) {
 		p.Admission.NoteFull(p.sandbox.Namespace, false)
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/controller/internal/pace"
 	"github.com/paddock-sandbox/paddock/controller/internal/policy"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
@@ -68,7 +69,7 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 		return err
 	}
 	return builder.ControllerManagedBy(mgr).
-		WithOptions(controller.Options{MaxConcurrentReconciles: 16, RateLimiter: report.Backoff()}).
+		WithOptions(controller.Options{MaxConcurrentReconciles: 32, RateLimiter: report.Backoff()}).
 		For(&agents.Sandbox{}).
 		Watches(&corev1.Pod{}, store.Owner(role.Sandbox)).
 		Watches(&corev1.Service{}, store.Owner(role.Sandbox)).
@@ -82,7 +83,7 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 		Watches(&v1alpha1.SandboxPolicy{}, besidePolicy, builder.WithPredicates(policy.AffectsSandboxes)).
 		WatchesRawSource(r.Bell).
 		WatchesRawSource(r.Prober).
-		Complete(r)
+		Complete(pace.InTurns(r, r.Bell))
 }
 
 // wishesDiffer compares those of a claim's annotations that its Sandbox acts on.

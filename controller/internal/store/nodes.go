@@ -77,6 +77,18 @@ func (s *Store) Adverts(ctx context.Context) map[string]sleepwire.Advert {
 	return adverts
 }
 
+// Advert is Adverts for one node. It is empty if the node has said nothing.
+func (s *Store) Advert(ctx context.Context, node string) sleepwire.Advert {
+	var list coordinationv1.LeaseList
+	_ = s.List(ctx, &list, client.MatchingLabels{sleepwire.LabelNode: sleepwire.NodeLabel(node)}, client.UnsafeDisableDeepCopy) // Listing the cache fails only at shutdown.
+	for i := range list.Items {
+		if name, advert, ok := sleepwire.ReadAdvert(&list.Items[i]); ok && name == node {
+			return advert
+		}
+	}
+	return sleepwire.Advert{}
+}
+
 // SnapshotsOn returns the snapshots that a node keeps or is taking over. They share memory with the cache.
 func (s *Store) SnapshotsOn(ctx context.Context, node string) ([]v1alpha1.SandboxSnapshot, error) {
 	var list v1alpha1.SandboxSnapshotList

@@ -157,5 +157,7 @@ func (k *Keeper) sound(ctx context.Context, pod *corev1.Pod) bool {
 			(waiting != nil && waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing")
 	})
 	alive := pod.Status.Phase == corev1.PodPending || pod.Status.Phase == corev1.PodRunning
-	return alive && pod.DeletionTimestamp == nil && !unschedulable && !failing && !node.Cordoned && !node.Lost
+	// During an upgrade a node can have an agent that would refuse the pod its snapshot, and that refusal is final.
+	served := pod.Spec.NodeName == "" || k.Store.Advert(ctx, pod.Spec.NodeName).WaitingPods
+	return alive && served && pod.DeletionTimestamp == nil && !unschedulable && !failing && !node.Cordoned && !node.Lost
 }

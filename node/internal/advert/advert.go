@@ -122,7 +122,7 @@ func (p *Publisher) publish(ctx context.Context, request reconcile.Request) (rec
 	}
 	p.takeCertificate(&lease)
 	before := lease.DeepCopy()
-	advert := sleepwire.Advert{Address: p.Address.String(), PublicKey: p.key.Private.Public().(ed25519.PublicKey)}
+	advert := sleepwire.Advert{WaitingPods: true, Address: p.Address.String(), PublicKey: p.key.Private.Public().(ed25519.PublicKey)}
 	advert.Runtime, advert.KeptRunsc = p.Runtime()
 	text, _ := json.Marshal(advert)
 	lease.Namespace, lease.Name, lease.Spec.HolderIdentity = request.Namespace, request.Name, &p.Node
