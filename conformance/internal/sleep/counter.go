@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/paddock-sandbox/paddock/api"
 	sdk "github.com/paddock-sandbox/paddock/client"
 	"github.com/paddock-sandbox/paddock/conformance/internal/fixture"
 	"github.com/paddock-sandbox/paddock/conformance/internal/suite"
+	"github.com/paddock-sandbox/paddock/internal/podname"
 	"github.com/paddock-sandbox/paddock/internal/routerwire"
 )
 
@@ -49,10 +51,18 @@ func readCounter(t *suite.T, sandbox *sdk.Sandbox) reading {
 	return fixture.Decode[reading](t, fixture.To(sandbox).With(routerwire.HeaderPort, counterPort).Get(t, "/"), "a request to the counter")
 }
 
-// expectNext checks that the counter differs from last only by one more request.
+// expectNext checks that the counter differs from last only by one more request, and by the host name of the pod that it is in.
 func expectNext(t *suite.T, sandbox *sdk.Sandbox, last reading) reading {
 	last.Count++
 	got := readCounter(t, sandbox)
+	last.Hostname = hostnameOf(t, sandbox)
 	t.Expect(got == last, fmt.Sprintf("%s to carry on with the same process, memory and files: %+v", sandbox.Name(), last), "%+v", got)
 	return got
+}
+
+// hostnameOf returns the sandbox's own name, unless it has taken over a pod that was waiting.
+func hostnameOf(t *suite.T, sandbox *sdk.Sandbox) string {
+	object := fixture.ObjectOf(sandbox)
+	t.Get(object)
+	return podname.Sandbox(object.Annotations[api.AnnotationPodName])
 }

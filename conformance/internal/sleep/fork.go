@@ -58,10 +58,9 @@ func forksDiverge(t *suite.T) {
 		t.Expect(holders[address] == "", "each fork to have its own address", "%s and %s both have %s", holders[address], fork.Name(), address)
 		holders[address] = fork.Name()
 		fixture.AwaitRoute(t, fixture.To(fork))
-		suite.Equal(t, "$HOSTNAME in a new command", fixture.Run(t, fork, "printenv", "HOSTNAME"), fork.Name()+"\n")
+		suite.Equal(t, "$HOSTNAME in a new command", fixture.Run(t, fork, "printenv", "HOSTNAME"), hostnameOf(t, fork)+"\n")
 
 		last := origin
-		last.Hostname = fork.Name()
 		for range i + 1 {
 			last = expectNext(t, fork, last)
 		}
