@@ -21,15 +21,17 @@ type usage struct {
 
 // sandboxUsage goes by the namespace and name of each Sandbox, whose pod may have another name.
 func (c *cluster) sandboxUsage(ctx context.Context, kube kubeclient.Reader) map[string]usage {
-	byPod, bySandbox := c.podUsage(ctx), map[string]usage{}
+	usages := c.podUsage(ctx)
 	var sandboxes agents.SandboxList
-	if len(byPod) == 0 || kube.List(ctx, &sandboxes, kubeclient.InNamespace(c.namespace)) != nil {
-		return byPod
+	if len(usages) == 0 || kube.List(ctx, &sandboxes, kubeclient.InNamespace(c.namespace)) != nil {
+		return usages
 	}
 	for _, sandbox := range sandboxes.Items {
-		bySandbox[sandbox.Namespace+"/"+sandbox.Name] = byPod[sandbox.Namespace+"/"+sandbox.Annotations[api.AnnotationPodName]]
+		if used, found := usages[sandbox.Namespace+"/"+sandbox.Annotations[api.AnnotationPodName]]; found {
+			usages[sandbox.Namespace+"/"+sandbox.Name] = used
+		}
 	}
-	return bySandbox
+	return usages
 }
 
 // podUsage goes by the namespace and name of each pod. It is empty if the cluster has no metrics server, or the caller may not ask it.

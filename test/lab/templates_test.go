@@ -137,8 +137,9 @@ func TestProcessesFromKubectlExecAreNotLostInSilence(t *testing.T) {
 		"box is suspended, with its memory\n", "box is running, with its memory")
 
 	expectInOrder(t, labtest.Shell(t, env, prelude+`
-		kubectl exec box -c python -- sh -c "$(orphan 'tail -f /dev/null')"
-		kubectl delete pod box
+		pod=$(kubectl get sandbox box --output='jsonpath={.metadata.annotations.agents\.x-k8s\.io/pod-name}')
+		kubectl exec "$pod" -c python -- sh -c "$(orphan 'tail -f /dev/null')"
+		kubectl delete pod "$pod"
 		paddock resume box
 		running`),
 		"lost some of its processes", "box is running, with its memory, but without", "running: sleep.")

@@ -36,7 +36,7 @@ func TestVariablesOutlastARestartASleepAndAFork(t *testing.T) {
 	expectInOrder(t, labtest.Shell(t, env, "paddock suspend origin; paddock resume origin"), "suspended, with its files")
 	check("after a sleep that kept only files", "origin")
 
-	shown := labtest.Shell(t, env, "kubectl get sandboxclaims,sandboxes,pods,events --output=yaml; kubectl logs origin; paddock history origin")
+	shown := labtest.Shell(t, env, "kubectl get sandboxclaims,sandboxes,pods,events --output=yaml; kubectl logs --tail=-1 --selector=agents.x-k8s.io/sandbox-uid; paddock history origin")
 	if strings.Contains(shown, secret) {
 		t.Errorf("a value is shown:\n%s", shown)
 	}
