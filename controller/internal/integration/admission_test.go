@@ -108,8 +108,10 @@ func TestNoRoomIsMadeAtThePriceOfAProcess(t *testing.T) {
 
 func TestALowerLimitPutsSandboxesToSleep(t *testing.T) {
 	w := crowded(t, "maxAwake: 2")
+	w.skip(2*time.Minute, "job")
 	w.patch("SandboxPolicy", "default", spec("maxAwake: 1"))
-	w.claimIs("job", "Phase=True/FallingAsleep")
+	asleep := w.sandboxIs("job", "Phase=True/FallingAsleep")
+	w.equal("the timeout of a sandbox that had long been idle", asleep.Annotations[api.AnnotationIdleTimeout], "1m0s")
 }
 
 func TestAFullQuotaPutsOneIdleSandboxToSleep(t *testing.T) {

@@ -60,6 +60,7 @@ func TestAFloodGetsEveryPassAndHoldsUpNoOtherNamespace(t *testing.T) {
 			time.Sleep(time.Duration(random.IntN(20)) * time.Millisecond)
 		}
 		time.Sleep(time.Hour)
+		synctest.Wait()
 		if left := fair.(*turns); len(due)+len(left.states)+len(left.namespaces) > 0 {
 			t.Errorf("%d objects never had their pass; %v and %v are left over", len(due), left.states, left.namespaces)
 		}

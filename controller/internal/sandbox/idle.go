@@ -49,10 +49,14 @@ func (p *pass) noteCrowding() {
 
 // idleTimeout returns zero for a sandbox that is not to sleep.
 func (p *pass) idleTimeout() time.Duration {
-	if p.crowded {
+	switch {
+	case !p.crowded:
+		return p.ownTimeout()
+	case p.rules.MaxAwake > 0 && p.published(reportingTimeout) && p.now.Sub(p.activeUntil()) > reportingTimeout:
+		return reportingTimeout // The routers have had their time to report already.
+	default:
 		return report.Sooner(p.ownTimeout(), crowdedTimeout)
 	}
-	return p.ownTimeout()
 }
 
 // timeoutForRouters may be shorter than the idle timeout, which only makes them report sooner.
