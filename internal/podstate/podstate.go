@@ -27,6 +27,13 @@ func Holds(pod *corev1.Pod, kind corev1.PodConditionType) bool {
 	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind && c.Status == corev1.ConditionTrue })
 }
 
+// Unschedulable reports whether the scheduler has looked for a node for a pod, and found none.
+func Unschedulable(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse
+	})
+}
+
 // Ready reports whether a pod serves requests, by the word of the kubelet or of its node's agent.
 func Ready(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodRunning && pod.Status.PodIP != "" && (Holds(pod, corev1.PodReady) || Announced(pod))

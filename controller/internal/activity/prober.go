@@ -9,10 +9,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/cache"
-	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/paddock-sandbox/paddock/controller/internal/bell"
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
 	"github.com/paddock-sandbox/paddock/internal/saveclient"
 )
@@ -49,21 +49,15 @@ type Answer struct {
 
 // Prober remembers answers for a while. It is the source that wakes a reconciler when one comes.
 type Prober struct {
+	bell.Bell
 	ask     Ask
 	answers *cache.Expiring // a Question to its *Answer, which is nil while it is being asked
 	turns   chan struct{}
-	queue   workqueue.TypedRateLimitingInterface[reconcile.Request]
 }
 
 // NewProber returns a Prober that has asked nothing yet.
 func NewProber(ask Ask, clock clock.Clock) *Prober {
 	return &Prober{ask: ask, answers: cache.NewExpiringWithClock(clock), turns: make(chan struct{}, maxAsking)}
-}
-
-// Start implements source.Source.
-func (p *Prober) Start(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-	p.queue = queue
-	return nil
 }
 
 // Answer returns nil if there is no recent one.
@@ -86,6 +80,6 @@ func (p *Prober) Ask(ctx context.Context, question Question, pod *corev1.Pod, ke
 		defer cancel()
 		activity, err := p.ask(ctx, pod)
 		p.answers.Set(question, &Answer{activity, err}, keep)
-		p.queue.Add(request)
+		p.Ring(request.NamespacedName)
 	}()
 }

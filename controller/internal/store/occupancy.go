@@ -46,14 +46,11 @@ func (s *Store) Awake(namespace, policy string) []*agents.Sandbox {
 
 func indexStarting(object any) ([]string, error) {
 	pod := object.(*corev1.Pod)
-	unschedulable := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse
-	})
 	// A container that has its own server has done its node's work once it runs. The guest still has the fence to prove.
 	unproven := pod.Status.Phase == corev1.PodRunning && pod.Annotations[api.AnnotationGuestPort] != "" && !podstate.Ready(pod) &&
 		slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.Started != nil && !*c.Started })
 	// An autoscaler has to see all the pods that have no node, so those hold nothing up.
-	if role.Sandbox(pod) == nil || pod.DeletionTimestamp != nil || unschedulable || (pod.Status.Phase != corev1.PodPending && !unproven) {
+	if role.Sandbox(pod) == nil || pod.DeletionTimestamp != nil || podstate.Unschedulable(pod) || (pod.Status.Phase != corev1.PodPending && !unproven) {
 		return nil, nil
 	}
 	return []string{pod.Namespace}, nil

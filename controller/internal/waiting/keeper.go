@@ -22,6 +22,7 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/store"
+	"github.com/paddock-sandbox/paddock/internal/podstate"
 )
 
 const (
@@ -148,9 +149,6 @@ func byAge(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.Creation
 // sound reports whether a pod is starting or waiting as it should, on a node that it can stay on.
 func (k *Keeper) sound(ctx context.Context, pod *corev1.Pod) bool {
 	node := k.Store.Node(ctx, pod.Spec.NodeName)
-	unschedulable := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse
-	})
 	failing := slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), func(c corev1.ContainerStatus) bool {
 		waiting, ended := c.State.Waiting, c.State.Terminated
 		return c.RestartCount > 0 || (ended != nil && ended.ExitCode != 0) ||
@@ -159,5 +157,5 @@ func (k *Keeper) sound(ctx context.Context, pod *corev1.Pod) bool {
 	alive := pod.Status.Phase == corev1.PodPending || pod.Status.Phase == corev1.PodRunning
 	// During an upgrade a node can have an agent that would refuse the pod its snapshot, and that refusal is final.
 	served := pod.Spec.NodeName == "" || k.Store.Advert(ctx, pod.Spec.NodeName).WaitingPods
-	return alive && served && pod.DeletionTimestamp == nil && !unschedulable && !failing && !node.Cordoned && !node.Lost
+	return alive && served && pod.DeletionTimestamp == nil && !podstate.Unschedulable(pod) && !failing && !node.Cordoned && !node.Lost
 }
