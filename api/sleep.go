@@ -1,5 +1,7 @@
 package api
 
+import "time"
+
 // Conditions that say what a Sandbox keeps when its pod stops. Claims mirror all but ConditionSavable and ConditionOutdated.
 const (
 	// ConditionAsleep is True from the moment a sandbox is found idle until its old pod is gone and
@@ -110,3 +112,9 @@ const (
 	// Its value lists the annotations that the controller has added for that reason.
 	AnnotationHoldsOnlyCopies = PaddockPrefix + "holds-only-copies"
 )
+
+// ActiveUntil reads AnnotationActiveUntil from a Sandbox's annotations. It is zero for a sandbox whose use is not reported.
+func ActiveUntil(annotations map[string]string) time.Time {
+	until, _ := time.Parse(time.RFC3339, annotations[AnnotationActiveUntil])
+	return until
+}

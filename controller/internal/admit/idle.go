@@ -27,16 +27,20 @@ type decline struct {
 func (a *Admission) Asked(sandbox *agents.Sandbox) (left time.Duration, asked bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if api.PhaseOf(sandbox.Status.Conditions) == api.PhaseAsleep {
-		delete(a.asked, sandbox.UID)
-		delete(a.declined, sandbox.UID)
-	}
 	since, asked := a.asked[sandbox.UID]
 	if last := a.declined[sandbox.UID]; asked && last.askedAt != since && meta.IsStatusConditionTrue(sandbox.Status.Conditions, api.ConditionKeptAwake) {
 		a.declined[sandbox.UID] = decline{since, 2 * max(last.rest, askFor)}
 	}
 	left = askFor - a.clock.Since(since)
 	return left, asked && left > 0
+}
+
+// Stopped is for a Sandbox that has no pod. It has made its room, so it need not sleep again when it next wakes.
+func (a *Admission) Stopped(sandbox *agents.Sandbox) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	delete(a.asked, sandbox.UID)
+	delete(a.declined, sandbox.UID)
 }
 
 func (a *Admission) leaving(sandbox *agents.Sandbox, now time.Time) bool {
@@ -65,7 +69,7 @@ func (a *Admission) askToSleep(awake []*agents.Sandbox, count int, now time.Time
 	var idle []*agents.Sandbox
 	lastUse := map[*agents.Sandbox]time.Time{}
 	for _, sandbox := range awake {
-		used, _ := time.Parse(time.RFC3339, sandbox.Annotations[api.AnnotationActiveUntil])
+		used := api.ActiveUntil(sandbox.Annotations)
 		conditions, last := sandbox.Status.Conditions, a.declined[sandbox.UID]
 		// The routers report a sandbox's use only if it has this annotation, which it has if its policy lets it sleep.
 		if sandbox.Annotations[api.AnnotationIdleTimeout] != "" && !used.After(now) && !a.leaving(sandbox, now) && now.Sub(last.askedAt) >= last.rest &&

@@ -63,10 +63,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 }
 
 func (r *Reconciler) sync(ctx context.Context, claim *extensions.SandboxClaim) error {
-	owned, err := r.Store.SandboxesOf(claim)
-	if err != nil {
-		return err
-	}
+	owned := r.Store.SandboxesOf(claim)
 	var alias, target *agents.Sandbox
 	for _, sandbox := range owned {
 		if sandbox.Name == claim.Status.Sandbox.Name {
@@ -81,6 +78,7 @@ func (r *Reconciler) sync(ctx context.Context, claim *extensions.SandboxClaim) e
 	case target == nil, alias == nil && !meta.IsStatusConditionTrue(claim.Status.Conditions, api.ConditionReady):
 		return nil
 	case alias == nil:
+		var err error
 		if alias, err = r.create(ctx, claim, target); alias == nil {
 			return err
 		}

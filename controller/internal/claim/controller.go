@@ -95,9 +95,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 }
 
 func (p *pass) run(ctx context.Context) error {
-	if err := p.listOwned(); err != nil {
-		return err
-	}
+	p.listOwned()
 	byPolicy, err := p.policyExpiry(ctx)
 	if err != nil {
 		return err

@@ -68,7 +68,7 @@ func (p *pass) abandonedAt() time.Time {
 	}
 	// Someone else may be using the sandbox that its client has left.
 	for _, sandbox := range p.owned {
-		if used, _ := time.Parse(time.RFC3339, sandbox.Annotations[api.AnnotationActiveUntil]); used.After(lastSeen) {
+		if used := api.ActiveUntil(sandbox.Annotations); used.After(lastSeen) {
 			lastSeen = used
 		}
 	}

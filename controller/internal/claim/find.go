@@ -13,10 +13,8 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/role"
 )
 
-func (p *pass) listOwned() error {
-	owned, err := p.Store.SandboxesOf(p.claim)
-	p.owned = slices.DeleteFunc(owned, func(s *agents.Sandbox) bool { return role.AliasOf(s) != "" })
-	return err
+func (p *pass) listOwned() {
+	p.owned = slices.DeleteFunc(p.Store.SandboxesOf(p.claim), func(s *agents.Sandbox) bool { return role.AliasOf(s) != "" })
 }
 
 // find returns the Sandbox that is the claim's already, or nil if there is certainly none.

@@ -73,10 +73,7 @@ func (p *pass) candidates(from *source) (candidates []*agents.Sandbox, starting 
 	var unready []*agents.Sandbox
 	for i := range from.pools {
 		pool := &from.pools[i]
-		members, err := p.Store.SandboxesOf(pool)
-		if err != nil {
-			return nil, false, err
-		}
+		members := p.Store.SandboxesOf(pool)
 		for _, member := range members {
 			switch {
 			case !sound(member) || blueprint.Outdated(member, pool, revision) || member.Annotations[api.AnnotationTemplate] != from.template.Name:

@@ -94,6 +94,21 @@ func TestTheLeastRecentlyUsedSleepsToMakeRoom(t *testing.T) {
 	w.claimIs("older", "Ready=True")
 }
 
+func TestASandboxThatMadeRoomIsNotHurriedAfterItsWake(t *testing.T) {
+	w := crowded(t, "maxAwake: 2")
+	w.coldClaim("new")
+	w.claimIs("job", "Phase=True/FallingAsleep")
+	w.answerSave("")
+	w.served("new")
+	w.claimIs("job", "Phase=True/Asleep")
+	w.patch("SandboxPolicy", "default", spec("maxAwake: 5"))
+	w.use("job")
+	w.answerRestore()
+	w.claimIs("job", "Ready=True")
+	w.settle()
+	w.equal("the idle timeout after the wake", w.sandboxIs("job").Annotations[api.AnnotationIdleTimeout], "1m0s")
+}
+
 func TestNoRoomIsMadeAtThePriceOfAProcess(t *testing.T) {
 	w := crowded(t, "maxAwake: 2, suspendMode: Files")
 	w.controller.activity.Store(&guestwire.Activity{Processes: 1, Commands: []string{"train"}})

@@ -3,7 +3,6 @@ package pool
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
@@ -151,8 +150,8 @@ func (r *Reconciler) recordOf(pool *extensions.SandboxWarmPool) *record {
 func (p *pass) converge(ctx context.Context) (err error) {
 	// In this order, a member that reaches the cache in between is counted twice, never missed.
 	settleErr := p.settleUnseen(ctx)
-	if p.members, err = p.Store.SandboxesOf(p.pool); err != nil || settleErr != nil {
-		return errors.Join(err, settleErr)
+	if p.members = p.Store.SandboxesOf(p.pool); settleErr != nil {
+		return settleErr
 	}
 	p.timeStarts()
 	p.chooseSize()

@@ -28,10 +28,7 @@ const (
 	longestAnswerLife = time.Minute
 )
 
-func (o *observation) activeUntil() time.Time {
-	until, _ := time.Parse(time.RFC3339, o.sandbox.Annotations[api.AnnotationActiveUntil])
-	return until
-}
+func (o *observation) activeUntil() time.Time { return api.ActiveUntil(o.sandbox.Annotations) }
 
 // requested reports whether a caller has come since the sandbox fell asleep.
 func (o *observation) requested() bool {

@@ -88,6 +88,9 @@ func (p *pass) tellAdmission() {
 	if p.held == "" {
 		p.Admission.Leave(client.ObjectKeyFromObject(p.sandbox))
 	}
+	if len(p.pods) == 0 {
+		p.Admission.Stopped(p.sandbox)
+	}
 	if group := p.group(); group.Policy != "" {
 		p.Admission.Enforce(group, p.rules.MaxAwake)
 	}

@@ -43,8 +43,7 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 		return requests
 	})
 	ofClaim := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, claim client.Object) (requests []reconcile.Request) {
-		owned, _ := r.Store.SandboxesOf(claim) // The index exists.
-		for _, sandbox := range owned {
+		for _, sandbox := range r.Store.SandboxesOf(claim) {
 			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(sandbox)})
 		}
 		return requests

@@ -82,14 +82,8 @@ func (s *Store) addIndexes(ctx context.Context, indexer cache.Cache) error {
 }
 
 // SandboxesOf returns the Sandboxes that owner controls. They share memory with the cache: copy before editing.
-// Every claim asks this of its whole pool, so it reads the index itself: a list would copy each member.
-func (s *Store) SandboxesOf(owner client.Object) ([]*agents.Sandbox, error) {
-	objects, err := s.sandboxes.ByIndex(byController, owner.GetNamespace()+"/"+string(owner.GetUID()))
-	sandboxes := make([]*agents.Sandbox, len(objects))
-	for i, object := range objects {
-		sandboxes[i] = object.(*agents.Sandbox)
-	}
-	return sandboxes, err
+func (s *Store) SandboxesOf(owner client.Object) []*agents.Sandbox {
+	return indexed[*agents.Sandbox](s.sandboxes, byController, owner.GetNamespace()+"/"+string(owner.GetUID()))
 }
 
 // PodsOf returns the pods that a Sandbox controls. They share memory with the cache: copy before editing.

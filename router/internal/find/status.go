@@ -47,7 +47,7 @@ func statusOf(s *agents.Sandbox) Status {
 	if timeout, _ := time.ParseDuration(s.Annotations[api.AnnotationIdleTimeout]); timeout >= 2*time.Second {
 		status.IdleTimeout = timeout
 	}
-	status.ActiveUntil, _ = time.Parse(time.RFC3339, s.Annotations[api.AnnotationActiveUntil])
+	status.ActiveUntil = api.ActiveUntil(s.Annotations)
 	if stuck := meta.FindStatusCondition(conditions, api.ConditionStuck); stuck != nil {
 		status.Stuck = fmt.Sprintf("%s: %.400s", stuck.Reason, stuck.Message)
 	}
