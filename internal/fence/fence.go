@@ -60,8 +60,12 @@ type replica struct {
 // While egress does not know the pod the timeout starts afresh, up to a limit of its own.
 func (c Check) Await(ctx context.Context, timeout time.Duration) error {
 	lastUnknown := time.Now().Add(unknownTimeouts * timeout)
+	var err error
 	for deadline := time.Now().Add(timeout); ; {
-		err := c.round(ctx)
+		// A round takes a dozen connections. Pods that kept making them would starve the CNI that they wait for.
+		if !errors.Is(err, errOpen) || !c.canaryAnswers() {
+			err = c.round(ctx)
+		}
 		if isUnknown(err) {
 			if time.Now().After(lastUnknown) {
 				return err
@@ -77,6 +81,13 @@ func (c Check) Await(ctx context.Context, timeout time.Duration) error {
 		case <-time.After(retryPause):
 		}
 	}
+}
+
+// canaryAnswers tries the canary once. Silence proves nothing: only a whole round can pass the check.
+func (c Check) canaryAnswers() bool {
+	k := startKnock(netip.AddrPortFrom(c.Egress, c.CanaryPort))
+	defer k.close()
+	return errors.Is(settle([]*knock{k}, minSilence), errOpen)
 }
 
 // isUnknown includes a connection closed unanswered, as egress does when too many unknown callers wait.

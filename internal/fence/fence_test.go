@@ -139,6 +139,24 @@ func TestItWaitsForTheCNI(t *testing.T) {
 	}
 }
 
+func TestAnOpenCanaryIsWaitedOutWithoutAskingEgress(t *testing.T) {
+	var asked atomic.Int32
+	c := egress(t, func(_ http.ResponseWriter, n int32) { asked.Store(n) })
+	canary, _ := listen(t, service, c.CanaryPort)
+	go func() {
+		for range tries + 4 {
+			if conn, err := canary.Accept(); err == nil {
+				conn.Close()
+			}
+		}
+		canary.Close()
+	}()
+	const failedRound, passedRound = tries + 1, tries + 2
+	if err := c.Await(t.Context(), time.Minute); err != nil || asked.Load() != failedRound+passedRound {
+		t.Errorf("got %v after %d requests to egress", err, asked.Load())
+	}
+}
+
 func TestItStopsWhenTold(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	c := egress(t, func(http.ResponseWriter, int32) { cancel() })
