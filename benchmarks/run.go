@@ -56,7 +56,7 @@ func runCommand() *cobra.Command {
 	flags.IntVar(&o.scenario.FleetAwake, "fleet-awake", 100, "how many of the fleet may be awake at once")
 	flags.IntVar(&o.scenario.FleetRequests, "fleet-requests", 1000, "requests to random sandboxes of the fleet")
 	flags.IntVar(&o.scenario.FleetWorkers, "fleet-concurrency", 4, "the fleet's claims or requests in flight at once")
-	flags.IntVar(&o.scenario.Samples, "samples", 10, "samples of each kind in a run of wake or cold")
+	flags.IntVar(&o.scenario.Samples, "samples", 10, "samples of each kind in a run of wake or cold, and single wakes at the end of fleet")
 	flags.Uint64Var(&o.scenario.Seed, "seed", 1, "seed of the arrivals in steps and of the requests in fleet")
 	flags.DurationVar(&o.scenario.StreamTime, "stream-time", time.Minute, "how long the stream of the sustained scenarios lasts")
 	flags.DurationVar(&o.scenario.StepTime, "step-time", time.Minute, "how long each rate of the steps scenario lasts")

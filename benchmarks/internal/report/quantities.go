@@ -38,6 +38,7 @@ var (
 
 	ColdStart    = Quantity{Name: "cold start", Unit: "ms"}
 	Wake         = Quantity{Name: "wake", Unit: "ms"}
+	WakeAlone    = Quantity{Name: "wake, one at a time", Unit: "ms"}
 	WakeP99      = Quantity{Name: "wake p99", Unit: "ms"}
 	Restore      = Quantity{Name: "plain restore", Unit: "ms"}
 	WakeRatio    = Quantity{Name: "wake p50 to limit", Unit: "× plain restore"}

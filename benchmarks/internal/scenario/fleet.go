@@ -56,6 +56,11 @@ func fleet(ctx context.Context, s *stage) (report.Run, error) {
 	awake, _ := stop()
 	run := f.results(claims, requests)
 	run.Series = []report.Series{awake}
+	if err == nil {
+		var alone []report.Figure
+		alone, err = f.wakeAlone(ctx)
+		run.Figures = append(run.Figures, alone...)
+	}
 	run.Figures = append(run.Figures, s.footprint(ctx, diskBefore)...)
 	return run, err
 }
@@ -151,6 +156,29 @@ func (f *fleetRun) request(ctx context.Context, m member) error {
 		f.wakes = append(f.wakes, load.Sample{Due: began, Done: output.first, Err: err})
 	}
 	return err
+}
+
+// wakeAlone times single wakes. Under the load before it, most of a wake's time can be a wait for the nodes' processors.
+func (f *fleetRun) wakeAlone(ctx context.Context) ([]report.Figure, error) {
+	// The rest lets the last sleep end, and the waiting pod be replaced.
+	const rest = 5 * time.Second
+	f.wakes = nil
+	for i := 0; i < len(f.members) && len(f.wakes) < f.options.Samples; i++ {
+		if asleep, _ := f.isAsleep(ctx, f.members[i].sandbox.Name()); !asleep {
+			continue
+		}
+		select {
+		case <-time.After(rest):
+		case <-ctx.Done():
+		}
+		if err := f.request(ctx, f.members[i]); err != nil {
+			return nil, err
+		}
+	}
+	if len(f.wakes) == 0 {
+		return nil, nil
+	}
+	return []report.Figure{report.WakeAlone.Of(report.Percentile(load.Summary(f.wakes, f.options.ClaimTimeout).Latencies, 50))}, nil
 }
 
 func (f *fleetRun) results(claims, requests tally) (run report.Run) {

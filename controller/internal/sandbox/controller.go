@@ -59,6 +59,8 @@ type Reconciler struct {
 	surplusAt  *cache.Expiring // namespaces whose waiting pods or surplus spares have just been making way
 	failures   *cache.Expiring // Sandbox UID to failureStreak
 	eventReads flowcontrol.PassiveRateLimiter
+	// eventsRest has the namespaces whose Events are not to be read for a while.
+	eventsRest *cache.Expiring
 }
 
 // pass is one reconciliation: what it saw, and what acting on that has added for the status.

@@ -90,13 +90,7 @@ func (p *pass) diagnoseFromEvents(ctx context.Context, pod *corev1.Pod) *report.
 		return nil
 	}
 	p.again(min(age/2, time.Minute))
-	// Events are not cached or indexed, so reading them is costly.
-	var events corev1.EventList
-	if !p.eventReads.TryAccept() || p.Store.Live.List(ctx, &events, client.InNamespace(pod.Namespace),
-		client.MatchingFields{"involvedObject.uid": string(pod.UID), "type": corev1.EventTypeWarning}) != nil {
-		return p.lastStartFailure()
-	}
-	warnings := slices.DeleteFunc(events.Items, func(e corev1.Event) bool { return e.Reason == "FailedScheduling" })
+	warnings := slices.DeleteFunc(p.warningsAbout(ctx, pod), func(e corev1.Event) bool { return e.Reason == "FailedScheduling" })
 	if len(warnings) == 0 {
 		return p.lastStartFailure()
 	}
@@ -106,6 +100,23 @@ func (p *pass) diagnoseFromEvents(ctx context.Context, pod *corev1.Pod) *report.
 		hint = " Install that runtime on the node, or give the RuntimeClass a node selector."
 	}
 	return report.Problemf(api.ReasonStartFailed, "Node %q cannot start the pod.%s %s: %s", pod.Spec.NodeName, hint, latest.Reason, latest.Message)
+}
+
+// warningsAbout returns nothing if it is too soon to ask. The API server decodes every Event of the namespace to answer,
+// which takes long where thousands of pods have come and gone. So a slow answer is followed by a longer rest.
+func (p *pass) warningsAbout(ctx context.Context, pod *corev1.Pod) []corev1.Event {
+	const slowAnswer, restPerAnswer = 100 * time.Millisecond, 50
+	if _, resting := p.eventsRest.Get(pod.Namespace); resting || !p.eventReads.TryAccept() {
+		return nil
+	}
+	var events corev1.EventList
+	began := time.Now()
+	_ = p.Store.Live.List(ctx, &events, client.InNamespace(pod.Namespace), // A later pass asks again.
+		client.MatchingFields{"involvedObject.uid": string(pod.UID), "type": corev1.EventTypeWarning})
+	if took := time.Since(began); took > slowAnswer {
+		p.eventsRest.Set(pod.Namespace, true, min(restPerAnswer*took, time.Minute))
+	}
+	return events.Items
 }
 
 func (p *pass) lastStartFailure() *report.Problem {

@@ -31,7 +31,7 @@ import (
 func (r *Reconciler) Register(mgr manager.Manager) error {
 	r.retries, r.surplusAt = report.NewRetries(), cache.NewExpiring()
 	r.podCreated, r.failures = cache.NewExpiring(), cache.NewExpiring()
-	r.eventReads = flowcontrol.NewTokenBucketPassiveRateLimiter(2, 10)
+	r.eventReads, r.eventsRest = flowcontrol.NewTokenBucketPassiveRateLimiter(2, 10), cache.NewExpiring()
 
 	// A node matters to the sandboxes that run on it, and to those whose snapshots it keeps.
 	onNode := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, node client.Object) []reconcile.Request {
