@@ -69,7 +69,7 @@ type Agent struct {
 	incoming atomic.Int64
 	// prepared holds, by pod UID, the manifest of a snapshot that has been checked for that pod.
 	prepared sync.Map
-	// verified holds the same by snapshot, for a moment.
+	// verified maps a verifiedKey to a verifiedCopy.
 	verified *cache.Expiring
 
 	// posting has the names of the alerts that hold a pod and have not reached the API server yet.

@@ -69,7 +69,6 @@ func (a *Agent) removePlain(ctx context.Context, manifest saved.Manifest, compre
 	if wait := a.untilRested(ctx, manifest); wait > 0 {
 		return wait, nil
 	}
-	a.forgetVerified(manifest.UID)
 	return 0, saved.RemovePlain(a.folder(manifest.UID), compressed)
 }
 

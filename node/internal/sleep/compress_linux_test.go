@@ -2,6 +2,7 @@ package sleep
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/guestwire/guesttest"
 	"github.com/paddock-sandbox/paddock/internal/sleepwire"
 	"github.com/paddock-sandbox/paddock/internal/testenv"
+	"github.com/paddock-sandbox/paddock/node/internal/saved"
 )
 
 var longText = strings.Repeat("the same again ", 1<<16)
@@ -50,6 +52,21 @@ func TestASmallSnapshotIsCompressedAtOnceAndWakesAnywhere(t *testing.T) {
 	holder.run(t, sandbox, sleepwire.AnnotationRestore, snapshot.Name).awaitFiles(t, longText)
 	must(t, server.Client.Delete(t.Context(), snapshot))
 	holder.awaitUsage(t, func(diskBytes, plainBytes int64) bool { return diskBytes == 0 && plainBytes == 0 })
+}
+
+func TestAFreshSnapshotIsReadAgainOnlyIfItsFolderHasChanged(t *testing.T) {
+	node, sandbox := newNode(t), newSandbox(t)
+	pod := node.run(t, sandbox)
+	pod.write(t, strings.Repeat("x", smallBytes))
+	snapshot := pod.save(t, v1alpha1.ContentsFiles, true)
+	if _, fresh := node.stillVerified(identityOf(snapshot), snapshot.Status.Digest, saved.Archives); !fresh {
+		t.Error("a snapshot that has just been sealed would be read again")
+	}
+	text, err := os.ReadFile(node.plainArchive(snapshot))
+	must(t, err)
+	text[len(text)/2]++
+	must(t, os.WriteFile(node.plainArchive(snapshot), text, 0o600))
+	node.run(t, sandbox, sleepwire.AnnotationRestore, snapshot.Name).awaitAnswer(t, corev1.ConditionFalse, api.ReasonFilesLost, "corrupt")
 }
 
 func TestALargeSnapshotRestsFirstAndWaitsForRoomToExpand(t *testing.T) {

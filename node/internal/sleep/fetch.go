@@ -33,13 +33,12 @@ func (a *Agent) fetch(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, p
 	}
 	defer end()
 	defer a.noteFetch(wanted)
-	// Forks that start together share one reading.
-	if recent, ok := a.verified.Get(verifiedKey{wanted.UID, part}); ok {
-		return recent.(saved.Manifest), nil
+	if recent, ok := a.stillVerified(wanted.Identity, snapshot.Status.Digest, part); ok && pod != "" {
+		return recent, nil
 	}
 	manifest, err := a.findCopy(ctx, snapshot, wanted)
-	if err == nil && pod != "" && !snapshot.Status.Origin.Sleep {
-		a.verified.Set(verifiedKey{wanted.UID, part}, manifest, 5*time.Second)
+	if err == nil && pod != "" {
+		a.noteVerified(manifest, snapshot.Status.Digest, part)
 	}
 	if !unusable(err) {
 		return manifest, err
@@ -70,17 +69,6 @@ func (a *Agent) noteFetch(wanted peer.Request) {
 		a.usage.noteFetched(wanted.UID)
 		a.toCompress.AddAfter(wanted.UID, a.rest)
 	}
-}
-
-func (a *Agent) forgetVerified(uid string) {
-	for _, part := range []saved.Part{saved.Whole, saved.Archives} {
-		a.verified.Delete(verifiedKey{uid, part})
-	}
-}
-
-type verifiedKey struct {
-	uid  string
-	part saved.Part
 }
 
 func unusable(err error) bool {

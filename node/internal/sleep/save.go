@@ -164,6 +164,10 @@ func (a *Agent) capture(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot,
 	if err == nil {
 		err = saved.Sync(folder)
 	}
+	if err == nil {
+		a.noteVerified(manifest, digest, saved.Whole)
+		a.noteVerified(manifest, digest, saved.Archives)
+	}
 	return manifest, digest, err
 }
 

@@ -147,7 +147,6 @@ func (a *Agent) dropIfSpare(ctx context.Context, snapshot *v1alpha1.SandboxSnaps
 // drop removes this node's copy.
 func (a *Agent) drop(uid string) error {
 	a.work.cancel(compressionOf(uid))
-	a.forgetVerified(uid)
 	return os.RemoveAll(a.folder(uid))
 }
 

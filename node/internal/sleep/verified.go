@@ -1,0 +1,51 @@
+package sleep
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/paddock-sandbox/paddock/node/internal/saved"
+)
+
+// Summing a large snapshot's files is a good part of a wake. So the agent remembers for a few minutes which it has just
+// read in full, when it sealed them or gave them to a pod, and does not read those again while their folder is unchanged.
+
+type verifiedKey struct {
+	digest string
+	part   saved.Part
+}
+
+type verifiedCopy struct {
+	manifest saved.Manifest
+	listing  string
+}
+
+// noteVerified is for a snapshot whose plain files of that part have just matched the manifest with that digest.
+func (a *Agent) noteVerified(manifest saved.Manifest, digest string, part saved.Part) {
+	if listing, err := listFolder(a.folder(manifest.UID)); err == nil {
+		a.verified.Set(verifiedKey{digest, part}, verifiedCopy{manifest, listing}, restTime)
+	}
+}
+
+// stillVerified returns the manifest of a copy that need not be read again.
+func (a *Agent) stillVerified(id saved.Identity, digest string, part saved.Part) (saved.Manifest, bool) {
+	found, _ := a.verified.Get(verifiedKey{digest, part})
+	recent, known := found.(verifiedCopy)
+	listing, err := listFolder(a.folder(id.UID))
+	return recent.manifest, known && err == nil && listing == recent.listing && recent.manifest.BelongsTo(id) == nil
+}
+
+// listFolder returns a text that changes when a file in dir is added, removed or written.
+func listFolder(dir string) (string, error) {
+	entries, err := os.ReadDir(dir)
+	var listing strings.Builder
+	for _, entry := range entries {
+		info, err := entry.Info()
+		if err != nil {
+			return "", err
+		}
+		fmt.Fprintln(&listing, entry.Name(), info.Size(), info.ModTime().UnixNano())
+	}
+	return listing.String(), err
+}
