@@ -16,6 +16,8 @@ const (
 	// leastPerNode is how many pods a node may be starting, or one for each of its processors if that is more.
 	// A start spends much of its time waiting for the kubelet and the CNI, so fewer would leave even two processors idle.
 	leastPerNode = 8
+	// mostUnscheduled is how many of a namespace's pods may be in the scheduler's queue, where all namespaces wait in one line.
+	mostUnscheduled = 8
 	// longestStart is when a pod stops counting. By then it waits for something other than its node, such as an image.
 	longestStart = 30 * time.Second
 )
@@ -61,26 +63,31 @@ func (a *Admission) Started(sandbox *agents.Sandbox) {
 
 // freeStarts counts what the nodes can take, by the nodes that the starting pods have landed on. Only the scheduler knows
 // where a pod can go. If it spreads them, each round of starts opens more nodes, and if it packs them, none does.
-func (a *Admission) freeStarts(ctx context.Context, namespace string, s *starts, now time.Time) (wanted, spares int) {
-	capacity, nodes, seen := 0, map[string]bool{"": true}, map[types.UID]bool{}
+func (a *Admission) freeStarts(ctx context.Context, namespace string, s *starts, now time.Time) (free, freeForSpares int) {
+	capacity, nodes, seen := 0, map[string]bool{}, map[types.UID]bool{}
+	var wanted, spares struct{ starting, unscheduled int }
 	for _, pod := range a.store.StartingPods(namespace) {
 		if now.Sub(pod.CreationTimestamp.Time) > longestStart {
 			continue
 		}
 		seen[role.Sandbox(pod).UID] = true
+		count := &wanted
 		if pod.Labels[api.LabelPoolHash] != "" {
-			spares++
-		} else {
-			wanted++
+			count = &spares
 		}
-		if !nodes[pod.Spec.NodeName] {
-			nodes[pod.Spec.NodeName] = true
-			capacity += max(leastPerNode, a.store.Node(ctx, pod.Spec.NodeName).Processors)
+		count.starting++
+		if node := pod.Spec.NodeName; node == "" {
+			count.unscheduled++
+		} else if !nodes[node] {
+			nodes[node] = true
+			capacity += max(leastPerNode, a.store.Node(ctx, node).Processors)
 		}
 	}
 	shown := func(uid types.UID) bool { return seen[uid] }
-	free := max(capacity, leastPerNode) - wanted - s.wanted.unseen(now, nil, shown)
-	freeForSpares := free - len(s.wanted.waiting) - spares - s.spares.unseen(now, nil, shown)
+	unseen := s.wanted.unseen(now, nil, shown)
+	onNodes, inQueue := max(capacity, leastPerNode)-wanted.starting-unseen, mostUnscheduled-wanted.unscheduled-unseen
+	free = min(onNodes, inQueue)
+	freeForSpares = min(onNodes-spares.starting, inQueue-spares.unscheduled) - len(s.wanted.waiting) - s.spares.unseen(now, nil, shown)
 	if a.quotas[namespace].makesRoom(now) {
 		freeForSpares = 0 // They would take the room.
 	}

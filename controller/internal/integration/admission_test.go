@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api"
@@ -57,6 +58,21 @@ func TestStartsWaitForTheirNodeButNotForSparesOrOtherNamespaces(t *testing.T) {
 
 	w.controller.clock.ahead.Store(int64(time.Hour))
 	w.podCount(21)
+}
+
+func TestANamespaceKeepsFewPodsInTheSchedulersQueue(t *testing.T) {
+	w := exclusive(t)
+	w.start(faults{})
+	w.controller.clock.ahead.Store(int64(-time.Hour))
+	node := w.node()
+	node.Status.Allocatable = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("64")}
+	w.must(admin.Status().Update(ctx, node))
+	w.template(`podTemplate: {spec: {nodeSelector: {node: ` + node.Name + `}, containers: [{name: main, image: manual}]}}`)
+	w.pool(20)
+	for _, pod := range w.podCount(8)[:3] {
+		w.must(schedule(&pod))
+	}
+	w.podCount(11)
 }
 
 // crowded returns a world with the claims "older" and "job", which can be saved. "job" was used longest ago.
