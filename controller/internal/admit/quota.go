@@ -15,6 +15,8 @@ const (
 	fullFor = 30 * time.Second
 	// quotaLag is how long Kubernetes gets to take a pod that has gone off the quota.
 	quotaLag = 2 * time.Second
+	// surplusPatience is how long a Sandbox waits for waiting pods and surplus spares to make way.
+	surplusPatience = 10 * time.Second
 	// One Sandbox has at most maxAsked others asked in each askPeriod, since its pod may be one that can never fit.
 	maxAsked, askPeriod = 8, 5 * time.Minute
 )
@@ -23,7 +25,9 @@ const (
 type quota struct {
 	// fullAt is when any sandbox's pod last found no room, and crowdedAt when one that somebody wants did.
 	fullAt, crowdedAt time.Time
-	refused           map[types.NamespacedName]*refused
+	// surplusAt is when pods that are only there in case were last making way.
+	surplusAt time.Time
+	refused   map[types.NamespacedName]*refused
 }
 
 // refused is a Sandbox whose pod a quota has refused.
@@ -74,8 +78,8 @@ func (a *Admission) quotaOf(namespace string) *quota {
 }
 
 // MakeRoom asks an idle sandbox to sleep for one whose pod a quota has refused. It reports whether room is on its way,
-// and for how long the Sandbox has been refused.
-func (a *Admission) MakeRoom(sandbox *agents.Sandbox) (coming bool, waited time.Duration) {
+// from that or from a surplus of pods that are leaving, and for how long the Sandbox has been refused.
+func (a *Admission) MakeRoom(sandbox *agents.Sandbox, surplus bool) (coming bool, waited time.Duration) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	key, now, q := client.ObjectKeyFromObject(sandbox), a.clock.Now(), a.quotaOf(sandbox.Namespace)
@@ -94,7 +98,10 @@ func (a *Admission) MakeRoom(sandbox *agents.Sandbox) (coming bool, waited time.
 			r.sleeper, r.dueAt, r.asked = sleeper.UID, now.Add(quotaLag), r.asked+1
 		}
 	}
-	return now.Before(r.dueAt), now.Sub(r.since)
+	if waited = now.Sub(r.since); surplus && waited < surplusPatience {
+		q.surplusAt = now
+	}
+	return now.Before(r.dueAt) || now.Sub(q.surplusAt) < quotaLag, waited
 }
 
 // leaveQuota also calls off a sleep that is no longer needed.

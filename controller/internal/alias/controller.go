@@ -63,9 +63,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 }
 
 func (r *Reconciler) sync(ctx context.Context, claim *extensions.SandboxClaim) error {
-	owned := r.Store.SandboxesOf(claim)
 	var alias, target *agents.Sandbox
-	for _, sandbox := range owned {
+	for _, sandbox := range r.Store.SandboxesOf(claim) {
 		if sandbox.Name == claim.Status.Sandbox.Name {
 			target = sandbox.DeepCopy()
 		} else if role.AliasOf(sandbox) != "" {

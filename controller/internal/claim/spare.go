@@ -25,10 +25,7 @@ func (p *pass) takeSpare(ctx context.Context, from *source) (*agents.Sandbox, er
 	if room, err := p.hasRoom(ctx, from); !room {
 		return nil, err
 	}
-	candidates, starting, err := p.candidates(from)
-	if err != nil {
-		return nil, err
-	}
+	candidates, starting := p.candidates(from)
 	usable := func(spare *agents.Sandbox) bool { return !p.Store.Stale(spare) && p.hasFitPod(ctx, spare, from) }
 	for len(candidates) > 0 {
 		spare := p.ledger.reserve(p.entry, candidates, usable)
@@ -68,13 +65,12 @@ func (p *pass) hasRoom(ctx context.Context, from *source) (bool, error) {
 
 // candidates returns the members that could be handed out, Ready and oldest first,
 // and whether others are on their way.
-func (p *pass) candidates(from *source) (candidates []*agents.Sandbox, starting bool, err error) {
+func (p *pass) candidates(from *source) (candidates []*agents.Sandbox, starting bool) {
 	revision := blueprint.Revision(from.template)
 	var unready []*agents.Sandbox
 	for i := range from.pools {
 		pool := &from.pools[i]
-		members := p.Store.SandboxesOf(pool)
-		for _, member := range members {
+		for _, member := range p.Store.SandboxesOf(pool) {
 			switch {
 			case !sound(member) || blueprint.Outdated(member, pool, revision) || member.Annotations[api.AnnotationTemplate] != from.template.Name:
 			case len(member.Status.PodIPs) == 0:
@@ -90,7 +86,7 @@ func (p *pass) candidates(from *source) (candidates []*agents.Sandbox, starting 
 	byAge := func(a, b *agents.Sandbox) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) }
 	slices.SortFunc(candidates, byAge)
 	slices.SortFunc(unready, byAge)
-	return append(candidates, unready...), starting, nil
+	return append(candidates, unready...), starting
 }
 
 func ready(sandbox *agents.Sandbox) bool {

@@ -56,7 +56,6 @@ type Reconciler struct {
 
 	retries    report.Retries
 	podCreated *cache.Expiring // UIDs of Sandboxes whose pod may exist though the cache lacks it
-	surplusAt  *cache.Expiring // namespaces whose waiting pods or surplus spares have just been making way
 	failures   *cache.Expiring // Sandbox UID to failureStreak
 	eventReads flowcontrol.PassiveRateLimiter
 	// eventsRest has the namespaces whose Events are not to be read for a while.

@@ -105,7 +105,7 @@ func (p *pass) diagnoseFromEvents(ctx context.Context, pod *corev1.Pod) *report.
 // warningsAbout returns nothing if it is too soon to ask. The API server decodes every Event of the namespace to answer,
 // which takes long where thousands of pods have come and gone. So a slow answer is followed by a longer rest.
 func (p *pass) warningsAbout(ctx context.Context, pod *corev1.Pod) []corev1.Event {
-	const slowAnswer, restPerAnswer = 100 * time.Millisecond, 50
+	const slowAnswer, restPerAnswer = 100 * time.Millisecond, 20
 	if _, resting := p.eventsRest.Get(pod.Namespace); resting || !p.eventReads.TryAccept() {
 		return nil
 	}
@@ -114,7 +114,7 @@ func (p *pass) warningsAbout(ctx context.Context, pod *corev1.Pod) []corev1.Even
 	_ = p.Store.Live.List(ctx, &events, client.InNamespace(pod.Namespace), // A later pass asks again.
 		client.MatchingFields{"involvedObject.uid": string(pod.UID), "type": corev1.EventTypeWarning})
 	if took := time.Since(began); took > slowAnswer {
-		p.eventsRest.Set(pod.Namespace, true, min(restPerAnswer*took, time.Minute))
+		p.eventsRest.Set(pod.Namespace, true, min(restPerAnswer*took, 30*time.Second))
 	}
 	return events.Items
 }

@@ -21,8 +21,6 @@ import (
 const (
 	// roomPatience is how long a sandbox waits for others to sleep before it counts as stuck.
 	roomPatience = time.Minute
-	// yieldPatience is the same while only waiting pods and surplus spares have to go.
-	yieldPatience = 10 * time.Second
 	// quotaRetry is the time between tries at a pod for which room is being made. A quota's change brings no event.
 	quotaRetry = 500 * time.Millisecond
 
@@ -61,11 +59,8 @@ func (p *pass) podRefused(ctx context.Context, err error) error {
 		return err
 	}
 	p.held = "The namespace's quota is full, so the sandbox waits while room is made."
-	coming, waited := p.Admission.MakeRoom(p.sandbox)
-	if p.hasSurplus(ctx) && waited < yieldPatience {
-		p.surplusAt.Set(p.sandbox.Namespace, true, 2*time.Second)
-	}
-	if _, yielding := p.surplusAt.Get(p.sandbox.Namespace); !coming && !yielding {
+	coming, waited := p.Admission.MakeRoom(p.sandbox, p.hasSurplus(ctx))
+	if !coming {
 		return err
 	}
 	if p.again(quotaRetry); waited > roomPatience {

@@ -29,7 +29,7 @@ import (
 
 // Register adds the reconciler to a manager.
 func (r *Reconciler) Register(mgr manager.Manager) error {
-	r.retries, r.surplusAt = report.NewRetries(), cache.NewExpiring()
+	r.retries = report.NewRetries()
 	r.podCreated, r.failures = cache.NewExpiring(), cache.NewExpiring()
 	r.eventReads, r.eventsRest = flowcontrol.NewTokenBucketPassiveRateLimiter(2, 10), cache.NewExpiring()
 
