@@ -16,23 +16,33 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/guestwire/guesttest"
 )
 
-// unfenced plays egress on a loopback address of its own, with its canary open.
-func unfenced(t *testing.T, address string) (canary net.Listener, asked *atomic.Int32) {
+// unfenced plays egress on a loopback address of its own, with its canary open. It counts the canary's connections.
+func unfenced(t *testing.T, address string) (canary net.Listener, knocks *atomic.Int32) {
 	listen := func(port int) net.Listener {
 		listener := must(net.Listen("tcp", fmt.Sprint(address, ":", port)))
 		t.Cleanup(func() { listener.Close() })
 		return listener
 	}
-	check, asked := listen(egresswire.CheckPort), new(atomic.Int32)
+	check := listen(egresswire.CheckPort)
 	go func() {
 		_ = http.Serve(check, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			asked.Add(1)
 			w.Header().Set(egresswire.HeaderReplica, address)
 			w.Header().Set(egresswire.HeaderProcess, "one")
 			w.WriteHeader(http.StatusNoContent)
 		}))
 	}()
-	return listen(egresswire.CanaryPort), asked
+	canary, knocks = listen(egresswire.CanaryPort), new(atomic.Int32)
+	go func() {
+		for {
+			conn, err := canary.Accept()
+			if err != nil {
+				return
+			}
+			defer conn.Close()
+			knocks.Add(1)
+		}
+	}()
+	return canary, knocks
 }
 
 func inPod(t *testing.T, args ...string) *exec.Cmd {
@@ -43,11 +53,11 @@ func inPod(t *testing.T, args ...string) *exec.Cmd {
 
 func TestNothingRunsOrListensBeforeTheFenceHolds(t *testing.T) {
 	const address = "127.0.3.1"
-	canary, asked := unfenced(t, address)
+	canary, knocks := unfenced(t, address)
 	ran := filepath.Join(t.TempDir(), "ran")
 	serve := inPod(t, "serve", "--root", t.TempDir(), "--bind", address, "--egress", address, "--", "touch", ran)
 	check(t, serve.Start())
-	eventually(t, "the guest has tried several times", func() bool { return asked.Load() > 6 })
+	eventually(t, "the guest has tried several times", func() bool { return knocks.Load() > 6 })
 	if _, err := os.Stat(ran); err == nil {
 		t.Error("the command ran")
 	}
@@ -63,10 +73,10 @@ func TestNothingRunsOrListensBeforeTheFenceHolds(t *testing.T) {
 
 // An init container that exits with 0 lets the others start.
 func TestAnInterruptedCheckDoesNotPass(t *testing.T) {
-	_, asked := unfenced(t, "127.0.3.2")
+	_, knocks := unfenced(t, "127.0.3.2")
 	cmd := inPod(t, "fence", "--egress", "127.0.3.2")
 	check(t, cmd.Start())
-	eventually(t, "the check has begun", func() bool { return asked.Load() > 0 })
+	eventually(t, "the check has begun", func() bool { return knocks.Load() > 0 })
 	check(t, cmd.Process.Signal(syscall.SIGTERM))
 	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 1 {
 		t.Errorf("got %v", err)
