@@ -19,6 +19,9 @@ import (
 // pool that is being applied together with it.
 const patience = 2 * time.Second
 
+// headStartPatience is how long it waits for a spare that began to start before it came.
+const headStartPatience = 10 * time.Second
+
 // acquire gets a sandbox for a claim that has none: a warm one if it can, else a new one.
 func (p *pass) acquire(ctx context.Context) (*agents.Sandbox, error) {
 	if p.claim.Annotations[api.AnnotationSnapshot] != "" {
@@ -45,15 +48,15 @@ func (p *pass) acquire(ctx context.Context) (*agents.Sandbox, error) {
 }
 
 // hold asks for another pass when the claim's patience ends, or reports that it has.
-func (p *pass) hold() bool {
-	left := patience - p.now.Sub(p.entry.firstSeen)
+func (p *pass) hold(limit time.Duration) bool {
+	left := limit - p.now.Sub(p.entry.firstSeen)
 	p.again(left)
 	return left > 0
 }
 
 func (p *pass) holdIfMissing(err error) error {
 	problem := report.AsProblem(err)
-	if problem != nil && (problem.Reason == api.ReasonTemplateNotFound || problem.Reason == api.ReasonWarmPoolNotFound) && p.hold() {
+	if problem != nil && (problem.Reason == api.ReasonTemplateNotFound || problem.Reason == api.ReasonWarmPoolNotFound) && p.hold(patience) {
 		return errWaiting
 	}
 	return err

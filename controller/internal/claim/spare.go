@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -38,10 +39,23 @@ func (p *pass) takeSpare(ctx context.Context, from *source) (*agents.Sandbox, er
 		candidates = slices.DeleteFunc(candidates, func(c *agents.Sandbox) bool { return c.UID == spare.UID })
 	}
 	p.ledger.drop(p.entry)
-	if starting && p.hold() {
+	if len(starting) > 0 && p.hold(p.patienceFor(starting)) {
 		return nil, errWaiting
 	}
 	return nil, nil
+}
+
+// patienceFor is longer if a member's pod was on its node before the claim came. A cold start could only be ready later,
+// and would slow that pod down.
+func (p *pass) patienceFor(starting []*agents.Sandbox) time.Duration {
+	ahead := slices.ContainsFunc(starting, func(member *agents.Sandbox) bool {
+		scheduled := meta.FindStatusCondition(member.Status.Conditions, api.ConditionPodScheduled)
+		return scheduled != nil && scheduled.Status == metav1.ConditionTrue && !scheduled.LastTransitionTime.After(p.entry.firstSeen)
+	})
+	if ahead {
+		return headStartPatience
+	}
+	return patience
 }
 
 // noteDemand counts the claim once, for each pool that could serve it.
@@ -64,8 +78,8 @@ func (p *pass) hasRoom(ctx context.Context, from *source) (bool, error) {
 }
 
 // candidates returns the members that could be handed out, Ready and oldest first,
-// and whether others are on their way.
-func (p *pass) candidates(from *source) (candidates []*agents.Sandbox, starting bool) {
+// and those that are on their way.
+func (p *pass) candidates(from *source) (candidates, starting []*agents.Sandbox) {
 	revision := blueprint.Revision(from.template)
 	var unready []*agents.Sandbox
 	for i := range from.pools {
@@ -74,12 +88,12 @@ func (p *pass) candidates(from *source) (candidates []*agents.Sandbox, starting 
 			switch {
 			case !sound(member) || blueprint.Outdated(member, pool, revision) || member.Annotations[api.AnnotationTemplate] != from.template.Name:
 			case len(member.Status.PodIPs) == 0:
-				starting = true
+				starting = append(starting, member)
 			case ready(member):
 				candidates = append(candidates, member)
 			default:
 				// A member whose Ready is still on its way to the cache is skipped as stale.
-				unready, starting = append(unready, member), true
+				unready, starting = append(unready, member), append(starting, member)
 			}
 		}
 	}

@@ -84,3 +84,21 @@ func TestTheSizeStaysWithinItsBounds(t *testing.T) {
 		}
 	}
 }
+
+func TestBusyNodesDoNotInflateAPool(t *testing.T) {
+	var claims []time.Time
+	for second := range int64(30) {
+		claims = append(claims, time.Unix(2*second, 0))
+	}
+	sizeAfter := func(slow time.Duration) int {
+		var sizer Sizer
+		sizer.Started(2 * time.Second)
+		for range 50 {
+			sizer.Started(slow)
+		}
+		return sizer.Size(claims, time.Unix(60, 0), 0, 100)
+	}
+	if busy, swamped := sizeAfter(5*time.Second), sizeAfter(time.Minute); swamped != busy {
+		t.Errorf("the pool has %d members on busy nodes, and %d on swamped ones", busy, swamped)
+	}
+}

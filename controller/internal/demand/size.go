@@ -36,7 +36,8 @@ func (s *Sizer) Reset() { s.size = 0 }
 
 // Size returns how many members the pool should have now. It grows at once, and shrinks by a quarter at each step.
 func (s *Sizer) Size(claims []time.Time, now time.Time, least, most int) int {
-	start := s.usual
+	// Starts that are much slower than the quickest mean busy nodes, which more spares would only slow down further.
+	start := min(s.usual, 2*s.quickest)
 	if start == 0 {
 		start = assumedStart
 	}

@@ -153,3 +153,17 @@ func TestEnvAndVolumesNeedTheTemplatesConsentAndStartCold(t *testing.T) {
 		w.equal("volume", w.exists("PersistentVolumeClaim", "data-disk"), true)
 	})
 }
+
+func TestAClaimOutwaitsItsPatienceForASpareThatIsAheadOfIt(t *testing.T) {
+	w := shared(t)
+	w.template(manualPod)
+	w.pool(1)
+	spare := w.members(1)[0].Name
+	w.must(schedule(await[corev1.Pod](w, spare)))
+	w.sandboxIs(spare, "PodScheduled=True")
+	w.claim("late")
+	time.Sleep(3 * time.Second)
+	w.equal("a cold sandbox", w.exists("Sandbox", "late"), false)
+	w.runPod(spare)
+	w.equal("the claim's sandbox", w.served("late").Name, spare)
+}
