@@ -165,8 +165,7 @@ func (a *Agent) capture(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot,
 		err = saved.Sync(folder)
 	}
 	if err == nil {
-		a.noteVerified(manifest, digest, saved.Whole)
-		a.noteVerified(manifest, digest, saved.Archives)
+		a.noteVerified(manifest, digest, saved.Whole, saved.Archives)
 	}
 	return manifest, digest, err
 }

@@ -21,10 +21,12 @@ type verifiedCopy struct {
 	listing  string
 }
 
-// noteVerified is for a snapshot whose plain files of that part have just matched the manifest with that digest.
-func (a *Agent) noteVerified(manifest saved.Manifest, digest string, part saved.Part) {
+// noteVerified is for a snapshot whose plain files of those parts have just matched the manifest with that digest.
+func (a *Agent) noteVerified(manifest saved.Manifest, digest string, parts ...saved.Part) {
 	if listing, err := listFolder(a.folder(manifest.UID)); err == nil {
-		a.verified.Set(verifiedKey{digest, part}, verifiedCopy{manifest, listing}, restTime)
+		for _, part := range parts {
+			a.verified.Set(verifiedKey{digest, part}, verifiedCopy{manifest, listing}, restTime)
+		}
 	}
 }
 
@@ -32,8 +34,11 @@ func (a *Agent) noteVerified(manifest saved.Manifest, digest string, part saved.
 func (a *Agent) stillVerified(id saved.Identity, digest string, part saved.Part) (saved.Manifest, bool) {
 	found, _ := a.verified.Get(verifiedKey{digest, part})
 	recent, known := found.(verifiedCopy)
+	if !known {
+		return saved.Manifest{}, false
+	}
 	listing, err := listFolder(a.folder(id.UID))
-	return recent.manifest, known && err == nil && listing == recent.listing && recent.manifest.BelongsTo(id) == nil
+	return recent.manifest, err == nil && listing == recent.listing && recent.manifest.BelongsTo(id) == nil
 }
 
 // listFolder returns a text that changes when a file in dir is added, removed or written.
