@@ -11,6 +11,9 @@ import (
 
 const plainPool, guestPool = "plain", "guest"
 
+// relistPeriod is how often the kubelet looks for containers that have started or ended.
+const relistPeriod = time.Second
+
 // cold takes turns between one image without the guest and with it, so that a busy spell weighs on both.
 // Only Paddock has a guest.
 func cold(ctx context.Context, s *stage) (report.Run, error) {
@@ -26,8 +29,11 @@ func cold(ctx context.Context, s *stage) (report.Run, error) {
 	}
 	time.Sleep(calm)
 	samples := map[string][]load.Sample{}
-	for range s.options.Samples {
+	for i := range s.options.Samples {
 		for _, pool := range pools {
+			// The last pod went just after the kubelet looked at its containers. Claims made at once would all come at the
+			// same point of its period, and a start that is slightly slower would always cost a whole period more.
+			time.Sleep(relistPeriod * time.Duration(i) / time.Duration(s.options.Samples))
 			sample := s.claimer.Claim(ctx, pool, time.Now())
 			samples[pool] = append(samples[pool], sample)
 			// A cold sandbox has its claim's name.

@@ -51,7 +51,7 @@ func fleet(ctx context.Context, s *stage) (report.Run, error) {
 		for i := range picks {
 			picks[i] = f.members[random.IntN(len(f.members))]
 		}
-		requests, err = f.phase(ctx, "requests", len(picks), func(ctx context.Context, i int) error { return f.request(ctx, picks[i]) })
+		requests, err = f.phase(ctx, "requests", len(picks), func(ctx context.Context, i int) error { return f.request(ctx, picks[i], &f.wakes) })
 	}
 	awake, _ := stop()
 	run := f.results(claims, requests)
@@ -136,8 +136,8 @@ func (f *fleetRun) addMember(ctx context.Context, _ int) error {
 	return err
 }
 
-// request checks a member's state. Its time counts as a wake's only if the member was asleep.
-func (f *fleetRun) request(ctx context.Context, m member) error {
+// request checks a member's state. If the member was asleep, the time that it took is added to wakes.
+func (f *fleetRun) request(ctx context.Context, m member, wakes *[]load.Sample) error {
 	call, cancel := context.WithTimeout(ctx, f.options.ClaimTimeout)
 	defer cancel()
 	asleep, _ := f.isAsleep(call, m.sandbox.Name()) // If the Sandbox is gone, the command fails too.
@@ -153,7 +153,7 @@ func (f *fleetRun) request(ctx context.Context, m member) error {
 		f.wrongState++
 	}
 	if asleep {
-		f.wakes = append(f.wakes, load.Sample{Due: began, Done: output.first, Err: err})
+		*wakes = append(*wakes, load.Sample{Due: began, Done: output.first, Err: err})
 	}
 	return err
 }
@@ -162,8 +162,8 @@ func (f *fleetRun) request(ctx context.Context, m member) error {
 func (f *fleetRun) wakeAlone(ctx context.Context) ([]report.Figure, error) {
 	// The rest lets the last sleep end, and the waiting pod be replaced.
 	const rest = 5 * time.Second
-	f.wakes = nil
-	for i := 0; i < len(f.members) && len(f.wakes) < f.options.Samples; i++ {
+	var wakes []load.Sample
+	for i := 0; i < len(f.members) && len(wakes) < f.options.Samples; i++ {
 		if asleep, _ := f.isAsleep(ctx, f.members[i].sandbox.Name()); !asleep {
 			continue
 		}
@@ -171,14 +171,14 @@ func (f *fleetRun) wakeAlone(ctx context.Context) ([]report.Figure, error) {
 		case <-time.After(rest):
 		case <-ctx.Done():
 		}
-		if err := f.request(ctx, f.members[i]); err != nil {
+		if err := f.request(ctx, f.members[i], &wakes); err != nil {
 			return nil, err
 		}
 	}
-	if len(f.wakes) == 0 {
+	if len(wakes) == 0 {
 		return nil, nil
 	}
-	return []report.Figure{report.WakeAlone.Of(report.Percentile(load.Summary(f.wakes, f.options.ClaimTimeout).Latencies, 50))}, nil
+	return []report.Figure{report.WakeAlone.Of(report.Percentile(load.Summary(wakes, f.options.ClaimTimeout).Latencies, 50))}, nil
 }
 
 func (f *fleetRun) results(claims, requests tally) (run report.Run) {

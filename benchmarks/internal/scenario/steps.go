@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -17,7 +16,6 @@ const (
 	// settling is the start of each step, in which a miss does not count.
 	settling     = 20 * time.Second
 	stepsCeiling = 10
-	fixedAtOnce  = 3
 	selfSizing   = "self-sizing"
 )
 
@@ -35,6 +33,17 @@ func (p stepPlan) counts(offset time.Duration) bool { return offset%p.step >= se
 
 func (p stepPlan) percentWarm(misses int) float64 {
 	return 100 * float64(p.counted-misses) / float64(p.counted)
+}
+
+// busyStepFirst moves the first step to the end. A fixed pool does not care about their order, and one that is too small fails sooner.
+func (p stepPlan) busyStepFirst() stepPlan {
+	whole := time.Duration(len(stepRates)) * p.step
+	p.arrivals = slices.Clone(p.arrivals)
+	for i, offset := range p.arrivals {
+		p.arrivals[i] = (offset + whole - p.step) % whole
+	}
+	slices.Sort(p.arrivals)
+	return p
 }
 
 // stepTrial is how one pool fared.
@@ -58,18 +67,14 @@ func steps(ctx context.Context, s *stage) (report.Run, error) {
 		return report.Run{}, errors.New("no claim comes after a step has settled; raise --step-time")
 	}
 	s.note(fmt.Sprintf("each pool gets %d claims, of which %d count", len(plan.arrivals), plan.counted))
-	if err := s.startStepPool(ctx, selfSizing, 0, stepsCeiling); err != nil {
-		return report.Run{}, err
-	}
-	sized := make(chan stepTrial, 1)
-	go func() { sized <- s.tryPool(ctx, plan, selfSizing, 0) }()
-	fixed, own := s.smallestFixedPool(ctx, plan), <-sized
+	own := s.tryPool(ctx, plan, selfSizing, 0, stepsCeiling)
 	if own.err != nil {
 		return report.Run{}, own.err
 	}
 	run := s.summary(own.samples)
 	run.Figures = append(run.Figures, report.ServedReady.Of(own.warm), report.Idle.Of(own.idle))
 	run.Series = []report.Series{own.spares}
+	fixed := s.smallestFixedPool(ctx, plan.busyStepFirst())
 	if fixed.err == nil {
 		run.Figures = append(run.Figures, report.FixedSize.Of(float64(fixed.size)), report.FixedReady.Of(fixed.warm),
 			report.FixedIdle.Of(fixed.idle), report.IdleRatio.Of(own.idle/fixed.idle))
@@ -79,52 +84,24 @@ func steps(ctx context.Context, s *stage) (report.Run, error) {
 }
 
 // smallestFixedPool tries pools of rising size, and returns the first that is warm enough.
+// They take turns, because pools that share a small cluster slow each other's starts.
 func (s *stage) smallestFixedPool(ctx context.Context, plan stepPlan) stepTrial {
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	defer running.Wait()
-	defer cancel()
-	trials := make(chan chan stepTrial, fixedAtOnce-1)
-	running.Go(func() { s.staggerFixedPools(ctx, plan, &running, trials) })
-	for result := range trials {
-		trial := <-result
+	for size := 1; size <= stepsCeiling; size++ {
+		trial := s.tryPool(ctx, plan, fmt.Sprintf("fixed-%d", size), size, size)
 		if trial.err != nil || trial.warm >= report.WarmEnough {
 			return trial
 		}
-		s.note(fmt.Sprintf("a fixed pool of %d is under %d%% warm", trial.size, report.WarmEnough))
+		s.note(fmt.Sprintf("a fixed pool of %d is under %d%% warm", size, report.WarmEnough))
 	}
 	return stepTrial{err: fmt.Errorf("no fixed pool of up to %d was %d%% warm", stepsCeiling, report.WarmEnough)}
 }
 
-// staggerFixedPools starts each pool only after the last has filled and played for a while, and only while trials has room.
-// A cluster that falls behind so gets less load. The first begins a step late, so that the self-sizing pool has its busy step to itself.
-func (s *stage) staggerFixedPools(ctx context.Context, plan stepPlan, running *sync.WaitGroup, trials chan<- chan stepTrial) {
-	defer close(trials)
-	pause := plan.step
-	for size := 1; size <= stepsCeiling; size++ {
-		name, result := fmt.Sprintf("fixed-%d", size), make(chan stepTrial, 1)
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return
-		}
-		select {
-		case trials <- result:
-		case <-ctx.Done():
-			return
-		}
-		if err := s.startStepPool(ctx, name, size, size); err != nil {
-			result <- stepTrial{err: err}
-			return
-		}
-		running.Go(func() { result <- s.tryPool(ctx, plan, name, size) })
-		pause = plan.step * 2 / 3
-	}
-}
-
-// tryPool plays the plan on a pool, and deletes it. A fixed pool is given up as soon as it can no longer be warm enough.
-func (s *stage) tryPool(ctx context.Context, plan stepPlan, name string, size int) (trial stepTrial) {
+// tryPool makes a pool, plays the plan on it, and deletes it. A fixed pool is given up as soon as it can no longer be warm enough.
+func (s *stage) tryPool(ctx context.Context, plan stepPlan, name string, size, ceiling int) (trial stepTrial) {
 	trial.size = size
+	if trial.err = s.startStepPool(ctx, name, size, ceiling); trial.err != nil {
+		return trial
+	}
 	playing, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	var misses atomic.Int32
