@@ -58,6 +58,7 @@ func newCreateCommand(clusterFlags *clusterFlags) *cobra.Command {
 	cmd.Flags().DurationVar(&opts.TTL, "ttl", 0, "delete the sandbox at this age (default: never)")
 	cmd.Flags().StringArrayVarP(&env, "env", "e", nil, "`NAME=value` for every command in the sandbox, or NAME to pass on your own; repeat for more")
 	registerNetwork(cmd, &opts.Network)
+	registerVolumes(cmd, &opts.Volumes)
 	registerLabels(cmd, &opts.Labels)
 	return cmd
 }

@@ -24,7 +24,7 @@ func newForkCommand(clusterFlags *clusterFlags) *cobra.Command {
 		Short: "Start copies of a running sandbox or of a snapshot",
 		Long: `Start new sandboxes that carry on from where another is, and print their names.
 
-NAME is a SandboxClaim's or a Sandbox's, with no PersistentVolumeClaims. Either
+NAME is a SandboxClaim's or a Sandbox's, with no writable volume. Either
 all the forks start or none is left. They get its files and, where it has memory
 sleep, its processes, with any secrets that were in memory.
 A claim's forks are claims, and a bare Sandbox's are Sandboxes. They get NAME's

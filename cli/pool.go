@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/metadata"
 
+	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 )
 
@@ -26,11 +27,15 @@ const (
 var poolResource = extensions.GroupVersion.WithResource("sandboxwarmpools")
 
 func (c *cluster) names(ctx context.Context, resource schema.GroupVersionResource, namespace string) (names []string, err error) {
+	return c.namesWith(ctx, resource, namespace, "")
+}
+
+func (c *cluster) namesWith(ctx context.Context, resource schema.GroupVersionResource, namespace, selector string) (names []string, err error) {
 	lister, err := metadata.NewForConfig(c.config)
 	if err != nil {
 		return nil, err
 	}
-	list, err := lister.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{})
+	list, err := lister.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
 	if err != nil {
 		return nil, err
 	}
@@ -49,12 +54,19 @@ func (c *cluster) claim(ctx context.Context, opts client.ClaimOptions) (_ *clien
 			return nil, err
 		}
 	}
+	if len(opts.Volumes) > 0 {
+		notify(c.cmd, "starting cold, since a spare that runs already cannot be given a volume")
+	}
 	return c.client.Claim(ctx, opts)
 }
 
 // defaultPool is the pool to use when the user names none.
 func (c *cluster) defaultPool(ctx context.Context) (string, error) {
-	names, err := c.names(ctx, poolResource, c.namespace)
+	// Making a template does not take the default away from the pool that had it.
+	names, err := c.namesWith(ctx, poolResource, c.namespace, "!"+api.LabelManagedTemplate)
+	if err == nil && len(names) == 0 {
+		names, err = c.names(ctx, poolResource, c.namespace)
+	}
 	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
 		return starterPool, nil // If that is wrong too, the claim says why.
 	}

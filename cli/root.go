@@ -32,6 +32,7 @@ func newRootCommand() *cobra.Command {
 		}
 	}
 	group("Basic", newRunCommand, newCreateCommand, newExecCommand, newCopyCommand, newListCommand, newRemoveCommand, newMCPCommand)
+	group("Environment", newTemplateCommand, newVolumeCommand)
 	group("Background", newPsCommand, newAttachCommand, newKillCommand)
 	group("Network", newAllowCommand, newSecretCommand, newPortForwardCommand, newPreviewCommand, newTokenCommand)
 	group("Sleep", newSuspendCommand, newResumeCommand, newSnapshotCommand, newForkCommand)

@@ -14,6 +14,7 @@ type runFlags struct {
 	pool    string
 	labels  map[string]string
 	network client.Network
+	volumes []client.VolumeMount
 }
 
 func newRunCommand(clusterFlags *clusterFlags) *cobra.Command {
@@ -41,6 +42,7 @@ func newRunCommand(clusterFlags *clusterFlags) *cobra.Command {
 	cmd.Flags().SetInterspersed(false)
 	cmd.Flags().StringVar(&flags.pool, "pool", "", poolUsage)
 	registerNetwork(cmd, &flags.network)
+	registerVolumes(cmd, &flags.volumes)
 	registerLabels(cmd, &flags.labels)
 	flags.register(cmd, "limit for the whole run (default: 3m to get a sandbox, none for the command)")
 	return cmd
@@ -50,7 +52,7 @@ func (f *runFlags) run(cmd *cobra.Command, cluster *cluster, command client.Comm
 	ctx, cancel := f.limit(cmd.Context())
 	defer cancel()
 	report, stop := showProgress(cmd)
-	sandbox, err := cluster.claim(ctx, client.ClaimOptions{Pool: f.pool, Labels: f.labels, Network: f.network, Progress: report})
+	sandbox, err := cluster.claim(ctx, client.ClaimOptions{Pool: f.pool, Labels: f.labels, Network: f.network, Volumes: f.volumes, Progress: report})
 	if stop(); err != nil {
 		// A bare cancellation needs no words, but a claim left behind does.
 		if _, several := err.(interface{ Unwrap() []error }); cmd.Context().Err() != nil && !several {

@@ -24,7 +24,7 @@ func newSnapshotCommand(clusterFlags *clusterFlags) *cobra.Command {
 		Long: `Save a sandbox's files and, where it has memory sleep, its processes. Print the
 snapshot's name.
 
-NAME is a SandboxClaim's or a Sandbox's, with no PersistentVolumeClaims. It
+NAME is a SandboxClaim's or a Sandbox's, with no writable volume. It
 carries on running. The snapshot gets a random name unless you give one, and
 stays until you remove it with kubectl delete sandboxsnapshot.`,
 		Example: `  paddock snapshot -n agent-sandbox my-claim model-loaded

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -59,17 +60,23 @@ func newTenantCreateCommand(clusterFlags *clusterFlags) *cobra.Command {
 			return announce(cmd, tenant.Create(cmd.Context(), kube, spec), "Created tenant %s, in the namespace %s.", spec.Name, tenant.Namespace(spec.Name))
 		},
 	}
-	registerTenantValues(cmd, &request, [3]string{" (default 500m)", " (default 512Mi)", " (default 10)"})
+	registerTenantValues(cmd, &request, [4]string{" (default 500m)", " (default 512Mi)", " (default 10)", " (default 10Gi)"})
 	cmd.Flags().StringVar(&gitops, "gitops", "", gitopsUsage)
 	return cmd
 }
 
-// registerTenantValues takes what the help says of the defaults for CPU, memory and pods.
-func registerTenantValues(cmd *cobra.Command, request *tenant.Request, defaults [3]string) {
+// registerTenantValues takes what the help says of the defaults for CPU, memory, pods and storage.
+func registerTenantValues(cmd *cobra.Command, request *tenant.Request, defaults [4]string) {
 	flags := cmd.Flags()
 	flags.StringVar(&request.CPU, "cpu", "", "CPU that its pods may request together"+defaults[0])
 	flags.StringVar(&request.Memory, "memory", "", "memory that they may request together"+defaults[1])
 	flags.StringVar(&request.Pods, "pods", "", "`number` of pods, spares included"+defaults[2])
+	flags.StringVar(&request.Storage, "storage", "", "size of all its volumes together"+defaults[3])
+	flags.BoolFunc("allow-root", "let its sandboxes run as root, which template builds need", func(text string) error {
+		allow, err := strconv.ParseBool(text)
+		request.AllowRoot = &allow
+		return err
+	})
 	flags.StringArrayVar(&request.Services, "service", nil, "`NAMESPACE/NAME` of a Service to open, named litellm, qdrant, postgresql or valkey; repeat for more")
 	flags.StringArrayVarP(&request.Files, "values", "f", nil, "`file` with any values of the tenant chart; flags win over it")
 }
@@ -91,7 +98,7 @@ A lower quota stops no pod that is running.`,
 			if cmd.Flags().Changed("router-namespace") {
 				request.PaddockNamespace = clusterFlags.routerNamespace
 			}
-			if request.CPU+request.Memory+request.Pods+request.PaddockNamespace == "" && len(request.Services)+len(request.Files) == 0 {
+			if request.CPU+request.Memory+request.Pods+request.Storage+request.PaddockNamespace == "" && request.AllowRoot == nil && len(request.Services)+len(request.Files) == 0 {
 				return fmt.Errorf("say what to change, as in `%s %s --memory 4Gi`", cmd.CommandPath(), request.Name)
 			}
 			if cmd.Flags().Changed("gitops") {
@@ -112,7 +119,7 @@ A lower quota stops no pod that is running.`,
 			return announce(cmd, err, "Updated tenant %s: %s.", request.Name, strings.Join(changed, ", "))
 		},
 	}
-	registerTenantValues(cmd, &request, [3]string{})
+	registerTenantValues(cmd, &request, [4]string{})
 	cmd.Flags().StringVar(&gitops, "gitops", "", gitopsUsage)
 	return cmd
 }

@@ -46,6 +46,8 @@ type ClaimOptions struct {
 	Env map[string]string
 	// Network has hosts that this sandbox alone may reach, or may not, and its secrets. The claim fails if its policy does not offer them.
 	Network Network
+	// Volumes are mounted in the sandbox, which then starts cold. The claim fails if one is missing from its namespace.
+	Volumes []VolumeMount
 	// Progress, if set, is called whenever the reason for waiting changes.
 	Progress func(ClaimStatus)
 }
@@ -72,7 +74,8 @@ func (c *Client) claim(ctx context.Context, opts ClaimOptions) (*Sandbox, error)
 		return nil, errors.New("ClaimOptions.TTL must not be negative")
 	}
 	network, networkErr := opts.Network.request()
-	if err := cmp.Or(networkErr, checkLease(opts.Lease), checkName(opts.Name), checkLabels(opts.Labels), guestwire.CheckVariables(opts.Env), ctx.Err()); err != nil {
+	mounts, mountsErr := encodeMounts(opts.Volumes)
+	if err := cmp.Or(networkErr, mountsErr, checkLease(opts.Lease), checkName(opts.Name), checkLabels(opts.Labels), guestwire.CheckVariables(opts.Env), ctx.Err()); err != nil {
 		return nil, err
 	}
 	ctx, cancel := withDefaultDeadline(ctx)
@@ -93,6 +96,9 @@ func (c *Client) claim(ctx context.Context, opts ClaimOptions) (*Sandbox, error)
 	}
 	if !network.Empty() {
 		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, api.AnnotationNetwork, network.String())
+	}
+	if mounts != "" {
+		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, api.AnnotationVolumes, mounts)
 	}
 	setCreator(&claim.ObjectMeta, creator())
 	tracing.Annotate(ctx, &claim.ObjectMeta)

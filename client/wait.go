@@ -26,7 +26,7 @@ var finalPhases = []api.Phase{api.PhaseFinished, api.PhaseExpired, api.PhaseQuar
 var finalReasons = []string{
 	api.ReasonTemplateNotFound, api.ReasonWarmPoolNotFound, api.ReasonInvalidMetadata,
 	api.ReasonEnvVarsInjectionRejected, api.ReasonVolumeClaimTemplatesError, api.ReasonInvalidConfiguration,
-	api.ReasonClaimExpired, api.ReasonSnapshotUnavailable, api.ReasonNetworkRefused,
+	api.ReasonClaimExpired, api.ReasonSnapshotUnavailable, api.ReasonNetworkRefused, api.ReasonVolumeRefused,
 }
 
 var errFinalStatus = errors.New("the status is final")

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -20,7 +21,11 @@ const usage = `Usage:
       [--keep KEY=PATH]... [--save-port 61998] [--stop-grace 30s] [--await-files] [-- COMMAND [ARG...]]
   paddock-guest fence --egress ADDRESS
   paddock-guest install FILE
-  paddock-guest seed FROM TO
+  paddock-guest seed FROM TO [FROM TO]...
+  paddock-guest start USER COMMAND [ARG...]
+  paddock-guest build scan INDEX | layer INDEX | run USER DIR COMMAND [ARG...] | copy OWNER MODE SOURCE DESTINATION
+      | mkdir OWNER DIR | add-user NAME | account USER
+  paddock-guest volume CALL
   paddock-guest hold
   paddock-guest inspect [ADDRESS:PORT...]
   paddock-guest take-memory
@@ -62,12 +67,20 @@ func Main(args []string) int {
 			return exitFailure
 		}
 		return 0
-	case len(args) == 3 && args[0] == "seed":
-		if err := seed(args[1], args[2]); err != nil {
-			slog.Error("cannot copy the image's work folder; mount a volume there", "folder", args[1], "error", err)
-			return exitFailure
+	case len(args) >= 3 && len(args)%2 == 1 && args[0] == "seed":
+		for pair := range slices.Chunk(args[1:], 2) {
+			if err := seed(pair[0], pair[1]); err != nil {
+				slog.Error("cannot copy the image's work folder; mount a volume there", "folder", pair[0], "error", err)
+				return exitFailure
+			}
 		}
 		return 0
+	case len(args) > 2 && args[0] == "start":
+		return start(args[1], args[2:])
+	case len(args) > 1 && args[0] == "build":
+		return build(args[1:])
+	case len(args) == 2 && args[0] == "volume":
+		return volume(args[1])
 	case len(args) == 1 && args[0] == "hold":
 		// The pod is there to outlast its eviction, so only SIGKILL ends it.
 		signal.Ignore(syscall.SIGTERM)

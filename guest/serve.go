@@ -150,6 +150,8 @@ func (s *sandbox) servePort() failure {
 		go s.startMain(store)
 	} else if !s.startMain(store) {
 		select {} // The failure ends the guest.
+	} else if err := s.awaitReady(); err != nil {
+		return failure{exitFailure, err}
 	}
 	s.keeper.Serving()
 	return failure{exitFailure, s.gate.Serve(s.portServer, s.restores.settling(listener))}

@@ -6,11 +6,12 @@ set -euo pipefail
 list_suites() {
   cat <<'END'
 
+builds      Templates from images, steps and Dockerfiles, builds that fail or are cut off, and volumes, on two nodes
 cilium      The network tests, with Cilium as the CNI
 clients     tmux, the MCP client from npm, the SDKs of agent-sandbox, Jupyter, and a 1 GiB file
 detection   Detection under floods, restarts and forgery, and what it costs
 durability  Files and memory through drains and crashes, on two nodes: [MODE=defaults|memory]
-e2b         E2B's SDKs and code interpreter, three agent frameworks, and a router killed among creates
+e2b         E2B's SDKs, code interpreter, builds and volumes, four agent frameworks, and a router killed among creates
 install     Each supported way to install, on an empty lab
 nodes       That one wrongly set-up node of two is named, and pods' names on AWS's CNI
 platform    The README's install from a TLS registry, a real gateway, and an HTTPS store
@@ -23,6 +24,8 @@ upgrade     Sandboxes of the last release after helm upgrade, on two nodes
 vm          The gVisor installer, on an emulated machine with systemd and cgroup v2
 END
 }
+
+suite_builds() { fresh_lab --nodes 2; go_test ./test/builds -parallel 3 -bench . -benchtime 3x; }
 
 suite_cilium() {
   fresh_lab --cni cilium

@@ -341,12 +341,15 @@ func TestWhatIsMalformedOrNotServedIsRefused(t *testing.T) {
 		`POST /sandboxes {"network":{"allowPublicTraffic":"no"}}`:     "400 true or false",
 		`POST /sandboxes {"network":{"maskRequestHost":"a\r\nb"}}`:    "400 maskRequestHost",
 		`POST /sandboxes {"network":{"exposeLocalhostPorts":false}}`:  "501 exposeLocalhostPorts",
-		`POST /sandboxes {"volumeMounts":[{}]}`:                       "501 volume",
+		`POST /sandboxes {"volumeMounts":[{}]}`:                       "400 cannot name a volume",
 		"POST /sandboxes " + strings.Repeat(" ", 1<<20+1):             "413 at most",
-		"POST /v3/templates":                                          `501 "code":501`,
-		"PATCH /sandboxes/x":                                          "501 PATCH",
-		"GET /v2/sandboxes?state=asleep":                              "400 running or paused",
-		"DELETE /templates/only":                                      "404 snapshot",
+		"GET /secrets":                      `501 "code":501`,
+		`POST /v3/templates {"name":"app"}`: "400 builds are off",
+		"PUT /template-files/x?token=a_b_c": "401 upload token",
+		"GET /volumecontent/x/file?path=/a": "401 volume token",
+		"PATCH /sandboxes/x":                "501 PATCH",
+		"GET /v2/sandboxes?state=asleep":    "400 running or paused",
+		"DELETE /templates/only":            "404 snapshot",
 	} {
 		b.expect(request, want)
 	}

@@ -8,9 +8,11 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/paddock-sandbox/paddock/router/internal/auth"
+	"github.com/paddock-sandbox/paddock/router/internal/e2b"
 	"github.com/paddock-sandbox/paddock/router/internal/preview"
 )
 
@@ -25,6 +27,7 @@ type options struct {
 	gateways                   []string // as user names
 	kubeconfig                 string
 	previewDomain              preview.Domain
+	api                        e2b.Settings
 }
 
 var validPrefix = regexp.MustCompile(`^(/[A-Za-z0-9_~-][A-Za-z0-9._~-]*)+/?$`)
@@ -50,6 +53,12 @@ func parseFlags(args []string) (options, error) {
 	flags.StringVar(&o.namespace, "namespace", "agent-sandbox-system", "the namespace that the router runs in")
 	flags.StringVar(&o.clusterDomain, "cluster-domain", "cluster.local", "the cluster's DNS domain, for the certificate")
 	flags.Func("trusted-gateway", "`namespace/service-account` of a gateway that authenticates its own callers; repeat for more", o.addGateway)
+	flags.StringVar(&o.api.Builder.URL, "builder-url", "", "address of the builder; template builds are off when empty")
+	flags.StringVar(&o.api.Builder.TokenFile, "builder-token-file", "/etc/paddock/builder/token", "file with a token for the builder's audience")
+	volumeSize := resource.QuantityValue{Quantity: resource.MustParse("1Gi")}
+	flags.Var(&volumeSize, "volume-size", "size of the volumes that API keys create")
+	flags.StringVar(&o.api.Volumes.StorageClass, "volume-class", "", "their StorageClass; the cluster's default when empty")
+	flags.BoolVar(&o.api.Volumes.Shared, "volume-shared", false, "make them ReadWriteMany")
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "kubeconfig file; by default $KUBECONFIG, ~/.kube/config or the pod's service account")
 	if err := flags.Parse(args); err != nil {
 		return o, err
@@ -68,7 +77,7 @@ func parseFlags(args []string) (options, error) {
 	case len(validation.IsDNS1123Label(o.namespace)) > 0:
 		return o, fmt.Errorf("--namespace %q must name the namespace that the router runs in", o.namespace)
 	}
-	o.pathPrefix = strings.TrimSuffix(o.pathPrefix, "/")
+	o.pathPrefix, o.api.Volumes.Size = strings.TrimSuffix(o.pathPrefix, "/"), volumeSize.Quantity
 	return o, nil
 }
 

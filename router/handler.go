@@ -8,9 +8,11 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/paddock-sandbox/paddock/internal/buildwire"
 	"github.com/paddock-sandbox/paddock/internal/routerwire"
 	"github.com/paddock-sandbox/paddock/router/internal/audit"
 	"github.com/paddock-sandbox/paddock/router/internal/auth"
+	"github.com/paddock-sandbox/paddock/router/internal/buildfiles"
 	"github.com/paddock-sandbox/paddock/router/internal/e2b"
 	"github.com/paddock-sandbox/paddock/router/internal/find"
 	"github.com/paddock-sandbox/paddock/router/internal/forward"
@@ -28,6 +30,7 @@ const refusedBodyWait = 30 * time.Second
 type handler struct {
 	parser        route.Parser
 	api           *e2b.API
+	builder       buildfiles.Builder
 	authenticator *auth.Authenticator
 	issuer        *scoped.Issuer
 	finder        *find.Finder
@@ -54,6 +57,8 @@ func (h *handler) ownResponder(r *http.Request) responder {
 	switch {
 	case route.IsOwn(r, routerwire.TokenPath):
 		return responder{h.mint, resultMinted, refuse}
+	case route.IsOwn(r, buildwire.FilesPath):
+		return responder{h.serveBuildFiles, resultServed, refuse}
 	case e2b.IsTraffic(r):
 		return responder{h.relayForE2B, resultForwarded, refuseAsE2B}
 	case e2b.IsCall(r, h.parser.PathPrefix):

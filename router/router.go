@@ -125,12 +125,13 @@ func newHandler(o options, config *rest.Config, log *audit.Log, plain net.Addr) 
 		return nil, err
 	}
 	issuer := scoped.NewIssuer(cluster.CoreV1().Secrets(o.namespace))
-	api, err := e2b.New(config, issuer, ownURL(plain), o.previewDomain)
+	api, err := e2b.New(config, issuer, ownURL(plain), o.previewDomain, o.api)
 	if err != nil {
 		return nil, err
 	}
 	return &handler{
 		api:           api,
+		builder:       o.api.Builder,
 		parser:        route.Parser{PathPrefix: o.pathPrefix, MaxTimeout: o.maxTimeout},
 		authenticator: auth.New(cluster, finder.NamespaceLabels, issuer, o.gateways),
 		issuer:        issuer,

@@ -16,7 +16,7 @@ var GroupVersion = schema.GroupVersion{Group: "paddock.dev", Version: "v1alpha1"
 // AddToScheme registers this package's kinds.
 func AddToScheme(s *runtime.Scheme) error {
 	s.AddKnownTypes(GroupVersion, &SandboxPolicy{}, &SandboxPolicyList{}, &SandboxSnapshot{}, &SandboxSnapshotList{}, &SandboxAlert{}, &SandboxAlertList{},
-		&SandboxKey{}, &SandboxKeyList{}, &CompiledPolicy{}, &CompiledPolicyList{})
+		&SandboxKey{}, &SandboxKeyList{}, &SandboxBuild{}, &SandboxBuildList{}, &CompiledPolicy{}, &CompiledPolicyList{})
 	metav1.AddToGroupVersion(s, GroupVersion)
 	return nil
 }

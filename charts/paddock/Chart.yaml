@@ -23,3 +23,5 @@ dependencies:
   - name: isolation
     version: 0.1.0
     condition: isolation.enabled
+  - name: builder
+    version: 0.1.0

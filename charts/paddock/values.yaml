@@ -17,6 +17,11 @@ global:
     # Names of pull Secrets. Sandboxes pull the guest, so their namespaces need these Secrets too.
     # +type=names
     pullSecrets: []
+  builds:
+    # Turns template builds on. Each namespace's images go to <registry>/<namespace>, so give a path that has nothing else under it,
+    # such as registry.example.com/builds. The starter's namespace then lets sandboxes run as root.
+    # +type=optionalRegistryPath
+    registry: ""
   # The cluster's DNS domain.
   # +type=name
   clusterDomain: cluster.local
@@ -174,6 +179,15 @@ router:
     # A Secret of type kubernetes.io/tls in the release's namespace. Port 8443 then serves it in place of the certificate that is made in the cluster.
     # +type=optionalName
     secretName: ""
+  volumes:
+    # The size of each volume that an API key creates.
+    # +type=memory
+    size: 1Gi
+    # Their StorageClass. Empty means the cluster's default.
+    # +type=optionalName
+    storageClass: ""
+    # Let sandboxes on several nodes mount one at once. The class has to support ReadWriteMany.
+    shared: false
   # How long a stopping replica waits for open requests and streams.
   drainSeconds: 300
   # How long a request is held for a sandbox that is waking.
@@ -233,6 +247,55 @@ egress:
   # +type=affinity
   affinity: {}
   # Annotations of the pods.
+  # +type=strings
+  podAnnotations: {}
+
+# It runs once global.builds.registry is set.
+builder:
+  # A Secret of type kubernetes.io/dockerconfigjson in the release's namespace. It has the right to push to that registry,
+  # and to pull any private images that every namespace may build on.
+  # +type=optionalName
+  secretName: ""
+  # A ConfigMap in the release's namespace whose ca.crt has the private authorities of registries.
+  # +type=optionalName
+  caConfigMap: ""
+  # Hosts that a build's first image may be on, beside that registry's.
+  # +type=words
+  baseRegistries: [docker.io, ghcr.io, quay.io, gcr.io, public.ecr.aws, mcr.microsoft.com, registry.k8s.io, nvcr.io]
+  # How many builds run at once. One namespace has at most two of them.
+  # +type=positive
+  concurrent: 8
+  limits:
+    # How long one build may run.
+    # +type=duration
+    time: 1h
+    # The highest processor limit that a built template may have.
+    # +type=cpuQuota
+    cpu: "8"
+    # The highest memory limit that it may have.
+    # +type=memory
+    memory: 16Gi
+    # How much one build's steps may write.
+    # +type=memory
+    disk: 10Gi
+    # How large the files that one step copies may be.
+    # +type=memory
+    upload: 1Gi
+  # Requests and limits of the builder itself.
+  # +type=resources
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 1Gi}
+  # Labels of the nodes to run on. Images are built for the architecture of its node.
+  # +type=strings
+  nodeSelector: {}
+  # Taints to tolerate.
+  # +type=tolerations
+  tolerations: []
+  # Node and pod affinity.
+  # +type=affinity
+  affinity: {}
+  # Annotations of the pod.
   # +type=strings
   podAnnotations: {}
 

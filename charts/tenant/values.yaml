@@ -18,8 +18,14 @@ quota:
   # How many pods it may have, spares included.
   # +type=positive
   pods: 10
+  # The size of all its volumes and other PersistentVolumeClaims together.
+  # +type=memory
+  storage: 10Gi
   # When the quota is full, put the idle sandbox that was used longest ago to sleep, if that loses nothing. Off, new pods are refused.
   sleepWhenFull: true
+
+# Let its sandboxes run as root inside gVisor or Kata, which template builds need. Its other pods are held to the restricted standard all the same.
+allowRoot: false
 
 # Services that its pods and sandboxes may reach. Each has a `name` and a `namespace`, and either `podLabels` and `ports`
 # or a `preset`: litellm, qdrant, postgresql or valkey. A name that is a preset's needs nothing more.

@@ -15,7 +15,7 @@ import (
 func apiReference() error {
 	var page bytes.Buffer
 	fmt.Fprintf(&page, "<!-- %s -->\n\n# API reference\n\nA field with * is required. `kubectl explain` has the same text.\n", generatedNotice)
-	for _, plural := range []string{"sandboxclaims", "sandboxtemplates", "sandboxwarmpools", "sandboxes", "sandboxpolicies", "sandboxsnapshots", "sandboxalerts", "sandboxkeys"} {
+	for _, plural := range []string{"sandboxclaims", "sandboxtemplates", "sandboxwarmpools", "sandboxes", "sandboxpolicies", "sandboxsnapshots", "sandboxalerts", "sandboxkeys", "sandboxbuilds"} {
 		text, err := os.ReadFile(crdDir + "/" + plural + ".yaml")
 		if err != nil {
 			return err

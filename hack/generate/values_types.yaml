@@ -23,6 +23,7 @@ ratio: {type: number, minimum: 0, maximum: 1}
 duration: {type: string, pattern: '^([0-9]+([.][0-9]+)?(ms|s|m|h))+$'}
 
 registry: {type: string, pattern: '^[A-Za-z0-9][-A-Za-z0-9.]*(:[0-9]+)?(/[-a-z0-9._]+)*/?$'}
+optionalRegistryPath: {type: string, pattern: '^([a-z0-9][-a-z0-9.]*(:[0-9]+)?(/[a-z0-9][-a-z0-9._]*)+/?)?$'}
 image: {type: string, pattern: '^[A-Za-z0-9][-A-Za-z0-9._:/@]*$'}
 optionalImage: {type: string, pattern: '^([A-Za-z0-9][-A-Za-z0-9._:/@]*)?$'}
 # A string, because YAML reads the tag 1.10 as the number 1.1.
@@ -30,7 +31,7 @@ tag: &tag {type: string, pattern: '^([A-Za-z0-9_][-A-Za-z0-9_.]*(@sha256:[0-9a-f
 tags:
   type: object
   additionalProperties: false
-  properties: {cli: *tag, controller: *tag, egress: *tag, guest: *tag, installer: *tag, node: *tag, router: *tag, wrapper: *tag}
+  properties: {builder: *tag, cli: *tag, controller: *tag, egress: *tag, guest: *tag, installer: *tag, node: *tag, router: *tag, wrapper: *tag}
 pullPolicy: {enum: [Always, IfNotPresent, Never]}
 networkMode: {enum: [proxy, cilium]}
 guestDelivery: {enum: [auto, image-volume, init-container]}

@@ -533,6 +533,264 @@ metadata:
   annotations:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     helm.sh/resource-policy: keep
+  name: sandboxbuilds.paddock.dev
+spec:
+  conversion:
+    strategy: None
+  group: paddock.dev
+  names:
+    kind: SandboxBuild
+    listKind: SandboxBuildList
+    plural: sandboxbuilds
+    singular: sandboxbuild
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.template
+      name: Template
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          SandboxBuild runs setup steps in a sandbox, pushes the result as an image, and writes a SandboxTemplate and a
+          SandboxWarmPool for it. Deleting it cancels the build, and leaves the template. It is deleted a day after its end.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What to build. It cannot change once it has a recipe.
+            properties:
+              recipe:
+                description: How to make the image. The build waits until this is
+                  set.
+                properties:
+                  allow:
+                    description: Hosts for the steps, from those that the build's
+                      policy offers on request.
+                    items:
+                      type: string
+                    maxItems: 128
+                    type: array
+                  fromTemplate:
+                    description: A template in this namespace, whose image to start
+                      from.
+                    maxLength: 253
+                    type: string
+                  image:
+                    description: The image to start from.
+                    maxLength: 1024
+                    type: string
+                  secrets:
+                    description: Secrets for the steps, from those that the build's
+                      policy offers on request. Steps get placeholders.
+                    items:
+                      type: string
+                    maxItems: 128
+                    type: array
+                  steps:
+                    description: The steps, in order. One is reused if it and all
+                      before it are unchanged.
+                    items:
+                      description: BuildStep is one step of a recipe.
+                      properties:
+                        args:
+                          description: |-
+                            For Run, Entrypoint and Cmd, a program and its arguments. For Copy, a path in the files and a destination.
+                            For Env and Arg, names and values in turn. For the others, one user or folder. Values, destinations, users and
+                            folders are a Dockerfile's words, in which quotes and variables count.
+                          items:
+                            type: string
+                          maxItems: 512
+                          type: array
+                        files:
+                          description: For Copy, the hash under which a tar archive
+                            was uploaded.
+                          pattern: ^[0-9a-f]{64}$
+                          type: string
+                        kind:
+                          description: What it does.
+                          enum:
+                          - Run
+                          - Copy
+                          - Env
+                          - Arg
+                          - User
+                          - Workdir
+                          - Entrypoint
+                          - Cmd
+                          - AddUser
+                          type: string
+                        mode:
+                          description: For Copy, the mode in octal that each file
+                            gets in place of its own.
+                          pattern: ^[0-7]{3,4}$
+                          type: string
+                        noCache:
+                          description: Run this step and all later ones, even if they
+                            could be reused.
+                          type: boolean
+                        title:
+                          description: What the log and errors call the step, such
+                            as a Dockerfile's line.
+                          maxLength: 256
+                          type: string
+                        user:
+                          description: USER[:GROUP]. Run runs as it in place of the
+                            present user, and Copy makes it the owner in place of
+                            root.
+                          type: string
+                      required:
+                      - kind
+                      type: object
+                    maxItems: 200
+                    type: array
+                  timeoutSeconds:
+                    description: How long the build may run. Unset means the release's
+                      limit.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 1
+                    type: integer
+                type: object
+                x-kubernetes-validations:
+                - message: give either image or fromTemplate
+                  rule: has(self.image) != has(self.fromTemplate)
+              settings:
+                description: The size of the template's sandboxes, and what they run.
+                  The build's own sandbox has the same size.
+                properties:
+                  memoryMiB:
+                    description: The memory limit.
+                    format: int64
+                    maximum: 16777216
+                    minimum: 64
+                    type: integer
+                  milliCPU:
+                    description: The processor limit, in thousandths.
+                    format: int64
+                    minimum: 10
+                    type: integer
+                  pool:
+                    description: How many spares the pool keeps at least. It grows
+                      with demand.
+                    format: int32
+                    maximum: 1000
+                    minimum: 0
+                    type: integer
+                  ready:
+                    description: A shell command that is repeated until it succeeds,
+                      before a sandbox is Ready.
+                    maxLength: 65536
+                    type: string
+                  root:
+                    description: Run the sandboxes as root, with a writable root file
+                      system. E2B's SDKs still get the image's user unless they name
+                      another.
+                    type: boolean
+                  start:
+                    description: A shell command that each sandbox starts with.
+                    maxLength: 65536
+                    type: string
+                required:
+                - memoryMiB
+                - milliCPU
+                type: object
+              template:
+                description: The name of the template and the pool to write.
+                pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                type: string
+            required:
+            - settings
+            - template
+            type: object
+            x-kubernetes-validations:
+            - message: a build that has a recipe cannot change; create another
+              rule: '!has(oldSelf.recipe) || self == oldSelf'
+          status:
+            description: How far it has come.
+            properties:
+              attempts:
+                description: How many times it has been started. After an interruption
+                  it carries on from its last finished step.
+                format: int32
+                maximum: 2147483647
+                minimum: -2147483648
+                type: integer
+              droppedLines:
+                description: How many lines came before those.
+                format: int64
+                type: integer
+              ended:
+                description: When it ended.
+                format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                type: string
+              failedStep:
+                description: The number of the step that failed, from 1.
+                format: int32
+                maximum: 2147483647
+                minimum: -2147483648
+                type: integer
+              image:
+                description: The image that was built, by digest.
+                type: string
+              log:
+                description: The latest 64 KiB of its log.
+                items:
+                  type: string
+                type: array
+              message:
+                description: Why it failed.
+                type: string
+              phase:
+                description: Running, Succeeded or Failed. It is empty while the build
+                  waits.
+                type: string
+              started:
+                description: When it first started.
+                format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: the name becomes a label, so it may have at most 63 characters
+          rule: size(self.metadata.name) <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
   name: sandboxclaims.extensions.agents.x-k8s.io
 spec:
   conversion:

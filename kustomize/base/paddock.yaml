@@ -773,6 +773,25 @@ rules:
   verbs:
   - list
   - watch
+  - delete
+- apiGroups:
+  - paddock.dev
+  resources:
+  - sandboxbuilds
+  verbs:
+  - create
+  - get
+  - list
+  - patch
+- apiGroups:
+  - ""
+  resources:
+  - persistentvolumeclaims
+  verbs:
+  - create
+  - delete
+  - get
+  - list
 - apiGroups:
   - agents.x-k8s.io
   resources:
@@ -1664,6 +1683,9 @@ spec:
         - --namespace=agent-sandbox-system
         - --cluster-domain=cluster.local
         - --drain-timeout=300s
+        - --volume-size=1Gi
+        - --volume-class=
+        - --volume-shared=false
         - --wake-timeout=120s
         - --max-requests=4096
         - --max-requests-per-sandbox=512
@@ -2267,6 +2289,61 @@ metadata:
     app.kubernetes.io/managed-by: kustomize
     app.kubernetes.io/part-of: paddock
     app.kubernetes.io/version: 0.1.0
+  name: paddock-root
+spec:
+  failurePolicy: Fail
+  matchConditions:
+  - expression: object.metadata.?labels[?"paddock.dev/sandbox"].orValue("") != "true"
+      || !(object.spec.?runtimeClassName.orValue("") in ["gvisor"])
+    name: not-an-isolated-sandbox
+  matchConstraints:
+    namespaceSelector:
+      matchLabels:
+        paddock.dev/allow-root: "true"
+    resourceRules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      resources:
+      - pods
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - UPDATE
+      resources:
+      - pods/ephemeralcontainers
+  validations:
+  - expression: variables.pod.?runAsUser.orValue(1) != 0 && variables.contexts.all(s,
+      s.?runAsNonRoot.or(variables.pod.?runAsNonRoot).orValue(false) && s.?runAsUser.orValue(1)
+      != 0 && !s.?allowPrivilegeEscalation.orValue(true) && "ALL" in s.?capabilities.?drop.orValue([])
+      && s.?capabilities.?add.orValue([]).all(name, name == "NET_BIND_SERVICE") &&
+      s.?seccompProfile.or(variables.pod.?seccompProfile).hasValue()) && object.spec.?volumes.orValue([]).all(v,
+      dyn(v).all(field, field in ["name", "configMap", "csi", "downwardAPI", "emptyDir",
+      "ephemeral", "image", "persistentVolumeClaim", "projected", "secret"]))
+    message: 'Only sandboxes on gVisor or Kata may run as root here. Any other pod
+      must meet the restricted Pod Security Standard: set runAsNonRoot, a seccompProfile
+      and allowPrivilegeEscalation=false, and drop ALL capabilities.'
+    reason: Forbidden
+  variables:
+  - expression: dyn(object.spec).?securityContext.orValue({})
+    name: pod
+  - expression: (dyn(object.spec).containers + dyn(object.spec).?initContainers.orValue([])
+      + dyn(object.spec).?ephemeralContainers.orValue([])) .map(c, c.?securityContext.orValue({}))
+    name: contexts
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
   name: paddock-warnings
 spec:
   failurePolicy: Fail
@@ -2512,9 +2589,25 @@ spec:
       resources:
       - sandboxclaims
       - sandboxsnapshots
+      - sandboxbuilds
+      - sandboxtemplates
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - DELETE
+      resources:
+      - persistentvolumeclaims
   validations:
   - expression: '(oldObject == null ? object : oldObject).metadata.?labels[?"paddock.dev/key"].hasValue()'
-    message: The router may write only claims and snapshots that have the label paddock.dev/key.
+    message: The router may write only objects that have the label paddock.dev/key.
+    reason: Forbidden
+  - expression: request.kind.kind != "PersistentVolumeClaim" || object == null ||
+      dyn(object).spec.all(field, field in ["accessModes", "resources", "storageClassName",
+      "volumeMode"])
+    message: The router may create only empty volumes.
     reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -2640,6 +2733,20 @@ metadata:
   name: paddock-priority
 spec:
   policyName: paddock-priority
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
+  name: paddock-root
+spec:
+  policyName: paddock-root
   validationActions:
   - Deny
 ---

@@ -104,6 +104,7 @@ func TestExamples(t *testing.T) {
 func TestManualShowsTheExamples(t *testing.T) {
 	for example, page := range map[string]string{
 		"job.py": "docs/e2b.md", "job.ts": "docs/e2b.md", "analysis.py": "docs/interpreter.md", "analysis.ts": "docs/interpreter.md",
+		"build.py": "docs/builds.md",
 	} {
 		if !strings.Contains(labtest.File(t, page), labtest.File(t, "examples/e2b/"+example)) {
 			t.Errorf("%s lacks the text of examples/e2b/%s", page, example)

@@ -27,7 +27,7 @@ var elsewhere = map[string]string{
 // excused matches the commands that are not run here.
 var excused = regexp.MustCompile(strings.Join([]string{
 	// These need another cluster, a registry, or hosts and credentials of the reader's. test/install has the same installs with the lab's images.
-	`^(kind|gcloud|az) `, `[.]example[.]com`, `python:3[.]13-slim`, `<image[.]tar`, `accessKey=[.]{3}`,
+	`^(kind|gcloud|az) `, `[.]example[.]com`, `python:3[.]13-slim`, `<image[.]tar`, `accessKey=[.]{3}`, ` -f images/`,
 	// These start or stop a lab, or are tests and benchmarks themselves. The scripts in hack/ run them.
 	`^make (demo|lab-|test|e2e|bench|conformance)`, `^go run ./lab up`, `^export KUBECONFIG=`, `go test `,
 }, "|"))
@@ -45,8 +45,11 @@ var printed = map[string][]string{
 	"docs/secrets.md#Push to git without handing over the token": {
 		`(?m)^paddock_secret_git$`, `allowed +used the secret git at git.example.test:443`, `git +git.example.test +GIT_TOKEN +- +default`,
 	},
-	"docs/sleep.md#Snapshots and forks":   {`original is running, with its memory`},
-	"docs/detection.md#Choose a response": {`Critical +Sandbox runs a crypto miner +Quarantine`, `released from quarantine`},
+	"docs/builds.md#Add a package":                 {`(?m)^clop clop from Python$`},
+	"docs/templates.md#Bring an image":             {`(?m)^test$`, `small +\d .*busybox:1.36`},
+	"docs/volumes.md#Keep files between sandboxes": {`(?m)^42$`, `results +1Gi`},
+	"docs/sleep.md#Snapshots and forks":            {`original is running, with its memory`},
+	"docs/detection.md#Choose a response":          {`Critical +Sandbox runs a crypto miner +Quarantine`, `released from quarantine`},
 }
 
 // manual returns the commands to run, by page#heading.
@@ -118,6 +121,10 @@ func TestManualsCommandsRun(t *testing.T) {
 		t.Run(section, func(t *testing.T) {
 			t.Parallel()
 			ns, env := labtest.NewStarter(t)
+			if strings.HasPrefix(section, "docs/builds.md") {
+				labtest.AllowBuilds(t, ns)
+				env = append(env, "PYTHON_IMAGE=registry.example.com/python:lab")
+			}
 			script := regexp.MustCompile(`-n agent-sandbox(\s|\))`).ReplaceAllString(scripts[section], "-n "+string(ns)+"$1")
 			output := labtest.Shell(t, env, strings.ReplaceAll(script, " /tmp/", " "+t.TempDir()+"/"))
 			for _, want := range printed[section] {

@@ -146,11 +146,12 @@ env:
 {{- end }}
 {{- end }}
 
-{{/* The container's mounts and the pod's volumes: the collector's authority, and the router's own certificate. It ends a pod's spec. */}}
+{{/* The container's mounts and the pod's volumes: the collector's authority, and the router's own certificate and its token for the builder. It ends a pod's spec. */}}
 {{- define "paddock.certificates" -}}
 {{- $collector := .Values.global.tracing.caConfigMap }}
 {{- $own := (.Values.tls | default dict).secretName }}
-{{- if or $collector $own }}
+{{- $builder := and (eq .Chart.Name "router") .Values.global.builds.registry }}
+{{- if or $collector $own $builder }}
     volumeMounts:
       {{- if $collector }}
       - {name: collector, mountPath: /etc/paddock/collector, readOnly: true}
@@ -158,7 +159,13 @@ env:
       {{- if $own }}
       - {name: tls, mountPath: /etc/paddock/tls, readOnly: true}
       {{- end }}
+      {{- if $builder }}
+      - {name: builder, mountPath: /etc/paddock/builder, readOnly: true}
+      {{- end }}
 volumes:
+  {{- if $builder }}
+  - {name: builder, projected: {sources: [{serviceAccountToken: {audience: paddock.dev/builder, path: token}}]}}
+  {{- end }}
   {{- with $collector }}
   - {name: collector, configMap: {name: {{ quote . }}}}
   {{- end }}

@@ -24,7 +24,10 @@ metadata:
   name: {{ .Values.starter.namespace | quote }}
   labels:
     {{- include "paddock.labels" . | nindent 4 }}
-    pod-security.kubernetes.io/enforce: {{ ternary "baseline" "restricted" .Values.templates.sudo }}
+    pod-security.kubernetes.io/enforce: {{ ternary "baseline" "restricted" (or .Values.templates.sudo (not (empty .Values.global.builds.registry))) }}
+    {{- if .Values.global.builds.registry }}
+    paddock.dev/allow-root: "true"
+    {{- end }}
     # The agent-sandbox SDKs send no credentials, so they need one of these.
     paddock.dev/router-pod-identity: "true"
     paddock.dev/router-port-forward: "true"

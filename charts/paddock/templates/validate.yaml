@@ -70,3 +70,14 @@
 {{- if and $global.installer.nodeSelector (not (and .Values.isolation.enabled .Values.isolation.runtimeClasses.gvisor.create)) }}
 {{- fail "global.installer needs the chart's own class gvisor: set isolation.enabled and isolation.runtimeClasses.gvisor.create to true" }}
 {{- end }}
+{{- with $global.builds.registry }}
+{{- if not (and $.Values.router.enabled $.Values.isolation.enabled $.Values.isolation.admission) }}
+{{- fail "global.builds.registry needs router.enabled, isolation.enabled and isolation.admission, which keeps root inside sandboxes" }}
+{{- end }}
+{{- if or (regexMatch "^([^/]*[.])?docker[.]io/" .) (not (regexMatch "^[^/]*[.:]" .)) }}
+{{- fail "global.builds.registry is Docker Hub, whose images have several names, so that namespaces could run each other's: use another registry" }}
+{{- end }}
+{{- if hasPrefix (printf "%s/" (trimSuffix "/" .)) (printf "%s/" $global.images.registry) }}
+{{- fail "global.images.registry is under global.builds.registry, whose every repository is one namespace's own: give builds another path" }}
+{{- end }}
+{{- end }}

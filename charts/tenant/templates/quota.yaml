@@ -7,6 +7,7 @@ spec:
   hard:
     requests.cpu: {{ .Values.quota.cpu | quote }}
     requests.memory: {{ .Values.quota.memory | quote }}
+    requests.storage: {{ .Values.quota.storage | quote }}
     pods: {{ int .Values.quota.pods | quote }}
     {{- /* Snapshots fill the nodes' disks, and a sandbox that sleeps with its memory has one but no pod. */}}
     count/sandboxsnapshots.paddock.dev: {{ mul 10 (int .Values.quota.pods) | quote }}

@@ -21,7 +21,7 @@ import (
 
 func (e *exam) checkCRDs(context.Context) (string, error) {
 	var kinds []schema.GroupVersionKind
-	for _, kind := range []string{"SandboxPolicy", "SandboxSnapshot", "SandboxAlert", "SandboxKey", "CompiledPolicy"} {
+	for _, kind := range []string{"SandboxPolicy", "SandboxSnapshot", "SandboxAlert", "SandboxKey", "SandboxBuild", "CompiledPolicy"} {
 		kinds = append(kinds, v1alpha1.GroupVersion.WithKind(kind))
 	}
 	for _, version := range []string{"v1beta1", "v1alpha1"} {

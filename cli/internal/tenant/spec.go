@@ -33,8 +33,9 @@ func Namespace(name string) string { return prefix + name }
 
 // Request is what the user asked for. Empty fields leave the files' values, or the chart's.
 type Request struct {
-	Name, PaddockNamespace string
-	CPU, Memory, Pods      string
+	Name, PaddockNamespace     string
+	CPU, Memory, Pods, Storage string
+	AllowRoot                  *bool
 	// Services are written as namespace/name.
 	Services []string
 	Files    []string
@@ -90,8 +91,11 @@ func (r Request) values(present chart.Values) (chart.Values, error) {
 	if r.PaddockNamespace != "" {
 		flags["paddockNamespace"] = r.PaddockNamespace
 	}
+	if r.AllowRoot != nil {
+		flags["allowRoot"] = *r.AllowRoot
+	}
 	quota := map[string]any{}
-	for key, value := range map[string]string{"cpu": r.CPU, "memory": r.Memory} {
+	for key, value := range map[string]string{"cpu": r.CPU, "memory": r.Memory, "storage": r.Storage} {
 		if value != "" {
 			quota[key] = value
 		}

@@ -23,6 +23,9 @@ func Cold(template *extensions.SandboxTemplate, claim *extensions.SandboxClaim) 
 	if err := addVolumes(&sandbox.Spec.Blueprint, claim.Spec.VolumeClaimTemplates, template); err != nil {
 		return nil, err
 	}
+	if err := mountVolumes(sandbox, claim.Annotations[api.AnnotationVolumes]); err != nil {
+		return nil, err
+	}
 	HandOver(sandbox, template, claim)
 	sandbox.Labels[api.LabelLaunchType] = api.LaunchCold
 	return sandbox, nil

@@ -30,8 +30,8 @@ func ForkSource(sandbox *agents.Sandbox) *v1alpha1.ForkSource {
 
 // Fork returns a new Sandbox for a claim that starts from a snapshot, or the Problem with what the claim asks for.
 func Fork(snapshot *v1alpha1.SandboxSnapshot, claim *extensions.SandboxClaim, rules MetadataRules) (*agents.Sandbox, error) {
-	if len(claim.Spec.Env)+len(claim.Spec.VolumeClaimTemplates) > 0 {
-		return nil, report.Problemf(api.ReasonInvalidConfiguration, "A fork has the environment and the volumes of its snapshot. Remove env and volumeClaimTemplates.")
+	if len(claim.Spec.Env)+len(claim.Spec.VolumeClaimTemplates) > 0 || claim.Annotations[api.AnnotationVolumes] != "" {
+		return nil, report.Problemf(api.ReasonInvalidConfiguration, "A fork has the environment and the volumes of its snapshot. Remove env, volumeClaimTemplates and any volumes to mount.")
 	}
 	source := snapshot.Status.Origin.Fork
 	if err := rules.Check(source.PodTemplate.Metadata, claim.Spec.AdditionalPodMetadata); err != nil {
@@ -44,6 +44,7 @@ func Fork(snapshot *v1alpha1.SandboxSnapshot, claim *extensions.SandboxClaim, ru
 	}}
 	maps.Copy(sandbox.Annotations, source.Annotations)
 	sandbox.Spec.PodTemplate = source.PodTemplate
+	labelVolumeUser(sandbox)
 	handOver(sandbox, source.PodTemplate.Metadata, claim)
 	return sandbox, nil
 }

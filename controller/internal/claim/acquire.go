@@ -90,6 +90,9 @@ func (p *pass) fork(ctx context.Context) (*agents.Sandbox, error) {
 }
 
 func (p *pass) create(ctx context.Context, sandbox *agents.Sandbox) (*agents.Sandbox, error) {
+	if err := p.Store.CheckVolumes(ctx, sandbox); err != nil {
+		return nil, err
+	}
 	// Noted first: if the answer is lost, the next pass must look for it before it takes a spare.
 	p.entry.pick = sandbox.DeepCopy()
 	err := p.Store.Create(ctx, sandbox)

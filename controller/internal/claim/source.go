@@ -84,7 +84,8 @@ func (p *pass) resolve(ctx context.Context, reader client.Reader) (*source, erro
 		return nil, err
 	}
 	// A spare would keep its direct ways out until the CNI had noticed its new fence, and nothing tells when that is.
-	cold := w.cold || s.network.NarrowFence
+	// Nor can a running pod be given a volume.
+	cold := w.cold || s.network.NarrowFence || p.claim.Annotations[api.AnnotationVolumes] != ""
 	s.pools = slices.DeleteFunc(s.pools, func(pool extensions.SandboxWarmPool) bool { return cold || pool.DeletionTimestamp != nil })
 	return s, p.Metadata.Check(s.template.Spec.PodTemplate.Metadata, p.claim.Spec.AdditionalPodMetadata)
 }

@@ -16,7 +16,7 @@ import (
 var refusals = []string{
 	api.ReasonTemplateNotFound, api.ReasonWarmPoolNotFound, api.ReasonInvalidMetadata,
 	api.ReasonEnvVarsInjectionRejected, api.ReasonVolumeClaimTemplatesError, api.ReasonInvalidConfiguration, api.ReasonSnapshotUnavailable,
-	api.ReasonNetworkRefused,
+	api.ReasonNetworkRefused, api.ReasonVolumeRefused,
 }
 
 // mirrored are the conditions that a claim copies from its Sandbox.

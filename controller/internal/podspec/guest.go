@@ -11,6 +11,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
 	"github.com/paddock-sandbox/paddock/internal/podstate"
 	"github.com/paddock-sandbox/paddock/internal/role"
 )
@@ -18,7 +19,7 @@ import (
 const (
 	guestName = "paddock-guest"
 	guestDir  = "/.paddock"
-	guestPath = guestDir + "/" + guestName
+	guestPath = guestwire.Program
 	// guestUser is the user of the guest's image.
 	guestUser = 65532
 	// defaultWorkDir is the work folder of a container that names no workingDir.
@@ -87,6 +88,7 @@ func (s Settings) injectGuest(pod *corev1.Pod, sandbox *agents.Sandbox, network 
 	} else if mount, below := workDirBelowVolume(spec); below != "" {
 		spec.InitContainers = append(spec.InitContainers, folderMaker(spec, mount, below))
 	}
+	seedVolumes(spec)
 	return nil
 }
 

@@ -8,6 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/paddock-sandbox/paddock/api"
 )
 
 const (
@@ -118,6 +120,26 @@ func seedContainer(main *corev1.Container, volume corev1.VolumeMount, from, to s
 		Resources:                corev1.ResourceRequirements{Requests: main.Resources.Requests, Limits: main.Resources.Limits},
 		SecurityContext:          main.SecurityContext.DeepCopy(),
 		VolumeMounts:             []corev1.VolumeMount{{Name: guestName, MountPath: guestDir, ReadOnly: true}, volume},
+	}
+}
+
+// seedVolumes has the image's files copied into each emptyDir whose name asks for that. One init container does all the copying.
+func seedVolumes(spec *corev1.PodSpec) {
+	main := &spec.Containers[0]
+	for _, mount := range writableEmptyDirs(spec, main) {
+		if !strings.HasPrefix(mount.Name, api.SeededVolumePrefix) || mount.SubPath+mount.SubPathExpr != "" {
+			continue
+		}
+		folder := path.Join("/", mount.MountPath)
+		i := slices.IndexFunc(spec.InitContainers, func(c corev1.Container) bool { return c.Name == seedName })
+		if i < 0 {
+			spec.InitContainers = append(spec.InitContainers, seedContainer(main, mount, folder, seedDir))
+			continue
+		}
+		// The copy comes before a work folder is made inside the volume, since only an empty volume is filled.
+		seeder, to := &spec.InitContainers[i], seedDir+"-"+mount.Name
+		seeder.Command = slices.Insert(seeder.Command, 2, folder, to)
+		seeder.VolumeMounts = append(seeder.VolumeMounts, corev1.VolumeMount{Name: mount.Name, MountPath: to})
 	}
 }
 

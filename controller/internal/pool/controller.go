@@ -69,6 +69,8 @@ type record struct {
 	// refusal is why the last attempt to create members failed, if the cluster refused it.
 	refusal   *report.Problem
 	refusedAt time.Time
+	// madeWayAt is when a rolling update last removed an old member to make room.
+	madeWayAt time.Time
 	// starting holds the members that are not Ready, with when this leader created them, if it did.
 	starting map[string]time.Time
 }
@@ -169,11 +171,15 @@ func (p *pass) converge(ctx context.Context) (err error) {
 	if revision := blueprint.Revision(&template); revision != p.revision {
 		p.revision, p.doublings, p.refusal = revision, 0, nil
 	}
+	// The status counts the old members too, since they can be claimed.
+	all := p.members
+	defer func() { p.members = all }()
+	replaced := p.setOldAside()
 	doomed := p.unfit(ctx)
 	if len(doomed) == 0 {
 		doomed = p.surplus()
 	}
-	if err := p.remove(ctx, doomed); err != nil {
+	if err := p.remove(ctx, append(doomed, replaced...)); err != nil {
 		return err
 	}
 	return p.fill(ctx, &template)

@@ -39,7 +39,7 @@ func (p *pass) diagnose(ctx context.Context, pod *corev1.Pod) *report.Problem {
 	}
 	if scheduled := podCondition(pod, corev1.PodScheduled); scheduled != nil && scheduled.Status == corev1.ConditionFalse {
 		// A new volume takes a moment to bind, which needs nobody's help.
-		if left := slowStart - p.now.Sub(pod.CreationTimestamp.Time); left > 0 && len(p.sandbox.Spec.VolumeClaimTemplates) > 0 {
+		if left := slowStart - p.now.Sub(pod.CreationTimestamp.Time); left > 0 && (len(p.sandbox.Spec.VolumeClaimTemplates) > 0 || p.sandbox.Labels[api.LabelHasVolumes] != "") {
 			p.again(left)
 			return nil
 		}

@@ -29,6 +29,9 @@ func (p *pass) startPod(ctx context.Context, decision lifecycle.Decision) error 
 	if p.forkProblem != nil {
 		return p.forkProblem
 	}
+	if err := p.Store.CheckVolumes(ctx, p.sandbox); err != nil {
+		return err
+	}
 	if err := p.awaitRoom(); err != nil || p.held != "" {
 		return err
 	}

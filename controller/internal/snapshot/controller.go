@@ -125,8 +125,10 @@ func (r *Reconciler) sandbox(ctx context.Context, beside client.Object, name str
 func (r *Reconciler) refusal(sandbox *agents.Sandbox) string {
 	switch {
 	case len(sandbox.Spec.VolumeClaimTemplates) > 0 ||
-		slices.ContainsFunc(sandbox.Spec.PodTemplate.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil }):
-		return fmt.Sprintf("Sandbox %q has a PersistentVolumeClaim, which its forks could neither share nor copy. Use an emptyDir.", sandbox.Name)
+		slices.ContainsFunc(sandbox.Spec.PodTemplate.Spec.Volumes, func(v corev1.Volume) bool {
+			return v.PersistentVolumeClaim != nil && !v.PersistentVolumeClaim.ReadOnly
+		}):
+		return fmt.Sprintf("Sandbox %q can write to a PersistentVolumeClaim, which its forks could neither share nor copy. Mount the volume read-only, or use an emptyDir.", sandbox.Name)
 	case role.Pool(sandbox) != nil:
 		return fmt.Sprintf("Sandbox %q is a warm pool's spare. Claim one first.", sandbox.Name)
 	case meta.IsStatusConditionTrue(sandbox.Status.Conditions, api.ConditionQuarantined):

@@ -1,7 +1,9 @@
 package envd
 
 import (
+	"cmp"
 	"context"
+	"os"
 	osuser "os/user"
 	"path"
 	"slices"
@@ -25,6 +27,7 @@ type account struct {
 }
 
 func (s *server) userNamed(name string) (account, error) {
+	name = cmp.Or(name, os.Getenv(guestwire.EnvDefaultUser))
 	if name == defaultUser {
 		if _, err := osuser.Lookup(name); err != nil {
 			name = ""

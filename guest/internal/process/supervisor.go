@@ -59,11 +59,16 @@ func NewSupervisor(gate *gate.Gate) *Supervisor {
 // StartMain starts the container's own command, with the guest's standard
 // streams, environment and folder, and with extraEnv laid over that environment.
 func (s *Supervisor) StartMain(args, extraEnv []string) (*Child, error) {
+	return s.StartWith(args, extraEnv, "", &syscall.SysProcAttr{})
+}
+
+// StartWith is StartMain in another folder, unless dir is empty, and with attributes such as another user.
+func (s *Supervisor) StartWith(args, extraEnv []string, dir string, attributes *syscall.SysProcAttr) (*Child, error) {
 	env, err := overlayEnv(os.Environ(), extraEnv)
 	if err != nil {
 		return nil, err
 	}
-	return s.start(args, &syscall.ProcAttr{Env: env, Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{}})
+	return s.start(args, &syscall.ProcAttr{Dir: dir, Env: env, Files: []uintptr{0, 1, 2}, Sys: attributes})
 }
 
 // KillAll kills every descendant, as the kernel would if the guest were PID 1. Nothing starts after it.

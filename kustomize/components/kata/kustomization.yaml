@@ -19,3 +19,9 @@ patches:
   target:
     kind: ValidatingAdmissionPolicy
     name: paddock-pods
+- patch: |
+    - {op: test, path: "/spec/matchConditions/0/expression", value: "object.metadata.?labels[?\"paddock.dev/sandbox\"].orValue(\"\") != \"true\" || !(object.spec.?runtimeClassName.orValue(\"\") in [\"gvisor\"])"}
+    - {op: replace, path: "/spec/matchConditions/0/expression", value: "object.metadata.?labels[?\"paddock.dev/sandbox\"].orValue(\"\") != \"true\" || !(object.spec.?runtimeClassName.orValue(\"\") in [\"gvisor\",\"kata-qemu\",\"kata-qemu-runtime-rs\"])"}
+  target:
+    kind: ValidatingAdmissionPolicy
+    name: paddock-root

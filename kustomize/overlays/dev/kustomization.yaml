@@ -62,5 +62,11 @@ patches:
   target:
     kind: ValidatingAdmissionPolicy
     name: paddock-pods
+- patch: |
+    - {op: test, path: "/spec/matchConditions/0/expression", value: "object.metadata.?labels[?\"paddock.dev/sandbox\"].orValue(\"\") != \"true\" || !(object.spec.?runtimeClassName.orValue(\"\") in [\"gvisor\"])"}
+    - {op: replace, path: "/spec/matchConditions/0/expression", value: "object.metadata.?labels[?\"paddock.dev/sandbox\"].orValue(\"\") != \"true\" || !(object.spec.?runtimeClassName.orValue(\"\") in [])"}
+  target:
+    kind: ValidatingAdmissionPolicy
+    name: paddock-root
 resources:
 - ../../base

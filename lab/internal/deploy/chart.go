@@ -61,8 +61,9 @@ func featureValues(ctx context.Context, lab *instance.Lab, source string) ([]str
 	}
 	sleep, sleepErr := sleepValues(ctx, lab)
 	trust, trustErr := outsideValues(ctx, lab, source)
+	builds, buildsErr := buildValues(ctx, lab, source)
 	// The lab turns image volumes on, which its version of Kubernetes does not by default.
-	return append(slices.Concat(sleep, trust), "controller.guestDelivery=image-volume", "node.detection.gvisor=true"), errors.Join(sleepErr, trustErr)
+	return append(slices.Concat(sleep, trust, builds), "controller.guestDelivery=image-volume", "node.detection.gvisor=true"), errors.Join(sleepErr, trustErr, buildsErr)
 }
 
 func awaitPool(ctx context.Context, lab *instance.Lab) error {

@@ -2,12 +2,15 @@ package deploy
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
+	"github.com/paddock-sandbox/paddock/lab/internal/cache"
 	"github.com/paddock-sandbox/paddock/lab/internal/instance"
 	"github.com/paddock-sandbox/paddock/lab/internal/node"
 	"github.com/paddock-sandbox/paddock/lab/internal/standin"
@@ -15,8 +18,15 @@ import (
 
 // push puts an image where the emulated node finds it. That node asks the lab's registry for every image, whatever its host.
 func push(ctx context.Context, lab *instance.Lab, reference string, img v1.Image) error {
+	if !lab.Emulates() {
+		return nil
+	}
+	return pushToRegistry(ctx, lab, reference, img)
+}
+
+func pushToRegistry(ctx context.Context, lab *instance.Lab, reference string, img v1.Image) error {
 	tag, err := name.NewTag(reference)
-	if err != nil || !lab.Emulates() {
+	if err != nil {
 		return err
 	}
 	// The name localhost makes the library speak plain HTTP.
@@ -27,13 +37,24 @@ func push(ctx context.Context, lab *instance.Lab, reference string, img v1.Image
 	return remote.Write(local, img, remote.WithContext(ctx), remote.WithTransport(lab.Through(node.RegistrySocket)))
 }
 
+// pushStandIns fills the registry for the emulated node, and with the image that builds start from.
 func pushStandIns(ctx context.Context, lab *instance.Lab, archives []standin.Archive) error {
 	for _, archive := range archives {
+		if archive.Name != standin.Python && !lab.Emulates() {
+			continue
+		}
+		receipt := filepath.Join(lab.Node.State, "pushed-"+cache.Key(archive.Name))
+		if pushed, _ := os.ReadFile(receipt); string(pushed) == archive.Path {
+			continue
+		}
 		img, err := tarball.ImageFromPath(archive.Path, nil)
 		if err != nil {
 			return err
 		}
-		if err := push(ctx, lab, archive.Name, img); err != nil {
+		if err := pushToRegistry(ctx, lab, archive.Name, img); err != nil {
+			return err
+		}
+		if err := os.WriteFile(receipt, []byte(archive.Path), 0o644); err != nil {
 			return err
 		}
 	}

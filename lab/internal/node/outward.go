@@ -18,3 +18,6 @@ func (c Config) Outside() outside.Site { return outside.Site(c.shared("outside")
 
 // KeyFile holds the certificate's key.
 func (c Config) KeyFile() string { return c.shared("tls", "tls.key") }
+
+// Built images go under BuildsPath in the registry, where a push needs this user and password.
+const BuildsPath, RegistryUser, RegistryPassword = "builds", "builder", "lab-registry-password"

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"strings"
 	"syscall"
 	"time"
 
@@ -36,6 +37,12 @@ func (n *node) startRegistry() error {
 	}
 	images := registry.New(registry.WithBlobHandler(registry.NewDiskBlobHandler(blobs)), registry.Logger(log.New(io.Discard, "", 0)))
 	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		user, password, _ := r.BasicAuth()
+		if reads := r.Method == http.MethodGet || r.Method == http.MethodHead; !reads && strings.HasPrefix(r.URL.Path, "/v2/"+BuildsPath+"/") &&
+			(user != RegistryUser || password != RegistryPassword) {
+			http.Error(w, "A push to this path needs the builder's password.", http.StatusUnauthorized)
+			return
+		}
 		// The library refuses the open range with which containerd resumes a pull. The whole blob does as well.
 		r.Header.Del("Range")
 		images.ServeHTTP(w, r)

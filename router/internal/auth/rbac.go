@@ -13,6 +13,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/internal/routerwire"
 	"github.com/paddock-sandbox/paddock/router/internal/memo"
 )
@@ -64,6 +65,18 @@ func (u *user) Authorize(ctx context.Context, target Target) (Access, error) {
 	return NoAccess, routerwire.Errorf(routerwire.CodeForbidden,
 		"%s may not reach sandbox %s in namespace %s: that takes create on sandboxes/proxy or, for a claimed sandbox, on sandboxclaims",
 		u.Name, target.Name, target.Namespace)
+}
+
+// MayBuild refuses a caller who has sent no Kubernetes credentials, or may not create SandboxBuilds in a namespace.
+func MayBuild(ctx context.Context, caller Caller, namespace string) error {
+	err := errDenied
+	if u, ok := caller.(*user); ok && u.Who().MayMint() {
+		err = u.may(ctx, authorizationv1.ResourceAttributes{Verb: "create", Group: v1alpha1.GroupVersion.Group, Resource: "sandboxbuilds", Namespace: namespace})
+	}
+	if errors.Is(err, errDenied) {
+		return routerwire.Errorf(routerwire.CodeForbidden, "building in namespace %s takes Kubernetes credentials that may create sandboxbuilds there", namespace)
+	}
+	return err
 }
 
 func permission(access Access, target Target) authorizationv1.ResourceAttributes {

@@ -21,10 +21,13 @@ import (
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/client"
 	"github.com/paddock-sandbox/paddock/internal/apikey"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
 	"github.com/paddock-sandbox/paddock/internal/routerconn"
 	"github.com/paddock-sandbox/paddock/internal/routerwire"
 	"github.com/paddock-sandbox/paddock/internal/scheme"
+	"github.com/paddock-sandbox/paddock/internal/volumestore"
 	"github.com/paddock-sandbox/paddock/router/internal/audit"
+	"github.com/paddock-sandbox/paddock/router/internal/buildfiles"
 	"github.com/paddock-sandbox/paddock/router/internal/informer"
 	"github.com/paddock-sandbox/paddock/router/internal/keys"
 	"github.com/paddock-sandbox/paddock/router/internal/memo"
@@ -38,13 +41,22 @@ const (
 	Via = "api-key"
 	// patience is the longest that a call waits for a sandbox to start, stop or be saved.
 	patience = 3 * time.Minute
+	// transferTime is the longest that a call with a token, which moves a file, may take.
+	transferTime = time.Hour
 )
+
+// Settings are the release's for builds and volumes.
+type Settings struct {
+	Builder buildfiles.Builder
+	Volumes volumestore.Kind
+}
 
 // API serves the calls, and decides on the traffic to the sandboxes that they create.
 type API struct {
 	// Calls is a metric for the router to register.
 	Calls *prometheus.HistogramVec
 
+	settings  Settings
 	keys      *keys.Ring
 	issuer    *scoped.Issuer
 	claims    *claimWatch
@@ -64,9 +76,9 @@ type API struct {
 }
 
 // New returns an API that watches nothing until Start. ownURL is this replica's plain port, on loopback.
-func New(config *rest.Config, issuer *scoped.Issuer, ownURL string, previewDomain preview.Domain) (*API, error) {
+func New(config *rest.Config, issuer *scoped.Issuer, ownURL string, previewDomain preview.Domain, settings Settings) (*API, error) {
 	a := &API{
-		Calls: newCallHistogram(), issuer: issuer, ownURL: ownURL, previewDomain: previewDomain,
+		Calls: newCallHistogram(), issuer: issuer, ownURL: ownURL, previewDomain: previewDomain, settings: settings,
 		links: memo.NewLimiter(20, 100), lookups: memo.NewLimiter(20, 100), calls: http.NewServeMux(),
 	}
 	var keysErr, claimsErr, templatesErr, kubeErr, paddockErr error
@@ -105,8 +117,27 @@ func (a *API) routes() map[string]func(*call) error {
 		"POST /sandboxes/{id}/fork":            a.fork,
 		"POST /sandboxes/{id}/snapshots":       a.createSnapshot,
 		"GET /snapshots":                       a.listSnapshots,
-		"DELETE /templates/{id}":               a.deleteSnapshot,
-		"GET /templates/aliases/{id}":          a.findTemplate,
+
+		"GET /v2/templates":                         a.listTemplates,
+		"DELETE /templates/{id}":                    a.deleteTemplate,
+		"GET /templates/{id}/{part}":                a.describeTemplate,
+		"POST /v3/templates":                        a.requestBuild,
+		"GET /templates/{id}/files/{hash}":          a.linkForUpload,
+		"PUT /template-files/{id}":                  a.upload,
+		"POST /v2/templates/{id}/builds/{build}":    a.startBuild,
+		"GET /templates/{id}/builds/{build}/status": a.buildStatus,
+
+		"POST /volumes":                   a.createVolume,
+		"GET /volumes":                    a.listVolumes,
+		"GET /volumes/{id}":               a.getVolume,
+		"DELETE /volumes/{id}":            a.destroyVolume,
+		"GET /volumecontent/{id}/path":    a.volumeFiles(guestwire.VolumeStat, http.StatusOK),
+		"PATCH /volumecontent/{id}/path":  a.volumeFiles(guestwire.VolumeChange, http.StatusOK),
+		"DELETE /volumecontent/{id}/path": a.volumeFiles(guestwire.VolumeRemove, http.StatusNoContent),
+		"GET /volumecontent/{id}/dir":     a.volumeFiles(guestwire.VolumeList, http.StatusOK),
+		"POST /volumecontent/{id}/dir":    a.volumeFiles(guestwire.VolumeMkdir, http.StatusCreated),
+		"GET /volumecontent/{id}/file":    a.volumeFiles(guestwire.VolumeRead, http.StatusOK),
+		"PUT /volumecontent/{id}/file":    a.volumeFiles(guestwire.VolumeChange, http.StatusCreated),
 	}
 }
 
@@ -132,7 +163,7 @@ func IsCall(r *http.Request, pathPrefix string) bool {
 	case pathPrefix != "" && under(pathPrefix):
 		return strings.HasPrefix(key, apikey.Prefix)
 	default:
-		return key != "" || under("/sandboxes") || under("/v2/sandboxes")
+		return key != "" || under("/sandboxes") || under("/v2/sandboxes") || under(uploadsPath) || under(volumeFilesPath)
 	}
 }
 
@@ -145,6 +176,16 @@ func (a *API) Serve(w http.ResponseWriter, r *http.Request, entry *audit.Entry) 
 }
 
 func (a *API) serve(c *call) error {
+	limit := patience
+	if kind, token := tokenIn(c); kind != "" {
+		secret, err := a.issuer.LastingSecret(c.Context())
+		if err == nil {
+			c.key, err = a.byToken(secret, kind, token, c.PathValue("id"))
+		}
+		if limit = transferTime; err != nil {
+			return err
+		}
+	}
 	key := c.key
 	if key == nil {
 		return refusal(http.StatusUnauthorized, "the API key is missing, wrong or revoked; set E2B_API_KEY to one from `paddock key create`")
@@ -159,7 +200,7 @@ func (a *API) serve(c *call) error {
 	if c.serve == nil {
 		return notServed("%.20s %.200s", c.Method, c.URL.Path)
 	}
-	ctx, cancel := context.WithTimeout(c.Context(), patience)
+	ctx, cancel := context.WithTimeout(c.Context(), limit)
 	defer cancel()
 	c.Request = c.WithContext(ctx)
 	return c.serve(c)

@@ -26,6 +26,7 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
 	"github.com/paddock-sandbox/paddock/internal/state"
 	"github.com/paddock-sandbox/paddock/internal/tracing"
+	"github.com/paddock-sandbox/paddock/internal/volumes"
 )
 
 // order is a sandbox to start.
@@ -36,6 +37,10 @@ type order struct {
 	record    record
 	variables map[string]string
 	egress    egresswire.Request
+	// volumes is the claim's annotation.
+	volumes string
+	// name, if set, is the claim's.
+	name string
 	// idempotencyKey, if set, makes the same order again return the same sandbox.
 	idempotencyKey string
 }
@@ -47,7 +52,11 @@ func (a *API) create(c *call) error {
 	}
 	previews, err := previewOptionsOf(request.Network)
 	egress, egressErr := egressOf(request.Network, ptr.Deref(request.AllowInternetAccess, true))
-	if err = cmp.Or(err, egressErr, request.check()); err != nil {
+	mounts, mountsErr := volumes.Encode(request.VolumeMounts)
+	if mountsErr != nil {
+		mountsErr = badRequest("volumeMounts: %v", mountsErr)
+	}
+	if err = cmp.Or(err, egressErr, mountsErr, request.check()); err != nil {
 		return err
 	}
 	from, err := a.resolve(c.Context(), c.key.Namespace, cmp.Or(request.TemplateID, baseTemplate))
@@ -58,7 +67,7 @@ func (a *API) create(c *call) error {
 	if err != nil {
 		return err
 	}
-	o := order{key: c.key, from: from, variables: request.EnvVars, egress: egress, idempotencyKey: c.Header.Get("Idempotency-Key"), record: record{
+	o := order{key: c.key, from: from, variables: request.EnvVars, egress: egress, volumes: mounts, idempotencyKey: c.Header.Get("Idempotency-Key"), record: record{
 		Metadata: request.Metadata, Timeout: ptr.Deref(request.Timeout, defaultTimeout),
 		AutoPause: request.AutoPause, AutoResume: request.AutoResume.Enabled, Retention: request.Retention, Previews: previews,
 	}}
@@ -101,7 +110,7 @@ func (a *API) start(ctx context.Context, o order) (*sandbox, error) {
 func (o order) sandbox() *sandbox {
 	name := apikey.Hash(string(o.key.UID) + cmp.Or(o.idempotencyKey, rand.Text()))
 	s := &sandbox{record: o.record, SandboxClaim: &extensions.SandboxClaim{ObjectMeta: metav1.ObjectMeta{
-		Namespace: o.key.Namespace, Name: "e2b-" + name[:20],
+		Namespace: o.key.Namespace, Name: cmp.Or(o.name, "e2b-"+name[:20]),
 		Labels: map[string]string{api.LabelKey: o.key.Name}, Annotations: map[string]string{api.AnnotationCreator: api.KeyUserPrefix + o.key.Name},
 	}}}
 	s.Spec.SandboxTemplateRef.Name = o.from.template
@@ -111,12 +120,17 @@ func (o order) sandbox() *sandbox {
 	if !o.egress.Empty() {
 		s.Annotations[api.AnnotationNetwork] = o.egress.String()
 	}
+	if o.volumes != "" {
+		s.Annotations[api.AnnotationVolumes] = o.volumes
+	}
 	s.askForPublicPreviews()
 	s.Template, s.Size, s.Started = o.from.template, o.from.size, time.Now().UTC()
 	s.End = s.Started.Add(max(time.Duration(s.Timeout)*time.Second, patience))
 	s.killAt(s.End)
 	return s
 }
+
+var errBeingDeleted = refusal(http.StatusServiceUnavailable, "the sandbox that this Idempotency-Key created is being deleted; try again")
 
 // submit creates the claim, or replaces s with the one that an earlier call with the same idempotency key created.
 func (a *API) submit(ctx context.Context, s *sandbox) (repeated bool, err error) {
@@ -130,7 +144,7 @@ func (a *API) submit(ctx context.Context, s *sandbox) (repeated bool, err error)
 	if err := a.kube.Get(ctx, kubeclient.ObjectKeyFromObject(s.SandboxClaim), &claim); kubeclient.IgnoreNotFound(err) != nil {
 		return true, err
 	} else if err != nil || ended(&claim) {
-		return true, refusal(http.StatusServiceUnavailable, "the sandbox that this Idempotency-Key created is being deleted; try again")
+		return true, errBeingDeleted
 	}
 	earlier := sandboxOf(&claim)
 	if earlier.Request != s.Request {
@@ -216,6 +230,8 @@ func hasStarted(claim *extensions.SandboxClaim) (bool, error) {
 	switch {
 	case ready.Reason == api.ReasonNetworkRefused:
 		return false, startError{refusal(http.StatusForbidden, "%s", ready.Message)}
+	case ready.Reason == api.ReasonVolumeRefused:
+		return false, startError{badRequest("%s", ready.Message)}
 	case stuck.Reason == api.ReasonQuotaExceeded:
 		return false, startError{refusal(http.StatusTooManyRequests, "the namespace is at its quota: %s", stuck.Message)}
 	case claim.Annotations[api.AnnotationSnapshot] != "" && files.Reason == api.ReasonFilesLost:

@@ -6,8 +6,10 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/volumes"
 )
 
 // The values of description.State.
@@ -34,9 +36,10 @@ type description struct {
 	EndAt              time.Time         `json:"endAt"`
 	Metadata           map[string]string `json:"metadata,omitempty"`
 	size
-	Network   networkInfo `json:"network"`
-	Lifecycle lifecycle   `json:"lifecycle"`
-	Retention *int64      `json:"pausedRetentionSeconds"`
+	VolumeMounts []volumes.Mount `json:"volumeMounts,omitempty"`
+	Network      networkInfo     `json:"network"`
+	Lifecycle    lifecycle       `json:"lifecycle"`
+	Retention    *int64          `json:"pausedRetentionSeconds"`
 	// ExpiresAt is when a paused sandbox is deleted, if ever.
 	ExpiresAt *time.Time `json:"expiresAt"`
 }
@@ -62,6 +65,7 @@ func (a *API) describe(s *sandbox) description {
 		Lifecycle: lifecycle{s.AutoResume, "kill"}, Retention: s.Retention,
 		Network: networkInfo{AllowPublicTraffic: a.previewDomain != "" && s.isPublic(), MaskRequestHost: s.Previews.MaskedHost},
 	}
+	d.VolumeMounts, _ = volumes.Parse(s.Annotations[api.AnnotationVolumes]) // A claim whose list is wrong gets no sandbox.
 	egress := s.egress()
 	d.Network.AllowOut, d.Network.DenyOut = inE2BsWords(egress.Allow), inE2BsWords(egress.Deny)
 	if s.AutoPause {

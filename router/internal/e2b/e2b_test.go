@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"sigs.k8s.io/yaml"
+
+	"github.com/paddock-sandbox/paddock/internal/volumes"
 )
 
 func TestTheDescriptionHasEveryCallAndField(t *testing.T) {
@@ -38,7 +40,7 @@ func TestTheDescriptionHasEveryCallAndField(t *testing.T) {
 		t.Errorf("described: %q\nserved: %q", described, served)
 	}
 	for name, value := range map[string]any{
-		"Sandbox": description{EnvdAccessToken: "x", TrafficAccessToken: "y", Metadata: map[string]string{"a": "b"}},
+		"Sandbox": description{EnvdAccessToken: "x", TrafficAccessToken: "y", VolumeMounts: make([]volumes.Mount, 1), Metadata: map[string]string{"a": "b"}},
 		"Metric":  metric{}, "Snapshot": snapshotInfo{}, "Error": Error{},
 	} {
 		var sent map[string]any

@@ -40,8 +40,8 @@ func (a *API) list(c *call) error {
 	if q.err != nil {
 		return q.err
 	}
-	if wanted.template == baseTemplate || wanted.template == interpreterAlias {
-		if from, err := a.resolve(c.Context(), c.key.Namespace, wanted.template); err == nil {
+	if wanted.template != "" {
+		if from, err := a.resolve(c.Context(), c.key.Namespace, wanted.template); err == nil && from.snapshot == "" {
 			wanted.template = from.template
 		}
 	}
@@ -51,7 +51,8 @@ func (a *API) list(c *call) error {
 	}
 	found := []description{}
 	for i := range claims {
-		if d := a.describe(sandboxOf(&claims[i])); wanted.matches(d) {
+		s := sandboxOf(&claims[i])
+		if d := a.describe(s); !s.Helper && wanted.matches(d) {
 			found = append(found, d)
 		}
 	}

@@ -150,20 +150,80 @@ paths:
       responses:
         "200": {description: A page, headers: *paging, content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Snapshot"}}}}}
         default: *error
+  /v2/templates:
+    get:
+      summary: List the namespace's templates
+      parameters: [*order, *limit, *nextToken]
+      responses: {"200": {description: A page, headers: *paging}, default: *error}
   /templates/{id}:
     parameters: *id
     delete:
-      summary: Delete a snapshot. A key cannot delete a template
+      summary: Delete a snapshot, or a template that a key has built. A name without a tag deletes all its tags
       responses: *done
-  /templates/aliases/{id}:
-    parameters: *id
+  /templates/{id}/{part}:
+    parameters: [&pathID {name: id, in: path, required: true, schema: {type: string}}, {name: part, in: path, required: true, schema: {type: string}}]
     get:
-      summary: Check that a template or snapshot exists
-      responses:
-        "200": {description: It does, content: {application/json: {schema: {type: object, properties: {templateID: {type: string}, public: {type: boolean}}}}}}
-        default: *error
+      summary: As /templates/aliases/NAME, check that a template or snapshot exists. As /templates/NAME/tags, list its tags
+      responses: {"200": {description: "templateID and public, or an array of tag, buildID and createdAt"}, default: *error}
+  /v3/templates:
+    post:
+      summary: Ask for a build, which then waits for its steps
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties: {name: {type: string}, tags: {type: array, maxItems: 1, items: {type: string}}, cpuCount: {type: integer}, memoryMB: {type: integer}}
+      responses: {"202": {description: templateID and buildID}, default: *error}
+  /templates/{id}/files/{hash}:
+    parameters: [*pathID, {name: hash, in: path, required: true, schema: {type: string}}]
+    get:
+      summary: Ask whether a step's files have been uploaded, and where to put them
+      responses: {"201": {description: present and url}, default: *error}
+  /template-files/{id}:
+    parameters: [*pathID, {name: token, in: query, required: true, schema: {type: string}}]
+    put:
+      summary: Upload a tar archive, which may be gzipped, to that URL
+      security: []
+      responses: {"200": {description: Stored}, default: *error}
+  /v2/templates/{id}/builds/{build}:
+    parameters: &build [*pathID, {name: build, in: path, required: true, schema: {type: string}}]
+    post:
+      summary: Start a build, with fromImage or fromTemplate, and steps, force, startCmd and readyCmd
+      responses: {"202": {description: Started}, default: *error}
+  /templates/{id}/builds/{build}/status:
+    parameters: *build
+    get:
+      summary: Read a build's status and its log
+      parameters: [{name: logsOffset, in: query, schema: {type: integer}}]
+      responses: {"200": {description: "status, logEntries and, after a failure, reason"}, default: *error}
+  /volumes:
+    post:
+      summary: Create a volume of a name
+      responses: {"201": &volume {description: "volumeID, name and the token for its files"}, default: *error}
+    get:
+      summary: List the namespace's volumes
+      responses: {"200": {description: An array of volumeID and name}, default: *error}
+  /volumes/{id}:
+    parameters: *id
+    get: {summary: Describe a volume, responses: {"200": *volume, default: *error}}
+    delete: {summary: Destroy a volume that a key has made. 409 if a sandbox has it, responses: *done}
+  /volumecontent/{id}/path:
+    parameters: &inVolume [*pathID, {name: path, in: query, required: true, schema: {type: string}}]
+    get: {summary: Describe a file, security: &byToken [{volumeToken: []}], responses: {"200": &entry {description: The file's entry}, default: *error}}
+    patch: {summary: "Set a file's mode, uid or gid", security: *byToken, responses: {"200": *entry, default: *error}}
+    delete: {summary: Remove a file or a folder, security: *byToken, responses: *done}
+  /volumecontent/{id}/dir:
+    parameters: *inVolume
+    get: {summary: List a folder to a depth, security: *byToken, responses: {"200": {description: An array of entries}, default: *error}}
+    post: {summary: "Make a folder and, with force, its parents", security: *byToken, responses: {"201": *entry, default: *error}}
+  /volumecontent/{id}/file:
+    parameters: *inVolume
+    get: {summary: Read a file, security: *byToken, responses: {"200": {description: Its bytes}, default: *error}}
+    put: {summary: Write or replace a file, security: *byToken, responses: {"201": *entry, default: *error}}
 components:
   securitySchemes:
+    volumeToken: {type: http, scheme: bearer}
     apiKey: {type: apiKey, in: header, name: X-API-Key}
   responses:
     Sandbox: {description: The sandbox, content: {application/json: {schema: {$ref: "#/components/schemas/Sandbox"}}}}
@@ -173,7 +233,7 @@ components:
     Retention: {type: integer, nullable: true, description: "Seconds from the pause, or from now if it is paused already, or null for no end", minimum: 0, maximum: 3153600000}
     NewSandbox:
       type: object
-      description: Fields that ask for other network settings, volumes, MCP or identities get 501, and a size other than the template's gets 400.
+      description: Fields that ask for other network settings, MCP or identities get 501, and a size other than the template's gets 400.
       properties:
         templateID: {type: string, default: base, description: A SandboxTemplate's name or a snapshot's ID}
         timeout: *timeout
@@ -182,6 +242,10 @@ components:
         autoPause: {type: boolean, description: "At its timeout the sandbox is paused, and not killed"}
         autoResume: {type: object, properties: {enabled: {type: boolean, description: A command or a file call resumes it}}}
         pausedRetentionSeconds: *retention
+        volumeMounts: &mounts
+          type: array
+          maxItems: 16
+          items: {type: object, properties: {name: {type: string}, path: {type: string}, readOnly: {type: boolean}}}
         allow_internet_access: *internet
         network:
           type: object
@@ -199,6 +263,7 @@ components:
         sandboxID: {type: string, description: The UID of its SandboxClaim without hyphens}
         templateID: {type: string}
         alias: {type: string}
+        volumeMounts: *mounts
         clientID: {type: string}
         domain: {type: string, description: "A port's preview is at <port>-<sandboxID>.<domain>. In a cluster with no previews, this name leads nowhere"}
         envdVersion: {type: string}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/volumes"
 )
 
 const (
@@ -28,12 +29,12 @@ type createRequest struct {
 	} `json:"autoResume"`
 	Retention *int64 `json:"pausedRetentionSeconds"`
 	resize
-	AllowInternetAccess *bool          `json:"allow_internet_access"`
-	Network             map[string]any `json:"network"`
+	AllowInternetAccess *bool           `json:"allow_internet_access"`
+	Network             map[string]any  `json:"network"`
+	VolumeMounts        []volumes.Mount `json:"volumeMounts"`
 
-	MCP          any   `json:"mcp"`
-	IAM          any   `json:"iam"`
-	VolumeMounts []any `json:"volumeMounts"`
+	MCP any `json:"mcp"`
+	IAM any `json:"iam"`
 }
 
 // resize is a wish for a size, which can be met only if it is the template's.
@@ -59,8 +60,6 @@ func (r *createRequest) check() error {
 		return notServed("E2B's MCP gateway")
 	case !isEmpty(r.IAM):
 		return notServed("workload identities (iam)")
-	case len(r.VolumeMounts) > 0:
-		return notServed("volume mounts")
 	case r.AutoResume.Enabled && !r.AutoPause:
 		return badRequest("autoResume needs autoPause")
 	}

@@ -39,6 +39,8 @@ type record struct {
 	Retention *int64 `json:"retention,omitempty"`
 	// Previews is what the create said about them.
 	Previews previewOptions `json:"previews,omitzero"`
+	// Helper is true of a sandbox that the router has started for itself.
+	Helper bool `json:"helper,omitempty"`
 	// Request is a keyed digest of the create call, if that had an idempotency key.
 	Request string `json:"request,omitempty"`
 	// ToldLoss is the time of the latest loss that a caller has been told of.

@@ -161,11 +161,10 @@ func (a *API) listSnapshots(c *call) error {
 	return c.replyPage(infos, next)
 }
 
-// deleteSnapshot is E2B's call for deleting a template, since there a snapshot is one. A key cannot delete a SandboxTemplate.
 func (a *API) deleteSnapshot(c *call) error {
 	snapshot, err := a.snapshotNamed(c.Context(), c.key.Namespace, c.PathValue("id"))
 	if err == nil && snapshot == nil {
-		return refusal(http.StatusNotFound, "the snapshot was not found")
+		return refusal(http.StatusNotFound, "no snapshot, and no template that a key has built, has that name")
 	} else if err == nil {
 		err = a.remove(c.Context(), snapshot)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/internal/guestwire"
 	"github.com/paddock-sandbox/paddock/router/internal/informer"
 )
 
@@ -45,11 +46,16 @@ type source struct {
 	size     size
 }
 
+// templatesIn returns shared objects in a slice of the caller's own.
+func (a *API) templatesIn(namespace string) []*extensions.SandboxTemplate {
+	return informer.Indexed[*extensions.SandboxTemplate](a.templates, cache.NamespaceIndex, namespace)
+}
+
 // resolve finds what a caller means by a template's ID, which may also be a snapshot's.
 func (a *API) resolve(ctx context.Context, namespace, id string) (source, error) {
-	templates := informer.Indexed[*extensions.SandboxTemplate](a.templates, cache.NamespaceIndex, namespace)
+	templates := a.templatesIn(namespace)
 	named := func(name string) *extensions.SandboxTemplate {
-		if i := slices.IndexFunc(templates, func(t *extensions.SandboxTemplate) bool { return t.Name == name }); i >= 0 {
+		if i := slices.IndexFunc(templates, parseAlias(name).means); i >= 0 {
 			return templates[i]
 		}
 		return nil
@@ -59,8 +65,9 @@ func (a *API) resolve(ctx context.Context, namespace, id string) (source, error)
 		template = cmp.Or(template, named(interpreterTemplate))
 	}
 	if id == baseTemplate {
-		if template = cmp.Or(template, named(starterTemplate)); template == nil && len(templates) == 1 {
-			template = templates[0]
+		operators := slices.DeleteFunc(slices.Clone(templates), func(t *extensions.SandboxTemplate) bool { return t.Labels[api.LabelKey] != "" })
+		if template = cmp.Or(template, named(starterTemplate)); template == nil && len(operators) == 1 {
+			template = operators[0]
 		}
 	}
 	if template != nil && template.Annotations[api.AnnotationGuest] != api.GuestInject {
@@ -76,17 +83,91 @@ func (a *API) resolve(ctx context.Context, namespace, id string) (source, error)
 	}
 	names := make([]string, len(templates))
 	for i, template := range templates {
-		names[i] = template.Name
+		names[i] = aliasOf(template).String()
 	}
 	slices.Sort(names)
 	return source{}, refusal(http.StatusNotFound, "the template or snapshot %.100q was not found; the key's namespace has these templates: %.500s",
 		id, cmp.Or(strings.Join(names, ", "), "none"))
 }
 
-func (a *API) findTemplate(c *call) error {
-	from, err := a.resolve(c.Context(), c.key.Namespace, c.PathValue("id"))
+// withAnyTag returns the templates that a name without a tag stands for, or the one that an ID or a name with a tag does.
+func (a *API) withAnyTag(namespace, id string) []*extensions.SandboxTemplate {
+	return slices.DeleteFunc(a.templatesIn(namespace), func(t *extensions.SandboxTemplate) bool {
+		return aliasOf(t).name != id && !parseAlias(id).means(t)
+	})
+}
+
+// describeTemplate serves /templates/aliases/{alias} and /templates/{id}/tags, whose patterns a ServeMux cannot tell apart.
+func (a *API) describeTemplate(c *call) error {
+	switch id, part := c.PathValue("id"), c.PathValue("part"); {
+	case id == "aliases":
+		return a.findTemplate(c, part)
+	case part == "tags":
+		return a.listTags(c, id)
+	}
+	return notServed("%.20s %.200s", c.Method, c.URL.Path)
+}
+
+func (a *API) findTemplate(c *call, id string) error {
+	from, err := a.resolve(c.Context(), c.key.Namespace, id)
+	if tagged := a.withAnyTag(c.key.Namespace, id); err != nil && len(tagged) > 0 && tagged[0].Labels[api.LabelBuild] != "" {
+		from, err = source{template: tagged[0].Name}, nil
+	}
 	if err != nil {
 		return err
 	}
 	return c.reply(http.StatusOK, map[string]any{"templateID": cmp.Or(from.snapshot, from.template), "public": false})
+}
+
+// buildID is a UUID, as the SDKs demand, also for a template that no key has built.
+func buildID(template *extensions.SandboxTemplate) string {
+	if template.Labels[api.LabelKey] != "" {
+		return template.Labels[api.LabelBuild]
+	}
+	return string(template.UID)
+}
+
+func (a *API) listTags(c *call, id string) error {
+	var tags []map[string]any
+	for _, template := range a.withAnyTag(c.key.Namespace, id) {
+		tags = append(tags, map[string]any{"tag": aliasOf(template).tag, "buildID": buildID(template), "createdAt": template.CreationTimestamp.UTC()})
+	}
+	if len(tags) == 0 {
+		return refusal(http.StatusNotFound, "the template %.100q was not found", id)
+	}
+	return c.reply(http.StatusOK, tags)
+}
+
+func (a *API) listTemplates(c *call) error {
+	q := query{values: c.URL.Query()}
+	page := q.page()
+	if q.err != nil {
+		return q.err
+	}
+	templates, next := cut(a.templatesIn(c.key.Namespace), page, func(t *extensions.SandboxTemplate) string { return position(t.CreationTimestamp.Time, t.Name) })
+	infos := make([]map[string]any, len(templates))
+	for i, template := range templates {
+		names, size, created := []string{aliasOf(template).String()}, sizeOf(&template.Spec.PodTemplate.Spec), template.CreationTimestamp.UTC()
+		// The SDKs demand the history too, of which Paddock keeps none.
+		infos[i] = map[string]any{
+			"templateID": template.Name, "buildID": buildID(template), "names": names, "aliases": names, "public": false, "buildStatus": "ready",
+			"cpuCount": size.CPUCount, "memoryMB": size.MemoryMB, "diskSizeMB": size.DiskSizeMB, "envdVersion": guestwire.EnvdVersion,
+			"createdAt": created, "updatedAt": created, "createdBy": nil, "lastSpawnedAt": nil, "spawnCount": 0, "buildCount": 0,
+		}
+	}
+	return c.replyPage(infos, next)
+}
+
+// deleteTemplate also deletes snapshots, which to E2B are templates. A key deletes only templates that keys have built. Their pools go with them.
+func (a *API) deleteTemplate(c *call) error {
+	built := slices.DeleteFunc(a.withAnyTag(c.key.Namespace, c.PathValue("id")), func(t *extensions.SandboxTemplate) bool { return t.Labels[api.LabelKey] == "" })
+	if len(built) == 0 {
+		return a.deleteSnapshot(c)
+	}
+	for _, template := range built {
+		if err := a.remove(c.Context(), template.DeepCopy()); err != nil {
+			return err
+		}
+	}
+	return c.reply(http.StatusNoContent, nil)
 }

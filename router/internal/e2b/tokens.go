@@ -23,7 +23,7 @@ func seal(secret []byte, parts ...string) string {
 	return hex.EncodeToString(mac.Sum(nil))
 }
 
-// tokenKind is one of the two tokens that come with a sandbox.
+// tokenKind is what a token opens.
 type tokenKind string
 
 const (
@@ -31,7 +31,21 @@ const (
 	accessToken tokenKind = "access"
 	// trafficToken reaches the user's own servers, and runs no code.
 	trafficToken tokenKind = "traffic"
+	// uploadToken stores the files of a build's step, and volumeToken reaches a volume's files.
+	uploadToken tokenKind = "upload"
+	volumeToken tokenKind = "volume"
 )
+
+// tokenIn returns the token of a call for which E2B's SDKs send one in place of the key. For other calls the kind is empty.
+func tokenIn(c *call) (tokenKind, string) {
+	switch {
+	case strings.Contains(c.Pattern, uploadsPath):
+		return uploadToken, c.URL.Query().Get("token")
+	case strings.Contains(c.Pattern, volumeFilesPath):
+		return volumeToken, strings.TrimPrefix(c.Header.Get("Authorization"), "Bearer ")
+	}
+	return "", ""
+}
 
 // of returns a token for one sandbox, which works for as long as the key that it was given to. It stays the same across
 // pauses, because E2B's SDKs keep the first. Names have no underscore.
@@ -50,6 +64,9 @@ func (a *API) byToken(secret []byte, kind tokenKind, token, id string) (*v1alpha
 		if key := a.keys.Named(parts[0], parts[1]); key != nil && hmac.Equal([]byte(token), []byte(kind.of(secret, key, id))) {
 			return key, nil
 		}
+	}
+	if kind == uploadToken || kind == volumeToken {
+		return nil, refusal(http.StatusUnauthorized, "the %s token is wrong, or its API key has been revoked; ask for it again", kind)
 	}
 	return nil, refusal(http.StatusUnauthorized,
 		"the %s token is not this sandbox's, or its API key has been revoked; connect to the sandbox again", kind)

@@ -406,7 +406,7 @@ def test_unsupported_methods(box):
     [
         ({"network": {"allow_out": ["a.wild.example.test"]}}, r"does not offer"),
         ({"cpu_count": 8, "memory_mb": 8192}, r"template's size"),
-        ({"volume_mounts": {"/data": "data"}}, r"501.*olume"),
+        ({"volume_mounts": {"/data": "data"}}, r"no volume"),
         ({"mcp": {"duckduckgo": {}}}, r"(?i)mcp"),
         ({"template": "missing"}, r"missing"),
     ],
@@ -423,13 +423,10 @@ def test_wrong_key(sdk):
 
 
 def test_other_services_are_refused():
-    for call in (
-        e2b.Volume.list,
-        e2b.Secret.list().next_items,
-        lambda: e2b.Template.build(e2b.Template().from_base_image(), "mine"),
-    ):
-        with pytest.raises(Exception, match="501"):
-            call()
+    with pytest.raises(Exception, match="501"):
+        e2b.Secret.list().next_items()
+    with pytest.raises(e2b.BuildException, match="An operator allows it"):
+        e2b.Template.build(e2b.Template().from_base_image(), "mine")
 
 
 def test_every_method_was_run(flavour, proven, capsys):

@@ -33,3 +33,9 @@ func Shell(t testing.TB, env []string, script string) string {
 	shell.Env = env
 	return Output(t, shell)
 }
+
+// AllowBuilds labels a namespace as an operator would.
+func AllowBuilds(t testing.TB, ns Namespace) {
+	t.Helper()
+	ns.Kubectl(t, "label", "namespace", string(ns), "paddock.dev/allow-root=true", "pod-security.kubernetes.io/enforce=baseline")
+}

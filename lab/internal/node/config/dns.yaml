@@ -28,6 +28,14 @@ data:
         pods insecure
       }
     }
+    {{.RegistryHost}} {
+      template IN A {
+        answer "{{.RegistryHost}}. 30 IN A {{.ControlPlaneIP}}"
+      }
+      template ANY ANY {
+        rcode NOERROR
+      }
+    }
     example.test {
       file /etc/coredns/example.test
     }

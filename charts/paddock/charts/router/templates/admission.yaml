@@ -24,7 +24,7 @@ spec:
 ---
 {{ include "paddock.admissionBinding" (dict "root" . "name" "paddock-router") }}
 ---
-# The router writes only those claims and snapshots that were made with an API key.
+# The router writes only those objects that were made with an API key.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -35,13 +35,19 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - {apiGroups: [extensions.agents.x-k8s.io, paddock.dev], apiVersions: ["*"], operations: [CREATE, UPDATE, DELETE], resources: [sandboxclaims, sandboxsnapshots]}
+      - {apiGroups: [extensions.agents.x-k8s.io, paddock.dev], apiVersions: ["*"], operations: [CREATE, UPDATE, DELETE], resources: [sandboxclaims, sandboxsnapshots, sandboxbuilds, sandboxtemplates]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, DELETE], resources: [persistentvolumeclaims]}
   matchConditions:
     - name: by-the-router
       expression: request.userInfo.username == {{ printf "system:serviceaccount:%s:paddock-router" .Release.Namespace | toJson }}
   validations:
     - expression: '(oldObject == null ? object : oldObject).metadata.?labels[?"paddock.dev/key"].hasValue()'
       reason: Forbidden
-      message: The router may write only claims and snapshots that have the label paddock.dev/key.
+      message: The router may write only objects that have the label paddock.dev/key.
+    - expression: >-
+        request.kind.kind != "PersistentVolumeClaim" || object == null ||
+        dyn(object).spec.all(field, field in ["accessModes", "resources", "storageClassName", "volumeMode"])
+      reason: Forbidden
+      message: The router may create only empty volumes.
 ---
 {{ include "paddock.admissionBinding" (dict "root" . "name" "paddock-router-keys") }}

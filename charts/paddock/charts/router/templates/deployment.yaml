@@ -31,6 +31,12 @@ spec:
             {{- range .Values.trustedGateways }}
             - --trusted-gateway={{ . }}
             {{- end }}
+            {{- if .Values.global.builds.registry }}
+            - --builder-url=http://paddock-builder.{{ .Release.Namespace }}.svc:8080
+            {{- end }}
+            - --volume-size={{ .Values.volumes.size }}
+            - --volume-class={{ .Values.volumes.storageClass }}
+            - --volume-shared={{ .Values.volumes.shared }}
             - --wake-timeout={{ int .Values.wakeSeconds }}s
             - --max-requests={{ int .Values.maxRequests }}
             - --max-requests-per-sandbox={{ int .Values.maxRequestsPerSandbox }}

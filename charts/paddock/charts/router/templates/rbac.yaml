@@ -10,13 +10,19 @@ rules:
     # The admission policy paddock-router limits the patch to one annotation.
     verbs: [get, list, watch, patch]
   # The sandbox API does for a key what a client would. The admission policy paddock-router-keys limits
-  # its claims and snapshots to keys' own. Admission sees no labels on a scale, so it can suspend any Sandbox.
+  # its writes to keys' own objects. Admission sees no labels on a scale, so it can suspend any Sandbox.
   - apiGroups: [extensions.agents.x-k8s.io]
     resources: [sandboxclaims]
     verbs: [create, delete, get, list, patch, watch]
   - apiGroups: [extensions.agents.x-k8s.io]
     resources: [sandboxtemplates]
-    verbs: [list, watch]
+    verbs: [list, watch, delete]
+  - apiGroups: [paddock.dev]
+    resources: [sandboxbuilds]
+    verbs: [create, get, list, patch]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [create, delete, get, list]
   - apiGroups: [agents.x-k8s.io]
     resources: [sandboxes/scale]
     verbs: [patch]

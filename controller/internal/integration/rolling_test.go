@@ -1,0 +1,26 @@
+package integration
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/paddock-sandbox/paddock/api/agents"
+)
+
+func TestARollingPoolKeepsEachOldSpareUntilANewOneIsReady(t *testing.T) {
+	w := shared(t)
+	w.template(plainPod)
+	w.create("SandboxWarmPool", "pool", `metadata: {annotations: {paddock.dev/rolling-update: "true"}}, `+spec("replicas: 2, sandboxTemplateRef: {name: base}"))
+	w.warm(2)
+	w.patch("SandboxTemplate", "base", spec(manualPod))
+	fresh := slices.DeleteFunc(w.members(4), func(s agents.Sandbox) bool { return image(&s) != manual })
+	w.equal("new members", len(fresh), 2)
+	w.runPod(fresh[0].Name)
+	w.members(3)
+	w.settle()
+	w.members(3)
+	w.runPod(fresh[1].Name)
+	for _, member := range w.warm(2) {
+		w.equal("image", image(&member), manual)
+	}
+}

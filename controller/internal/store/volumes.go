@@ -1,0 +1,25 @@
+package store
+
+import (
+	"context"
+	"errors"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/internal/volumes"
+	"github.com/paddock-sandbox/paddock/internal/volumestore"
+)
+
+// CheckVolumes returns the Problem with a Sandbox that names a PersistentVolumeClaim which is missing, or was not made for claims.
+// It is asked before each pod, because a name may have passed to another PersistentVolumeClaim while the sandbox slept.
+func (s *Store) CheckVolumes(ctx context.Context, sandbox *agents.Sandbox) error {
+	for _, name := range volumes.In(&sandbox.Spec.PodTemplate.Spec) {
+		if _, err := volumestore.Get(ctx, s.Live, sandbox.Namespace, name); errors.Is(err, volumestore.ErrMissing) {
+			return report.Passingf(api.ReasonVolumeRefused, "There is no volume %q in namespace %s. Make it with: paddock volume create -n %[2]s %[1]s", name, sandbox.Namespace)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
