@@ -117,6 +117,6 @@ func TestASnapshotOfASandboxWithAPersistentVolumeIsRefused(t *testing.T) {
 		w.must(admin.Create(ctx, &v1alpha1.SandboxSnapshot{
 			ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: name}, Spec: v1alpha1.SandboxSnapshotSpec{SandboxName: name},
 		}))
-		w.says(w.snapshotIs(name, "Ready=False/Refused").Status.Conditions, api.ConditionReady, "has a PersistentVolumeClaim")
+		w.says(w.snapshotIs(name, "Ready=False/Refused").Status.Conditions, api.ConditionReady, "can write to a PersistentVolumeClaim")
 	}
 }

@@ -26,8 +26,6 @@ func TestAClaimMountsOnlyAVolumeThatWasMadeForThat(t *testing.T) {
 
 	// The right to mount it is looked at again for each pod.
 	w.patch("PersistentVolumeClaim", "data", "metadata: {labels: null}")
-	w.patch("Sandbox", "job", spec("replicas: 0"))
-	w.gone("Pod", "job")
-	w.patch("Sandbox", "job", spec("replicas: 1"))
+	w.remove("Pod", "job")
 	w.sandboxIs("job", "Stuck=True/VolumeRefused")
 }
