@@ -24,6 +24,12 @@ func TestAClaimMountsOnlyAVolumeThatWasMadeForThat(t *testing.T) {
 	w.equal("launch", launchType(w.served("job")), "cold")
 	w.equal("volume", *await[corev1.Pod](w, "job").Spec.Volumes[0].PersistentVolumeClaim, corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data", ReadOnly: true})
 
+	w.create("SandboxClaim", "second", `metadata: {annotations: {paddock.dev/volumes: '[{"name":"data","path":"/data"}]'}}, `+spec("warmPoolRef: {name: pool}"))
+	affinity := await[corev1.Pod](w, "second").Spec.Affinity
+	if affinity == nil || affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution[0].Preference.MatchFields[0].Values[0] != "node" {
+		t.Errorf("a second user of the volume has the affinity %v", affinity)
+	}
+
 	// The right to mount it is looked at again for each pod.
 	w.patch("PersistentVolumeClaim", "data", "metadata: {labels: null}")
 	w.remove("Pod", "job")

@@ -55,7 +55,7 @@ func (s Settings) BuildFrom(from Restore, sandbox *agents.Sandbox, namespace *co
 		pinImage(container, status.Image)
 		build.Pinned = true
 	}
-	preferNode(spec, status.Holder())
+	PreferNode(spec, status.Holder()) // Any other node fetches a copy of the snapshot.
 	if from.Memory {
 		takeOverMemory(pod, network, from.UnfitNodes)
 		pod.Annotations[sleepwire.AnnotationRunsc] = status.Runtime.Runsc
@@ -138,8 +138,8 @@ func moveEmptyDirsIntoGVisor(pod *corev1.Pod) {
 	}
 }
 
-// preferNode sends a pod to the node that has its snapshot, if it can go there. Any other node fetches a copy.
-func preferNode(spec *corev1.PodSpec, node string) {
+// PreferNode sends a pod to a node, if it can go there.
+func PreferNode(spec *corev1.PodSpec, node string) {
 	if spec.Affinity == nil {
 		spec.Affinity = &corev1.Affinity{}
 	}

@@ -42,6 +42,10 @@ func (p *pass) startPod(ctx context.Context, decision lifecycle.Decision) error 
 	if err != nil {
 		return err
 	}
+	// Most volumes can be attached to one node at a time, and the scheduler does not look at that.
+	if node := p.Store.NodeWithVolumesOf(ctx, p.sandbox); node != "" {
+		podspec.PreferNode(&pod.Spec, node)
+	}
 	if !p.Admission.MayStart(ctx, p.sandbox) {
 		p.held = heldForNode
 		return nil

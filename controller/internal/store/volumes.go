@@ -3,6 +3,9 @@ package store
 import (
 	"context"
 	"errors"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
@@ -22,4 +25,20 @@ func (s *Store) CheckVolumes(ctx context.Context, sandbox *agents.Sandbox) error
 		}
 	}
 	return nil
+}
+
+// NodeWithVolumesOf returns a node on which another sandbox has one of this Sandbox's volumes mounted, or "".
+func (s *Store) NodeWithVolumesOf(ctx context.Context, sandbox *agents.Sandbox) string {
+	own := volumes.In(&sandbox.Spec.PodTemplate.Spec)
+	var users agents.SandboxList
+	if len(own) == 0 || s.List(ctx, &users, client.InNamespace(sandbox.Namespace), client.HasLabels{api.LabelHasVolumes}, client.UnsafeDisableDeepCopy) != nil {
+		return ""
+	}
+	for _, other := range users.Items {
+		shares := slices.ContainsFunc(volumes.In(&other.Spec.PodTemplate.Spec), func(name string) bool { return slices.Contains(own, name) })
+		if shares && other.UID != sandbox.UID && len(other.Status.PodIPs) > 0 {
+			return other.Status.NodeName
+		}
+	}
+	return ""
 }
