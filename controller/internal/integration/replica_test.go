@@ -42,9 +42,11 @@ func (c *skippingClock) Since(t time.Time) time.Duration { return c.Now().Sub(t)
 // skip lets time pass for an exclusive controller. Its timers are real, so the objects that should notice are poked.
 func (w *world) skip(by time.Duration, claim string) {
 	w.Helper()
+	sandbox := w.claimIs(claim).Status.Sandbox.Name
 	w.controller.clock.ahead.Add(int64(by))
-	w.poke("Sandbox", w.claimIs(claim).Status.Sandbox.Name)
-	w.poke("SandboxClaim", claim)
+	// If the jump has ended the claim, the controller may delete it before it is poked.
+	w.must(client.IgnoreNotFound(w.tryPoke("Sandbox", sandbox)))
+	w.must(client.IgnoreNotFound(w.tryPoke("SandboxClaim", claim)))
 }
 
 func launch(t *testing.T, trouble faults, flags ...string) *replica {

@@ -124,7 +124,11 @@ func (w *world) patch(kind, name, fields string) {
 // poke makes the controller look at an object again.
 func (w *world) poke(kind, name string) {
 	w.Helper()
-	w.patch(kind, name, fmt.Sprintf(`metadata: {annotations: {poked: "%d"}}`, time.Now().UnixNano()))
+	w.must(w.tryPoke(kind, name))
+}
+
+func (w *world) tryPoke(kind, name string) error {
+	return w.tryPatch(kind, name, fmt.Sprintf(`metadata: {annotations: {poked: "%d"}}`, time.Now().UnixNano()))
 }
 
 func (w *world) scale(kind, name string, replicas int) {
