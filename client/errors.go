@@ -23,6 +23,9 @@ var ErrConnectionLost = errors.New("lost the connection to the sandbox; the comm
 // ErrGone means that the handle's sandbox has been deleted. A later sandbox of the same name needs a handle of its own.
 var ErrGone = errors.New("the sandbox has been deleted; claim another, or attach again if its name is back in use")
 
+// ErrAsleep means that a call on a Passive handle found the sandbox asleep or falling asleep, and left it so.
+var ErrAsleep = errors.New("the sandbox is asleep, and a passive call does not wake it")
+
 // ClaimError means that a claim was made but never became ready.
 type ClaimError struct {
 	Namespace, Pool string
@@ -109,8 +112,8 @@ func (e *OutputLostError) Error() string {
 
 // RequestError is a refusal by the router or the sandbox. It matches
 // fs.ErrNotExist for a missing file or process, fs.ErrPermission for a path or a
-// sandbox that the caller may not use, ErrGone for a sandbox that has been deleted,
-// and errors.ErrUnsupported if the sandbox was started by a release that lacks the call.
+// sandbox that the caller may not use, ErrGone for a sandbox that has been deleted, ErrAsleep for one
+// that a passive call left asleep, and errors.ErrUnsupported if the sandbox was started by a release that lacks the call.
 type RequestError struct {
 	StatusCode int
 	// Reason is set if the router refused: for example Forbidden, NotReady, Suspended, Quarantined or Expired.
@@ -126,6 +129,7 @@ func (e *RequestError) Error() string { return e.Message }
 func (e *RequestError) Is(target error) bool {
 	return target == errors.ErrUnsupported && e.unsupported ||
 		target == ErrGone && e.Reason == string(routerwire.CodeNotFound) ||
+		target == ErrAsleep && e.Reason == string(routerwire.CodeAsleep) ||
 		target == fs.ErrNotExist && e.fromGuest && e.StatusCode == http.StatusNotFound ||
 		target == fs.ErrPermission && e.StatusCode == http.StatusForbidden
 }

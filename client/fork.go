@@ -163,6 +163,9 @@ func (c *Client) startFork(
 	}
 	if !source.Claimed {
 		maps.Copy(named.Annotations, source.Annotations)
+		// For a claim's fork, the controller puts these on the Sandbox.
+		named.Annotations[api.AnnotationForkedFrom] = snapshot.Spec.SandboxName
+		named.Labels[api.LabelForkedFromUID] = string(snapshot.Status.Origin.SandboxUID)
 	}
 	named.Annotations[api.AnnotationSnapshot] = snapshot.Name
 	setCreator(&named, creator)

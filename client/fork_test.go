@@ -21,6 +21,7 @@ func (w *world) settleSnapshot(status metav1.ConditionStatus, reason string, cla
 	w.await(&list, 1)
 	snapshot := &list.Items[0]
 	snapshot.Status = v1alpha1.SandboxSnapshotStatus{Conditions: []metav1.Condition{condition(api.ConditionReady, status, reason)}, SizeBytes: 42}
+	snapshot.Status.Origin.SandboxUID = w.object().UID
 	snapshot.Status.Origin.Fork = &v1alpha1.ForkSource{
 		Claimed: claimed, Annotations: map[string]string{api.AnnotationTemplate: "python"}, PodTemplate: w.object().Spec.PodTemplate,
 	}
@@ -100,6 +101,9 @@ func TestAStuckForkOfABareSandboxIsReleased(t *testing.T) {
 	bare := &sandboxes.Items[0]
 	if bare.Annotations[api.AnnotationSnapshot] != "saved" || bare.Annotations[api.AnnotationTemplate] != "python" || bare.Spec.PodTemplate.Spec.Containers[0].Image != "python" {
 		t.Errorf("got the Sandbox %+v", bare)
+	}
+	if bare.Annotations[api.AnnotationForkedFrom] != "source" || bare.Labels[api.LabelForkedFromUID] != w.sandbox.UID() {
+		t.Errorf("the fork does not name its source: %+v", bare.ObjectMeta)
 	}
 	bare.Status.Conditions = []metav1.Condition{
 		condition(api.ConditionReady, "False", api.ReasonDependenciesNotReady), condition(api.ConditionStuck, "True", api.ReasonSnapshotUnavailable),

@@ -69,7 +69,7 @@ func (s *Sandbox) checkNoExecs(ctx context.Context, sandbox *agents.Sandbox) err
 	ctx, cancel := context.WithTimeout(ctx, execsTimeout)
 	defer cancel()
 	query := url.Values{guestwire.ProcessesOnlyParam: {"true"}}
-	activity, _ := decode[guestwire.Activity](s.ignoringLosses().get(ctx, guestwire.ActivityPath, query))
+	activity, _ := decode[guestwire.Activity](s.active().ignoringLosses().get(ctx, guestwire.ActivityPath, query))
 	if len(activity.Execs) == 0 {
 		return nil
 	}
@@ -79,7 +79,7 @@ func (s *Sandbox) checkNoExecs(ctx context.Context, sandbox *agents.Sandbox) err
 
 // checkOnlyKeptFiles asks the guest. whyNoMemory is the controller's reason for saving only files.
 func (s *Sandbox) checkOnlyKeptFiles(ctx context.Context, whyNoMemory string) error {
-	activity, err := decode[guestwire.Activity](s.get(ctx, guestwire.ActivityPath, nil))
+	activity, err := decode[guestwire.Activity](s.active().get(ctx, guestwire.ActivityPath, nil))
 	refused, _ := errors.AsType[*RequestError](err)
 	var lost string
 	switch {

@@ -99,7 +99,7 @@ func (s *Sandbox) wake(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		req.Header = s.ignoringLosses().header(ctx)
+		req.Header = s.active().ignoringLosses().header(ctx)
 		resp, err := s.client.router.Do(req)
 		if err != nil {
 			return withoutURL(err)

@@ -29,6 +29,7 @@ type Sandbox struct {
 	lease, ttl time.Duration
 	losses     *lossTracker
 	filesOnly  bool
+	passive    bool
 }
 
 func (c *Client) newHandle(namespace string, lease, ttl time.Duration) *Sandbox {
@@ -43,6 +44,25 @@ func (s *Sandbox) Namespace() string { return s.namespace }
 
 // ClaimName is the name of the SandboxClaim. It is empty for a Sandbox outside any claim.
 func (s *Sandbox) ClaimName() string { return s.claim }
+
+// UID is the claim's or, if there is no claim, the Sandbox's. It tells this sandbox from a later one of the same name.
+func (s *Sandbox) UID() string { return string(s.uid) }
+
+// Passive returns a handle for looking at the sandbox. Its calls to the guest neither wake the sandbox nor keep it awake,
+// and fail at once with ErrAsleep while it sleeps. Suspend, Resume, Snapshot and Fork work as they do on s.
+// The two handles share what they know of losses, so only one of them reports each.
+func (s *Sandbox) Passive() *Sandbox {
+	passive := *s
+	passive.passive = true
+	return &passive
+}
+
+// active undoes Passive, for a request that is part of changing the sandbox.
+func (s *Sandbox) active() *Sandbox {
+	active := *s
+	active.passive = false
+	return &active
+}
 
 // Warm reports whether the sandbox was already running in its pool.
 func (s *Sandbox) Warm() bool { return s.claim != "" && s.name != s.claim }
@@ -85,6 +105,9 @@ func (s *Sandbox) header(ctx context.Context) http.Header {
 		header.Set(routerwire.HeaderClaimUID, string(s.uid))
 	} else {
 		header.Set(routerwire.HeaderUID, string(s.uid))
+	}
+	if s.passive {
+		header.Set(routerwire.HeaderPassive, "true")
 	}
 	s.losses.addHeader(header)
 	return header

@@ -140,7 +140,7 @@ func (h *handler) deliver(
 	}
 	defer h.slots.Release(to.Namespace, endpoint.SandboxUID)
 	h.routing.Observe(time.Since(entry.Began).Seconds())
-	ctx, visit := h.keeper.Open(r.Context(), to.Namespace, endpoint, to.Timeout)
+	ctx, visit := h.keeper.Open(r.Context(), to.Namespace, endpoint, to.Timeout, to.Passive)
 	defer visit.Close()
 	body := r.Body
 	return visit.Deliver(ctx, query, endpoint, func(ctx context.Context, awake find.Endpoint) error {

@@ -167,3 +167,94 @@ func TestAdmissionLetsTheRouterChangeOnlyActiveUntil(t *testing.T) {
 		}
 	}
 }
+
+var passively = map[string]string{routerwire.HeaderPassive: "true"}
+
+func TestAPassiveRequestNeitherWakesNorCountsAsUse(t *testing.T) {
+	n := newTenant(t)
+	n.asleep("asleep")
+	n.report(n.running("falling", idleAfter(time.Hour)), api.PhaseFallingAsleep)
+	n.report(n.asleep("waking"), api.PhaseWaking)
+	n.running("awake", idleAfter(time.Hour))
+	n.running("control", idleAfter(2*time.Second))
+	r, token := startReplica(t, "--wake-timeout=1s"), n.account("all", proxyRule()).token
+	for name, want := range map[string]string{
+		"asleep": "502 Asleep", "falling": "502 Asleep", "waking": "502 NotReady", "awake": "hello",
+	} {
+		r.expect(call{in: n, name: name, token: token, headers: passively}, want)
+	}
+	streams := listen(t, "127.0.0.1:0", func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get(routerwire.HeaderPassive) != "" {
+			t.Error("the header reached the sandbox")
+		}
+		w.(http.Flusher).Flush()
+		<-r.Context().Done()
+	})
+	for name, headers := range map[string]map[string]string{"awake": passively, "control": nil} {
+		req := call{in: n, name: name, token: token, headers: headers}.request(r.traffic, streams, nil)
+		stream, err := http.DefaultClient.Do(req)
+		check(t, err)
+		defer stream.Body.Close()
+	}
+
+	// The control is renewed this far only by a later round of renewals, which has passed over the others.
+	n.awaitActiveAfter("control", time.Now().Add(time.Second))
+	for _, name := range []string{"asleep", "falling", "waking", "awake"} {
+		var s agents.Sandbox
+		check(t, cluster.Client.Get(ctx, client.ObjectKey{Namespace: n.name, Name: name}, &s))
+		if until := s.Annotations[api.AnnotationActiveUntil]; until != "" {
+			t.Errorf("%s is active until %s", name, until)
+		}
+	}
+}
+
+func TestAPassiveRequestIsCutLikeAnyOther(t *testing.T) {
+	n := newTenant(t)
+	quarantined, left := n.running("quarantined"), n.pod("left", "127.0.0.1", of(n.sandbox("left")))
+	r, token := startReplica(t, "--wake-timeout=1s"), n.account("all", proxyRule()).token
+	reached := make(chan struct{})
+	port := listen(t, "127.0.0.1:0", func(_ http.ResponseWriter, r *http.Request) {
+		reached <- struct{}{}
+		<-r.Context().Done()
+	})
+	for name, end := range map[string]func(){
+		"quarantined": func() { n.report(quarantined, api.PhaseQuarantined) },
+		"left":        func() { check(t, cluster.Client.Delete(ctx, left, client.GracePeriodSeconds(0))) },
+	} {
+		req := call{in: n, name: name, token: token, headers: passively}.request(r.traffic, port, nil)
+		req.Header.Set(routerwire.HeaderTimeout, "30")
+		answer := make(chan string, 1)
+		go func() { answer <- bodyOrCode(req) }()
+		<-reached
+		end()
+		if got := <-answer; got != string(routerwire.CodeConnectionLost) {
+			t.Errorf("%s: got %q, want the request to be cut", name, got)
+		}
+	}
+}
+
+func TestAPassiveStreamDoesNotPreserveAnEarlierUse(t *testing.T) {
+	n := newTenant(t)
+	// With no idle timeout, a sandbox sleeps only to make room.
+	box := n.running("box")
+	n.running("control", idleAfter(2*time.Second))
+	r, token := startReplica(t), n.account("all", proxyRule()).token
+	streams := listen(t, "127.0.0.1:0", func(w http.ResponseWriter, r *http.Request) {
+		w.(http.Flusher).Flush()
+		<-r.Context().Done()
+	})
+	for name, headers := range map[string]map[string]string{"box": passively, "control": nil} {
+		req := call{in: n, name: name, token: token, headers: headers}.request(r.traffic, streams, nil)
+		stream, err := http.DefaultClient.Do(req)
+		check(t, err)
+		defer stream.Body.Close()
+	}
+	r.expect(call{in: n, name: "box", token: token}, "hello")
+	n.awaitActiveAfter("control", time.Now().Add(time.Second))
+	n.report(box, api.PhaseFallingAsleep)
+	n.awaitActiveAfter("control", time.Now().Add(time.Second))
+	check(t, cluster.Client.Get(ctx, client.ObjectKeyFromObject(box), box))
+	if until := box.Annotations[api.AnnotationActiveUntil]; until != "" {
+		t.Errorf("it was woken, until %s", until)
+	}
+}

@@ -23,6 +23,7 @@ const (
 	CodeInternal        Code = "Internal"        // 500
 	CodeNotFound        Code = "NotFound"        // 502: no such name, or another UID
 	CodeNotReady        Code = "NotReady"        // 502
+	CodeAsleep          Code = "Asleep"          // 502: only for a request with HeaderPassive
 	CodeSuspended       Code = "Suspended"       // 502
 	CodeExpired         Code = "Expired"         // 502
 	CodeFinished        Code = "Finished"        // 502: the pod has exited

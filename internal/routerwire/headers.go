@@ -19,6 +19,9 @@ const (
 	HeaderKnownLoss = "X-Paddock-Known-Loss"
 	// HeaderOwnServer, when "true", asks for the user's own server on the port, even for a path that is one of the guest's calls.
 	HeaderOwnServer = "X-Paddock-Own-Server"
+	// HeaderPassive, when "true", keeps the request from waking the sandbox and from counting as use.
+	// If the sandbox is asleep or falling asleep, the router refuses with CodeAsleep.
+	HeaderPassive = "X-Paddock-Passive"
 	// HeaderPodIP is checked for form and never dialled.
 	HeaderPodIP = "X-Sandbox-Pod-IP"
 	// HeaderTimeout is how many seconds the sandbox may take to begin its

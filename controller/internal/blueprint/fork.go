@@ -43,6 +43,8 @@ func Fork(snapshot *v1alpha1.SandboxSnapshot, claim *extensions.SandboxClaim, ru
 		Annotations: map[string]string{api.AnnotationPodName: claim.Name, api.AnnotationSnapshot: snapshot.Name},
 	}}
 	maps.Copy(sandbox.Annotations, source.Annotations)
+	sandbox.Annotations[api.AnnotationForkedFrom] = snapshot.Spec.SandboxName
+	sandbox.Labels[api.LabelForkedFromUID] = string(snapshot.Status.Origin.SandboxUID)
 	sandbox.Spec.PodTemplate = source.PodTemplate
 	labelVolumeUser(sandbox)
 	handOver(sandbox, source.PodTemplate.Metadata, claim)

@@ -149,6 +149,7 @@ func (p *pass) saveStatus(ctx context.Context, status extensions.SandboxClaimSta
 	if equality.Semantic.DeepEqual(before, status) {
 		return false, nil
 	}
+	p.setServed(&status)
 	p.claim.Status = status
 	if err := p.Store.SaveStatus(ctx, p.claim); err != nil {
 		return true, client.IgnoreNotFound(err)

@@ -3,8 +3,10 @@ package claim
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
@@ -72,6 +74,22 @@ func (p *pass) status(sandbox *agents.Sandbox, failure error) extensions.Sandbox
 	}
 	conditions.Stuck(problem)
 	return *status
+}
+
+// setServed adds the Served condition to a status that is about to make the claim Ready for the first time.
+func (p *pass) setServed(status *extensions.SandboxClaimStatus) {
+	// The condition is there already if the answer to the write that stored it was lost.
+	if p.entry.waitingSince.IsZero() || !meta.IsStatusConditionTrue(status.Conditions, api.ConditionReady) ||
+		meta.FindStatusCondition(status.Conditions, api.ConditionServed) != nil {
+		return
+	}
+	reason := api.ReasonWarm
+	if status.Sandbox.Name == p.claim.Name {
+		reason = api.ReasonCold
+	}
+	took := p.Clock.Since(p.entry.waitingSince).Round(time.Millisecond)
+	conditions := report.Conditions{List: &status.Conditions, Generation: p.claim.Generation, Now: p.now}
+	conditions.Set(api.ConditionServed, metav1.ConditionTrue, reason, took.String())
 }
 
 func readyReason(problem *report.Problem) string {

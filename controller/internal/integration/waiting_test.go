@@ -145,6 +145,7 @@ func TestForksOfASnapshotEachTakeAWaitingPodOfTheirOwn(t *testing.T) {
 		name := fork.Annotations[api.AnnotationPodName]
 		names[name] = true
 		w.equal("the owner of "+name, role.Sandbox(w.takenOver(name)).UID, fork.UID)
+		w.forkedFrom(fork, w.sandboxIs("job"), w.takenOver(name))
 	}
 	w.equal("pods", len(names), 4)
 	w.equal("both waiting pods were used", names[waiting[0].Name] && names[waiting[1].Name], true)

@@ -23,8 +23,13 @@ type Conditions struct {
 
 // Set records a condition. Its transition time moves only when its status does.
 func (c Conditions) Set(kind string, status metav1.ConditionStatus, reason, message string) {
+	c.SetWhole(kind, status, reason, clip(message))
+}
+
+// SetWhole is Set for a message that programs read, which clipping would ruin. The API server takes up to 32 KiB.
+func (c Conditions) SetWhole(kind string, status metav1.ConditionStatus, reason, message string) {
 	meta.SetStatusCondition(c.List, metav1.Condition{
-		Type: kind, Status: status, Reason: reason, Message: clip(message),
+		Type: kind, Status: status, Reason: reason, Message: message,
 		ObservedGeneration: c.Generation, LastTransitionTime: metav1.NewTime(c.Now),
 	})
 }

@@ -87,6 +87,7 @@ func (p *pass) status(ctx context.Context, decision lifecycle.Decision, failure 
 	p.setSavable(ctx, conditions)
 	p.setOutdated(conditions)
 	setRecord(conditions, decision)
+	p.setHistory(conditions, phase)
 	p.setQuarantined(conditions)
 	conditions.Stuck(problem)
 	if p.expired() {

@@ -19,6 +19,8 @@ type Route struct {
 	Port      uint16
 	// OwnServer means the user's server on that port, and never the guest.
 	OwnServer bool
+	// Passive means that the request neither wakes the sandbox nor counts as use.
+	Passive bool
 	// UID is empty unless the caller insists on one Sandbox object.
 	UID string
 	// Timeout is how long the sandbox may take to begin its response.
@@ -44,10 +46,14 @@ var (
 	headerClaimUID  = http.CanonicalHeaderKey(routerwire.HeaderClaimUID)
 	headerKnownLoss = http.CanonicalHeaderKey(routerwire.HeaderKnownLoss)
 	headerOwnServer = http.CanonicalHeaderKey(routerwire.HeaderOwnServer)
+	headerPassive   = http.CanonicalHeaderKey(routerwire.HeaderPassive)
 	headerPodIP     = http.CanonicalHeaderKey(routerwire.HeaderPodIP)
 	headerTimeout   = http.CanonicalHeaderKey(routerwire.HeaderTimeout)
 
-	routingHeaders = []string{headerID, headerNamespace, headerPort, headerUID, headerClaimUID, headerKnownLoss, headerOwnServer, headerPodIP, headerTimeout}
+	routingHeaders = []string{
+		headerID, headerNamespace, headerPort, headerUID, headerClaimUID, headerKnownLoss,
+		headerOwnServer, headerPassive, headerPodIP, headerTimeout,
+	}
 )
 
 // StripHeaders removes the headers that are meant for the router.
@@ -89,6 +95,7 @@ func (p Parser) Parse(r *http.Request) (Route, error) {
 	}
 	route.UID, route.ClaimUID = r.Header.Get(headerUID), r.Header.Get(headerClaimUID)
 	route.OwnServer = route.OwnServer || r.Header.Get(headerOwnServer) == "true"
+	route.Passive = r.Header.Get(headerPassive) == "true"
 	route.Timeout = p.timeout(r.Header.Get(headerTimeout))
 	return route, err
 }

@@ -28,14 +28,14 @@ func request(target string, headers ...string) *http.Request {
 
 func TestRoutes(t *testing.T) {
 	for r, want := range map[*http.Request]Route{
-		request("/x", "ID: a"): {"default", "a", 8888, false, "", time.Hour, "/x", "", nil, false, ""},
+		request("/x", "ID: a"): {"default", "a", 8888, false, false, "", time.Hour, "/x", "", nil, false, ""},
 		request("/", "ID: a", "Namespace: n", "Port: 65535", "UID: u", "Timeout: 1.5", "Pod-IP: fd00::1"): {
-			"n", "a", 65535, false, "u", 1500 * time.Millisecond, "/", "", nil, false, ""},
-		request("/s/n/b/80/x", "ID: a"):         {"default", "a", 8888, false, "", time.Hour, "/s/n/b/80/x", "", nil, false, ""},
-		request("http://router?q=/", "ID: a"):   {"default", "a", 8888, false, "", time.Hour, "/?q=/", "", nil, false, ""},
-		request("/s/n/a/80/a%2Fb/../c?x=1&x=2"): {"n", "a", 80, true, "", time.Hour, "/a%2Fb/../c?x=1&x=2", "", nil, false, ""},
-		request("/s/n/a/80?to=http://x/y"):      {"n", "a", 80, true, "", time.Hour, "/?to=http://x/y", "", nil, false, ""},
-		request("/s/n/a/80/", "Namespace: m"):   {"n", "a", 80, true, "", time.Hour, "/", "", nil, false, ""},
+			"n", "a", 65535, false, false, "u", 1500 * time.Millisecond, "/", "", nil, false, ""},
+		request("/s/n/b/80/x", "ID: a"):         {"default", "a", 8888, false, false, "", time.Hour, "/s/n/b/80/x", "", nil, false, ""},
+		request("http://router?q=/", "ID: a"):   {"default", "a", 8888, false, false, "", time.Hour, "/?q=/", "", nil, false, ""},
+		request("/s/n/a/80/a%2Fb/../c?x=1&x=2"): {"n", "a", 80, true, false, "", time.Hour, "/a%2Fb/../c?x=1&x=2", "", nil, false, ""},
+		request("/s/n/a/80?to=http://x/y"):      {"n", "a", 80, true, false, "", time.Hour, "/?to=http://x/y", "", nil, false, ""},
+		request("/s/n/a/80/", "Namespace: m"):   {"n", "a", 80, true, false, "", time.Hour, "/", "", nil, false, ""},
 	} {
 		if got, err := parser.Parse(r); err != nil || got != want {
 			t.Errorf("%s %v: got %+v, %v; want %+v", r.RequestURI, r.Header, got, err, want)

@@ -88,7 +88,8 @@ func (k *Keeper) renewAll(now time.Time) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for uid, s := range k.sandboxes {
-		if len(s.open) > 0 {
+		inUse := s.inUse()
+		if inUse {
 			s.lastUsed = now
 		}
 		status, found := k.finder.StatusOf(s.namespace, s.name, uid)
@@ -96,10 +97,22 @@ func (k *Keeper) renewAll(now time.Time) {
 		case found && !status.Suspended && !status.Quarantined && (status.IdleTimeout > 0 || status.Asleep()) &&
 			s.lastUsed.After(s.activeUntil(status)):
 			k.renew(s, status, now)
-		case len(s.open) == 0 && !s.writing && now.After(s.until):
-			delete(k.sandboxes, uid)
+		case !inUse && !s.writing && now.After(s.until):
+			// A passive visit keeps the entry, and an old use that stayed in it would wake the sandbox from its next sleep.
+			if s.lastUsed = (time.Time{}); len(s.open) == 0 {
+				delete(k.sandboxes, uid)
+			}
 		}
 	}
+}
+
+func (s *sandbox) inUse() bool {
+	for visit := range s.open {
+		if !visit.passive {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *sandbox) activeUntil(status find.Status) time.Time {

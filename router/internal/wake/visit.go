@@ -16,11 +16,13 @@ import (
 // resendPause spaces out attempts on a pod that is still coming up.
 const resendPause = 100 * time.Millisecond
 
-// Visit is one request's stay with a sandbox, which does not fall asleep until Close.
+// Visit is one request's stay with a sandbox, which does not fall asleep until Close unless the visit is passive.
 type Visit struct {
 	keeper  *Keeper
 	sandbox *sandbox
 	cancel  context.CancelCauseFunc
+	// passive means that the request is never held, and never moves the active-until time.
+	passive bool
 	// holdLeft is how much longer the request may be held, out of maxHold.
 	maxHold, holdLeft time.Duration
 
@@ -30,7 +32,9 @@ type Visit struct {
 }
 
 // Open begins a visit that may be held for up to timeout. Its context also ends if the sandbox is quarantined.
-func (k *Keeper) Open(ctx context.Context, namespace string, found find.Endpoint, timeout time.Duration) (context.Context, *Visit) {
+func (k *Keeper) Open(
+	ctx context.Context, namespace string, found find.Endpoint, timeout time.Duration, passive bool,
+) (context.Context, *Visit) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -40,7 +44,7 @@ func (k *Keeper) Open(ctx context.Context, namespace string, found find.Endpoint
 		k.sandboxes[s.uid] = s
 	}
 	timeout = min(timeout, k.maxHold)
-	visit := &Visit{keeper: k, sandbox: s, cancel: cancel, maxHold: timeout, holdLeft: timeout}
+	visit := &Visit{keeper: k, sandbox: s, cancel: cancel, passive: passive, maxHold: timeout, holdLeft: timeout}
 	s.open[visit] = struct{}{}
 	return ctx, visit
 }
@@ -51,7 +55,9 @@ func (v *Visit) Close() {
 	v.keeper.mu.Lock()
 	defer v.keeper.mu.Unlock()
 	delete(v.sandbox.open, v)
-	v.sandbox.lastUsed = time.Now()
+	if !v.passive {
+		v.sandbox.lastUsed = time.Now()
+	}
 }
 
 // Deliver calls send once the sandbox is awake and sure to stay so. found is what q last gave.
@@ -97,6 +103,9 @@ func (v *Visit) attempt(ctx context.Context, to find.Endpoint, send func(context
 }
 
 func (v *Visit) await(ctx context.Context, q find.Query, found find.Endpoint) (find.Endpoint, error) {
+	if v.passive {
+		return found, refuseIfPodless(q, found)
+	}
 	if v.admits(found) {
 		return found, nil
 	}
@@ -131,6 +140,20 @@ func (v *Visit) await(ctx context.Context, q find.Query, found find.Endpoint) (f
 		v.keeper.Held.Observe(time.Since(began).Seconds())
 	}
 	return found, nil
+}
+
+// refuseIfPodless answers a passive request where any other would be held.
+func refuseIfPodless(q find.Query, found find.Endpoint) error {
+	switch {
+	case found.PodUID != "":
+		return nil
+	case found.Status.Asleep():
+		return routerwire.Errorf(routerwire.CodeAsleep,
+			"sandbox %s in namespace %s is asleep, and a passive request does not wake it", found.Title, q.Namespace)
+	default:
+		return routerwire.Errorf(routerwire.CodeNotReady,
+			"sandbox %s in namespace %s is between pods, and a passive request does not wait", found.Title, q.Namespace)
+	}
 }
 
 // admits reports whether a request may go to the endpoint now. If not, it starts the write that is needed.
