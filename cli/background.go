@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-sandbox/paddock/client"
+	"github.com/paddock-sandbox/paddock/internal/display"
 )
 
 // processJSON is a command in -o json.
@@ -63,7 +64,7 @@ func newPsCommand(clusterFlags *clusterFlags) *cobra.Command {
 				}
 				processes, t := describeProcesses(infos), newTable(false, "ID", "STATE", "AGE", "COMMAND")
 				for _, process := range processes {
-					t.add("", process.ID, process.state(), age(process.Started), shorten(commandLine(process.Args), 100))
+					t.add("", process.ID, process.state(), display.Age(process.Started), display.Shorten(display.CommandLine(process.Args), 100))
 				}
 				return show(cmd, output, processes, t, "no background processes; start one with `paddock exec -d`")
 			})

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock-sandbox/paddock/cli/internal/doctor"
 	"github.com/paddock-sandbox/paddock/internal/bounds"
+	"github.com/paddock-sandbox/paddock/internal/doctor"
 	"github.com/paddock-sandbox/paddock/internal/nodepick"
 	"github.com/paddock-sandbox/paddock/internal/routerconn"
 )

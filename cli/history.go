@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-sandbox/paddock/client"
+	"github.com/paddock-sandbox/paddock/internal/display"
 )
 
 type historyJSON struct {
@@ -74,7 +75,7 @@ func (h historyJSON) table() *table {
 	}
 	var rows []row
 	for _, command := range h.Commands {
-		rows = append(rows, row{command.Started, command.Caller, command.state(), "ran " + shorten(commandLine(command.Args), 120)})
+		rows = append(rows, row{command.Started, command.Caller, command.state(), "ran " + display.Shorten(display.CommandLine(command.Args), 120)})
 	}
 	for _, visit := range h.Hosts {
 		result, what := "denied", "looked up "+visit.Host

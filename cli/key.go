@@ -16,6 +16,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/internal/apikey"
+	"github.com/paddock-sandbox/paddock/internal/display"
 )
 
 func newKeyCommand(clusterFlags *clusterFlags) *cobra.Command {
@@ -140,7 +141,7 @@ func newKeyListCommand(clusterFlags *clusterFlags) *cobra.Command {
 				} else if key.Spec.Expires != nil {
 					expires = key.Spec.Expires.UTC().Format(time.RFC3339)
 				}
-				t.add(key.Namespace, key.Name, strconv.Itoa(int(key.Spec.MaxSandboxes)), strconv.Itoa(int(key.Spec.RequestsPerSecond)), expires, age(key.CreationTimestamp.Time))
+				t.add(key.Namespace, key.Name, strconv.Itoa(int(key.Spec.MaxSandboxes)), strconv.Itoa(int(key.Spec.RequestsPerSecond)), expires, display.Age(key.CreationTimestamp.Time))
 			}
 			return show(cmd, output, keys.Items, t, "no keys")
 		},

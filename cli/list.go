@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/paddock-sandbox/paddock/client"
+	"github.com/paddock-sandbox/paddock/internal/display"
 )
 
 type listFlags struct {
@@ -96,7 +97,7 @@ func (f *listFlags) print(cmd *cobra.Command, infos []client.Info) error {
 	t := newTable(f.everywhere, headings...)
 	for _, info := range infos {
 		cells := []string{
-			info.Name, string(info.State), info.Isolation, info.Source, age(info.Created), timeLeft(info.Expires),
+			info.Name, string(info.State), info.Isolation, info.Source, display.Age(info.Created), timeLeft(info.Expires),
 			info.Creator, labels.Set(info.Labels).String(),
 		}
 		t.add(info.Namespace, cells[:len(headings)]...)

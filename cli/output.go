@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -43,15 +42,4 @@ func harmless(text string) string {
 		}
 		return r
 	}, text)
-}
-
-// commandLine shows arguments as a shell would take them.
-func commandLine(args []string) string {
-	words := slices.Clone(args)
-	for i, word := range words {
-		if word == "" || strings.ContainsAny(word, " \t\n\"'$`\\|&;<>()*?[]#~{}!") {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(words, " ")
 }

@@ -16,12 +16,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/extensions"
-)
-
-// The chart's starter namespace and its pool.
-const (
-	starterNamespace = "agent-sandbox"
-	starterPool      = "python-sandbox-pool"
+	"github.com/paddock-sandbox/paddock/internal/release"
 )
 
 var poolResource = extensions.GroupVersion.WithResource("sandboxwarmpools")
@@ -68,18 +63,18 @@ func (c *cluster) defaultPool(ctx context.Context) (string, error) {
 		names, err = c.names(ctx, poolResource, c.namespace)
 	}
 	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
-		return starterPool, nil // If that is wrong too, the claim says why.
+		return release.StarterPool, nil // If that is wrong too, the claim says why.
 	}
 	if err != nil {
 		return "", fmt.Errorf("list the pools in namespace %s: %w", c.namespace, err)
 	}
-	if slices.Contains(names, starterPool) {
+	if slices.Contains(names, release.StarterPool) {
 		// The chart's pools for E2B's SDKs do not take the default away from the starter.
 		names = slices.DeleteFunc(names, func(name string) bool { return name == "base" || name == "code-interpreter" })
 	}
 	switch len(names) {
 	case 0:
-		return "", fmt.Errorf("namespace %s has no SandboxWarmPool; create one, or choose a namespace with -n (the chart's is %s)", c.namespace, starterNamespace)
+		return "", fmt.Errorf("namespace %s has no SandboxWarmPool; create one, or choose a namespace with -n (the chart's is %s)", c.namespace, release.StarterNamespace)
 	case 1:
 		return names[0], nil
 	default:

@@ -36,7 +36,7 @@ func newRootCommand() *cobra.Command {
 	group("Background", newPsCommand, newAttachCommand, newKillCommand)
 	group("Network", newAllowCommand, newSecretCommand, newPortForwardCommand, newPreviewCommand, newTokenCommand)
 	group("Sleep", newSuspendCommand, newResumeCommand, newSnapshotCommand, newForkCommand)
-	group("Inspection", newWhyCommand, newHistoryCommand, newTopCommand, newAlertsCommand)
+	group("Inspection", newUICommand, newWhyCommand, newHistoryCommand, newTopCommand, newAlertsCommand)
 	group("Administration", newTenantCommand, newKeyCommand, newDoctorCommand)
 	cluster.addCompletions(root)
 	return root

@@ -21,9 +21,10 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/cli/internal/secret"
 	"github.com/paddock-sandbox/paddock/client"
+	"github.com/paddock-sandbox/paddock/internal/display"
 	"github.com/paddock-sandbox/paddock/internal/egresssecret"
+	"github.com/paddock-sandbox/paddock/internal/secret"
 )
 
 func newSecretCommand(clusterFlags *clusterFlags) *cobra.Command {
@@ -173,7 +174,7 @@ func newSecretListCommand(clusterFlags *clusterFlags) *cobra.Command {
 			for _, object := range secrets.Items {
 				row := describeSecret(&object.ObjectMeta, secret.Uses(policies.Items))
 				rows = append(rows, row)
-				t.add("", row.Name, cell(row.Hosts), cell(row.Variables), cell(row.GivenBy), cell(row.OfferedBy), age(row.Created))
+				t.add("", row.Name, cell(row.Hosts), cell(row.Variables), cell(row.GivenBy), cell(row.OfferedBy), display.Age(row.Created))
 			}
 			return show(cmd, output, rows, t, "no secrets")
 		},

@@ -6,10 +6,8 @@ import (
 	"io"
 	"strings"
 	"text/tabwriter"
-	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/util/duration"
 )
 
 // table is a list in kubectl's style.
@@ -39,15 +37,6 @@ func (t *table) print(w io.Writer) error {
 	columns := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(columns, strings.Join(t.lines, "\n"))
 	return columns.Flush()
-}
-
-func age(since time.Time) string { return duration.HumanDuration(time.Since(since)) }
-
-func shorten(text string, limit int) string {
-	if runes := []rune(text); len(runes) > limit {
-		return string(runes[:limit-1]) + "…"
-	}
-	return text
 }
 
 // show prints a list as JSON or as its table. An empty table is a line on standard error.

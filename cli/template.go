@@ -15,6 +15,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/internal/display"
 )
 
 func newTemplateCommand(clusterFlags *clusterFlags) *cobra.Command {
@@ -103,7 +104,7 @@ func newTemplateListCommand(clusterFlags *clusterFlags) *cobra.Command {
 			}
 			t := newTable(false, "NAME", "SPARES", "BUILD", "AGE", "IMAGE")
 			for _, entry := range list {
-				t.add("", entry.Name, strconv.Itoa(int(entry.Spares)), entry.Build, age(entry.Created), shorten(entry.Image, 72))
+				t.add("", entry.Name, strconv.Itoa(int(entry.Spares)), entry.Build, display.Age(entry.Created), display.Shorten(entry.Image, 72))
 			}
 			return show(cmd, output, list, t, "no templates in namespace "+cluster.namespace+"; make one with `paddock template create`")
 		},

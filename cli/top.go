@@ -19,6 +19,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/client"
+	"github.com/paddock-sandbox/paddock/internal/display"
 	"github.com/paddock-sandbox/paddock/internal/state"
 )
 
@@ -128,7 +129,7 @@ func (t topJSON) text(withNamespaces bool) string {
 		if counts[string(s.State)]++; s.MemoryBytes > 0 {
 			cpu, memory = fmt.Sprintf("%dm", s.Millicores), fmt.Sprintf("%dMi", s.MemoryBytes>>20)
 		}
-		sandboxes.add(s.Namespace, s.Name, string(s.State), s.Isolation, cpu, memory, age(s.Created))
+		sandboxes.add(s.Namespace, s.Name, string(s.State), s.Isolation, cpu, memory, display.Age(s.Created))
 	}
 	var text bytes.Buffer
 	fmt.Fprintf(&text, "Sandboxes: %d", len(t.Sandboxes))
@@ -153,7 +154,7 @@ func live(ctx context.Context, interval time.Duration, text string, next func() 
 		size, lines := terminalSize(), strings.Split(text, "\n")
 		lines = lines[:min(len(lines), int(cmp.Or(size.Rows, 24)))]
 		for i, line := range lines {
-			lines[i] = shorten(line, int(cmp.Or(size.Columns, 80))) + "\x1b[K"
+			lines[i] = display.Shorten(line, int(cmp.Or(size.Columns, 80))) + "\x1b[K"
 		}
 		fmt.Print("\x1b[H" + strings.Join(lines, "\n") + "\x1b[J")
 		select {

@@ -14,6 +14,7 @@ import (
 	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/client"
+	"github.com/paddock-sandbox/paddock/internal/display"
 	"github.com/paddock-sandbox/paddock/internal/volumes"
 	"github.com/paddock-sandbox/paddock/internal/volumestore"
 )
@@ -109,7 +110,7 @@ func newVolumeListCommand(clusterFlags *clusterFlags) *cobra.Command {
 					UsedBy: append([]string{}, users[kubeclient.ObjectKeyFromObject(&volume)]...),
 				}
 				list = append(list, v)
-				t.add("", v.Name, v.Size, fmt.Sprint(v.Shared), v.Phase, age(v.Created), shorten(strings.Join(v.UsedBy, ","), 60))
+				t.add("", v.Name, v.Size, fmt.Sprint(v.Shared), v.Phase, display.Age(v.Created), display.Shorten(strings.Join(v.UsedBy, ","), 60))
 			}
 			return show(cmd, output, list, t, "no volumes in namespace "+cluster.namespace+"; make one with `paddock volume create`")
 		},

@@ -11,9 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-sandbox/paddock/api"
-	"github.com/paddock-sandbox/paddock/cli/internal/why"
 	"github.com/paddock-sandbox/paddock/client"
+	"github.com/paddock-sandbox/paddock/internal/display"
 	"github.com/paddock-sandbox/paddock/internal/state"
+	"github.com/paddock-sandbox/paddock/internal/why"
 )
 
 func newWhyCommand(clusterFlags *clusterFlags) *cobra.Command {
@@ -86,7 +87,7 @@ func (c *cluster) killedCommands(ctx context.Context, name string) (notes []stri
 	commands, _ := sandbox.Commands(ctx)
 	for _, command := range slices.Backward(commands) {
 		if result := command.Result; result != nil && result.Reason != "" && len(notes) < most {
-			notes = append(notes, fmt.Sprintf("%s, started %s ago: %.400s", shorten(commandLine(command.Args), 60), age(command.Started), result.Message))
+			notes = append(notes, fmt.Sprintf("%s, started %s ago: %.400s", display.Shorten(display.CommandLine(command.Args), 60), display.Age(command.Started), result.Message))
 		}
 	}
 	return notes

@@ -132,8 +132,9 @@ func (c *Client) editEgress(ctx context.Context, namespace, name string, edit eg
 	policy, err := c.policies.get(ctx, namespace, name)
 	if apierrors.IsNotFound(err) && name == v1alpha1.DefaultPolicy {
 		policy = &v1alpha1.SandboxPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
+		// Policies don't merge, so an empty one would drop the release's timers and its response to alerts.
 		if policy.Spec, err = c.releaseDefaults(ctx); err != nil {
-			return err
+			return fmt.Errorf("it does not exist, and the release's defaults, which it would replace, cannot be read; create it first: %w", err)
 		}
 		edit(&policy.Spec.Egress)
 		return c.policies.create(ctx, policy)
@@ -147,11 +148,11 @@ func (c *Client) editEgress(ctx context.Context, namespace, name string, edit eg
 	return c.policies.patch(ctx, namespace, name, fmt.Sprintf(`{"metadata":{"resourceVersion":%q},"spec":{"egress":%s}}`, policy.ResourceVersion, text))
 }
 
-// releaseDefaults is needed because policies don't merge: a new one would drop the release's timers and its response to alerts.
+// releaseDefaults returns the policy of a namespace that has none named "default".
 func (c *Client) releaseDefaults(ctx context.Context) (spec v1alpha1.SandboxPolicySpec, err error) {
 	controller, err := c.deployments.get(ctx, c.releaseNamespace, controllerName)
 	if err != nil {
-		return spec, fmt.Errorf("it does not exist, and the release's defaults, which it would replace, cannot be read; create it first: %w", err)
+		return spec, err
 	}
 	err = json.Unmarshal([]byte(cmp.Or(release.SettingsOf(controller.Spec.Template.Spec.Containers[0]).DefaultPolicy, "{}")), &spec)
 	return spec, err

@@ -29,7 +29,11 @@ type History struct {
 func (s *Sandbox) History(ctx context.Context) (History, error) {
 	var history History
 	var commandsErr error
-	history.Commands, commandsErr = s.Commands(ctx)
+	if s.passive && s.isStopped(ctx) {
+		commandsErr = errors.New("the commands can be read only while the sandbox runs, because it keeps that record itself")
+	} else {
+		history.Commands, commandsErr = s.Commands(ctx)
+	}
 	if _, lost := errors.AsType[*LostError](commandsErr); lost {
 		return History{}, commandsErr
 	}
@@ -46,6 +50,12 @@ func (s *Sandbox) History(ctx context.Context) (History, error) {
 		history.Missing = append(history.Missing, gap)
 	}
 	return history, nil
+}
+
+// isStopped is false if the Sandbox cannot be read, so that the next call gives the cause.
+func (s *Sandbox) isStopped(ctx context.Context) bool {
+	sandbox, err := s.object(ctx)
+	return err == nil && api.PhaseOf(sandbox.Status.Conditions) != api.PhaseRunning
 }
 
 // Commands returns the latest 1,000 commands that anyone has run through the guest, oldest first. The sandbox itself

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -14,10 +13,6 @@ import (
 // maxLabels keeps listings and the controller's cache small.
 const maxLabels = 64
 
-func isReservedLabel(key string) bool {
-	return strings.HasPrefix(key, api.PaddockPrefix) || strings.HasPrefix(key, api.UpstreamPrefix)
-}
-
 func checkLabels(labels map[string]string) error {
 	const form = "up to 63 letters, digits and inner hyphens, underscores and dots"
 	if len(labels) > maxLabels {
@@ -25,7 +20,7 @@ func checkLabels(labels map[string]string) error {
 	}
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		switch {
-		case isReservedLabel(key):
+		case api.IsReserved(key):
 			return fmt.Errorf("the label %.80q is one of Paddock's own; choose a key with another prefix, or none", key)
 		case len(validation.IsQualifiedName(key)) > 0:
 			return fmt.Errorf("the label key %.80q must be %s, with or without a prefix such as example.com/", key, form)
@@ -46,6 +41,6 @@ func newLabels(chosen map[string]string) map[string]string {
 // chosenLabels leaves out those that Paddock sets.
 func chosenLabels(labels map[string]string) map[string]string {
 	chosen := maps.Clone(labels)
-	maps.DeleteFunc(chosen, func(key, _ string) bool { return isReservedLabel(key) })
+	maps.DeleteFunc(chosen, func(key, _ string) bool { return api.IsReserved(key) })
 	return chosen
 }

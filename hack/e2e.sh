@@ -9,6 +9,7 @@ list_suites() {
 builds      Templates from images, steps and Dockerfiles, builds that fail or are cut off, and volumes, on two nodes
 cilium      The network tests, with Cilium as the CNI
 clients     tmux, the MCP client from npm, the SDKs of agent-sandbox, Jupyter, and a 1 GiB file
+console     paddock ui in Chromium, and its list with 5,000 simulated sandboxes: [MODE=defaults] [SCREENSHOTS=folder]
 detection   Detection under floods, restarts and forgery, and what it costs
 durability  Files and memory through drains and crashes, on two nodes: [MODE=defaults|memory]
 e2b         E2B's SDKs, code interpreter, builds and volumes, four agent frameworks, and a router killed among creates
@@ -40,6 +41,16 @@ suite_clients() {
   fresh_lab
   go_test ./test/clients
   (cd test/upstream && RUN=${RUN:-GoClient} go_test .)
+}
+
+suite_console() {
+  if [ "${MODE:-}" = defaults ]; then
+    fresh_lab --defaults
+    PADDOCK_LAB_MODE=defaults go_test ./test/console
+  else
+    fresh_lab --set router.previews.domain=previews.test
+    go_test ./test/console -bench "${RUN:-.}" -benchtime 3x
+  fi
 }
 
 suite_detection() { fresh_lab; go_test ./test/detection -bench . -benchtime 20x; }
@@ -109,7 +120,7 @@ fi
 export LAB=$suite KUBECONFIG=$PWD/.lab-$suite/kubeconfig PATH=$PWD/.lab-$suite/bin:$PATH PADDOCK_LAB_TESTS=1
 case $suite in
   cilium) hack/packages.sh --cni cilium ;;
-  previews) hack/packages.sh chromium ;;
+  console | previews) hack/packages.sh chromium ;;
   secrets) hack/packages.sh ${CNI:+--cni "$CNI"} ;;
   vm) hack/packages.sh --vm ;;
   *) hack/packages.sh ;;

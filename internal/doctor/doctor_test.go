@@ -12,9 +12,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	"github.com/paddock-sandbox/paddock/cli/internal/doctor"
-	"github.com/paddock-sandbox/paddock/cli/internal/tenant"
+	"github.com/paddock-sandbox/paddock/internal/doctor"
 	"github.com/paddock-sandbox/paddock/internal/routerconn"
+	"github.com/paddock-sandbox/paddock/internal/tenant"
 	"github.com/paddock-sandbox/paddock/internal/testenv"
 )
 

@@ -13,8 +13,8 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/cli/internal/secret"
 	"github.com/paddock-sandbox/paddock/internal/egresssecret"
+	"github.com/paddock-sandbox/paddock/internal/secret"
 )
 
 func (e *exam) checkSecrets(ctx context.Context) (string, error) {

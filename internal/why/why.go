@@ -50,27 +50,28 @@ func Explain(ctx context.Context, kube client.Reader, namespace, name string) (E
 	var pool extensions.SandboxWarmPool
 	err := kube.Get(ctx, key, &claim)
 	if err == nil {
-		e := fromConditions("SandboxClaim", &claim, claim.Status.Conditions)
+		e := FromConditions("SandboxClaim", &claim, claim.Status.Conditions)
 		e.addEvents(ctx, kube, namespace, claim.Status.Sandbox.Name)
 		return e, nil
 	}
 	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 		if err = kube.Get(ctx, key, &sandbox); err == nil {
-			e := fromConditions("Sandbox", &sandbox, sandbox.Status.Conditions)
+			e := FromConditions("Sandbox", &sandbox, sandbox.Status.Conditions)
 			e.addEvents(ctx, kube, namespace, name)
 			return e, nil
 		}
 	}
 	if apierrors.IsNotFound(err) {
 		if kube.Get(ctx, key, &pool) == nil { // Clients may not see pools.
-			return explainPool(ctx, kube, &pool)
+			return ExplainPool(ctx, kube, &pool)
 		}
 		err = fmt.Errorf("namespace %s has no claim, Sandbox or pool named %q that you can see; see `paddock ls -A`", namespace, name)
 	}
 	return Explanation{}, err
 }
 
-func explainPool(ctx context.Context, kube client.Reader, pool *extensions.SandboxWarmPool) (Explanation, error) {
+// ExplainPool says why a pool is short of spares, if it is.
+func ExplainPool(ctx context.Context, kube client.Reader, pool *extensions.SandboxWarmPool) (Explanation, error) {
 	wanted := ptr.Deref(pool.Spec.Replicas, 1)
 	e := Explanation{Kind: "SandboxWarmPool", Name: pool.Name, State: state.Ready, Notes: []string{}}
 	if e.Cause = fmt.Sprintf("%d of %d spares are ready.", pool.Status.ReadyReplicas, wanted); pool.Status.ReadyReplicas >= wanted {
@@ -84,11 +85,11 @@ func explainPool(ctx context.Context, kube client.Reader, pool *extensions.Sandb
 		return e, nil
 	}
 	var members agents.SandboxList
-	if err := kube.List(ctx, &members, client.InNamespace(pool.Namespace)); err != nil {
+	if err := kube.List(ctx, &members, client.InNamespace(pool.Namespace), client.HasLabels{api.LabelPoolHash}); err != nil {
 		return e, err
 	}
 	for _, member := range members.Items {
-		if spare := fromConditions("Sandbox", &member, member.Status.Conditions); metav1.IsControlledBy(&member, pool) && spare.State != state.Ready && spare.State != state.Starting {
+		if spare := FromConditions("Sandbox", &member, member.Status.Conditions); metav1.IsControlledBy(&member, pool) && spare.State != state.Ready && spare.State != state.Starting {
 			e.State, e.Reason, e.Fix = state.Stuck, spare.Reason, "Correct the template, or the cause. The pool then replaces its stuck spares."
 			if e.Cause += fmt.Sprintf(" %s: %s", member.Name, spare.Cause); spare.State == state.Quarantined {
 				e.Fix = spare.Fix

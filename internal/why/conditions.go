@@ -67,7 +67,8 @@ var stuckFixes = map[string]stuckFix{
 	api.ReasonRuntimeClassMissing: {keeping: askDoctor},
 }
 
-func fromConditions(kind string, object client.Object, conditions []metav1.Condition) Explanation {
+// FromConditions explains a claim or a Sandbox that the caller has already read.
+func FromConditions(kind string, object client.Object, conditions []metav1.Condition) Explanation {
 	phase := api.PhaseOf(conditions)
 	cause := state.Condition(conditions, api.ConditionReady)
 	if stuck := state.Condition(conditions, api.ConditionStuck); stuck.Reason != "" && phase != api.PhaseQuarantined {

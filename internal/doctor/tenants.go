@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api"
-	"github.com/paddock-sandbox/paddock/cli/internal/tenant"
+	"github.com/paddock-sandbox/paddock/internal/tenant"
 )
 
 const fixTenant = "Restore it from the tenant chart: sync its Application, run `helm upgrade`, or apply the output of `helm template charts/tenant`."

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
-	"github.com/paddock-sandbox/paddock/cli/internal/doctor"
+	"github.com/paddock-sandbox/paddock/internal/doctor"
 	"github.com/paddock-sandbox/paddock/internal/routerconn"
 	"github.com/paddock-sandbox/paddock/internal/testenv"
 )

@@ -16,7 +16,7 @@ func explain(phase api.Phase, more ...metav1.Condition) Explanation {
 		ready.Status = "True"
 	}
 	claim := &extensions.SandboxClaim{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "box"}}
-	return fromConditions("SandboxClaim", claim, append(more, ready, holding(api.ConditionPhase, string(phase), "")))
+	return FromConditions("SandboxClaim", claim, append(more, ready, holding(api.ConditionPhase, string(phase), "")))
 }
 
 func holding(kind, reason, message string) metav1.Condition {
