@@ -2,7 +2,9 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"runtime"
 
@@ -45,7 +47,12 @@ With -n, it shows that one alone.`,
 				fmt.Fprintln(cmd.OutOrStdout(), server.Link())
 				notify(cmd, "the console is at that link until Ctrl-C; keep the link to yourself")
 				if !noOpen {
-					go openBrowser(cmd, server.SingleUseLink())
+					page, err := writeLaunchPage(server.Link())
+					if err != nil {
+						return fmt.Errorf("prepare the browser's first page (--no-open needs none): %w", err)
+					}
+					defer os.Remove(page)
+					go openBrowser(cmd, page)
 				}
 				return server.Serve()
 			})
@@ -56,14 +63,25 @@ With -n, it shows that one alone.`,
 	return cmd
 }
 
+// writeLaunchPage returns a private file that leads to the link. Other users of the machine can read a browser's
+// command line, so the link must not be there.
+func writeLaunchPage(link string) (path string, err error) {
+	file, err := os.CreateTemp("", "paddock-ui-*.html")
+	if err != nil {
+		return "", err
+	}
+	_, err = fmt.Fprintf(file, `<!doctype html><meta http-equiv="refresh" content="0;url=%s">`, link)
+	return file.Name(), errors.Join(err, file.Close())
+}
+
 // openBrowser may not return until the browser has been closed.
-func openBrowser(cmd *cobra.Command, link string) {
-	opener := exec.Command("xdg-open", link)
+func openBrowser(cmd *cobra.Command, page string) {
+	opener := exec.Command("xdg-open", page)
 	switch runtime.GOOS {
 	case "darwin":
-		opener = exec.Command("open", link)
+		opener = exec.Command("open", page)
 	case "windows":
-		opener = exec.Command("rundll32", "url.dll,FileProtocolHandler", link)
+		opener = exec.Command("rundll32", "url.dll,FileProtocolHandler", page)
 	}
 	if err := opener.Run(); err != nil && cmd.Context().Err() == nil {
 		notify(cmd, "no browser could be started, so open the link yourself: %v", err)

@@ -29,11 +29,7 @@ type History struct {
 func (s *Sandbox) History(ctx context.Context) (History, error) {
 	var history History
 	var commandsErr error
-	if s.passive && s.isStopped(ctx) {
-		commandsErr = errors.New("the commands can be read only while the sandbox runs, because it keeps that record itself")
-	} else {
-		history.Commands, commandsErr = s.Commands(ctx)
-	}
+	history.Commands, commandsErr = s.commandsForHistory(ctx)
 	if _, lost := errors.AsType[*LostError](commandsErr); lost {
 		return History{}, commandsErr
 	}
@@ -52,10 +48,19 @@ func (s *Sandbox) History(ctx context.Context) (History, error) {
 	return history, nil
 }
 
-// isStopped is false if the Sandbox cannot be read, so that the next call gives the cause.
-func (s *Sandbox) isStopped(ctx context.Context) bool {
-	sandbox, err := s.object(ctx)
-	return err == nil && api.PhaseOf(sandbox.Status.Conditions) != api.PhaseRunning
+// passiveCommandsTimeout keeps a guest that stalls from using up the caller's time, and so from hiding its hosts.
+const passiveCommandsTimeout = 5 * time.Second
+
+func (s *Sandbox) commandsForHistory(ctx context.Context) ([]ProcessInfo, error) {
+	if !s.passive {
+		return s.Commands(ctx)
+	}
+	if sandbox, err := s.object(ctx); err == nil && api.PhaseOf(sandbox.Status.Conditions) != api.PhaseRunning {
+		return nil, errors.New("the commands can be read only while the sandbox runs, because it keeps that record itself")
+	}
+	ctx, cancel := context.WithTimeout(ctx, passiveCommandsTimeout)
+	defer cancel()
+	return s.Commands(ctx)
 }
 
 // Commands returns the latest 1,000 commands that anyone has run through the guest, oldest first. The sandbox itself

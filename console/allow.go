@@ -36,10 +36,14 @@ func canAllow(t target, visit client.Visit) bool {
 		slices.Contains([]string{"NameNotAllowed", "PortNotAllowed", "DeniedByClaim"}, visit.Reason)
 }
 
-// hasAskedFor reports whether the sandbox has since been given the host. That says nothing of an unusual port.
-func hasAskedFor(t target, visit client.Visit) bool {
+// hasBeenGiven reports whether the sandbox has asked for the host since, and its policy offers it on that port.
+func hasBeenGiven(t target, visit client.Visit, readPolicy func() (client.Policy, error)) bool {
 	request, _ := egresswire.ParseRequest(t.sandbox.Annotations[api.AnnotationNetwork])
-	return visit.Reason != "PortNotAllowed" && isWebPort(visit.Port) && slices.Contains(request.Allow, visit.Host)
+	if !slices.Contains(request.Allow, visit.Host) {
+		return false
+	}
+	policy, err := readPolicy()
+	return err == nil && offers(&policy.Spec.Egress, visit.Host, visit.Port)
 }
 
 // isWebPort takes zero, the port of a lookup, for one.
@@ -61,19 +65,25 @@ func (c *Console) allow(ctx context.Context, r *http.Request, t target) (outcome
 	if err != nil && !apierrors.IsForbidden(err) {
 		return outcome{}, err
 	}
-	if err == nil && policy.Name != "" && !offers(&policy.Spec.Egress, host, port) {
-		offer := client.AllowOptions{Namespace: t.GetNamespace(), Policy: policy.Name, Domain: host, OnRequest: true}
-		ports := "ports 80 and 443"
-		if !isWebPort(port) {
-			offer.Ports, ports = []int{port}, fmt.Sprintf("port %d", port)
-		}
-		if !confirmed(r) {
-			return ask(question{
-				Title: "Allow " + host + " for " + t.GetName() + "?", Button: "Offer it and allow it", Harmless: true,
-				Text: fmt.Sprintf("The policy `%s` does not offer this host, so it has to change first. It will offer `%s` on %s, on request. "+
-					"Other sandboxes under that policy get it only if their owners ask for it too.", policy.Name, host, ports),
-			})
-		}
+	needsOffer := err == nil && policy.Name != "" && !offers(&policy.Spec.Egress, host, port)
+	offer := client.AllowOptions{Namespace: t.GetNamespace(), Policy: policy.Name, Domain: host, OnRequest: true}
+	ports := "ports 80 and 443"
+	if !isWebPort(port) {
+		offer.Ports, ports = []int{port}, fmt.Sprintf("port %d", port)
+	}
+	// It always asks, because the sandbox can move another host's row under the pointer.
+	const withOffer = "with-offer"
+	q := question{Title: "Allow " + host + " for " + t.GetName() + "?", Harmless: true}
+	switch {
+	case needsOffer && r.URL.Query().Get("confirmed") != withOffer:
+		q.Button, q.Answer = "Offer it and allow it", withOffer
+		q.Text = fmt.Sprintf("The policy `%s` does not offer this yet. It will be changed to offer `%s` on %s, on request. "+
+			"Another sandbox under that policy gets that only if its owner asks for the host, or has already asked.", policy.Name, host, ports)
+		return ask(q)
+	case !confirmed(r):
+		q.Button, q.Text = "Allow", "This sandbox alone gets the host, on the ports that its policy offers. The policy stays as it is."
+		return ask(q)
+	case needsOffer:
 		if err := c.options.SDK.Allow(ctx, offer); err != nil {
 			return outcome{}, err
 		}
@@ -81,7 +91,7 @@ func (c *Console) allow(ctx context.Context, r *http.Request, t target) (outcome
 	if err := t.handle.Allow(ctx, host); err != nil {
 		return outcome{}, err
 	}
-	return done(fmt.Sprintf("`%s` is allowed for %s.", host, t.GetName()))
+	return done(fmt.Sprintf("`%s` is allowed for %s, on the ports that its policy offers.", host, t.GetName()))
 }
 
 // offers reports whether a claim that asks for the host gets it on this port. Port zero stands for any.

@@ -82,11 +82,6 @@ func Listen(ctx context.Context, options Options) (*Console, error) {
 // Link opens the console for anyone on this machine who has it.
 func (c *Console) Link() string { return "http://" + c.listener.Addr().String() + c.guard.base }
 
-// SingleUseLink leads to Link once. It is for a browser's command line, which other users of the machine can read.
-func (c *Console) SingleUseLink() string {
-	return "http://" + c.listener.Addr().String() + c.guard.ticket
-}
-
 // Serve answers until the console stops.
 func (c *Console) Serve() error {
 	server := &http.Server{

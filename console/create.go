@@ -18,6 +18,9 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/release"
 )
 
+// startTimeout leaves the user time to mend what a claim is stuck on. After it, the SDK deletes the claim.
+const startTimeout = 24 * time.Hour
+
 type createForm struct {
 	// Pools are NAMESPACE/NAME. Without the right to list them, the user types one.
 	Pools     []string
@@ -46,6 +49,8 @@ func (c *Console) create(ctx context.Context, r *http.Request) (outcome, error) 
 	options.Progress = func(client.ClaimStatus) { announce() }
 	id := c.notices.add(notice{Text: options.Name + " is starting."})
 	c.background.Go(func() {
+		ctx, cancel := context.WithTimeout(ctx, startTimeout)
+		defer cancel()
 		_, err := c.options.SDK.Claim(ctx, options)
 		c.notices.set(id, notice{Text: options.Name + " has been created.", Err: err})
 		ended <- err

@@ -3,6 +3,7 @@ package console
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"sync"
 	"time"
 
@@ -50,6 +51,10 @@ func newFeed[T kubeclient.Object](
 		},
 		WatchFuncWithContext: func(ctx context.Context, raw metav1.ListOptions) (watch.Interface, error) {
 			watcher, err := kube.Watch(ctx, emptyList, with(raw))
+			// client-go answers a timeout or a cut connection with an empty watch and no error.
+			if reflect.TypeOf(watcher) == reflect.TypeOf(watch.NewEmptyWatch()) {
+				watcher, err = nil, errSilent
+			}
 			f.setFailure(err)
 			return watcher, err
 		},

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync/atomic"
 )
 
 // contentPolicy lets a page load only the console's own files, and talk only to the console.
@@ -20,15 +19,14 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 // port there, and so to a sandbox's server behind `paddock port-forward`.
 type guard struct {
 	hosts []string
-	// base is the token between slashes. ticket is a path that redirects to it once.
-	base, ticket string
-	ticketUsed   atomic.Bool
+	// base is the token between slashes.
+	base string
 }
 
 func newGuard(port int) *guard {
 	return &guard{
 		hosts: []string{fmt.Sprintf("127.0.0.1:%d", port), fmt.Sprintf("localhost:%d", port)},
-		base:  "/" + rand.Text() + "/", ticket: "/" + rand.Text(),
+		base:  "/" + rand.Text() + "/",
 	}
 }
 
@@ -47,8 +45,6 @@ func (g *guard) protect(next http.Handler) http.Handler {
 			http.Error(w, "The console answers only at "+g.hosts[0]+".", http.StatusForbidden)
 		case fromAnotherOrigin(r) && !(isNavigation(r) && sameSecret(path, g.base)):
 			http.Error(w, "The console takes no requests from other sites.", http.StatusForbidden)
-		case sameSecret(path, g.ticket) && !g.ticketUsed.Swap(true):
-			http.Redirect(w, r, g.base, http.StatusSeeOther)
 		case sameSecret(path+"/", g.base):
 			http.Redirect(w, r, g.base, http.StatusSeeOther)
 		case !sameSecret(path[:min(len(path), len(g.base))], g.base):

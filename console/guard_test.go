@@ -45,15 +45,6 @@ func TestOnlyTheUsersOwnTabGetsIn(t *testing.T) {
 	}
 }
 
-func TestTheBrowsersLinkWorksOnce(t *testing.T) {
-	u := newUser(t)
-	for _, want := range []int{200, 403} {
-		if status, _ := read(http.Get(u.console.SingleUseLink())); status != want {
-			t.Errorf("got %d, not %d", status, want)
-		}
-	}
-}
-
 func TestOnlyTheTerminalMayHaveInlineStyles(t *testing.T) {
 	u := newUser(t)
 	_, page := u.claim("box", nil)

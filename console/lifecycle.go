@@ -19,7 +19,8 @@ func (c *Console) suspend(ctx context.Context, r *http.Request, t target) (outco
 	memory, err := suspend(ctx)
 	if lossy, ok := errors.AsType[*client.LossyError](err); ok {
 		return ask(question{
-			Title: "Suspend " + t.GetName() + ", and lose work?", Text: "If it is suspended now, " + lossy.Message, Button: "Suspend anyway",
+			Title: "Suspend " + t.GetName() + ", and lose work?", Button: "Suspend anyway",
+			Text: "Not all of it can be saved now:", Code: lossy.Message,
 		})
 	} else if err != nil {
 		return outcome{}, err

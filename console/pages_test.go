@@ -81,7 +81,7 @@ func TestALostConnectionIsNamed(t *testing.T) {
 }
 
 func TestWhatASandboxSuppliesStaysText(t *testing.T) {
-	const hostile, shown = "<script>x\x1b[2J\u202e", "&lt;script&gt;x␛[2J\ufffd"
+	const hostile, shown = "<script>x\x1b[2J\u202e", `&lt;script&gt;x\x1b[2J\u202e`
 	u := newUser(t)
 	sandbox, page := u.claim("box", nil)
 	must(0, sandbox.Upload(t.Context(), hostile, strings.NewReader(hostile)))

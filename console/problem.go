@@ -1,12 +1,13 @@
 package console
 
 import (
-	"context"
 	"errors"
 	"io"
 	"io/fs"
 	"net"
 	"net/http"
+	"net/url"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -23,15 +24,26 @@ type inputError struct{ error }
 // errLoading means that a watch has not had its first answer.
 var errLoading = errors.New("the cluster has not sent the list yet")
 
+// errSilent means that a watch could not be opened, for a reason that client-go does not give.
+var errSilent = errors.New("the API server does not answer")
+
 // problem is an error as a page shows it.
 type problem struct {
 	Title, Detail, Fix string
-	status             int
+	// FromSandbox means that Detail has the sandbox's own words, which must not pass for the console's advice.
+	FromSandbox bool
+	status      int
 }
 
 func explain(err error) problem {
 	p := problem{Title: "That did not work", Detail: err.Error(), status: http.StatusBadGateway}
-	_, disconnected := errors.AsType[net.Error](err)
+	refusal, refused := errors.AsType[*client.RequestError](err)
+	p.FromSandbox = refused && refusal.Reason == ""
+	// The SDK takes the address off the router's errors, so one that has an address is the API server's.
+	failed, fromAPIServer := errors.AsType[*url.Error](err)
+	if fromAPIServer { // That long address would bury the cause.
+		p.Detail = strings.Replace(p.Detail, failed.Error(), failed.Err.Error(), 1)
+	}
 	switch {
 	case errors.As(err, new(inputError)):
 		p.Title, p.status = "Check what you typed", http.StatusBadRequest
@@ -50,8 +62,10 @@ func explain(err error) problem {
 		p.Title, p.Fix = "Still loading", "This page fills in by itself."
 	case errors.As(err, new(*client.ClaimError)) || errors.As(err, new(*client.ForkError)):
 		p.Title = "The sandbox did not start"
-	case disconnected || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
+	case fromAPIServer || errors.Is(err, errSilent):
 		p.Title, p.Fix = "Lost the connection to the cluster", "The console keeps trying. Check that `kubectl version` reaches it."
+	case errors.As(err, new(net.Error)) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
+		p.Title = "No answer from the sandbox or the router"
 	}
 	return p
 }

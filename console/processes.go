@@ -12,8 +12,8 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/display"
 )
 
-// outputWait is how long a page collects the output of a process that still runs.
-const outputWait = 300 * time.Millisecond
+// outputWait is how long a page collects a process's output, unless the process ends and all of it comes sooner.
+const outputWait = time.Second
 
 type processes struct {
 	Programs client.Programs
@@ -21,6 +21,8 @@ type processes struct {
 	List []process
 	// Chosen is the ID of the process whose Output is shown.
 	Chosen, Output string
+	// Cut means that earlier output is not shown. Partial means that more may follow.
+	Cut, Partial bool
 }
 
 type process struct {
@@ -50,7 +52,8 @@ func (c *Console) processesTab(ctx context.Context, r *http.Request, t target) (
 		return p, err
 	}
 	var output latestOutput
-	_, err = sandbox.Process(p.Chosen).Read(ctx, 0, outputWait, &output, &output)
+	read, err := sandbox.Process(p.Chosen).Read(ctx, 0, outputWait, &output, &output)
+	p.Cut, p.Partial = read.Next > int64(output.kept.Len()), read.Result == nil
 	p.Output = strings.ReplaceAll(output.String(), "\r\n", "\n")
 	return p, err
 }

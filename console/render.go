@@ -1,13 +1,14 @@
 package console
 
 import (
-	"bytes"
 	"context"
 	"html/template"
+	"io"
 	"net/http"
+	"regexp"
+	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/dustin/go-humanize"
 
@@ -71,7 +72,7 @@ func (c *Console) renderProblem(w http.ResponseWriter, r *http.Request, err erro
 
 func (c *Console) render(w http.ResponseWriter, r *http.Request, status int, p page) {
 	around := frame{p, c.guard.base, c.options.Config.Host, c.inventory.scope, c.notices.get(r.URL.Query().Get("notice"))}
-	var html bytes.Buffer
+	var html strings.Builder
 	for _, part := range []struct {
 		name string
 		data any
@@ -86,23 +87,17 @@ func (c *Console) render(w http.ResponseWriter, r *http.Request, status int, p p
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(status)
-	_, _ = w.Write(bytes.Map(visible, html.Bytes()))
+	_, _ = io.WriteString(w, visible(html.String()))
 }
 
-// visible replaces the characters with which a sandbox could hide or reorder text. It runs over each whole page,
-// so that no template can forget it. Values that must come back unchanged therefore travel percent-encoded, in URLs.
-func visible(r rune) rune {
-	const controlPictures = '␀'
-	switch {
-	case r == '\n' || r == '\t':
-		return r
-	case r < ' ':
-		return controlPictures + r
-	case unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r):
-		return unicode.ReplacementChar
-	default:
-		return r
-	}
+// hidden matches the characters with which a sandbox could hide or reorder text: controls other than the tab and
+// the line feed, and Unicode's marks of direction.
+var hidden = regexp.MustCompile(`[\x00-\x08\x0b-\x1f\x7f-\x{9f}\x{61c}\x{200e}\x{200f}\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
+
+// visible spells those characters out, as in \x1b. It runs over each whole page, so that no template can forget it.
+// Values that must come back unchanged therefore travel percent-encoded, in URLs.
+func visible(text string) string {
+	return hidden.ReplaceAllStringFunc(text, func(character string) string { return strings.Trim(strconv.QuoteToASCII(character), `"`) })
 }
 
 // clock shows a time in the user's zone, with the date unless it is today's.

@@ -61,8 +61,10 @@ func (c *Console) read(ctx context.Context, key kubeclient.ObjectKey) (target, e
 	var sandbox agents.Sandbox
 	err := c.kube.Get(ctx, key, &claim)
 	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
-		if err := c.kube.Get(ctx, key, &sandbox); err != nil {
-			return target{}, err
+		if sandboxErr := c.kube.Get(ctx, key, &sandbox); apierrors.IsNotFound(sandboxErr) {
+			return target{}, err // A claim that the user may not see is not known to be missing.
+		} else if sandboxErr != nil {
+			return target{}, sandboxErr
 		}
 		owner := role.Claim(&sandbox)
 		if owner == nil {

@@ -4,8 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
+	"slices"
 
 	"github.com/coder/websocket"
 
@@ -17,6 +17,8 @@ const (
 	recentEvents = 6
 	// maxPaste bounds one message from the browser.
 	maxPaste = 4 << 20
+	// These count the messages that may wait for the shell, and for the browser.
+	maxUnread, maxUndrawn = 4096, 32
 )
 
 // loginShell starts bash if the image has it.
@@ -24,12 +26,20 @@ var loginShell = []string{"sh", "-c", "command -v bash >/dev/null && exec bash; 
 
 func (c *Console) terminalTab(ctx context.Context, _ *http.Request, t target) (any, error) {
 	line := c.timelineOf(ctx, t)
+	// A sandbox can make up commands, and must not be able to push the other events out with them.
+	commands := 0
+	line.Events = slices.DeleteFunc(line.Events, func(e event) bool {
+		if e.Kind == kindCommand {
+			commands++
+		}
+		return e.Kind == kindCommand && commands > recentEvents/2
+	})
 	line.Events = line.Events[:min(len(line.Events), recentEvents)]
 	return line, nil
 }
 
-// shell joins a WebSocket to a new shell. Binary messages are its input and output. The browser's text messages are
-// the terminal's size, and the console's only one says why the shell has ended.
+// shell joins a WebSocket to a new shell. Binary messages are its input and output. The browser's text messages give
+// the terminal's size or say that output has been drawn. The console's only one says why the shell has ended.
 func (c *Console) shell(w http.ResponseWriter, r *http.Request) {
 	conn, err := websocket.Accept(w, r, nil)
 	if err != nil {
@@ -54,51 +64,91 @@ func (c *Console) runShell(r *http.Request, conn *websocket.Conn) (client.Result
 	}
 	ctx, hangUp := context.WithCancel(r.Context())
 	defer hangUp()
-	stdin, keys := io.Pipe()
-	defer stdin.Close()
-	sizes := make(chan client.TerminalSize, 1)
+	tab := &browserTab{
+		ctx: ctx, conn: conn,
+		input: make(chan []byte, maxUnread), sizes: make(chan client.TerminalSize, 1), undrawn: make(chan struct{}, maxUndrawn),
+	}
 	go func() {
 		defer hangUp()
 		// Reading under ctx would close the connection before the last message has been sent.
-		readBrowser(r.Context(), conn, keys, sizes)
+		tab.listen(r.Context())
 	}()
 	var size client.TerminalSize
 	select {
-	case size = <-sizes:
+	case size = <-tab.sizes:
 	case <-ctx.Done():
 	}
 	return t.handle.Exec(ctx, client.Command{
-		Args: loginShell, Env: []string{"TERM=xterm-256color"}, Terminal: &client.Terminal{Size: size, Resize: sizes},
-		Stdin: stdin, Stdout: screen{ctx, conn},
+		Args: loginShell, Env: []string{"TERM=xterm-256color"}, Terminal: &client.Terminal{Size: size, Resize: tab.sizes},
+		Stdin: tab, Stdout: tab,
 	})
 }
 
-// readBrowser returns when the browser has gone, or the shell takes no more input.
-func readBrowser(ctx context.Context, conn *websocket.Conn, keys io.Writer, sizes chan client.TerminalSize) {
+// browserTab is a shell's input and output.
+type browserTab struct {
+	ctx   context.Context
+	conn  *websocket.Conn
+	input chan []byte
+	// unread is the rest of a message that was longer than a Read.
+	unread []byte
+	sizes  chan client.TerminalSize
+	// undrawn has an element for each message that the browser has yet to draw.
+	undrawn chan struct{}
+}
+
+// listen never waits for the shell, so that it notices at once when the tab is closed.
+func (b *browserTab) listen(ctx context.Context) {
 	for {
-		kind, message, err := conn.Read(ctx)
-		var size client.TerminalSize
-		if err == nil && kind == websocket.MessageBinary {
-			_, err = keys.Write(message)
-		} else if err == nil && json.Unmarshal(message, &size) == nil {
-			select {
-			case <-sizes: // Only the latest size matters.
-			default:
-			}
-			sizes <- size
+		kind, message, err := b.conn.Read(ctx)
+		var report struct {
+			Size  *client.TerminalSize
+			Drawn bool
 		}
-		if err != nil {
+		switch {
+		case err != nil:
 			return
+		case kind == websocket.MessageBinary:
+			select {
+			case b.input <- message:
+			default: // A real terminal too drops keys that nothing reads.
+			}
+		case json.Unmarshal(message, &report) != nil:
+			return
+		case report.Drawn:
+			takeIfAny(b.undrawn)
+		case report.Size != nil:
+			takeIfAny(b.sizes) // Only the latest size matters.
+			b.sizes <- *report.Size
 		}
 	}
 }
 
-// screen sends a shell's output to the browser.
-type screen struct {
-	ctx  context.Context
-	conn *websocket.Conn
+func takeIfAny[T any](from chan T) {
+	select {
+	case <-from:
+	default:
+	}
 }
 
-func (s screen) Write(output []byte) (int, error) {
-	return len(output), s.conn.Write(s.ctx, websocket.MessageBinary, output)
+func (b *browserTab) Read(into []byte) (int, error) {
+	if len(b.unread) == 0 {
+		select {
+		case b.unread = <-b.input:
+		case <-b.ctx.Done():
+			return 0, b.ctx.Err()
+		}
+	}
+	n := copy(into, b.unread)
+	b.unread = b.unread[n:]
+	return n, nil
+}
+
+// Write waits for the browser, so that a flood of output neither fills its memory nor delays Ctrl-C.
+func (b *browserTab) Write(output []byte) (int, error) {
+	select {
+	case b.undrawn <- struct{}{}:
+		return len(output), b.conn.Write(b.ctx, websocket.MessageBinary, output)
+	case <-b.ctx.Done():
+		return 0, b.ctx.Err()
+	}
 }

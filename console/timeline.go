@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/paddock-sandbox/paddock/api"
@@ -69,7 +71,7 @@ func (c *Console) timelineOf(ctx context.Context, t target) timeline {
 	for _, command := range history.Commands {
 		line.Events = append(line.Events, commandEvent(command))
 	}
-	line.Events = append(line.Events, visitEvents(t, history.Visits)...)
+	line.Events = append(line.Events, visitEvents(ctx, t, history.Visits)...)
 
 	found, err := c.inventory.alerts.list()
 	if scope := c.inventory.scope; scope != "" && scope != t.GetNamespace() {
@@ -96,6 +98,9 @@ func commandEvent(command client.ProcessInfo) event {
 		Key: "command-" + strconv.FormatInt(command.Started.UnixNano(), 36), At: command.Started, Kind: kindCommand,
 		Code: display.CommandLine(command.Args), Detail: outcomeOf(command.Result),
 		Failed: command.Result != nil && command.Result.ExitCode != 0,
+	}
+	if slices.Equal(command.Args, loginShell) {
+		e.Text, e.Code, e.Failed = "Opened a terminal", "", false
 	}
 	if command.Caller != "" {
 		e.Detail += ", by " + command.Caller
@@ -125,25 +130,29 @@ var denials = map[string]string{
 	"ClosedAddress":     "no policy can open this address",
 }
 
-func visitEvents(t target, visits []client.Visit) (events []event) {
-	lastAllowed := map[string]time.Time{}
+func visitEvents(ctx context.Context, t target, visits []client.Visit) (events []event) {
+	readPolicy := sync.OnceValues(func() (client.Policy, error) { return t.handle.Policy(ctx) })
 	place := func(v client.Visit) string { return net.JoinHostPort(v.Host, strconv.Itoa(v.Port)) }
+	lastAllowed := map[string]time.Time{}
 	for _, visit := range visits {
 		if visit.Allowed && visit.Last.After(lastAllowed[place(visit)]) {
 			lastAllowed[place(visit)] = visit.Last
 		}
 	}
 	for _, visit := range visits {
-		e := event{At: visit.Last, Kind: kindAllowed, Text: "Connected to", Code: place(visit), Detail: "once"}
+		e := event{At: visit.Last, Kind: kindAllowed, Text: "Connected to", Code: place(visit)}
 		if visit.Count > 1 {
 			e.Detail = fmt.Sprintf("%d times since %s", visit.Count, clock(visit.First))
 		}
 		switch {
 		case !visit.Allowed:
-			e.Kind, e.Text, e.Detail = kindDenied, "Tried to reach", cmp.Or(denials[visit.Reason], visit.Reason)+", "+e.Detail
-			if hasAskedFor(t, visit) || lastAllowed[place(visit)].After(visit.Last) {
+			e.Kind, e.Text, e.Detail = kindDenied, "Tried to reach", strings.TrimSuffix(cmp.Or(denials[visit.Reason], visit.Reason)+", "+e.Detail, ", ")
+			if !canAllow(t, visit) {
+				break
+			}
+			if lastAllowed[place(visit)].After(visit.Last) || hasBeenGiven(t, visit, readPolicy) {
 				e.Detail += "; allowed since"
-			} else if canAllow(t, visit) {
+			} else {
 				e.Allow = allowAddress(t, visit)
 			}
 		case visit.Secret != "":

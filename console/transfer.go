@@ -22,7 +22,7 @@ func (c *Console) download(w http.ResponseWriter, r *http.Request) {
 	if err == nil && !t.Bound() {
 		err = errNoSandboxYet
 	}
-	saved := &attachment{w: w, name: strings.Map(visible, path.Base(file))}
+	saved := &attachment{w: w, name: hidden.ReplaceAllString(path.Base(file), "_")}
 	if err == nil {
 		err = t.handle.Download(r.Context(), file, saved)
 	}

@@ -18,7 +18,12 @@ customElements.define('paddock-terminal', class extends HTMLElement {
   #status = element('span', { role: 'status' })
   #button = element('button', { onclick: () => this.#open() })
   #fit = new FitAddon()
-  #resizes = new ResizeObserver(() => this.#fit.fit())
+  #fitTimer
+  // Each new width rewraps the output, so the terminal waits until the window has come to rest.
+  #resizes = new ResizeObserver(() => {
+    clearTimeout(this.#fitTimer)
+    this.#fitTimer = setTimeout(() => this.#fit.fit(), 200)
+  })
   #terminal = new Terminal({
     fontFamily: 'ui-monospace, "DejaVu Sans Mono", monospace', fontSize: 13, scrollback: 5000, theme: { background: '#0d100e' },
     // A program can print a link whose text hides where it leads.
@@ -59,7 +64,7 @@ customElements.define('paddock-terminal', class extends HTMLElement {
   }
 
   #sendSize() {
-    this.#send(JSON.stringify({ Rows: this.#terminal.rows, Columns: this.#terminal.cols }))
+    this.#send(JSON.stringify({ Size: { Rows: this.#terminal.rows, Columns: this.#terminal.cols } }))
   }
 
   /** Shows why there is no shell, and a button that opens one if that can work. */
@@ -86,7 +91,7 @@ customElements.define('paddock-terminal', class extends HTMLElement {
       },
       onmessage: ({ data }) => {
         if (typeof data === 'string') ending = data
-        else this.#terminal.write(new Uint8Array(data))
+        else this.#terminal.write(new Uint8Array(data), () => this.#send(JSON.stringify({ Drawn: true })))
       },
       onclose: () => {
         this.#socket = undefined

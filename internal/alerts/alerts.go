@@ -46,7 +46,7 @@ func Release(ctx context.Context, kube kubeclient.Client, sdk *client.Client, na
 		return fmt.Errorf("no alert holds %s in quarantine; see `paddock alerts -n %s`", name, namespace)
 	}
 	if !force {
-		if err := refuseIfOverdue(ctx, sdk, namespace, alerts[0].Spec.SandboxName); err != nil {
+		if err := refuseIfOverdue(ctx, sdk, namespace, alerts); err != nil {
 			return err
 		}
 	}
@@ -61,10 +61,12 @@ func Release(ctx context.Context, kube kubeclient.Client, sdk *client.Client, na
 	return nil
 }
 
-func refuseIfOverdue(ctx context.Context, sdk *client.Client, namespace, sandbox string) error {
+// refuseIfOverdue looks at every alert, since some may be of an earlier claim that had the same name.
+func refuseIfOverdue(ctx context.Context, sdk *client.Client, namespace string, alerts []v1alpha1.SandboxAlert) error {
 	infos, err := sdk.List(ctx, client.ListOptions{Namespace: namespace})
 	for _, info := range infos {
-		if info.Sandbox == sandbox && !info.Expires.IsZero() && time.Until(info.Expires) <= 0 {
+		held := slices.ContainsFunc(alerts, func(a v1alpha1.SandboxAlert) bool { return a.Spec.SandboxName == info.Sandbox })
+		if held && !info.Expires.IsZero() && time.Until(info.Expires) <= 0 {
 			return fmt.Errorf("sandbox %s: %w", info.Name, ErrOverdue)
 		}
 	}

@@ -95,7 +95,7 @@ func needsRelease(e *exam) string {
 
 func needsLeave(e *exam) string {
 	if e.NoProbe {
-		return "--no-probe is set."
+		return "The checks from inside a sandbox are turned off."
 	}
 	return needsRelease(e)
 }

@@ -3,18 +3,16 @@ package console_test
 import (
 	"encoding/json"
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/paddock-sandbox/paddock/client"
 	"github.com/paddock-sandbox/paddock/test/internal/labtest"
 )
 
-const (
-	sandboxes = 5000
-	// batch is how many claims are made before they are waited for.
-	batch = 500
-)
+const sandboxes = 5000
 
 const simulatedPool = `
 apiVersion: extensions.agents.x-k8s.io/v1beta1
@@ -32,21 +30,34 @@ kind: SandboxWarmPool
 metadata: {name: simulated}
 spec: {replicas: 0, sandboxTemplateRef: {name: simulated}}`
 
+// claimAll returns once every sandbox is ready.
+func claimAll(b *testing.B, namespace string) {
+	sdk, err := client.New(client.Options{})
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer sdk.Close()
+	group, ctx := errgroup.WithContext(b.Context())
+	group.SetLimit(100)
+	for range sandboxes {
+		group.Go(func() error {
+			_, err := sdk.Claim(ctx, client.ClaimOptions{Namespace: namespace, Pool: "simulated", Lease: client.NoLease})
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		b.Fatal(err)
+	}
+}
+
 // BenchmarkList times the console's list with sandboxes whose pods are on simulated nodes, beside `paddock ls`.
 func BenchmarkList(b *testing.B) {
 	labtest.Require(b)
 	labtest.Up(b, "--sim-nodes", "20")
 	ns, env := labtest.NewStarter(b)
 	ns.Apply(b, simulatedPool)
-	for made := 0; made < sandboxes; made += batch {
-		var claims []string
-		for i := range batch {
-			claims = append(claims, labtest.Claim(fmt.Sprint("box-", made+i), "simulated"))
-		}
-		ns.Apply(b, strings.Join(claims, "\n---\n"))
-		ns.AwaitReady(b, fmt.Sprint("sandboxclaim/box-", made+batch-1))
-	}
-	time.Sleep(30 * time.Second) // The controller's follow-up writes would share the processors with the browser.
+	claimAll(b, string(ns))
+	time.Sleep(15 * time.Second) // The controller's follow-up writes would share the processors with the browser.
 
 	sums := map[string]float64{}
 	for b.Loop() {

@@ -29,10 +29,17 @@ func script(t testing.TB, env []string, args ...string) *exec.Cmd {
 	return cmd
 }
 
+// TestInChromium starts the console as docs/console.md says.
 func TestInChromium(t *testing.T) {
 	labtest.Require(t)
 	ns, env, _ := labtest.NewWarmStarter(t, "")
-	ui := labtest.Paddock("ui", "--no-open", "--namespace", string(ns))
+	// This xdg-open only notes what it is given.
+	opener := filepath.Join(t.TempDir(), "xdg-open")
+	if err := os.WriteFile(opener, []byte("#!/bin/sh\nln -s \"$1\" \"$0.html\"\n"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	ui := labtest.Paddock("ui", "--namespace", string(ns))
+	ui.Env = append(os.Environ(), "PATH="+filepath.Dir(opener)+":"+os.Getenv("PATH"))
 	stdout, err := ui.StdoutPipe()
 	if err = errors.Join(err, ui.Start()); err != nil {
 		t.Fatal(err)
@@ -44,7 +51,8 @@ func TestInChromium(t *testing.T) {
 		}
 	}()
 
-	cases := script(t, append(env, "LINK="+strings.TrimSpace(link), "NAMESPACE="+string(ns)), "--test-reporter=spec", "console.test.mjs")
+	env = append(env, "LINK="+strings.TrimSpace(link), "LAUNCH_PAGE="+opener+".html", "NAMESPACE="+string(ns))
+	cases := script(t, env, "--test-reporter=spec", "console.test.mjs")
 	if cases.Stdout = t.Output(); cases.Run() != nil {
 		t.Error("some cases failed")
 	}

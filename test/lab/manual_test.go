@@ -15,6 +15,7 @@ import (
 // elsewhere names the test that runs a section's commands, because they need more than this lab gives.
 var elsewhere = map[string]string{
 	"docs/cilium.md":                             "test/cilium/cilium_test.go",
+	"docs/console.md":                            "test/console/console_test.go",
 	"docs/install.md#Checking it":                "test/lab/client_test.go",
 	"docs/install.md#Letting a client in":        "test/lab/client_test.go",
 	"docs/install.md#Upgrading and uninstalling": "test/install/upgrade_test.go",

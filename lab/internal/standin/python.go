@@ -16,7 +16,7 @@ import (
 )
 
 var pythonPackages = []string{
-	"bash", "coreutils", "curl", "dash", "debianutils", "findutils", "git", "grep", "gzip", "hostname",
+	"bash", "ncurses-base", "coreutils", "curl", "dash", "debianutils", "findutils", "git", "grep", "gzip", "hostname",
 	"libc-bin", "mawk", "mount", "python3", "python3-pip", "python3-venv", "sed", "tar", "util-linux",
 }
 

@@ -14,20 +14,21 @@ const defaults = process.env.PADDOCK_LAB_MODE === 'defaults'
 const browser = await launch()
 after(() => browser.close())
 const context = await browser.newContext({ viewport: { width: 1024, height: 760 } })
-context.setDefaultTimeout(Number(process.env.T ?? 120_000))
+context.setDefaultTimeout(120_000)
 const page = await context.newPage()
 
 // A script error, a breach of the content security policy or an alert() fails the last case.
 const mishaps = []
 page.on('pageerror', (error) => mishaps.push(error.message))
 page.on('console', (message) => /Content Security Policy|Trusted/.test(message.text()) && mishaps.push(message.text()))
-page.on('request', (request) => request.url().startsWith(new URL(link).origin) || mishaps.push(`asked for ${request.url()}`))
+page.on('request', (request) => request.url().startsWith(new URL(link).origin) || request.url().startsWith('file:') || mishaps.push(`asked for ${request.url()}`))
 page.on('dialog', (dialog) => (dialog.type() === 'beforeunload' ? dialog.accept() : mishaps.push(dialog.message()) && dialog.dismiss()))
 
 const run = (program, ...args) => execFileSync(program, args, { encoding: 'utf8' }).trim()
 const apply = (object) => execFileSync('kubectl', ['apply', '-f', '-'], { input: JSON.stringify(object) })
 const patchPolicy = (spec) => run('kubectl', 'patch', 'sandboxpolicy/default', '--type=merge', '-p', JSON.stringify({ spec }))
 const stateOf = (name) => JSON.parse(run('paddock', 'ls', name, '-o', 'json'))[0].state
+const sandboxField = (name, path) => run('kubectl', 'get', 'sandbox', JSON.parse(run('paddock', 'ls', name, '-o', 'json'))[0].sandbox, '-o', `jsonpath={${path}}`)
 const press = (name, within = page) => within.getByRole('button', { name, exact: true }).click()
 const follow = (name) => page.getByRole('link', { name, exact: true }).click()
 const see = (text, within = page.locator('main')) => within.getByText(text).first().waitFor()
@@ -43,14 +44,26 @@ async function look(name) {
   }
 }
 
+// Each case builds on those before it, so after a failure the rest would only wait for their timeouts.
+let failed = false
+const step = (name, work) => test(name, async (t) => {
+  if (failed) return t.skip('an earlier case has failed')
+  failed = true
+  await work(t).catch(async (error) => {
+    t.diagnostic(await page.locator('body').innerText())
+    throw error
+  })
+  failed = false
+})
+
 async function type(command, expected) {
   await page.locator('.xterm').click()
   await page.keyboard.type(`${command}\n`)
   await see(expected, page.locator('.xterm-rows'))
 }
 
-test('an empty console says what to do', async () => {
-  await page.goto(link)
+step('the page that the browser is given leads to an empty console, which says what to do', async () => {
+  await page.goto(`file://${process.env.LAUNCH_PAGE}`, { waitUntil: 'commit' })
   await see('Nothing is stuck')
   await follow('Sandboxes')
   await see('No sandboxes are in use')
@@ -59,7 +72,7 @@ test('an empty console says what to do', async () => {
   await see('No alerts in the last seven days')
 })
 
-test('a sandbox is created by keyboard alone', async () => {
+step('a sandbox is created by keyboard alone', async () => {
   await page.goto(`${link}sandboxes`)
   while (await page.evaluate(() => document.activeElement.textContent) !== 'New sandbox') await page.keyboard.press('Tab')
   await page.keyboard.press('Enter')
@@ -73,25 +86,28 @@ test('a sandbox is created by keyboard alone', async () => {
   await see('research has been created')
 })
 
-test('a host is denied in the terminal, allowed, and then reached', async () => {
+step('a host is denied in the terminal, allowed, and then reached', async () => {
   await follow('terminal')
   await see('$', page.locator('.xterm-rows'))
   await type('echo $((6*7)) > answer.txt; cat answer.txt; stty size | grep -q "^24 80" || echo fit$((1+1))', 'fit2')
   await type('curl -s -o /dev/null -w "first: %{http_code}\\n" http://allowed.example.test', 'first: 403')
   const denied = page.locator('#events tr', { hasText: 'allowed.example.test:80' })
   await see('the policy does not list this host', denied)
-  await type('echo still-$((2+2))', 'still-4') // The shell has outlived the page's refreshes.
+  await type('kept=4; echo still-$kept', 'still-4') // The shell has outlived the page's refreshes.
   await look('terminal')
+  await type('yes flood-$((1+1))', 'flood-2')
+  await page.keyboard.press('Control+c')
+  await type('echo after-$((3+3))', 'after-6')
   await page.keyboard.press('Shift+Tab')
   assert.equal(await page.evaluate(() => document.activeElement.textContent), 'forks')
 
   await press('Allow for this sandbox', denied)
-  await page.locator('dialog').getByText('does not offer this host').waitFor()
+  await page.locator('dialog').getByText('does not offer this yet').waitFor()
   await look('allow')
   await press('Offer it and allow it')
   await see('is allowed for research')
   await type('curl -s -o /dev/null -w "second: %{http_code}\\n" http://allowed.example.test', 'second: 200')
-  await see('still-4', page.locator('.xterm-rows')) // It is the same shell.
+  await type('echo same-$kept', 'same-4') // It is the same shell.
   await see('Connected to')
 
   run('paddock', 'create', 'neighbour', '--label', 'job=other')
@@ -101,7 +117,7 @@ test('a host is denied in the terminal, allowed, and then reached', async () => 
   await look('policy')
 })
 
-test('an unusual port is allowed too, and a wildcard gets no button', async () => {
+step('an unusual port is allowed too, and a wildcard gets no button', async () => {
   const status = (url) => run('paddock', 'exec', 'research', '--', 'curl', '-s', '-o', '/dev/null', '-w', '%{http_code}', url)
   assert.equal(status('http://allowed.example.test:8080'), '403')
   run('paddock', 'exec', 'research', '--', 'bash', '-c',
@@ -116,7 +132,7 @@ test('an unusual port is allowed too, and a wildcard gets no button', async () =
   assert.equal(status('http://allowed.example.test:8080'), '200')
 })
 
-test('files go up and down, and none is replaced unasked', async () => {
+step('files go up and down, and none is replaced unasked', async () => {
   const upload = async (content) => {
     await page.getByLabel('Files to upload').setInputFiles({ name: 'notes ü.txt', mimeType: 'text/plain', buffer: Buffer.from(content) })
     await press('Upload')
@@ -136,10 +152,10 @@ test('files go up and down, and none is replaced unasked', async () => {
   assert.deepEqual([download.suggestedFilename(), readFileSync(await download.path(), 'utf8')], ['notes ü.txt', 'third'])
 })
 
-test('HTML, script and terminal escapes show as text', async () => {
+step('HTML, script and terminal escapes show as text', async () => {
   const name = '"><img src=x onerror=alert(1)>\u001b[31m\u202e.html'
   const text = '</pre><script>alert(2)</script>\u001b]0;title\u0007\u001b[2J'
-  const shown = (hostile) => hostile.replaceAll('\u001b', '␛').replaceAll('\u0007', '␇').replaceAll('\u202e', '\ufffd')
+  const shown = (hostile) => hostile.replaceAll('\u001b', '\\x1b').replaceAll('\u0007', '\\a').replaceAll('\u202e', '\\u202e')
   const planted = () => page.locator('main img, main script').count()
   run('paddock', 'exec', 'neighbour', '--', 'sh', '-c', 'printf %s "$1" > "$0"', name, text)
   run('paddock', 'exec', '-d', 'neighbour', '--', 'sh', '-c', 'printf %s "$0"; sleep 1000', text)
@@ -168,7 +184,7 @@ test('HTML, script and terminal escapes show as text', async () => {
   assert.equal(await planted(), 0)
 })
 
-test('a page from another origin cannot drive it, even with the link', async () => {
+step('a page from another origin cannot drive it, even with the link', async () => {
   const other = createServer((_, response) => response.setHeader('Content-Type', 'text/html').end('<title>other</title>')).listen(0, '127.0.0.1').unref()
   await once(other, 'listening')
   const tab = await context.newPage()
@@ -201,7 +217,7 @@ test('a page from another origin cannot drive it, even with the link', async () 
   await tab.close()
 })
 
-test('a fork has the files, and each knows of the other', async () => {
+step('a fork has the files, and each knows of the other', async () => {
   await open('research')
   await press('Fork research')
   await see('This is a new fork of research')
@@ -214,7 +230,7 @@ test('a fork has the files, and each knows of the other', async () => {
   await look('forks')
 })
 
-test('a suspension that would end a process asks first, and the timeline shows the stop', async () => {
+step('a suspension that would end a process asks first, and the timeline shows the stop', async () => {
   run('paddock', 'exec', '-d', 'research', '--', 'python3', '-m', 'http.server', '8000')
   await open('research')
   await press('Suspend research')
@@ -234,14 +250,14 @@ test('a suspension that would end a process asks first, and the timeline shows t
   await see('Was running again')
 })
 
-test('a secret, a move and a preview show', async () => {
+step('a secret, a move and a preview show', async () => {
   run('sh', '-c', 'echo lab-token | paddock secret create git --host git.example.test --env GIT_TOKEN --all-sandboxes')
   if (!defaults) { // With the defaults, egress does not trust the lab's git server.
-    run('paddock', 'exec', 'research', '--', 'sh', '-c',
-      'for try in 1 2 3 4 5; do git ls-remote https://lab:paddock_secret_git@git.example.test/app.git && break; sleep 2; done')
+    run('paddock', 'exec', 'research', '--', 'curl', '-fs', '--retry', '10', '--retry-all-errors', '-u', 'lab:paddock_secret_git',
+      'https://git.example.test/app.git/info/refs?service=git-receive-pack', '-o', '/dev/null')
     await see('Used the secret git at')
   }
-  run('kubectl', 'delete', 'pod', JSON.parse(run('paddock', 'ls', 'research', '-o', 'json'))[0].sandbox, '--wait=false')
+  run('kubectl', 'delete', 'pods', '--wait=false', '--selector', sandboxField('research', '.status.selector'))
   await see('Began to move')
   await page.locator('#events tr', { hasText: 'Was running again' }).nth(1).waitFor()
   await seeState('ready')
@@ -253,12 +269,11 @@ test('a secret, a move and a preview show', async () => {
   await look('previews')
 })
 
-test('watching does not keep a sandbox awake, and looking does not wake it', async () => {
+step('watching does not keep a sandbox awake, and looking does not wake it', async () => {
   await open('neighbour', '/processes')
   patchPolicy({ idleTimeout: '10s' })
   await seeState('asleep')
-  const activeUntil = () => run('kubectl', 'get', 'sandbox', JSON.parse(run('paddock', 'ls', 'neighbour', '-o', 'json'))[0].sandbox, '-o',
-    'jsonpath={.metadata.annotations.paddock\\.dev/active-until}')
+  const activeUntil = () => sandboxField('neighbour', '.metadata.annotations.paddock\\.dev/active-until')
   const before = activeUntil()
   for (const tab of ['terminal', 'files', 'processes', 'previews', 'policy', 'forks', 'timeline']) await follow(tab)
   await see('Fell asleep')
@@ -273,7 +288,8 @@ test('watching does not keep a sandbox awake, and looking does not wake it', asy
   patchPolicy({ idleTimeout: null })
 })
 
-test('an alert quarantines a sandbox, and the console releases it', { skip: defaults && 'detection is off by default' }, async () => {
+step('an alert quarantines a sandbox, and the console releases it', async (t) => {
+  if (defaults) return t.skip('detection is off by default')
   patchPolicy({ onAlert: { response: 'Quarantine' } })
   run('paddock', 'create', 'miner')
   await page.goto(`${link}alerts`)
@@ -289,7 +305,7 @@ test('an alert quarantines a sandbox, and the console releases it', { skip: defa
   await seeState('ready')
 })
 
-test('the overview shows demand, and what is stuck with its fix', async () => {
+step('the overview shows demand, and what is stuck with its fix', async () => {
   apply({ apiVersion: 'extensions.agents.x-k8s.io/v1beta1', kind: 'SandboxClaim', metadata: { name: 'lost' }, spec: { warmPoolRef: { name: 'no-such-pool' } } })
   await page.goto(link)
   await see('Create the pool; the claim then goes on by itself')
@@ -303,14 +319,14 @@ test('the overview shows demand, and what is stuck with its fix', async () => {
   await look('health')
 })
 
-test('the list filters as the user types, stays live, and asks before it deletes', async () => {
+step('the list filters as the user types, stays live, and asks before it deletes', async () => {
   const rows = page.locator('#sandboxes tbody tr')
   await page.goto(`${link}sandboxes`)
   await look('list')
-  await page.getByLabel('Search').pressSequentially('NEIGH')
+  await page.getByRole('searchbox').pressSequentially('NEIGH')
   await see(/^1 of \d+ match/)
-  await page.getByLabel('Search').fill('')
-  await page.getByLabel('Label').fill('job=eval')
+  await page.getByRole('searchbox').fill('')
+  await page.getByRole('textbox', { name: 'Label' }).fill('job=eval')
   await rows.filter({ hasText: 'research' }).waitFor()
   await page.getByRole('button', { name: 'Delete research' }).focus()
   run('paddock', 'create', 'late', '--label', 'job=eval')
@@ -328,7 +344,7 @@ test('the list filters as the user types, stays live, and asks before it deletes
   assert.doesNotMatch(run('paddock', 'ls', '-o', 'name'), /research/)
 })
 
-test('a lost connection is named, and the list recovers', async () => {
+step('a lost connection is named, and the list recovers', async () => {
   run('go', 'run', '-C', process.env.CHECKOUT, './lab', 'api', 'stop')
   try {
     await see('Lost the connection to the cluster')
@@ -340,4 +356,4 @@ test('a lost connection is named, and the list recovers', async () => {
   await see(/^1 of \d+ match/)
 })
 
-test('no page ran a foreign script, broke its policy or left the console', () => assert.deepEqual(mishaps, []))
+step('no page ran a foreign script, broke its policy or left the console', async () => assert.deepEqual(mishaps, []))

@@ -32,7 +32,7 @@ try {
   execFileSync('paddock', ['create', 'one-more', '--pool', 'simulated'])
   figures['ms/change-shown'] = await time(() => page.locator('tr', { hasText: 'one-more' }).getByText('ready').waitFor())
   figures['ms/search'] = await time(async () => {
-    await page.getByLabel('Search').fill('one-more')
+    await page.getByRole('searchbox').fill('one-more')
     await page.getByText(/^1 of .* match/).waitFor()
   })
   execFileSync('paddock', ['rm', 'one-more'])
