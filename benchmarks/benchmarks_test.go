@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/paddock-sandbox/paddock/benchmarks/internal/report"
-	"github.com/paddock-sandbox/paddock/internal/testenv"
+	"github.com/paddock-sandbox/paddock/internal/testing/testenv"
 )
 
 // With no controller, the floor is all that can be served: the count of its writes is known.

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-sandbox/paddock/benchmarks/internal/report"
-	"github.com/paddock-sandbox/paddock/internal/bounds"
+	"github.com/paddock-sandbox/paddock/internal/runtime/flagrange"
 )
 
 func mergeCommand() *cobra.Command {
@@ -51,7 +51,7 @@ func checkCommand() *cobra.Command {
 		Short: "Exit with 1 if a report is worse than a baseline",
 		Args:  cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, files []string) error {
-			if err := bounds.Check("--tolerance", tolerance, 0, 10); err != nil {
+			if err := flagrange.Check("--tolerance", tolerance, 0, 10); err != nil {
 				return err
 			}
 			baseline, err := report.Read(files[0])

@@ -13,8 +13,8 @@ import (
 	"github.com/paddock-sandbox/paddock/benchmarks/internal/cluster"
 	"github.com/paddock-sandbox/paddock/benchmarks/internal/report"
 	"github.com/paddock-sandbox/paddock/benchmarks/internal/scenario"
-	"github.com/paddock-sandbox/paddock/internal/bounds"
-	"github.com/paddock-sandbox/paddock/internal/routerconn"
+	"github.com/paddock-sandbox/paddock/internal/clients/routerconn"
+	"github.com/paddock-sandbox/paddock/internal/runtime/flagrange"
 )
 
 type runOptions struct {
@@ -97,17 +97,17 @@ func (o *runOptions) run(ctx context.Context, out io.Writer) error {
 func (o *runOptions) checkBounds() error {
 	s := o.scenario
 	return errors.Join(
-		bounds.Check("--runs", o.runs, 1, 100),
-		bounds.Check("--scale-size", s.ScaleSize, 1000, 100_000),
-		bounds.Check("--density-size", s.DensitySize, 1, 10_000),
-		bounds.Check("--fleet-size", s.FleetSize, 1, 100_000),
-		bounds.Check("--fleet-awake", s.FleetAwake, 1, 10_000),
-		bounds.Check("--fleet-requests", s.FleetRequests, 1, 1_000_000),
-		bounds.Check("--fleet-concurrency", s.FleetWorkers, 1, 1000),
-		bounds.Check("--samples", s.Samples, 1, 1000),
-		bounds.Check("--stream-time", s.StreamTime, 3*time.Second, time.Hour),
-		bounds.Check("--step-time", s.StepTime, 25*time.Second, time.Hour),
-		bounds.Check("--claim-timeout", s.ClaimTimeout, time.Second, time.Hour))
+		flagrange.Check("--runs", o.runs, 1, 100),
+		flagrange.Check("--scale-size", s.ScaleSize, 1000, 100_000),
+		flagrange.Check("--density-size", s.DensitySize, 1, 10_000),
+		flagrange.Check("--fleet-size", s.FleetSize, 1, 100_000),
+		flagrange.Check("--fleet-awake", s.FleetAwake, 1, 10_000),
+		flagrange.Check("--fleet-requests", s.FleetRequests, 1, 1_000_000),
+		flagrange.Check("--fleet-concurrency", s.FleetWorkers, 1, 1000),
+		flagrange.Check("--samples", s.Samples, 1, 1000),
+		flagrange.Check("--stream-time", s.StreamTime, 3*time.Second, time.Hour),
+		flagrange.Check("--step-time", s.StepTime, 25*time.Second, time.Hour),
+		flagrange.Check("--claim-timeout", s.ClaimTimeout, time.Second, time.Hour))
 }
 
 // repeat fills in result, which is a part of whole. It saves the reports after each run, so that a second Ctrl-C loses nothing.

@@ -21,9 +21,9 @@ import (
 	"github.com/paddock-sandbox/paddock/builder/internal/registry"
 	"github.com/paddock-sandbox/paddock/builder/internal/uploads"
 	"github.com/paddock-sandbox/paddock/client"
-	"github.com/paddock-sandbox/paddock/internal/crdwait"
-	"github.com/paddock-sandbox/paddock/internal/kubeconfig"
-	"github.com/paddock-sandbox/paddock/internal/scheme"
+	"github.com/paddock-sandbox/paddock/internal/kube/crdwait"
+	"github.com/paddock-sandbox/paddock/internal/kube/kubeconfig"
+	"github.com/paddock-sandbox/paddock/internal/kube/scheme"
 )
 
 // Run builds as the command-line arguments say until ctx ends. The next builder takes up the builds that it leaves.

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/alerts"
-	"github.com/paddock-sandbox/paddock/internal/display"
+	"github.com/paddock-sandbox/paddock/internal/admin/alerts"
+	"github.com/paddock-sandbox/paddock/internal/runtime/display"
 )
 
 func newAlertsCommand(clusterFlags *clusterFlags) *cobra.Command {

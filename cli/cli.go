@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
-	"github.com/paddock-sandbox/paddock/internal/otlp"
+	"github.com/paddock-sandbox/paddock/internal/runtime/otlp"
 )
 
 // exitOwnFailure is the code that docker run, env and timeout use for theirs.

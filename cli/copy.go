@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-sandbox/paddock/client"
-	"github.com/paddock-sandbox/paddock/internal/sparse"
+	"github.com/paddock-sandbox/paddock/internal/files/sparse"
 )
 
 func newCopyCommand(clusterFlags *clusterFlags) *cobra.Command {

@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock-sandbox/paddock/internal/bounds"
-	"github.com/paddock-sandbox/paddock/internal/doctor"
-	"github.com/paddock-sandbox/paddock/internal/nodepick"
-	"github.com/paddock-sandbox/paddock/internal/routerconn"
+	"github.com/paddock-sandbox/paddock/internal/admin/doctor"
+	"github.com/paddock-sandbox/paddock/internal/clients/routerconn"
+	"github.com/paddock-sandbox/paddock/internal/kube/nodepick"
+	"github.com/paddock-sandbox/paddock/internal/runtime/flagrange"
 )
 
 func newDoctorCommand(clusterFlags *clusterFlags) *cobra.Command {
@@ -31,7 +31,7 @@ The exit code is 1 if a check failed, and 125 if paddock could not run them.`,
 			if options.Timeout <= 0 {
 				return errors.New("--timeout must be positive, such as 5m")
 			}
-			if err := bounds.Check("--max-nodes", options.MaxNodes, 1, 5000); err != nil {
+			if err := flagrange.Check("--max-nodes", options.MaxNodes, 1, 5000); err != nil {
 				return err
 			}
 			kube, cluster, err := clusterFlags.administer(cmd)

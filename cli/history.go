@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/paddock-sandbox/paddock/client"
-	"github.com/paddock-sandbox/paddock/internal/display"
+	"github.com/paddock-sandbox/paddock/internal/runtime/display"
 )
 
 type historyJSON struct {

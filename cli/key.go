@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/apikey"
-	"github.com/paddock-sandbox/paddock/internal/display"
+	"github.com/paddock-sandbox/paddock/internal/runtime/display"
+	"github.com/paddock-sandbox/paddock/internal/wire/apikey"
 )
 
 func newKeyCommand(clusterFlags *clusterFlags) *cobra.Command {

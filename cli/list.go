@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/paddock-sandbox/paddock/client"
-	"github.com/paddock-sandbox/paddock/internal/display"
+	"github.com/paddock-sandbox/paddock/internal/runtime/display"
 )
 
 type listFlags struct {

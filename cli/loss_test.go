@@ -10,13 +10,13 @@ import (
 	"github.com/coder/websocket"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/routerconn/standin"
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/internal/testing/fakerouter"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 )
 
 // runByMCP starts a server, and returns a way to run commands that gives what the model would read.
-func runByMCP(t *testing.T, stand *standin.Stand, flags string) func(command string) string {
+func runByMCP(t *testing.T, stand *fakerouter.Stand, flags string) func(command string) string {
 	server := shell(t, stand, "exec paddock mcp --pool p "+flags)
 	input, output := must(server.StdinPipe()), must(server.StdoutPipe())
 	check(t, server.Start())

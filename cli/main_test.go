@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"github.com/paddock-sandbox/paddock/cli"
-	"github.com/paddock-sandbox/paddock/internal/guestwire/guesttest"
-	"github.com/paddock-sandbox/paddock/internal/routerconn/standin"
-	"github.com/paddock-sandbox/paddock/internal/testenv"
+	"github.com/paddock-sandbox/paddock/internal/testing/fakerouter"
+	"github.com/paddock-sandbox/paddock/internal/testing/guesttest"
+	"github.com/paddock-sandbox/paddock/internal/testing/testenv"
 )
 
 var cluster *testenv.Cluster
@@ -39,12 +39,12 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func start(t *testing.T) *standin.Stand {
-	return standin.Start(t, cluster, cluster.Namespace(t))
+func start(t *testing.T) *fakerouter.Stand {
+	return fakerouter.Start(t, cluster, cluster.Namespace(t))
 }
 
 // shell runs script in an empty home, where paddock is this test binary.
-func shell(t *testing.T, stand *standin.Stand, script string) *exec.Cmd {
+func shell(t *testing.T, stand *fakerouter.Stand, script string) *exec.Cmd {
 	home := t.TempDir()
 	check(t, os.Symlink(must(os.Executable()), filepath.Join(home, "paddock")))
 	cmd := exec.CommandContext(t.Context(), "sh", "-c", script)
@@ -53,7 +53,7 @@ func shell(t *testing.T, stand *standin.Stand, script string) *exec.Cmd {
 }
 
 // expect runs script, and checks its end and that it left no claim.
-func expect(t *testing.T, stand *standin.Stand, script string, code int, stdout, inStderr string) {
+func expect(t *testing.T, stand *fakerouter.Stand, script string, code int, stdout, inStderr string) {
 	t.Helper()
 	var stderr strings.Builder
 	cmd := shell(t, stand, script)

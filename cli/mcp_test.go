@@ -22,8 +22,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/paddock-sandbox/paddock/internal/routerconn/standin"
-	"github.com/paddock-sandbox/paddock/internal/testenv"
+	"github.com/paddock-sandbox/paddock/internal/testing/fakerouter"
+	"github.com/paddock-sandbox/paddock/internal/testing/testenv"
 )
 
 type arguments = map[string]any
@@ -32,7 +32,7 @@ type arguments = map[string]any
 type agent struct {
 	*mcp.ClientSession
 	t        *testing.T
-	stand    *standin.Stand
+	stand    *fakerouter.Stand
 	server   *exec.Cmd
 	input    io.Closer
 	progress chan *mcp.ProgressNotificationParams
@@ -259,7 +259,7 @@ func TestMCPReportsProgressAndCancellingKills(t *testing.T) {
 }
 
 func TestMCPAnswersWhileTheSandboxIsStillStarting(t *testing.T) {
-	a := newAgent(t, "--max-wait 1s --pool "+standin.PoolStuck)
+	a := newAgent(t, "--max-wait 1s --pool "+fakerouter.PoolStuck)
 	testenv.Eventually(t, func() error {
 		a.expect("run_command", arguments{"command": "touch ran"}, "still starting, so this call was not run")
 		if claims := a.stand.Claims(t); len(claims) == 0 || len(claims[0].Status.Conditions) == 0 {
@@ -274,7 +274,7 @@ func TestMCPAnswersWhileTheSandboxIsStillStarting(t *testing.T) {
 		t.Errorf("want the first claim alone, got %v", now)
 	}
 
-	failing := newAgent(t, "--max-wait 1s --pool "+standin.PoolMissing)
+	failing := newAgent(t, "--max-wait 1s --pool "+fakerouter.PoolMissing)
 	failing.collect("list_files", arguments{}, "no such pool")
 }
 

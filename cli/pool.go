@@ -16,7 +16,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/extensions"
-	"github.com/paddock-sandbox/paddock/internal/release"
+	"github.com/paddock-sandbox/paddock/internal/kube/release"
 )
 
 var poolResource = extensions.GroupVersion.WithResource("sandboxwarmpools")

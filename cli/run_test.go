@@ -11,11 +11,11 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
-	"github.com/paddock-sandbox/paddock/internal/routerconn/standin"
+	"github.com/paddock-sandbox/paddock/internal/testing/fakerouter"
 )
 
 func TestTheManualsCommands(t *testing.T) {
-	stand := standin.Start(t, cluster, "agent-sandbox")
+	stand := fakerouter.Start(t, cluster, "agent-sandbox")
 	stand.AddPool(t, "python-sandbox-pool")
 	_, session, _ := strings.Cut(string(must(os.ReadFile("../docs/using.md"))), "```console\n$ ")
 	session, _, _ = strings.Cut(session, "\n```")
@@ -41,7 +41,7 @@ func TestRunExitCodes(t *testing.T) {
 func TestRunChoosesThePool(t *testing.T) {
 	stand := start(t)
 	expect(t, stand, `paddock run -- true`, 125, "", "has no SandboxWarmPool")
-	stand.AddPool(t, standin.PoolMissing)
+	stand.AddPool(t, fakerouter.PoolMissing)
 	expect(t, stand, `paddock run -- true`, 125, "", stand.Namespace+"/missing")
 	stand.AddPool(t, "other")
 	expect(t, stand, `paddock run -- true`, 125, "", "--pool: missing, other")
@@ -57,7 +57,7 @@ func TestSignalsReleaseTheSandbox(t *testing.T) {
 		args, await string
 		signal      syscall.Signal
 	}{
-		{"--pool stuck -- true", standin.StuckMessage, syscall.SIGINT},
+		{"--pool stuck -- true", fakerouter.StuckMessage, syscall.SIGINT},
 		{"--pool p -- sh -c 'echo running >&2; sleep 999'", "running", syscall.SIGINT},
 		{"--pool p -- sh -c 'yes & sleep 0.3; echo running >&2; wait' >/dev/null", "running", syscall.SIGTERM},
 		{"--pool p -- sh -c 'yes running >&2'", "running", syscall.SIGTERM}, // Nobody reads the rest.

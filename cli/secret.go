@@ -22,9 +22,9 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/client"
-	"github.com/paddock-sandbox/paddock/internal/display"
-	"github.com/paddock-sandbox/paddock/internal/egresssecret"
-	"github.com/paddock-sandbox/paddock/internal/secret"
+	"github.com/paddock-sandbox/paddock/internal/admin/secret"
+	"github.com/paddock-sandbox/paddock/internal/runtime/display"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresssecret"
 )
 
 func newSecretCommand(clusterFlags *clusterFlags) *cobra.Command {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/egresssecret"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresssecret"
 )
 
 // readyPolicy makes the default policy. No controller runs here, so its status answers the next edits in advance.

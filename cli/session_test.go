@@ -10,7 +10,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/routerconn/standin"
+	"github.com/paddock-sandbox/paddock/internal/testing/fakerouter"
 )
 
 // inBox wraps a script in the life of a sandbox named box.
@@ -95,13 +95,13 @@ func TestWhyAndTop(t *testing.T) {
 	stand := start(t)
 	stand.AddPool(t, "lonely")
 	claim := &extensions.SandboxClaim{ObjectMeta: metav1.ObjectMeta{Namespace: stand.Namespace, Name: "waiting"}}
-	claim.Spec.WarmPoolRef.Name = standin.PoolStuck
+	claim.Spec.WarmPoolRef.Name = fakerouter.PoolStuck
 	check(t, cluster.Client.Create(t.Context(), claim))
 	stand.Mux.HandleFunc("/apis/metrics.k8s.io/v1beta1/namespaces/"+stand.Namespace+"/pods", func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = w.Write([]byte(`{"items":[{"metadata":{"namespace":"` + stand.Namespace + `","name":"waiting"},"containers":[{"usage":{"cpu":"250000000n","memory":"65536Ki"}}]}]}`))
 	})
 	output := string(must(shell(t, stand, `until paddock why waiting | grep -q CPUs; do :; done; paddock why; paddock top | tr -s ' '`).Output()))
-	for _, want := range []string{`There is no SandboxTemplate "template"`, "Cause: " + standin.StuckMessage, "Fix:   Wait.", "lonely 0/1 0 template", "waiting starting - 250m 64Mi"} {
+	for _, want := range []string{`There is no SandboxTemplate "template"`, "Cause: " + fakerouter.StuckMessage, "Fix:   Wait.", "lonely 0/1 0 template", "waiting starting - 250m 64Mi"} {
 		if !strings.Contains(output, want) {
 			t.Errorf("%q is not in:\n%s", want, output)
 		}

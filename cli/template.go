@@ -15,7 +15,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/display"
+	"github.com/paddock-sandbox/paddock/internal/runtime/display"
 )
 
 func newTemplateCommand(clusterFlags *clusterFlags) *cobra.Command {

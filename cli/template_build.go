@@ -18,10 +18,10 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/cli/internal/buildcontext"
-	"github.com/paddock-sandbox/paddock/internal/apikey"
-	"github.com/paddock-sandbox/paddock/internal/buildwire"
-	"github.com/paddock-sandbox/paddock/internal/routerconn"
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/internal/clients/routerconn"
+	"github.com/paddock-sandbox/paddock/internal/wire/apikey"
+	"github.com/paddock-sandbox/paddock/internal/wire/buildwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 )
 
 func (f *templateFlags) build(cmd *cobra.Command, clusterFlags *clusterFlags) error {

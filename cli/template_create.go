@@ -18,8 +18,8 @@ import (
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/cli/internal/dockerfile"
 	"github.com/paddock-sandbox/paddock/client"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/templatespec"
+	"github.com/paddock-sandbox/paddock/internal/kube/templatespec"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 // poolTime is how long a new pool gets for its first spare, which may have a large image to pull.

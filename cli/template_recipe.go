@@ -13,8 +13,8 @@ import (
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/cli/internal/buildcontext"
 	"github.com/paddock-sandbox/paddock/cli/internal/dockerfile"
-	"github.com/paddock-sandbox/paddock/internal/buildwire"
-	"github.com/paddock-sandbox/paddock/internal/templatespec"
+	"github.com/paddock-sandbox/paddock/internal/kube/templatespec"
+	"github.com/paddock-sandbox/paddock/internal/wire/buildwire"
 )
 
 func (f *templateFlags) addRun(script string) error {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/paddock-sandbox/paddock/internal/tenant"
+	"github.com/paddock-sandbox/paddock/internal/admin/tenant"
 )
 
 const gitopsUsage = "commit to this Git checkout, for Argo CD, and leave the cluster alone"

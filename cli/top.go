@@ -19,8 +19,8 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/client"
-	"github.com/paddock-sandbox/paddock/internal/display"
-	"github.com/paddock-sandbox/paddock/internal/state"
+	"github.com/paddock-sandbox/paddock/internal/kube/sandboxstate"
+	"github.com/paddock-sandbox/paddock/internal/runtime/display"
 )
 
 type topJSON struct {
@@ -111,7 +111,7 @@ func survey(ctx context.Context, kube kubeclient.Reader, c *cluster) (topJSON, e
 			pool.Name, pool.Namespace, pool.Spec.SandboxTemplateRef.Name, ptr.Deref(pool.Spec.Replicas, 1), pool.Status.ReadyReplicas, claims[pool.Namespace+"/"+pool.Name],
 		})
 	}
-	order := []client.State{state.Quarantined, state.Stuck, state.Starting, state.Ready, state.Asleep, state.Suspended, state.Ended}
+	order := []client.State{sandboxstate.Quarantined, sandboxstate.Stuck, sandboxstate.Starting, sandboxstate.Ready, sandboxstate.Asleep, sandboxstate.Suspended, sandboxstate.Ended}
 	slices.SortStableFunc(top.Sandboxes, func(a, b usedJSON) int {
 		return cmp.Or(slices.Index(order, a.State)-slices.Index(order, b.State), cmp.Compare(b.Millicores, a.Millicores))
 	})
@@ -133,7 +133,7 @@ func (t topJSON) text(withNamespaces bool) string {
 	}
 	var text bytes.Buffer
 	fmt.Fprintf(&text, "Sandboxes: %d", len(t.Sandboxes))
-	for _, name := range state.All {
+	for _, name := range sandboxstate.All {
 		if counts[name] > 0 {
 			fmt.Fprintf(&text, ", %d %s", counts[name], name)
 		}

@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/paddock-sandbox/paddock/console"
-	"github.com/paddock-sandbox/paddock/internal/bounds"
-	"github.com/paddock-sandbox/paddock/internal/routerconn"
+	"github.com/paddock-sandbox/paddock/internal/clients/routerconn"
+	"github.com/paddock-sandbox/paddock/internal/runtime/flagrange"
 )
 
 func newUICommand(clusterFlags *clusterFlags) *cobra.Command {
@@ -32,7 +32,7 @@ With -n, it shows that one alone.`,
   paddock ui -n agent-sandbox --no-open --port 7070`,
 		Args: needs(0, 0, "this takes only flags", "--no-open"),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := bounds.Check("--port", port, 0, 65535); err != nil {
+			if err := flagrange.Check("--port", port, 0, 65535); err != nil {
 				return err
 			}
 			log.SetLogger(logr.Discard())

@@ -14,9 +14,9 @@ import (
 	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/client"
-	"github.com/paddock-sandbox/paddock/internal/display"
-	"github.com/paddock-sandbox/paddock/internal/volumes"
-	"github.com/paddock-sandbox/paddock/internal/volumestore"
+	"github.com/paddock-sandbox/paddock/internal/kube/volumes"
+	"github.com/paddock-sandbox/paddock/internal/kube/volumestore"
+	"github.com/paddock-sandbox/paddock/internal/runtime/display"
 )
 
 func registerVolumes(cmd *cobra.Command, mounts *[]client.VolumeMount) {

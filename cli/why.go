@@ -12,9 +12,9 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/client"
-	"github.com/paddock-sandbox/paddock/internal/display"
-	"github.com/paddock-sandbox/paddock/internal/state"
-	"github.com/paddock-sandbox/paddock/internal/why"
+	"github.com/paddock-sandbox/paddock/internal/admin/why"
+	"github.com/paddock-sandbox/paddock/internal/kube/sandboxstate"
+	"github.com/paddock-sandbox/paddock/internal/runtime/display"
 )
 
 func newWhyCommand(clusterFlags *clusterFlags) *cobra.Command {
@@ -44,7 +44,7 @@ namespace that are not ready or have lost work. It changes and wakes nothing.`,
 				if !everything && explanation.Phase == api.PhaseRunning {
 					explanation.Notes = append(explanation.Notes, c.killedCommands(cmd.Context(), name)...)
 				}
-				if !everything || explanation.State != state.Ready || explanation.Lost != "" {
+				if !everything || explanation.State != sandboxstate.Ready || explanation.Lost != "" {
 					explanations = append(explanations, explanation)
 				}
 			}
@@ -68,7 +68,7 @@ namespace that are not ready or have lost work. It changes and wakes nothing.`,
 func (c *cluster) suspects(ctx context.Context) ([]string, error) {
 	names, _ := c.names(ctx, poolResource, c.namespace)
 	infos, err := c.client.List(ctx, client.ListOptions{Namespace: c.namespace})
-	for _, info := range slices.DeleteFunc(infos, func(info client.Info) bool { return info.State == state.Ready && info.Lost == nil }) {
+	for _, info := range slices.DeleteFunc(infos, func(info client.Info) bool { return info.State == sandboxstate.Ready && info.Lost == nil }) {
 		names = append(names, info.Name)
 	}
 	return names, err
@@ -95,7 +95,7 @@ func (c *cluster) killedCommands(ctx context.Context, name string) (notes []stri
 
 func printExplanation(w io.Writer, e why.Explanation) {
 	word := e.State
-	if word == state.Starting && slices.Contains([]api.Phase{api.PhaseMoving, api.PhaseWaking, api.PhaseUnready}, e.Phase) {
+	if word == sandboxstate.Starting && slices.Contains([]api.Phase{api.PhaseMoving, api.PhaseWaking, api.PhaseUnready}, e.Phase) {
 		word = strings.ToLower(string(e.Phase))
 	}
 	fmt.Fprintf(w, "%s %s is %s\n", e.Kind, e.Name, word)
@@ -104,7 +104,7 @@ func printExplanation(w io.Writer, e why.Explanation) {
 			fmt.Fprintf(w, "  %-6s %s\n", label+":", oneLine(text))
 		}
 	}
-	if e.State != state.Ready {
+	if e.State != sandboxstate.Ready {
 		line("Cause", e.Cause)
 	}
 	line("Fix", e.Fix)

@@ -15,8 +15,8 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/release"
-	"github.com/paddock-sandbox/paddock/internal/state"
+	"github.com/paddock-sandbox/paddock/internal/kube/release"
+	"github.com/paddock-sandbox/paddock/internal/kube/sandboxstate"
 )
 
 const controllerName = "paddock-controller"
@@ -79,7 +79,7 @@ func (c *Client) allow(ctx context.Context, opts AllowOptions) error {
 		return err
 	}
 	return c.policies.follow(ctx, opts.Namespace, opts.Policy, "", func(policy *v1alpha1.SandboxPolicy) (bool, error) {
-		ready := state.Condition(policy.Status.Conditions, api.ConditionReady)
+		ready := sandboxstate.Condition(policy.Status.Conditions, api.ConditionReady)
 		if ready.ObservedGeneration < policy.Generation {
 			return false, nil
 		}

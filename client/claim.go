@@ -15,9 +15,9 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/extensions"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
-	"github.com/paddock-sandbox/paddock/internal/tracing"
+	"github.com/paddock-sandbox/paddock/internal/runtime/tracing"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 )
 
 const createdBy = "go-client"

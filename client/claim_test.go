@@ -9,12 +9,12 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/client"
-	"github.com/paddock-sandbox/paddock/internal/routerconn/standin"
+	"github.com/paddock-sandbox/paddock/internal/testing/fakerouter"
 )
 
 func TestClaimAndRelease(t *testing.T) {
 	stand, c := start(t)
-	for pool, warm := range map[string]bool{"pool": true, standin.PoolEmpty: false} {
+	for pool, warm := range map[string]bool{"pool": true, fakerouter.PoolEmpty: false} {
 		ctx, cancel := context.WithCancel(t.Context())
 		sandbox := must(c.Claim(ctx, client.ClaimOptions{Namespace: stand.Namespace, Pool: pool}))
 		cancel()
@@ -34,12 +34,12 @@ func TestClaimAndRelease(t *testing.T) {
 func TestFailedClaimsSayWhyAndAreDeleted(t *testing.T) {
 	for name, c := range map[string]struct {
 		pool       string
-		onProgress func(t *testing.T, stand *standin.Stand, cancel func())
+		onProgress func(t *testing.T, stand *fakerouter.Stand, cancel func())
 		want       string
 	}{
-		"final reason": {standin.PoolMissing, func(*testing.T, *standin.Stand, func()) {}, "/missing: WarmPoolNotFound: no such pool"},
-		"cancelled":    {standin.PoolStuck, func(_ *testing.T, _ *standin.Stand, cancel func()) { cancel() }, "canceled: SandboxNotReady: " + standin.StuckMessage},
-		"deleted": {standin.PoolStuck, func(t *testing.T, stand *standin.Stand, _ func()) {
+		"final reason": {fakerouter.PoolMissing, func(*testing.T, *fakerouter.Stand, func()) {}, "/missing: WarmPoolNotFound: no such pool"},
+		"cancelled":    {fakerouter.PoolStuck, func(_ *testing.T, _ *fakerouter.Stand, cancel func()) { cancel() }, "canceled: SandboxNotReady: " + fakerouter.StuckMessage},
+		"deleted": {fakerouter.PoolStuck, func(t *testing.T, stand *fakerouter.Stand, _ func()) {
 			check(t, cluster.Client.Delete(t.Context(), &stand.Claims(t)[0]))
 		}, "deleted the claim"},
 	} {
@@ -66,12 +66,12 @@ func TestClaimTimesOutWithItsLastStatus(t *testing.T) {
 	// On a busy machine a short deadline can pass before any status is written.
 	for limit := 200 * time.Millisecond; limit < time.Minute; limit *= 2 {
 		ctx, cancel := context.WithTimeout(t.Context(), limit)
-		_, err := c.Claim(ctx, client.ClaimOptions{Namespace: stand.Namespace, Pool: standin.PoolStuck})
+		_, err := c.Claim(ctx, client.ClaimOptions{Namespace: stand.Namespace, Pool: fakerouter.PoolStuck})
 		cancel()
 		if !errors.Is(err, context.DeadlineExceeded) {
 			t.Fatalf("got %v", err)
 		}
-		if failure, ok := errors.AsType[*client.ClaimError](err); ok && failure.Status.Message == standin.StuckMessage {
+		if failure, ok := errors.AsType[*client.ClaimError](err); ok && failure.Status.Message == fakerouter.StuckMessage {
 			return
 		}
 	}
@@ -80,7 +80,7 @@ func TestClaimTimesOutWithItsLastStatus(t *testing.T) {
 
 func TestClaimSurvivesABrokenWatch(t *testing.T) {
 	stand, c := start(t)
-	_, err := c.Claim(t.Context(), client.ClaimOptions{Namespace: stand.Namespace, Pool: standin.PoolStuck, Progress: func(client.ClaimStatus) {
+	_, err := c.Claim(t.Context(), client.ClaimOptions{Namespace: stand.Namespace, Pool: fakerouter.PoolStuck, Progress: func(client.ClaimStatus) {
 		stand.API.CloseClientConnections()
 		check(t, stand.Settle(t.Context(), &stand.Claims(t)[0], "pool"))
 	}})

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-sandbox/paddock/internal/routerconn/standin"
+	"github.com/paddock-sandbox/paddock/internal/testing/fakerouter"
 )
 
 func TestTheManualsExample(t *testing.T) {
@@ -16,7 +16,7 @@ func TestTheManualsExample(t *testing.T) {
 		t.Error("docs/using.md and example_test.go show different code")
 	}
 
-	stand := standin.Start(t, cluster, "agent-sandbox")
+	stand := fakerouter.Start(t, cluster, "agent-sandbox")
 	t.Setenv("KUBECONFIG", stand.Kubeconfig)
 	check(t, sortNames(t.Context()))
 	if got := string(must(os.ReadFile(stand.Guest.Root + "/sorted"))); got != "bay\nroan\n" || len(stand.Claims(t)) != 0 {
@@ -26,7 +26,7 @@ func TestTheManualsExample(t *testing.T) {
 
 // These have no Output comment, with which go test would run them on the developer's own cluster.
 func TestExamplesPrintWhatTheySay(t *testing.T) {
-	t.Setenv("KUBECONFIG", standin.Start(t, cluster, "agent-sandbox").Kubeconfig)
+	t.Setenv("KUBECONFIG", fakerouter.Start(t, cluster, "agent-sandbox").Kubeconfig)
 	stdout, captured := os.Stdout, must(os.Create(t.TempDir()+"/out"))
 	os.Stdout = captured
 	for _, example := range []func(){ExampleSandbox_Exec, ExampleSandbox_Start, ExampleTerminal, ExampleSandbox_Download} {

@@ -14,8 +14,8 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/tracing"
+	"github.com/paddock-sandbox/paddock/internal/runtime/tracing"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 // Command is a program to run in a sandbox.

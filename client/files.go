@@ -9,7 +9,7 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 // FileInfo is an entry of a folder in a sandbox.

@@ -11,8 +11,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/tarball"
+	"github.com/paddock-sandbox/paddock/internal/files/tarball"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 // CopyOptions is for copying a folder. Its zero value is fine.

@@ -14,9 +14,9 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/routerconn"
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/internal/clients/routerconn"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 )
 
 // An honest guest stays under these. A small element can decode to many times its size, so lists are bounded by count too.

@@ -20,8 +20,8 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/client"
-	"github.com/paddock-sandbox/paddock/internal/scheme"
-	"github.com/paddock-sandbox/paddock/internal/testenv"
+	"github.com/paddock-sandbox/paddock/internal/kube/scheme"
+	"github.com/paddock-sandbox/paddock/internal/testing/testenv"
 )
 
 func namesOf(infos []client.Info) (names string) {

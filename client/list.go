@@ -15,9 +15,9 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
-	"github.com/paddock-sandbox/paddock/internal/role"
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
-	"github.com/paddock-sandbox/paddock/internal/state"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
+	"github.com/paddock-sandbox/paddock/internal/kube/sandboxstate"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 )
 
 // ListOptions says where to look.
@@ -34,13 +34,13 @@ type State string
 
 // Values of State. A later release may add more.
 const (
-	StateReady       State = state.Ready
-	StateStarting    State = state.Starting
-	StateStuck       State = state.Stuck
-	StateAsleep      State = state.Asleep
-	StateSuspended   State = state.Suspended
-	StateQuarantined State = state.Quarantined
-	StateEnded       State = state.Ended
+	StateReady       State = sandboxstate.Ready
+	StateStarting    State = sandboxstate.Starting
+	StateStuck       State = sandboxstate.Stuck
+	StateAsleep      State = sandboxstate.Asleep
+	StateSuspended   State = sandboxstate.Suspended
+	StateQuarantined State = sandboxstate.Quarantined
+	StateEnded       State = sandboxstate.Ended
 )
 
 // Info describes a claim, or a Sandbox that has none.
@@ -104,7 +104,7 @@ func (c *Client) List(ctx context.Context, opts ListOptions) ([]Info, error) {
 		infos = append(infos, info)
 	}
 	for _, sandbox := range sandboxes.Items {
-		if info := describe(&sandbox.ObjectMeta, sandbox.Status.Conditions); role.Bare(&sandbox) {
+		if info := describe(&sandbox.ObjectMeta, sandbox.Status.Conditions); ownership.Bare(&sandbox) {
 			if info.Sandbox = sandbox.Name; sandbox.Spec.ShutdownTime != nil {
 				info.Expires = sandbox.Spec.ShutdownTime.Time
 			}
@@ -117,8 +117,8 @@ func (c *Client) List(ctx context.Context, opts ListOptions) ([]Info, error) {
 
 func describe(object *metav1.ObjectMeta, conditions []metav1.Condition) Info {
 	return Info{
-		Name: object.Name, Namespace: object.Namespace, Created: object.CreationTimestamp.Time, State: State(state.Of(conditions)),
-		Message: state.Condition(conditions, api.ConditionReady).Message, Isolation: state.Condition(conditions, api.ConditionIsolated).Reason,
+		Name: object.Name, Namespace: object.Namespace, Created: object.CreationTimestamp.Time, State: State(sandboxstate.Of(conditions)),
+		Message: sandboxstate.Condition(conditions, api.ConditionReady).Message, Isolation: sandboxstate.Condition(conditions, api.ConditionIsolated).Reason,
 		Lost: lostError(routerwire.LossOf(conditions)), uid: object.UID,
 		Labels: chosenLabels(object.Labels), Creator: object.Annotations[api.AnnotationCreator],
 	}

@@ -12,9 +12,9 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
-	"github.com/paddock-sandbox/paddock/internal/state"
+	"github.com/paddock-sandbox/paddock/internal/kube/sandboxstate"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 )
 
 // checkLossless returns a *LossyError if suspending the sandbox now would lose work.
@@ -23,7 +23,7 @@ func (s *Sandbox) checkLossless(ctx context.Context, sandbox *agents.Sandbox) er
 	if !holdsUnsavedWork(sandbox) {
 		return nil
 	}
-	savable := state.Condition(sandbox.Status.Conditions, api.ConditionSavable)
+	savable := sandboxstate.Condition(sandbox.Status.Conditions, api.ConditionSavable)
 	if savable.Reason == api.ReasonMemory {
 		return s.checkNoExecs(ctx, sandbox)
 	}

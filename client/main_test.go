@@ -4,9 +4,9 @@ import (
 	"testing"
 
 	"github.com/paddock-sandbox/paddock/client"
-	"github.com/paddock-sandbox/paddock/internal/guestwire/guesttest"
-	"github.com/paddock-sandbox/paddock/internal/routerconn/standin"
-	"github.com/paddock-sandbox/paddock/internal/testenv"
+	"github.com/paddock-sandbox/paddock/internal/testing/fakerouter"
+	"github.com/paddock-sandbox/paddock/internal/testing/guesttest"
+	"github.com/paddock-sandbox/paddock/internal/testing/testenv"
 )
 
 var cluster *testenv.Cluster
@@ -32,21 +32,21 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func start(t *testing.T) (*standin.Stand, *client.Client) {
-	stand := standin.Start(t, cluster, cluster.Namespace(t))
+func start(t *testing.T) (*fakerouter.Stand, *client.Client) {
+	stand := fakerouter.Start(t, cluster, cluster.Namespace(t))
 	c := must(client.New(client.Options{Config: stand.Config}))
 	t.Cleanup(c.Close)
 	return stand, c
 }
 
 // claimed returns a sandbox that is reached through a port-forward and a proxy.
-func claimed(t *testing.T) (*standin.Stand, *client.Sandbox) {
+func claimed(t *testing.T) (*fakerouter.Stand, *client.Sandbox) {
 	stand, c := start(t)
 	return stand, must(c.Claim(t.Context(), client.ClaimOptions{Namespace: stand.Namespace, Pool: "pool"}))
 }
 
 // claimedVia returns a sandbox whose client has the given idea of where the router is.
-func claimedVia(t *testing.T, stand *standin.Stand, opts client.Options) *client.Sandbox {
+func claimedVia(t *testing.T, stand *fakerouter.Stand, opts client.Options) *client.Sandbox {
 	opts.Config = stand.Config
 	c := must(client.New(opts))
 	t.Cleanup(c.Close)

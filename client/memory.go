@@ -5,7 +5,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock-sandbox/paddock/api"
-	"github.com/paddock-sandbox/paddock/internal/state"
+	"github.com/paddock-sandbox/paddock/internal/kube/sandboxstate"
 )
 
 // Memory says what became of a sandbox's processes, and of its files outside PersistentVolumeClaims.
@@ -20,8 +20,8 @@ type Memory struct {
 
 // memoryOf reads the conditions of a sandbox that has stopped, now or earlier.
 func memoryOf(conditions []metav1.Condition) Memory {
-	memory := state.Condition(conditions, api.ConditionMemoryKept)
-	switch files := state.Condition(conditions, api.ConditionFilesKept); {
+	memory := sandboxstate.Condition(conditions, api.ConditionMemoryKept)
+	switch files := sandboxstate.Condition(conditions, api.ConditionFilesKept); {
 	case files.Status == metav1.ConditionFalse:
 		return Memory{Reason: files.Reason, Message: files.Message}
 	case memory.Reason == "":

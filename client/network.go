@@ -13,8 +13,8 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/extensions"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
-	"github.com/paddock-sandbox/paddock/internal/state"
+	"github.com/paddock-sandbox/paddock/internal/kube/sandboxstate"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
 // Network is one sandbox's own network settings. They outlast restarts, sleep and forks.
@@ -126,7 +126,7 @@ func (s *Sandbox) tryNetworkEdit(ctx context.Context, edit func(Network) Network
 	if claim.Annotations[api.AnnotationNetwork] != request.String() {
 		return errOvertaken
 	}
-	answer := state.Condition(claim.Status.Conditions, api.ConditionNetworkApplied)
+	answer := sandboxstate.Condition(claim.Status.Conditions, api.ConditionNetworkApplied)
 	if answer.Status == metav1.ConditionTrue {
 		return nil
 	}
@@ -157,7 +157,7 @@ func (s *Sandbox) untilNetworkAnswered(ctx context.Context) (*extensions.Sandbox
 			return false, ErrGone
 		}
 		text, asks := claim.Annotations[api.AnnotationNetwork]
-		return !asks || strings.HasPrefix(state.Condition(claim.Status.Conditions, api.ConditionNetworkApplied).Message, egresswire.AnswerPrefix(text)), nil
+		return !asks || strings.HasPrefix(sandboxstate.Condition(claim.Status.Conditions, api.ConditionNetworkApplied).Message, egresswire.AnswerPrefix(text)), nil
 	}
 	var done bool
 	if err == nil {

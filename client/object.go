@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock-sandbox/paddock/api/agents"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
 // object reads the handle's Sandbox. It returns ErrGone if the name is free, or belongs to a later sandbox.
@@ -23,7 +23,7 @@ func (s *Sandbox) object(ctx context.Context) (*agents.Sandbox, error) {
 }
 
 func (s *Sandbox) refersTo(sandbox *agents.Sandbox) bool {
-	claim := role.Claim(sandbox)
+	claim := ownership.Claim(sandbox)
 	return sandbox.DeletionTimestamp == nil && (sandbox.UID == s.uid || (claim != nil && claim.UID == s.uid))
 }
 

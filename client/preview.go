@@ -7,7 +7,7 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 )
 
 // ErrNoPreviews means that the cluster has no domain for previews.

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/paddock-sandbox/paddock/client"
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 )
 
 func TestPreviewTakesOnlyATokenForItsPort(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/rand"
 
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/redact"
+	"github.com/paddock-sandbox/paddock/internal/runtime/redact"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 // Process is a command that runs in the background. It outlives its connection and the client, and it sleeps with the sandbox.

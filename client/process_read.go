@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 // ReadResult says how far Process.Read got.

@@ -15,7 +15,7 @@ import (
 	"testing"
 
 	"github.com/paddock-sandbox/paddock/client"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 func TestProcessOutlivesItsConnectionsAndTakesSignals(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
-	"github.com/paddock-sandbox/paddock/internal/state"
+	"github.com/paddock-sandbox/paddock/internal/kube/sandboxstate"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 )
 
 const (
@@ -78,6 +78,6 @@ func restartStatus(sandbox *agents.Sandbox) ClaimStatus {
 	if meta.IsStatusConditionTrue(sandbox.Status.Conditions, api.ConditionReady) {
 		return ClaimStatus{Reason: string(routerwire.CodeUnreachable), Message: "its guest does not answer, and may be restarting"}
 	}
-	ready := state.Condition(sandbox.Status.Conditions, api.ConditionReady)
+	ready := sandboxstate.Condition(sandbox.Status.Conditions, api.ConditionReady)
 	return ClaimStatus{Reason: ready.Reason, Message: ready.Message}
 }

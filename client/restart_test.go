@@ -15,8 +15,8 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/client"
-	"github.com/paddock-sandbox/paddock/internal/guestwire/guesttest"
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/internal/testing/guesttest"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 )
 
 // restarting returns a world whose router refuses with code until back is set, and the guest's work folder.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
-	"github.com/paddock-sandbox/paddock/internal/routerconn"
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
-	"github.com/paddock-sandbox/paddock/internal/state"
+	"github.com/paddock-sandbox/paddock/internal/clients/routerconn"
+	"github.com/paddock-sandbox/paddock/internal/kube/sandboxstate"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 )
 
 // Resume starts a sandbox that is suspended or asleep. It waits until the sandbox
@@ -51,7 +51,7 @@ func (s *Sandbox) resume(ctx context.Context) (Memory, error) {
 // resumedMemory says what a sandbox that runs again has kept. known is the latest loss that the caller knows of.
 func resumedMemory(before, after *agents.Sandbox, known routerwire.Loss) Memory {
 	conditions := after.Status.Conditions
-	kept := state.Condition(conditions, api.ConditionMemoryKept)
+	kept := sandboxstate.Condition(conditions, api.ConditionMemoryKept)
 	memory := memoryOf(conditions)
 	ranAllAlong := !before.Spec.Suspended() && api.PhaseOf(before.Status.Conditions) == api.PhaseRunning
 	if ranAllAlong && kept.Reason == "" {

@@ -13,7 +13,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/paddock-sandbox/paddock/client"
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 )
 
 func behind(t *testing.T, router http.HandlerFunc) *client.Sandbox {

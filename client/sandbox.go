@@ -12,8 +12,8 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
-	"github.com/paddock-sandbox/paddock/internal/tracing"
+	"github.com/paddock-sandbox/paddock/internal/runtime/tracing"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 )
 
 // Sandbox is a sandbox that was claimed, forked or attached to. It is safe for concurrent use.

@@ -12,8 +12,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/internal/routerconn"
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/internal/clients/routerconn"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 )
 
 // TokenOptions says which sandbox a token is for.

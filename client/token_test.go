@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/paddock-sandbox/paddock/client"
-	"github.com/paddock-sandbox/paddock/internal/routerconn/standin"
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/internal/testing/fakerouter"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 )
 
 func TestTokenTakesAClaimsNameOrASandboxs(t *testing.T) {
@@ -19,7 +19,7 @@ func TestTokenTakesAClaimsNameOrASandboxs(t *testing.T) {
 	sandbox := must(c.Claim(t.Context(), client.ClaimOptions{Namespace: stand.Namespace, Pool: "pool"}))
 	for name, want := range map[string]string{sandbox.ClaimName(): sandbox.Name(), "bare": "bare"} {
 		got := must(c.Token(t.Context(), client.TokenOptions{Namespace: stand.Namespace, Name: name}))
-		if got.Sandbox != want || got.Value != standin.Token(stand.Namespace, want, "900") || got.Expires.IsZero() {
+		if got.Sandbox != want || got.Value != fakerouter.Token(stand.Namespace, want, "900") || got.Expires.IsZero() {
 			t.Errorf("%s: got %+v", name, got)
 		}
 	}

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/paddock-sandbox/paddock/client"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/guestwire/guesttest"
+	"github.com/paddock-sandbox/paddock/internal/testing/guesttest"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 func TestAClaimsVariablesReachItsCommands(t *testing.T) {

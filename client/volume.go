@@ -1,6 +1,6 @@
 package client
 
-import "github.com/paddock-sandbox/paddock/internal/volumes"
+import "github.com/paddock-sandbox/paddock/internal/kube/volumes"
 
 // VolumeMount puts a volume, which `paddock volume create` has made and which outlives sandboxes, into a sandbox.
 type VolumeMount struct {

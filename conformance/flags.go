@@ -16,9 +16,9 @@ import (
 
 	"github.com/paddock-sandbox/paddock/conformance/internal/cluster"
 	"github.com/paddock-sandbox/paddock/conformance/internal/suite"
-	"github.com/paddock-sandbox/paddock/internal/bounds"
-	"github.com/paddock-sandbox/paddock/internal/nodepick"
-	"github.com/paddock-sandbox/paddock/internal/routerconn"
+	"github.com/paddock-sandbox/paddock/internal/clients/routerconn"
+	"github.com/paddock-sandbox/paddock/internal/kube/nodepick"
+	"github.com/paddock-sandbox/paddock/internal/runtime/flagrange"
 )
 
 // command is a checked command line.
@@ -87,7 +87,7 @@ func parse(args []string, help io.Writer) (*command, error) {
 	if cmd.suite.Images, err = chooseImages(registry, images); err != nil {
 		return nil, err
 	}
-	return cmd, errors.Join(checkLimits(cmd.suite), bounds.Check("--max-nodes", cmd.cluster.MaxNodes, 1, 5000))
+	return cmd, errors.Join(checkLimits(cmd.suite), flagrange.Check("--max-nodes", cmd.cluster.MaxNodes, 1, 5000))
 }
 
 func isSeparator(r rune) bool { return r == ',' || r == ' ' }
@@ -101,13 +101,13 @@ func appendTo(values *[]string) func(string) error {
 
 func checkLimits(o suite.Options) error {
 	return errors.Join(
-		bounds.Check("--parallel", o.Parallel, 1, 64),
-		bounds.Check("--wait", o.Patience, time.Second, time.Hour),
-		bounds.Check("--latency-claims", o.LatencyClaims, 1, 10000),
-		bounds.Check("--latency-limit", o.LatencyLimit, time.Millisecond, time.Hour),
-		bounds.Check("--scale-size", o.ScaleSize, 1, 10000),
-		bounds.Check("--starts", o.Starts, 1, 200),
-		bounds.Check("--outside-port", o.Outside.Port, 1, 65535),
+		flagrange.Check("--parallel", o.Parallel, 1, 64),
+		flagrange.Check("--wait", o.Patience, time.Second, time.Hour),
+		flagrange.Check("--latency-claims", o.LatencyClaims, 1, 10000),
+		flagrange.Check("--latency-limit", o.LatencyLimit, time.Millisecond, time.Hour),
+		flagrange.Check("--scale-size", o.ScaleSize, 1, 10000),
+		flagrange.Check("--starts", o.Starts, 1, 200),
+		flagrange.Check("--outside-port", o.Outside.Port, 1, 65535),
 		hostName("--outside-host", o.Outside.Host, 2),
 		hostName("--outside-sibling", o.Outside.Sibling, 2),
 		hostName("--outside-nested", o.Outside.Nested, 4),

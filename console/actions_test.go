@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-sandbox/paddock/internal/routerconn/standin"
+	"github.com/paddock-sandbox/paddock/internal/testing/fakerouter"
 )
 
 func TestCreatingTakesWhatUsersType(t *testing.T) {
@@ -24,7 +24,7 @@ func TestCreatingTakesWhatUsersType(t *testing.T) {
 	}
 	u.post("new", url.Values{"pool": {pool}, "name": {" box "}, "labels": {"job = eval, team=red"}})
 	u.await("sandboxes", "1 in use", "job=eval", "team=red")
-	u.expect(u.post("new", url.Values{"pool": {u.stand.Namespace + "/" + standin.PoolStuck}}), standin.StuckMessage)
+	u.expect(u.post("new", url.Values{"pool": {u.stand.Namespace + "/" + fakerouter.PoolStuck}}), fakerouter.StuckMessage)
 }
 
 func TestDeletingAsksFirstAndSparesASuccessor(t *testing.T) {

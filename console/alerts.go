@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/alerts"
-	"github.com/paddock-sandbox/paddock/internal/state"
+	"github.com/paddock-sandbox/paddock/internal/admin/alerts"
+	"github.com/paddock-sandbox/paddock/internal/kube/sandboxstate"
 )
 
 type alertList struct {
@@ -32,7 +32,7 @@ func (c *Console) alertsPage(_ context.Context, r *http.Request) (page, error) {
 	entries, problems := c.inventory.entries()
 	l := alertList{
 		Problems:    distinct(append(problems, err)...),
-		Quarantined: slices.DeleteFunc(entries, func(e entry) bool { return e.State != state.Quarantined }),
+		Quarantined: slices.DeleteFunc(entries, func(e entry) bool { return e.State != sandboxstate.Quarantined }),
 	}
 	for _, alert := range found {
 		l.Alerts = append(l.Alerts, alertRow{alert})

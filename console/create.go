@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/paddock-sandbox/paddock/client"
-	"github.com/paddock-sandbox/paddock/internal/release"
+	"github.com/paddock-sandbox/paddock/internal/kube/release"
 )
 
 // startTimeout leaves the user time to mend what a claim is stuck on. After it, the SDK deletes the claim.

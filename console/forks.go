@@ -10,7 +10,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
 type family struct {
@@ -28,7 +28,7 @@ type relative struct {
 }
 
 func relativeOf(sandbox *agents.Sandbox) relative {
-	if claim := role.Claim(sandbox); claim != nil {
+	if claim := ownership.Claim(sandbox); claim != nil {
 		return relative{bareEntry(sandbox), claim.Name}
 	}
 	return relative{bareEntry(sandbox), sandbox.Name}

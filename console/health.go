@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/internal/doctor"
-	"github.com/paddock-sandbox/paddock/internal/nodepick"
+	"github.com/paddock-sandbox/paddock/internal/admin/doctor"
+	"github.com/paddock-sandbox/paddock/internal/kube/nodepick"
 )
 
 const (

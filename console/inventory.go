@@ -18,9 +18,9 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/role"
-	"github.com/paddock-sandbox/paddock/internal/state"
-	"github.com/paddock-sandbox/paddock/internal/why"
+	"github.com/paddock-sandbox/paddock/internal/admin/why"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
+	"github.com/paddock-sandbox/paddock/internal/kube/sandboxstate"
 )
 
 // inventory follows what the lists show, so that a page costs the API server nothing however many sandboxes there are.
@@ -87,7 +87,7 @@ type entry struct {
 
 func claimEntry(claim *extensions.SandboxClaim) entry {
 	e := entry{
-		Object: claim, conditions: claim.Status.Conditions, State: state.Of(claim.Status.Conditions),
+		Object: claim, conditions: claim.Status.Conditions, State: sandboxstate.Of(claim.Status.Conditions),
 		Source: cmp.Or(claim.Spec.WarmPoolRef.Name, claim.Spec.SandboxTemplateRef.Name), sandboxName: claim.Status.Sandbox.Name,
 	}
 	if lifecycle := claim.Spec.Lifecycle; lifecycle != nil && lifecycle.ShutdownTime != nil {
@@ -97,7 +97,7 @@ func claimEntry(claim *extensions.SandboxClaim) entry {
 }
 
 func bareEntry(sandbox *agents.Sandbox) entry {
-	e := entry{Object: sandbox, conditions: sandbox.Status.Conditions, State: state.Of(sandbox.Status.Conditions), sandboxName: sandbox.Name}
+	e := entry{Object: sandbox, conditions: sandbox.Status.Conditions, State: sandboxstate.Of(sandbox.Status.Conditions), sandboxName: sandbox.Name}
 	if sandbox.Spec.ShutdownTime != nil {
 		e.Expires = sandbox.Spec.ShutdownTime.Time
 	}
@@ -112,7 +112,7 @@ func (i *inventory) entries() (entries []entry, problems []error) {
 		entries = append(entries, claimEntry(claim))
 	}
 	for _, sandbox := range sandboxes {
-		if role.Bare(sandbox) {
+		if ownership.Bare(sandbox) {
 			entries = append(entries, bareEntry(sandbox))
 		}
 	}
@@ -150,7 +150,7 @@ func (e entry) Created() time.Time { return e.GetCreationTimestamp().Time }
 func (e entry) Creator() string { return e.GetAnnotations()[api.AnnotationCreator] }
 
 func (e entry) Isolation() metav1.Condition {
-	return state.Condition(e.conditions, api.ConditionIsolated)
+	return sandboxstate.Condition(e.conditions, api.ConditionIsolated)
 }
 
 // Labels returns the user's own, as key=value in order.
@@ -168,7 +168,9 @@ func (e entry) Labels() (pairs []string) {
 func (e entry) Why() why.Explanation { return why.FromConditions("Sandbox", e.Object, e.conditions) }
 
 // Awake reports whether the sandbox serves requests as it is.
-func (e entry) Awake() bool { return e.State == state.Ready }
+func (e entry) Awake() bool { return e.State == sandboxstate.Ready }
 
 // Resting reports whether the sandbox is stopped in a way that a resume ends.
-func (e entry) Resting() bool { return e.State == state.Asleep || e.State == state.Suspended }
+func (e entry) Resting() bool {
+	return e.State == sandboxstate.Asleep || e.State == sandboxstate.Suspended
+}

@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/paddock-sandbox/paddock/internal/state"
+	"github.com/paddock-sandbox/paddock/internal/kube/sandboxstate"
 )
 
 type list struct {
@@ -26,7 +26,7 @@ type list struct {
 
 func (c *Console) listPage(_ context.Context, r *http.Request) (page, error) {
 	query := r.URL.Query()
-	l := list{Search: query.Get("q"), Namespace: query.Get("namespace"), Label: query.Get("label"), State: query.Get("state"), States: state.All}
+	l := list{Search: query.Get("q"), Namespace: query.Get("namespace"), Label: query.Get("label"), State: query.Get("state"), States: sandboxstate.All}
 	entries, problems := c.inventory.entries()
 	l.InUse, l.Problems = len(entries), problems
 

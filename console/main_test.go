@@ -18,9 +18,9 @@ import (
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/client"
 	"github.com/paddock-sandbox/paddock/console"
-	"github.com/paddock-sandbox/paddock/internal/guestwire/guesttest"
-	"github.com/paddock-sandbox/paddock/internal/routerconn/standin"
-	"github.com/paddock-sandbox/paddock/internal/testenv"
+	"github.com/paddock-sandbox/paddock/internal/testing/fakerouter"
+	"github.com/paddock-sandbox/paddock/internal/testing/guesttest"
+	"github.com/paddock-sandbox/paddock/internal/testing/testenv"
 )
 
 var cluster *testenv.Cluster
@@ -42,17 +42,17 @@ func must[T any](v T, err error) T {
 // user has a console open on one namespace of a real API server, with a real guest behind every sandbox.
 type user struct {
 	t       *testing.T
-	stand   *standin.Stand
+	stand   *fakerouter.Stand
 	sdk     *client.Client
 	console *console.Console
 }
 
 func newUser(t *testing.T) *user {
-	stand := standin.Start(t, cluster, cluster.Namespace(t))
+	stand := fakerouter.Start(t, cluster, cluster.Namespace(t))
 	return open(t, stand, stand.Config)
 }
 
-func open(t *testing.T, stand *standin.Stand, config *rest.Config) *user {
+func open(t *testing.T, stand *fakerouter.Stand, config *rest.Config) *user {
 	sdk := must(client.New(client.Options{Config: config, RouterURL: stand.Router.URL}))
 	server := must(console.Listen(t.Context(), console.Options{Config: config, SDK: sdk, Namespace: stand.Namespace, OnlyNamespace: true}))
 	stopped := make(chan error)

@@ -12,8 +12,8 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/extensions"
-	"github.com/paddock-sandbox/paddock/internal/state"
-	"github.com/paddock-sandbox/paddock/internal/why"
+	"github.com/paddock-sandbox/paddock/internal/admin/why"
+	"github.com/paddock-sandbox/paddock/internal/kube/sandboxstate"
 )
 
 const (
@@ -85,11 +85,11 @@ func (c *Console) overviewPage(ctx context.Context, _ *http.Request) (page, erro
 }
 
 func needsAttention(e entry, now time.Time) bool {
-	since := state.Condition(e.conditions, api.ConditionPhase).LastTransitionTime.Time
+	since := sandboxstate.Condition(e.conditions, api.ConditionPhase).LastTransitionTime.Time
 	if since.IsZero() {
 		since = e.Created()
 	}
-	return e.State == state.Stuck || e.State == state.Quarantined || (e.State == state.Starting && now.Sub(since) > slowStart)
+	return e.State == sandboxstate.Stuck || e.State == sandboxstate.Quarantined || (e.State == sandboxstate.Starting && now.Sub(since) > slowStart)
 }
 
 // stuckPools asks the cluster about the first few pools that are short of spares.
@@ -103,7 +103,7 @@ func (c *Console) stuckPools(ctx context.Context, pools []poolView) (troubles []
 			explanation.Notes = append(explanation.Notes, "Its spares could not be read: "+err.Error())
 		}
 		// The notes are the pool's warnings, such as a quota's refusal.
-		if explanation.State == state.Stuck || (len(explanation.Notes) > 0 && pool.Status.ReadyReplicas == 0) {
+		if explanation.State == sandboxstate.Stuck || (len(explanation.Notes) > 0 && pool.Status.ReadyReplicas == 0) {
 			troubles = append(troubles, trouble{Explanation: explanation, Namespace: pool.Namespace})
 		}
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/client"
-	"github.com/paddock-sandbox/paddock/internal/routerconn/standin"
+	"github.com/paddock-sandbox/paddock/internal/testing/fakerouter"
 )
 
 func TestTheListFiltersAndPages(t *testing.T) {
@@ -26,7 +26,7 @@ func TestTheListFiltersAndPages(t *testing.T) {
 	u.claim("apple", map[string]string{"job": "eval"})
 	for i := range 100 {
 		claim := &extensions.SandboxClaim{ObjectMeta: metav1.ObjectMeta{Namespace: u.stand.Namespace, Name: fmt.Sprint("pear-", i)}}
-		claim.Spec.WarmPoolRef.Name = standin.PoolStuck
+		claim.Spec.WarmPoolRef.Name = fakerouter.PoolStuck
 		must(0, cluster.Client.Create(t.Context(), claim))
 	}
 	u.await("sandboxes", "101 in use", "1–100 of 101")
@@ -39,7 +39,7 @@ func TestTheListFiltersAndPages(t *testing.T) {
 }
 
 func TestAMissingPermissionIsNamed(t *testing.T) {
-	stand := standin.Start(t, cluster, cluster.Namespace(t))
+	stand := fakerouter.Start(t, cluster, cluster.Namespace(t))
 	config := rest.CopyConfig(cluster.Config)
 	config.Impersonate.UserName = "visitor"
 	u := open(t, stand, config)
@@ -61,7 +61,7 @@ func TestAMissingPermissionIsNamed(t *testing.T) {
 }
 
 func TestALostConnectionIsNamed(t *testing.T) {
-	stand := standin.Start(t, cluster, cluster.Namespace(t))
+	stand := fakerouter.Start(t, cluster, cluster.Namespace(t))
 	var down atomic.Bool
 	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(stand.API.URL)))
 	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

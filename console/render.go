@@ -12,7 +12,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/paddock-sandbox/paddock/internal/display"
+	"github.com/paddock-sandbox/paddock/internal/runtime/display"
 )
 
 // How often a page asks for itself again. Pages that need only the console's own watches can afford to ask often.

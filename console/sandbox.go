@@ -13,7 +13,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/client"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
 // target is the sandbox that a request names, as the API server has it now.
@@ -66,7 +66,7 @@ func (c *Console) read(ctx context.Context, key kubeclient.ObjectKey) (target, e
 		} else if sandboxErr != nil {
 			return target{}, sandboxErr
 		}
-		owner := role.Claim(&sandbox)
+		owner := ownership.Claim(&sandbox)
 		if owner == nil {
 			return target{entry: bareEntry(&sandbox), sandbox: &sandbox}, nil
 		}

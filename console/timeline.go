@@ -15,10 +15,10 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/client"
-	"github.com/paddock-sandbox/paddock/internal/alerts"
-	"github.com/paddock-sandbox/paddock/internal/display"
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
-	"github.com/paddock-sandbox/paddock/internal/state"
+	"github.com/paddock-sandbox/paddock/internal/admin/alerts"
+	"github.com/paddock-sandbox/paddock/internal/kube/sandboxstate"
+	"github.com/paddock-sandbox/paddock/internal/runtime/display"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 )
 
 // The kinds of event. They are also the badges' words and classes.
@@ -202,7 +202,7 @@ func stateEvents(t target) []event {
 	if loss := routerwire.LossOf(t.conditions); !loss.Time.IsZero() {
 		events = append(events, event{Key: "loss", At: loss.Time, Kind: kindState, Text: "Lost work", Detail: loss.Message, Failed: true})
 	}
-	if stuck := state.Condition(t.conditions, api.ConditionStuck); stuck.Reason != "" {
+	if stuck := sandboxstate.Condition(t.conditions, api.ConditionStuck); stuck.Reason != "" {
 		events = append(events, event{Key: "stuck", At: stuck.LastTransitionTime.Time, Kind: kindState, Text: "Got stuck", Detail: stuck.Message, Failed: true})
 	}
 	return events

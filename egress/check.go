@@ -11,8 +11,8 @@ import (
 
 	"github.com/paddock-sandbox/paddock/egress/internal/authority"
 	"github.com/paddock-sandbox/paddock/egress/internal/callers"
-	"github.com/paddock-sandbox/paddock/internal/connlimit"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/runtime/connlimit"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
 // checkServer is the far end of the fence check, and tells guests and others what they need to know of egress.

@@ -26,9 +26,9 @@ import (
 	"github.com/paddock-sandbox/paddock/egress/internal/proxy"
 	"github.com/paddock-sandbox/paddock/egress/internal/resolve"
 	"github.com/paddock-sandbox/paddock/egress/internal/secrets"
-	"github.com/paddock-sandbox/paddock/internal/connlimit"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
-	"github.com/paddock-sandbox/paddock/internal/kubeconfig"
+	"github.com/paddock-sandbox/paddock/internal/kube/kubeconfig"
+	"github.com/paddock-sandbox/paddock/internal/runtime/connlimit"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
 type options struct {

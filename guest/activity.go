@@ -7,7 +7,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/guest/internal/proctree"
 	"github.com/paddock-sandbox/paddock/guest/internal/unkept"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 // startedAt is after the container's image was unpacked, and before any command ran.

@@ -15,8 +15,8 @@ import (
 	"github.com/paddock-sandbox/paddock/guest/internal/gate"
 	"github.com/paddock-sandbox/paddock/guest/internal/imagebuild"
 	"github.com/paddock-sandbox/paddock/guest/internal/process"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/mountpoints"
+	"github.com/paddock-sandbox/paddock/internal/files/mountpoints"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 // beganMark is made before the first scan, and so is in no layer. It goes with the steps' files if the container restarts.

@@ -10,10 +10,10 @@ import (
 	"github.com/paddock-sandbox/paddock/guest/internal/gate"
 	"github.com/paddock-sandbox/paddock/guest/internal/marks"
 	"github.com/paddock-sandbox/paddock/guest/internal/saveport"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
-	"github.com/paddock-sandbox/paddock/internal/fence"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/nodecert"
+	"github.com/paddock-sandbox/paddock/internal/runtime/fencecheck"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/nodecert"
 )
 
 // RestoredPort serves a frozen guest's save port in this process, with a file in place of gVisor's. The guest takes
@@ -35,7 +35,7 @@ func RestoredPort(t *testing.T, authority *nodecert.Authority) (address netip.Ad
 		t.Fatal(err)
 	}
 	keeper := saveport.New(saveport.Options{Marks: marks.Folder(dir), Gate: &gate.Gate{}, Activity: (&sandbox{}).activity})
-	watch, server := watchRestores(environ, fence.Check{}, keeper.MovedIn), keeper.Server()
+	watch, server := watchRestores(environ, fencecheck.Check{}, keeper.MovedIn), keeper.Server()
 	t.Cleanup(func() { _ = server.Close() })
 	go func() { _ = server.ServeTLS(watch.adopting(listener), "", "") }()
 	return netip.MustParseAddrPort(listener.Addr().String()), moveTo, func() bool { return watch.settle() != nil || keeper.Frozen() != nil }

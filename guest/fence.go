@@ -9,18 +9,18 @@ import (
 	"net/netip"
 	"os"
 
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
-	"github.com/paddock-sandbox/paddock/internal/fence"
+	"github.com/paddock-sandbox/paddock/internal/runtime/fencecheck"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
 // egressFlag adds --egress, which fills in check.
-func egressFlag(flags *flag.FlagSet, check *fence.Check) {
+func egressFlag(flags *flag.FlagSet, check *fencecheck.Check) {
 	flags.Func("egress", "IP address of egress's Service", func(text string) error {
 		address, err := netip.ParseAddr(text)
 		if err != nil {
 			return errors.New("it must be the IP address of egress's Service, with no port")
 		}
-		*check = fence.Check{Egress: address, CheckPort: egresswire.CheckPort, CanaryPort: egresswire.CanaryPort, PodUID: os.Getenv(egresswire.EnvPodUID)}
+		*check = fencecheck.Check{Egress: address, CheckPort: egresswire.CheckPort, CanaryPort: egresswire.CanaryPort, PodUID: os.Getenv(egresswire.EnvPodUID)}
 		if check.PodUID == "" {
 			return fmt.Errorf("it needs the pod's UID in %s", egresswire.EnvPodUID)
 		}
@@ -28,8 +28,8 @@ func egressFlag(flags *flag.FlagSet, check *fence.Check) {
 	})
 }
 
-func parseFenceFlags(args []string) (fence.Check, error) {
-	var check fence.Check
+func parseFenceFlags(args []string) (fencecheck.Check, error) {
+	var check fencecheck.Check
 	flags := flag.NewFlagSet("fence", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	egressFlag(flags, &check)
@@ -43,8 +43,8 @@ func parseFenceFlags(args []string) (fence.Check, error) {
 }
 
 // awaitFence returns 0 only if the fence holds, since that lets the pod's other containers start.
-func awaitFence(ctx context.Context, check fence.Check) int {
-	switch err := check.Await(ctx, fence.Timeout); {
+func awaitFence(ctx context.Context, check fencecheck.Check) int {
+	switch err := check.Await(ctx, fencecheck.Timeout); {
 	case ctx.Err() != nil:
 		return exitFailure
 	case err != nil:

@@ -16,8 +16,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/guestwire/guesttest"
+	"github.com/paddock-sandbox/paddock/internal/testing/guesttest"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 var largeFileMiB = flag.Int64("large-file-mib", 128, "size of the file that TestLargeFileStreams moves")

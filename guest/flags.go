@@ -12,15 +12,15 @@ import (
 	"time"
 
 	"github.com/paddock-sandbox/paddock/guest/internal/saveport"
-	"github.com/paddock-sandbox/paddock/internal/fence"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/runtime/fencecheck"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 type serveOptions struct {
 	root    string
 	bind    string
 	port    int
-	fence   fence.Check
+	fence   fencecheck.Check
 	command []string
 
 	// A limit of 0 is none.

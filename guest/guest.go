@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/internal/selfcopy"
+	"github.com/paddock-sandbox/paddock/internal/files/selfcopy"
 )
 
 const usage = `Usage:

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 const dialWait = 2 * time.Second

@@ -14,8 +14,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/guestwire/guesttest"
+	"github.com/paddock-sandbox/paddock/internal/testing/guesttest"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 // These tests run real Python kernels. The end-to-end suite has the other languages, charts and tables, and E2B's SDKs.

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/paddock-sandbox/paddock/internal/guestwire/guesttest"
+	"github.com/paddock-sandbox/paddock/internal/testing/guesttest"
 )
 
 func TestTermEndsTheGuestAndItsCommands(t *testing.T) {

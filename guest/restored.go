@@ -9,8 +9,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
-	"github.com/paddock-sandbox/paddock/internal/fence"
+	"github.com/paddock-sandbox/paddock/internal/runtime/fencecheck"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
 // specEnviron is where gVisor shows the environment of the pod that the sandbox is in now.
@@ -20,7 +20,7 @@ const specEnviron = "/proc/gvisor/spec_environ"
 // survives a restore, so looking at each new one leaves no moment in which a request gets by.
 type restoreWatch struct {
 	path  string
-	fence fence.Check
+	fence fencecheck.Check
 	// movedIn is called once the new pod's fence is proved.
 	movedIn func()
 
@@ -32,7 +32,7 @@ type restoreWatch struct {
 	settled []byte
 }
 
-func watchRestores(path string, check fence.Check, movedIn func()) *restoreWatch {
+func watchRestores(path string, check fencecheck.Check, movedIn func()) *restoreWatch {
 	seen, _ := os.ReadFile(path)
 	return &restoreWatch{path: path, fence: check, movedIn: movedIn, adopted: seen, settled: seen}
 }
@@ -65,7 +65,7 @@ func (w *restoreWatch) settle() error {
 	}
 	if w.fence.Egress.IsValid() {
 		w.fence.PodUID = os.Getenv(egresswire.EnvPodUID)
-		if err := w.fence.Await(context.Background(), fence.Timeout); err != nil {
+		if err := w.fence.Await(context.Background(), fencecheck.Timeout); err != nil {
 			return fmt.Errorf("the fence check failed after a restore: %v", err) //nolint:errorlint // net/http would retry an error that calls itself temporary.
 		}
 	}

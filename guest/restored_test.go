@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/paddock-sandbox/paddock/guest"
-	"github.com/paddock-sandbox/paddock/internal/guestwire/guesttest"
-	"github.com/paddock-sandbox/paddock/internal/saveclient"
+	"github.com/paddock-sandbox/paddock/internal/clients/saveclient"
+	"github.com/paddock-sandbox/paddock/internal/testing/guesttest"
 )
 
 func TestARestoredGuestBelongsToItsNewPodAndThaws(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-sandbox/paddock/internal/guestwire/guesttest"
+	"github.com/paddock-sandbox/paddock/internal/testing/guesttest"
 )
 
 // restStep is a request under /v1/files/, and the status and a part of the body that it should get.

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/paddock-sandbox/paddock/guest/internal/sandboxd/wire"
-	"github.com/paddock-sandbox/paddock/internal/guestwire/guesttest"
+	"github.com/paddock-sandbox/paddock/internal/testing/guesttest"
 )
 
 // These tests share the guest's messages. agent-sandbox's own clients, in test/upstream and test/clients, check those.

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/paddock-sandbox/paddock/internal/foldertar"
+	"github.com/paddock-sandbox/paddock/internal/files/foldertar"
 )
 
 // seedingMark is in a volume for as long as it holds only a part of the image's files.

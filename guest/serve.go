@@ -27,7 +27,7 @@ import (
 	"github.com/paddock-sandbox/paddock/guest/internal/saveport"
 	"github.com/paddock-sandbox/paddock/guest/internal/server"
 	"github.com/paddock-sandbox/paddock/guest/internal/variables"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 // sandbox is a guest that serves.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/guestwire/guesttest"
+	"github.com/paddock-sandbox/paddock/internal/testing/guesttest"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 // The SDK's tests cover the well-behaved caller. These cover the others.

@@ -3,7 +3,7 @@ package guest
 import (
 	"github.com/paddock-sandbox/paddock/guest/internal/memguard"
 	"github.com/paddock-sandbox/paddock/guest/internal/proctree"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 // usage measures the sandbox as its guards do.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/guestwire/guesttest"
+	"github.com/paddock-sandbox/paddock/internal/testing/guesttest"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 func TestUsageFollowsWhatCommandsUse(t *testing.T) {

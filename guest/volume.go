@@ -6,7 +6,7 @@ import (
 	"os"
 
 	"github.com/paddock-sandbox/paddock/guest/internal/volumefiles"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 func volume(text string) int {

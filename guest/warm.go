@@ -6,7 +6,7 @@ import (
 	"os"
 
 	"github.com/paddock-sandbox/paddock/guest/internal/kernels"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 // warmKernel starts the kernel that the template asks for. A new sandbox waits for it, so that Ready means it.

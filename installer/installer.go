@@ -18,7 +18,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/installer/internal/agent"
 	"github.com/paddock-sandbox/paddock/installer/internal/host"
-	"github.com/paddock-sandbox/paddock/internal/kubeconfig"
+	"github.com/paddock-sandbox/paddock/internal/kube/kubeconfig"
 )
 
 // Run is the installer's pod, the pod that proves its work, or a step on the node itself, as the arguments say.

@@ -13,7 +13,7 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 
-	"github.com/paddock-sandbox/paddock/internal/buildwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/buildwire"
 )
 
 // startWithBuilder also returns the last request that the builder got, as its method, token and query.

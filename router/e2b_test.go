@@ -24,9 +24,9 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/apikey"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/testenv"
+	"github.com/paddock-sandbox/paddock/internal/testing/testenv"
+	"github.com/paddock-sandbox/paddock/internal/wire/apikey"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 // These tests are of who may do what. test/e2b has E2B's own SDKs, real pods, pauses and forks.

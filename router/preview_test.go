@@ -18,9 +18,9 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/extensions"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
-	"github.com/paddock-sandbox/paddock/internal/testenv"
+	"github.com/paddock-sandbox/paddock/internal/testing/testenv"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 )
 
 // These tests are of who may open a preview. test/previews has a real browser, gateway and dev server.

@@ -7,7 +7,7 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 	"github.com/paddock-sandbox/paddock/router/internal/audit"
 	"github.com/paddock-sandbox/paddock/router/internal/auth"
 	"github.com/paddock-sandbox/paddock/router/internal/e2b"

@@ -3,7 +3,7 @@ package main
 
 import (
 	"github.com/paddock-sandbox/paddock/builder"
-	"github.com/paddock-sandbox/paddock/internal/daemon"
+	"github.com/paddock-sandbox/paddock/internal/runtime/daemon"
 )
 
 func main() { daemon.Main("builder", builder.Run) }

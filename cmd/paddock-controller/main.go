@@ -3,7 +3,7 @@ package main
 
 import (
 	"github.com/paddock-sandbox/paddock/controller"
-	"github.com/paddock-sandbox/paddock/internal/daemon"
+	"github.com/paddock-sandbox/paddock/internal/runtime/daemon"
 )
 
 func main() { daemon.Main("controller", controller.Run) }

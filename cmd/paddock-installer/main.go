@@ -5,7 +5,7 @@ package main
 
 import (
 	"github.com/paddock-sandbox/paddock/installer"
-	"github.com/paddock-sandbox/paddock/internal/daemon"
+	"github.com/paddock-sandbox/paddock/internal/runtime/daemon"
 )
 
 func main() { daemon.Main("installer", installer.Run) }

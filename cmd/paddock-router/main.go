@@ -2,7 +2,7 @@
 package main
 
 import (
-	"github.com/paddock-sandbox/paddock/internal/daemon"
+	"github.com/paddock-sandbox/paddock/internal/runtime/daemon"
 	"github.com/paddock-sandbox/paddock/router"
 )
 

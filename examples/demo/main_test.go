@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-sandbox/paddock/internal/guestwire/guesttest"
-	"github.com/paddock-sandbox/paddock/internal/routerconn/standin"
-	"github.com/paddock-sandbox/paddock/internal/testenv"
+	"github.com/paddock-sandbox/paddock/internal/testing/fakerouter"
+	"github.com/paddock-sandbox/paddock/internal/testing/guesttest"
+	"github.com/paddock-sandbox/paddock/internal/testing/testenv"
 )
 
 func TestMain(m *testing.M) {
@@ -30,7 +30,7 @@ func TestDemoPassesOnlyWhenEveryCheckDoes(t *testing.T) {
 	t.Setenv("KUBERNETES_SERVICE_HOST", host)
 	t.Setenv("KUBERNETES_SERVICE_PORT", port)
 	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
-	stand := standin.Start(t, cluster, namespace)
+	stand := fakerouter.Start(t, cluster, namespace)
 	t.Setenv("KUBECONFIG", stand.Kubeconfig)
 	t.Setenv("KUBERNETES_SERVICE_HOST", "") // The guest has it now; the client must not think it is in a pod.
 

@@ -15,8 +15,8 @@ import (
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
 
-	"github.com/paddock-sandbox/paddock/internal/chart"
-	"github.com/paddock-sandbox/paddock/internal/image"
+	"github.com/paddock-sandbox/paddock/internal/build/chart"
+	"github.com/paddock-sandbox/paddock/internal/build/image"
 )
 
 const defaultRegistry = "paddock.local"

@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
 // copied maps the files that have their single source elsewhere to their folder in a chart.

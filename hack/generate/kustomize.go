@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
-	"github.com/paddock-sandbox/paddock/internal/chart"
+	"github.com/paddock-sandbox/paddock/internal/build/chart"
 )
 
 const baseDir = "kustomize/base"

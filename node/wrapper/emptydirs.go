@@ -12,8 +12,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paddock-sandbox/paddock/internal/foldertar"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/internal/files/foldertar"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
 // fillEmptyDirs puts a snapshot's archives in the pod's emptyDirs, where the restored processes have files open.

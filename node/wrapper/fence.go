@@ -16,9 +16,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
-	"github.com/paddock-sandbox/paddock/internal/fence"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/internal/runtime/fencecheck"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
 // awaitFence runs the guest's fence check from the pod's network, which gVisor has not yet taken
@@ -83,6 +83,6 @@ func proveFence(egress, podUID string) error {
 	if err != nil {
 		return fmt.Errorf("the ticket's address of egress: %w", err)
 	}
-	check := fence.Check{Egress: address, CheckPort: egresswire.CheckPort, CanaryPort: egresswire.CanaryPort, PodUID: podUID}
-	return check.Await(context.Background(), fence.Timeout)
+	check := fencecheck.Check{Egress: address, CheckPort: egresswire.CheckPort, CanaryPort: egresswire.CanaryPort, PodUID: podUID}
+	return check.Await(context.Background(), fencecheck.Timeout)
 }

@@ -9,7 +9,7 @@ import (
 	"os/exec"
 	"syscall"
 
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
 // exitKilled is the status of a container that was stopped before it had begun.

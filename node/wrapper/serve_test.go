@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-sandbox/paddock/internal/foldertar"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/internal/files/foldertar"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
 func TestMain(m *testing.M) {

@@ -8,8 +8,8 @@ import (
 	"os"
 	"strings"
 
-	"github.com/paddock-sandbox/paddock/internal/runscdir"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/runscdir"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
 // chooseRunsc puts the call's version of runsc first on the PATH, on a node that got gVisor from the installer.

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-sandbox/paddock/internal/runscdir"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/runscdir"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
 func TestASandboxKeepsItsRunscThroughAnUpgrade(t *testing.T) {

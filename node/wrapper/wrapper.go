@@ -17,8 +17,8 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/paddock-sandbox/paddock/internal/selfcopy"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/internal/files/selfcopy"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
 // The wrapper's own commands. runsc has none of these names.

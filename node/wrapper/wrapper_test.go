@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
 func TestATicketCountsOnlyInAPrivateFolder(t *testing.T) {

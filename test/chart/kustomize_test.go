@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/yaml"
 
-	"github.com/paddock-sandbox/paddock/internal/chart"
+	"github.com/paddock-sandbox/paddock/internal/build/chart"
 )
 
 // tryBuild builds a kustomization that lies beside a copy of kustomize/ and examples/.

@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	"github.com/paddock-sandbox/paddock/internal/chart"
-	"github.com/paddock-sandbox/paddock/internal/testenv"
+	"github.com/paddock-sandbox/paddock/internal/build/chart"
+	"github.com/paddock-sandbox/paddock/internal/testing/testenv"
 )
 
 var cluster *testenv.Cluster

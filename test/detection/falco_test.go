@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-sandbox/paddock/internal/falcotest"
+	"github.com/paddock-sandbox/paddock/internal/testing/falcotest"
 	"github.com/paddock-sandbox/paddock/test/internal/labtest"
 )
 

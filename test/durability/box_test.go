@@ -20,7 +20,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/client"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
 // box is a claimed sandbox, with a record of the work in it. One goroutine uses it at a time.
@@ -177,7 +177,7 @@ func (b *box) awaitPhase(t *testing.T, want api.Phase) {
 func (b *box) pod(t *testing.T) *corev1.Pod {
 	t.Helper()
 	for _, pod := range b.lab.pods(t) {
-		if owner := role.Sandbox(&pod); owner != nil && owner.Name == b.key().Name {
+		if owner := ownership.Sandbox(&pod); owner != nil && owner.Name == b.key().Name {
 			return &pod
 		}
 	}

@@ -18,8 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/paddock-sandbox/paddock/client"
-	"github.com/paddock-sandbox/paddock/internal/kubeconfig"
-	"github.com/paddock-sandbox/paddock/internal/scheme"
+	"github.com/paddock-sandbox/paddock/internal/kube/kubeconfig"
+	"github.com/paddock-sandbox/paddock/internal/kube/scheme"
 	"github.com/paddock-sandbox/paddock/test/internal/labtest"
 )
 

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"k8s.io/client-go/util/cert"
 
-	"github.com/paddock-sandbox/paddock/internal/testenv"
+	"github.com/paddock-sandbox/paddock/internal/testing/testenv"
 	"github.com/paddock-sandbox/paddock/test/internal/labtest"
 )
 

@@ -18,7 +18,7 @@ import (
 	"github.com/prometheus/common/model"
 	"sigs.k8s.io/yaml"
 
-	"github.com/paddock-sandbox/paddock/internal/testenv"
+	"github.com/paddock-sandbox/paddock/internal/testing/testenv"
 	"github.com/paddock-sandbox/paddock/test/internal/labtest"
 )
 

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-sandbox/paddock/internal/seaweed"
-	"github.com/paddock-sandbox/paddock/internal/testenv"
+	"github.com/paddock-sandbox/paddock/internal/testing/seaweed"
+	"github.com/paddock-sandbox/paddock/internal/testing/testenv"
 	"github.com/paddock-sandbox/paddock/test/internal/labtest"
 )
 

@@ -10,7 +10,7 @@ import (
 	extensions "sigs.k8s.io/agent-sandbox/extensions/api/v1beta1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/paddock-sandbox/paddock/internal/testenv"
+	"github.com/paddock-sandbox/paddock/internal/testing/testenv"
 )
 
 func TestTypedObjectsWithEveryFieldSetRoundTrip(t *testing.T) {

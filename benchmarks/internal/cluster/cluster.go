@@ -13,10 +13,10 @@ import (
 
 	"github.com/paddock-sandbox/paddock/benchmarks/internal/report"
 	sdk "github.com/paddock-sandbox/paddock/client"
-	"github.com/paddock-sandbox/paddock/internal/kubeconfig"
-	"github.com/paddock-sandbox/paddock/internal/release"
-	"github.com/paddock-sandbox/paddock/internal/routerconn"
-	"github.com/paddock-sandbox/paddock/internal/scheme"
+	"github.com/paddock-sandbox/paddock/internal/clients/routerconn"
+	"github.com/paddock-sandbox/paddock/internal/kube/kubeconfig"
+	"github.com/paddock-sandbox/paddock/internal/kube/release"
+	"github.com/paddock-sandbox/paddock/internal/kube/scheme"
 )
 
 // Options say how to reach a cluster.

@@ -11,7 +11,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/benchmarks/internal/report"
-	"github.com/paddock-sandbox/paddock/internal/release"
+	"github.com/paddock-sandbox/paddock/internal/kube/release"
 )
 
 // Simulated nodes have this label and taint.

@@ -10,8 +10,8 @@ import (
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/benchmarks/internal/load"
 	"github.com/paddock-sandbox/paddock/benchmarks/internal/report"
-	"github.com/paddock-sandbox/paddock/internal/e2bclient"
-	"github.com/paddock-sandbox/paddock/internal/routerconn"
+	"github.com/paddock-sandbox/paddock/internal/clients/e2bclient"
+	"github.com/paddock-sandbox/paddock/internal/clients/routerconn"
 )
 
 const (

@@ -13,9 +13,9 @@ import (
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/benchmarks/internal/load"
 	"github.com/paddock-sandbox/paddock/benchmarks/internal/report"
-	"github.com/paddock-sandbox/paddock/internal/e2bclient"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/routerconn"
+	"github.com/paddock-sandbox/paddock/internal/clients/e2bclient"
+	"github.com/paddock-sandbox/paddock/internal/clients/routerconn"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 const interpreterRounds, unpooledTemplate = 5, "unpooled"

@@ -12,8 +12,8 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
-	"github.com/paddock-sandbox/paddock/internal/state"
-	"github.com/paddock-sandbox/paddock/internal/templatespec"
+	"github.com/paddock-sandbox/paddock/internal/kube/sandboxstate"
+	"github.com/paddock-sandbox/paddock/internal/kube/templatespec"
 )
 
 // rollTime is how long a build waits for its pool. By then the template has changed, so the build has succeeded either way.
@@ -98,9 +98,9 @@ func (j *job) watchStartCommand(ctx context.Context, sandbox *agents.Sandbox) er
 		if err := j.Kube.Get(ctx, kubeclient.ObjectKeyFromObject(sandbox), &now); err != nil {
 			return err
 		}
-		if stuck := state.Condition(now.Status.Conditions, api.ConditionStuck); stuck.Message != "" {
+		if stuck := sandboxstate.Condition(now.Status.Conditions, api.ConditionStuck); stuck.Message != "" {
 			return failf("%s", stuck.Message)
-		} else if lost := state.Condition(now.Status.Conditions, api.ConditionLost); lost.Message != "" {
+		} else if lost := sandboxstate.Condition(now.Status.Conditions, api.ConditionLost); lost.Message != "" {
 			return failf("its start command failed: %s", lost.Message)
 		}
 	}

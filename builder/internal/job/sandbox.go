@@ -21,10 +21,10 @@ import (
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/builder/internal/recipe"
 	"github.com/paddock-sandbox/paddock/client"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/state"
-	"github.com/paddock-sandbox/paddock/internal/templatespec"
+	"github.com/paddock-sandbox/paddock/internal/kube/sandboxstate"
+	"github.com/paddock-sandbox/paddock/internal/kube/templatespec"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 // Slots is how many builds a namespace runs at once. Their sandboxes have fixed names, so that the chart can limit the
@@ -68,7 +68,7 @@ func (j *job) startBuildSandbox(ctx context.Context, image v1.Image) error {
 	if err != nil {
 		return fmt.Errorf("the build's sandbox did not start: %w", err)
 	}
-	if isolation := state.Condition(sandbox.Status.Conditions, api.ConditionIsolated).Reason; isolation == api.ReasonUnisolated || isolation == api.ReasonUnisolatedUnfenced {
+	if isolation := sandboxstate.Condition(sandbox.Status.Conditions, api.ConditionIsolated).Reason; isolation == api.ReasonUnisolated || isolation == api.ReasonUnisolatedUnfenced {
 		return failf("builds run as root, so they need gVisor or Kata as the chart's global.runtime.default")
 	}
 	if j.sandbox, err = j.Sandboxes.Attach(ctx, client.AttachOptions{Namespace: sandbox.Namespace, Name: sandbox.Name}); err != nil {
@@ -160,9 +160,9 @@ func (j *job) awaitReady(ctx context.Context, sandbox *agents.Sandbox) error {
 			return false, err
 		}
 		*sandbox = now
-		stuck := state.Condition(now.Status.Conditions, api.ConditionStuck)
+		stuck := sandboxstate.Condition(now.Status.Conditions, api.ConditionStuck)
 		if stuck.Reason == "" {
-			return state.Of(now.Status.Conditions) == state.Ready, nil
+			return sandboxstate.Of(now.Status.Conditions) == sandboxstate.Ready, nil
 		}
 		if firstSeen[stuck.Reason].IsZero() {
 			firstSeen[stuck.Reason] = time.Now()

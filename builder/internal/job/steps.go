@@ -22,9 +22,9 @@ import (
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/builder/internal/recipe"
 	"github.com/paddock-sandbox/paddock/builder/internal/registry"
-	"github.com/paddock-sandbox/paddock/internal/buildwire"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/templatespec"
+	"github.com/paddock-sandbox/paddock/internal/kube/templatespec"
+	"github.com/paddock-sandbox/paddock/internal/wire/buildwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 // accountLabel holds, on a reusable step's image, what the sandbox said of the template's user.

@@ -15,8 +15,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/buildwire"
-	"github.com/paddock-sandbox/paddock/internal/templatespec"
+	"github.com/paddock-sandbox/paddock/internal/kube/templatespec"
+	"github.com/paddock-sandbox/paddock/internal/wire/buildwire"
 )
 
 const (

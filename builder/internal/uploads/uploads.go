@@ -18,7 +18,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/builder/internal/job"
 	"github.com/paddock-sandbox/paddock/builder/internal/registry"
-	"github.com/paddock-sandbox/paddock/internal/buildwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/buildwire"
 )
 
 // These bound the memory that compressors take, and keep one namespace's slow uploads from holding up all others.

@@ -17,7 +17,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/buildwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/buildwire"
 )
 
 const maxBytes = 512 << 10

@@ -13,7 +13,7 @@ import (
 	"github.com/moby/buildkit/frontend/dockerfile/shell"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/buildwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/buildwire"
 )
 
 var (

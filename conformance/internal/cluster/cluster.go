@@ -19,9 +19,9 @@ import (
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	sdk "github.com/paddock-sandbox/paddock/client"
 	"github.com/paddock-sandbox/paddock/conformance/internal/report"
-	"github.com/paddock-sandbox/paddock/internal/kubeconfig"
-	"github.com/paddock-sandbox/paddock/internal/routerconn"
-	"github.com/paddock-sandbox/paddock/internal/scheme"
+	"github.com/paddock-sandbox/paddock/internal/clients/routerconn"
+	"github.com/paddock-sandbox/paddock/internal/kube/kubeconfig"
+	"github.com/paddock-sandbox/paddock/internal/kube/scheme"
 )
 
 const discoveryTimeout = time.Minute

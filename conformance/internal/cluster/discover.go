@@ -16,9 +16,9 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/conformance/internal/report"
-	"github.com/paddock-sandbox/paddock/internal/podname"
-	"github.com/paddock-sandbox/paddock/internal/release"
-	"github.com/paddock-sandbox/paddock/internal/routerconn"
+	"github.com/paddock-sandbox/paddock/internal/clients/routerconn"
+	"github.com/paddock-sandbox/paddock/internal/kube/podname"
+	"github.com/paddock-sandbox/paddock/internal/kube/release"
 )
 
 // RouterService is the router's Service, in the system namespace.

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock-sandbox/paddock/conformance/internal/report"
-	"github.com/paddock-sandbox/paddock/internal/nodepick"
+	"github.com/paddock-sandbox/paddock/internal/kube/nodepick"
 )
 
 // sample is the nodes to try, of all that take a class's pods.

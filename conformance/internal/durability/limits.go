@@ -10,7 +10,7 @@ import (
 	sdk "github.com/paddock-sandbox/paddock/client"
 	"github.com/paddock-sandbox/paddock/conformance/internal/fixture"
 	"github.com/paddock-sandbox/paddock/conformance/internal/suite"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 // Each hog stops at twice its limit, so a node that enforces nothing is not harmed.

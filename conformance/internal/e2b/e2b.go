@@ -13,7 +13,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/conformance/internal/fixture"
 	"github.com/paddock-sandbox/paddock/conformance/internal/suite"
-	"github.com/paddock-sandbox/paddock/internal/e2bclient"
+	"github.com/paddock-sandbox/paddock/internal/clients/e2bclient"
 )
 
 // Profile holds the cases of the sandbox API.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/paddock-sandbox/paddock/conformance/internal/suite"
-	"github.com/paddock-sandbox/paddock/internal/e2bclient"
+	"github.com/paddock-sandbox/paddock/internal/clients/e2bclient"
 )
 
 var keyCases = []suite.Case{{

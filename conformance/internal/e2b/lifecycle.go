@@ -6,7 +6,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/conformance/internal/cluster"
 	"github.com/paddock-sandbox/paddock/conformance/internal/suite"
-	"github.com/paddock-sandbox/paddock/internal/e2bclient"
+	"github.com/paddock-sandbox/paddock/internal/clients/e2bclient"
 )
 
 var lifecycleCases = []suite.Case{{

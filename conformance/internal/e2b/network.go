@@ -18,7 +18,7 @@ import (
 	"github.com/paddock-sandbox/paddock/conformance/internal/cluster"
 	"github.com/paddock-sandbox/paddock/conformance/internal/fixture"
 	"github.com/paddock-sandbox/paddock/conformance/internal/suite"
-	"github.com/paddock-sandbox/paddock/internal/e2bclient"
+	"github.com/paddock-sandbox/paddock/internal/clients/e2bclient"
 )
 
 //go:embed reach.py

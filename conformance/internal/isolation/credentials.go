@@ -10,8 +10,8 @@ import (
 
 	"github.com/paddock-sandbox/paddock/conformance/internal/fixture"
 	"github.com/paddock-sandbox/paddock/conformance/internal/suite"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 )
 
 var credentialCases = onEachRuntime("Look for a mutating webhook or policy that changes sandboxes' pods, and exempt the label paddock.dev/sandbox from it.", []suite.Case{{

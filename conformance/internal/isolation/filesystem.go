@@ -5,7 +5,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/conformance/internal/fixture"
 	"github.com/paddock-sandbox/paddock/conformance/internal/suite"
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 )
 
 var filesystemCases = onEachRuntime("Check that the controller and the guest image come from the same release.", []suite.Case{{

@@ -11,7 +11,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/conformance/internal/fixture"
 	"github.com/paddock-sandbox/paddock/conformance/internal/suite"
-	"github.com/paddock-sandbox/paddock/internal/nodepick"
+	"github.com/paddock-sandbox/paddock/internal/kube/nodepick"
 )
 
 // Each hog takes a fixed amount, so a node that enforces nothing is not harmed.

@@ -15,7 +15,7 @@ import (
 	sdk "github.com/paddock-sandbox/paddock/client"
 	"github.com/paddock-sandbox/paddock/conformance/internal/fixture"
 	"github.com/paddock-sandbox/paddock/conformance/internal/suite"
-	"github.com/paddock-sandbox/paddock/internal/egresssecret"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresssecret"
 )
 
 // Profile holds the cases of secrets, path rules and identity tokens.

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/paddock-sandbox/paddock/conformance/internal/suite"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
 // refusal returns a case in which the request that works is refused after one change.

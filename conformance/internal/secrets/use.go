@@ -11,8 +11,8 @@ import (
 	sdk "github.com/paddock-sandbox/paddock/client"
 	"github.com/paddock-sandbox/paddock/conformance/internal/fixture"
 	"github.com/paddock-sandbox/paddock/conformance/internal/suite"
-	"github.com/paddock-sandbox/paddock/internal/egresssecret"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresssecret"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
 var useCases = []suite.Case{{

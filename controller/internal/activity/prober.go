@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/paddock-sandbox/paddock/controller/internal/bell"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/saveclient"
+	"github.com/paddock-sandbox/paddock/internal/clients/saveclient"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 const (

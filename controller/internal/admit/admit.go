@@ -15,7 +15,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/paddock-sandbox/paddock/controller/internal/bell"
-	"github.com/paddock-sandbox/paddock/controller/internal/store"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubeapi"
 )
 
 // tick is how often the lines are looked at while somebody waits.
@@ -23,7 +23,7 @@ const tick = 50 * time.Millisecond
 
 // Admission is shared by the reconcilers.
 type Admission struct {
-	store *store.Store
+	store *kubeapi.Client
 	clock clock.PassiveClock
 	// sandboxes is rung for those whose turn has come, and for those that are asked to sleep.
 	sandboxes *bell.Bell
@@ -47,7 +47,7 @@ type place struct {
 }
 
 // New returns an Admission at which nobody waits.
-func New(cluster *store.Store, clock clock.PassiveClock, sandboxes *bell.Bell) *Admission {
+func New(cluster *kubeapi.Client, clock clock.PassiveClock, sandboxes *bell.Bell) *Admission {
 	return &Admission{
 		store: cluster, clock: clock, sandboxes: sandboxes,
 		places: map[types.NamespacedName]place{}, starts: map[string]*starts{}, rooms: map[Group]*room{},

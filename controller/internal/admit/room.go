@@ -8,7 +8,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
 // Group names the sandboxes under one policy.
@@ -24,7 +24,7 @@ type room struct {
 
 // occupant stands for a sandbox from before it is bound, when only its claim is known.
 func occupant(sandbox *agents.Sandbox) types.UID {
-	if claim := role.Claim(sandbox); claim != nil {
+	if claim := ownership.Claim(sandbox); claim != nil {
 		return claim.UID
 	}
 	return sandbox.UID

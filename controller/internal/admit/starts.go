@@ -9,7 +9,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
 const (
@@ -40,7 +40,7 @@ func (a *Admission) MayStart(ctx context.Context, sandbox *agents.Sandbox) bool 
 	}
 	l := &s.wanted
 	free, freeForSpares := a.freeStarts(ctx, key.Namespace, s, now)
-	if role.Pool(sandbox) != nil {
+	if ownership.Pool(sandbox) != nil {
 		l, free = &s.spares, freeForSpares
 	}
 	if !l.enter(key, sandbox.UID, free, now) {
@@ -70,7 +70,7 @@ func (a *Admission) freeStarts(ctx context.Context, namespace string, s *starts,
 		if now.Sub(pod.CreationTimestamp.Time) > longestStart {
 			continue
 		}
-		seen[role.Sandbox(pod).UID] = true
+		seen[ownership.Sandbox(pod).UID] = true
 		count := &wanted
 		if pod.Labels[api.LabelPoolHash] != "" {
 			count = &spares

@@ -19,28 +19,28 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubeapi"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/policy"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
-	"github.com/paddock-sandbox/paddock/controller/internal/store"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
 // Reconciler decides the response to each SandboxAlert. A quarantine is then package sandbox's to keep.
 type Reconciler struct {
-	Store    *store.Store
+	Kube     *kubeapi.Client
 	Clock    clock.PassiveClock
 	Policies *policy.Reconciler
 	Recorder *Recorder
 
-	retries report.Retries
+	retries kubestatus.Retries
 }
 
 // Register adds the reconciler to a manager.
 func (r *Reconciler) Register(mgr manager.Manager) error {
-	r.retries = report.NewRetries()
+	r.retries = kubestatus.NewRetries()
 	return errors.Join(r.registerPruner(mgr), builder.ControllerManagedBy(mgr).
-		WithOptions(controller.Options{MaxConcurrentReconciles: 8, RateLimiter: report.Backoff()}).
+		WithOptions(controller.Options{MaxConcurrentReconciles: 8, RateLimiter: kubestatus.Backoff()}).
 		For(&v1alpha1.SandboxAlert{}).
 		Complete(r))
 }
@@ -48,8 +48,8 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 // Reconcile stores the decision before it acts, so that a successor finishes the job.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var alert v1alpha1.SandboxAlert
-	err := r.Store.Get(ctx, request.NamespacedName, &alert)
-	if err == nil && alert.Status.Response == "" && !r.Store.Stale(&alert) {
+	err := r.Kube.Get(ctx, request.NamespacedName, &alert)
+	if err == nil && alert.Status.Response == "" && !r.Kube.Stale(&alert) {
 		err = r.decide(ctx, &alert)
 	}
 	if err == nil && alert.Status.Response == v1alpha1.ResponseDelete {
@@ -60,7 +60,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 
 func (r *Reconciler) decide(ctx context.Context, alert *v1alpha1.SandboxAlert) error {
 	alert.Status.Response = v1alpha1.ResponseRecord
-	sandbox, err := r.sandbox(ctx, r.Store.Live, alert)
+	sandbox, err := r.sandbox(ctx, r.Kube.Live, alert)
 	if err != nil {
 		return err
 	}
@@ -71,14 +71,14 @@ func (r *Reconciler) decide(ctx context.Context, alert *v1alpha1.SandboxAlert) e
 	} else if !ran {
 		sandbox, alert.Status.Message = nil, fmt.Sprintf("The sandbox has no pod on node %q, which reported this.", alert.Spec.NodeName)
 	} else {
-		if claim := role.Claim(sandbox); claim != nil {
+		if claim := ownership.Claim(sandbox); claim != nil {
 			alert.Status.ClaimName = claim.Name
 		}
 		if alert.Status.Response, err = r.Policies.ResponseTo(ctx, sandbox, alert.Spec.Priority); err != nil {
 			return err
 		}
 	}
-	if err := r.Store.SaveStatus(ctx, alert); err != nil {
+	if err := r.Kube.SaveStatus(ctx, alert); err != nil {
 		return err
 	}
 	r.Recorder.record(alert, sandbox)
@@ -88,7 +88,7 @@ func (r *Reconciler) decide(ctx context.Context, alert *v1alpha1.SandboxAlert) e
 // sandbox returns nil if the alert's Sandbox is gone, whatever has its name now.
 func (r *Reconciler) sandbox(ctx context.Context, from client.Reader, alert *v1alpha1.SandboxAlert) (*agents.Sandbox, error) {
 	var sandbox agents.Sandbox
-	if err := from.Get(ctx, store.Beside(alert, alert.Spec.SandboxName), &sandbox); err != nil || sandbox.UID != alert.Spec.SandboxUID {
+	if err := from.Get(ctx, kubeapi.KeyInNamespace(alert, alert.Spec.SandboxName), &sandbox); err != nil || sandbox.UID != alert.Spec.SandboxUID {
 		return nil, client.IgnoreNotFound(err)
 	}
 	return &sandbox, nil
@@ -97,7 +97,7 @@ func (r *Reconciler) sandbox(ctx context.Context, from client.Reader, alert *v1a
 // ranOnReporter keeps a node that was taken over from stopping other nodes' sandboxes.
 func (r *Reconciler) ranOnReporter(ctx context.Context, alert *v1alpha1.SandboxAlert, sandbox *agents.Sandbox) (bool, error) {
 	var pod corev1.Pod
-	err := r.Store.Live.Get(ctx, store.Beside(alert, alert.Spec.PodName), &pod)
+	err := r.Kube.Live.Get(ctx, kubeapi.KeyInNamespace(alert, alert.Spec.PodName), &pod)
 	if err == nil && metav1.IsControlledBy(&pod, sandbox) && pod.Spec.NodeName == alert.Spec.NodeName {
 		return true, nil
 	} else if client.IgnoreNotFound(err) != nil {
@@ -105,29 +105,29 @@ func (r *Reconciler) ranOnReporter(ctx context.Context, alert *v1alpha1.SandboxA
 	}
 	// It may have fallen asleep since, and would wake with the same processes.
 	var saved v1alpha1.SandboxSnapshot
-	err = r.Store.Live.Get(ctx, store.Beside(alert, snapshot.SleepName(sandbox)), &saved)
+	err = r.Kube.Live.Get(ctx, kubeapi.KeyInNamespace(alert, snapshot.SleepName(sandbox)), &saved)
 	return err == nil && saved.Status.Origin.NodeName == alert.Spec.NodeName, client.IgnoreNotFound(err)
 }
 
 // destroy removes the Sandbox last, since it is what says that there is work left.
 func (r *Reconciler) destroy(ctx context.Context, alert *v1alpha1.SandboxAlert) error {
-	sandbox, err := r.sandbox(ctx, r.Store, alert)
+	sandbox, err := r.sandbox(ctx, r.Kube, alert)
 	if sandbox == nil {
 		return err
 	}
-	pods, err := r.Store.PodsOf(ctx, sandbox)
+	pods, err := r.Kube.PodsOf(ctx, sandbox)
 	errs := []error{err}
 	for i := range pods {
-		errs = append(errs, r.Store.RemovePod(ctx, &pods[i], 0))
+		errs = append(errs, r.Kube.RemovePod(ctx, &pods[i], 0))
 	}
-	if owner := role.Claim(sandbox); owner != nil {
+	if owner := ownership.Claim(sandbox); owner != nil {
 		claim := &extensions.SandboxClaim{ObjectMeta: metav1.ObjectMeta{Namespace: sandbox.Namespace, Name: owner.Name, UID: owner.UID}}
-		if err := r.Store.Remove(ctx, claim); !apierrors.IsConflict(err) {
+		if err := r.Kube.Remove(ctx, claim); !apierrors.IsConflict(err) {
 			errs = append(errs, err)
 		}
 	}
 	if err := errors.Join(errs...); err != nil {
 		return err
 	}
-	return r.Store.Remove(ctx, sandbox)
+	return r.Kube.Remove(ctx, sandbox)
 }

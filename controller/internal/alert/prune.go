@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 )
 
 const (
@@ -27,14 +27,14 @@ func (r *Reconciler) registerPruner(mgr manager.Manager) error {
 	namespace := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, alert client.Object) []reconcile.Request {
 		return []reconcile.Request{{NamespacedName: types.NamespacedName{Name: alert.GetNamespace()}}}
 	})
-	return builder.ControllerManagedBy(mgr).Named("alert-pruner").WithOptions(controller.Options{RateLimiter: report.Backoff()}).
+	return builder.ControllerManagedBy(mgr).Named("alert-pruner").WithOptions(controller.Options{RateLimiter: kubestatus.Backoff()}).
 		Watches(&v1alpha1.SandboxAlert{}, namespace).Complete(reconcile.Func(r.prune))
 }
 
 // prune deletes one namespace's old and surplus alerts, but none that a sandbox still depends on.
 func (r *Reconciler) prune(ctx context.Context, namespace reconcile.Request) (reconcile.Result, error) {
 	var list v1alpha1.SandboxAlertList
-	if err := r.Store.List(ctx, &list, client.InNamespace(namespace.Name), client.UnsafeDisableDeepCopy); err != nil || len(list.Items) == 0 {
+	if err := r.Kube.List(ctx, &list, client.InNamespace(namespace.Name), client.UnsafeDisableDeepCopy); err != nil || len(list.Items) == 0 {
 		return reconcile.Result{}, err
 	}
 	// Low priorities go first, so that noise cannot push out what matters.
@@ -47,13 +47,13 @@ func (r *Reconciler) prune(ctx context.Context, namespace reconcile.Request) (re
 		if (surplus <= 0 && r.Clock.Since(alert.CreationTimestamp.Time) < maxAge) || r.needed(ctx, alert) {
 			continue
 		}
-		if surplus--; r.Store.Stale(alert) {
+		if surplus--; r.Kube.Stale(alert) {
 			continue
 		}
-		if err := r.Store.Remove(ctx, alert); err != nil {
+		if err := r.Kube.Remove(ctx, alert); err != nil {
 			return reconcile.Result{}, err
 		}
-		r.Store.SawDeleted(alert)
+		r.Kube.SawDeleted(alert)
 	}
 	return reconcile.Result{RequeueAfter: time.Hour}, nil
 }
@@ -62,6 +62,6 @@ func (r *Reconciler) needed(ctx context.Context, alert *v1alpha1.SandboxAlert) b
 	if !alert.Quarantines() && alert.Status.Response != v1alpha1.ResponseDelete {
 		return alert.Status.Response == ""
 	}
-	sandbox, err := r.sandbox(ctx, r.Store, alert)
+	sandbox, err := r.sandbox(ctx, r.Kube, alert)
 	return sandbox != nil || err != nil
 }

@@ -14,12 +14,12 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 )
 
 // Recorder makes each alert known as an Event, a metric and a log line.
 type Recorder struct {
-	events report.Events
+	events kubestatus.Events
 	count  *prometheus.CounterVec
 
 	mu  sync.Mutex
@@ -27,7 +27,7 @@ type Recorder struct {
 }
 
 // NewRecorder registers the metric.
-func NewRecorder(events report.Events, registry prometheus.Registerer, log io.Writer) *Recorder {
+func NewRecorder(events kubestatus.Events, registry prometheus.Registerer, log io.Writer) *Recorder {
 	count := prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "paddock_alerts_total",
 		Help: "Alerts, by their priority and the response to them.",
@@ -66,7 +66,7 @@ func (r *Recorder) record(alert *v1alpha1.SandboxAlert, sandbox *agents.Sandbox)
 	}
 	if sandbox != nil {
 		// Events that differ only in their text are merged.
-		r.events.WarnOf(sandbox, alert, &report.Problem{Reason: "Alert", Message: output.String()})
+		r.events.WarnOf(sandbox, alert, &kubestatus.Problem{Reason: "Alert", Message: output.String()})
 	}
 
 	fields := map[string]string{}

@@ -23,9 +23,9 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/controller/internal/store"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubeapi"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
 // annotationFollowed is the last generation of an alias that the controller made itself.
@@ -33,28 +33,28 @@ const annotationFollowed = api.PaddockPrefix + "followed-generation"
 
 // Reconciler keeps one claim's alias at a time.
 type Reconciler struct {
-	Store  *store.Store
-	Events report.Events
+	Kube   *kubeapi.Client
+	Events kubestatus.Events
 
-	retries report.Retries
+	retries kubestatus.Retries
 }
 
 // Register adds the reconciler to a manager.
 func (r *Reconciler) Register(mgr manager.Manager) error {
-	r.retries = report.NewRetries()
+	r.retries = kubestatus.NewRetries()
 	return builder.ControllerManagedBy(mgr).Named("alias").
-		WithOptions(controller.Options{MaxConcurrentReconciles: 16, RateLimiter: report.Backoff()}).
+		WithOptions(controller.Options{MaxConcurrentReconciles: 16, RateLimiter: kubestatus.Backoff()}).
 		For(&extensions.SandboxClaim{}, builder.WithPredicates(predicate.NewPredicateFuncs(func(claim client.Object) bool {
 			return claim.(*extensions.SandboxClaim).Status.Sandbox.LegacyName != ""
 		}))).
-		Watches(&agents.Sandbox{}, store.Owner(role.Claim)).
+		Watches(&agents.Sandbox{}, kubeapi.Owner(ownership.Claim)).
 		Complete(r)
 }
 
 // Reconcile creates, updates or removes the alias of the claim that request names.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var claim extensions.SandboxClaim
-	err := r.Store.Get(ctx, request.NamespacedName, &claim, client.UnsafeDisableDeepCopy)
+	err := r.Kube.Get(ctx, request.NamespacedName, &claim, client.UnsafeDisableDeepCopy)
 	// LegacyName outlasts the template reference, which a v1beta1 client's update drops.
 	if claimed := claim.Status.Sandbox; err == nil && claim.DeletionTimestamp == nil && claimed.LegacyName != "" && claimed.Name != claim.Name {
 		err = r.sync(ctx, &claim)
@@ -64,16 +64,16 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 
 func (r *Reconciler) sync(ctx context.Context, claim *extensions.SandboxClaim) error {
 	var alias, target *agents.Sandbox
-	for _, sandbox := range r.Store.SandboxesOf(claim) {
+	for _, sandbox := range r.Kube.SandboxesOf(claim) {
 		if sandbox.Name == claim.Status.Sandbox.Name {
 			target = sandbox.DeepCopy()
-		} else if role.AliasOf(sandbox) != "" {
+		} else if ownership.AliasOf(sandbox) != "" {
 			alias = sandbox.DeepCopy()
 		}
 	}
 	switch {
 	case target == nil && alias != nil:
-		return r.Store.Remove(ctx, alias)
+		return r.Kube.Remove(ctx, alias)
 	case target == nil, alias == nil && !meta.IsStatusConditionTrue(claim.Status.Conditions, api.ConditionReady):
 		return nil
 	case alias == nil:
@@ -81,7 +81,7 @@ func (r *Reconciler) sync(ctx context.Context, claim *extensions.SandboxClaim) e
 		if alias, err = r.create(ctx, claim, target); alias == nil {
 			return err
 		}
-	case r.Store.Stale(alias) || r.Store.Stale(target):
+	case r.Kube.Stale(alias) || r.Kube.Stale(target):
 		return nil
 	}
 	if err := r.shareLifecycle(ctx, alias, target); err != nil {
@@ -100,20 +100,20 @@ func (r *Reconciler) create(ctx context.Context, claim *extensions.SandboxClaim,
 	}}
 	alias.Spec.PodTemplate.Spec.Containers = []corev1.Container{}
 	copyLifecycle(&alias.Spec, &target.Spec)
-	err := r.Store.Create(ctx, alias)
+	err := r.Kube.Create(ctx, alias)
 	if err == nil {
 		return alias, nil
 	}
 	if apierrors.IsAlreadyExists(err) {
-		if err = r.Store.Live.Get(ctx, client.ObjectKeyFromObject(alias), alias); err == nil && !metav1.IsControlledBy(alias, claim) {
-			err = report.Passingf(api.ReasonNameTaken,
+		if err = r.Kube.Live.Get(ctx, client.ObjectKeyFromObject(alias), alias); err == nil && !metav1.IsControlledBy(alias, claim) {
+			err = kubestatus.Transientf(api.ReasonNameTaken,
 				"A Sandbox named %q exists and is not this claim's. Clients must use status.sandbox.name, or give the claim another name.", claim.Name)
 		} else if apierrors.IsNotFound(err) {
 			return r.create(ctx, claim, target)
 		}
 	}
-	err = report.Refusal("Sandbox", err)
-	if problem := report.AsProblem(err); problem != nil {
+	err = kubestatus.Refusal("Sandbox", err)
+	if problem := kubestatus.AsProblem(err); problem != nil {
 		r.Events.Warn(claim, problem)
 	}
 	return nil, err
@@ -128,9 +128,9 @@ func (r *Reconciler) shareLifecycle(ctx context.Context, alias, target *agents.S
 	case equality.Semantic.DeepEqual(followed, alias.Spec):
 		return nil
 	case editedByClient(alias):
-		return r.Store.Edit(ctx, target, func() { copyLifecycle(&target.Spec, &alias.Spec) })
+		return r.Kube.Edit(ctx, target, func() { copyLifecycle(&target.Spec, &alias.Spec) })
 	default:
-		return r.Store.Edit(ctx, alias, func() {
+		return r.Kube.Edit(ctx, alias, func() {
 			alias.Spec = followed
 			metav1.SetMetaDataAnnotation(&alias.ObjectMeta, annotationFollowed, strconv.FormatInt(alias.Generation+1, 10))
 		})
@@ -156,5 +156,5 @@ func (r *Reconciler) mirror(ctx context.Context, alias, target *agents.Sandbox) 
 		return nil
 	}
 	alias.Status = status
-	return r.Store.SaveStatus(ctx, alias)
+	return r.Kube.SaveStatus(ctx, alias)
 }

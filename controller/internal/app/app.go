@@ -28,18 +28,18 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/claim"
 	"github.com/paddock-sandbox/paddock/controller/internal/demand"
 	"github.com/paddock-sandbox/paddock/controller/internal/imagevolume"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubeapi"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/observe"
 	"github.com/paddock-sandbox/paddock/controller/internal/pace"
 	"github.com/paddock-sandbox/paddock/controller/internal/policy"
 	"github.com/paddock-sandbox/paddock/controller/internal/pool"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/sandbox"
 	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
-	"github.com/paddock-sandbox/paddock/controller/internal/store"
 	"github.com/paddock-sandbox/paddock/controller/internal/waiting"
-	"github.com/paddock-sandbox/paddock/internal/crdwait"
-	"github.com/paddock-sandbox/paddock/internal/podname"
-	"github.com/paddock-sandbox/paddock/internal/scheme"
+	"github.com/paddock-sandbox/paddock/internal/kube/crdwait"
+	"github.com/paddock-sandbox/paddock/internal/kube/podname"
+	"github.com/paddock-sandbox/paddock/internal/kube/scheme"
 )
 
 const name = "paddock-controller"
@@ -58,7 +58,7 @@ func Run(ctx context.Context, api *rest.Config, options Options, clock clock.Clo
 		v1alpha1.GroupVersion.WithKind("CompiledPolicy")); err != nil {
 		return err
 	}
-	kinds, cached := scheme.New(), store.CacheOptions(options.Namespace)
+	kinds, cached := scheme.New(), kubeapi.CacheOptions(options.Namespace)
 	if options.Network.Mode == policy.ModeCilium {
 		if err := crdwait.Await(ctx, api, cilium.Kind); err != nil {
 			return fmt.Errorf("--network-mode=cilium needs Cilium as the CNI; on any other, use proxy: %w", err)
@@ -89,7 +89,7 @@ func Run(ctx context.Context, api *rest.Config, options Options, clock clock.Clo
 }
 
 func addReconcilers(ctx context.Context, mgr manager.Manager, options Options, clock clock.Clock) error {
-	cluster, err := store.New(ctx, mgr)
+	cluster, err := kubeapi.New(ctx, mgr)
 	if err != nil {
 		return err
 	}
@@ -104,7 +104,7 @@ func addReconcilers(ctx context.Context, mgr manager.Manager, options Options, c
 	if err != nil {
 		return err
 	}
-	events := report.Events{Recorder: mgr.GetEventRecorder(name)}
+	events := kubestatus.Events{Recorder: mgr.GetEventRecorder(name)}
 	prober, err := addSaving(ctx, mgr, cluster, events, &options, clock)
 	if err != nil {
 		return err
@@ -112,27 +112,27 @@ func addReconcilers(ctx context.Context, mgr manager.Manager, options Options, c
 	gate, meter := pace.NewGate(), &demand.Meter{}
 	sandboxBell, poolBell := &bell.Bell{}, &bell.Bell{}
 	admission := admit.New(cluster, clock, sandboxBell)
-	keeper := &waiting.Keeper{Store: cluster, Clock: clock, Admission: admission, PerShape: options.WaitingPods}
-	policies := &policy.Reconciler{Settings: options.Network, Store: cluster, Events: events, ReleaseNamespace: options.Namespace}
+	keeper := &waiting.Keeper{Kube: cluster, Clock: clock, Admission: admission, PerShape: options.WaitingPods}
+	policies := &policy.Reconciler{Settings: options.Network, Kube: cluster, Events: events, ReleaseNamespace: options.Namespace}
 	if options.Network.Mode == policy.ModeCilium {
-		policies.Cilium = &cilium.Policies{Store: cluster, ClusterDomain: options.Pods.ClusterDomain, Resolvers: options.Network.Resolvers}
+		policies.Cilium = &cilium.Policies{Kube: cluster, ClusterDomain: options.Pods.ClusterDomain, Resolvers: options.Network.Resolvers}
 	}
 	return errors.Join(
 		policies.Register(mgr), mgr.Add(admission), keeper.Register(mgr),
 		(&sandbox.Reconciler{
-			Store: cluster, Events: events, Gate: gate, Clock: clock, Policies: policies,
+			Kube: cluster, Events: events, Gate: gate, Clock: clock, Policies: policies,
 			Admission: admission, Waiting: keeper, Bell: sandboxBell,
 			Pods: options.Pods, Prober: prober, ImageVolumes: imageVolumes, Observer: observe.NewSleep(registry),
 		}).Register(mgr),
-		(&pool.Reconciler{Store: cluster, Events: events, Gate: gate, Clock: clock, Admission: admission, Demand: meter, Bell: poolBell}).Register(mgr),
+		(&pool.Reconciler{Kube: cluster, Events: events, Gate: gate, Clock: clock, Admission: admission, Demand: meter, Bell: poolBell}).Register(mgr),
 		(&claim.Reconciler{
-			Store: cluster, Events: events, Gate: gate, Clock: clock, Policies: policies,
+			Kube: cluster, Events: events, Gate: gate, Clock: clock, Policies: policies,
 			Metadata: options.ClaimMetadata, MaxLifetime: options.MaxClaimLifetime, AbandonedAfter: options.AbandonedAfter,
 			Admission: admission, Demand: meter, Pools: poolBell, Observer: observe.NewClaims(registry),
 		}).Register(mgr),
-		(&snapshot.Reconciler{Store: cluster, Clock: clock, Pods: options.Pods, Policies: policies}).Register(mgr),
-		(&alert.Reconciler{Store: cluster, Clock: clock, Policies: policies, Recorder: alert.NewRecorder(events, registry, os.Stdout)}).Register(mgr),
-		(&alias.Reconciler{Store: cluster, Events: events}).Register(mgr),
+		(&snapshot.Reconciler{Kube: cluster, Clock: clock, Pods: options.Pods, Policies: policies}).Register(mgr),
+		(&alert.Reconciler{Kube: cluster, Clock: clock, Policies: policies, Recorder: alert.NewRecorder(events, registry, os.Stdout)}).Register(mgr),
+		(&alias.Reconciler{Kube: cluster, Events: events}).Register(mgr),
 	)
 }
 

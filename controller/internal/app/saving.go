@@ -13,16 +13,16 @@ import (
 
 	"github.com/paddock-sandbox/paddock/controller/internal/activity"
 	"github.com/paddock-sandbox/paddock/controller/internal/drainhold"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubeapi"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/nodeauth"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/scaledown"
 	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
-	"github.com/paddock-sandbox/paddock/controller/internal/store"
 )
 
 // addSaving adds the reconcilers that work with the node agents, and puts their authority into the options for new pods.
 // It returns the prober, which guests know by the same authority.
-func addSaving(ctx context.Context, mgr manager.Manager, cluster *store.Store, events report.Events, options *Options, clock clock.Clock) (*activity.Prober, error) {
+func addSaving(ctx context.Context, mgr manager.Manager, cluster *kubeapi.Client, events kubestatus.Events, options *Options, clock clock.Clock) (*activity.Prober, error) {
 	authority, err := nodeauth.LoadAuthority(ctx, cluster.Live, cluster, options.Namespace)
 	if err != nil {
 		return nil, err
@@ -41,9 +41,9 @@ func addSaving(ctx context.Context, mgr manager.Manager, cluster *store.Store, e
 	}
 	release := metav1.OwnerReference{APIVersion: "v1", Kind: "ServiceAccount", Name: name, UID: account.UID, Controller: new(true)}
 	return activity.NewProber(options.AskGuest, clock), errors.Join(
-		(&nodeauth.Reconciler{Store: cluster, Authority: authority}).Register(mgr),
-		(&snapshot.Mover{Store: cluster, Events: events, Clock: clock}).Register(mgr),
-		(&scaledown.Reconciler{Store: cluster}).Register(mgr),
-		(&drainhold.Reconciler{Store: cluster, Clock: clock, Pods: options.Pods, Namespace: options.Namespace, Owner: release}).Register(mgr),
+		(&nodeauth.Reconciler{Kube: cluster, Authority: authority}).Register(mgr),
+		(&snapshot.Mover{Kube: cluster, Events: events, Clock: clock}).Register(mgr),
+		(&scaledown.Reconciler{Kube: cluster}).Register(mgr),
+		(&drainhold.Reconciler{Kube: cluster, Clock: clock, Pods: options.Pods, Namespace: options.Namespace, Owner: release}).Register(mgr),
 	)
 }

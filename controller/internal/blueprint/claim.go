@@ -11,7 +11,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 )
 
 // Cold returns a new Sandbox for a claim, or the Problem with what the claim asks for.
@@ -93,18 +93,18 @@ func addEnv(pod *corev1.PodSpec, env []extensions.EnvVar, template *extensions.S
 	const reason = api.ReasonEnvVarsInjectionRejected
 	policy := template.Spec.EnvVarsInjectionPolicy
 	if len(env) > 0 && !permits(policy) {
-		return report.Problemf(reason,
+		return kubestatus.Problemf(reason,
 			"Template %q does not let claims set env. Remove spec.env, or set the template's envVarsInjectionPolicy to Allowed.", template.Name)
 	}
 	for _, variable := range env {
 		container := findContainer(pod, variable.ContainerName)
 		if container == nil {
-			return report.Problemf(reason,
+			return kubestatus.Problemf(reason,
 				"Template %q has no container %q. Correct the containerName of %q.", template.Name, variable.ContainerName, variable.Name)
 		}
 		named := func(e corev1.EnvVar) bool { return e.Name == variable.Name }
 		if policy == extensions.InjectionAllowed && (slices.ContainsFunc(container.Env, named) || len(container.EnvFrom) > 0) {
-			return report.Problemf(reason,
+			return kubestatus.Problemf(reason,
 				"Container %q already sets %q, or might through envFrom. Remove it from the claim, or set envVarsInjectionPolicy of template %q to Overrides.",
 				container.Name, variable.Name, template.Name)
 		}
@@ -126,7 +126,7 @@ func addVolumes(into *agents.Blueprint, volumes agents.VolumeClaimTemplates, tem
 	const reason = api.ReasonVolumeClaimTemplatesError
 	policy := template.Spec.VolumeClaimTemplatesPolicy
 	if len(volumes) > 0 && !permits(policy) {
-		return report.Problemf(reason,
+		return kubestatus.Problemf(reason,
 			"Template %q does not let claims bring volumes. Remove spec.volumeClaimTemplates, or set the template's volumeClaimTemplatesPolicy to Allowed.",
 			template.Name)
 	}
@@ -134,7 +134,7 @@ func addVolumes(into *agents.Blueprint, volumes agents.VolumeClaimTemplates, tem
 		name := volume.Metadata.Name
 		named := func(v agents.VolumeClaimTemplate) bool { return v.Metadata.Name == name }
 		if policy == extensions.InjectionAllowed && slices.ContainsFunc(into.VolumeClaimTemplates, named) {
-			return report.Problemf(reason,
+			return kubestatus.Problemf(reason,
 				"Template %q already has a volume %q. Rename the claim's, or set the template's volumeClaimTemplatesPolicy to Overrides.", template.Name, name)
 		}
 		into.VolumeClaimTemplates = replaceOrAppend(into.VolumeClaimTemplates, named, volume)

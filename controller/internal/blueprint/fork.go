@@ -9,15 +9,15 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/naming"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
 // ForkSource returns what forks of a Sandbox are made from.
 func ForkSource(sandbox *agents.Sandbox) *v1alpha1.ForkSource {
 	source := &v1alpha1.ForkSource{
-		Claimed: role.Claim(sandbox) != nil, Annotations: map[string]string{},
+		Claimed: ownership.Claim(sandbox) != nil, Annotations: map[string]string{},
 		PodTemplate: agents.PodTemplate{Spec: sandbox.Spec.PodTemplate.Spec, Metadata: BaseMetadata(sandbox)},
 	}
 	for _, key := range []string{api.AnnotationTemplate, api.AnnotationPolicy, api.AnnotationBoundPolicy, api.AnnotationGuest, api.AnnotationNetwork} {
@@ -31,7 +31,7 @@ func ForkSource(sandbox *agents.Sandbox) *v1alpha1.ForkSource {
 // Fork returns a new Sandbox for a claim that starts from a snapshot, or the Problem with what the claim asks for.
 func Fork(snapshot *v1alpha1.SandboxSnapshot, claim *extensions.SandboxClaim, rules MetadataRules) (*agents.Sandbox, error) {
 	if len(claim.Spec.Env)+len(claim.Spec.VolumeClaimTemplates) > 0 || claim.Annotations[api.AnnotationVolumes] != "" {
-		return nil, report.Problemf(api.ReasonInvalidConfiguration, "A fork has the environment and the volumes of its snapshot. Remove env, volumeClaimTemplates and any volumes to mount.")
+		return nil, kubestatus.Problemf(api.ReasonInvalidConfiguration, "A fork has the environment and the volumes of its snapshot. Remove env, volumeClaimTemplates and any volumes to mount.")
 	}
 	source := snapshot.Status.Origin.Fork
 	if err := rules.Check(source.PodTemplate.Metadata, claim.Spec.AdditionalPodMetadata); err != nil {

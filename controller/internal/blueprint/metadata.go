@@ -14,8 +14,8 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
 )
 
 // annotationClaimKeys lists the pod metadata that came from a Sandbox's claim,
@@ -55,17 +55,17 @@ func (r MetadataRules) Check(base, extra agents.PodMetadata) error {
 	invalid = append(invalid, apivalidation.ValidateAnnotations(extra.Annotations, path.Child("annotations"))...)
 	if len(invalid) > 0 {
 		slices.SortFunc(invalid, func(a, b *field.Error) int { return strings.Compare(a.Error(), b.Error()) })
-		return report.Problemf(api.ReasonInvalidMetadata, "%v", invalid[0])
+		return kubestatus.Problemf(api.ReasonInvalidMetadata, "%v", invalid[0])
 	}
 	for _, key := range slices.Sorted(maps.Keys(extra.Labels)) {
 		if !podspec.InDomain(key, r.LabelDomains...) || podspec.Reserved(key) {
-			return report.Problemf(api.ReasonInvalidMetadata,
+			return kubestatus.Problemf(api.ReasonInvalidMetadata,
 				"A claim may not set the pod label %q. Use a key under: %s.", key, strings.Join(r.LabelDomains, ", "))
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(extra.Annotations)) {
 		if key != api.AnnotationSafeToEvict && !r.allowsAnnotation(key) {
-			return report.Problemf(api.ReasonInvalidMetadata, "A claim may not set the pod annotation %q. Use a key under: %s.",
+			return kubestatus.Problemf(api.ReasonInvalidMetadata, "A claim may not set the pod annotation %q. Use a key under: %s.",
 				key, cmp.Or(strings.Join(r.AnnotationDomains, ", "), "a domain of your own"))
 		}
 	}
@@ -78,7 +78,7 @@ func (r MetadataRules) Check(base, extra agents.PodMetadata) error {
 func contradiction(kind string, base, extra map[string]string) error {
 	for _, key := range slices.Sorted(maps.Keys(extra)) {
 		if value, set := base[key]; set && value != extra[key] {
-			return report.Problemf(api.ReasonInvalidMetadata,
+			return kubestatus.Problemf(api.ReasonInvalidMetadata,
 				"The template sets the pod %s %q to %q. Remove it from the claim, or give it the same value.", kind, key, value)
 		}
 	}

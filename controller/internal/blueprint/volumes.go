@@ -9,8 +9,8 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/internal/volumes"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
+	"github.com/paddock-sandbox/paddock/internal/kube/volumes"
 )
 
 // mountVolumes gives a new Sandbox the lasting volumes that its claim's annotation lists. It does not look whether they exist.
@@ -18,12 +18,12 @@ func mountVolumes(sandbox *agents.Sandbox, annotation string) error {
 	const reason = api.ReasonVolumeRefused
 	mounts, err := volumes.Parse(annotation)
 	if err != nil {
-		return report.Problemf(reason, "The annotation %s cannot be used: %v.", api.AnnotationVolumes, err)
+		return kubestatus.Problemf(reason, "The annotation %s cannot be used: %v.", api.AnnotationVolumes, err)
 	}
 	pod := &sandbox.Spec.PodTemplate.Spec
 	// A volume can hide the image's programs. Only with the guest may a client run what it likes anyway.
 	if len(mounts) > 0 && (sandbox.Annotations[api.AnnotationGuest] != api.GuestInject || len(pod.Containers) == 0) {
-		return report.Problemf(reason, "Only a template with the annotation %s: %s takes volumes. Claim from another.", api.AnnotationGuest, api.GuestInject)
+		return kubestatus.Problemf(reason, "Only a template with the annotation %s: %s takes volumes. Claim from another.", api.AnnotationGuest, api.GuestInject)
 	}
 	for i, mount := range mounts {
 		container := &pod.Containers[0]
@@ -33,7 +33,7 @@ func mountVolumes(sandbox *agents.Sandbox, annotation string) error {
 		})
 		for _, own := range container.VolumeMounts {
 			if folder := path.Join("/", own.MountPath); volumes.Holds(mount.Path, folder) || (own.ReadOnly && volumes.Holds(folder, mount.Path)) {
-				return report.Problemf(reason, "The volume %s cannot be at %s, because the template mounts something at %s. Choose another path.", mount.Name, mount.Path, folder)
+				return kubestatus.Problemf(reason, "The volume %s cannot be at %s, because the template mounts something at %s. Choose another path.", mount.Name, mount.Path, folder)
 			}
 		}
 		name := fmt.Sprint(volumes.PodPrefix, i)

@@ -24,7 +24,7 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/app"
 	"github.com/paddock-sandbox/paddock/controller/internal/cilium"
 	"github.com/paddock-sandbox/paddock/controller/internal/naming"
-	"github.com/paddock-sandbox/paddock/internal/testenv"
+	"github.com/paddock-sandbox/paddock/internal/testing/testenv"
 )
 
 const release = "paddock-release"

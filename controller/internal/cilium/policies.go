@@ -24,8 +24,8 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/controller/internal/store"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubeapi"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 )
 
 // Kind is the one kind of Cilium's that the controller uses.
@@ -52,7 +52,7 @@ type Fence struct {
 
 // Policies writes the policies.
 type Policies struct {
-	Store         *store.Store
+	Kube          *kubeapi.Client
 	ClusterDomain string
 	// Resolvers are the link-local addresses, if any, at which pods reach the cluster's DNS.
 	Resolvers []netip.Addr
@@ -63,21 +63,21 @@ func (p *Policies) Keep(ctx context.Context, fence Fence) error {
 	want := p.render(fence)
 	key := client.ObjectKeyFromObject(want)
 	var cached, have ciliumv2.CiliumNetworkPolicy
-	if p.Store.Get(ctx, key, &cached, client.UnsafeDisableDeepCopy) == nil && matches(&cached, want) {
+	if p.Kube.Get(ctx, key, &cached, client.UnsafeDisableDeepCopy) == nil && matches(&cached, want) {
 		return nil
 	}
-	err := p.Store.Live.Get(ctx, key, &have)
+	err := p.Kube.Live.Get(ctx, key, &have)
 	if apierrors.IsNotFound(err) {
-		return report.Refusal(Kind.Kind, p.Store.Create(ctx, want))
+		return kubestatus.Refusal(Kind.Kind, p.Kube.Create(ctx, want))
 	} else if err != nil || matches(&have, want) {
 		return err
 	}
 	metav1.SetMetaDataLabel(&have.ObjectMeta, api.LabelSandbox, "true")
 	have.OwnerReferences, have.Spec, have.Specs = want.OwnerReferences, want.Spec, nil
-	err = report.Refusal(Kind.Kind, p.Store.Update(ctx, &have))
-	if report.AsProblem(err) != nil {
+	err = kubestatus.Refusal(Kind.Kind, p.Kube.Update(ctx, &have))
+	if kubestatus.AsProblem(err) != nil {
 		// The old rules may open what the edit was meant to close.
-		return errors.Join(err, p.Store.Remove(ctx, &have))
+		return errors.Join(err, p.Kube.Remove(ctx, &have))
 	}
 	return err
 }
@@ -85,11 +85,11 @@ func (p *Policies) Keep(ctx context.Context, fence Fence) error {
 // Prune deletes a namespace's policies but for those of the fences with these labels.
 func (p *Policies) Prune(ctx context.Context, namespace string, fences map[string]bool) error {
 	var existing ciliumv2.CiliumNetworkPolicyList
-	errs := []error{p.Store.List(ctx, &existing, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)}
+	errs := []error{p.Kube.List(ctx, &existing, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)}
 	for i := range existing.Items {
 		policy := &existing.Items[i]
 		if fence, ours := strings.CutPrefix(policy.Name, namePrefix); ours && !fences[fence] {
-			errs = append(errs, p.Store.Remove(ctx, policy))
+			errs = append(errs, p.Kube.Remove(ctx, policy))
 		}
 	}
 	return errors.Join(errs...)

@@ -11,7 +11,7 @@ import (
 	ciliumapi "github.com/cilium/cilium/pkg/policy/api"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
 // rendered returns a rule that Cilium's own parser has accepted.

@@ -11,7 +11,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
 )
 
@@ -29,10 +29,10 @@ func (p *pass) acquire(ctx context.Context) (*agents.Sandbox, error) {
 	}
 	// The cache may answer only when being behind does no harm. A refusal makes SDKs
 	// give up, and a pool that recreates promises the template as it is now.
-	from, err := p.resolve(ctx, p.Store)
+	from, err := p.resolve(ctx, p.Kube)
 	live := err != nil || slices.ContainsFunc(from.pools, func(pool extensions.SandboxWarmPool) bool { return blueprint.Recreates(&pool) })
 	if live {
-		if from, err = p.resolve(ctx, p.Store.Live); err != nil {
+		if from, err = p.resolve(ctx, p.Kube.Live); err != nil {
 			return nil, p.holdIfMissing(err)
 		}
 	}
@@ -40,7 +40,7 @@ func (p *pass) acquire(ctx context.Context) (*agents.Sandbox, error) {
 		return sandbox, err
 	}
 	if !live {
-		if from, err = p.resolve(ctx, p.Store.Live); err != nil {
+		if from, err = p.resolve(ctx, p.Kube.Live); err != nil {
 			return nil, err
 		}
 	}
@@ -55,7 +55,7 @@ func (p *pass) hold(limit time.Duration) bool {
 }
 
 func (p *pass) holdIfMissing(err error) error {
-	problem := report.AsProblem(err)
+	problem := kubestatus.AsProblem(err)
 	if problem != nil && (problem.Reason == api.ReasonTemplateNotFound || problem.Reason == api.ReasonWarmPoolNotFound) && p.hold(patience) {
 		return errWaiting
 	}
@@ -71,7 +71,7 @@ func (p *pass) startCold(ctx context.Context, template *extensions.SandboxTempla
 }
 
 func (p *pass) fork(ctx context.Context) (*agents.Sandbox, error) {
-	from, err := snapshot.ToFork(ctx, p.Store, p.claim, true)
+	from, err := snapshot.ToFork(ctx, p.Kube, p.claim, true)
 	if err != nil {
 		return nil, err
 	}
@@ -83,28 +83,28 @@ func (p *pass) fork(ctx context.Context) (*agents.Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := p.checkNetwork(ctx, p.Store.Live, fence.Policy, from.Status.Origin.Fork.Annotations[api.AnnotationNetwork]); err != nil {
+	if _, err := p.checkNetwork(ctx, p.Kube.Live, fence.Policy, from.Status.Origin.Fork.Annotations[api.AnnotationNetwork]); err != nil {
 		return nil, err
 	}
 	return p.create(ctx, sandbox)
 }
 
 func (p *pass) create(ctx context.Context, sandbox *agents.Sandbox) (*agents.Sandbox, error) {
-	if err := p.Store.CheckVolumes(ctx, sandbox); err != nil {
+	if err := p.Kube.CheckVolumes(ctx, sandbox); err != nil {
 		return nil, err
 	}
 	// Noted first: if the answer is lost, the next pass must look for it before it takes a spare.
 	p.entry.pick = sandbox.DeepCopy()
-	err := p.Store.Create(ctx, sandbox)
+	err := p.Kube.Create(ctx, sandbox)
 	if err == nil {
 		return sandbox, nil
 	}
 	if !apierrors.IsAlreadyExists(err) {
-		return nil, report.Refusal("Sandbox", err)
+		return nil, kubestatus.Refusal("Sandbox", err)
 	}
 	if sandbox, err = p.readOwned(ctx, sandbox.Name); sandbox != nil || err != nil {
 		return sandbox, err
 	}
-	return nil, report.Passingf(api.ReasonNameTaken,
+	return nil, kubestatus.Transientf(api.ReasonNameTaken,
 		"A Sandbox named %q exists and is not this claim's. Delete it, or give the claim another name.", p.claim.Name)
 }

@@ -25,11 +25,11 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/bell"
 	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
 	"github.com/paddock-sandbox/paddock/controller/internal/demand"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubeapi"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/observe"
 	"github.com/paddock-sandbox/paddock/controller/internal/pace"
 	"github.com/paddock-sandbox/paddock/controller/internal/policy"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/controller/internal/store"
 )
 
 // errWaiting ends a pass that has nothing to report yet and has asked for another.
@@ -37,8 +37,8 @@ var errWaiting = errors.New("waiting")
 
 // Reconciler reconciles SandboxClaims.
 type Reconciler struct {
-	Store     *store.Store
-	Events    report.Events
+	Kube      *kubeapi.Client
+	Events    kubestatus.Events
 	Gate      *pace.Gate
 	Admission *admit.Admission
 	Demand    *demand.Meter
@@ -53,7 +53,7 @@ type Reconciler struct {
 	// AbandonedAfter expires a claim this long after its lease has run out and its last request. Zero means never.
 	AbandonedAfter time.Duration
 
-	retries report.Retries
+	retries kubestatus.Retries
 	ledger  *ledger
 	bell    bell.Bell
 }
@@ -68,21 +68,21 @@ type pass struct {
 	// owned are the cached Sandboxes that the claim controls, without its alias.
 	owned []*agents.Sandbox
 	// networkRefusal is why an edit of the claim's network settings has not been passed on.
-	networkRefusal *report.Problem
+	networkRefusal *kubestatus.Problem
 }
 
 // Reconcile moves one claim towards having a sandbox, or towards its end.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	if err := r.Store.CaughtUp(ctx); err != nil {
+	if err := r.Kube.CaughtUp(ctx); err != nil {
 		return reconcile.Result{}, nil
 	}
 	var claim extensions.SandboxClaim
-	if err := r.Store.Get(ctx, request.NamespacedName, &claim); err != nil || claim.DeletionTimestamp != nil || r.Store.Ending(ctx, claim.Namespace) {
+	if err := r.Kube.Get(ctx, request.NamespacedName, &claim); err != nil || claim.DeletionTimestamp != nil || r.Kube.Ending(ctx, claim.Namespace) {
 		// The garbage collector takes the claim's sandbox.
 		r.ledger.forget(request.NamespacedName)
 		return r.retries.Result(request, 0, client.IgnoreNotFound(err))
 	}
-	if r.Store.Stale(&claim) {
+	if r.Kube.Stale(&claim) {
 		return reconcile.Result{}, nil
 	}
 	now := r.Clock.Now()
@@ -122,7 +122,7 @@ func (p *pass) run(ctx context.Context) error {
 	case !p.committed():
 		sandbox, err = p.acquire(ctx)
 	}
-	if errors.Is(err, errWaiting) || apierrors.IsConflict(err) || (err != nil && report.AsProblem(err) == nil && p.committed()) {
+	if errors.Is(err, errWaiting) || apierrors.IsConflict(err) || (err != nil && kubestatus.AsProblem(err) == nil && p.committed()) {
 		return err
 	}
 	if saved, saveErr := p.saveStatus(ctx, p.status(sandbox, err)); saved || saveErr != nil {
@@ -141,7 +141,7 @@ func (p *pass) run(ctx context.Context) error {
 func (p *pass) committed() bool { return p.claim.Status.Sandbox.Name != "" }
 
 // again asks for another pass no later than after wait.
-func (p *pass) again(wait time.Duration) { p.wait = report.Sooner(p.wait, wait) }
+func (p *pass) again(wait time.Duration) { p.wait = kubestatus.Sooner(p.wait, wait) }
 
 // saveStatus writes a status that differs. The write is conditional, so a stale pass cannot commit a second sandbox.
 func (p *pass) saveStatus(ctx context.Context, status extensions.SandboxClaimStatus) (saved bool, err error) {
@@ -151,7 +151,7 @@ func (p *pass) saveStatus(ctx context.Context, status extensions.SandboxClaimSta
 	}
 	p.setServed(&status)
 	p.claim.Status = status
-	if err := p.Store.SaveStatus(ctx, p.claim); err != nil {
+	if err := p.Kube.SaveStatus(ctx, p.claim); err != nil {
 		return true, client.IgnoreNotFound(err)
 	}
 	p.Events.WarnIfNewlyStuck(p.claim, before.Conditions, status.Conditions)

@@ -93,21 +93,21 @@ func (p *pass) expire(ctx context.Context, end *expiry) error {
 	}
 	switch policy {
 	case extensions.ShutdownDelete:
-		return p.Store.RemoveUnchanged(ctx, p.claim, client.PropagationPolicy(metav1.DeletePropagationBackground))
+		return p.Kube.RemoveUnchanged(ctx, p.claim, client.PropagationPolicy(metav1.DeletePropagationBackground))
 	case extensions.ShutdownDeleteForeground:
-		return p.Store.RemoveUnchanged(ctx, p.claim, client.PropagationPolicy(metav1.DeletePropagationForeground))
+		return p.Kube.RemoveUnchanged(ctx, p.claim, client.PropagationPolicy(metav1.DeletePropagationForeground))
 	}
 	if len(p.owned) == 0 {
 		return nil
 	}
 	// The cache may lack an extension of shutdownTime, and deleting the sandbox cannot be undone.
 	var live extensions.SandboxClaim
-	if err := p.Store.Live.Get(ctx, client.ObjectKeyFromObject(p.claim), &live); err != nil || live.ResourceVersion != p.claim.ResourceVersion {
+	if err := p.Kube.Live.Get(ctx, client.ObjectKeyFromObject(p.claim), &live); err != nil || live.ResourceVersion != p.claim.ResourceVersion {
 		return client.IgnoreNotFound(err)
 	}
 	var errs []error
 	for _, sandbox := range p.owned {
-		errs = append(errs, p.Store.Remove(ctx, sandbox))
+		errs = append(errs, p.Kube.Remove(ctx, sandbox))
 	}
 	return errors.Join(errs...)
 }

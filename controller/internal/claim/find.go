@@ -9,12 +9,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api/agents"
-	"github.com/paddock-sandbox/paddock/controller/internal/store"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubeapi"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
 func (p *pass) listOwned() {
-	p.owned = slices.DeleteFunc(p.Store.SandboxesOf(p.claim), func(s *agents.Sandbox) bool { return role.AliasOf(s) != "" })
+	p.owned = slices.DeleteFunc(p.Kube.SandboxesOf(p.claim), func(s *agents.Sandbox) bool { return ownership.AliasOf(s) != "" })
 }
 
 // find returns the Sandbox that is the claim's already, or nil if there is certainly none.
@@ -38,8 +38,8 @@ func (p *pass) find(ctx context.Context) (*agents.Sandbox, error) {
 // recall settles what became of an earlier pick before another is tried.
 func (p *pass) recall(ctx context.Context, pick *agents.Sandbox) (*agents.Sandbox, error) {
 	var cached agents.Sandbox
-	if metav1.IsControlledBy(pick, p.claim) && p.Store.Get(ctx, client.ObjectKeyFromObject(pick), &cached) == nil &&
-		cached.UID == pick.UID && p.Store.Stale(&cached) {
+	if metav1.IsControlledBy(pick, p.claim) && p.Kube.Get(ctx, client.ObjectKeyFromObject(pick), &cached) == nil &&
+		cached.UID == pick.UID && p.Kube.Stale(&cached) {
 		return pick, nil // bound; the cache is only behind
 	}
 	sandbox, err := p.readOwned(ctx, pick.Name)
@@ -52,13 +52,13 @@ func (p *pass) recall(ctx context.Context, pick *agents.Sandbox) (*agents.Sandbo
 // readOwned reads a Sandbox live, and returns it if the claim controls it.
 func (p *pass) readOwned(ctx context.Context, name string) (*agents.Sandbox, error) {
 	var sandbox agents.Sandbox
-	if err := p.Store.Live.Get(ctx, store.Beside(p.claim, name), &sandbox); apierrors.IsNotFound(err) {
+	if err := p.Kube.Live.Get(ctx, kubeapi.KeyInNamespace(p.claim, name), &sandbox); apierrors.IsNotFound(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	p.Store.Saw(&sandbox)
-	if !metav1.IsControlledBy(&sandbox, p.claim) || role.AliasOf(&sandbox) != "" {
+	p.Kube.Saw(&sandbox)
+	if !metav1.IsControlledBy(&sandbox, p.claim) || ownership.AliasOf(&sandbox) != "" {
 		return nil, nil
 	}
 	return &sandbox, nil

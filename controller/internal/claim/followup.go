@@ -20,7 +20,7 @@ func (p *pass) followUp(ctx context.Context, sandbox *agents.Sandbox) error {
 	for _, surplus := range p.owned {
 		// A write that was given up for lost can still land, after another sandbox was committed.
 		if p.committed() && surplus.Name != p.claim.Status.Sandbox.Name {
-			if err := p.Store.Remove(ctx, surplus); err != nil {
+			if err := p.Kube.Remove(ctx, surplus); err != nil {
 				return err
 			}
 		}
@@ -28,9 +28,9 @@ func (p *pass) followUp(ctx context.Context, sandbox *agents.Sandbox) error {
 	if sandbox == nil {
 		return nil
 	}
-	if edited := p.withClaimMetadata(sandbox); edited != nil && !p.Store.Stale(sandbox) {
+	if edited := p.withClaimMetadata(sandbox); edited != nil && !p.Kube.Stale(sandbox) {
 		sandbox = sandbox.DeepCopy()
-		if err := p.Store.Edit(ctx, sandbox, func() { edited.DeepCopyInto(sandbox) }); err != nil {
+		if err := p.Kube.Edit(ctx, sandbox, func() { edited.DeepCopyInto(sandbox) }); err != nil {
 			return client.IgnoreNotFound(err)
 		}
 	}
@@ -43,9 +43,9 @@ func (p *pass) followUp(ctx context.Context, sandbox *agents.Sandbox) error {
 // bindPolicy migrates a Sandbox that was stored without the record of its policy.
 func (p *pass) bindPolicy(ctx context.Context, sandbox *agents.Sandbox) error {
 	var template extensions.SandboxTemplate
-	found, err := p.get(ctx, p.Store, sandbox.Annotations[api.AnnotationTemplate], &template)
-	if found && !p.Store.Stale(sandbox) {
-		err = client.IgnoreNotFound(p.Store.Edit(ctx, sandbox, func() { blueprint.BindPolicy(sandbox, &template) }))
+	found, err := p.get(ctx, p.Kube, sandbox.Annotations[api.AnnotationTemplate], &template)
+	if found && !p.Kube.Stale(sandbox) {
+		err = client.IgnoreNotFound(p.Kube.Edit(ctx, sandbox, func() { blueprint.BindPolicy(sandbox, &template) }))
 	}
 	return errors.Join(err, p.annotate(ctx, sandbox))
 }
@@ -72,7 +72,7 @@ func (p *pass) annotate(ctx context.Context, sandbox *agents.Sandbox) error {
 	if p.claim.Annotations[api.AnnotationFirstObserved] != "" || p.Gate.Hold(p.claim, &p.bell) {
 		return nil
 	}
-	return client.IgnoreNotFound(p.Store.Edit(ctx, p.claim, func() {
+	return client.IgnoreNotFound(p.Kube.Edit(ctx, p.claim, func() {
 		metav1.SetMetaDataAnnotation(&p.claim.ObjectMeta, api.AnnotationFirstObserved, p.entry.firstSeen.UTC().Format(time.RFC3339Nano))
 		if sandbox.Labels[api.LabelLaunchType] == api.LaunchWarm {
 			p.claim.Annotations[api.AnnotationSandboxName] = sandbox.Name

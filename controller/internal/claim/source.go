@@ -12,9 +12,9 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubeapi"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/policy"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/controller/internal/store"
 )
 
 // wish is what a claim asks for, in either version's words.
@@ -57,18 +57,18 @@ func (p *pass) resolve(ctx context.Context, reader client.Reader) (*source, erro
 		if found, err := p.get(ctx, reader, w.pool, &pool); err != nil {
 			return nil, err
 		} else if !found {
-			return nil, report.Problemf(api.ReasonWarmPoolNotFound,
+			return nil, kubestatus.Problemf(api.ReasonWarmPoolNotFound,
 				"There is no SandboxWarmPool %q in namespace %s. Create it, or claim from one that exists.", w.pool, p.claim.Namespace)
 		}
 		if w.template != "" && w.template != pool.Spec.SandboxTemplateRef.Name {
-			return nil, report.Problemf(api.ReasonWarmPoolNotFound,
+			return nil, kubestatus.Problemf(api.ReasonWarmPoolNotFound,
 				"Pool %q holds sandboxes of template %q, not %q. Name a pool of the claim's template, or remove spec.warmpool.",
 				w.pool, pool.Spec.SandboxTemplateRef.Name, w.template)
 		}
 		w.template, s.pools = pool.Spec.SandboxTemplateRef.Name, []extensions.SandboxWarmPool{pool}
 	} else {
 		var pools extensions.SandboxWarmPoolList
-		if err := p.Store.List(ctx, &pools, client.InNamespace(p.claim.Namespace), client.MatchingFields{store.ByTemplate: w.template}); err != nil {
+		if err := p.Kube.List(ctx, &pools, client.InNamespace(p.claim.Namespace), client.MatchingFields{kubeapi.ByTemplate: w.template}); err != nil {
 			return nil, err
 		}
 		s.pools = pools.Items
@@ -76,7 +76,7 @@ func (p *pass) resolve(ctx context.Context, reader client.Reader) (*source, erro
 	if found, err := p.get(ctx, reader, w.template, s.template); err != nil {
 		return nil, err
 	} else if !found {
-		return nil, report.Problemf(api.ReasonTemplateNotFound,
+		return nil, kubestatus.Problemf(api.ReasonTemplateNotFound,
 			"There is no SandboxTemplate %q in namespace %s. Create it, or correct the reference.", w.template, p.claim.Namespace)
 	}
 	var err error
@@ -94,7 +94,7 @@ func (p *pass) get(ctx context.Context, reader client.Reader, name string, objec
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return false, nil
 	}
-	if err = reader.Get(ctx, store.Beside(p.claim, name), object); apierrors.IsNotFound(err) {
+	if err = reader.Get(ctx, kubeapi.KeyInNamespace(p.claim, name), object); apierrors.IsNotFound(err) {
 		return false, nil
 	}
 	return err == nil, err

@@ -16,7 +16,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/controller/internal/admit"
 	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 )
 
 // takeSpare binds a pool member to the claim. It returns nil if the claim should start cold.
@@ -27,7 +27,7 @@ func (p *pass) takeSpare(ctx context.Context, from *source) (*agents.Sandbox, er
 		return nil, err
 	}
 	candidates, starting := p.candidates(from)
-	usable := func(spare *agents.Sandbox) bool { return !p.Store.Stale(spare) && p.hasFitPod(ctx, spare, from) }
+	usable := func(spare *agents.Sandbox) bool { return !p.Kube.Stale(spare) && p.hasFitPod(ctx, spare, from) }
 	for len(candidates) > 0 {
 		spare := p.ledger.reserve(p.entry, candidates, usable)
 		if spare == nil {
@@ -84,7 +84,7 @@ func (p *pass) candidates(from *source) (candidates, starting []*agents.Sandbox)
 	var unready []*agents.Sandbox
 	for i := range from.pools {
 		pool := &from.pools[i]
-		for _, member := range p.Store.SandboxesOf(pool) {
+		for _, member := range p.Kube.SandboxesOf(pool) {
 			switch {
 			case !sound(member) || blueprint.Outdated(member, pool, revision) || member.Annotations[api.AnnotationTemplate] != from.template.Name:
 			case len(member.Status.PodIPs) == 0:
@@ -121,11 +121,11 @@ func sound(member *agents.Sandbox) bool {
 
 // hasFitPod looks at the pod and its node, which can be ahead of the member's status.
 func (p *pass) hasFitPod(ctx context.Context, member *agents.Sandbox, from *source) bool {
-	pods, err := p.Store.PodsOf(ctx, member)
+	pods, err := p.Kube.PodsOf(ctx, member)
 	if err != nil || len(pods) != 1 || pods[0].DeletionTimestamp != nil || !from.network.Reaches(&pods[0]) {
 		return false
 	}
-	node := p.Store.Node(ctx, pods[0].Spec.NodeName)
+	node := p.Kube.Node(ctx, pods[0].Spec.NodeName)
 	return !node.Cordoned && !node.Lost
 }
 
@@ -138,23 +138,23 @@ func (p *pass) bind(ctx context.Context, spare *agents.Sandbox, from *source) (*
 		blueprint.HandOver(attempt, from.template, p.claim)
 		// This clears field tracking, which is nearly half of the cost of each write to a Sandbox.
 		attempt.ManagedFields = []metav1.ManagedFieldsEntry{{}}
-		err := p.Store.Save(ctx, attempt)
+		err := p.Kube.Save(ctx, attempt)
 		if err == nil {
 			p.entry.pick = attempt
 			return attempt, nil
 		}
 		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
-			return nil, report.Refusal("Sandbox", err)
+			return nil, kubestatus.Refusal("Sandbox", err)
 		}
 
 		var live agents.Sandbox
-		if err := p.Store.Live.Get(ctx, client.ObjectKeyFromObject(spare), &live); apierrors.IsNotFound(err) {
-			p.Store.SawDeleted(spare)
+		if err := p.Kube.Live.Get(ctx, client.ObjectKeyFromObject(spare), &live); apierrors.IsNotFound(err) {
+			p.Kube.SawDeleted(spare)
 			return nil, nil
 		} else if err != nil {
 			return nil, err
 		}
-		p.Store.Saw(&live)
+		p.Kube.Saw(&live)
 		owner := metav1.GetControllerOf(&live)
 		switch {
 		case metav1.IsControlledBy(&live, p.claim):

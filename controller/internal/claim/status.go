@@ -11,7 +11,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 )
 
 // refusals are the Problems whose reason is the claim's Ready reason too.
@@ -29,19 +29,19 @@ var mirrored = []string{
 }
 
 // blankStatus keeps the claim's conditions and its sandbox's name, and nothing else.
-func (p *pass) blankStatus() (*extensions.SandboxClaimStatus, report.Conditions) {
+func (p *pass) blankStatus() (*extensions.SandboxClaimStatus, kubestatus.Conditions) {
 	old := &p.claim.Status
 	status := &extensions.SandboxClaimStatus{
 		Conditions: slices.Clone(old.Conditions),
 		Sandbox:    extensions.ClaimedSandbox{Name: old.Sandbox.Name, LegacyName: old.Sandbox.LegacyName},
 	}
-	return status, report.Conditions{List: &status.Conditions, Generation: p.claim.Generation, Now: p.now}
+	return status, kubestatus.Conditions{List: &status.Conditions, Generation: p.claim.Generation, Now: p.now}
 }
 
 // status derives the claim's status from its sandbox, if it has one, and the pass's error.
 func (p *pass) status(sandbox *agents.Sandbox, failure error) extensions.SandboxClaimStatus {
 	status, conditions := p.blankStatus()
-	problem := report.AsProblem(failure)
+	problem := kubestatus.AsProblem(failure)
 	present := sandbox != nil && sandbox.DeletionTimestamp == nil
 	if present {
 		status.Sandbox.Name = sandbox.Name
@@ -70,7 +70,7 @@ func (p *pass) status(sandbox *agents.Sandbox, failure error) extensions.Sandbox
 	default:
 		source := meta.FindStatusCondition(sandbox.Status.Conditions, api.ConditionReady)
 		conditions.Set(api.ConditionReady, source.Status, source.Reason, source.Message)
-		problem = report.StuckOn(sandbox.Status.Conditions)
+		problem = kubestatus.StuckOn(sandbox.Status.Conditions)
 	}
 	conditions.Stuck(problem)
 	return *status
@@ -88,11 +88,11 @@ func (p *pass) setServed(status *extensions.SandboxClaimStatus) {
 		reason = api.ReasonCold
 	}
 	took := p.Clock.Since(p.entry.waitingSince).Round(time.Millisecond)
-	conditions := report.Conditions{List: &status.Conditions, Generation: p.claim.Generation, Now: p.now}
+	conditions := kubestatus.Conditions{List: &status.Conditions, Generation: p.claim.Generation, Now: p.now}
 	conditions.Set(api.ConditionServed, metav1.ConditionTrue, reason, took.String())
 }
 
-func readyReason(problem *report.Problem) string {
+func readyReason(problem *kubestatus.Problem) string {
 	switch {
 	case slices.Contains(refusals, problem.Reason):
 		return problem.Reason

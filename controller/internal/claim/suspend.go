@@ -23,13 +23,13 @@ func (p *pass) suspendIfDue(ctx context.Context, sandbox *agents.Sandbox) error 
 	}
 	// The cache may lack a later time that the owner has just set.
 	var live extensions.SandboxClaim
-	if err := p.Store.Live.Get(ctx, client.ObjectKeyFromObject(p.claim), &live); err != nil || live.ResourceVersion != p.claim.ResourceVersion {
+	if err := p.Kube.Live.Get(ctx, client.ObjectKeyFromObject(p.claim), &live); err != nil || live.ResourceVersion != p.claim.ResourceVersion {
 		return client.IgnoreNotFound(err)
 	}
 	if sandbox = sandbox.DeepCopy(); !sandbox.Spec.Suspended() {
-		if err := p.Store.Edit(ctx, sandbox, func() { sandbox.Spec.Replicas = new(int32(0)) }); err != nil {
+		if err := p.Kube.Edit(ctx, sandbox, func() { sandbox.Spec.Replicas = new(int32(0)) }); err != nil {
 			return client.IgnoreNotFound(err)
 		}
 	}
-	return client.IgnoreNotFound(p.Store.Edit(ctx, p.claim, func() { delete(p.claim.Annotations, api.AnnotationSuspendAt) }))
+	return client.IgnoreNotFound(p.Kube.Edit(ctx, p.claim, func() { delete(p.claim.Annotations, api.AnnotationSuspendAt) }))
 }

@@ -14,11 +14,11 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubeapi"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/pace"
 	"github.com/paddock-sandbox/paddock/controller/internal/policy"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/controller/internal/store"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
 // workers bounds the claims being served at once. They mostly wait on the API server.
@@ -26,22 +26,22 @@ const workers = 64
 
 // Register adds the reconciler to a manager.
 func (r *Reconciler) Register(mgr manager.Manager) error {
-	r.retries, r.ledger = report.NewRetries(), newLedger()
+	r.retries, r.ledger = kubestatus.NewRetries(), newLedger()
 
 	unserved := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
 		return r.ledger.unservedIn(object.GetNamespace())
 	})
 	addressedSpare := builder.WithPredicates(predicate.NewPredicateFuncs(func(object client.Object) bool {
-		return role.Pool(object) != nil && len(object.(*agents.Sandbox).Status.PodIPs) > 0
+		return ownership.Pool(object) != nil && len(object.(*agents.Sandbox).Status.PodIPs) > 0
 	}))
 	beside := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []reconcile.Request {
-		return r.Store.Requests(ctx, &extensions.SandboxClaimList{}, client.InNamespace(object.GetNamespace()))
+		return r.Kube.Requests(ctx, &extensions.SandboxClaimList{}, client.InNamespace(object.GetNamespace()))
 	})
 	edited := builder.WithPredicates(predicate.GenerationChangedPredicate{})
 	return builder.ControllerManagedBy(mgr).
-		WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: report.Backoff()}).
+		WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: kubestatus.Backoff()}).
 		For(&extensions.SandboxClaim{}).
-		Watches(&agents.Sandbox{}, store.Owner(role.Claim)).
+		Watches(&agents.Sandbox{}, kubeapi.Owner(ownership.Claim)).
 		Watches(&agents.Sandbox{}, unserved, addressedSpare).
 		Watches(&extensions.SandboxTemplate{}, unserved, edited).
 		Watches(&extensions.SandboxWarmPool{}, unserved, edited).

@@ -20,11 +20,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubeapi"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
-	"github.com/paddock-sandbox/paddock/controller/internal/store"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
 const (
@@ -39,21 +39,21 @@ const (
 
 // Reconciler reconciles each Node's pod.
 type Reconciler struct {
-	Store *store.Store
+	Kube  *kubeapi.Client
 	Clock clock.PassiveClock
 	Pods  podspec.Settings
 	// Namespace is the release's. Owner is an object of the release's there, so that uninstalling removes the pods.
 	Namespace string
 	Owner     metav1.OwnerReference
 
-	retries report.Retries
+	retries kubestatus.Retries
 }
 
 // Register adds the reconciler to a manager.
 func (r *Reconciler) Register(mgr manager.Manager) error {
-	r.retries = report.NewRetries()
+	r.retries = kubestatus.NewRetries()
 	return builder.ControllerManagedBy(mgr).Named("drain-hold").
-		For(&corev1.Node{}, builder.WithPredicates(store.NodeStateChanged)).
+		For(&corev1.Node{}, builder.WithPredicates(kubeapi.NodeStateChanged)).
 		Watches(&v1alpha1.SandboxSnapshot{}, snapshot.Holders).
 		Complete(r)
 }
@@ -65,35 +65,35 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 }
 
 func (r *Reconciler) converge(ctx context.Context, name string) (wait time.Duration, err error) {
-	node := r.Store.Node(ctx, name)
+	node := r.Kube.Node(ctx, name)
 	if !node.Known {
 		return 0, nil // Kubernetes removes the pods of a node that is gone.
 	}
-	copies, err := snapshot.OnlyCopiesOn(ctx, r.Store, name)
+	copies, err := snapshot.OnlyCopiesOn(ctx, r.Kube, name)
 	if err != nil {
 		return 0, err
 	}
-	if !node.Lost && snapshot.AnyLeaving(ctx, r.Store, copies) {
+	if !node.Lost && snapshot.AnyLeaving(ctx, r.Kube, copies) {
 		return drainRecheck, r.holdForNewCopies(ctx, name, copies)
 	}
 	wanted := len(copies) > 0 && !node.Cordoned
 
 	var pod corev1.Pod
-	switch err := r.Store.Live.Get(ctx, types.NamespacedName{Namespace: r.Namespace, Name: podName(name)}, &pod); {
+	switch err := r.Kube.Live.Get(ctx, types.NamespacedName{Namespace: r.Namespace, Name: podName(name)}, &pod); {
 	case apierrors.IsNotFound(err) && wanted:
-		return recheck, report.Refusal("pod", r.Store.Create(ctx, r.podFor(name)))
+		return recheck, kubestatus.Refusal("pod", r.Kube.Create(ctx, r.podFor(name)))
 	case err != nil:
 		return 0, client.IgnoreNotFound(err)
 	case pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed:
 		// The kubelet ignores a grace period that is shortened, and the pod holds nothing.
-		return time.Second, client.IgnoreNotFound(r.Store.Delete(ctx, &pod, client.Preconditions{UID: &pod.UID}, client.GracePeriodSeconds(0)))
+		return time.Second, client.IgnoreNotFound(r.Kube.Delete(ctx, &pod, client.Preconditions{UID: &pod.UID}, client.GracePeriodSeconds(0)))
 	case wanted:
 		return recheck, nil
 	}
 	if left := shortestLife - r.Clock.Since(pod.CreationTimestamp.Time); left > 0 && !node.Cordoned {
 		return left, nil
 	}
-	return 0, r.Store.RemovePod(ctx, &pod, 0)
+	return 0, r.Kube.RemovePod(ctx, &pod, 0)
 }
 
 // holdForNewCopies gives a node its pod although it is cordoned, if a sandbox has just been saved there. An older copy
@@ -104,5 +104,5 @@ func (r *Reconciler) holdForNewCopies(ctx context.Context, node string, copies [
 	}) {
 		return nil
 	}
-	return report.Refusal("pod", client.IgnoreAlreadyExists(r.Store.Create(ctx, r.podFor(node))))
+	return kubestatus.Refusal("pod", client.IgnoreAlreadyExists(r.Kube.Create(ctx, r.podFor(node))))
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
 func warmAlphaClaim(w *world) (target string) {
@@ -25,7 +25,7 @@ func TestAliasMirrorsItsSandboxAndGoesWithItsClaim(t *testing.T) {
 	w := shared(t)
 	target := warmAlphaClaim(w)
 	alias := w.sandboxIs("job", "Ready=True")
-	w.equal("alias", []any{role.AliasOf(alias), alias.Annotations[api.AnnotationPodName], alias.Status.PodIPs}, []any{target, target, w.sandboxIs(target).Status.PodIPs})
+	w.equal("alias", []any{ownership.AliasOf(alias), alias.Annotations[api.AnnotationPodName], alias.Status.PodIPs}, []any{target, target, w.sandboxIs(target).Status.PodIPs})
 	writes := w.writes()
 	committed := slices.IndexFunc(writes, func(write string) bool { return strings.HasSuffix(write, "/sandboxclaims/job/status") })
 	w.equal("written before the claim was Ready", slices.ContainsFunc(writes[:committed], func(write string) bool { return strings.Contains(write, "/sandboxes/job") }), false)

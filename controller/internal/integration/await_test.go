@@ -20,7 +20,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
 type pointerTo[T any] interface {
@@ -103,7 +103,7 @@ func (w *world) sandboxes() []agents.Sandbox {
 func (w *world) members(n int, wanted ...string) (members []agents.Sandbox) {
 	w.Helper()
 	w.eventually(func() error {
-		members = slices.DeleteFunc(w.sandboxes(), func(s agents.Sandbox) bool { return role.Pool(&s) == nil })
+		members = slices.DeleteFunc(w.sandboxes(), func(s agents.Sandbox) bool { return ownership.Pool(&s) == nil })
 		fit := !slices.ContainsFunc(members, func(s agents.Sandbox) bool { return !has(s.Status.Conditions, wanted...) })
 		return unless(len(members) == n && fit, "%d members, want %d; all are %v: %v", len(members), n, wanted, fit)
 	})

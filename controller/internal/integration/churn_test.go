@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api/extensions"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
 // The full form is: -run Churn -timeout 30m -churn-claims 2000 -churn-kills 10
@@ -108,7 +108,7 @@ func TestChurnLosesAndSharesNothing(t *testing.T) {
 	kept := 0
 	for i := 0; i < *churnClaims; i, kept = i+keepEvery, kept+1 {
 		name := fmt.Sprint("job-", i)
-		w.equal("owner", role.Claim(w.served(name)).Name, name)
+		w.equal("owner", ownership.Claim(w.served(name)).Name, name)
 	}
 	judge.onlyPoolAnd(kept)
 	judge.releaseAll()

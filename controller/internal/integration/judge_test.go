@@ -10,7 +10,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
 // quickPod spares the kubelet a write at each end of a pod's life.
@@ -42,14 +42,14 @@ func newJudge(w *world, size int) *judge {
 }
 
 func (j *judge) seeSandbox(sandbox client.Object, deleted bool) {
-	uid, claim := sandbox.GetUID(), role.Claim(sandbox)
+	uid, claim := sandbox.GetUID(), ownership.Claim(sandbox)
 	if holder, held := j.holder[uid]; held && (claim == nil || claim.UID != holder) {
 		j.Errorf("Sandbox %s left claim %s for %v", sandbox.GetName(), holder, sandbox.GetOwnerReferences())
 	}
 	if claim != nil {
 		j.holder[uid] = claim.UID
 	}
-	if delete(j.spares, uid); !deleted && role.Pool(sandbox) != nil {
+	if delete(j.spares, uid); !deleted && ownership.Pool(sandbox) != nil {
 		j.spares[uid] = true
 	}
 	if len(j.spares) > max(j.size, j.largest) {
@@ -86,7 +86,7 @@ func (j *judge) onlyPoolAnd(n int) {
 	j.eventually(func() error {
 		var pods corev1.PodList
 		j.must(admin.List(ctx, &pods, client.InNamespace(j.namespace)))
-		real := slices.DeleteFunc(j.sandboxes(), func(s agents.Sandbox) bool { return n > 0 && role.AliasOf(&s) != "" })
+		real := slices.DeleteFunc(j.sandboxes(), func(s agents.Sandbox) bool { return n > 0 && ownership.AliasOf(&s) != "" })
 		return unless(len(real) == j.size+n && len(pods.Items) == j.size+n, "%d sandboxes and %d pods, want %d", len(real), len(pods.Items), j.size+n)
 	})
 	j.members(j.size, "Ready=True")

@@ -18,9 +18,9 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
 	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
-	"github.com/paddock-sandbox/paddock/internal/podstate"
-	"github.com/paddock-sandbox/paddock/internal/role"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
+	"github.com/paddock-sandbox/paddock/internal/kube/podstate"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
 var withWaitingPods = []string{"--file-sleep", "--waiting-pods=2"}
@@ -59,7 +59,7 @@ func suspendedBesideAPod(t *testing.T, trouble faults) (*world, *corev1.Node, co
 
 func (w *world) takenOver(name string) *corev1.Pod {
 	w.Helper()
-	return await(w, name, func(pod *corev1.Pod) bool { return role.Sandbox(pod) != nil })
+	return await(w, name, func(pod *corev1.Pod) bool { return ownership.Sandbox(pod) != nil })
 }
 
 func TestAResumeTakesOverThePodThatWaits(t *testing.T) {
@@ -144,7 +144,7 @@ func TestForksOfASnapshotEachTakeAWaitingPodOfTheirOwn(t *testing.T) {
 		fork := await(w, fmt.Sprint("fork-", i), func(s *agents.Sandbox) bool { return s.Status.Replicas == 1 })
 		name := fork.Annotations[api.AnnotationPodName]
 		names[name] = true
-		w.equal("the owner of "+name, role.Sandbox(w.takenOver(name)).UID, fork.UID)
+		w.equal("the owner of "+name, ownership.Sandbox(w.takenOver(name)).UID, fork.UID)
 		w.forkedFrom(fork, w.sandboxIs("job"), w.takenOver(name))
 	}
 	w.equal("pods", len(names), 4)

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/paddock-sandbox/paddock/api"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 func TestProcessesThatGVisorDoesNotRestore(t *testing.T) {

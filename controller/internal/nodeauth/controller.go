@@ -10,30 +10,30 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/controller/internal/store"
-	"github.com/paddock-sandbox/paddock/internal/nodecert"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubeapi"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
+	"github.com/paddock-sandbox/paddock/internal/wire/nodecert"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
 // Reconciler answers the agents' adverts. Admission lets an agent write only the advert of its own node.
 type Reconciler struct {
-	Store     *store.Store
+	Kube      *kubeapi.Client
 	Authority *nodecert.Authority
 
-	retries report.Retries
+	retries kubestatus.Retries
 }
 
 // Register adds the reconciler to a manager.
 func (r *Reconciler) Register(mgr manager.Manager) error {
-	r.retries = report.NewRetries()
+	r.retries = kubestatus.NewRetries()
 	return builder.ControllerManagedBy(mgr).Named("node-certificates").For(&coordinationv1.Lease{}).Complete(r)
 }
 
 // Reconcile puts the certificate for one advert's key beside it.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var lease coordinationv1.Lease
-	if err := r.Store.Get(ctx, request.NamespacedName, &lease); err != nil {
+	if err := r.Kube.Get(ctx, request.NamespacedName, &lease); err != nil {
 		return r.retries.Result(request, 0, client.IgnoreNotFound(err))
 	}
 	node, advert, ok := sleepwire.ReadAdvert(&lease)
@@ -50,5 +50,5 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return r.retries.Result(request, 0, nil)
 	}
 	annotations[sleepwire.AnnotationCertificate], annotations[sleepwire.AnnotationAuthority] = certificate, authority
-	return r.retries.Result(request, 0, client.IgnoreNotFound(r.Store.Save(ctx, &lease)))
+	return r.retries.Result(request, 0, client.IgnoreNotFound(r.Kube.Save(ctx, &lease)))
 }

@@ -12,8 +12,8 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
-	"github.com/paddock-sandbox/paddock/internal/role"
-	"github.com/paddock-sandbox/paddock/internal/state"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
+	"github.com/paddock-sandbox/paddock/internal/kube/sandboxstate"
 )
 
 // maxPools bounds the series that users can cause. The largest pools get them.
@@ -64,14 +64,14 @@ func (c Census) Collect(out chan<- prometheus.Metric) {
 
 	claimsIn, sandboxesIn := map[string]int32{}, map[string]int32{}
 	for i := range claims.Items {
-		claimsIn[state.Of(claims.Items[i].Status.Conditions)]++
+		claimsIn[sandboxstate.Of(claims.Items[i].Status.Conditions)]++
 	}
 	for i := range sandboxes.Items {
-		if sandbox := &sandboxes.Items[i]; role.AliasOf(sandbox) == "" {
-			sandboxesIn[state.Of(sandbox.Status.Conditions)]++
+		if sandbox := &sandboxes.Items[i]; ownership.AliasOf(sandbox) == "" {
+			sandboxesIn[sandboxstate.Of(sandbox.Status.Conditions)]++
 		}
 	}
-	for _, name := range state.All {
+	for _, name := range sandboxstate.All {
 		gauge(claimsDesc, claimsIn[name], name)
 		gauge(sandboxesDesc, sandboxesIn[name], name)
 	}

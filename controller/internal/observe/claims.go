@@ -11,7 +11,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/extensions"
-	"github.com/paddock-sandbox/paddock/internal/tracing"
+	"github.com/paddock-sandbox/paddock/internal/runtime/tracing"
 )
 
 // Claims records how claims are served.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
-	"github.com/paddock-sandbox/paddock/internal/testenv"
+	"github.com/paddock-sandbox/paddock/internal/testing/testenv"
 )
 
 // podCase is a pod template, and a word that both refusals of it must contain. No word means it is accepted.

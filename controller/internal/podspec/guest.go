@@ -10,10 +10,10 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/podstate"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
+	"github.com/paddock-sandbox/paddock/internal/kube/podstate"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 const (
@@ -42,12 +42,12 @@ func (s Settings) injectGuest(pod *corev1.Pod, sandbox *agents.Sandbox, network 
 		return nil
 	}
 	if mode != api.GuestInject {
-		return report.Problemf(api.ReasonInvalidConfiguration,
+		return kubestatus.Problemf(api.ReasonInvalidConfiguration,
 			"The annotation %s is %q. Set it to %q, or remove it if the image has its own server.", api.AnnotationGuest, mode, api.GuestInject)
 	}
 	container := &spec.Containers[0]
 	if len(container.Command) == 0 && len(container.Args) > 0 {
-		return report.Problemf(api.ReasonInvalidConfiguration,
+		return kubestatus.Problemf(api.ReasonInvalidConfiguration,
 			"Container %q has args but no command, and the guest replaces the image's entrypoint. Add the entrypoint as command.", container.Name)
 	}
 
@@ -97,7 +97,7 @@ func (s Settings) injectGuest(pod *corev1.Pod, sandbox *agents.Sandbox, network 
 func readyWithGuest(pod *corev1.Pod, sandbox *agents.Sandbox) bool {
 	spec, container := &pod.Spec, &pod.Spec.Containers[0]
 	return KeepsFiles(pod) && len(spec.Containers) == 1 && len(sandbox.Spec.PodTemplate.Spec.InitContainers) == 0 && len(spec.ReadinessGates) == 0 &&
-		container.StartupProbe == nil && container.ReadinessProbe == nil && !ptr.Deref(sandbox.Spec.Service, role.Bare(sandbox))
+		container.StartupProbe == nil && container.ReadinessProbe == nil && !ptr.Deref(sandbox.Spec.Service, ownership.Bare(sandbox))
 }
 
 // RunsOnlyGuest reports whether a Sandbox's template starts no program of its own, so that only a crash ends its pod.

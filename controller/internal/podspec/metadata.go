@@ -11,7 +11,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/controller/internal/naming"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
 // These list the keys that came from the Sandbox, so that they can be removed
@@ -81,14 +81,14 @@ func (s Settings) SyncMetadata(pod *metav1.ObjectMeta, sandbox *agents.Sandbox, 
 	pod.Labels[api.LabelFence] = fence
 	for _, key := range inherited {
 		delete(pod.Labels, key)
-		if value, set := sandbox.Labels[key]; set && !role.Bare(sandbox) {
+		if value, set := sandbox.Labels[key]; set && !ownership.Bare(sandbox) {
 			pod.Labels[key] = value
 		}
 	}
 	if s.SharedLabels {
 		delete(pod.Labels, api.LabelClaimUID)
 		// A Service has no other way to find its one pod.
-		if !ptr.Deref(sandbox.Spec.Service, role.Bare(sandbox)) {
+		if !ptr.Deref(sandbox.Spec.Service, ownership.Bare(sandbox)) {
 			delete(pod.Labels, api.LabelNameHash)
 			delete(pod.Labels, api.LabelSandboxUID)
 		}
@@ -98,9 +98,9 @@ func (s Settings) SyncMetadata(pod *metav1.ObjectMeta, sandbox *agents.Sandbox, 
 // autoscalerMarks lets autoscalers remove the node of a spare, and not that of a sandbox which someone is using.
 func autoscalerMarks(sandbox *agents.Sandbox) map[string]string {
 	switch {
-	case role.Pool(sandbox) != nil:
+	case ownership.Pool(sandbox) != nil:
 		return map[string]string{api.AnnotationSafeToEvict: "true"}
-	case role.Claim(sandbox) != nil:
+	case ownership.Claim(sandbox) != nil:
 		return map[string]string{api.AnnotationSafeToEvict: "false", api.AnnotationDoNotDisrupt: "true"}
 	default:
 		return nil

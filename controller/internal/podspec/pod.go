@@ -11,8 +11,8 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/internal/podname"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
+	"github.com/paddock-sandbox/paddock/internal/kube/podname"
 )
 
 // Settings are the release's choices for every sandbox.
@@ -50,7 +50,7 @@ func (s Settings) Build(sandbox *agents.Sandbox, namespace *corev1.Namespace, ne
 	}
 	s.Runtimes.applyDefault(&pod.Spec)
 	if why := s.refusal(sandbox.Spec.PodTemplate.Metadata, &pod.Spec, namespace); why != "" {
-		return nil, report.Problemf(api.ReasonRefused, "%s", why)
+		return nil, kubestatus.Problemf(api.ReasonRefused, "%s", why)
 	}
 	if pod.Name != sandbox.Name && pod.Spec.Hostname == "" && len(validation.IsDNS1123Label(sandbox.Name)) == 0 {
 		pod.Spec.Hostname = sandbox.Name

@@ -11,8 +11,8 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
 // Restore says what a new pod takes over from a snapshot.

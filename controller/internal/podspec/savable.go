@@ -9,8 +9,8 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/controller/internal/naming"
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
 // annotationBuild holds a savable pod's Build, as JSON. The controller's cache has no pod specs.

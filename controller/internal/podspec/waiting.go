@@ -16,9 +16,9 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/controller/internal/naming"
-	"github.com/paddock-sandbox/paddock/internal/podstate"
-	"github.com/paddock-sandbox/paddock/internal/role"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
+	"github.com/paddock-sandbox/paddock/internal/kube/podstate"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
 // annotationShape holds a waiting pod's Shape.Digest.
@@ -46,7 +46,7 @@ func CanUseWaitingPod(sandbox *agents.Sandbox, template *extensions.SandboxTempl
 			return false
 		}
 	}
-	return role.Claim(sandbox) != nil && HasGuest(sandbox) && len(sandbox.Spec.VolumeClaimTemplates) == 0 && !ptr.Deref(sandbox.Spec.Service, false) &&
+	return ownership.Claim(sandbox) != nil && HasGuest(sandbox) && len(sandbox.Spec.VolumeClaimTemplates) == 0 && !ptr.Deref(sandbox.Spec.Service, false) &&
 		string(own) == string(common) && len(sandbox.Spec.PodTemplate.Spec.Containers) == 1 && len(sandbox.Spec.PodTemplate.Spec.InitContainers) == 0 &&
 		sandbox.Spec.PodTemplate.Spec.Containers[0].Lifecycle == nil &&
 		!strings.Contains(string(own), `"metadata.name"`) && !strings.Contains(string(own), `"metadata.labels`)

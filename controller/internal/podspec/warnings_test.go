@@ -15,8 +15,8 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
-	"github.com/paddock-sandbox/paddock/internal/scheme"
-	"github.com/paddock-sandbox/paddock/internal/testenv"
+	"github.com/paddock-sandbox/paddock/internal/kube/scheme"
+	"github.com/paddock-sandbox/paddock/internal/testing/testenv"
 )
 
 // warned is a client of a real API server that has the chart's warnings.

@@ -10,38 +10,38 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 )
 
 // apply creates a policy or puts it right. It reads only the cache when nothing is to be done.
 func (r *Reconciler) apply(ctx context.Context, want *networkingv1.NetworkPolicy) error {
 	key := client.ObjectKeyFromObject(want)
 	var cached, have networkingv1.NetworkPolicy
-	if r.Store.Get(ctx, key, &cached, client.UnsafeDisableDeepCopy) == nil && matches(&cached, want) {
+	if r.Kube.Get(ctx, key, &cached, client.UnsafeDisableDeepCopy) == nil && matches(&cached, want) {
 		return nil
 	}
-	err := r.Store.Live.Get(ctx, key, &have)
+	err := r.Kube.Live.Get(ctx, key, &have)
 	switch {
 	case apierrors.IsNotFound(err):
 		return r.create(ctx, want)
 	case err != nil || matches(&have, want):
 		return err
 	case ownedByTemplate(want) && !ownedByTemplate(&have):
-		return report.Passingf(api.ReasonNameTaken,
+		return kubestatus.Transientf(api.ReasonNameTaken,
 			"NetworkPolicy %q exists and is not this template's, so the template's rules are not applied. Delete or rename it.", want.Name)
 	}
 	metav1.SetMetaDataLabel(&have.ObjectMeta, api.LabelSandbox, "true")
 	have.OwnerReferences, have.Spec = want.OwnerReferences, want.Spec
-	return report.Refusal("NetworkPolicy", r.Store.Update(ctx, &have))
+	return kubestatus.Refusal("NetworkPolicy", r.Kube.Update(ctx, &have))
 }
 
 // create treats losing a race to another worker as a conflict, to be retried quietly.
 func (r *Reconciler) create(ctx context.Context, policy *networkingv1.NetworkPolicy) error {
-	err := r.Store.Create(ctx, policy)
+	err := r.Kube.Create(ctx, policy)
 	if apierrors.IsAlreadyExists(err) {
 		return apierrors.NewConflict(networkingv1.Resource("networkpolicies"), policy.Name, err)
 	}
-	return report.Refusal("NetworkPolicy", err)
+	return kubestatus.Refusal("NetworkPolicy", err)
 }
 
 func matches(have, want *networkingv1.NetworkPolicy) bool {

@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/urlpath"
+	"github.com/paddock-sandbox/paddock/internal/wire/urlpath"
 )
 
 const dnsPort = 53

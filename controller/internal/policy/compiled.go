@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 )
 
 // keepCompiled hands egress a fence's rules. It reads only the cache when nothing is to be done.
@@ -28,29 +28,29 @@ func (p *pass) keepCompiled(ctx context.Context, fence string, spec *v1alpha1.Co
 	}
 	var cached, have v1alpha1.CompiledPolicy
 	key := client.ObjectKeyFromObject(want)
-	if p.Store.Get(ctx, key, &cached, client.UnsafeDisableDeepCopy) == nil && same(&cached) {
+	if p.Kube.Get(ctx, key, &cached, client.UnsafeDisableDeepCopy) == nil && same(&cached) {
 		return nil
 	}
-	err := p.Store.Live.Get(ctx, key, &have)
+	err := p.Kube.Live.Get(ctx, key, &have)
 	if apierrors.IsNotFound(err) {
-		return report.Refusal("CompiledPolicy", p.Store.Create(ctx, want))
+		return kubestatus.Refusal("CompiledPolicy", p.Kube.Create(ctx, want))
 	} else if err != nil || same(&have) {
 		return err
 	}
 	have.OwnerReferences, have.Spec = want.OwnerReferences, want.Spec
-	if err = report.Refusal("CompiledPolicy", p.Store.Update(ctx, &have)); refused(err) {
+	if err = kubestatus.Refusal("CompiledPolicy", p.Kube.Update(ctx, &have)); refused(err) {
 		// The old rules may open what the edit was meant to close.
-		return errors.Join(err, p.Store.Remove(ctx, &have))
+		return errors.Join(err, p.Kube.Remove(ctx, &have))
 	}
 	return err
 }
 
 func (p *pass) pruneCompiled(ctx context.Context) error {
 	var existing v1alpha1.CompiledPolicyList
-	errs := []error{p.Store.List(ctx, &existing, client.InNamespace(p.namespace), client.UnsafeDisableDeepCopy)}
+	errs := []error{p.Kube.List(ctx, &existing, client.InNamespace(p.namespace), client.UnsafeDisableDeepCopy)}
 	for i := range existing.Items {
 		if policy := &existing.Items[i]; !p.compiledFences[policy.Name] {
-			errs = append(errs, p.Store.Remove(ctx, policy))
+			errs = append(errs, p.Kube.Remove(ctx, policy))
 		}
 	}
 	return errors.Join(errs...)

@@ -21,28 +21,28 @@ import (
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/controller/internal/cilium"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/controller/internal/store"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubeapi"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 )
 
 // Reconciler keeps one namespace's policies at a time.
 type Reconciler struct {
 	Settings
-	Store  *store.Store
-	Events report.Events
+	Kube   *kubeapi.Client
+	Events kubestatus.Events
 	// ReleaseNamespace is where the router and egress run.
 	ReleaseNamespace string
 	// Cilium is set in ModeCilium.
 	Cilium *cilium.Policies
 
-	retries        report.Retries
+	retries        kubestatus.Retries
 	egress         egressService
 	recentServices *cache.Expiring
 }
 
 // Register adds the reconciler to a manager.
 func (r *Reconciler) Register(mgr manager.Manager) error {
-	r.retries, r.recentServices = report.NewRetries(), cache.NewExpiring()
+	r.retries, r.recentServices = kubestatus.NewRetries(), cache.NewExpiring()
 	namespace := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
 		return []reconcile.Request{{NamespacedName: types.NamespacedName{Name: object.GetNamespace()}}}
 	})
@@ -52,7 +52,7 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 		DeleteFunc: func(event.DeleteEvent) bool { return false },
 	}
 	watches := builder.ControllerManagedBy(mgr).Named("policy").
-		WithOptions(controller.Options{MaxConcurrentReconciles: 4, RateLimiter: report.Backoff()}).
+		WithOptions(controller.Options{MaxConcurrentReconciles: 4, RateLimiter: kubestatus.Backoff()}).
 		Watches(&extensions.SandboxTemplate{}, namespace).
 		Watches(&v1alpha1.SandboxPolicy{}, namespace).
 		Watches(&v1alpha1.CompiledPolicy{}, namespace).
@@ -66,7 +66,7 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 
 // Reconcile brings the network policies of the namespace request.Name in line with its templates and SandboxPolicies.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	if r.Store.Ending(ctx, request.Name) {
+	if r.Kube.Ending(ctx, request.Name) {
 		return r.retries.Result(request, 0, nil)
 	}
 	var (
@@ -76,8 +76,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		existing  networkingv1.NetworkPolicyList
 		here      = client.InNamespace(request.Name)
 	)
-	if err := errors.Join(r.Store.List(ctx, &templates, here), r.Store.List(ctx, &policies, here),
-		r.Store.List(ctx, &sandboxes, here, client.Limit(1)), r.Store.List(ctx, &existing, here)); err != nil {
+	if err := errors.Join(r.Kube.List(ctx, &templates, here), r.Kube.List(ctx, &policies, here),
+		r.Kube.List(ctx, &sandboxes, here, client.Limit(1)), r.Kube.List(ctx, &existing, here)); err != nil {
 		return reconcile.Result{}, err
 	}
 	if len(templates.Items)+len(policies.Items)+len(sandboxes.Items)+len(existing.Items) == 0 {
@@ -92,7 +92,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	errs := []error{p.keep(ctx, r.baseline(request.Name)), p.keepPolicies(ctx, policies.Items), p.keepTemplates(ctx, templates.Items), p.pruneCompiled(ctx)}
 	for i := range existing.Items {
 		if policy := &existing.Items[i]; !p.wanted[policy.Name] && policy.Spec.PodSelector.MatchLabels[api.LabelFence] != "" {
-			errs = append(errs, r.Store.Remove(ctx, policy))
+			errs = append(errs, r.Kube.Remove(ctx, policy))
 		}
 	}
 	if r.Cilium != nil {

@@ -20,10 +20,10 @@ import (
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubeapi"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/naming"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/controller/internal/store"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
 // Values of the fence label, beside those of templates and named policies.
@@ -43,7 +43,7 @@ type Fence struct {
 	// MissingPolicy names a SandboxPolicy that the sandbox asks for and that does not exist.
 	MissingPolicy string
 	// Refusal is why no new pod may start, if so. A running pod stays, fenced.
-	Refusal *report.Problem
+	Refusal *kubestatus.Problem
 	// usesProxy is set if the pod needs the proxy even in Cilium mode.
 	usesProxy bool
 }
@@ -92,7 +92,7 @@ func (r *Reconciler) sharedFence(ctx context.Context, sandbox *agents.Sandbox) (
 	}
 
 	fence := Fence{Label: templateFence(templateName)}
-	template, err := r.template(ctx, store.Beside(sandbox, templateName))
+	template, err := r.template(ctx, kubeapi.KeyInNamespace(sandbox, templateName))
 	// The template's fence follows the template. A claim whose policy that no longer gives moves to the policy's own.
 	if bound := boundPolicy(sandbox); err == nil && bound != "" && (template == nil || blueprint.PolicyOf(template) != bound) {
 		return Fence{Label: policyFence(bound), Policy: bound}, nil
@@ -111,9 +111,9 @@ func (r *Reconciler) sharedFence(ctx context.Context, sandbox *agents.Sandbox) (
 // template returns nil if there is none. It looks past the cache, since a pod's DNS and proxy settings depend on the answer for good.
 func (r *Reconciler) template(ctx context.Context, key types.NamespacedName) (*extensions.SandboxTemplate, error) {
 	var template extensions.SandboxTemplate
-	err := r.Store.Get(ctx, key, &template, client.UnsafeDisableDeepCopy)
+	err := r.Kube.Get(ctx, key, &template, client.UnsafeDisableDeepCopy)
 	if apierrors.IsNotFound(err) && len(validation.IsDNS1123Subdomain(key.Name)) == 0 {
-		err = r.Store.Live.Get(ctx, key, &template)
+		err = r.Kube.Live.Get(ctx, key, &template)
 	}
 	if err != nil {
 		return nil, client.IgnoreNotFound(err)
@@ -124,23 +124,23 @@ func (r *Reconciler) template(ctx context.Context, key types.NamespacedName) (*e
 func (r *Reconciler) unmanaged(ctx context.Context, template *extensions.SandboxTemplate) (Fence, error) {
 	closed := Fence{Label: templateFence(template.Name), Refusal: contradiction(template)}
 	var namespace corev1.Namespace
-	if err := r.Store.Get(ctx, types.NamespacedName{Name: template.Namespace}, &namespace); err != nil || closed.Refusal != nil {
+	if err := r.Kube.Get(ctx, types.NamespacedName{Name: template.Namespace}, &namespace); err != nil || closed.Refusal != nil {
 		return closed, err
 	}
 	if namespace.Labels[api.LabelAllowUnmanaged] == "true" {
 		return Fence{Label: fenceUnmanaged, OwnRules: true}, nil
 	}
-	closed.Refusal = report.Problemf(api.ReasonRefused,
+	closed.Refusal = kubestatus.Problemf(api.ReasonRefused,
 		"Template %q has networkPolicyManagement: Unmanaged, which leaves its sandboxes unfenced. Set it to Managed, or have an operator run: kubectl label namespace %s %s=true",
 		template.Name, template.Namespace, api.LabelAllowUnmanaged)
 	return closed, nil
 }
 
 // contradiction refuses a template that names a policy and also brings network settings of its own.
-func contradiction(template *extensions.SandboxTemplate) *report.Problem {
+func contradiction(template *extensions.SandboxTemplate) *kubestatus.Problem {
 	if template.Annotations[api.AnnotationPolicy] == "" || (template.Spec.NetworkPolicy == nil && template.Spec.NetworkPolicyManagement != extensions.Unmanaged) {
 		return nil
 	}
-	return report.Problemf(api.ReasonRefused,
+	return kubestatus.Problemf(api.ReasonRefused,
 		"Template %q has the annotation %s and also its own networkPolicy or Unmanaged. Only one can apply: remove the other.", template.Name, api.AnnotationPolicy)
 }

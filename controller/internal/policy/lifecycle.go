@@ -13,8 +13,8 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/controller/internal/store"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubeapi"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
 // Lifecycle is the part of a policy that a Sandbox's own controller acts on: when it stops, and whether its previews may
@@ -41,7 +41,7 @@ func (r *Reconciler) LifecycleOf(ctx context.Context, sandbox *agents.Sandbox) (
 	spec, named, err := r.specOf(ctx, sandbox)
 	lifecycle := lifecycleIn(spec)
 	// A spare has no user yet, and a bare Sandbox's traffic may bypass the router.
-	if role.Claim(sandbox) == nil && (role.Pool(sandbox) != nil || !named) {
+	if ownership.Claim(sandbox) == nil && (ownership.Pool(sandbox) != nil || !named) {
 		lifecycle.IdleTimeout, lifecycle.MaxLifetime, lifecycle.MaxAwake = 0, 0, 0
 	}
 	return lifecycle, err
@@ -68,7 +68,7 @@ func (r *Reconciler) policyNamedBy(ctx context.Context, sandbox *agents.Sandbox)
 	if name = cmp.Or(name, boundPolicy(sandbox)); name != "" || templateName == "" {
 		return name, nil
 	}
-	template, err := r.template(ctx, store.Beside(sandbox, templateName))
+	template, err := r.template(ctx, kubeapi.KeyInNamespace(sandbox, templateName))
 	if template == nil {
 		return "", err
 	}
@@ -77,7 +77,7 @@ func (r *Reconciler) policyNamedBy(ctx context.Context, sandbox *agents.Sandbox)
 
 // boundPolicy returns the policy that a claimed sandbox keeps, whatever becomes of its template, or "".
 func boundPolicy(sandbox *agents.Sandbox) string {
-	if role.Claim(sandbox) == nil {
+	if ownership.Claim(sandbox) == nil {
 		return ""
 	}
 	return sandbox.Annotations[api.AnnotationBoundPolicy]
@@ -86,7 +86,7 @@ func boundPolicy(sandbox *agents.Sandbox) string {
 // specBeside returns an empty spec with its error.
 func (r *Reconciler) specBeside(ctx context.Context, beside client.Object, name string) (*v1alpha1.SandboxPolicySpec, error) {
 	var policy v1alpha1.SandboxPolicy
-	err := r.Store.Get(ctx, store.Beside(beside, name), &policy, client.UnsafeDisableDeepCopy)
+	err := r.Kube.Get(ctx, kubeapi.KeyInNamespace(beside, name), &policy, client.UnsafeDisableDeepCopy)
 	if apierrors.IsNotFound(err) && name == v1alpha1.DefaultPolicy {
 		return &r.Defaults, nil
 	}

@@ -19,8 +19,8 @@ import (
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/controller/internal/cilium"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/naming"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
 )
 
 // pass is one reconciliation of one namespace.
@@ -41,7 +41,7 @@ func (p *pass) compilePolicies(ctx context.Context, policies []v1alpha1.SandboxP
 	for i := range policies {
 		specs[policies[i].Name] = &policies[i].Spec
 	}
-	services := &services{live: p.Store.Live, recent: p.recentServices, asked: map[types.NamespacedName]bool{}}
+	services := &services{live: p.Kube.Live, recent: p.recentServices, asked: map[types.NamespacedName]bool{}}
 	// In order, so that the same Services are left out each time if there are too many.
 	for _, name := range slices.Sorted(maps.Keys(specs)) {
 		spec := specs[name]
@@ -87,14 +87,14 @@ func (p *pass) keepFence(ctx context.Context, name, fence string, open rules, ow
 func (p *pass) close(ctx context.Context, closed *networkingv1.NetworkPolicy) error {
 	err := p.apply(ctx, closed)
 	if refused(err) {
-		return client.IgnoreNotFound(p.Store.Delete(ctx, closed))
+		return client.IgnoreNotFound(p.Kube.Delete(ctx, closed))
 	}
 	return err
 }
 
 // refused reports whether the API server would not take a policy of ours.
 func refused(err error) bool {
-	problem := report.AsProblem(err)
+	problem := kubestatus.AsProblem(err)
 	return problem != nil && problem.Reason != api.ReasonNameTaken
 }
 
@@ -124,8 +124,8 @@ func (p *pass) keepPolicies(ctx context.Context, policies []v1alpha1.SandboxPoli
 
 func (p *pass) saveStatus(ctx context.Context, policy *v1alpha1.SandboxPolicy, failure error) error {
 	before := slices.Clone(policy.Status.Conditions)
-	conditions := report.Conditions{List: &policy.Status.Conditions, Generation: policy.Generation, Now: time.Now()}
-	switch problem, leftOut := report.AsProblem(failure), p.compiled[policy.Name].leftOut; {
+	conditions := kubestatus.Conditions{List: &policy.Status.Conditions, Generation: policy.Generation, Now: time.Now()}
+	switch problem, leftOut := kubestatus.AsProblem(failure), p.compiled[policy.Name].leftOut; {
 	case problem != nil:
 		conditions.NotReady(problem.Reason, problem.Message)
 	case failure != nil:
@@ -135,10 +135,10 @@ func (p *pass) saveStatus(ctx context.Context, policy *v1alpha1.SandboxPolicy, f
 	default:
 		conditions.Set(api.ConditionReady, metav1.ConditionTrue, api.ReasonApplied, "Every entry is in force.")
 	}
-	if equality.Semantic.DeepEqual(before, policy.Status.Conditions) || p.Store.Stale(policy) {
+	if equality.Semantic.DeepEqual(before, policy.Status.Conditions) || p.Kube.Stale(policy) {
 		return nil
 	}
-	return client.IgnoreNotFound(p.Store.SaveStatus(ctx, policy))
+	return client.IgnoreNotFound(p.Kube.SaveStatus(ctx, policy))
 }
 
 func (p *pass) keepTemplates(ctx context.Context, templates []extensions.SandboxTemplate) error {
@@ -162,16 +162,16 @@ func (p *pass) keepTemplate(ctx context.Context, template *extensions.SandboxTem
 	case contradiction(template) != nil:
 	case template.Spec.NetworkPolicy != nil:
 		if open = ownRules(template.Spec.NetworkPolicy, p.Resolvers); len(open.leftOut) > 0 {
-			p.Events.Warn(template, report.Problemf(api.ReasonEntriesLeftOut, "%s", strings.Join(open.leftOut, " ")))
+			p.Events.Warn(template, kubestatus.Problemf(api.ReasonEntriesLeftOut, "%s", strings.Join(open.leftOut, " ")))
 		}
 	default:
 		open = p.compiled[cmp.Or(template.Annotations[api.AnnotationPolicy], v1alpha1.DefaultPolicy)]
 	}
 	owner := metav1.NewControllerRef(template, extensions.GroupVersion.WithKind("SandboxTemplate"))
 	err := p.keepFence(ctx, naming.WithSuffix(template.Name, "-network-policy"), templateFence(template.Name), open, owner)
-	if problem := report.AsProblem(err); problem != nil {
+	if problem := kubestatus.AsProblem(err); problem != nil {
 		p.Events.Warn(template, problem)
-		if !problem.Passing {
+		if !problem.Transient {
 			return nil // Only an edit helps, and it must not hide another template's error.
 		}
 	}
@@ -180,10 +180,10 @@ func (p *pass) keepTemplate(ctx context.Context, template *extensions.SandboxTem
 
 func (p *pass) labelTemplate(ctx context.Context, template *extensions.SandboxTemplate) error {
 	hash := naming.Hash(template.Name)
-	if template.Labels[api.LabelTemplateHash] == hash || p.Store.Stale(template) {
+	if template.Labels[api.LabelTemplateHash] == hash || p.Kube.Stale(template) {
 		return nil
 	}
-	return client.IgnoreNotFound(p.Store.Edit(ctx, template, func() {
+	return client.IgnoreNotFound(p.Kube.Edit(ctx, template, func() {
 		metav1.SetMetaDataLabel(&template.ObjectMeta, api.LabelTemplateHash, hash)
 	}))
 }

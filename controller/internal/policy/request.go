@@ -12,9 +12,9 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
 // Needs is what a pod must have for a claim's own network settings to work.
@@ -36,7 +36,7 @@ func (r *Reconciler) CheckRequest(ctx context.Context, reader client.Reader, pol
 		return Needs{}, nil
 	}
 	if policy.Name == "" {
-		return Needs{}, report.Problemf(api.ReasonNetworkRefused,
+		return Needs{}, kubestatus.Problemf(api.ReasonNetworkRefused,
 			"The sandbox's template has network rules of its own, which no claim can change. Put the template under a SandboxPolicy.")
 	}
 	spec := &r.Defaults
@@ -77,13 +77,13 @@ func checkSecrets(egress *v1alpha1.Egress, policy types.NamespacedName, request,
 	}
 	for _, secret := range request.Secrets {
 		if !offers(secret, "") && !slices.Contains(inForce.Secrets, secret) {
-			return report.Problemf(api.ReasonNetworkRefused,
+			return kubestatus.Problemf(api.ReasonNetworkRefused,
 				"SandboxPolicy %s does not offer the secret %s. See: paddock secret list -n %s", policy, secret, policy.Namespace)
 		}
 	}
 	for _, header := range request.Headers {
 		if !offers(header.Secret, header.Host) && !slices.Contains(inForce.Headers, header) {
-			return report.Problemf(api.ReasonNetworkRefused,
+			return kubestatus.Problemf(api.ReasonNetworkRefused,
 				"SandboxPolicy %s does not offer the secret %s for %s. See: paddock secret list -n %s", policy, header.Secret, header.Host, policy.Namespace)
 		}
 	}
@@ -92,10 +92,10 @@ func checkSecrets(egress *v1alpha1.Egress, policy types.NamespacedName, request,
 
 func notOffered(policy types.NamespacedName, entry string) error {
 	if _, err := netip.ParsePrefix(entry); err == nil || entry == egresswire.Everything {
-		return report.Problemf(api.ReasonNetworkRefused,
+		return kubestatus.Problemf(api.ReasonNetworkRefused,
 			"SandboxPolicy %s does not offer %s. Ask for hosts by name, or have its owner set spec.egress.onRequest.publicInternet.", policy, entry)
 	}
-	return report.Problemf(api.ReasonNetworkRefused,
+	return kubestatus.Problemf(api.ReasonNetworkRefused,
 		"SandboxPolicy %s does not offer %s. Its owner can offer it with: paddock allow -n %s --policy %s --on-request '%s'",
 		policy, entry, policy.Namespace, policy.Name, entry)
 }

@@ -12,9 +12,9 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
 // Mode says what enforces domain rules.
@@ -65,9 +65,9 @@ func (r *Reconciler) egressAddress(ctx context.Context) (string, error) {
 		return r.egress.address, nil
 	}
 	var service corev1.Service
-	err := r.Store.Live.Get(ctx, types.NamespacedName{Namespace: r.ReleaseNamespace, Name: egresswire.ServiceName}, &service)
+	err := r.Kube.Live.Get(ctx, types.NamespacedName{Namespace: r.ReleaseNamespace, Name: egresswire.ServiceName}, &service)
 	if apierrors.IsNotFound(err) {
-		return "", report.Passingf(api.ReasonFenceCheckFailed,
+		return "", kubestatus.Transientf(api.ReasonFenceCheckFailed,
 			"Service %s/%s does not exist, and sandboxes need it. Upgrade the release with egress.enabled=true.", r.ReleaseNamespace, egresswire.ServiceName)
 	} else if err != nil {
 		return "", err

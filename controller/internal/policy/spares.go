@@ -8,19 +8,19 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
 // replaceUnproxiedSpares is for Cilium mode, where a pod gets the proxy only if its policy needs it when the pod starts.
 // Once a policy does, its older spares could serve no claim that asks for a host, and their pools make new ones.
 func (p *pass) replaceUnproxiedSpares(ctx context.Context) error {
 	var sandboxes agents.SandboxList
-	if err := p.Store.List(ctx, &sandboxes, client.InNamespace(p.namespace), client.UnsafeDisableDeepCopy); err != nil {
+	if err := p.Kube.List(ctx, &sandboxes, client.InNamespace(p.namespace), client.UnsafeDisableDeepCopy); err != nil {
 		return err
 	}
 	var errs []error
 	for i := range sandboxes.Items {
-		if spare := &sandboxes.Items[i]; role.Pool(spare) != nil && spare.DeletionTimestamp == nil {
+		if spare := &sandboxes.Items[i]; ownership.Pool(spare) != nil && spare.DeletionTimestamp == nil {
 			errs = append(errs, p.replaceIfUnproxied(ctx, spare))
 		}
 	}
@@ -32,10 +32,10 @@ func (p *pass) replaceIfUnproxied(ctx context.Context, spare *agents.Sandbox) er
 	if err != nil || !fence.usesProxy {
 		return err
 	}
-	pods, err := p.Store.PodsOf(ctx, spare)
+	pods, err := p.Kube.PodsOf(ctx, spare)
 	if err != nil || len(pods) == 0 || podspec.ProxiedBesideCilium(&pods[0]) {
 		return err
 	}
 	// This fails if a claim has just taken the spare.
-	return p.Store.RemoveUnchanged(ctx, spare.DeepCopy())
+	return p.Kube.RemoveUnchanged(ctx, spare.DeepCopy())
 }

@@ -24,16 +24,16 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/bell"
 	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
 	"github.com/paddock-sandbox/paddock/controller/internal/demand"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubeapi"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/pace"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/controller/internal/store"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
 // Reconciler reconciles SandboxWarmPools.
 type Reconciler struct {
-	Store     *store.Store
-	Events    report.Events
+	Kube      *kubeapi.Client
+	Events    kubestatus.Events
 	Gate      *pace.Gate
 	Admission *admit.Admission
 	Demand    *demand.Meter
@@ -41,7 +41,7 @@ type Reconciler struct {
 	Bell  *bell.Bell
 	Clock clock.PassiveClock
 
-	retries report.Retries
+	retries kubestatus.Retries
 	mu      sync.Mutex
 	records map[types.NamespacedName]*record
 }
@@ -67,7 +67,7 @@ type record struct {
 	// shortSince is when the present stream of claims first left the pool short.
 	shortSince time.Time
 	// refusal is why the last attempt to create members failed, if the cluster refused it.
-	refusal   *report.Problem
+	refusal   *kubestatus.Problem
 	refusedAt time.Time
 	// madeWayAt is when a rolling update last removed an old member to make room.
 	madeWayAt time.Time
@@ -84,43 +84,43 @@ type pass struct {
 	// size is the number of members that the pool should have, and claims has the times of its recent ones.
 	size          int
 	claims        []time.Time
-	misconfigured *report.Problem
+	misconfigured *kubestatus.Problem
 	now           time.Time
 	wait          time.Duration
 }
 
 // Register adds the reconciler to a manager.
 func (r *Reconciler) Register(mgr manager.Manager) error {
-	r.retries, r.records = report.NewRetries(), map[types.NamespacedName]*record{}
+	r.retries, r.records = kubestatus.NewRetries(), map[types.NamespacedName]*record{}
 	ofTemplate := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, template client.Object) []reconcile.Request {
-		return r.Store.Requests(ctx, &extensions.SandboxWarmPoolList{},
-			client.InNamespace(template.GetNamespace()), client.MatchingFields{store.ByTemplate: template.GetName()})
+		return r.Kube.Requests(ctx, &extensions.SandboxWarmPoolList{},
+			client.InNamespace(template.GetNamespace()), client.MatchingFields{kubeapi.ByTemplate: template.GetName()})
 	})
 	all := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []reconcile.Request {
-		return r.Store.Requests(ctx, &extensions.SandboxWarmPoolList{})
+		return r.Kube.Requests(ctx, &extensions.SandboxWarmPoolList{})
 	})
 	r.Admission.OnFull(func(namespace string) {
-		for _, pool := range r.Store.Requests(context.Background(), &extensions.SandboxWarmPoolList{}, client.InNamespace(namespace)) {
+		for _, pool := range r.Kube.Requests(context.Background(), &extensions.SandboxWarmPoolList{}, client.InNamespace(namespace)) {
 			r.Bell.Ring(pool.NamespacedName)
 		}
 	})
 	return builder.ControllerManagedBy(mgr).
-		WithOptions(controller.Options{MaxConcurrentReconciles: 4, RateLimiter: report.Backoff()}).
+		WithOptions(controller.Options{MaxConcurrentReconciles: 4, RateLimiter: kubestatus.Backoff()}).
 		For(&extensions.SandboxWarmPool{}).
-		Watches(&agents.Sandbox{}, store.Owner(role.Pool)).
+		Watches(&agents.Sandbox{}, kubeapi.Owner(ownership.Pool)).
 		Watches(&extensions.SandboxTemplate{}, ofTemplate).
-		Watches(&corev1.Node{}, all, builder.WithPredicates(store.NodeStateChanged)).
+		Watches(&corev1.Node{}, all, builder.WithPredicates(kubeapi.NodeStateChanged)).
 		WatchesRawSource(r.Bell).
 		Complete(r)
 }
 
 // Reconcile moves one pool towards its size.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	if err := r.Store.CaughtUp(ctx); err != nil {
+	if err := r.Kube.CaughtUp(ctx); err != nil {
 		return reconcile.Result{}, nil
 	}
 	var pool extensions.SandboxWarmPool
-	if err := r.Store.Get(ctx, request.NamespacedName, &pool); err != nil || pool.DeletionTimestamp != nil || r.Store.Ending(ctx, pool.Namespace) {
+	if err := r.Kube.Get(ctx, request.NamespacedName, &pool); err != nil || pool.DeletionTimestamp != nil || r.Kube.Ending(ctx, pool.Namespace) {
 		r.mu.Lock()
 		delete(r.records, request.NamespacedName)
 		r.mu.Unlock()
@@ -152,18 +152,18 @@ func (r *Reconciler) recordOf(pool *extensions.SandboxWarmPool) *record {
 func (p *pass) converge(ctx context.Context) (err error) {
 	// In this order, a member that reaches the cache in between is counted twice, never missed.
 	settleErr := p.settleUnseen(ctx)
-	if p.members = p.Store.SandboxesOf(p.pool); settleErr != nil {
+	if p.members = p.Kube.SandboxesOf(p.pool); settleErr != nil {
 		return settleErr
 	}
 	p.timeStarts()
 	p.chooseSize()
 	name := p.pool.Spec.SandboxTemplateRef.Name
 	var template extensions.SandboxTemplate
-	if err := p.Store.Get(ctx, store.Beside(p.pool, name), &template); apierrors.IsNotFound(err) {
+	if err := p.Kube.Get(ctx, kubeapi.KeyInNamespace(p.pool, name), &template); apierrors.IsNotFound(err) {
 		if err := p.remove(ctx, p.surplus()); err != nil {
 			return err
 		}
-		return report.Problemf(api.ReasonTemplateNotFound,
+		return kubestatus.Problemf(api.ReasonTemplateNotFound,
 			"There is no SandboxTemplate %q in namespace %s. Create it, or correct sandboxTemplateRef.", name, p.pool.Namespace)
 	} else if err != nil {
 		return err
@@ -186,4 +186,4 @@ func (p *pass) converge(ctx context.Context) (err error) {
 }
 
 // again asks for another pass no later than after wait.
-func (p *pass) again(wait time.Duration) { p.wait = report.Sooner(p.wait, wait) }
+func (p *pass) again(wait time.Duration) { p.wait = kubestatus.Sooner(p.wait, wait) }

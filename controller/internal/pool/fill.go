@@ -12,8 +12,8 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/controller/internal/store"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubeapi"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 )
 
 const (
@@ -43,7 +43,7 @@ func (p *pass) fill(ctx context.Context, template *extensions.SandboxTemplate) e
 		// The cache may have the pool's new size before the template's edit, and a spare of the old template would stay.
 		// If so, the edit is on its way, and brings another pass.
 		var live extensions.SandboxTemplate
-		if err := p.Store.Live.Get(ctx, client.ObjectKeyFromObject(template), &live); err != nil || live.ResourceVersion != template.ResourceVersion {
+		if err := p.Kube.Live.Get(ctx, client.ObjectKeyFromObject(template), &live); err != nil || live.ResourceVersion != template.ResourceVersion {
 			return client.IgnoreNotFound(err)
 		}
 	}
@@ -52,19 +52,19 @@ func (p *pass) fill(ctx context.Context, template *extensions.SandboxTemplate) e
 	var creating sync.WaitGroup
 	for i := range spares {
 		spares[i] = blueprint.Spare(template, p.pool)
-		creating.Go(func() { errs[i] = report.Refusal("Sandbox", p.Store.Create(ctx, spares[i])) })
+		creating.Go(func() { errs[i] = kubestatus.Refusal("Sandbox", p.Kube.Create(ctx, spares[i])) })
 	}
 	creating.Wait()
 	for i, spare := range spares {
 		// Any other error may have come after the member was stored.
-		if report.AsProblem(errs[i]) == nil && !apierrors.IsAlreadyExists(errs[i]) {
+		if kubestatus.AsProblem(errs[i]) == nil && !apierrors.IsAlreadyExists(errs[i]) {
 			p.unseen[spare.Name], p.starting[spare.Name] = p.now.Add(lookAfter), p.now
 			p.again(lookAfter)
 		}
 	}
 	err := cmp.Or(errs...)
 	if count > 0 {
-		p.refusal, p.refusedAt = report.AsProblem(err), p.now
+		p.refusal, p.refusedAt = kubestatus.AsProblem(err), p.now
 	}
 	if err == nil && allowed > count {
 		p.again(time.Millisecond)
@@ -94,13 +94,13 @@ func (p *pass) timeStarts() {
 // settleUnseen forgets the created members that the cache now shows, or that turn out not to exist.
 func (p *pass) settleUnseen(ctx context.Context) error {
 	for name, lookAt := range p.unseen {
-		key := store.Beside(p.pool, name)
-		if p.Store.Get(ctx, key, &agents.Sandbox{}, client.UnsafeDisableDeepCopy) == nil {
+		key := kubeapi.KeyInNamespace(p.pool, name)
+		if p.Kube.Get(ctx, key, &agents.Sandbox{}, client.UnsafeDisableDeepCopy) == nil {
 			delete(p.unseen, name)
 			continue
 		}
 		if !p.now.Before(lookAt) {
-			if err := p.Store.Live.Get(ctx, key, &agents.Sandbox{}); apierrors.IsNotFound(err) {
+			if err := p.Kube.Live.Get(ctx, key, &agents.Sandbox{}); apierrors.IsNotFound(err) {
 				delete(p.unseen, name)
 				continue
 			} else if err != nil {

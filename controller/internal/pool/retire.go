@@ -14,7 +14,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 )
 
 const (
@@ -26,7 +26,7 @@ const (
 
 // offLimits reports whether a member is on its way out, about to change, or kept as evidence. The pool then leaves it alone.
 func (p *pass) offLimits(member *agents.Sandbox) bool {
-	return member.DeletionTimestamp != nil || p.Store.Stale(member) || meta.IsStatusConditionTrue(member.Status.Conditions, api.ConditionQuarantined)
+	return member.DeletionTimestamp != nil || p.Kube.Stale(member) || meta.IsStatusConditionTrue(member.Status.Conditions, api.ConditionQuarantined)
 }
 
 // unfit returns the members that no claim will take: outdated, stopped, on a cordoned node, or unready for too long.
@@ -34,9 +34,9 @@ func (p *pass) unfit(ctx context.Context) []*agents.Sandbox {
 	return slices.DeleteFunc(slices.Clone(p.members), func(member *agents.Sandbox) bool {
 		otherTemplate := member.Annotations[api.AnnotationTemplate] != p.pool.Spec.SandboxTemplateRef.Name
 		// An old member that is stuck would otherwise keep its place after the template was corrected.
-		superseded := report.StuckOn(member.Status.Conditions) != nil && !blueprint.MadeAt(member, p.revision)
+		superseded := kubestatus.StuckOn(member.Status.Conditions) != nil && !blueprint.MadeAt(member, p.revision)
 		stopped := member.Spec.Suspended() || member.Spec.ShutdownTime != nil
-		cordoned := p.Store.Node(ctx, member.Status.NodeName).Cordoned && !ignoresCordons(&member.Spec.PodTemplate.Spec)
+		cordoned := p.Kube.Node(ctx, member.Status.NodeName).Cordoned && !ignoresCordons(&member.Spec.PodTemplate.Spec)
 		outdated := blueprint.Outdated(member, p.pool, p.revision) || meta.IsStatusConditionTrue(member.Status.Conditions, api.ConditionOutdated)
 		if otherTemplate || stopped || cordoned || superseded || outdated {
 			return p.offLimits(member)
@@ -112,10 +112,10 @@ func (p *pass) surplus() []*agents.Sandbox {
 // remove deletes members on condition that they are unchanged, so one that a claim has just bound survives.
 func (p *pass) remove(ctx context.Context, members []*agents.Sandbox) error {
 	for _, member := range members[:min(len(members), batch)] {
-		if err := p.Store.RemoveUnchanged(ctx, member); err != nil {
+		if err := p.Kube.RemoveUnchanged(ctx, member); err != nil {
 			return err
 		}
-		p.Store.SawDeleted(member)
+		p.Kube.SawDeleted(member)
 		p.again(time.Millisecond)
 	}
 	return nil

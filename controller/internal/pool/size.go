@@ -11,8 +11,8 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/controller/internal/demand"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/pace"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
 )
 
 // ceilingFor is how long a pool stays below the size at which the cluster had no room for a member.
@@ -47,18 +47,18 @@ func (p *pass) chooseSize() {
 }
 
 // maxReplicas returns zero for a pool that does not size itself.
-func (p *pass) maxReplicas() (int, *report.Problem) {
+func (p *pass) maxReplicas() (int, *kubestatus.Problem) {
 	text, set := p.pool.Annotations[api.AnnotationMaxReplicas]
 	most, err := strconv.ParseUint(text, 10, 16)
 	if set && err != nil {
-		return 0, report.Problemf(api.ReasonInvalidConfiguration,
+		return 0, kubestatus.Problemf(api.ReasonInvalidConfiguration,
 			"The annotation %s is %.40q, so the pool keeps to its replicas. Give a whole number up to 65535, such as \"10\".", api.AnnotationMaxReplicas, text)
 	}
 	return int(most), nil
 }
 
 func hasRoom(member *agents.Sandbox) bool {
-	stuck := report.StuckOn(member.Status.Conditions)
+	stuck := kubestatus.StuckOn(member.Status.Conditions)
 	return stuck == nil || stuck.Reason != api.ReasonQuotaExceeded
 }
 

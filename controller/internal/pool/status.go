@@ -11,8 +11,8 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/naming"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
 )
 
 const (
@@ -41,7 +41,7 @@ func (p *pass) saveStatus(ctx context.Context) error {
 			}
 		}
 	}
-	if status == p.pool.Status || p.Store.Stale(p.pool) {
+	if status == p.pool.Status || p.Kube.Stale(p.pool) {
 		return nil
 	}
 	interval := statusInterval
@@ -53,12 +53,12 @@ func (p *pass) saveStatus(ctx context.Context) error {
 		return nil
 	}
 	p.pool.Status, p.savedAt = status, p.now
-	return client.IgnoreNotFound(p.Store.SaveStatus(ctx, p.pool))
+	return client.IgnoreNotFound(p.Kube.SaveStatus(ctx, p.pool))
 }
 
 // warnOfStall records an Event when the pool is held back for a new reason. A pool has no conditions to say it in.
 func (p *pass) warnOfStall(failure error) {
-	stall := cmp.Or(report.AsProblem(failure), p.misconfigured)
+	stall := cmp.Or(kubestatus.AsProblem(failure), p.misconfigured)
 	if stall == nil {
 		stall = p.memberStall()
 	}
@@ -71,25 +71,25 @@ func (p *pass) warnOfStall(failure error) {
 }
 
 // memberStall returns the cause that the first stuck member, by name, gives.
-func (p *pass) memberStall() (stall *report.Problem) {
+func (p *pass) memberStall() (stall *kubestatus.Problem) {
 	var first string
 	for _, member := range p.members {
 		readiness := meta.FindStatusCondition(member.Status.Conditions, api.ConditionReady)
 		if readiness == nil || readiness.Status == "True" || (stall != nil && member.Name > first) {
 			continue
 		}
-		problem := report.StuckOn(member.Status.Conditions)
+		problem := kubestatus.StuckOn(member.Status.Conditions)
 		switch left := slowMember - p.now.Sub(readiness.LastTransitionTime.Time); {
 		case problem != nil:
 		case meta.IsStatusConditionTrue(member.Status.Conditions, api.ConditionFinished):
-			problem = report.Problemf(readiness.Reason, "%s A spare must keep running: check the template's command.", readiness.Message)
+			problem = kubestatus.Problemf(readiness.Reason, "%s A spare must keep running: check the template's command.", readiness.Message)
 		case left <= 0:
-			problem = report.Problemf(reasonSlowStart, "Not ready after %v. %s", slowMember, readiness.Message)
+			problem = kubestatus.Problemf(reasonSlowStart, "Not ready after %v. %s", slowMember, readiness.Message)
 		default:
 			p.again(left)
 			continue
 		}
-		first, stall = member.Name, report.Problemf(problem.Reason, "Member %q: %s", member.Name, problem.Message)
+		first, stall = member.Name, kubestatus.Problemf(problem.Reason, "Member %q: %s", member.Name, problem.Message)
 	}
 	return stall
 }

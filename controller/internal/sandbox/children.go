@@ -9,17 +9,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubeapi"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/controller/internal/store"
 )
 
 // read gets a child by name, from the cache or else live: the cache lags, and
 // lacks objects without our label.
 func (p *pass) read(ctx context.Context, name string, child client.Object) (found bool, err error) {
-	key := store.Beside(p.sandbox, name)
-	if err = p.Store.Get(ctx, key, child); apierrors.IsNotFound(err) {
-		err = p.Store.Live.Get(ctx, key, child)
+	key := kubeapi.KeyInNamespace(p.sandbox, name)
+	if err = p.Kube.Get(ctx, key, child); apierrors.IsNotFound(err) {
+		err = p.Kube.Live.Get(ctx, key, child)
 	}
 	return err == nil, client.IgnoreNotFound(err)
 }
@@ -42,14 +42,14 @@ func (p *pass) takeOver(child client.Object) {
 func update[T client.Object](ctx context.Context, p *pass, kind string, child T, change func(T)) error {
 	changed := child.DeepCopyObject().(T)
 	change(changed)
-	if equality.Semantic.DeepEqual(child, changed) || p.Store.Stale(child) {
+	if equality.Semantic.DeepEqual(child, changed) || p.Kube.Stale(child) {
 		return nil
 	}
 	child = child.DeepCopyObject().(T)
-	return report.Refusal(kind, client.IgnoreNotFound(p.Store.Edit(ctx, child, func() { change(child) })))
+	return kubestatus.Refusal(kind, client.IgnoreNotFound(p.Kube.Edit(ctx, child, func() { change(child) })))
 }
 
 func nameTaken(kind string, child client.Object) error {
-	return report.Passingf(api.ReasonNameTaken,
+	return kubestatus.Transientf(api.ReasonNameTaken,
 		"%s %q exists and is not this sandbox's. Delete it, or, if nothing controls it, label it %s=true.", kind, child.GetName(), api.LabelAdoptable)
 }

@@ -20,15 +20,15 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/activity"
 	"github.com/paddock-sandbox/paddock/controller/internal/admit"
 	"github.com/paddock-sandbox/paddock/controller/internal/bell"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubeapi"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/lifecycle"
 	"github.com/paddock-sandbox/paddock/controller/internal/observe"
 	"github.com/paddock-sandbox/paddock/controller/internal/pace"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
 	"github.com/paddock-sandbox/paddock/controller/internal/policy"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/controller/internal/store"
 	"github.com/paddock-sandbox/paddock/controller/internal/waiting"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
 // blockedRetry is how often a sandbox that cannot start from its snapshot looks for a node that has become fit.
@@ -39,8 +39,8 @@ var errOvertaken = errors.New("the Sandbox has changed")
 
 // Reconciler reconciles Sandboxes other than aliases.
 type Reconciler struct {
-	Store     *store.Store
-	Events    report.Events
+	Kube      *kubeapi.Client
+	Events    kubestatus.Events
 	Gate      *pace.Gate
 	Admission *admit.Admission
 	Waiting   *waiting.Keeper
@@ -54,7 +54,7 @@ type Reconciler struct {
 	// ImageVolumes reports whether new pods can mount an image.
 	ImageVolumes func(context.Context) bool
 
-	retries    report.Retries
+	retries    kubestatus.Retries
 	podCreated *cache.Expiring // UIDs of Sandboxes whose pod may exist though the cache lacks it
 	failures   *cache.Expiring // Sandbox UID to failureStreak
 	eventReads flowcontrol.PassiveRateLimiter
@@ -80,13 +80,13 @@ type pass struct {
 // Reconcile moves one Sandbox towards its spec.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var sandbox agents.Sandbox
-	err := r.Store.Get(ctx, request.NamespacedName, &sandbox)
-	if err != nil || sandbox.DeletionTimestamp != nil || r.Store.Ending(ctx, sandbox.Namespace) {
+	err := r.Kube.Get(ctx, request.NamespacedName, &sandbox)
+	if err != nil || sandbox.DeletionTimestamp != nil || r.Kube.Ending(ctx, sandbox.Namespace) {
 		r.Admission.Leave(request.NamespacedName)
 		r.Waiting.Forget(waiting.User{NamespacedName: request.NamespacedName})
 		return r.retries.Result(request, 0, client.IgnoreNotFound(err))
 	}
-	if role.AliasOf(&sandbox) != "" || r.Store.Stale(&sandbox) || (role.Pool(&sandbox) != nil && r.Gate.Hold(&sandbox, r.Bell)) {
+	if ownership.AliasOf(&sandbox) != "" || r.Kube.Stale(&sandbox) || (ownership.Pool(&sandbox) != nil && r.Gate.Hold(&sandbox, r.Bell)) {
 		return reconcile.Result{}, nil
 	}
 
@@ -103,7 +103,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		if saveErr := p.saveStatus(ctx, decision, err); saveErr != nil {
 			err = client.IgnoreNotFound(saveErr)
 		} else if err == nil && p.expired() && sandbox.Spec.ShutdownPolicy == agents.Delete {
-			err = r.Store.RemoveUnchanged(ctx, &sandbox)
+			err = r.Kube.RemoveUnchanged(ctx, &sandbox)
 		}
 	}
 	return r.retries.Result(request, p.wait, err)
@@ -128,7 +128,7 @@ func (p *pass) converge(ctx context.Context) (lifecycle.Decision, error) {
 		return decision, dependencies
 	}
 	err := p.act(ctx, decision)
-	switch problem := report.AsProblem(err); {
+	switch problem := kubestatus.AsProblem(err); {
 	case problem != nil && decision.Action == lifecycle.Save:
 		decision, err = lifecycle.Refused(facts, decision.Level, problem.Message), nil
 	case problem == nil && err != nil:
@@ -146,7 +146,7 @@ func (p *pass) act(ctx context.Context, decision lifecycle.Decision) error {
 	}
 	if decision.Blocked != "" {
 		p.again(blockedRetry)
-		return report.Problemf(api.ReasonSnapshotUnavailable, "%s", decision.Blocked)
+		return kubestatus.Problemf(api.ReasonSnapshotUnavailable, "%s", decision.Blocked)
 	}
 	switch decision.Action {
 	case lifecycle.StartPod:
@@ -174,4 +174,4 @@ func (p *pass) act(ctx context.Context, decision lifecycle.Decision) error {
 }
 
 // again asks for another pass no later than after wait.
-func (p *pass) again(wait time.Duration) { p.wait = report.Sooner(p.wait, wait) }
+func (p *pass) again(wait time.Duration) { p.wait = kubestatus.Sooner(p.wait, wait) }

@@ -11,9 +11,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
-	"github.com/paddock-sandbox/paddock/internal/podstate"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
+	"github.com/paddock-sandbox/paddock/internal/kube/podstate"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
 // slowStart is how long a pod may be silently Pending before its Events are read.
@@ -26,12 +26,12 @@ var (
 )
 
 // diagnose names what holds a pod back, or returns nil for one that is fine or merely starting.
-func (p *pass) diagnose(ctx context.Context, pod *corev1.Pod) *report.Problem {
+func (p *pass) diagnose(ctx context.Context, pod *corev1.Pod) *kubestatus.Problem {
 	if finished(pod) {
 		return nil
 	}
-	if p.Store.Node(ctx, pod.Spec.NodeName).Lost {
-		return report.Problemf(api.ReasonNodeLost,
+	if p.Kube.Node(ctx, pod.Spec.NodeName).Lost {
+		return kubestatus.Problemf(api.ReasonNodeLost,
 			"Node %q is not ready. The sandbox returns with it. If the node is gone for good, delete the Node: the sandbox then starts afresh.", pod.Spec.NodeName)
 	}
 	if pod.DeletionTimestamp != nil || podstate.Ready(pod) {
@@ -43,7 +43,7 @@ func (p *pass) diagnose(ctx context.Context, pod *corev1.Pod) *report.Problem {
 			p.again(left)
 			return nil
 		}
-		return report.Problemf(api.ReasonUnschedulable, "No node can take the pod: %s", scheduled.Message)
+		return kubestatus.Problemf(api.ReasonUnschedulable, "No node can take the pod: %s", scheduled.Message)
 	}
 	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		if problem := diagnoseContainer(&container); problem != nil {
@@ -56,15 +56,15 @@ func (p *pass) diagnose(ctx context.Context, pod *corev1.Pod) *report.Problem {
 	return nil
 }
 
-func diagnoseContainer(container *corev1.ContainerStatus) *report.Problem {
+func diagnoseContainer(container *corev1.ContainerStatus) *kubestatus.Problem {
 	if waiting := container.State.Waiting; waiting != nil {
 		switch {
 		case slices.Contains(imageFailures, waiting.Reason):
-			return report.Problemf(api.ReasonImageUnavailable,
+			return kubestatus.Problemf(api.ReasonImageUnavailable,
 				"Container %q cannot get its image %q. Check the name, the tag and the pull secrets. %s: %s",
 				container.Name, container.Image, waiting.Reason, waiting.Message)
 		case slices.Contains(startFailures, waiting.Reason):
-			return report.Problemf(api.ReasonStartFailed, "Container %q cannot start. %s: %s", container.Name, waiting.Reason, waiting.Message)
+			return kubestatus.Problemf(api.ReasonStartFailed, "Container %q cannot start. %s: %s", container.Name, waiting.Reason, waiting.Message)
 		}
 	}
 	exit := container.State.Terminated
@@ -72,10 +72,10 @@ func diagnoseContainer(container *corev1.ContainerStatus) *report.Problem {
 		exit = container.LastTerminationState.Terminated
 	}
 	if exit != nil && !container.Ready && exit.ExitCode == egresswire.ExitCheckFailed && strings.Contains(exit.Message, "fence") {
-		return report.Problemf(api.ReasonFenceCheckFailed, "%s", strings.TrimSpace(exit.Message))
+		return kubestatus.Problemf(api.ReasonFenceCheckFailed, "%s", strings.TrimSpace(exit.Message))
 	}
 	if crashLooping := container.State.Waiting != nil && container.State.Waiting.Reason == "CrashLoopBackOff"; exit != nil && !container.Ready && (exit.ExitCode != 0 || crashLooping) {
-		return report.Problemf(api.ReasonStartFailed, "%s", strings.TrimSpace(fmt.Sprintf(
+		return kubestatus.Problemf(api.ReasonStartFailed, "%s", strings.TrimSpace(fmt.Sprintf(
 			"Container %q exited with code %d (%s). %s", container.Name, exit.ExitCode, exit.Reason, exit.Message)))
 	}
 	return nil
@@ -83,7 +83,7 @@ func diagnoseContainer(container *corev1.ContainerStatus) *report.Problem {
 
 // diagnoseFromEvents finds what the kubelet reports only in Events, such as a
 // runtime that the node lacks or a volume that will not mount.
-func (p *pass) diagnoseFromEvents(ctx context.Context, pod *corev1.Pod) *report.Problem {
+func (p *pass) diagnoseFromEvents(ctx context.Context, pod *corev1.Pod) *kubestatus.Problem {
 	age := p.now.Sub(pod.CreationTimestamp.Time)
 	if age < slowStart {
 		p.again(slowStart - age)
@@ -99,7 +99,7 @@ func (p *pass) diagnoseFromEvents(ctx context.Context, pod *corev1.Pod) *report.
 	if strings.Contains(latest.Message, "no runtime for") {
 		hint = " Install that runtime on the node, or give the RuntimeClass a node selector."
 	}
-	return report.Problemf(api.ReasonStartFailed, "Node %q cannot start the pod.%s %s: %s", pod.Spec.NodeName, hint, latest.Reason, latest.Message)
+	return kubestatus.Problemf(api.ReasonStartFailed, "Node %q cannot start the pod.%s %s: %s", pod.Spec.NodeName, hint, latest.Reason, latest.Message)
 }
 
 // warningsAbout returns nothing if it is too soon to ask. The API server decodes every Event of the namespace to answer,
@@ -111,7 +111,7 @@ func (p *pass) warningsAbout(ctx context.Context, pod *corev1.Pod) []corev1.Even
 	}
 	var events corev1.EventList
 	began := time.Now()
-	_ = p.Store.Live.List(ctx, &events, client.InNamespace(pod.Namespace), // A later pass asks again.
+	_ = p.Kube.Live.List(ctx, &events, client.InNamespace(pod.Namespace), // A later pass asks again.
 		client.MatchingFields{"involvedObject.uid": string(pod.UID), "type": corev1.EventTypeWarning})
 	if took := time.Since(began); took > slowAnswer {
 		p.eventsRest.Set(pod.Namespace, true, min(restPerAnswer*took, 30*time.Second))
@@ -119,8 +119,8 @@ func (p *pass) warningsAbout(ctx context.Context, pod *corev1.Pod) []corev1.Even
 	return events.Items
 }
 
-func (p *pass) lastStartFailure() *report.Problem {
-	if last := report.StuckOn(p.sandbox.Status.Conditions); last != nil && last.Reason == api.ReasonStartFailed {
+func (p *pass) lastStartFailure() *kubestatus.Problem {
+	if last := kubestatus.StuckOn(p.sandbox.Status.Conditions); last != nil && last.Reason == api.ReasonStartFailed {
 		return last
 	}
 	return nil

@@ -12,14 +12,14 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/lifecycle"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
 	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
-	"github.com/paddock-sandbox/paddock/internal/podstate"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
+	"github.com/paddock-sandbox/paddock/internal/kube/podstate"
 )
 
 // facts puts the observation into the terms of package lifecycle.
 func (p *pass) facts(ctx context.Context) lifecycle.Facts {
 	facts := lifecycle.Facts{
-		Stored: p.stored, Mode: p.rules.SuspendMode, Spare: role.Pool(p.sandbox) != nil, Expired: p.expired(),
+		Stored: p.stored, Mode: p.rules.SuspendMode, Spare: ownership.Pool(p.sandbox) != nil, Expired: p.expired(),
 		Suspended: p.sandbox.Spec.Suspended(), Discard: p.discards(),
 		Quarantined: p.quarantine != nil, QuarantinedFor: p.quarantinedFor(),
 		Requested: p.requested(), SinceSaveFailed: -1,
@@ -30,7 +30,7 @@ func (p *pass) facts(ctx context.Context) lifecycle.Facts {
 		facts.SinceSaveFailed = max(p.now.Sub(files.LastTransitionTime.Time), 0)
 	}
 	if name := p.sandbox.Status.NodeName; name != "" {
-		if node := p.Store.Node(ctx, name); node.Lost || !node.Known {
+		if node := p.Kube.Node(ctx, name); node.Lost || !node.Known {
 			facts.LostNode = name
 		}
 	}
@@ -42,7 +42,7 @@ func (p *pass) facts(ctx context.Context) lifecycle.Facts {
 }
 
 func (p *pass) podFacts(ctx context.Context, pod *corev1.Pod) *lifecycle.Pod {
-	node := p.Store.Node(ctx, pod.Spec.NodeName)
+	node := p.Kube.Node(ctx, pod.Spec.NodeName)
 	facts := &lifecycle.Pod{
 		Scheduled: pod.Spec.NodeName != "", Running: snapshot.Running(p.sandbox, pod), Ready: podstate.Ready(pod) && !node.Lost,
 		Troubled: p.trouble != nil, NodeLost: node.Lost, Terminating: pod.DeletionTimestamp != nil,

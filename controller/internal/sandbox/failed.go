@@ -52,5 +52,5 @@ func (p *pass) replacePod(ctx context.Context) error {
 		delay := min(max(2*streak.delay, firstReplacementDelay), longestReplacementDelay)
 		p.failures.Set(p.sandbox.UID, failureStreak{replaced: pod.UID, at: p.now, delay: delay}, streakMemory)
 	}
-	return p.Store.Remove(ctx, pod)
+	return p.Kube.Remove(ctx, pod)
 }

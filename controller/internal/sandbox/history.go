@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock-sandbox/paddock/api"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 )
 
 // maxHistory bounds what the history adds to every copy of a Sandbox.
@@ -22,7 +22,7 @@ var interruptions = []api.Phase{
 }
 
 // setHistory changes the history only together with the phase, so that it never causes a write.
-func (p *pass) setHistory(c report.Conditions, phase api.Phase) {
+func (p *pass) setHistory(c kubestatus.Conditions, phase api.Phase) {
 	if phase == "" || phase == p.stored.Phase {
 		return
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/controller/internal/activity"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/lifecycle"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
 )
 
 const (
@@ -52,14 +52,14 @@ func (p *pass) idleTimeout() time.Duration {
 	case p.rules.MaxAwake > 0 && p.published(reportingTimeout) && p.now.Sub(p.activeUntil()) > reportingTimeout:
 		return reportingTimeout // The routers have had their time to report already.
 	default:
-		return report.Sooner(p.ownTimeout(), crowdedTimeout)
+		return kubestatus.Sooner(p.ownTimeout(), crowdedTimeout)
 	}
 }
 
 // timeoutForRouters may be shorter than the idle timeout, which only makes them report sooner.
 func (p *pass) timeoutForRouters() time.Duration {
 	if p.rules.MaxAwake > 0 {
-		return report.Sooner(p.idleTimeout(), reportingTimeout)
+		return kubestatus.Sooner(p.idleTimeout(), reportingTimeout)
 	}
 	return p.idleTimeout()
 }
@@ -126,7 +126,7 @@ func (p *pass) publishTimeout(ctx context.Context) error {
 	if p.published(timeout) || p.Gate.Hold(p.sandbox, p.Bell) {
 		return nil
 	}
-	return p.Store.Edit(ctx, p.sandbox, func() {
+	return p.Kube.Edit(ctx, p.sandbox, func() {
 		delete(p.sandbox.Annotations, api.AnnotationIdleTimeout)
 		if timeout > 0 {
 			metav1.SetMetaDataAnnotation(&p.sandbox.ObjectMeta, api.AnnotationIdleTimeout, timeout.String())

@@ -7,13 +7,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
 	"github.com/paddock-sandbox/paddock/controller/internal/policy"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
 )
 
 // setIsolated describes the pod as it is, not as today's settings would make it.
-func (p *pass) setIsolated(c report.Conditions) {
+func (p *pass) setIsolated(c kubestatus.Conditions) {
 	pod := p.pod()
 	if pod == nil {
 		meta.RemoveStatusCondition(c.List, api.ConditionIsolated)
@@ -43,7 +43,7 @@ func (p *pass) setIsolated(c report.Conditions) {
 	}
 }
 
-func (p *pass) setPolicyMissing(c report.Conditions) {
+func (p *pass) setPolicyMissing(c kubestatus.Conditions) {
 	if p.fence.MissingPolicy == "" {
 		meta.RemoveStatusCondition(c.List, api.ConditionPolicyMissing)
 		return

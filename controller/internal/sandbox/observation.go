@@ -15,12 +15,12 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubeapi"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/lifecycle"
 	"github.com/paddock-sandbox/paddock/controller/internal/policy"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
-	"github.com/paddock-sandbox/paddock/controller/internal/store"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
 // observation is what a pass reads from the cluster before it decides anything.
@@ -39,7 +39,7 @@ type observation struct {
 	// stranger is a pod that has the name that the Sandbox's needs, but another owner, or none.
 	stranger *corev1.Pod
 	// trouble is what is wrong with a pod that exists.
-	trouble *report.Problem
+	trouble *kubestatus.Problem
 
 	// snapshot is the Sandbox's sleep snapshot, and fork the one that it has yet to start from. Either may be nil.
 	snapshot, fork *v1alpha1.SandboxSnapshot
@@ -47,7 +47,7 @@ type observation struct {
 	unfitNodes []string
 	whyNoNode  string
 	// forkProblem says why a fork cannot have its snapshot.
-	forkProblem *report.Problem
+	forkProblem *kubestatus.Problem
 }
 
 func (p *pass) observe(ctx context.Context) error {
@@ -73,7 +73,7 @@ func (p *pass) observe(ctx context.Context) error {
 
 func (p *pass) findUnfitNodes(ctx context.Context) {
 	if from := cmp.Or(p.snapshot, p.fork); from != nil && from.Status.Origin.Contents.HasMemory() {
-		p.unfitNodes, p.whyNoNode = snapshot.UnfitNodes(ctx, p.Store, from)
+		p.unfitNodes, p.whyNoNode = snapshot.UnfitNodes(ctx, p.Kube, from)
 	}
 }
 
@@ -96,7 +96,7 @@ func (o *observation) end() (at time.Time, why string) {
 	if shutdown := o.sandbox.Spec.ShutdownTime; shutdown != nil {
 		at, why = shutdown.Time, "The sandbox has reached its shutdownTime."
 	}
-	if lifetime := o.rules.MaxLifetime; lifetime > 0 && role.Bare(o.sandbox) {
+	if lifetime := o.rules.MaxLifetime; lifetime > 0 && ownership.Bare(o.sandbox) {
 		if old := o.sandbox.CreationTimestamp.Add(lifetime); at.IsZero() || old.Before(at) {
 			return old, "The sandbox has reached its policy's maxLifetime."
 		}
@@ -119,7 +119,7 @@ func (p *pass) fresh() bool {
 func (p *pass) findPods(ctx context.Context) (err error) {
 	// The cache may not show yet that a pod has been told to stop.
 	if !p.stored.Stopping() && p.stored.Files.Reason != api.ReasonSaved {
-		if p.pods, err = p.Store.PodsOf(ctx, p.sandbox); err != nil {
+		if p.pods, err = p.Kube.PodsOf(ctx, p.sandbox); err != nil {
 			return err
 		}
 	}
@@ -127,7 +127,7 @@ func (p *pass) findPods(ctx context.Context) (err error) {
 		p.Admission.Started(p.sandbox)
 	}
 	// An earlier pass read the pod live. Reporting an older version would take Ready back.
-	if slices.ContainsFunc(p.pods, func(pod corev1.Pod) bool { return p.Store.Stale(&pod) }) {
+	if slices.ContainsFunc(p.pods, func(pod corev1.Pod) bool { return p.Kube.Stale(&pod) }) {
 		return errOvertaken
 	}
 	if len(p.pods) == 0 && !p.fresh() {
@@ -135,7 +135,7 @@ func (p *pass) findPods(ctx context.Context) (err error) {
 	}
 	// A pod that someone else has given the Sandbox may have any name.
 	if err == nil && len(p.pods) == 0 && p.sandbox.Status.Replicas > 1 {
-		p.pods, err = p.Store.PodsOf(ctx, p.sandbox)
+		p.pods, err = p.Kube.PodsOf(ctx, p.sandbox)
 	}
 	p.podsKnown = err == nil
 	return err
@@ -149,12 +149,12 @@ func (p *pass) findPodsLive(ctx context.Context) error {
 			continue
 		}
 		var pod corev1.Pod
-		switch err := p.Store.Live.Get(ctx, store.Beside(p.sandbox, name), &pod); {
+		switch err := p.Kube.Live.Get(ctx, kubeapi.KeyInNamespace(p.sandbox, name), &pod); {
 		case apierrors.IsNotFound(err):
 		case err != nil:
 			return err
 		case p.owns(&pod):
-			p.Store.Saw(&pod)
+			p.Kube.Saw(&pod)
 			p.pods = append(p.pods, pod)
 		case name != own:
 			// Anyone who edits the Sandbox can set the annotation, so it proves nothing.
@@ -168,17 +168,17 @@ func (p *pass) findPodsLive(ctx context.Context) error {
 }
 
 func (p *pass) findClaim(ctx context.Context) error {
-	owner := role.Claim(p.sandbox)
+	owner := ownership.Claim(p.sandbox)
 	if owner == nil {
 		return nil
 	}
-	reader := client.Reader(p.Store)
+	reader := client.Reader(p.Kube)
 	// A client lets a suspension discard work just before it suspends, which the cache may not show yet.
 	if p.sandbox.Spec.Suspended() && len(p.pods) > 0 {
-		reader = p.Store.Live
+		reader = p.Kube.Live
 	}
 	var claim extensions.SandboxClaim
-	err := reader.Get(ctx, store.Beside(p.sandbox, owner.Name), &claim, client.UnsafeDisableDeepCopy)
+	err := reader.Get(ctx, kubeapi.KeyInNamespace(p.sandbox, owner.Name), &claim, client.UnsafeDisableDeepCopy)
 	if err == nil && claim.UID == owner.UID {
 		p.claim = &claim
 	}

@@ -15,11 +15,11 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/lifecycle"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/internal/alertwire"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/alertwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
 func (p *pass) startPod(ctx context.Context, decision lifecycle.Decision) error {
@@ -29,7 +29,7 @@ func (p *pass) startPod(ctx context.Context, decision lifecycle.Decision) error 
 	if p.forkProblem != nil {
 		return p.forkProblem
 	}
-	if err := p.Store.CheckVolumes(ctx, p.sandbox); err != nil {
+	if err := p.Kube.CheckVolumes(ctx, p.sandbox); err != nil {
 		return err
 	}
 	if err := p.awaitRoom(); err != nil || p.held != "" {
@@ -43,7 +43,7 @@ func (p *pass) startPod(ctx context.Context, decision lifecycle.Decision) error 
 		return err
 	}
 	// Most volumes can be attached to one node at a time, and the scheduler does not look at that.
-	if node := p.Store.NodeWithVolumesOf(ctx, p.sandbox); node != "" {
+	if node := p.Kube.NodeWithVolumesOf(ctx, p.sandbox); node != "" {
 		podspec.PreferNode(&pod.Spec, node)
 	}
 	if !p.Admission.MayStart(ctx, p.sandbox) {
@@ -59,10 +59,10 @@ func (p *pass) startPod(ctx context.Context, decision lifecycle.Decision) error 
 		return err
 	}
 	p.podCreated.Set(p.sandbox.UID, true, time.Hour)
-	if err := p.Store.Create(ctx, pod); apierrors.IsAlreadyExists(err) {
+	if err := p.Kube.Create(ctx, pod); apierrors.IsAlreadyExists(err) {
 		return apierrors.NewConflict(corev1.Resource("pods"), pod.Name, err)
 	} else if err != nil {
-		return p.podRefused(ctx, report.Refusal("pod", err))
+		return p.podRefused(ctx, kubestatus.Refusal("pod", err))
 	}
 	p.pods = []corev1.Pod{*pod}
 	return p.recordPodName(ctx)
@@ -100,7 +100,7 @@ func (p *pass) site(ctx context.Context) (s site, err error) {
 	s.settings.Guest.ImageVolume = p.ImageVolumes(ctx)
 	// A namespace that the cache lacks has no grants yet. Its arrival brings another pass.
 	s.namespace = &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: p.sandbox.Namespace}}
-	return s, client.IgnoreNotFound(p.Store.Get(ctx, client.ObjectKeyFromObject(s.namespace), s.namespace))
+	return s, client.IgnoreNotFound(p.Kube.Get(ctx, client.ObjectKeyFromObject(s.namespace), s.namespace))
 }
 
 // confirmWanted keeps a pod from coming back when its deletion reaches the cache before its Sandbox's.
@@ -109,7 +109,7 @@ func (p *pass) confirmWanted(ctx context.Context) error {
 		return nil
 	}
 	var live agents.Sandbox
-	err := p.Store.Live.Get(ctx, client.ObjectKeyFromObject(p.sandbox), &live)
+	err := p.Kube.Live.Get(ctx, client.ObjectKeyFromObject(p.sandbox), &live)
 	if apierrors.IsNotFound(err) || (err == nil && live.ResourceVersion != p.sandbox.ResourceVersion) {
 		return errOvertaken
 	}
@@ -121,7 +121,7 @@ func (p *pass) recordPodName(ctx context.Context) error {
 	if len(p.pods) > 1 || p.sandbox.Annotations[api.AnnotationPodName] == name {
 		return nil
 	}
-	return p.Store.Edit(ctx, p.sandbox, func() {
+	return p.Kube.Edit(ctx, p.sandbox, func() {
 		metav1.SetMetaDataAnnotation(&p.sandbox.ObjectMeta, api.AnnotationPodName, name)
 	})
 }
@@ -184,7 +184,7 @@ func (p *pass) removePods(ctx context.Context, grace int64) error {
 	var errs []error
 	for i := range p.pods {
 		pod := &p.pods[i]
-		err := p.Store.RemovePod(ctx, pod, grace)
+		err := p.Kube.RemovePod(ctx, pod, grace)
 		// This comes second, so that a pod which goes on running never has the mark.
 		if err == nil && (podspec.KeepsFiles(pod) || podspec.KeepsMemory(pod)) && pod.Annotations[sleepwire.AnnotationDismissed] == "" {
 			err = p.dismiss(ctx, pod)
@@ -201,5 +201,5 @@ func (p *pass) removePods(ctx context.Context, grace int64) error {
 // dismiss has the node end a pod that waits to be saved. The UID keeps the patch off a successor.
 func (p *pass) dismiss(ctx context.Context, pod *corev1.Pod) error {
 	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"annotations":{%q:"true"}}}`, pod.UID, sleepwire.AnnotationDismissed)
-	return client.IgnoreNotFound(p.Store.Patch(ctx, pod.DeepCopy(), client.RawPatch(types.MergePatchType, patch)))
+	return client.IgnoreNotFound(p.Kube.Patch(ctx, pod.DeepCopy(), client.RawPatch(types.MergePatchType, patch)))
 }

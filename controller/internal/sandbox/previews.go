@@ -5,13 +5,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock-sandbox/paddock/api"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
 // setPublicPreviews tells the routers whether anyone may open the sandbox's previews. The condition is absent under a
 // policy that does not allow that, so asking in vain, as E2B's SDKs do by default, costs no write.
-func (p *pass) setPublicPreviews(c report.Conditions) {
+func (p *pass) setPublicPreviews(c kubestatus.Conditions) {
 	switch {
 	case !p.rules.PublicPreviews:
 		meta.RemoveStatusCondition(c.List, api.ConditionPublicPreviews)
@@ -25,7 +25,7 @@ func (p *pass) setPublicPreviews(c report.Conditions) {
 }
 
 func (o *observation) asksForPublicPreviews() bool {
-	if role.Bare(o.sandbox) {
+	if ownership.Bare(o.sandbox) {
 		return o.sandbox.Annotations[api.AnnotationPublicPreviews] == "true"
 	}
 	return o.claim != nil && o.claim.Annotations[api.AnnotationPublicPreviews] == "true"

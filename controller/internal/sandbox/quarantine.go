@@ -12,7 +12,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 )
 
 // A quarantine is a suspension that the Sandbox's owner has no say in. It lasts while an alert holds the
@@ -20,7 +20,7 @@ import (
 
 // findQuarantine notes the first of the alerts that hold the Sandbox.
 func (p *pass) findQuarantine(ctx context.Context) error {
-	alerts, err := p.Store.AlertsHolding(ctx, p.sandbox)
+	alerts, err := p.Kube.AlertsHolding(ctx, p.sandbox)
 	if len(alerts) == 0 {
 		return err
 	}
@@ -45,7 +45,7 @@ func (p *pass) quarantineMessage() string {
 		p.quarantine.Spec.Rule, p.sandbox.Namespace, p.sandbox.Name)
 }
 
-func (p *pass) setQuarantined(c report.Conditions) {
+func (p *pass) setQuarantined(c kubestatus.Conditions) {
 	if p.quarantine == nil {
 		meta.RemoveStatusCondition(c.List, api.ConditionQuarantined)
 		return

@@ -6,8 +6,8 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/lifecycle"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
 )
 
 // keptStatus is the status that goes with each reason of MemoryKept and FilesKept.
@@ -65,7 +65,7 @@ func inferPhase(status *agents.SandboxStatus) api.Phase {
 }
 
 // setRecord writes a decision into the conditions.
-func setRecord(c report.Conditions, decision lifecycle.Decision) {
+func setRecord(c kubestatus.Conditions, decision lifecycle.Decision) {
 	for _, kept := range []struct {
 		kind string
 		lifecycle.Note
@@ -104,7 +104,7 @@ func (p *pass) announce(decision lifecycle.Decision) {
 	default:
 		return
 	}
-	problem := &report.Problem{Reason: warning.Reason, Message: warning.Message}
+	problem := &kubestatus.Problem{Reason: warning.Reason, Message: warning.Message}
 	p.Events.Warn(p.sandbox, problem)
 	if p.claim != nil {
 		p.Events.Warn(p.claim, problem)

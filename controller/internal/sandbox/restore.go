@@ -10,12 +10,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/lifecycle"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
-	"github.com/paddock-sandbox/paddock/internal/podstate"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/internal/kube/podstate"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
 const (
@@ -75,18 +75,18 @@ func (p *pass) whyImageIsGone(pod *corev1.Pod) string {
 }
 
 // diagnoseRestore names what keeps a pod from its snapshot, or returns nil.
-func (p *pass) diagnoseRestore(pod *corev1.Pod) *report.Problem {
+func (p *pass) diagnoseRestore(pod *corev1.Pod) *kubestatus.Problem {
 	answer := podCondition(pod, sleepwire.ConditionRestored)
 	if podspec.RestoresFrom(pod) == "" || pod.DeletionTimestamp != nil || (answer != nil && answer.Status != corev1.ConditionUnknown) {
 		return nil
 	}
 	if answer != nil {
-		return &report.Problem{Reason: answer.Reason, Message: answer.Message}
+		return &kubestatus.Problem{Reason: answer.Reason, Message: answer.Message}
 	}
 	if left := slowRestore - p.now.Sub(podstate.WantedSince(pod)); left > 0 {
 		p.again(left)
 		return nil
 	}
-	return report.Problemf(api.ReasonSnapshotUnavailable,
+	return kubestatus.Problemf(api.ReasonSnapshotUnavailable,
 		"Node %q has not restored the sandbox yet. Unless it is fetching a large snapshot, check its paddock-node pod.", pod.Spec.NodeName)
 }

@@ -13,9 +13,9 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/controller/internal/admit"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/controller/internal/store"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubeapi"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
 const (
@@ -28,7 +28,7 @@ const (
 )
 
 func (o *observation) group() admit.Group {
-	return admit.Group{Namespace: o.sandbox.Namespace, Policy: store.PolicyOf(o.sandbox)}
+	return admit.Group{Namespace: o.sandbox.Namespace, Policy: kubeapi.PolicyOf(o.sandbox)}
 }
 
 // awaitRoom holds the Sandbox while its policy has as many awake as it allows.
@@ -45,13 +45,13 @@ func (p *pass) awaitRoom() error {
 		p.again(roomPatience - waited)
 		return nil
 	}
-	return report.Problemf(api.ReasonTooManyAwake, "%s The others are in use or would lose work. Release or suspend some, or raise the policy's maxAwake.", p.held)
+	return kubestatus.Problemf(api.ReasonTooManyAwake, "%s The others are in use or would lose work. Release or suspend some, or raise the policy's maxAwake.", p.held)
 }
 
 // podRefused makes room if that is what the pod lacks. While room is on its way, nobody is needed and nothing is reported.
 func (p *pass) podRefused(ctx context.Context, err error) error {
 	p.Admission.Started(p.sandbox)
-	problem, wanted := report.AsProblem(err), role.Pool(p.sandbox) == nil
+	problem, wanted := kubestatus.AsProblem(err), ownership.Pool(p.sandbox) == nil
 	if problem == nil || !strings.Contains(problem.Message, "exceeded quota") {
 		return err
 	}
@@ -72,8 +72,8 @@ func (p *pass) podRefused(ctx context.Context, err error) error {
 // hasSurplus reports whether the namespace has pods that are only there in case, and that make way when it is full.
 func (p *pass) hasSurplus(ctx context.Context) bool {
 	var pools extensions.SandboxWarmPoolList
-	_ = p.Store.List(ctx, &pools, client.InNamespace(p.sandbox.Namespace), client.UnsafeDisableDeepCopy) // Listing the cache fails only at shutdown.
-	return len(p.Store.WaitingPods(p.sandbox.Namespace)) > 0 || slices.ContainsFunc(pools.Items, func(pool extensions.SandboxWarmPool) bool {
+	_ = p.Kube.List(ctx, &pools, client.InNamespace(p.sandbox.Namespace), client.UnsafeDisableDeepCopy) // Listing the cache fails only at shutdown.
+	return len(p.Kube.WaitingPods(p.sandbox.Namespace)) > 0 || slices.ContainsFunc(pools.Items, func(pool extensions.SandboxWarmPool) bool {
 		return pool.Status.Replicas > ptr.Deref(pool.Spec.Replicas, 1)
 	})
 }

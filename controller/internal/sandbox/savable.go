@@ -8,22 +8,22 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/lifecycle"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
 // abilityOf answers once for a pass, which never has more than one pod to ask about, because it digests the whole podTemplate.
 func (p *pass) abilityOf(ctx context.Context, pod *corev1.Pod) lifecycle.Ability {
 	if p.ability == nil {
-		p.ability = new(snapshot.AbilityOf(p.Pods, p.sandbox, pod, p.Store.Node(ctx, pod.Spec.NodeName)))
+		p.ability = new(snapshot.AbilityOf(p.Pods, p.sandbox, pod, p.Kube.Node(ctx, pod.Spec.NodeName)))
 	}
 	return *p.ability
 }
 
-func (p *pass) setSavable(ctx context.Context, c report.Conditions) {
+func (p *pass) setSavable(ctx context.Context, c kubestatus.Conditions) {
 	pod := p.pod()
 	if pod == nil {
 		meta.RemoveStatusCondition(c.List, api.ConditionSavable)
@@ -38,8 +38,8 @@ func (p *pass) setSavable(ctx context.Context, c report.Conditions) {
 }
 
 // setOutdated keeps the spares that started before files were saved from being what new claims get.
-func (p *pass) setOutdated(c report.Conditions) {
-	if pod := p.pod(); pod != nil && role.Pool(p.sandbox) != nil && !podspec.KeepsFiles(pod) && p.Pods.WhyNotFiles(p.sandbox) == "" {
+func (p *pass) setOutdated(c kubestatus.Conditions) {
+	if pod := p.pod(); pod != nil && ownership.Pool(p.sandbox) != nil && !podspec.KeepsFiles(pod) && p.Pods.WhyNotFiles(p.sandbox) == "" {
 		c.Set(api.ConditionOutdated, metav1.ConditionTrue, api.ReasonUnsavable, "The spare's files cannot be saved, so its pool replaces it.")
 		return
 	}

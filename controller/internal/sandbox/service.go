@@ -14,9 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
 func (p *pass) syncService(ctx context.Context) error {
@@ -24,7 +24,7 @@ func (p *pass) syncService(ctx context.Context) error {
 	required := asked != nil && *asked && !p.expired()
 	unwanted := (asked != nil && !*asked) || p.expired()
 	// Some operators dial <name>.<namespace> without asking for a Service.
-	implied := asked == nil && !unwanted && role.Bare(p.sandbox) && len(validation.IsDNS1035Label(p.sandbox.Name)) == 0
+	implied := asked == nil && !unwanted && ownership.Bare(p.sandbox) && len(validation.IsDNS1035Label(p.sandbox.Name)) == 0
 
 	service := &corev1.Service{}
 	found, err := p.findService(ctx, service, required || implied)
@@ -36,7 +36,7 @@ func (p *pass) syncService(ctx context.Context) error {
 	case !found:
 		return nil
 	case unwanted && p.owns(service):
-		return p.Store.Remove(ctx, service)
+		return p.Kube.Remove(ctx, service)
 	case p.owns(service), !unwanted && adoptable(service):
 		p.service = service
 		return update(ctx, p, "Service", service, p.shapeService)
@@ -52,7 +52,7 @@ func (p *pass) findService(ctx context.Context, service *corev1.Service, wanted 
 	if wanted || p.sandbox.Status.Service != "" {
 		return p.read(ctx, p.sandbox.Name, service)
 	}
-	err := p.Store.Get(ctx, client.ObjectKeyFromObject(p.sandbox), service)
+	err := p.Kube.Get(ctx, client.ObjectKeyFromObject(p.sandbox), service)
 	if apierrors.IsNotFound(err) {
 		return false, nil
 	}
@@ -65,8 +65,8 @@ func (p *pass) createService(ctx context.Context) error {
 		Spec:       corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone},
 	}
 	p.shapeService(service)
-	if err := p.Store.Create(ctx, service); err != nil {
-		return report.Refusal("Service", err)
+	if err := p.Kube.Create(ctx, service); err != nil {
+		return kubestatus.Refusal("Service", err)
 	}
 	p.service = service
 	return nil

@@ -12,13 +12,13 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubeapi"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/lifecycle"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
-	"github.com/paddock-sandbox/paddock/controller/internal/store"
-	"github.com/paddock-sandbox/paddock/internal/role"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
 const (
@@ -31,20 +31,20 @@ var saveStates = map[metav1.ConditionStatus]lifecycle.SaveState{
 }
 
 func (p *pass) findSnapshot(ctx context.Context) error {
-	reader := client.Reader(p.Store)
+	reader := client.Reader(p.Kube)
 	// A cache that lags would make a snapshot look lost.
 	if reason := p.stored.Files.Reason; reason == api.ReasonSaving || reason == api.ReasonSaved || reason == api.ReasonRestoring {
-		reader = p.Store.Live
+		reader = p.Kube.Live
 	}
 	var found v1alpha1.SandboxSnapshot
-	switch err := reader.Get(ctx, store.Beside(p.sandbox, snapshot.SleepName(p.sandbox)), &found); {
+	switch err := reader.Get(ctx, kubeapi.KeyInNamespace(p.sandbox, snapshot.SleepName(p.sandbox)), &found); {
 	case apierrors.IsNotFound(err):
 		return nil
 	case err != nil:
 		return err
 	case !p.owns(&found) || found.DeletionTimestamp != nil:
 		return nil // Creating ours will fail, and say why.
-	case p.Store.Stale(&found):
+	case p.Kube.Stale(&found):
 		return errOvertaken
 	}
 	p.snapshot = &found
@@ -55,11 +55,11 @@ func (p *pass) findFork(ctx context.Context) error {
 	if p.sandbox.Annotations[api.AnnotationSnapshot] == "" || !p.stored.AwaitsFork() {
 		return nil
 	}
-	from, err := snapshot.ToFork(ctx, p.Store, p.sandbox, role.Claim(p.sandbox) != nil)
+	from, err := snapshot.ToFork(ctx, p.Kube, p.sandbox, ownership.Claim(p.sandbox) != nil)
 	if err == nil && from.Status.Origin.Contents.HasMemory() && (!p.hasSpecOf(from) || len(p.sandbox.Spec.VolumeClaimTemplates) > 0) {
-		err = report.Problemf(api.ReasonSnapshotUnavailable, specChanged+" Copy status.origin.fork of SandboxSnapshot %q, or use paddock fork.", from.Name)
+		err = kubestatus.Problemf(api.ReasonSnapshotUnavailable, specChanged+" Copy status.origin.fork of SandboxSnapshot %q, or use paddock fork.", from.Name)
 	}
-	if p.forkProblem = report.AsProblem(err); p.forkProblem != nil {
+	if p.forkProblem = kubestatus.AsProblem(err); p.forkProblem != nil {
 		return nil
 	}
 	p.fork = from
@@ -83,7 +83,7 @@ func (p *pass) snapshotFacts(ctx context.Context, saved *v1alpha1.SandboxSnapsho
 		Missing:       saved.Status.Missing, Urgent: saved.Annotations[sleepwire.AnnotationUrgent] != "",
 		Used:        origin.Contents.HasMemory() && saved.Status.UsedBy != "",
 		WhyNotFiles: p.Pods.WhyNotFiles(p.sandbox),
-		Leaving:     snapshot.Leaving(ctx, p.Store, saved),
+		Leaving:     snapshot.Leaving(ctx, p.Kube, saved),
 	}
 	if facts.State == lifecycle.Saving {
 		facts.Message = snapshot.Unanswered(saved)
@@ -94,7 +94,7 @@ func (p *pass) snapshotFacts(ctx context.Context, saved *v1alpha1.SandboxSnapsho
 				strings.Join(dropped, ", "), ready.LastTransitionTime.UTC().Format(time.RFC3339))
 		}
 	}
-	if snapshot.Unreachable(ctx, p.Store, saved) {
+	if snapshot.Unreachable(ctx, p.Kube, saved) {
 		facts.GoneWith = saved.Status.Holder()
 	}
 	if facts.HasMemory && facts.State == lifecycle.Saved {
@@ -129,24 +129,24 @@ func (p *pass) requestSave(ctx context.Context, level lifecycle.Level) error {
 	} else if pod.DeletionTimestamp != nil {
 		metav1.SetMetaDataAnnotation(&request.ObjectMeta, sleepwire.AnnotationUrgent, urgentForEviction)
 	}
-	err := snapshot.Request(ctx, p.Store, request, snapshot.Order{Sandbox: p.sandbox, Pod: pod, Level: level}, p.now)
+	err := snapshot.Request(ctx, p.Kube, request, snapshot.Order{Sandbox: p.sandbox, Pod: pod, Level: level}, p.now)
 	if apierrors.IsAlreadyExists(err) {
-		return report.Problemf(api.ReasonNameTaken, "SandboxSnapshot %q exists and is not this sandbox's. Delete it.", request.Name)
+		return kubestatus.Problemf(api.ReasonNameTaken, "SandboxSnapshot %q exists and is not this sandbox's. Delete it.", request.Name)
 	}
-	return report.Refusal("SandboxSnapshot", err)
+	return kubestatus.Refusal("SandboxSnapshot", err)
 }
 
 func (p *pass) hurrySave(ctx context.Context) error {
 	metav1.SetMetaDataAnnotation(&p.snapshot.ObjectMeta, sleepwire.AnnotationUrgent, urgentForEviction)
-	return p.Store.Save(ctx, p.snapshot)
+	return p.Kube.Save(ctx, p.snapshot)
 }
 
 // dropSnapshot fails if the node has written to the snapshot since it was read.
 func (p *pass) dropSnapshot(ctx context.Context) error {
-	if err := p.Store.RemoveUnchanged(ctx, p.snapshot); err != nil {
+	if err := p.Kube.RemoveUnchanged(ctx, p.snapshot); err != nil {
 		return err
 	}
-	p.Store.SawDeleted(p.snapshot)
+	p.Kube.SawDeleted(p.snapshot)
 	p.snapshot = nil
 	return nil
 }

@@ -16,11 +16,11 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/lifecycle"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/internal/podstate"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
+	"github.com/paddock-sandbox/paddock/internal/kube/podstate"
 )
 
 // quietStart is how long a spare may start without a status: nobody waits on it, and it saves a write.
@@ -40,17 +40,17 @@ func (p *pass) saveStatus(ctx context.Context, decision lifecycle.Decision, fail
 	} else if p.held == "" {
 		quietFor -= p.now.Sub(p.sandbox.CreationTimestamp.Time)
 	}
-	if role.Pool(p.sandbox) != nil && len(before.Conditions) == 0 && len(after.PodIPs) == 0 && report.StuckOn(after.Conditions) == nil && quietFor > 0 {
+	if ownership.Pool(p.sandbox) != nil && len(before.Conditions) == 0 && len(after.PodIPs) == 0 && kubestatus.StuckOn(after.Conditions) == nil && quietFor > 0 {
 		p.again(quietFor)
 		return nil
 	}
 	p.sandbox.Status = after
-	if err := p.Store.SaveStatus(ctx, p.sandbox); err != nil {
+	if err := p.Kube.SaveStatus(ctx, p.sandbox); err != nil {
 		return err
 	}
 	p.announce(decision)
 	// Pools and claims tell their own users.
-	if role.Bare(p.sandbox) {
+	if ownership.Bare(p.sandbox) {
 		p.Events.WarnIfNewlyStuck(p.sandbox, before.Conditions, after.Conditions)
 	}
 	return nil
@@ -61,8 +61,8 @@ func (p *pass) status(ctx context.Context, decision lifecycle.Decision, failure 
 	phase := decision.Phase
 	before := &p.sandbox.Status
 	status := agents.SandboxStatus{Conditions: slices.Clone(before.Conditions)}
-	conditions := report.Conditions{List: &status.Conditions, Generation: p.sandbox.Generation, Now: p.now}
-	problem := report.AsProblem(failure)
+	conditions := kubestatus.Conditions{List: &status.Conditions, Generation: p.sandbox.Generation, Now: p.now}
+	problem := kubestatus.AsProblem(failure)
 	if failure != nil && problem == nil && p.quarantine == nil && !decision.NewLoss &&
 		meta.IsStatusConditionTrue(before.Conditions, api.ConditionReady) && (!p.podsKnown || p.serving(phase)) {
 		// A failed API call does not stop a sandbox that is serving. The pass is retried.
@@ -122,7 +122,7 @@ func (p *pass) serving(phase api.Phase) bool {
 	return p.running(phase) && pod != nil && pod.DeletionTimestamp == nil && podstate.Ready(pod) && p.trouble == nil
 }
 
-func (p *pass) setAsleep(c report.Conditions, phase api.Phase) {
+func (p *pass) setAsleep(c kubestatus.Conditions, phase api.Phase) {
 	switch {
 	case asleep(phase):
 		c.Set(api.ConditionAsleep, metav1.ConditionTrue, api.ReasonAsleep, asleepMessage)
@@ -133,7 +133,7 @@ func (p *pass) setAsleep(c report.Conditions, phase api.Phase) {
 	}
 }
 
-func (p *pass) setReady(c report.Conditions, phase api.Phase, problem *report.Problem, failure error) {
+func (p *pass) setReady(c kubestatus.Conditions, phase api.Phase, problem *kubestatus.Problem, failure error) {
 	switch pod := p.pod(); {
 	case p.expired():
 		_, why := p.end()
@@ -169,7 +169,7 @@ func (p *pass) setReady(c report.Conditions, phase api.Phase, problem *report.Pr
 	}
 }
 
-func (p *pass) setSuspended(c report.Conditions, files lifecycle.Note) {
+func (p *pass) setSuspended(c kubestatus.Conditions, files lifecycle.Note) {
 	set := func(status metav1.ConditionStatus, reason, message string) {
 		c.Set(api.ConditionSuspended, status, reason, message)
 	}
@@ -189,7 +189,7 @@ func (p *pass) setSuspended(c report.Conditions, files lifecycle.Note) {
 	}
 }
 
-func (p *pass) setScheduled(c report.Conditions) {
+func (p *pass) setScheduled(c kubestatus.Conditions) {
 	set := func(status metav1.ConditionStatus, reason, message string) {
 		c.Set(api.ConditionPodScheduled, status, reason, message)
 	}
@@ -215,7 +215,7 @@ func (p *pass) setScheduled(c report.Conditions) {
 }
 
 // setFinished leaves the condition absent until a pod has ended, and unchanged while there is nothing new to say.
-func (p *pass) setFinished(c report.Conditions, phase api.Phase) {
+func (p *pass) setFinished(c kubestatus.Conditions, phase api.Phase) {
 	pod := p.pod()
 	switch {
 	case !p.running(phase) || !p.podsKnown || (pod != nil && pod.DeletionTimestamp != nil):

@@ -10,9 +10,9 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
 const volumeKind = "PersistentVolumeClaim"
@@ -40,7 +40,7 @@ func (p *pass) syncVolume(ctx context.Context, template *agents.VolumeClaimTempl
 		}
 		volume.Spec = *template.Spec.DeepCopy()
 		p.shapeVolume(volume)
-		return report.Refusal(volumeKind, p.Store.Create(ctx, volume))
+		return kubestatus.Refusal(volumeKind, p.Kube.Create(ctx, volume))
 	case p.owns(volume), adoptable(volume), p.retained(volume):
 		return update(ctx, p, volumeKind, volume, p.shapeVolume)
 	default:
@@ -59,7 +59,7 @@ func (p *pass) shapeVolume(volume *corev1.PersistentVolumeClaim) {
 	// The label is one permission. Left on a retained volume, it would pass the files on again.
 	delete(volume.Labels, api.LabelAdoptable)
 	policy := p.sandbox.Spec.PersistentVolumeClaimRetentionPolicy
-	if policy != nil && policy.WhenDeleted == agents.Retain && role.Pool(p.sandbox) == nil {
+	if policy != nil && policy.WhenDeleted == agents.Retain && ownership.Pool(p.sandbox) == nil {
 		volume.OwnerReferences = slices.DeleteFunc(volume.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == p.sandbox.UID })
 	}
 }

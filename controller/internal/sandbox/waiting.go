@@ -13,13 +13,13 @@ import (
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubeapi"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/lifecycle"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
 	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
-	"github.com/paddock-sandbox/paddock/controller/internal/store"
 	"github.com/paddock-sandbox/paddock/controller/internal/waiting"
-	"github.com/paddock-sandbox/paddock/internal/alertwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/alertwire"
 )
 
 // waitingShape returns the kind of waiting pod in which the decision could be carried out, if there is one.
@@ -29,8 +29,8 @@ func (p *pass) waitingShape(ctx context.Context, decision lifecycle.Decision) (s
 		return shape, false
 	}
 	var template extensions.SandboxTemplate
-	key := store.Beside(p.sandbox, p.sandbox.Annotations[api.AnnotationTemplate])
-	if p.Store.Get(ctx, key, &template, client.UnsafeDisableDeepCopy) != nil || !podspec.CanUseWaitingPod(p.sandbox, &template) {
+	key := kubeapi.KeyInNamespace(p.sandbox, p.sandbox.Annotations[api.AnnotationTemplate])
+	if p.Kube.Get(ctx, key, &template, client.UnsafeDisableDeepCopy) != nil || !podspec.CanUseWaitingPod(p.sandbox, &template) {
 		return shape, false
 	}
 	site, err := p.site(ctx)
@@ -67,15 +67,15 @@ func (p *pass) takeWaitingPod(ctx context.Context, decision lifecycle.Decision) 
 		return false, nil
 	}
 	// The name is stored first, because it is how any later pass finds the pod before the cache shows its new owner.
-	if err := p.Store.Edit(ctx, p.sandbox, func() { metav1.SetMetaDataAnnotation(&p.sandbox.ObjectMeta, api.AnnotationPodName, pod.Name) }); err != nil {
+	if err := p.Kube.Edit(ctx, p.sandbox, func() { metav1.SetMetaDataAnnotation(&p.sandbox.ObjectMeta, api.AnnotationPodName, pod.Name) }); err != nil {
 		return true, err
 	}
-	err = p.Store.Edit(ctx, pod, func() {
+	err = p.Kube.Edit(ctx, pod, func() {
 		p.Pods.TakeOver(pod, p.sandbox, cmp.Or(p.snapshot, p.fork).Name, p.now)
 		alertwire.SetStopPriority(&pod.ObjectMeta, stopPriority)
 	})
 	if err != nil {
-		return !apierrors.IsNotFound(err), report.Refusal("pod", err)
+		return !apierrors.IsNotFound(err), kubestatus.Refusal("pod", err)
 	}
 	p.pods = append(p.pods, *pod)
 	return true, nil
@@ -84,7 +84,7 @@ func (p *pass) takeWaitingPod(ctx context.Context, decision lifecycle.Decision) 
 // prepareForks has pods wait for the forks of a user's snapshot. It asks what a fork made now would be given.
 func (r *Reconciler) prepareForks(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	user, from := waiting.User{NamespacedName: request.NamespacedName, Forks: true}, &v1alpha1.SandboxSnapshot{}
-	err := r.Store.Get(ctx, request.NamespacedName, from)
+	err := r.Kube.Get(ctx, request.NamespacedName, from)
 	if source := from.Status.Origin.Fork; err != nil || source == nil || !source.Claimed || snapshot.Readiness(from).Status != metav1.ConditionTrue {
 		r.Waiting.Forget(user)
 		return reconcile.Result{}, client.IgnoreNotFound(err)

@@ -20,30 +20,30 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubeapi"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/pace"
 	"github.com/paddock-sandbox/paddock/controller/internal/policy"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/controller/internal/store"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
 // Register adds the reconciler to a manager.
 func (r *Reconciler) Register(mgr manager.Manager) error {
-	r.retries = report.NewRetries()
+	r.retries = kubestatus.NewRetries()
 	r.podCreated, r.failures = cache.NewExpiring(), cache.NewExpiring()
 	r.eventReads, r.eventsRest = flowcontrol.NewTokenBucketPassiveRateLimiter(2, 10), cache.NewExpiring()
 
 	// A node matters to the sandboxes that run on it, and to those whose snapshots it keeps.
 	onNode := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, node client.Object) []reconcile.Request {
-		requests := r.Store.Requests(ctx, &agents.SandboxList{}, client.MatchingFields{store.ByNode: node.GetName()})
-		kept, _ := r.Store.SnapshotsOn(ctx, node.GetName()) // Listing the cache fails only at shutdown.
+		requests := r.Kube.Requests(ctx, &agents.SandboxList{}, client.MatchingFields{kubeapi.ByNode: node.GetName()})
+		kept, _ := r.Kube.SnapshotsOn(ctx, node.GetName()) // Listing the cache fails only at shutdown.
 		for i := range kept {
-			requests = append(requests, reconcile.Request{NamespacedName: store.Beside(&kept[i], kept[i].Spec.SandboxName)})
+			requests = append(requests, reconcile.Request{NamespacedName: kubeapi.KeyInNamespace(&kept[i], kept[i].Spec.SandboxName)})
 		}
 		return requests
 	})
 	ofClaim := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, claim client.Object) (requests []reconcile.Request) {
-		for _, sandbox := range r.Store.SandboxesOf(claim) {
+		for _, sandbox := range r.Kube.SandboxesOf(claim) {
 			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(sandbox)})
 		}
 		return requests
@@ -53,7 +53,7 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 		return wishesDiffer(e.ObjectOld.GetAnnotations(), e.ObjectNew.GetAnnotations())
 	}
 	ofTemplate := r.sandboxes(func(template client.Object) []client.ListOption {
-		return []client.ListOption{client.InNamespace(template.GetNamespace()), client.MatchingFields{store.ByTemplate: template.GetName()}}
+		return []client.ListOption{client.InNamespace(template.GetNamespace()), client.MatchingFields{kubeapi.ByTemplate: template.GetName()}}
 	})
 	inNamespace := r.sandboxes(func(namespace client.Object) []client.ListOption {
 		return []client.ListOption{client.InNamespace(namespace.GetName())}
@@ -62,20 +62,20 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 		return []client.ListOption{client.InNamespace(policy.GetNamespace())}
 	})
 	alerted := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, alert client.Object) []reconcile.Request {
-		return []reconcile.Request{{NamespacedName: store.Beside(alert, alert.(*v1alpha1.SandboxAlert).Spec.SandboxName)}}
+		return []reconcile.Request{{NamespacedName: kubeapi.KeyInNamespace(alert, alert.(*v1alpha1.SandboxAlert).Spec.SandboxName)}}
 	})
 	if err := builder.ControllerManagedBy(mgr).Named("forks").For(&v1alpha1.SandboxSnapshot{}).Complete(reconcile.Func(r.prepareForks)); err != nil {
 		return err
 	}
 	return builder.ControllerManagedBy(mgr).
-		WithOptions(controller.Options{MaxConcurrentReconciles: 32, RateLimiter: report.Backoff()}).
+		WithOptions(controller.Options{MaxConcurrentReconciles: 32, RateLimiter: kubestatus.Backoff()}).
 		For(&agents.Sandbox{}).
-		Watches(&corev1.Pod{}, store.Owner(role.Sandbox)).
-		Watches(&corev1.Service{}, store.Owner(role.Sandbox)).
-		Watches(&corev1.PersistentVolumeClaim{}, store.Owner(role.Sandbox)).
-		Watches(&v1alpha1.SandboxSnapshot{}, store.Owner(role.Sandbox)).
+		Watches(&corev1.Pod{}, kubeapi.Owner(ownership.Sandbox)).
+		Watches(&corev1.Service{}, kubeapi.Owner(ownership.Sandbox)).
+		Watches(&corev1.PersistentVolumeClaim{}, kubeapi.Owner(ownership.Sandbox)).
+		Watches(&v1alpha1.SandboxSnapshot{}, kubeapi.Owner(ownership.Sandbox)).
 		Watches(&v1alpha1.SandboxAlert{}, alerted).
-		Watches(&corev1.Node{}, onNode, builder.WithPredicates(store.NodeStateChanged)).
+		Watches(&corev1.Node{}, onNode, builder.WithPredicates(kubeapi.NodeStateChanged)).
 		Watches(&extensions.SandboxClaim{}, ofClaim, builder.WithPredicates(wishes)).
 		Watches(&extensions.SandboxTemplate{}, ofTemplate).
 		Watches(&corev1.Namespace{}, inNamespace, builder.WithPredicates(predicate.LabelChangedPredicate{})).
@@ -93,6 +93,6 @@ func wishesDiffer(was, is map[string]string) bool {
 
 func (r *Reconciler) sandboxes(matching func(client.Object) []client.ListOption) handler.EventHandler {
 	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []reconcile.Request {
-		return r.Store.Requests(ctx, &agents.SandboxList{}, matching(object)...)
+		return r.Kube.Requests(ctx, &agents.SandboxList{}, matching(object)...)
 	})
 }

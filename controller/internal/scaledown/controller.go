@@ -19,21 +19,21 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubeapi"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
-	"github.com/paddock-sandbox/paddock/controller/internal/store"
 )
 
 // Reconciler reconciles the annotations of Nodes.
 type Reconciler struct {
-	Store *store.Store
+	Kube *kubeapi.Client
 
-	retries report.Retries
+	retries kubestatus.Retries
 }
 
 // Register adds the reconciler to a manager.
 func (r *Reconciler) Register(mgr manager.Manager) error {
-	r.retries = report.NewRetries()
+	r.retries = kubestatus.NewRetries()
 	return builder.ControllerManagedBy(mgr).Named("scale-down").
 		For(&corev1.Node{}, builder.WithPredicates(predicate.AnnotationChangedPredicate{})).
 		Watches(&v1alpha1.SandboxSnapshot{}, snapshot.Holders).
@@ -43,10 +43,10 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 // Reconcile marks or unmarks one node.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var node corev1.Node
-	if err := r.Store.Get(ctx, request.NamespacedName, &node); err != nil {
+	if err := r.Kube.Get(ctx, request.NamespacedName, &node); err != nil {
 		return r.retries.Result(request, 0, client.IgnoreNotFound(err))
 	}
-	copies, err := snapshot.OnlyCopiesOn(ctx, r.Store, node.Name)
+	copies, err := snapshot.OnlyCopiesOn(ctx, r.Kube, node.Name)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -86,5 +86,5 @@ func (r *Reconciler) annotate(ctx context.Context, node *corev1.Node, changes ma
 	if err != nil {
 		return err
 	}
-	return r.Store.Patch(ctx, node, client.RawPatch(types.MergePatchType, patch))
+	return r.Kube.Patch(ctx, node, client.RawPatch(types.MergePatchType, patch))
 }

@@ -9,13 +9,13 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubeapi"
 	"github.com/paddock-sandbox/paddock/controller/internal/lifecycle"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
-	"github.com/paddock-sandbox/paddock/controller/internal/store"
 )
 
 // AbilityOf returns what can be saved of a Sandbox's pod while it runs.
-func AbilityOf(settings podspec.Settings, sandbox *agents.Sandbox, pod *corev1.Pod, node store.NodeState) lifecycle.Ability {
+func AbilityOf(settings podspec.Settings, sandbox *agents.Sandbox, pod *corev1.Pod, node kubeapi.NodeState) lifecycle.Ability {
 	ability := lifecycle.Ability{HasGuest: podspec.HasGuest(sandbox), WhyNotMemory: settings.WhyNotMemory(sandbox)}
 	if !podspec.KeepsFiles(pod) || !settings.FileSleep {
 		ability.WhyNotFiles = cmp.Or(settings.WhyNotFiles(sandbox), "The pod's guest was started without the means to hand its files over.")

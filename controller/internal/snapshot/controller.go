@@ -22,12 +22,12 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubeapi"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/lifecycle"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
 	"github.com/paddock-sandbox/paddock/controller/internal/policy"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/controller/internal/store"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
 // settling is how long a sandbox that is starting or waking gets to become Ready.
@@ -35,19 +35,19 @@ const settling = time.Minute
 
 // Reconciler reconciles the SandboxSnapshots that users make. Those of sleeping sandboxes are package sandbox's.
 type Reconciler struct {
-	Store    *store.Store
+	Kube     *kubeapi.Client
 	Clock    clock.PassiveClock
 	Pods     podspec.Settings
 	Policies *policy.Reconciler
 
-	retries report.Retries
+	retries kubestatus.Retries
 }
 
 // Register adds the reconciler to a manager.
 func (r *Reconciler) Register(mgr manager.Manager) error {
-	r.retries = report.NewRetries()
+	r.retries = kubestatus.NewRetries()
 	return builder.ControllerManagedBy(mgr).
-		WithOptions(controller.Options{MaxConcurrentReconciles: 4, RateLimiter: report.Backoff()}).
+		WithOptions(controller.Options{MaxConcurrentReconciles: 4, RateLimiter: kubestatus.Backoff()}).
 		For(&v1alpha1.SandboxSnapshot{}).
 		Complete(r)
 }
@@ -55,10 +55,10 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 // Reconcile hands one snapshot to its node, or ends it with the reason why not.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var snapshot v1alpha1.SandboxSnapshot
-	if err := r.Store.Get(ctx, request.NamespacedName, &snapshot); err != nil || r.Store.Stale(&snapshot) {
+	if err := r.Kube.Get(ctx, request.NamespacedName, &snapshot); err != nil || r.Kube.Stale(&snapshot) {
 		return r.retries.Result(request, 0, client.IgnoreNotFound(err))
 	}
-	if owner := role.Sandbox(&snapshot); owner != nil && snapshot.Name == sleepPrefix+string(owner.UID) {
+	if owner := ownership.Sandbox(&snapshot); owner != nil && snapshot.Name == sleepPrefix+string(owner.UID) {
 		return r.retries.Result(request, 0, nil)
 	}
 	var err error
@@ -69,32 +69,32 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		if left := ready.LastTransitionTime.Add(lifecycle.SavePatience).Sub(r.Clock.Now()); left > 0 {
 			return r.retries.Result(request, left, nil)
 		}
-		err = report.Problemf(api.ReasonSaveFailed, "%s", Unanswered(&snapshot))
+		err = kubestatus.Problemf(api.ReasonSaveFailed, "%s", Unanswered(&snapshot))
 	}
-	if problem := report.AsProblem(err); problem != nil && (!problem.Passing || r.Clock.Since(snapshot.CreationTimestamp.Time) > settling) {
-		report.Conditions{List: &snapshot.Status.Conditions, Generation: snapshot.Generation, Now: r.Clock.Now()}.NotReady(problem.Reason, problem.Message)
-		err = r.Store.SaveStatus(ctx, &snapshot)
+	if problem := kubestatus.AsProblem(err); problem != nil && (!problem.Transient || r.Clock.Since(snapshot.CreationTimestamp.Time) > settling) {
+		kubestatus.Conditions{List: &snapshot.Status.Conditions, Generation: snapshot.Generation, Now: r.Clock.Now()}.NotReady(problem.Reason, problem.Message)
+		err = r.Kube.SaveStatus(ctx, &snapshot)
 	}
 	return r.retries.Result(request, 0, client.IgnoreNotFound(err))
 }
 
 func (r *Reconciler) begin(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot) error {
 	sandbox, err := r.sandbox(ctx, snapshot, snapshot.Spec.SandboxName)
-	if err == nil && role.AliasOf(sandbox) != "" {
-		sandbox, err = r.sandbox(ctx, snapshot, role.AliasOf(sandbox))
+	if err == nil && ownership.AliasOf(sandbox) != "" {
+		sandbox, err = r.sandbox(ctx, snapshot, ownership.AliasOf(sandbox))
 	}
 	if err != nil {
 		return err
 	}
 	if why := r.refusal(sandbox); why != "" {
-		return report.Problemf(api.ReasonRefused, "%s", why)
+		return kubestatus.Problemf(api.ReasonRefused, "%s", why)
 	}
-	pods, err := r.Store.PodsOf(ctx, sandbox)
+	pods, err := r.Kube.PodsOf(ctx, sandbox)
 	if err != nil {
 		return err
 	}
 	if len(pods) != 1 || !meta.IsStatusConditionTrue(sandbox.Status.Conditions, api.ConditionReady) {
-		return report.Passingf(api.ReasonRefused, "Sandbox %q is not Ready. Wait until it is, and create another snapshot.", sandbox.Name)
+		return kubestatus.Transientf(api.ReasonRefused, "Sandbox %q is not Ready. Wait until it is, and create another snapshot.", sandbox.Name)
 	}
 	rules, err := r.Policies.LifecycleOf(ctx, sandbox)
 	if err != nil {
@@ -105,19 +105,19 @@ func (r *Reconciler) begin(ctx context.Context, snapshot *v1alpha1.SandboxSnapsh
 		rules.SuspendMode = v1alpha1.SuspendFiles
 	}
 	pod := &pods[0]
-	level, why := AbilityOf(r.Pods, sandbox, pod, r.Store.Node(ctx, pod.Spec.NodeName)).Level(rules.SuspendMode)
+	level, why := AbilityOf(r.Pods, sandbox, pod, r.Kube.Node(ctx, pod.Spec.NodeName)).Level(rules.SuspendMode)
 	if level == lifecycle.LevelNone {
-		return report.Problemf(api.ReasonRefused, "%s", why)
+		return kubestatus.Problemf(api.ReasonRefused, "%s", why)
 	}
-	return Request(ctx, r.Store, snapshot, Order{Sandbox: sandbox, Pod: pod, Level: level, Fork: blueprint.ForkSource(sandbox)}, r.Clock.Now())
+	return Request(ctx, r.Kube, snapshot, Order{Sandbox: sandbox, Pod: pod, Level: level, Fork: blueprint.ForkSource(sandbox)}, r.Clock.Now())
 }
 
 // sandbox reads live, because a refusal is final.
 func (r *Reconciler) sandbox(ctx context.Context, beside client.Object, name string) (*agents.Sandbox, error) {
 	var sandbox agents.Sandbox
-	err := r.Store.Live.Get(ctx, store.Beside(beside, name), &sandbox)
+	err := r.Kube.Live.Get(ctx, kubeapi.KeyInNamespace(beside, name), &sandbox)
 	if apierrors.IsNotFound(err) {
-		return nil, report.Problemf(api.ReasonRefused, "There is no Sandbox %q in this namespace. For a claim, name its status.sandbox.name.", name)
+		return nil, kubestatus.Problemf(api.ReasonRefused, "There is no Sandbox %q in this namespace. For a claim, name its status.sandbox.name.", name)
 	}
 	return &sandbox, err
 }
@@ -129,7 +129,7 @@ func (r *Reconciler) refusal(sandbox *agents.Sandbox) string {
 			return v.PersistentVolumeClaim != nil && !v.PersistentVolumeClaim.ReadOnly
 		}):
 		return fmt.Sprintf("Sandbox %q can write to a PersistentVolumeClaim, which its forks could neither share nor copy. Mount the volume read-only, or use an emptyDir.", sandbox.Name)
-	case role.Pool(sandbox) != nil:
+	case ownership.Pool(sandbox) != nil:
 		return fmt.Sprintf("Sandbox %q is a warm pool's spare. Claim one first.", sandbox.Name)
 	case meta.IsStatusConditionTrue(sandbox.Status.Conditions, api.ConditionQuarantined):
 		return fmt.Sprintf("Sandbox %q is quarantined. An operator has to release it first.", sandbox.Name)

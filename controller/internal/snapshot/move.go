@@ -20,39 +20,39 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/controller/internal/store"
-	"github.com/paddock-sandbox/paddock/internal/role"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubeapi"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
 // Mover has another node take over each snapshot whose only copy is on a cordoned node.
 // It only names that node, whose agent fetches the files and then records itself as their holder.
 type Mover struct {
-	Store  *store.Store
-	Events report.Events
+	Kube   *kubeapi.Client
+	Events kubestatus.Events
 	Clock  clock.PassiveClock
 
-	retries report.Retries
+	retries kubestatus.Retries
 }
 
 // Register adds the mover to a manager.
 func (m *Mover) Register(mgr manager.Manager) error {
-	m.retries = report.NewRetries()
+	m.retries = kubestatus.NewRetries()
 	// Any node that comes, goes or changes may be the destination that a snapshot waits for.
 	waiting := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, changed client.Object) []reconcile.Request {
-		requests := m.Store.Requests(ctx, &v1alpha1.SandboxSnapshotList{}, client.MatchingFields{store.ByNode: changed.GetName()})
-		for name, node := range m.Store.Nodes(ctx) {
+		requests := m.Kube.Requests(ctx, &v1alpha1.SandboxSnapshotList{}, client.MatchingFields{kubeapi.ByNode: changed.GetName()})
+		for name, node := range m.Kube.Nodes(ctx) {
 			if node.Cordoned {
-				requests = append(requests, m.Store.Requests(ctx, &v1alpha1.SandboxSnapshotList{}, client.MatchingFields{store.ByNode: name})...)
+				requests = append(requests, m.Kube.Requests(ctx, &v1alpha1.SandboxSnapshotList{}, client.MatchingFields{kubeapi.ByNode: name})...)
 			}
 		}
 		return requests
 	})
 	return builder.ControllerManagedBy(mgr).Named("snapshot-mover").
-		WithOptions(controller.Options{MaxConcurrentReconciles: 4, RateLimiter: report.Backoff()}).
+		WithOptions(controller.Options{MaxConcurrentReconciles: 4, RateLimiter: kubestatus.Backoff()}).
 		For(&v1alpha1.SandboxSnapshot{}).
-		Watches(&corev1.Node{}, waiting, builder.WithPredicates(store.NodeStateChanged)).
+		Watches(&corev1.Node{}, waiting, builder.WithPredicates(kubeapi.NodeStateChanged)).
 		Watches(&coordinationv1.Lease{}, waiting).
 		Complete(m)
 }
@@ -61,8 +61,8 @@ func (m *Mover) Register(mgr manager.Manager) error {
 func (m *Mover) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var snapshot v1alpha1.SandboxSnapshot
 	var wait time.Duration
-	err := m.Store.Get(ctx, request.NamespacedName, &snapshot)
-	if err == nil && !m.Store.Stale(&snapshot) && Readiness(&snapshot).Status == metav1.ConditionTrue {
+	err := m.Kube.Get(ctx, request.NamespacedName, &snapshot)
+	if err == nil && !m.Kube.Stale(&snapshot) && Readiness(&snapshot).Status == metav1.ConditionTrue {
 		if wait, err = m.direct(ctx, &snapshot); err == nil {
 			err = m.label(ctx, &snapshot)
 		}
@@ -73,22 +73,22 @@ func (m *Mover) Reconcile(ctx context.Context, request reconcile.Request) (recon
 // direct returns the time after which the move counts as stalled, or zero.
 func (m *Mover) direct(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot) (wait time.Duration, err error) {
 	status, before := &snapshot.Status, snapshot.Status.DeepCopy()
-	mustLeave, moveTo := OnlyOnHolder(snapshot) && m.Store.Node(ctx, status.Holder()).Cordoned, ""
+	mustLeave, moveTo := OnlyOnHolder(snapshot) && m.Kube.Node(ctx, status.Holder()).Cordoned, ""
 	if mustLeave && !uploading(snapshot) {
-		moveTo = destination(ctx, m.Store, snapshot)
+		moveTo = destination(ctx, m.Kube, snapshot)
 	}
 	// Each destination gets its own time.
 	if !mustLeave || moveTo != status.MoveTo {
 		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionMoved)
 	}
-	var problem *report.Problem
+	var problem *kubestatus.Problem
 	if status.MoveTo = moveTo; mustLeave {
 		wait, problem = setMoved(snapshot, m.Clock.Now())
 	}
 	if equality.Semantic.DeepEqual(before, status) {
 		return wait, nil
 	}
-	if err := m.Store.SaveStatus(ctx, snapshot); err != nil {
+	if err := m.Kube.SaveStatus(ctx, snapshot); err != nil {
 		return 0, err
 	}
 	if problem != nil {
@@ -98,10 +98,10 @@ func (m *Mover) direct(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot) 
 }
 
 // warn also tells a sleeping Sandbox, whose user does not know of its snapshot.
-func (m *Mover) warn(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, problem *report.Problem) {
+func (m *Mover) warn(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, problem *kubestatus.Problem) {
 	m.Events.Warn(snapshot, problem)
 	var sandbox agents.Sandbox
-	if owner := role.Sandbox(snapshot); owner != nil && m.Store.Get(ctx, store.Beside(snapshot, owner.Name), &sandbox) == nil && sandbox.UID == owner.UID {
+	if owner := ownership.Sandbox(snapshot); owner != nil && m.Kube.Get(ctx, kubeapi.KeyInNamespace(snapshot, owner.Name), &sandbox) == nil && sandbox.UID == owner.UID {
 		m.Events.WarnOf(&sandbox, snapshot, problem)
 	}
 }
@@ -112,5 +112,5 @@ func (m *Mover) label(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot) e
 		return nil
 	}
 	metav1.SetMetaDataLabel(&snapshot.ObjectMeta, sleepwire.LabelNode, watcher)
-	return m.Store.Save(ctx, snapshot)
+	return m.Kube.Save(ctx, snapshot)
 }

@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 )
 
 // slowMove is how long a move may take before someone is told. Under the defaults, the drain is still waiting then.
@@ -16,9 +16,9 @@ const slowMove = 2 * time.Minute
 
 // setMoved says how far a snapshot is with leaving its cordoned node.
 // It returns the time that the move has left, or else what keeps the snapshot there.
-func setMoved(snapshot *v1alpha1.SandboxSnapshot, now time.Time) (time.Duration, *report.Problem) {
+func setMoved(snapshot *v1alpha1.SandboxSnapshot, now time.Time) (time.Duration, *kubestatus.Problem) {
 	status := &snapshot.Status
-	conditions := report.Conditions{List: &status.Conditions, Generation: snapshot.Generation, Now: now}
+	conditions := kubestatus.Conditions{List: &status.Conditions, Generation: snapshot.Generation, Now: now}
 	target, agent := fmt.Sprintf("node %q", status.MoveTo), status.MoveTo
 	if uploading(snapshot) {
 		target, agent = "the store", status.Holder()
@@ -33,13 +33,13 @@ func setMoved(snapshot *v1alpha1.SandboxSnapshot, now time.Time) (time.Duration,
 		}
 	}
 
-	var problem *report.Problem
+	var problem *kubestatus.Problem
 	switch {
 	case agent == "":
-		problem = report.Problemf(v1alpha1.ReasonNoDestination,
+		problem = kubestatus.Problemf(v1alpha1.ReasonNoDestination,
 			"The snapshot's only copy is on cordoned node %q, and no other node can take it. Add or uncordon a node before you remove this one.", status.Holder())
 	case left <= 0:
-		problem = report.Problemf(v1alpha1.ReasonMoveStalled,
+		problem = kubestatus.Problemf(v1alpha1.ReasonMoveStalled,
 			"The snapshot's only copy is still on cordoned node %q, and has not reached %s. Keep that node. Unless the snapshot is large, read the log of paddock-node on %q.",
 			status.Holder(), target, agent)
 	default:

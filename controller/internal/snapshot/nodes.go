@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/controller/internal/store"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubeapi"
 )
 
 // OnlyOnHolder reports whether a snapshot is saved, and would be lost with the node that keeps it.
@@ -22,7 +22,7 @@ func OnlyOnHolder(snapshot *v1alpha1.SandboxSnapshot) bool {
 }
 
 // OnlyCopiesOn returns the snapshots that would be lost with a node. They share memory with the cache.
-func OnlyCopiesOn(ctx context.Context, cluster *store.Store, node string) ([]v1alpha1.SandboxSnapshot, error) {
+func OnlyCopiesOn(ctx context.Context, cluster *kubeapi.Client, node string) ([]v1alpha1.SandboxSnapshot, error) {
 	snapshots, err := cluster.SnapshotsOn(ctx, node)
 	return slices.DeleteFunc(snapshots, func(s v1alpha1.SandboxSnapshot) bool { return s.Status.Holder() != node || !OnlyOnHolder(&s) }), err
 }
@@ -33,18 +33,18 @@ var Holders = handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object 
 })
 
 // Unreachable reports whether a snapshot's only copy has left the cluster with its node.
-func Unreachable(ctx context.Context, cluster *store.Store, snapshot *v1alpha1.SandboxSnapshot) bool {
+func Unreachable(ctx context.Context, cluster *kubeapi.Client, snapshot *v1alpha1.SandboxSnapshot) bool {
 	return OnlyOnHolder(snapshot) && !cluster.Node(ctx, snapshot.Status.Holder()).Known
 }
 
 // Leaving reports whether a snapshot's only copy is on a cordoned node, and can be expected to get off it.
-func Leaving(ctx context.Context, cluster *store.Store, snapshot *v1alpha1.SandboxSnapshot) bool {
+func Leaving(ctx context.Context, cluster *kubeapi.Client, snapshot *v1alpha1.SandboxSnapshot) bool {
 	return OnlyOnHolder(snapshot) && cluster.Node(ctx, snapshot.Status.Holder()).Cordoned &&
 		(uploading(snapshot) || destination(ctx, cluster, snapshot) != "")
 }
 
 // AnyLeaving is Leaving for the only copies on one node.
-func AnyLeaving(ctx context.Context, cluster *store.Store, copies []v1alpha1.SandboxSnapshot) bool {
+func AnyLeaving(ctx context.Context, cluster *kubeapi.Client, copies []v1alpha1.SandboxSnapshot) bool {
 	if len(copies) == 0 {
 		return false
 	}
@@ -59,7 +59,7 @@ func uploading(snapshot *v1alpha1.SandboxSnapshot) bool {
 }
 
 // destination returns the node that should take a snapshot over from its cordoned holder, or "" if none can.
-func destination(ctx context.Context, cluster *store.Store, snapshot *v1alpha1.SandboxSnapshot) string {
+func destination(ctx context.Context, cluster *kubeapi.Client, snapshot *v1alpha1.SandboxSnapshot) string {
 	nodes := cluster.Nodes(ctx)
 	var able, alike []string
 	for name, advert := range cluster.Adverts(ctx) {
@@ -88,7 +88,7 @@ func destination(ctx context.Context, cluster *store.Store, snapshot *v1alpha1.S
 
 // UnfitNodes returns the nodes with memory sleep that cannot restore a snapshot's memory.
 // If that leaves none, now or later, it also says why.
-func UnfitNodes(ctx context.Context, cluster *store.Store, snapshot *v1alpha1.SandboxSnapshot) (unfit []string, whyNone string) {
+func UnfitNodes(ctx context.Context, cluster *kubeapi.Client, snapshot *v1alpha1.SandboxSnapshot) (unfit []string, whyNone string) {
 	needs, adverts := snapshot.Status.Runtime, cluster.Adverts(ctx)
 	var otherRunsc, otherCPU []string
 	fit := 0

@@ -14,11 +14,11 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubeapi"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/lifecycle"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/controller/internal/store"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
 const sleepPrefix = "sleep-"
@@ -46,7 +46,7 @@ type Order struct {
 }
 
 // Request hands a snapshot to the pod's node, and creates the object first if it is new.
-func Request(ctx context.Context, cluster *store.Store, snapshot *v1alpha1.SandboxSnapshot, order Order, now time.Time) error {
+func Request(ctx context.Context, cluster *kubeapi.Client, snapshot *v1alpha1.SandboxSnapshot, order Order, now time.Time) error {
 	pod := order.Pod
 	if node := sleepwire.NodeLabel(pod.Spec.NodeName); snapshot.Labels[sleepwire.LabelNode] != node {
 		metav1.SetMetaDataLabel(&snapshot.ObjectMeta, sleepwire.LabelNode, node)
@@ -70,7 +70,7 @@ func Request(ctx context.Context, cluster *store.Store, snapshot *v1alpha1.Sandb
 		SpecDigest: build.SpecDigest, Folders: build.Folders,
 		GuestImage: build.GuestImage, GuestImageVolume: build.GuestImageVolume, GuestPort: build.GuestPort,
 	}
-	conditions := report.Conditions{List: &snapshot.Status.Conditions, Generation: snapshot.Generation, Now: now}
+	conditions := kubestatus.Conditions{List: &snapshot.Status.Conditions, Generation: snapshot.Generation, Now: now}
 	conditions.Set(api.ConditionReady, metav1.ConditionUnknown, api.ReasonSaving, fmt.Sprintf("Node %q is saving the sandbox.", pod.Spec.NodeName))
 	return cluster.SaveStatus(ctx, snapshot)
 }

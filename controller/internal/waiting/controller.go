@@ -18,9 +18,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/internal/podstate"
+	"github.com/paddock-sandbox/paddock/internal/kube/podstate"
 )
 
 const (
@@ -38,7 +38,7 @@ const (
 // Register adds the keeper to a manager. It reconciles one namespace at a time.
 func (k *Keeper) Register(mgr manager.Manager) error {
 	k.shapes, k.wishes = map[string]map[string]*shape{}, map[User]string{}
-	k.reserved, k.retries = cache.NewExpiring(), report.NewRetries()
+	k.reserved, k.retries = cache.NewExpiring(), kubestatus.NewRetries()
 	k.Admission.OnFull(func(namespace string) { k.bell.Ring(types.NamespacedName{Name: namespace}) })
 	ofPod := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, pod client.Object) []reconcile.Request {
 		if !podstate.Waiting(pod.(*corev1.Pod)) {
@@ -47,22 +47,22 @@ func (k *Keeper) Register(mgr manager.Manager) error {
 		return []reconcile.Request{{NamespacedName: types.NamespacedName{Name: pod.GetNamespace()}}}
 	})
 	return builder.ControllerManagedBy(mgr).Named("waiting").
-		WithOptions(controller.Options{MaxConcurrentReconciles: 4, RateLimiter: report.Backoff()}).
+		WithOptions(controller.Options{MaxConcurrentReconciles: 4, RateLimiter: kubestatus.Backoff()}).
 		Watches(&corev1.Pod{}, ofPod).WatchesRawSource(&k.bell).Complete(k)
 }
 
 // Reconcile gives one namespace the waiting pods that it should have.
 func (k *Keeper) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	namespace := request.Name
-	noRoom := k.Admission.Full(namespace) || k.Store.Ending(ctx, namespace)
+	noRoom := k.Admission.Full(namespace) || k.Kube.Ending(ctx, namespace)
 	create, remove, wait := k.plan(ctx, namespace, noRoom)
 	var errs []error
 	for _, pod := range remove {
 		// The condition keeps this from deleting a pod that an earlier leader gave to a Sandbox.
-		errs = append(errs, k.Store.RemoveUnchanged(ctx, pod.DeepCopy(), client.GracePeriodSeconds(1)))
+		errs = append(errs, k.Kube.RemoveUnchanged(ctx, pod.DeepCopy(), client.GracePeriodSeconds(1)))
 	}
 	for pod, s := range create {
-		if err := k.Store.Create(ctx, pod); err != nil {
+		if err := k.Kube.Create(ctx, pod); err != nil {
 			slog.Info("a waiting pod cannot be created, so wakes get new pods", "namespace", namespace, "error", err)
 			k.mu.Lock()
 			s.pausedUntil = k.Clock.Now().Add(pause)
@@ -79,7 +79,7 @@ func (k *Keeper) plan(ctx context.Context, namespace string, noRoom bool) (creat
 	if k.began.IsZero() {
 		k.began = now
 	}
-	pods, kept := k.Store.WaitingPods(namespace), map[*shape]int{}
+	pods, kept := k.Kube.WaitingPods(namespace), map[*shape]int{}
 	slices.SortFunc(pods, byAge)
 	for _, pod := range pods {
 		wait = lookEvery
@@ -108,7 +108,7 @@ func (k *Keeper) plan(ctx context.Context, namespace string, noRoom bool) (creat
 		if s.sleepers+s.snapshots == 0 {
 			delete(shapes, digest)
 		} else if k.wanted(s, now) > 0 {
-			wait = report.Sooner(wait, report.Sooner(lookEvery, s.pausedUntil.Sub(now)))
+			wait = kubestatus.Sooner(wait, kubestatus.Sooner(lookEvery, s.pausedUntil.Sub(now)))
 		}
 		for !noRoom && now.After(s.pausedUntil) && kept[s]+len(s.unseen) < k.wanted(s, now) {
 			pod := s.NewPod()

@@ -19,10 +19,10 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/controller/internal/admit"
 	"github.com/paddock-sandbox/paddock/controller/internal/bell"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubeapi"
+	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
-	"github.com/paddock-sandbox/paddock/controller/internal/report"
-	"github.com/paddock-sandbox/paddock/controller/internal/store"
-	"github.com/paddock-sandbox/paddock/internal/podstate"
+	"github.com/paddock-sandbox/paddock/internal/kube/podstate"
 )
 
 const (
@@ -34,14 +34,14 @@ const (
 
 // Keeper knows which pods are worth keeping, and hands them out.
 type Keeper struct {
-	Store     *store.Store
+	Kube      *kubeapi.Client
 	Clock     clock.PassiveClock
 	Admission *admit.Admission
 	// PerShape is the most pods that wait for sandboxes which could use each other's.
 	PerShape int
 
 	bell    bell.Bell
-	retries report.Retries
+	retries kubestatus.Retries
 
 	mu sync.Mutex
 	// shapes has those that are wanted, by namespace and digest, and wishes the digest for each user.
@@ -127,7 +127,7 @@ func (k *Keeper) Reserve(ctx context.Context, sandbox *agents.Sandbox, digest st
 		}
 		k.bell.Ring(types.NamespacedName{Name: sandbox.Namespace})
 	}
-	pods := slices.DeleteFunc(k.Store.WaitingPods(sandbox.Namespace), func(pod *corev1.Pod) bool {
+	pods := slices.DeleteFunc(k.Kube.WaitingPods(sandbox.Namespace), func(pod *corev1.Pod) bool {
 		holder, reserved := k.reserved.Get(pod.UID)
 		return podspec.ShapeOf(pod) != digest || pod.Spec.NodeName == "" || !k.sound(ctx, pod) || (reserved && holder != sandbox.UID)
 	})
@@ -148,7 +148,7 @@ func byAge(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.Creation
 
 // sound reports whether a pod is starting or waiting as it should, on a node that it can stay on.
 func (k *Keeper) sound(ctx context.Context, pod *corev1.Pod) bool {
-	node := k.Store.Node(ctx, pod.Spec.NodeName)
+	node := k.Kube.Node(ctx, pod.Spec.NodeName)
 	failing := slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), func(c corev1.ContainerStatus) bool {
 		waiting, ended := c.State.Waiting, c.State.Terminated
 		return c.RestartCount > 0 || (ended != nil && ended.ExitCode != 0) ||
@@ -156,6 +156,6 @@ func (k *Keeper) sound(ctx context.Context, pod *corev1.Pod) bool {
 	})
 	alive := pod.Status.Phase == corev1.PodPending || pod.Status.Phase == corev1.PodRunning
 	// During an upgrade a node can have an agent that would refuse the pod its snapshot, and that refusal is final.
-	served := pod.Spec.NodeName == "" || k.Store.Advert(ctx, pod.Spec.NodeName).WaitingPods
+	served := pod.Spec.NodeName == "" || k.Kube.Advert(ctx, pod.Spec.NodeName).WaitingPods
 	return alive && served && pod.DeletionTimestamp == nil && !podstate.Unschedulable(pod) && !failing && !node.Cordoned && !node.Lost
 }

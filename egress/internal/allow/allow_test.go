@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
 func policyOf(rules v1alpha1.Egress) *Policy {

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
 func domains(names ...string) (list []v1alpha1.DomainRule) {

@@ -17,8 +17,8 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/egress/internal/allow"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
 const (
@@ -55,7 +55,7 @@ type Owner struct {
 func ownerOf(sandbox metav1.Object) Owner {
 	// A request that cannot be read denies everything.
 	request, _ := egresswire.ParseRequest(sandbox.GetAnnotations()[api.AnnotationNetwork])
-	if claim := role.Claim(sandbox); claim != nil {
+	if claim := ownership.Claim(sandbox); claim != nil {
 		return Owner{Request: request, Claim: claim.Name, ClaimUID: claim.UID}
 	}
 	return Owner{Request: request, Creator: sandbox.GetAnnotations()[api.AnnotationCreator]}

@@ -20,9 +20,9 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/podstate"
-	"github.com/paddock-sandbox/paddock/internal/role"
-	"github.com/paddock-sandbox/paddock/internal/scheme"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
+	"github.com/paddock-sandbox/paddock/internal/kube/podstate"
+	"github.com/paddock-sandbox/paddock/internal/kube/scheme"
 )
 
 // The watches keep these in place of whole objects.
@@ -42,11 +42,11 @@ type (
 func (d *Directory) watchOwners(ctx context.Context) error {
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			role.NoSpares(&options)
+			ownership.NoSpares(&options)
 			return d.metadata.Resource(sandboxes).List(ctx, options)
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (kubewatch.Interface, error) {
-			role.NoSpares(&options)
+			ownership.NoSpares(&options)
 			return d.metadata.Resource(sandboxes).Watch(ctx, options)
 		},
 	}
@@ -91,7 +91,7 @@ func (d *Directory) Watch(ctx context.Context, config *rest.Config) error {
 	if err := errors.Join(d.watchOwners(ctx), d.watchRules(ctx, config)); err != nil {
 		return err
 	}
-	pods := cache.NewFilteredListWatchFromClient(cluster.CoreV1().RESTClient(), "pods", metav1.NamespaceAll, role.AddressedPods)
+	pods := cache.NewFilteredListWatchFromClient(cluster.CoreV1().RESTClient(), "pods", metav1.NamespaceAll, ownership.AddressedPods)
 	return watch(ctx, pods, &corev1.Pod{}, func(before, after *podRecord) {
 		// After a gap in the watch, a pod that was replaced under its name looks like an update.
 		if before != nil && (after == nil || after.pod.UID != before.pod.UID) {
@@ -145,7 +145,7 @@ func identity(object metav1.Object) metav1.ObjectMeta {
 
 func podOf(pod *corev1.Pod) Pod {
 	p := Pod{UID: pod.UID, Fence: Fence{Namespace: pod.Namespace, Label: pod.Labels[api.LabelFence]}, Ending: pod.DeletionTimestamp != nil}
-	owner := role.Sandbox(pod)
+	owner := ownership.Sandbox(pod)
 	if (owner == nil && !podstate.Waiting(pod)) || pod.Spec.HostNetwork || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 		return p
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/paddock-sandbox/paddock/egress/internal/audit"
 	"github.com/paddock-sandbox/paddock/egress/internal/callers"
 	"github.com/paddock-sandbox/paddock/egress/internal/resolve"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
 // Box is the one sandbox. It calls from loopback.

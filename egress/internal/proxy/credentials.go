@@ -13,7 +13,7 @@ import (
 	"github.com/paddock-sandbox/paddock/egress/internal/authority"
 	"github.com/paddock-sandbox/paddock/egress/internal/mask"
 	"github.com/paddock-sandbox/paddock/egress/internal/secrets"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
 // addSecrets puts values in place of placeholders, and sets the headers that the sandbox's owner has asked for.

@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 
-	"github.com/paddock-sandbox/paddock/internal/connlimit"
+	"github.com/paddock-sandbox/paddock/internal/runtime/connlimit"
 )
 
 // quiet drops ReverseProxy's complaints about cut responses, which a sandbox could cause at will.

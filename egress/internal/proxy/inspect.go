@@ -17,8 +17,8 @@ import (
 	"github.com/paddock-sandbox/paddock/egress/internal/allow"
 	"github.com/paddock-sandbox/paddock/egress/internal/mask"
 	"github.com/paddock-sandbox/paddock/egress/internal/secrets"
-	"github.com/paddock-sandbox/paddock/internal/connlimit"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/runtime/connlimit"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
 // inspector is the handler of the requests on one connection to a host that has path rules, secrets or an identity.

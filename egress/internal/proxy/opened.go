@@ -11,8 +11,8 @@ import (
 
 	"github.com/paddock-sandbox/paddock/egress/internal/allow"
 	"github.com/paddock-sandbox/paddock/egress/internal/audit"
-	"github.com/paddock-sandbox/paddock/internal/connlimit"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/runtime/connlimit"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
 const (

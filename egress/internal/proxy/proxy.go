@@ -21,8 +21,8 @@ import (
 	"github.com/paddock-sandbox/paddock/egress/internal/callers"
 	"github.com/paddock-sandbox/paddock/egress/internal/resolve"
 	"github.com/paddock-sandbox/paddock/egress/internal/secrets"
-	"github.com/paddock-sandbox/paddock/internal/connlimit"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/runtime/connlimit"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
 const (

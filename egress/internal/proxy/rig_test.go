@@ -16,8 +16,8 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/egress/internal/egresstest"
-	"github.com/paddock-sandbox/paddock/internal/connlimit"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/runtime/connlimit"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
 const (

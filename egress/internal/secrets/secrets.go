@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/cache"
 
 	"github.com/paddock-sandbox/paddock/egress/internal/mask"
-	"github.com/paddock-sandbox/paddock/internal/egresssecret"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresssecret"
 )
 
 const (

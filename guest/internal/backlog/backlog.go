@@ -7,7 +7,7 @@ import (
 	"sort"
 	"sync"
 
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 // A piece costs memory beyond its bytes, so streams that alternate in small writes are bounded by count.

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 func TestReaderGetsTheLatestBytesFromAnyOffset(t *testing.T) {

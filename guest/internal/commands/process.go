@@ -13,7 +13,7 @@ import (
 	"github.com/paddock-sandbox/paddock/guest/internal/backlog"
 	"github.com/paddock-sandbox/paddock/guest/internal/journal"
 	"github.com/paddock-sandbox/paddock/guest/internal/process"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 // What a process may lack.

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/paddock-sandbox/paddock/guest/internal/process"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 // watchCommand tells a command's caller of a limit that was passed too quickly to stop, as by fallocate.

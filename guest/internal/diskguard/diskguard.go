@@ -17,7 +17,7 @@ import (
 	"github.com/paddock-sandbox/paddock/guest/internal/gate"
 	"github.com/paddock-sandbox/paddock/guest/internal/process"
 	"github.com/paddock-sandbox/paddock/guest/internal/proctree"
-	"github.com/paddock-sandbox/paddock/internal/mountpoints"
+	"github.com/paddock-sandbox/paddock/internal/files/mountpoints"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/paddock-sandbox/paddock/guest/internal/bytesize"
-	"github.com/paddock-sandbox/paddock/internal/foldertar"
+	"github.com/paddock-sandbox/paddock/internal/files/foldertar"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/paddock-sandbox/paddock/guest/internal/gate"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
 // trustVariables name a file of authorities for OpenSSL, Go and httpx, and for the programs that ignore the first of them.

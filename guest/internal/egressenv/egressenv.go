@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/paddock-sandbox/paddock/guest/internal/gate"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
 const (

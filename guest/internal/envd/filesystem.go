@@ -13,7 +13,7 @@ import (
 	"github.com/paddock-sandbox/paddock/guest/internal/envd/wire"
 	"github.com/paddock-sandbox/paddock/guest/internal/files"
 	"github.com/paddock-sandbox/paddock/guest/internal/reply"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 // fileFailure is for an error of the file service. E2B's SDKs take not_found for "it does not exist".

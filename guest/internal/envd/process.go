@@ -14,7 +14,7 @@ import (
 	"github.com/paddock-sandbox/paddock/guest/internal/envd/wire"
 	"github.com/paddock-sandbox/paddock/guest/internal/reply"
 	"github.com/paddock-sandbox/paddock/guest/internal/variables"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 type processStream = connect.ServerStream[wire.ProcessResponse]

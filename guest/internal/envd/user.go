@@ -13,7 +13,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/guest/internal/files"
 	"github.com/paddock-sandbox/paddock/guest/internal/process"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 // defaultUser is the account of E2B's own templates, which many programs name. In an image without it, it means the container's own.

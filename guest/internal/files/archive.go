@@ -7,7 +7,7 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/paddock-sandbox/paddock/internal/tarball"
+	"github.com/paddock-sandbox/paddock/internal/files/tarball"
 )
 
 // OpenFolder returns a folder as a root of its own, for package tarball to pack.

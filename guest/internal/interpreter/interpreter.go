@@ -13,7 +13,7 @@ import (
 	"github.com/paddock-sandbox/paddock/guest/internal/files"
 	"github.com/paddock-sandbox/paddock/guest/internal/kernels"
 	"github.com/paddock-sandbox/paddock/guest/internal/reply"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 var errTooLarge = fmt.Errorf("a request can take %d bytes; upload large code or data as a file", guestwire.MaxFrame)

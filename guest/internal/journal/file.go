@@ -10,8 +10,8 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/redact"
+	"github.com/paddock-sandbox/paddock/internal/runtime/redact"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 const (

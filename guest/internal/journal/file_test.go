@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 func TestTheLatestRecordsOutliveTheGuestInABoundedFile(t *testing.T) {

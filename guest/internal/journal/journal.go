@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/redact"
+	"github.com/paddock-sandbox/paddock/internal/runtime/redact"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 const maxArgs, maxArgBytes = 64, 1024

@@ -6,8 +6,8 @@ import (
 
 	"github.com/paddock-sandbox/paddock/guest/internal/files"
 	"github.com/paddock-sandbox/paddock/guest/internal/reply"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/tarball"
+	"github.com/paddock-sandbox/paddock/internal/files/tarball"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 // pathOf returns the name that a request gives, and what that would mean to a command.

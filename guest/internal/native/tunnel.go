@@ -9,7 +9,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/paddock-sandbox/paddock/guest/internal/reply"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 // tunnel reaches servers that listen only on loopback, or don't speak HTTP.

@@ -6,7 +6,7 @@ import (
 	"syscall"
 
 	"github.com/paddock-sandbox/paddock/guest/internal/proctree"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 // Cause says why the guest kills a process, in the terms of guestwire.Exit.

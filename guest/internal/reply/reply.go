@@ -19,8 +19,8 @@ import (
 	"syscall"
 
 	"github.com/paddock-sandbox/paddock/guest/internal/files"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/tarball"
+	"github.com/paddock-sandbox/paddock/internal/files/tarball"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 // Caller returns the user's name or, for a caller who has none, the way that the router let them in.

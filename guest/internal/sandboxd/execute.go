@@ -10,7 +10,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/guest/internal/commands"
 	"github.com/paddock-sandbox/paddock/guest/internal/sandboxd/wire"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 // maxCaptured bounds each stream of a command whose output is sent in one piece.

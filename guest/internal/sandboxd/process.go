@@ -13,7 +13,7 @@ import (
 	"github.com/paddock-sandbox/paddock/guest/internal/reply"
 	"github.com/paddock-sandbox/paddock/guest/internal/sandboxd/wire"
 	"github.com/paddock-sandbox/paddock/guest/internal/variables"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 func (s rpc) specOf(config *wire.ProcessConfig, header http.Header) (commands.Spec, error) {

@@ -16,8 +16,8 @@ import (
 	"strings"
 
 	"github.com/paddock-sandbox/paddock/guest/internal/files"
-	"github.com/paddock-sandbox/paddock/internal/foldertar"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/files/foldertar"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 // variable matches a reference in a mount's subPathExpr.

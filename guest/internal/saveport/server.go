@@ -13,9 +13,9 @@ import (
 	"os"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/nodecert"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/nodecert"
 )
 
 // CheckEnvironment fails unless the guest has been told who it is and whom to trust.

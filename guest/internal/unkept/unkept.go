@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/paddock-sandbox/paddock/internal/mountpoints"
+	"github.com/paddock-sandbox/paddock/internal/files/mountpoints"
 )
 
 // remade names folders whose contents come back by themselves.

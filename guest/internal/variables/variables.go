@@ -19,7 +19,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/guest/internal/egressenv"
 	"github.com/paddock-sandbox/paddock/guest/internal/gate"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 const (

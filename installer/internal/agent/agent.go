@@ -17,7 +17,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/installer/internal/containerd"
 	"github.com/paddock-sandbox/paddock/installer/internal/host"
-	"github.com/paddock-sandbox/paddock/internal/scheme"
+	"github.com/paddock-sandbox/paddock/internal/kube/scheme"
 )
 
 const (

@@ -22,8 +22,8 @@ import (
 	"github.com/paddock-sandbox/paddock/installer/internal/containerd"
 	"github.com/paddock-sandbox/paddock/installer/internal/host"
 	"github.com/paddock-sandbox/paddock/installer/internal/journal"
-	"github.com/paddock-sandbox/paddock/internal/runscdir"
-	"github.com/paddock-sandbox/paddock/internal/testenv"
+	"github.com/paddock-sandbox/paddock/internal/testing/testenv"
+	"github.com/paddock-sandbox/paddock/internal/wire/runscdir"
 )
 
 func must(t *testing.T, errs ...error) {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/installer/internal/host"
-	"github.com/paddock-sandbox/paddock/internal/runscdir"
+	"github.com/paddock-sandbox/paddock/internal/wire/runscdir"
 )
 
 // undoInterval spaces out the tries of a rollback that has failed, each of which may restart containerd.

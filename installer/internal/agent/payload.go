@@ -18,7 +18,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/installer/internal/host"
 	"github.com/paddock-sandbox/paddock/installer/internal/journal"
-	"github.com/paddock-sandbox/paddock/internal/runscdir"
+	"github.com/paddock-sandbox/paddock/internal/wire/runscdir"
 )
 
 const pruneInterval = time.Hour

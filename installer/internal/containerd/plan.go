@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/paddock-sandbox/paddock/installer/internal/journal"
-	"github.com/paddock-sandbox/paddock/internal/runscdir"
+	"github.com/paddock-sandbox/paddock/internal/wire/runscdir"
 )
 
 const (

@@ -17,7 +17,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/installer/internal/containerd"
 	"github.com/paddock-sandbox/paddock/installer/internal/journal"
-	"github.com/paddock-sandbox/paddock/internal/runscdir"
+	"github.com/paddock-sandbox/paddock/internal/wire/runscdir"
 )
 
 func (r Request) take(ctx context.Context) (State, error) {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"text/template"
 
-	"github.com/paddock-sandbox/paddock/internal/image"
+	"github.com/paddock-sandbox/paddock/internal/build/image"
 	"github.com/paddock-sandbox/paddock/lab/internal/instance"
 	"github.com/paddock-sandbox/paddock/lab/internal/run"
 )

@@ -4,7 +4,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/paddock-sandbox/paddock/internal/seaweed"
+	"github.com/paddock-sandbox/paddock/internal/testing/seaweed"
 )
 
 const storeAddress = controlPlaneIP + ":8333"

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/internal/seaweed"
+	"github.com/paddock-sandbox/paddock/internal/testing/seaweed"
 	"github.com/paddock-sandbox/paddock/lab/internal/run"
 )
 

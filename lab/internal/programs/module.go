@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/paddock-sandbox/paddock/internal/gobuild"
+	"github.com/paddock-sandbox/paddock/internal/build/gobuild"
 	"github.com/paddock-sandbox/paddock/lab/internal/cache"
 	"github.com/paddock-sandbox/paddock/lab/internal/run"
 )

@@ -1,6 +1,6 @@
 package programs
 
-import "github.com/paddock-sandbox/paddock/internal/image"
+import "github.com/paddock-sandbox/paddock/internal/build/image"
 
 // KubernetesVersion must agree with lab/programs/kubernetes/go.mod.
 const KubernetesVersion = "1.34.3"

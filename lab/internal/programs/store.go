@@ -5,7 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 
-	"github.com/paddock-sandbox/paddock/internal/seaweed"
+	"github.com/paddock-sandbox/paddock/internal/testing/seaweed"
 	"github.com/paddock-sandbox/paddock/lab/internal/cache"
 	"github.com/paddock-sandbox/paddock/lab/internal/run"
 )

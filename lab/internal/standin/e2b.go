@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/paddock-sandbox/paddock/internal/image"
+	"github.com/paddock-sandbox/paddock/internal/build/image"
 	"github.com/paddock-sandbox/paddock/lab/internal/programs"
 )
 

@@ -16,7 +16,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
-	"github.com/paddock-sandbox/paddock/internal/image"
+	"github.com/paddock-sandbox/paddock/internal/build/image"
 	"github.com/paddock-sandbox/paddock/lab/internal/cache"
 	"github.com/paddock-sandbox/paddock/lab/internal/run"
 )

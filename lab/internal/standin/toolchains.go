@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/paddock-sandbox/paddock/internal/image"
+	"github.com/paddock-sandbox/paddock/internal/build/image"
 	"github.com/paddock-sandbox/paddock/lab/internal/outside"
 	"github.com/paddock-sandbox/paddock/lab/internal/programs"
 	"github.com/paddock-sandbox/paddock/lab/internal/run"

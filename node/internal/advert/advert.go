@@ -31,8 +31,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/nodecert"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/nodecert"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
 // refreshInterval is how soon a new runsc is noticed. A pass that finds no change makes no request.

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
 // The limits of a SandboxAlert's schema, and the length of a field's value.
@@ -29,7 +29,7 @@ type Match struct {
 
 // object cuts a match to size, so that nothing in it can make the API server refuse the alert.
 func (m Match) object(pod *corev1.Pod, now time.Time) *v1alpha1.SandboxAlert {
-	owner := role.Sandbox(pod)
+	owner := ownership.Sandbox(pod)
 	spec := v1alpha1.SandboxAlertSpec{
 		SandboxName: owner.Name, SandboxUID: owner.UID, PodName: pod.Name, PodUID: pod.UID, NodeName: pod.Spec.NodeName,
 		Time: metav1.NewMicroTime(now), Source: m.Source, Rule: printable(m.Rule, maxRule), Priority: m.Priority, Fields: map[string]string{},

@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/alertwire"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
+	"github.com/paddock-sandbox/paddock/internal/wire/alertwire"
 )
 
 const (
@@ -81,7 +81,7 @@ func NewReporter(ctx context.Context, cluster client.Writer, registry prometheus
 
 // Report never waits for the API server. It ignores a pod that is no Sandbox's.
 func (r *Reporter) Report(pod *corev1.Pod, match Match) {
-	if role.Sandbox(pod) == nil {
+	if ownership.Sandbox(pod) == nil {
 		return
 	}
 	r.mu.Lock()

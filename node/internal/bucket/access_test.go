@@ -17,7 +17,7 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
-	"github.com/paddock-sandbox/paddock/internal/seaweed"
+	"github.com/paddock-sandbox/paddock/internal/testing/seaweed"
 	"github.com/paddock-sandbox/paddock/node/internal/storetest"
 )
 

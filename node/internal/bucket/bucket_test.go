@@ -15,8 +15,8 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
-	"github.com/paddock-sandbox/paddock/internal/seaweed"
-	"github.com/paddock-sandbox/paddock/node/internal/saved"
+	"github.com/paddock-sandbox/paddock/internal/testing/seaweed"
+	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 	"github.com/paddock-sandbox/paddock/node/internal/storetest"
 )
 
@@ -32,7 +32,7 @@ func TestWithSeaweedFS(t *testing.T) {
 
 func wantRetry(t *testing.T, err error, says string) {
 	t.Helper()
-	if err == nil || errors.Is(err, saved.ErrCorrupt) || errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), says) {
+	if err == nil || errors.Is(err, snapshotdir.ErrCorrupt) || errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), says) {
 		t.Errorf("got %v, want a plain error that says %q", err, says)
 	}
 }
@@ -69,7 +69,7 @@ func damage(t *testing.T, f fixture) {
 		"cut between chunks": good[:payload+2*ageChunk], "cut at the end": good[:len(good)-1], "longer": append(slices.Clone(good), 0),
 	} {
 		f.overwrite(ownersKey, data)
-		if err := f.fetch(owner, digest); !errors.Is(err, saved.ErrCorrupt) {
+		if err := f.fetch(owner, digest); !errors.Is(err, snapshotdir.ErrCorrupt) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
@@ -89,13 +89,13 @@ func keyRotation(t *testing.T, f fixture) {
 
 func otherIdentity(t *testing.T, f fixture) {
 	dir, digest := sealed(t, nil)
-	other := saved.Identity{Namespace: "other", Name: owner.Name, UID: owner.UID}
-	if err := f.Put(t.Context(), other, dir); !errors.Is(err, saved.ErrCorrupt) {
+	other := snapshotdir.Identity{Namespace: "other", Name: owner.Name, UID: owner.UID}
+	if err := f.Put(t.Context(), other, dir); !errors.Is(err, snapshotdir.ErrCorrupt) {
 		t.Errorf("storing another's folder gave %v", err)
 	}
 	must(t, f.Put(t.Context(), owner, dir))
 	f.overwrite("other/uid-1.v1.tar.zst.age", f.stored())
-	if err := f.fetch(other, digest); !errors.Is(err, saved.ErrCorrupt) {
+	if err := f.fetch(other, digest); !errors.Is(err, snapshotdir.ErrCorrupt) {
 		t.Errorf("fetching a copied object gave %v", err)
 	}
 }

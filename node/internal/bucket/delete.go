@@ -6,11 +6,11 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
-	"github.com/paddock-sandbox/paddock/node/internal/saved"
+	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 )
 
 // Delete removes id's object, if there is one, and the parts of any upload whose process was killed.
-func (b *Bucket) Delete(ctx context.Context, id saved.Identity) error {
+func (b *Bucket) Delete(ctx context.Context, id snapshotdir.Identity) error {
 	key, err := b.key(id)
 	if err != nil {
 		return err

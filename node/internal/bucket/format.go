@@ -9,7 +9,7 @@ import (
 	"filippo.io/age"
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/paddock-sandbox/paddock/node/internal/saved"
+	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 )
 
 const (
@@ -40,7 +40,7 @@ func encode(ctx context.Context, w io.Writer, dir, key string) error {
 	if err != nil {
 		return err
 	}
-	if err := saved.Pack(ctx, compressor, dir, saved.Whole); err != nil {
+	if err := snapshotdir.Pack(ctx, compressor, dir, snapshotdir.Whole); err != nil {
 		return err
 	}
 	if err := compressor.Close(); err != nil {
@@ -72,7 +72,7 @@ func decode(ctx context.Context, r io.Reader, dir string, keys []string, maxByte
 		return err
 	}
 	defer archive.Close()
-	return saved.Unpack(ctx, failureIsDamage{archive}, dir, maxBytes, saved.Whole)
+	return snapshotdir.Unpack(ctx, failureIsDamage{archive}, dir, maxBytes, snapshotdir.Whole)
 }
 
 // failureIsDamage reads from a decoder, which fails only for bad input.
@@ -80,11 +80,13 @@ type failureIsDamage struct{ r io.Reader }
 
 func (f failureIsDamage) Read(p []byte) (int, error) {
 	n, err := f.r.Read(p)
-	if err != nil && err != io.EOF && !errors.Is(err, saved.ErrCorrupt) { //nolint:errorlint // Only a bare io.EOF means the end.
+	if err != nil && err != io.EOF && !errors.Is(err, snapshotdir.ErrCorrupt) { //nolint:errorlint // Only a bare io.EOF means the end.
 		err = damaged(err)
 	}
 	return n, err
 }
 
 // damaged keeps only the cause's text, so that no later reader takes a wrapped EOF for a clean end.
-func damaged(cause error) error { return fmt.Errorf("%w: %.200s", saved.ErrCorrupt, cause.Error()) }
+func damaged(cause error) error {
+	return fmt.Errorf("%w: %.200s", snapshotdir.ErrCorrupt, cause.Error())
+}

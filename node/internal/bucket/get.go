@@ -10,14 +10,14 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
-	"github.com/paddock-sandbox/paddock/node/internal/saved"
+	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 )
 
 // Get fetches id's snapshot into the new folder dir, and leaves nothing there on failure.
 //
 // The error is fs.ErrNotExist if the bucket has no such object, and saved.ErrCorrupt if the object is damaged,
 // is another snapshot's or holds more than maxBytes. Any other error is worth a retry.
-func (b *Bucket) Get(ctx context.Context, id saved.Identity, dir string, maxBytes int64) error {
+func (b *Bucket) Get(ctx context.Context, id snapshotdir.Identity, dir string, maxBytes int64) error {
 	key, err := b.key(id)
 	if err != nil {
 		return err

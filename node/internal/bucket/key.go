@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/paddock-sandbox/paddock/node/internal/saved"
+	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 )
 
 const keySuffix = ".v1.tar.zst.age"
@@ -29,7 +29,7 @@ func parsePrefix(text string) (string, error) {
 	return prefix + "/", nil
 }
 
-func (b *Bucket) key(id saved.Identity) (string, error) {
+func (b *Bucket) key(id snapshotdir.Identity) (string, error) {
 	if !keyPart.MatchString(id.Namespace) || !keyPart.MatchString(id.UID) {
 		return "", fmt.Errorf("namespace %q and UID %q can't name a stored snapshot; both need letters, digits and dashes only", id.Namespace, id.UID)
 	}

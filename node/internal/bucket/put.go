@@ -9,7 +9,7 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
-	"github.com/paddock-sandbox/paddock/node/internal/saved"
+	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 
 // Put stores the sealed folder dir, which must be id's. The object appears whole or not at all.
 // The error is saved.ErrCorrupt if dir is damaged, and fs.ErrNotExist if it holds no copy.
-func (b *Bucket) Put(ctx context.Context, id saved.Identity, dir string) error {
+func (b *Bucket) Put(ctx context.Context, id snapshotdir.Identity, dir string) error {
 	key, err := b.key(id)
 	if err != nil {
 		return err
@@ -42,8 +42,8 @@ func (b *Bucket) Put(ctx context.Context, id saved.Identity, dir string) error {
 	return nil
 }
 
-func checkOwner(dir string, id saved.Identity) error {
-	m, _, err := saved.Read(dir)
+func checkOwner(dir string, id snapshotdir.Identity) error {
+	m, _, err := snapshotdir.Read(dir)
 	if err != nil {
 		return err
 	}

@@ -14,8 +14,8 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
-	"github.com/paddock-sandbox/paddock/internal/seaweed"
-	"github.com/paddock-sandbox/paddock/node/internal/saved"
+	"github.com/paddock-sandbox/paddock/internal/testing/seaweed"
+	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 	noLimit = 1 << 30
 )
 
-var owner = saved.Identity{Namespace: "team", Name: "nap", UID: "uid-1"}
+var owner = snapshotdir.Identity{Namespace: "team", Name: "nap", UID: "uid-1"}
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -71,7 +71,7 @@ func (f fixture) setSecret(name, value string) {
 }
 
 // fetch gets a snapshot and verifies it, and checks that a failure leaves no folder.
-func (f fixture) fetch(id saved.Identity, digest string) error {
+func (f fixture) fetch(id snapshotdir.Identity, digest string) error {
 	dir := filepath.Join(f.t.TempDir(), "copy")
 	if err := f.Get(f.t.Context(), id, dir, noLimit); err != nil {
 		if _, statErr := os.Stat(dir); statErr == nil {
@@ -79,7 +79,7 @@ func (f fixture) fetch(id saved.Identity, digest string) error {
 		}
 		return err
 	}
-	_, err := saved.Verify(f.t.Context(), dir, id, digest, saved.Whole)
+	_, err := snapshotdir.Verify(f.t.Context(), dir, id, digest, snapshotdir.Whole)
 	must(f.t, err)
 	return nil
 }
@@ -116,7 +116,7 @@ func sealed(t *testing.T, pages []byte) (dir, digest string) {
 	dir = t.TempDir()
 	must(t, os.WriteFile(filepath.Join(dir, "checkpoint.img"), []byte("state"), 0o600))
 	must(t, os.WriteFile(filepath.Join(dir, "pages.img"), pages, 0o600))
-	_, digest, err := saved.Seal(dir, saved.Manifest{Identity: owner, Runsc: "sha256:aa", ImageID: "sha256:bb"})
+	_, digest, err := snapshotdir.Seal(dir, snapshotdir.Manifest{Identity: owner, Runsc: "sha256:aa", ImageID: "sha256:bb"})
 	must(t, err)
 	return dir, digest
 }

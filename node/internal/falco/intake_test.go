@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/falcotest"
+	"github.com/paddock-sandbox/paddock/internal/testing/falcotest"
 	"github.com/paddock-sandbox/paddock/node/internal/alert"
 )
 

@@ -13,10 +13,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/internal/nodecert"
-	"github.com/paddock-sandbox/paddock/internal/stall"
+	"github.com/paddock-sandbox/paddock/internal/runtime/stall"
+	"github.com/paddock-sandbox/paddock/internal/wire/nodecert"
 	"github.com/paddock-sandbox/paddock/node/internal/advert"
-	"github.com/paddock-sandbox/paddock/node/internal/saved"
+	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 )
 
 const maxAnswerBytes = 4 << 10
@@ -47,15 +47,15 @@ func (h Holder) Get(ctx context.Context, wanted Request, dir string, maxBytes in
 	}
 	defer response.Body.Close()
 	if response.StatusCode == http.StatusOK {
-		if err = saved.Unpack(ctx, response.Body, dir, maxBytes, wanted.Part); errors.Is(err, fs.ErrNotExist) {
+		if err = snapshotdir.Unpack(ctx, response.Body, dir, maxBytes, wanted.Part); errors.Is(err, fs.ErrNotExist) {
 			return errors.New(err.Error()) // Something vanished from this disk, not from the holder's.
 		}
 		return err
 	}
 	text, _ := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes)) // The status is enough without it.
-	message := strings.TrimPrefix(strings.TrimSpace(string(text)), saved.ErrCorrupt.Error()+": ")
+	message := strings.TrimPrefix(strings.TrimSpace(string(text)), snapshotdir.ErrCorrupt.Error()+": ")
 	if response.StatusCode == http.StatusGone {
-		return fmt.Errorf("%w: %.300s", saved.ErrCorrupt, message)
+		return fmt.Errorf("%w: %.300s", snapshotdir.ErrCorrupt, message)
 	}
 	return fmt.Errorf("its agent answered %d: %.300s", response.StatusCode, message)
 }

@@ -5,7 +5,7 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/node/internal/saved"
+	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 )
 
 const (
@@ -16,8 +16,8 @@ const (
 
 // Request asks for a copy of a snapshot.
 type Request struct {
-	saved.Identity
-	Part saved.Part
+	snapshotdir.Identity
+	Part snapshotdir.Part
 	// Pod names the pod, on the asking node, that starts from the snapshot. It is empty for a move.
 	Pod string
 }
@@ -28,7 +28,7 @@ func (r Request) query() string {
 
 func requestIn(query url.Values) Request {
 	return Request{
-		Identity: saved.Identity{Namespace: query.Get("namespace"), Name: query.Get("name"), UID: query.Get("uid")},
-		Part:     saved.Part(query.Get("part")), Pod: query.Get("pod"),
+		Identity: snapshotdir.Identity{Namespace: query.Get("namespace"), Name: query.Get("name"), UID: query.Get("uid")},
+		Part:     snapshotdir.Part(query.Get("part")), Pod: query.Get("pod"),
 	}
 }

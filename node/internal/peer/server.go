@@ -11,9 +11,9 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/internal/nodecert"
+	"github.com/paddock-sandbox/paddock/internal/wire/nodecert"
 	"github.com/paddock-sandbox/paddock/node/internal/advert"
-	"github.com/paddock-sandbox/paddock/node/internal/saved"
+	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 )
 
 // maxTransfers is how many copies a node sends at once. More requests wait.
@@ -71,14 +71,14 @@ func (s *Server) send(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	// Damage has to be found first. Once the copy is on its way, it would look like a broken connection.
-	switch _, err := saved.Verify(ctx, dir, wanted.Identity, digest, wanted.Part); {
+	switch _, err := snapshotdir.Verify(ctx, dir, wanted.Identity, digest, wanted.Part); {
 	case errors.Is(err, fs.ErrNotExist):
 		http.Error(w, "its files are gone from its node", http.StatusGone)
-	case errors.Is(err, saved.ErrCorrupt):
+	case errors.Is(err, snapshotdir.ErrCorrupt):
 		http.Error(w, err.Error(), http.StatusGone)
 	case err != nil:
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
-	case saved.Pack(ctx, impatient{w, http.NewResponseController(w)}, dir, wanted.Part) != nil:
+	case snapshotdir.Pack(ctx, impatient{w, http.NewResponseController(w)}, dir, wanted.Part) != nil:
 		// A clean end would tell the other node that the snapshot itself is cut short.
 		panic(http.ErrAbortHandler)
 	}

@@ -17,7 +17,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/paddock-sandbox/paddock/internal/runscdir"
+	"github.com/paddock-sandbox/paddock/internal/wire/runscdir"
 )
 
 // Runtime is a runsc program and the folder in which it keeps its containers' state.

@@ -37,12 +37,12 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 	"github.com/paddock-sandbox/paddock/node/internal/advert"
 	"github.com/paddock-sandbox/paddock/node/internal/bucket"
 	"github.com/paddock-sandbox/paddock/node/internal/peer"
 	"github.com/paddock-sandbox/paddock/node/internal/runsc"
-	"github.com/paddock-sandbox/paddock/node/internal/saved"
+	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 )
 
 // Agent does the node's part of sleep, snapshots and forks.
@@ -168,7 +168,7 @@ func (a *Agent) forget(object client.Object) {
 		a.work.cancel(job)
 	}
 	if manifest, fetched := a.prepared.LoadAndDelete(object.GetUID()); fetched {
-		a.toTidy.Add(manifest.(saved.Manifest).UID)
+		a.toTidy.Add(manifest.(snapshotdir.Manifest).UID)
 	}
 	if pod, ok := object.(*corev1.Pod); ok {
 		go a.endRemoved(pod)
@@ -202,8 +202,8 @@ func isUrgent(snapshot *v1alpha1.SandboxSnapshot) bool {
 	return snapshot.Annotations[sleepwire.AnnotationUrgent] != "" && snapshot.Status.Origin.Sleep
 }
 
-func identityOf(snapshot *v1alpha1.SandboxSnapshot) saved.Identity {
-	return saved.Identity{Namespace: snapshot.Namespace, Name: snapshot.Name, UID: string(snapshot.UID)}
+func identityOf(snapshot *v1alpha1.SandboxSnapshot) snapshotdir.Identity {
+	return snapshotdir.Identity{Namespace: snapshot.Namespace, Name: snapshot.Name, UID: string(snapshot.UID)}
 }
 
 // folder is where a whole snapshot is. It gets there by a rename from its draft.

@@ -8,9 +8,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/podstate"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/internal/kube/podstate"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
 const (

@@ -14,17 +14,17 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/podname"
-	"github.com/paddock-sandbox/paddock/internal/podstate"
-	"github.com/paddock-sandbox/paddock/internal/role"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
+	"github.com/paddock-sandbox/paddock/internal/kube/podname"
+	"github.com/paddock-sandbox/paddock/internal/kube/podstate"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 	"github.com/paddock-sandbox/paddock/node/internal/peer"
 )
 
 // authorize returns the snapshot that a pod may start from. The pod's annotation is only a wish:
 // it is looked up in the pod's own namespace, and the files are found by that object's UID.
 func (a *Agent) authorize(ctx context.Context, pod *corev1.Pod) (*v1alpha1.SandboxSnapshot, error) {
-	name, owner := pod.Annotations[sleepwire.AnnotationRestore], role.Sandbox(pod)
+	name, owner := pod.Annotations[sleepwire.AnnotationRestore], ownership.Sandbox(pod)
 	if owner == nil || len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return nil, refusal("Only a Sandbox's own pod can start from a snapshot.")
 	}

@@ -16,8 +16,8 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/podstate"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/internal/kube/podstate"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
 // cluster answers reads from a few objects, or fails them all with err.

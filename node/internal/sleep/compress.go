@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
-	"github.com/paddock-sandbox/paddock/node/internal/saved"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
+	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 )
 
 const (
@@ -31,7 +31,7 @@ func (a *Agent) compress(ctx context.Context, uid string) (time.Duration, error)
 		return 0, err
 	}
 	defer end()
-	manifest, _, err := saved.Read(folder)
+	manifest, _, err := snapshotdir.Read(folder)
 	if unusable(err) {
 		return 0, nil
 	} else if err != nil {
@@ -49,7 +49,7 @@ func (a *Agent) compress(ctx context.Context, uid string) (time.Duration, error)
 	}
 	defer a.usage.measure(folder)
 	began := time.Now()
-	compressed, err := saved.Compress(turn, folder, files)
+	compressed, err := snapshotdir.Compress(turn, folder, files)
 	if turn.Err() != nil || unusable(err) {
 		return a.rest, nil // A pod wants the snapshot, or it has been deleted.
 	}
@@ -60,7 +60,7 @@ func (a *Agent) compress(ctx context.Context, uid string) (time.Duration, error)
 }
 
 // removePlain has the snapshot's turn, as fetch does, so no pod can be given the files between the check and the removal.
-func (a *Agent) removePlain(ctx context.Context, manifest saved.Manifest, compressed []saved.File) (time.Duration, error) {
+func (a *Agent) removePlain(ctx context.Context, manifest snapshotdir.Manifest, compressed []snapshotdir.File) (time.Duration, error) {
 	_, end, err := a.work.begin(ctx, manifest.UID)
 	if err != nil {
 		return a.rest, nil
@@ -69,11 +69,11 @@ func (a *Agent) removePlain(ctx context.Context, manifest saved.Manifest, compre
 	if wait := a.untilRested(ctx, manifest); wait > 0 {
 		return wait, nil
 	}
-	return 0, saved.RemovePlain(a.folder(manifest.UID), compressed)
+	return 0, snapshotdir.RemovePlain(a.folder(manifest.UID), compressed)
 }
 
 // untilRested is positive while a snapshot's plain files are in use, or likely to be soon.
-func (a *Agent) untilRested(ctx context.Context, manifest saved.Manifest) time.Duration {
+func (a *Agent) untilRested(ctx context.Context, manifest snapshotdir.Manifest) time.Duration {
 	var pods corev1.PodList
 	restoresIt := func(pod corev1.Pod) bool {
 		return pod.Namespace == manifest.Namespace && pod.Annotations[sleepwire.AnnotationRestore] == manifest.Name && awaitsRestore(&pod)
@@ -83,7 +83,7 @@ func (a *Agent) untilRested(ctx context.Context, manifest saved.Manifest) time.D
 	}
 	wait := a.rest - time.Since(a.usage.lastFetched(manifest.UID))
 	if manifest.Size() > smallBytes {
-		if info, err := os.Stat(saved.ManifestIn(a.folder(manifest.UID))); err == nil {
+		if info, err := os.Stat(snapshotdir.ManifestIn(a.folder(manifest.UID))); err == nil {
 			wait = max(wait, a.rest-time.Since(info.ModTime()))
 		}
 	}

@@ -12,10 +12,10 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/guestwire/guesttest"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
-	"github.com/paddock-sandbox/paddock/internal/testenv"
-	"github.com/paddock-sandbox/paddock/node/internal/saved"
+	"github.com/paddock-sandbox/paddock/internal/testing/guesttest"
+	"github.com/paddock-sandbox/paddock/internal/testing/testenv"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
+	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 )
 
 var longText = strings.Repeat("the same again ", 1<<16)
@@ -59,7 +59,7 @@ func TestAFreshSnapshotIsReadAgainOnlyIfItsFolderHasChanged(t *testing.T) {
 	pod := node.run(t, sandbox)
 	pod.write(t, strings.Repeat("x", smallBytes))
 	snapshot := pod.save(t, v1alpha1.ContentsFiles, true)
-	if _, fresh := node.stillVerified(identityOf(snapshot), snapshot.Status.Digest, saved.Archives); !fresh {
+	if _, fresh := node.stillVerified(identityOf(snapshot), snapshot.Status.Digest, snapshotdir.Archives); !fresh {
 		t.Error("a snapshot that has just been sealed would be read again")
 	}
 	text, err := os.ReadFile(node.plainArchive(snapshot))

@@ -13,9 +13,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/paddock-sandbox/paddock/api/agents"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/role"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
 // endInterval is the time between looks at a pod that is being deleted. Its Sandbox may go without touching it.
@@ -62,7 +62,7 @@ func hasEnded(pod *corev1.Pod) bool {
 
 // isUnwanted reports whether nobody is going to ask for a terminating pod to be saved.
 func (a *Agent) isUnwanted(ctx context.Context, pod *corev1.Pod) (bool, error) {
-	owner := role.Sandbox(pod)
+	owner := ownership.Sandbox(pod)
 	if _, dismissed := pod.Annotations[sleepwire.AnnotationDismissed]; dismissed || owner == nil {
 		return true, nil
 	}

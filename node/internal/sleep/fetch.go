@@ -16,20 +16,20 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/node/internal/peer"
-	"github.com/paddock-sandbox/paddock/node/internal/saved"
+	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 )
 
 // fetch returns the manifest of a sound copy on this node, for a pod or, with no pod's name, for a move.
 // For a pod the files are plain, and stay so until it has its answer.
 // If only the memory is beyond repair, it gets the archives and returns filesOnly.
-func (a *Agent) fetch(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, part saved.Part, pod string) (saved.Manifest, error) {
+func (a *Agent) fetch(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, part snapshotdir.Part, pod string) (snapshotdir.Manifest, error) {
 	wanted := peer.Request{Identity: identityOf(snapshot), Part: part, Pod: pod}
 	if pod != "" {
 		a.work.cancel(compressionOf(wanted.UID))
 	}
 	ctx, end, other := a.work.try(ctx, wanted.UID)
 	if other != nil {
-		return saved.Manifest{}, errBusy
+		return snapshotdir.Manifest{}, errBusy
 	}
 	defer end()
 	defer a.noteFetch(wanted)
@@ -50,9 +50,9 @@ func (a *Agent) fetch(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, p
 	} else if err == nil && now.ResourceVersion != snapshot.ResourceVersion {
 		return manifest, errBusy
 	}
-	if part == saved.Whole && snapshot.Status.Origin.Contents == v1alpha1.ContentsMemoryAndFiles {
+	if part == snapshotdir.Whole && snapshot.Status.Origin.Contents == v1alpha1.ContentsMemoryAndFiles {
 		damage := describeDamage(err)
-		wanted.Part = saved.Archives
+		wanted.Part = snapshotdir.Archives
 		if manifest, err = a.findCopy(ctx, snapshot, wanted); err == nil {
 			return manifest, filesOnly(damage)
 		} else if !unusable(err) {
@@ -72,18 +72,18 @@ func (a *Agent) noteFetch(wanted peer.Request) {
 }
 
 func unusable(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, saved.ErrCorrupt)
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, snapshotdir.ErrCorrupt)
 }
 
 func describeDamage(err error) string {
 	if errors.Is(err, fs.ErrNotExist) {
 		return "The snapshot's files are gone."
 	}
-	return fmt.Sprintf("The snapshot is corrupt: %s.", strings.Replace(err.Error(), saved.ErrCorrupt.Error()+": ", "", 1))
+	return fmt.Sprintf("The snapshot is corrupt: %s.", strings.Replace(err.Error(), snapshotdir.ErrCorrupt.Error()+": ", "", 1))
 }
 
 // findCopy tries this node's disk, the holder and the store. Its error is unusable only if every place has said so.
-func (a *Agent) findCopy(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, wanted peer.Request) (saved.Manifest, error) {
+func (a *Agent) findCopy(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, wanted peer.Request) (snapshotdir.Manifest, error) {
 	status, maxBytes := &snapshot.Status, snapshot.Status.SizeBytes+1<<20
 	manifest, err := a.checkOwnCopy(ctx, wanted, status.Digest)
 	failures := []error{err}
@@ -107,7 +107,7 @@ func (a *Agent) findCopy(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot
 	for _, failure := range failures {
 		if !unusable(failure) {
 			passing = append(passing, failure.Error())
-		} else if errors.Is(failure, saved.ErrCorrupt) {
+		} else if errors.Is(failure, snapshotdir.ErrCorrupt) {
 			damage = cmp.Or(damage, failure)
 		}
 	}
@@ -117,13 +117,13 @@ func (a *Agent) findCopy(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot
 	return manifest, cmp.Or(damage, fs.ErrNotExist)
 }
 
-func (a *Agent) checkOwnCopy(ctx context.Context, wanted peer.Request, digest string) (saved.Manifest, error) {
+func (a *Agent) checkOwnCopy(ctx context.Context, wanted peer.Request, digest string) (snapshotdir.Manifest, error) {
 	if wanted.Pod == "" {
-		return saved.Verify(ctx, a.folder(wanted.UID), wanted.Identity, digest, wanted.Part)
+		return snapshotdir.Verify(ctx, a.folder(wanted.UID), wanted.Identity, digest, wanted.Part)
 	}
 	var reserved int64
 	defer func() { a.incoming.Add(-reserved) }()
-	return saved.Expand(ctx, a.folder(wanted.UID), wanted.Identity, digest, wanted.Part, func(bytes int64) error {
+	return snapshotdir.Expand(ctx, a.folder(wanted.UID), wanted.Identity, digest, wanted.Part, func(bytes int64) error {
 		// Expansions that run together must not count on the same free space.
 		a.incoming.Add(bytes - reserved)
 		reserved = bytes
@@ -146,7 +146,7 @@ func (a *Agent) getFromNode(ctx context.Context, node string, wanted peer.Reques
 }
 
 // copyIn replaces this node's copy with the one that get makes, if that is sound.
-func (a *Agent) copyIn(ctx context.Context, operation string, snapshot *v1alpha1.SandboxSnapshot, wanted peer.Request, get func(dir string) error) (manifest saved.Manifest, err error) {
+func (a *Agent) copyIn(ctx context.Context, operation string, snapshot *v1alpha1.SandboxSnapshot, wanted peer.Request, get func(dir string) error) (manifest snapshotdir.Manifest, err error) {
 	began, folder := time.Now(), a.folder(wanted.UID)
 	draft := folder + draftSuffix
 	defer os.RemoveAll(draft)
@@ -160,7 +160,7 @@ func (a *Agent) copyIn(ctx context.Context, operation string, snapshot *v1alpha1
 	if err := get(draft); err != nil {
 		return manifest, err
 	}
-	if manifest, err = saved.Verify(ctx, draft, wanted.Identity, snapshot.Status.Digest, wanted.Part); err != nil {
+	if manifest, err = snapshotdir.Verify(ctx, draft, wanted.Identity, snapshot.Status.Digest, wanted.Part); err != nil {
 		return manifest, err
 	}
 	return manifest, errors.Join(os.RemoveAll(folder), os.Rename(draft, folder))

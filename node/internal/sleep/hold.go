@@ -8,9 +8,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
-	"github.com/paddock-sandbox/paddock/node/internal/saved"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
+	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 )
 
 // callTimeout limits the calls to a guest that carry no folder.
@@ -35,7 +35,7 @@ func (a *Agent) releaseStale(ctx context.Context, pod *corev1.Pod) error {
 		return nil
 	}
 	if !hold.Brief && hold.UID != alertHold {
-		if snapshot, err := a.find(ctx, saved.Identity{Namespace: hold.Namespace, Name: hold.Name, UID: hold.UID}); snapshot != nil || err != nil {
+		if snapshot, err := a.find(ctx, snapshotdir.Identity{Namespace: hold.Namespace, Name: hold.Name, UID: hold.UID}); snapshot != nil || err != nil {
 			return err
 		}
 	}

@@ -9,9 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/guestwire/guesttest"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
-	"github.com/paddock-sandbox/paddock/internal/testenv"
+	"github.com/paddock-sandbox/paddock/internal/testing/guesttest"
+	"github.com/paddock-sandbox/paddock/internal/testing/testenv"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
 // runPausable starts a pod that has both a guest and the wrapper.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/node/internal/runsc"
-	"github.com/paddock-sandbox/paddock/node/internal/saved"
+	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 )
 
 // keep does what the keeper of a finished snapshot has to.
@@ -33,11 +33,11 @@ func (a *Agent) keep(ctx context.Context, request reconcile.Request) (reconcile.
 
 // takeOver makes this node the holder. The old one then drops its copy, so this one has to be on disk first.
 func (a *Agent) takeOver(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot) error {
-	_, err := a.fetch(ctx, snapshot, saved.Whole, "")
+	_, err := a.fetch(ctx, snapshot, snapshotdir.Whole, "")
 	if _, hasFiles := errors.AsType[filesOnly](err); err != nil && !hasFiles {
 		return err
 	}
-	if err := saved.Sync(a.folder(string(snapshot.UID))); err != nil {
+	if err := snapshotdir.Sync(a.folder(string(snapshot.UID))); err != nil {
 		return err
 	}
 	snapshot.Status.NodeName, snapshot.Status.MoveTo = a.Node, ""
@@ -47,7 +47,7 @@ func (a *Agent) takeOver(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot
 // describe fills in the image and the runtime of a snapshot whose status lacks them, as those of format 1 may.
 func (a *Agent) describe(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot) error {
 	status := &snapshot.Status
-	manifest, digest, err := saved.Read(a.folder(string(snapshot.UID)))
+	manifest, digest, err := snapshotdir.Read(a.folder(string(snapshot.UID)))
 	if unusable(err) || (err == nil && digest != status.Digest) {
 		return nil // A wake reports the damage.
 	} else if err != nil {

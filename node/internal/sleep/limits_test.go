@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-sandbox/paddock/internal/testenv"
-	"github.com/paddock-sandbox/paddock/node/internal/saved"
+	"github.com/paddock-sandbox/paddock/internal/testing/testenv"
+	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 )
 
 // expect takes "" to mean no error.
@@ -80,7 +80,7 @@ func TestANamespaceUsesUpOnlyItsOwnShare(t *testing.T) {
 	for _, namespace := range []string{"half", "full", "full"} {
 		dir := t.TempDir()
 		expect(t, "a file", fill(dir, "memory", 1<<20), "")
-		_, _, err := saved.Seal(dir, saved.Manifest{Identity: saved.Identity{Namespace: namespace}})
+		_, _, err := snapshotdir.Seal(dir, snapshotdir.Manifest{Identity: snapshotdir.Identity{Namespace: namespace}})
 		expect(t, "the seal", err, "")
 		used.measure(dir)
 		used.measure(dir)

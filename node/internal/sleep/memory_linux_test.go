@@ -12,11 +12,11 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/guestwire/guesttest"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
-	"github.com/paddock-sandbox/paddock/internal/testenv"
+	"github.com/paddock-sandbox/paddock/internal/testing/guesttest"
+	"github.com/paddock-sandbox/paddock/internal/testing/testenv"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 	"github.com/paddock-sandbox/paddock/node/internal/runsc"
-	"github.com/paddock-sandbox/paddock/node/internal/saved"
+	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 )
 
 // fakeRunsc keeps a sandbox's status in a file, and fails a checkpoint of one that is not paused.
@@ -105,8 +105,8 @@ func TestAFolderOnNoVolumeComesFromTheGuest(t *testing.T) {
 	pod := node.run(t, newSandbox(t), sleepwire.AnnotationHint, sleepwire.HintSavable)
 	must(t, os.MkdirAll(filepath.Join(node.KubeletPods, sleepwire.EmptyDirPath(string(pod.UID), guesttest.WorkKey)), 0o700))
 	snapshot := pod.save(t, v1alpha1.ContentsMemoryAndFiles, false)
-	manifest, _, err := saved.Read(node.folder(string(snapshot.UID)))
-	if len(manifest.FilesOf(saved.Archives)) != 2 || manifest.Format != 2 || pod.frozen(t) {
+	manifest, _, err := snapshotdir.Read(node.folder(string(snapshot.UID)))
+	if len(manifest.FilesOf(snapshotdir.Archives)) != 2 || manifest.Format != 2 || pod.frozen(t) {
 		t.Errorf("got %+v, %v, and frozen is %v", manifest, err, pod.frozen(t))
 	}
 }
@@ -114,7 +114,7 @@ func TestAFolderOnNoVolumeComesFromTheGuest(t *testing.T) {
 func TestACheckpointAloneIsKeptUntilANodeCanRestoreIt(t *testing.T) {
 	holder, newer, sandbox := newMemoryNode(t, "1"), newMemoryNode(t, "2"), newSandbox(t)
 	snapshot := holder.runSavable(t, sandbox).save(t, v1alpha1.ContentsCheckpoint, true)
-	if manifest, _, err := saved.Read(holder.folder(string(snapshot.UID))); manifest.Format != 1 || len(manifest.Files) != 1 {
+	if manifest, _, err := snapshotdir.Read(holder.folder(string(snapshot.UID))); manifest.Format != 1 || len(manifest.Files) != 1 {
 		t.Errorf("got %+v, %v", manifest, err)
 	}
 	needs := snapshot.Status.Runtime

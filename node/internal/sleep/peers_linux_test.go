@@ -17,14 +17,14 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/guestwire/guesttest"
-	"github.com/paddock-sandbox/paddock/internal/nodecert"
-	"github.com/paddock-sandbox/paddock/internal/scheme"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
-	"github.com/paddock-sandbox/paddock/internal/testenv"
+	"github.com/paddock-sandbox/paddock/internal/kube/scheme"
+	"github.com/paddock-sandbox/paddock/internal/testing/guesttest"
+	"github.com/paddock-sandbox/paddock/internal/testing/testenv"
+	"github.com/paddock-sandbox/paddock/internal/wire/nodecert"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 	"github.com/paddock-sandbox/paddock/node/internal/advert"
 	"github.com/paddock-sandbox/paddock/node/internal/peer"
-	"github.com/paddock-sandbox/paddock/node/internal/saved"
+	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 )
 
 func move(t *testing.T, snapshot *v1alpha1.SandboxSnapshot, to *testNode) {
@@ -86,12 +86,12 @@ func TestOnlyANodeThatNeedsASnapshotGetsIt(t *testing.T) {
 			Credentials: &advert.Credentials{Certificate: guesttest.Certificate(t, c.signer, c.caller), Authority: own.Authority},
 		}
 		dir := filepath.Join(t.TempDir(), "copy")
-		err := from.Get(t.Context(), peer.Request{Identity: identityOf(snapshot), Part: saved.Whole, Pod: c.pod}, dir, 1<<20)
+		err := from.Get(t.Context(), peer.Request{Identity: identityOf(snapshot), Part: snapshotdir.Whole, Pod: c.pod}, dir, 1<<20)
 		// A refused certificate can show as a reset connection.
 		if c.want == "tls" && err != nil {
 			c.want = err.Error()
 		}
-		if expect(t, name, err, c.want); errors.Is(err, saved.ErrCorrupt) {
+		if expect(t, name, err, c.want); errors.Is(err, snapshotdir.ErrCorrupt) {
 			t.Errorf("%s: a refusal passes for damage", name)
 		}
 		if _, err := os.Stat(dir); (err == nil) != (c.want == "") {

@@ -5,8 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/paddock-sandbox/paddock/internal/saveclient"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/internal/clients/saveclient"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
 // mainContainer returns the status of a pod's first container, which is empty until the kubelet reports it.

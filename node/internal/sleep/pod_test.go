@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
-	"github.com/paddock-sandbox/paddock/node/internal/saved"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
+	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 )
 
 func podWith(folders, command string) *corev1.Pod {
@@ -20,9 +20,9 @@ func podWith(folders, command string) *corev1.Pod {
 }
 
 func TestAFolderFollowsItsVolumeOrElseItsPath(t *testing.T) {
-	manifest := saved.Manifest{
+	manifest := snapshotdir.Manifest{
 		Paths: keptPaths(podWith("a,b", "guest serve --keep a=/work --keep b=/tmp -- program --keep a=/other")),
-		Files: []saved.File{{Name: "files.a.tar"}, {Name: "files.b.tar"}, {Name: "pages.img"}},
+		Files: []snapshotdir.File{{Name: "files.a.tar"}, {Name: "files.b.tar"}, {Name: "pages.img"}},
 	}
 	for name, c := range map[string]struct{ folders, command, key, want string }{
 		"unchanged":               {"a,b", "--keep a=/work --keep b=/tmp", "a", "files.a.tar"},

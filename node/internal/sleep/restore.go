@@ -12,9 +12,9 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/podstate"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
-	"github.com/paddock-sandbox/paddock/node/internal/saved"
+	"github.com/paddock-sandbox/paddock/internal/kube/podstate"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
+	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 )
 
 // refusal is why a pod will never get anything from its snapshot.
@@ -70,10 +70,10 @@ func (a *Agent) restore(ctx context.Context, request reconcile.Request) (reconci
 
 // prepare returns the snapshot that a pod may start from, with a sound copy on this node. While the pod's container
 // is being made it returns none, having only fetched the copy. The container's start brings another pass.
-func (a *Agent) prepare(ctx context.Context, pod *corev1.Pod, part saved.Part) (*v1alpha1.SandboxSnapshot, saved.Manifest, error) {
+func (a *Agent) prepare(ctx context.Context, pod *corev1.Pod, part snapshotdir.Part) (*v1alpha1.SandboxSnapshot, snapshotdir.Manifest, error) {
 	made := mainContainer(pod).State.Running != nil && pod.Status.PodIP != ""
 	remembered, prepared := a.prepared.Load(pod.UID)
-	manifest, _ := remembered.(saved.Manifest)
+	manifest, _ := remembered.(snapshotdir.Manifest)
 	if prepared && !made {
 		return nil, manifest, nil
 	}
@@ -81,7 +81,7 @@ func (a *Agent) prepare(ctx context.Context, pod *corev1.Pod, part saved.Part) (
 	if err != nil {
 		return nil, manifest, err
 	}
-	if part == saved.Archives && !snapshot.Status.Origin.Contents.HasFiles() {
+	if part == snapshotdir.Archives && !snapshot.Status.Origin.Contents.HasFiles() {
 		return nil, manifest, errors.New("its files cannot be had without its memory")
 	}
 	if manifest.UID != string(snapshot.UID) {

@@ -14,10 +14,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/paddock-sandbox/paddock/api"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/saveclient"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
-	"github.com/paddock-sandbox/paddock/node/internal/saved"
+	"github.com/paddock-sandbox/paddock/internal/clients/saveclient"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
+	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 )
 
 // deliveryTimeout limits one try at giving a guest its files. The next try starts over.
@@ -28,7 +28,7 @@ func (a *Agent) restoreFiles(ctx context.Context, pod *corev1.Pod) (time.Duratio
 	if pod.DeletionTimestamp != nil {
 		return 0, a.answerInterrupted(ctx, pod)
 	}
-	snapshot, manifest, err := a.prepare(ctx, pod, saved.Archives)
+	snapshot, manifest, err := a.prepare(ctx, pod, snapshotdir.Archives)
 	if snapshot == nil {
 		return 0, err
 	}
@@ -56,9 +56,9 @@ func (a *Agent) restoreFiles(ctx context.Context, pod *corev1.Pod) (time.Duratio
 
 // sourceOf returns the name of the archive for one of a pod's folders, or "". If the template has changed since the
 // save, a folder that is new takes over from the one that was at its path and has gone.
-func sourceOf(manifest saved.Manifest, pod *corev1.Pod, key string) (name string) {
+func sourceOf(manifest snapshotdir.Manifest, pod *corev1.Pod, key string) (name string) {
 	path, keys := keptPaths(pod)[key], keptFolders(pod)
-	for _, file := range manifest.FilesOf(saved.Archives) {
+	for _, file := range manifest.FilesOf(snapshotdir.Archives) {
 		switch savedKey, _ := sleepwire.ArchiveKey(file.Name); {
 		case savedKey == key:
 			return file.Name
@@ -70,7 +70,7 @@ func sourceOf(manifest saved.Manifest, pod *corev1.Pod, key string) (name string
 }
 
 // deliver sends the archives of the folders that the pod keeps. A snapshot with memory has others too.
-func (a *Agent) deliver(ctx context.Context, guest saveclient.Guest, manifest saved.Manifest, pod *corev1.Pod) error {
+func (a *Agent) deliver(ctx context.Context, guest saveclient.Guest, manifest snapshotdir.Manifest, pod *corev1.Pod) error {
 	for _, key := range keptFolders(pod) {
 		name := sourceOf(manifest, pod, key)
 		if name == "" {

@@ -13,9 +13,9 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/podstate"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
-	"github.com/paddock-sandbox/paddock/node/internal/saved"
+	"github.com/paddock-sandbox/paddock/internal/kube/podstate"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
+	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 )
 
 // restoreMemory gives a pod its ticket if it may have one, and reports what the wrapper then makes of it.
@@ -45,7 +45,7 @@ func (a *Agent) restoreMemory(ctx context.Context, pod *corev1.Pod) (time.Durati
 }
 
 func (a *Agent) issueTicket(ctx context.Context, pod *corev1.Pod) error {
-	snapshot, manifest, err := a.prepare(ctx, pod, saved.Whole)
+	snapshot, manifest, err := a.prepare(ctx, pod, snapshotdir.Whole)
 	if snapshot == nil {
 		return err
 	}
@@ -81,7 +81,7 @@ func (a *Agent) orderFenceCheck(pod *corev1.Pod) error {
 
 // checkFit says why a pod cannot take over a snapshot's memory. Memory that is still sound is given up only if the
 // files can be had without it.
-func (a *Agent) checkFit(pod *corev1.Pod, snapshot *v1alpha1.SandboxSnapshot, manifest saved.Manifest) error {
+func (a *Agent) checkFit(pod *corev1.Pod, snapshot *v1alpha1.SandboxSnapshot, manifest snapshotdir.Manifest) error {
 	var why string
 	switch status := snapshot.Status; {
 	case status.Origin.Sleep && status.UsedBy != "" && status.UsedBy != pod.UID:

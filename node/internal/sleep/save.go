@@ -17,9 +17,9 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/role"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
-	"github.com/paddock-sandbox/paddock/node/internal/saved"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
+	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 )
 
 const (
@@ -91,7 +91,7 @@ func (a *Agent) turnToSave(ctx context.Context, snapshot *v1alpha1.SandboxSnapsh
 	return turn, end, ok
 }
 
-func (a *Agent) noteSaved(snapshot *v1alpha1.SandboxSnapshot, manifest saved.Manifest, digest string) {
+func (a *Agent) noteSaved(snapshot *v1alpha1.SandboxSnapshot, manifest snapshotdir.Manifest, digest string) {
 	status, message := &snapshot.Status, "The sandbox is saved."
 	status.SizeBytes, status.Digest, status.Missing = manifest.Size(), digest, manifest.Missing
 	status.Image, status.Runtime = manifest.ImageID, v1alpha1.RestoreRuntime{Runsc: manifest.Runsc, CPU: manifest.CPU}
@@ -110,7 +110,7 @@ type draft struct {
 	limits   Limits
 	pod      *corev1.Pod
 	hold     sleepwire.Hold
-	manifest saved.Manifest
+	manifest snapshotdir.Manifest
 	// lastChance means that the pod is going whatever happens, so that some files are better than none.
 	lastChance bool
 	// quarantined means that the pod runs hostile code until it is stopped.
@@ -118,31 +118,31 @@ type draft struct {
 }
 
 // capture puts a snapshot's files in their folder, unless an earlier try has.
-func (a *Agent) capture(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, pod *corev1.Pod) (saved.Manifest, string, error) {
+func (a *Agent) capture(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, pod *corev1.Pod) (snapshotdir.Manifest, string, error) {
 	origin, id := snapshot.Status.Origin, identityOf(snapshot)
-	if owner := role.Sandbox(pod); pod.UID != origin.PodUID || pod.Spec.NodeName != a.Node || owner == nil || owner.UID != origin.SandboxUID {
-		return saved.Manifest{}, "", errors.New("its pod is gone")
+	if owner := ownership.Sandbox(pod); pod.UID != origin.PodUID || pod.Spec.NodeName != a.Node || owner == nil || owner.UID != origin.SandboxUID {
+		return snapshotdir.Manifest{}, "", errors.New("its pod is gone")
 	}
 	// A save that leaves the pod stopped takes over from an alert, whatever the answer to that.
 	hold, held := holdOf(a.filesOf(pod))
 	if hold.UID != alertHold || !origin.Sleep {
 		if err := a.releaseStale(ctx, pod); err != nil {
-			return saved.Manifest{}, "", err
+			return snapshotdir.Manifest{}, "", err
 		}
 		hold, held = holdOf(a.filesOf(pod))
 	}
 	takesOver := hold.UID == alertHold && origin.Sleep
 	folder := a.folder(id.UID)
-	if manifest, digest, err := saved.Read(folder); err == nil && (!origin.Sleep || hold.UID == id.UID) {
+	if manifest, digest, err := snapshotdir.Read(folder); err == nil && (!origin.Sleep || hold.UID == id.UID) {
 		return manifest, digest, nil
 	}
 	if held && hold.UID != id.UID && !takesOver {
-		return saved.Manifest{}, "", errors.New("it is being stopped. Wake it, and create another snapshot")
+		return snapshotdir.Manifest{}, "", errors.New("it is being stopped. Wake it, and create another snapshot")
 	}
 	d := &draft{
 		dir: folder + draftSuffix, limits: a.Limits, pod: pod,
 		hold:     sleepwire.Hold{Namespace: id.Namespace, Name: id.Name, UID: id.UID, Brief: !origin.Sleep},
-		manifest: saved.Manifest{Identity: id, ImageID: mainContainer(pod).ImageID, Paths: keptPaths(pod)},
+		manifest: snapshotdir.Manifest{Identity: id, ImageID: mainContainer(pod).ImageID, Paths: keptPaths(pod)},
 	}
 	if isUrgent(snapshot) {
 		d.limits, d.lastChance = a.Limits.lastResort(), true
@@ -151,21 +151,21 @@ func (a *Agent) capture(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot,
 	defer a.usage.measure(folder)
 	defer os.RemoveAll(d.dir)
 	if err := errors.Join(os.RemoveAll(folder), os.RemoveAll(d.dir), os.Mkdir(d.dir, 0o700)); err != nil {
-		return saved.Manifest{}, "", err
+		return snapshotdir.Manifest{}, "", err
 	}
 	a.usage.measure(folder)
 	if err := a.fill(ctx, d, origin.Contents); err != nil {
-		return saved.Manifest{}, "", err
+		return snapshotdir.Manifest{}, "", err
 	}
-	manifest, digest, err := saved.Seal(d.dir, d.manifest)
+	manifest, digest, err := snapshotdir.Seal(d.dir, d.manifest)
 	if err == nil {
 		err = os.Rename(d.dir, folder)
 	}
 	if err == nil {
-		err = saved.Sync(folder)
+		err = snapshotdir.Sync(folder)
 	}
 	if err == nil {
-		a.noteVerified(manifest, digest, saved.Whole, saved.Archives)
+		a.noteVerified(manifest, digest, snapshotdir.Whole, snapshotdir.Archives)
 	}
 	return manifest, digest, err
 }

@@ -12,10 +12,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/internal/foldertar"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/saveclient"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/internal/clients/saveclient"
+	"github.com/paddock-sandbox/paddock/internal/files/foldertar"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
 // reachPatience is how long a guest may be out of reach. A CNI takes a few seconds to let a new agent through.

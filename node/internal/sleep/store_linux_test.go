@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/seaweed"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/internal/testing/seaweed"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 	"github.com/paddock-sandbox/paddock/node/internal/bucket"
 	"github.com/paddock-sandbox/paddock/node/internal/storetest"
 )

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/node/internal/saved"
+	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 )
 
 const (
@@ -75,14 +75,14 @@ func (a *Agent) sweep(ctx context.Context) error {
 	}
 	for _, object := range objects {
 		if !exists[object.UID] {
-			a.deleteFromStore(ctx, saved.Identity{Namespace: object.Namespace, UID: object.UID})
+			a.deleteFromStore(ctx, snapshotdir.Identity{Namespace: object.Namespace, UID: object.UID})
 		}
 	}
 	return nil
 }
 
 // deleteFromStore leaves a failure to the next sweep.
-func (a *Agent) deleteFromStore(ctx context.Context, id saved.Identity) {
+func (a *Agent) deleteFromStore(ctx context.Context, id snapshotdir.Identity) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	_, end, err := a.work.begin(ctx, uploadOf(id.UID))

@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
-	"github.com/paddock-sandbox/paddock/node/internal/saved"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
+	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 )
 
 const (
@@ -54,7 +54,7 @@ func (a *Agent) keepTidy(ctx context.Context) error {
 }
 
 // find returns a snapshot if it still exists and has not failed. Only a live read can say that it does not.
-func (a *Agent) find(ctx context.Context, id saved.Identity) (*v1alpha1.SandboxSnapshot, error) {
+func (a *Agent) find(ctx context.Context, id snapshotdir.Identity) (*v1alpha1.SandboxSnapshot, error) {
 	for _, reader := range []client.Reader{a.cached, a.live} {
 		var snapshot v1alpha1.SandboxSnapshot
 		if err := reader.Get(ctx, client.ObjectKey{Namespace: id.Namespace, Name: id.Name}, &snapshot); client.IgnoreNotFound(err) != nil {

@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
-	"github.com/paddock-sandbox/paddock/node/internal/saved"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
+	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 )
 
 const (
@@ -95,7 +95,7 @@ func (a *Agent) tidySnapshot(ctx context.Context, uid string) (time.Duration, er
 }
 
 func (a *Agent) dropIfUnwanted(ctx context.Context, uid string, hasObject bool) error {
-	manifest, _, err := saved.Read(a.folder(uid))
+	manifest, _, err := snapshotdir.Read(a.folder(uid))
 	switch {
 	case unusable(err) && !hasObject:
 		// A folder whose manifest cannot be read is no use to anyone, unless a later release wrote it.

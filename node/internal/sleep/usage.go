@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/node/internal/saved"
+	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 )
 
 // usage keeps running totals of the snapshots on this node's disk, so that no save or scrape has to look at them all.
@@ -34,7 +34,7 @@ func (u *usage) measure(folder string) {
 		u.folders, u.byNamespace = map[string]folderUsage{}, map[string]int64{}
 	}
 	uid := filepath.Base(folder)
-	manifest, _, _ := saved.Read(folder) // A folder without one counts for no namespace.
+	manifest, _, _ := snapshotdir.Read(folder) // A folder without one counts for no namespace.
 	was := u.folders[uid]
 	is := folderUsage{namespace: manifest.Namespace, diskBytes: diskBytesOf(folder), plainBytes: manifest.Size(), fetched: was.fetched}
 	u.diskBytes += is.diskBytes - was.diskBytes

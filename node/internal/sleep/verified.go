@@ -5,7 +5,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/paddock-sandbox/paddock/node/internal/saved"
+	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 )
 
 // Summing a large snapshot's files is a good part of a wake. So the agent remembers for a few minutes which it has just
@@ -13,16 +13,16 @@ import (
 
 type verifiedKey struct {
 	digest string
-	part   saved.Part
+	part   snapshotdir.Part
 }
 
 type verifiedCopy struct {
-	manifest saved.Manifest
+	manifest snapshotdir.Manifest
 	listing  string
 }
 
 // noteVerified is for a snapshot whose plain files of those parts have just matched the manifest with that digest.
-func (a *Agent) noteVerified(manifest saved.Manifest, digest string, parts ...saved.Part) {
+func (a *Agent) noteVerified(manifest snapshotdir.Manifest, digest string, parts ...snapshotdir.Part) {
 	if listing, err := listFolder(a.folder(manifest.UID)); err == nil {
 		for _, part := range parts {
 			a.verified.Set(verifiedKey{digest, part}, verifiedCopy{manifest, listing}, restTime)
@@ -31,11 +31,11 @@ func (a *Agent) noteVerified(manifest saved.Manifest, digest string, parts ...sa
 }
 
 // stillVerified returns the manifest of a copy that need not be read again.
-func (a *Agent) stillVerified(id saved.Identity, digest string, part saved.Part) (saved.Manifest, bool) {
+func (a *Agent) stillVerified(id snapshotdir.Identity, digest string, part snapshotdir.Part) (snapshotdir.Manifest, bool) {
 	found, _ := a.verified.Get(verifiedKey{digest, part})
 	recent, known := found.(verifiedCopy)
 	if !known {
-		return saved.Manifest{}, false
+		return snapshotdir.Manifest{}, false
 	}
 	listing, err := listFolder(a.folder(id.UID))
 	return recent.manifest, err == nil && listing == recent.listing && recent.manifest.BelongsTo(id) == nil

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/internal/seaweed"
+	"github.com/paddock-sandbox/paddock/internal/testing/seaweed"
 )
 
 // Start runs a real SeaweedFS on loopback and returns its endpoint.

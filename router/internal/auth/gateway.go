@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/paddock-sandbox/paddock/api"
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 )
 
 // ServiceAccountUser is the user name that Kubernetes gives a service account.

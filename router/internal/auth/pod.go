@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/paddock-sandbox/paddock/api"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 	"github.com/paddock-sandbox/paddock/router/internal/memo"
 )
 
@@ -84,5 +84,5 @@ func serviceAccountOf(pods []corev1.Pod) (identity, bool) {
 // isSandbox errs towards yes: either the label or the owner will do.
 func isSandbox(pod *corev1.Pod) bool {
 	_, labelled := pod.Labels[api.LabelSandbox]
-	return labelled || role.Sandbox(pod) != nil
+	return labelled || ownership.Sandbox(pod) != nil
 }

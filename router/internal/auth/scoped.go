@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 	"github.com/paddock-sandbox/paddock/router/internal/memo"
 	"github.com/paddock-sandbox/paddock/router/internal/scoped"
 )

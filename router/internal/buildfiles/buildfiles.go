@@ -10,8 +10,8 @@ import (
 	"os"
 	"strings"
 
-	"github.com/paddock-sandbox/paddock/internal/buildwire"
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/buildwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 )
 
 // Builder says how to reach it. URL is empty in a release that has none.

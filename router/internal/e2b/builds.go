@@ -17,8 +17,8 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/apikey"
-	"github.com/paddock-sandbox/paddock/internal/buildwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/apikey"
+	"github.com/paddock-sandbox/paddock/internal/wire/buildwire"
 )
 
 const (

@@ -21,12 +21,12 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/apikey"
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/state"
-	"github.com/paddock-sandbox/paddock/internal/tracing"
-	"github.com/paddock-sandbox/paddock/internal/volumes"
+	"github.com/paddock-sandbox/paddock/internal/kube/sandboxstate"
+	"github.com/paddock-sandbox/paddock/internal/kube/volumes"
+	"github.com/paddock-sandbox/paddock/internal/runtime/tracing"
+	"github.com/paddock-sandbox/paddock/internal/wire/apikey"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 // order is a sandbox to start.
@@ -161,7 +161,7 @@ func (a *API) finish(ctx context.Context, s *sandbox, o order) error {
 	}
 	claim, err := a.claims.await(ctx, s.SandboxClaim, hasStarted)
 	if errors.Is(err, context.DeadlineExceeded) {
-		ready := state.Condition(claim.Status.Conditions, api.ConditionReady)
+		ready := sandboxstate.Condition(claim.Status.Conditions, api.ConditionReady)
 		return startError{refusal(http.StatusInternalServerError, "the sandbox did not start within %v: %s", patience, ready.Message)}
 	} else if err != nil {
 		return err
@@ -198,7 +198,7 @@ func (a *API) checkSavable(ctx context.Context, s *sandbox) error {
 	if err := a.kube.Get(ctx, kubeclient.ObjectKey{Namespace: s.Namespace, Name: s.Status.Sandbox.Name}, &object); err != nil {
 		return err
 	}
-	savable := state.Condition(object.Status.Conditions, api.ConditionSavable)
+	savable := sandboxstate.Condition(object.Status.Conditions, api.ConditionSavable)
 	if savable.Status == metav1.ConditionFalse && savable.Message != api.SavableByChoice(savable.Reason) {
 		return startError{badRequest("a pause would not keep this sandbox's files, so it cannot pause at its timeout: %s", savable.Message)}
 	}
@@ -218,7 +218,7 @@ var hopelessReasons = []string{
 
 func hasStarted(claim *extensions.SandboxClaim) (bool, error) {
 	conditions := claim.Status.Conditions
-	ready, stuck := state.Condition(conditions, api.ConditionReady), state.Condition(conditions, api.ConditionStuck)
+	ready, stuck := sandboxstate.Condition(conditions, api.ConditionReady), sandboxstate.Condition(conditions, api.ConditionStuck)
 	// A fork keeps trying for a snapshot that is on its way from another node.
 	waking := api.PhaseOf(conditions) == api.PhaseWaking
 	for _, condition := range []metav1.Condition{stuck, ready} {
@@ -226,7 +226,7 @@ func hasStarted(claim *extensions.SandboxClaim) (bool, error) {
 			return false, startError{refusal(http.StatusInternalServerError, "the sandbox cannot start (%s): %s", condition.Reason, condition.Message)}
 		}
 	}
-	files := state.Condition(conditions, api.ConditionFilesKept)
+	files := sandboxstate.Condition(conditions, api.ConditionFilesKept)
 	switch {
 	case ready.Reason == api.ReasonNetworkRefused:
 		return false, startError{refusal(http.StatusForbidden, "%s", ready.Message)}

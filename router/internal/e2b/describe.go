@@ -8,8 +8,8 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/volumes"
+	"github.com/paddock-sandbox/paddock/internal/kube/volumes"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 // The values of description.State.

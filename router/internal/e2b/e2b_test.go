@@ -15,7 +15,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/paddock-sandbox/paddock/internal/volumes"
+	"github.com/paddock-sandbox/paddock/internal/kube/volumes"
 )
 
 func TestTheDescriptionHasEveryCallAndField(t *testing.T) {

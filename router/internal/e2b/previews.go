@@ -12,7 +12,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 	"github.com/paddock-sandbox/paddock/router/internal/preview"
 	"github.com/paddock-sandbox/paddock/router/internal/route"
 	"github.com/paddock-sandbox/paddock/router/internal/scoped"

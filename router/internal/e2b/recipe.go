@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/buildwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/buildwire"
 )
 
 // startRequest is the body of the call that starts a build.

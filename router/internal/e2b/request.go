@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/volumes"
+	"github.com/paddock-sandbox/paddock/internal/kube/volumes"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 const (

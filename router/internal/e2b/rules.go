@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/paddock-sandbox/paddock/internal/egresswire"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
 // secretReference is a header's value that names a secret, as E2B's Secret.fill writes it.

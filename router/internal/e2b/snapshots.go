@@ -18,8 +18,8 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/state"
+	"github.com/paddock-sandbox/paddock/internal/kube/sandboxstate"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 // labelSandboxID on a snapshot names the sandbox that it was taken of, which may be gone by now.
@@ -93,7 +93,7 @@ func (a *API) save(ctx context.Context, s *sandbox, snapshot *v1alpha1.SandboxSn
 		if err := a.kube.Get(ctx, kubeclient.ObjectKeyFromObject(snapshot), snapshot); err != nil {
 			return false, err
 		}
-		ready := state.Condition(snapshot.Status.Conditions, api.ConditionReady)
+		ready := sandboxstate.Condition(snapshot.Status.Conditions, api.ConditionReady)
 		if ready.Status == metav1.ConditionFalse {
 			return false, refusal(http.StatusInternalServerError, "the sandbox could not be saved, and runs on: %s", ready.Message)
 		}
@@ -134,7 +134,7 @@ func (a *API) snapshotNamed(ctx context.Context, namespace, name string) (*v1alp
 
 func sourceOf(snapshot *v1alpha1.SandboxSnapshot) (source, error) {
 	origin := snapshot.Status.Origin.Fork
-	if origin == nil || state.Condition(snapshot.Status.Conditions, api.ConditionReady).Status != metav1.ConditionTrue {
+	if origin == nil || sandboxstate.Condition(snapshot.Status.Conditions, api.ConditionReady).Status != metav1.ConditionTrue {
 		return source{}, refusal(http.StatusConflict, "the snapshot %s has not been saved", snapshot.Name)
 	}
 	return source{template: origin.Annotations[api.AnnotationTemplate], snapshot: snapshot.Name, size: sizeOf(&origin.PodTemplate.Spec)}, nil

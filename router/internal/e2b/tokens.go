@@ -13,7 +13,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/apikey"
+	"github.com/paddock-sandbox/paddock/internal/wire/apikey"
 )
 
 // seal is a digest that only the routers can make. Only the last part may be a caller's choice.

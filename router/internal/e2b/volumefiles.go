@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/paddock-sandbox/paddock/client"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/volumes"
-	"github.com/paddock-sandbox/paddock/internal/volumestore"
+	"github.com/paddock-sandbox/paddock/internal/kube/volumes"
+	"github.com/paddock-sandbox/paddock/internal/kube/volumestore"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 // Only a pod can reach a PersistentVolumeClaim. So these calls work through a helper: a sandbox of the template `base`

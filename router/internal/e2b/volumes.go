@@ -13,8 +13,8 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/extensions"
-	"github.com/paddock-sandbox/paddock/internal/volumes"
-	"github.com/paddock-sandbox/paddock/internal/volumestore"
+	"github.com/paddock-sandbox/paddock/internal/kube/volumes"
+	"github.com/paddock-sandbox/paddock/internal/kube/volumestore"
 )
 
 type volumeInfo struct {

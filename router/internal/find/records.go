@@ -12,9 +12,9 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
-	"github.com/paddock-sandbox/paddock/internal/podstate"
-	"github.com/paddock-sandbox/paddock/internal/role"
-	"github.com/paddock-sandbox/paddock/internal/sleepwire"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
+	"github.com/paddock-sandbox/paddock/internal/kube/podstate"
+	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
 // sandbox is the little that the router keeps of a Sandbox.
@@ -70,15 +70,15 @@ func trimMeta(m *metav1.ObjectMeta) metav1.ObjectMeta {
 func trimSandbox(s *agents.Sandbox) *sandbox {
 	kept := &sandbox{
 		ObjectMeta: trimMeta(&s.ObjectMeta),
-		claim:      uidOf(role.Claim(s)),
-		spare:      role.Pool(s) != nil,
+		claim:      uidOf(ownership.Claim(s)),
+		spare:      ownership.Pool(s) != nil,
 		public:     meta.IsStatusConditionTrue(s.Status.Conditions, api.ConditionPublicPreviews),
-		aliasOf:    role.AliasOf(s),
+		aliasOf:    ownership.AliasOf(s),
 		podName:    s.Annotations[api.AnnotationPodName],
 		title:      s.Name,
 		status:     statusOf(s),
 	}
-	if claim := role.Claim(s); claim != nil {
+	if claim := ownership.Claim(s); claim != nil {
 		kept.title = claim.Name
 	}
 	if s.Spec.ShutdownTime != nil {
@@ -96,7 +96,7 @@ func trimPod(p *corev1.Pod) *pod {
 		restored:   podstate.Holds(p, sleepwire.ConditionRestored),
 	}
 	if p.Labels[api.LabelSandbox] == "true" {
-		kept.sandbox = uidOf(role.Sandbox(p))
+		kept.sandbox = uidOf(ownership.Sandbox(p))
 	}
 	if port, err := strconv.ParseUint(p.Annotations[api.AnnotationGuestPort], 10, 16); err == nil {
 		kept.guestPort = uint16(port)

@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/paddock-sandbox/paddock/api/agents"
-	"github.com/paddock-sandbox/paddock/internal/role"
+	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
 const byOwner = "owner"
@@ -27,8 +27,8 @@ func newWatches(core, sandboxes rest.Interface) *watches {
 	}}
 	return &watches{
 		// Spares, and pods with no address, can only be refused, and a refusal is checked live anyway.
-		sandboxes:   newInformer(sandboxes, "sandboxes", &agents.Sandbox{}, role.NoSpares, cache.Indexers{byPublicID: indexPublic}),
-		sandboxPods: newInformer(core, "pods", &corev1.Pod{}, role.AddressedPods, ownerIndex),
+		sandboxes:   newInformer(sandboxes, "sandboxes", &agents.Sandbox{}, ownership.NoSpares, cache.Indexers{byPublicID: indexPublic}),
+		sandboxPods: newInformer(core, "pods", &corev1.Pod{}, ownership.AddressedPods, ownerIndex),
 		namespaces:  newInformer(core, "namespaces", &corev1.Namespace{}, func(*metav1.ListOptions) {}, nil),
 	}
 }

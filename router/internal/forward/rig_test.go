@@ -13,7 +13,7 @@ import (
 
 	"google.golang.org/grpc/test/bufconn"
 
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 	"github.com/paddock-sandbox/paddock/router/internal/route"
 	"github.com/paddock-sandbox/paddock/router/internal/serve"
 )

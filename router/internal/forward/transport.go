@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/internal/connlimit"
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/runtime/connlimit"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
 const (

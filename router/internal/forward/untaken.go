@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 	"github.com/paddock-sandbox/paddock/router/internal/route"
 )
 

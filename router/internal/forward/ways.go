@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/paddock-sandbox/paddock/internal/guestwire"
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 )
 
 // way is one place in a pod where a request's server may be.

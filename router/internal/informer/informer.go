@@ -9,7 +9,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/paddock-sandbox/paddock/internal/scheme"
+	"github.com/paddock-sandbox/paddock/internal/kube/scheme"
 )
 
 var codecs = serializer.NewCodecFactory(scheme.New()).WithoutConversion()

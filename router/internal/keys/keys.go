@@ -10,7 +10,7 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/apikey"
+	"github.com/paddock-sandbox/paddock/internal/wire/apikey"
 	"github.com/paddock-sandbox/paddock/router/internal/informer"
 )
 

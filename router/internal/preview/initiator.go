@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 )
 
 // ErrForeignInitiator refuses a request that another page made with the visitor's cookie.

@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 )
 
 // rawTarget returns the path and query as they were on the wire. r.URL would

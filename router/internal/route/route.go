@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 )
 
 // Route is a request's destination. It is well formed, and nothing more:

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 )
 
 // TokenRequest asks for a scoped token. Like a Route, it is only well formed.

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/internal/connlimit"
+	"github.com/paddock-sandbox/paddock/internal/runtime/connlimit"
 )
 
 const (

@@ -4,7 +4,7 @@ package slots
 import (
 	"sync"
 
-	"github.com/paddock-sandbox/paddock/internal/routerwire"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 )
 
 // Table counts open requests. It never queues one.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/paddock-sandbox/paddock/internal/testenv"
+	"github.com/paddock-sandbox/paddock/internal/testing/testenv"
 )
 
 var shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")

@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/paddock-sandbox/paddock/internal/seaweed"
+	"github.com/paddock-sandbox/paddock/internal/testing/seaweed"
 )
 
 // Bucket is the URL of the lab's S3 bucket, as a node reaches it.

@@ -1,0 +1,138 @@
+package why
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/internal/kube/sandboxstate"
+	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
+)
+
+const (
+	askDoctor = "Run `paddock doctor`."
+	wait      = "Wait. If this lasts over a minute, run `paddock doctor`."
+	// place stands for the object's name and namespace, as a command takes them.
+	place = "PLACE"
+)
+
+// phaseFixes are for the phases in which nothing is stuck.
+var phaseFixes = map[api.Phase]string{
+	api.PhaseFallingAsleep: "Nothing is wrong. Any command wakes it, as does `paddock resume PLACE`.",
+	api.PhaseAsleep:        "Nothing is wrong. Any command wakes it, as does `paddock resume PLACE`.",
+	api.PhaseMoving:        "Wait. It is saved and carries on in a new pod, and commands are held until then.",
+	api.PhaseSuspending:    "Run `paddock resume PLACE`.",
+	api.PhaseSuspended:     "Run `paddock resume PLACE`.",
+	api.PhaseQuarantined:   "Look at `paddock alerts PLACE`. An operator can then run `paddock alerts release PLACE`.",
+}
+
+// stuckFix adds the next step to what a condition's message says.
+type stuckFix struct {
+	// keeping loses nothing. replacing is a further way out for a sandbox that has never run.
+	keeping, replacing string
+}
+
+var stuckFixes = map[string]stuckFix{
+	api.ReasonWarmPoolNotFound: {
+		"Create the pool; the claim then goes on by itself.",
+		"Or choose one of the pools in `paddock top`, and replace this claim: `paddock rm PLACE`.",
+	},
+	api.ReasonTemplateNotFound: {"Create the template; the claim then goes on by itself.", "Or give up with `paddock rm PLACE`."},
+	api.ReasonImageUnavailable: {
+		"Put the image in its registry, or correct the pull secrets; it then goes on by itself.",
+		"If the image's name is wrong, correct the template and replace the claim, which keeps the old one: `paddock rm PLACE`.",
+	},
+	api.ReasonUnschedulable: {
+		"Add a node that fits, or make room on one; it then goes on by itself.",
+		"Or lower the template's requests and replace the claim: `paddock rm PLACE`.",
+	},
+	api.ReasonQuotaExceeded: {
+		"Raise the quota, or suspend another sandbox that `paddock ls` shows; it then goes on by itself.",
+		"To give up instead, run `paddock rm PLACE`.",
+	},
+	api.ReasonTooManyAwake: {
+		"Suspend or remove another sandbox that `paddock ls` shows, or raise the policy's maxAwake; it then goes on by itself.",
+		"To give up instead, run `paddock rm PLACE`.",
+	},
+	api.ReasonNodeLost: {
+		keeping: "Bring the node back, and the sandbox carries on. Deleting the node gives up whatever was only there.",
+	},
+	api.ReasonFenceCheckFailed:    {keeping: askDoctor},
+	api.ReasonRuntimeClassMissing: {keeping: askDoctor},
+}
+
+// FromConditions explains a claim or a Sandbox that the caller has already read.
+func FromConditions(kind string, object client.Object, conditions []metav1.Condition) Explanation {
+	phase := api.PhaseOf(conditions)
+	cause := sandboxstate.Condition(conditions, api.ConditionReady)
+	if stuck := sandboxstate.Condition(conditions, api.ConditionStuck); stuck.Reason != "" && phase != api.PhaseQuarantined {
+		cause = stuck
+	}
+	e := Explanation{
+		Kind: kind, Name: object.GetName(), State: sandboxstate.Of(conditions), Phase: phase,
+		Reason: cause.Reason, Cause: cause.Message, Notes: notes(conditions),
+		notReadySince: sandboxstate.Condition(conditions, api.ConditionReady).LastTransitionTime.Time,
+	}
+	switch {
+	case cause.Reason == "":
+		e.Cause, e.Fix = "The controller has not answered.", askDoctor
+	case e.State == sandboxstate.Ready:
+	case e.State == sandboxstate.Ended:
+		e.Fix = "It cannot start again. Make another with `paddock create`."
+	case e.State != sandboxstate.Stuck && phaseFixes[phase] != "":
+		e.Fix = phaseFixes[phase]
+	default:
+		e.Fix = fixFor(cause, e.State, mayHoldWork(conditions))
+	}
+	if e.State == sandboxstate.Suspended {
+		e.Cause = "Someone suspended it, and requests don't wake it."
+	}
+	e.Fix = strings.ReplaceAll(e.Fix, place, object.GetName()+" -n "+object.GetNamespace())
+	if loss := routerwire.LossOf(conditions); !loss.Time.IsZero() {
+		e.Lost = fmt.Sprintf("%s ago: %s", time.Since(loss.Time).Round(time.Second), loss.Message)
+	}
+	e.KeptAwake = sandboxstate.Condition(conditions, api.ConditionKeptAwake).Message
+	return e
+}
+
+// mayHoldWork is false only of a sandbox that has never run, which can be replaced at no cost.
+func mayHoldWork(conditions []metav1.Condition) bool {
+	phase := api.PhaseOf(conditions)
+	return (phase != "" && phase != api.PhaseStarting) || sandboxstate.Condition(conditions, api.ConditionMemoryKept).Reason != ""
+}
+
+func fixFor(cause metav1.Condition, inState string, mayHoldWork bool) string {
+	fix := stuckFixes[cause.Reason]
+	// These are the scheduler's words for a cordon.
+	if cause.Reason == api.ReasonUnschedulable && strings.Contains(cause.Message, "were unschedulable") {
+		fix = stuckFix{keeping: "A node is cordoned. Run `kubectl uncordon` on it, or add another; the sandbox then goes on by itself."}
+	}
+	switch {
+	case fix.keeping == "" && inState == sandboxstate.Starting:
+		return wait
+	case mayHoldWork:
+		return cmp.Or(fix.keeping, "Do as the cause says. It then goes on by itself.") + " Removing the sandbox would lose its files."
+	default:
+		return strings.TrimSpace(cmp.Or(fix.keeping, "Do as the cause says. It then goes on by itself.") + " " + fix.replacing)
+	}
+}
+
+// notes lists what else is amiss. It leaves out what the Lost and KeptAwake conditions say too.
+func notes(conditions []metav1.Condition) []string {
+	notes := []string{}
+	told := []string{sandboxstate.Condition(conditions, api.ConditionLost).Message, sandboxstate.Condition(conditions, api.ConditionKeptAwake).Message}
+	for _, c := range conditions {
+		lacking := c.Status == metav1.ConditionFalse &&
+			slices.Contains([]string{api.ConditionIsolated, api.ConditionMemoryKept, api.ConditionFilesKept}, c.Type)
+		if (lacking || c.Type == api.ConditionPolicyMissing) && !slices.Contains(told, c.Message) {
+			notes, told = append(notes, c.Reason+": "+c.Message), append(told, c.Message)
+		}
+	}
+	return notes
+}

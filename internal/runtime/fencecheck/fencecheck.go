@@ -1,0 +1,166 @@
+// Package fencecheck proves, from inside a sandbox, that its network policy is in force.
+//
+// Silence from the canary means little alone: the replica may be down or the node
+// busy. So the canary is tried between answers from the very same process, each on
+// a new connection, and gets longer than those answers took.
+package fencecheck
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
+)
+
+const (
+	// Timeout is how long a CNI gets to catch up with a new pod.
+	Timeout = 20 * time.Second
+	// unknownTimeouts is how many times as long the kubelet gets to report the pod, which is slow in a burst.
+	unknownTimeouts = 6
+
+	retryPause = 100 * time.Millisecond
+	// askTimeout is longer than egress waits to hear of a new pod.
+	askTimeout = 4 * time.Second
+	// tries is how many times the canary has to stay out of reach, so that a lost packet does not pass for a fence.
+	tries = 3
+	// The last try gets twice as long as the slowest answer, within these bounds.
+	minSilence, maxSilence = 40 * time.Millisecond, time.Second
+)
+
+var errOpen = errors.New("this pod can reach egress's canary port, which no policy allows, so its network policy is not enforced. " +
+	"Use a CNI that enforces NetworkPolicy, and remove any other policy that opens this pod's traffic to egress. " +
+	"To run sandboxes unfenced, set global.network.fenceCheck=false")
+
+var errUnknown = errors.New("egress does not know this pod")
+
+// Check is the fence check of one pod.
+type Check struct {
+	// Egress is the address of egress's Service.
+	Egress                netip.Addr
+	CheckPort, CanaryPort uint16
+	PodUID                string
+}
+
+// replica is one egress process.
+type replica struct {
+	address netip.Addr
+	process string
+}
+
+// Await tries until the fence holds, the timeout passes or ctx ends. A round that began in time may finish late.
+// While egress does not know the pod the timeout starts afresh, up to a limit of its own.
+func (c Check) Await(ctx context.Context, timeout time.Duration) error {
+	lastUnknown := time.Now().Add(unknownTimeouts * timeout)
+	var err error
+	for deadline := time.Now().Add(timeout); ; {
+		// A round takes a dozen connections. Pods that kept making them would starve the CNI that they wait for.
+		if !errors.Is(err, errOpen) || !c.canaryAnswers() {
+			err = c.round(ctx)
+		}
+		if isUnknown(err) {
+			if time.Now().After(lastUnknown) {
+				return err
+			}
+			deadline = time.Now().Add(timeout)
+		}
+		if err == nil || time.Now().After(deadline) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(retryPause):
+		}
+	}
+}
+
+// canaryAnswers tries the canary once. Silence proves nothing: only a whole round can pass the check.
+func (c Check) canaryAnswers() bool {
+	k := startKnock(netip.AddrPortFrom(c.Egress, c.CanaryPort))
+	defer k.close()
+	return errors.Is(settle([]*knock{k}, minSilence), errOpen)
+}
+
+// isUnknown includes a connection closed unanswered, as egress does when too many unknown callers wait.
+func isUnknown(err error) bool {
+	return errors.Is(err, errUnknown) || errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET)
+}
+
+func (c Check) round(ctx context.Context) error {
+	first, err := c.ask(ctx, c.Egress)
+	if err != nil {
+		return err
+	}
+	// The first answer may have waited for the kubelet, so it is not timed.
+	var slowest time.Duration
+	var knocks []*knock
+	for range tries {
+		// A CNI can treat a Service's address and a pod's differently, so both must be closed.
+		for _, address := range slices.Compact([]netip.Addr{first.address, c.Egress}) {
+			k := startKnock(netip.AddrPortFrom(address, c.CanaryPort))
+			defer k.close()
+			knocks = append(knocks, k)
+		}
+		began := time.Now()
+		if err := c.confirm(ctx, first); err != nil {
+			return err
+		}
+		slowest = max(slowest, time.Since(began))
+	}
+	// Every knock is still open, so one wait serves them all.
+	if err := settle(knocks, min(max(2*slowest, minSilence), maxSilence)); err != nil {
+		return err
+	}
+	if err := c.confirm(ctx, first); err != nil {
+		return err
+	}
+	return settle(knocks, 0)
+}
+
+// confirm asks a replica directly whether it is still the same process.
+func (c Check) confirm(ctx context.Context, want replica) error {
+	got, err := c.ask(ctx, want.address)
+	if err == nil && got != want {
+		return fmt.Errorf("egress at %s keeps restarting. Look at the pods of the Deployment %s", want.address, egresswire.ServiceName)
+	}
+	return err
+}
+
+func (c Check) ask(ctx context.Context, address netip.Addr) (replica, error) {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	target := url.URL{
+		Scheme: "http", Host: netip.AddrPortFrom(address, c.CheckPort).String(),
+		Path: egresswire.CheckPath, RawQuery: url.Values{egresswire.CheckPodParam: {c.PodUID}}.Encode(),
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
+	if err != nil {
+		return replica{}, err
+	}
+	// A transport of its own ignores the pod's proxy variables.
+	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
+	if err != nil {
+		return replica{}, fmt.Errorf("egress does not answer at %s (%w). Check that the Deployment %s is ready, and that no other policy keeps sandboxes from it",
+			target.Host, err, egresswire.ServiceName)
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusNoContent {
+		text, _ := io.ReadAll(io.LimitReader(response.Body, 512))
+		return replica{}, fmt.Errorf("%w (%s): %s", errUnknown, response.Status, strings.TrimRight(string(text), ".\n"))
+	}
+	own, err := netip.ParseAddr(response.Header.Get(egresswire.HeaderReplica))
+	found := replica{own, response.Header.Get(egresswire.HeaderProcess)}
+	if err != nil || found.process == "" {
+		return replica{}, fmt.Errorf("what answers at %s is not egress. Keep service meshes and proxies off that port", target.Host)
+	}
+	return found, nil
+}

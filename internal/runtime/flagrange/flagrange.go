@@ -1,0 +1,15 @@
+// Package flagrange checks the numbers that users give as flags.
+package flagrange
+
+import (
+	"fmt"
+	"time"
+)
+
+// Check refuses a value outside low and high, and one that is not a number.
+func Check[N int | float64 | time.Duration](name string, value, low, high N) error {
+	if value >= low && value <= high {
+		return nil
+	}
+	return fmt.Errorf("%s is %v; give a value from %v to %v", name, value, low, high)
+}
