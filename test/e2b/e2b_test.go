@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -101,10 +102,29 @@ func TestExamples(t *testing.T) {
 	}
 }
 
+// TestQuickstart uses the pinned SDK in place of a download, and waits for the port-forward as long as pip would have.
+func TestQuickstart(t *testing.T) {
+	python := install(t, sdkPins) + "/bin/python"
+	ns, env := labtest.NewStarter(t)
+	_, section, _ := strings.Cut(labtest.File(t, "docs/quickstart.md"), "## Run Python from your own program")
+	if !strings.Contains(section, labtest.File(t, "examples/e2b/hello.py")) {
+		t.Error("the page lacks the text of examples/e2b/hello.py")
+	}
+	script := regexp.MustCompile("(?s)```sh\n(.*?)```").FindStringSubmatch(section)[1]
+	script = strings.NewReplacer(
+		"-n agent-sandbox)", "-n "+string(ns)+")", "/tmp/venv/bin/python", python,
+		"python3 -m venv /tmp/venv && /tmp/venv/bin/pip install e2b",
+		`trap "kill $!" EXIT; curl -fsS --noproxy '*' --retry 60 --retry-connrefused --retry-delay 1 "$E2B_API_URL/healthz" >/dev/null`,
+	).Replace(script)
+	if output := labtest.Shell(t, append(env, "E2B_DOMAIN=fallback.invalid"), script); !strings.HasSuffix(output, "42") {
+		t.Errorf("it printed %q", output)
+	}
+}
+
 func TestManualShowsTheExamples(t *testing.T) {
 	for example, page := range map[string]string{
 		"job.py": "docs/e2b.md", "job.ts": "docs/e2b.md", "analysis.py": "docs/interpreter.md", "analysis.ts": "docs/interpreter.md",
-		"build.py": "docs/builds.md",
+		"build.py": "docs/builds.md", "hello.py": "README.md",
 	} {
 		if !strings.Contains(labtest.File(t, page), labtest.File(t, "examples/e2b/"+example)) {
 			t.Errorf("%s lacks the text of examples/e2b/%s", page, example)

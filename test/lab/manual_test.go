@@ -14,15 +14,16 @@ import (
 
 // elsewhere names the test that runs a section's commands, because they need more than this lab gives.
 var elsewhere = map[string]string{
-	"docs/cilium.md":                             "test/cilium/cilium_test.go",
-	"docs/console.md":                            "test/console/console_test.go",
-	"docs/install.md#Checking it":                "test/lab/client_test.go",
-	"docs/install.md#Letting a client in":        "test/lab/client_test.go",
-	"docs/install.md#Upgrading and uninstalling": "test/install/upgrade_test.go",
-	"docs/migration.md":                          "test/migration/migration_test.go",
-	"docs/previews.md":                           "test/previews/previews_test.go",
-	"docs/router.md":                             "router/cluster_test.go",
-	"docs/tenants.md":                            "test/lab/tenant_test.go",
+	"docs/cilium.md":                                      "test/cilium/cilium_test.go",
+	"docs/console.md":                                     "test/console/console_test.go",
+	"docs/install.md#Checking it":                         "test/lab/client_test.go",
+	"docs/install.md#Letting a client in":                 "test/lab/client_test.go",
+	"docs/install.md#Upgrading and uninstalling":          "test/install/upgrade_test.go",
+	"docs/migration.md":                                   "test/migration/migration_test.go",
+	"docs/previews.md":                                    "test/previews/previews_test.go",
+	"docs/quickstart.md#Run Python from your own program": "test/e2b/e2b_test.go",
+	"docs/router.md":                                      "router/cluster_test.go",
+	"docs/tenants.md":                                     "test/lab/tenant_test.go",
 }
 
 // excused matches the commands that are not run here.
@@ -35,7 +36,9 @@ var excused = regexp.MustCompile(strings.Join([]string{
 
 // printed is what a section's commands must print.
 var printed = map[string][]string{
-	"README.md#": {"42"},
+	"README.md#":                       {"42"},
+	"docs/quickstart.md#Run a command": {"42"},
+	"docs/quickstart.md#Keep a sandbox, and let it reach a host": {`(?s)hello\n.*403.*\nallowed.example.test\n.*is suspended.*\nhello`},
 	"docs/using.md#A whole job": {
 		`(?s)^east 1800\nnorth 2200\nsouth 1170\n.*\nallowed.example.test\n.*is suspended, with its memory.*running +\S+ +python3 -m http.server`,
 		`kubernetes-super-admin +exit 0 +ran sh -c 'python3 total.py`, `allowed +asked for allowed.example.test:80`,
