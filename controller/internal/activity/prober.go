@@ -38,7 +38,7 @@ func OverNetwork(certificate tls.Certificate) Ask {
 	}
 }
 
-// Question is about one pod in one idle spell. A request ends the spell, and with it the worth of any answer.
+// Question identifies one pod in one idle period. A request ends the period, so earlier answers no longer apply.
 type Question struct{ PodUID, IdleSince string }
 
 // Answer is what a guest has said, or why it has not.

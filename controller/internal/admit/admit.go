@@ -1,7 +1,8 @@
 // Package admit decides when a sandbox may have a pod: once its nodes can take another start, and once there is room
 // under its policy's maxAwake and its namespace's quota. It makes that room by asking idle sandboxes to sleep.
 //
-// All that it remembers can be lost. A new leader passes over every Sandbox, and those that wait then ask again.
+// Its state is in memory and can safely be lost. A new leader reconciles every Sandbox, and the waiting ones queue
+// again.
 package admit
 
 import (
@@ -18,14 +19,14 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/kubeapi"
 )
 
-// tick is how often the lines are looked at while somebody waits.
+// tick is how often the queues are checked for Sandboxes whose turn has come.
 const tick = 50 * time.Millisecond
 
 // Admission is shared by the reconcilers.
 type Admission struct {
-	store *kubeapi.Client
+	kube  *kubeapi.Client
 	clock clock.PassiveClock
-	// sandboxes is rung for those whose turn has come, and for those that are asked to sleep.
+	// sandboxes requeues a Sandbox when its turn has come, or when it is asked to sleep.
 	sandboxes *bell.Bell
 	// onFull is called, without the lock, when a namespace turns out to have no room for a pod.
 	onFull []func(namespace string)
@@ -35,27 +36,27 @@ type Admission struct {
 	starts map[string]*starts
 	rooms  map[Group]*room
 	quotas map[string]*quota
-	// asked has the Sandboxes that have been asked to sleep, with when.
+	// asked holds the time at which each Sandbox was asked to sleep.
 	asked    map[types.UID]time.Time
 	declined map[types.UID]decline
 }
 
-// place is where a Sandbox waits. It waits in one line at a time.
+// place is where a Sandbox waits. It waits in one queue at a time.
 type place struct {
-	line  *line
+	queue *queue
 	since time.Time
 }
 
-// New returns an Admission at which nobody waits.
-func New(cluster *kubeapi.Client, clock clock.PassiveClock, sandboxes *bell.Bell) *Admission {
+// New returns an Admission with empty queues.
+func New(kube *kubeapi.Client, clock clock.PassiveClock, sandboxes *bell.Bell) *Admission {
 	return &Admission{
-		store: cluster, clock: clock, sandboxes: sandboxes,
+		kube: kube, clock: clock, sandboxes: sandboxes,
 		places: map[types.NamespacedName]place{}, starts: map[string]*starts{}, rooms: map[Group]*room{},
 		quotas: map[string]*quota{}, asked: map[types.UID]time.Time{}, declined: map[types.UID]decline{},
 	}
 }
 
-// Start keeps the lines moving until ctx ends.
+// Start keeps the queues moving until ctx ends.
 func (a *Admission) Start(ctx context.Context) error {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		a.mu.Lock()
@@ -68,26 +69,26 @@ func (a *Admission) Start(ctx context.Context) error {
 	return nil
 }
 
-// Leave is for a Sandbox that has its pod, or no longer wants one.
+// Leave removes a Sandbox from all queues, once it has its pod or no longer needs one.
 func (a *Admission) Leave(key types.NamespacedName) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.leaveLine(key)
+	a.leaveQueue(key)
 	a.leaveQuota(key)
 }
 
-// join returns for how long the Sandbox has been in that line.
-func (a *Admission) join(l *line, key types.NamespacedName, now time.Time) time.Duration {
-	if a.places[key].line != l {
-		a.leaveLine(key)
-		a.places[key], l.waiting = place{l, now}, append(l.waiting, key)
+// join adds a Sandbox to a queue unless it is there already, and returns how long it has waited there.
+func (a *Admission) join(q *queue, key types.NamespacedName, now time.Time) time.Duration {
+	if a.places[key].queue != q {
+		a.leaveQueue(key)
+		a.places[key], q.waiting = place{q, now}, append(q.waiting, key)
 	}
 	return now.Sub(a.places[key].since)
 }
 
-func (a *Admission) leaveLine(key types.NamespacedName) {
-	if l := a.places[key].line; l != nil {
-		l.waiting = slices.DeleteFunc(l.waiting, func(other types.NamespacedName) bool { return other == key })
+func (a *Admission) leaveQueue(key types.NamespacedName) {
+	if q := a.places[key].queue; q != nil {
+		q.waiting = slices.DeleteFunc(q.waiting, func(other types.NamespacedName) bool { return other == key })
 		delete(a.places, key)
 	}
 }

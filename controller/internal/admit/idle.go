@@ -16,11 +16,11 @@ import (
 // askFor is how long a sandbox gets to fall asleep. One that has not is in use or busy, and another is asked.
 const askFor = 25 * time.Second
 
-// decline is what is remembered of a sandbox that was idle when asked, and stayed awake. Each ask restarts its own idle
-// timeout, so the rests between asks double until that has time to run out.
+// decline records that a sandbox was asked to sleep and stayed awake. Each request restarts the sandbox's own idle
+// timeout, so the pause between requests doubles until that timeout has time to expire.
 type decline struct {
 	askedAt time.Time
-	rest    time.Duration
+	pause   time.Duration
 }
 
 // Asked reports whether a Sandbox should sleep as soon as it is idle, and for how much longer that holds.
@@ -28,14 +28,16 @@ func (a *Admission) Asked(sandbox *agents.Sandbox) (left time.Duration, asked bo
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	since, asked := a.asked[sandbox.UID]
-	if last := a.declined[sandbox.UID]; asked && last.askedAt != since && meta.IsStatusConditionTrue(sandbox.Status.Conditions, api.ConditionKeptAwake) {
-		a.declined[sandbox.UID] = decline{since, 2 * max(last.rest, askFor)}
+	if last := a.declined[sandbox.UID]; asked && last.askedAt != since &&
+		meta.IsStatusConditionTrue(sandbox.Status.Conditions, api.ConditionKeptAwake) {
+		a.declined[sandbox.UID] = decline{since, 2 * max(last.pause, askFor)}
 	}
 	left = askFor - a.clock.Since(since)
 	return left, asked && left > 0
 }
 
-// Stopped is for a Sandbox that has no pod. It has made its room, so it need not sleep again when it next wakes.
+// Stopped withdraws the request to sleep from a Sandbox that has no pod, so that it does not sleep again as soon as it
+// wakes.
 func (a *Admission) Stopped(sandbox *agents.Sandbox) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -57,22 +59,25 @@ func (a *Admission) countLeaving(awake []*agents.Sandbox, now time.Time) (count 
 	return count
 }
 
-// askToSleep picks those that were used longest ago, and returns them. Only the sandbox's own pass can tell whether
-// sleep would lose anything. Asking counts as a use, so one that declines goes to the back.
+// askToSleep asks up to count of the least recently used sandboxes to sleep, and returns them. Each may decline, since
+// only its own reconcile can tell whether sleep would lose work. Being asked counts as a use, so one that declines is
+// asked last next time.
 func (a *Admission) askToSleep(awake []*agents.Sandbox, count int, now time.Time) []*agents.Sandbox {
 	if count <= 0 {
 		return nil
 	}
 	maps.DeleteFunc(a.asked, func(_ types.UID, since time.Time) bool { return now.Sub(since) >= askFor })
-	// One that could have been asked for another whole rest, and was not, has gone or is no longer in anyone's way.
-	maps.DeleteFunc(a.declined, func(_ types.UID, last decline) bool { return now.Sub(last.askedAt) > 2*last.rest })
+	// Forget a decline after twice its pause. By then the sandbox is gone, or its room is no longer needed.
+	maps.DeleteFunc(a.declined, func(_ types.UID, last decline) bool { return now.Sub(last.askedAt) > 2*last.pause })
 	var idle []*agents.Sandbox
 	lastUse := map[*agents.Sandbox]time.Time{}
 	for _, sandbox := range awake {
 		used := api.ActiveUntil(sandbox.Annotations)
 		conditions, last := sandbox.Status.Conditions, a.declined[sandbox.UID]
-		// The routers report a sandbox's use only if it has this annotation, which it has if its policy lets it sleep.
-		if sandbox.Annotations[api.AnnotationIdleTimeout] != "" && !used.After(now) && !a.leaving(sandbox, now) && now.Sub(last.askedAt) >= last.rest &&
+		// Only a sandbox whose policy lets it sleep has the idle timeout annotation, and routers report use only for
+		// those.
+		if sandbox.Annotations[api.AnnotationIdleTimeout] != "" && !used.After(now) &&
+			!a.leaving(sandbox, now) && now.Sub(last.askedAt) >= last.pause &&
 			api.PhaseOf(conditions) == api.PhaseRunning && meta.IsStatusConditionTrue(conditions, api.ConditionSavable) {
 			idle, lastUse[sandbox] = append(idle, sandbox), used
 		}

@@ -11,21 +11,21 @@ import (
 )
 
 const (
-	// fullFor is how long a namespace counts as full. It is longer than the pause between tries at a refused pod.
+	// fullFor is how long a namespace counts as full. It is longer than the pause between retries of a refused pod.
 	fullFor = 30 * time.Second
-	// quotaLag is how long Kubernetes gets to take a pod that has gone off the quota.
+	// quotaLag is how long Kubernetes gets to subtract a deleted pod from the quota's usage.
 	quotaLag = 2 * time.Second
 	// surplusPatience is how long a Sandbox waits for waiting pods and surplus spares to make way.
 	surplusPatience = 10 * time.Second
-	// One Sandbox has at most maxAsked others asked in each askPeriod, since its pod may be one that can never fit.
+	// At most maxAsked sandboxes are asked to sleep for one Sandbox in each askPeriod, since its pod may never fit.
 	maxAsked, askPeriod = 8, 5 * time.Minute
 )
 
 // quota is what is known of a namespace that has lately had no room for a pod.
 type quota struct {
-	// fullAt is when any sandbox's pod last found no room, and crowdedAt when one that somebody wants did.
+	// fullAt is when any sandbox's pod last found no room. crowdedAt is the same, but ignores spares.
 	fullAt, crowdedAt time.Time
-	// surplusAt is when pods that are only there in case were last making way.
+	// surplusAt is when waiting pods or surplus spares were last being removed to make room.
 	surplusAt time.Time
 	refused   map[types.NamespacedName]*refused
 }
@@ -49,7 +49,7 @@ func (a *Admission) Full(namespace string) bool {
 	return a.quotas[namespace] != nil
 }
 
-// Crowded reports whether that was a pod which somebody wants.
+// Crowded reports whether a quota has lately refused the pod of a sandbox other than a spare.
 func (a *Admission) Crowded(namespace string) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -57,7 +57,8 @@ func (a *Admission) Crowded(namespace string) bool {
 	return q != nil && a.clock.Since(q.crowdedAt) < fullFor
 }
 
-// NoteFull records that a pod has found no room, so that those which are only there in case make way.
+// NoteFull records that a pod found no room, so that waiting pods and surplus spares are removed. wanted means that
+// someone is waiting for the pod.
 func (a *Admission) NoteFull(namespace string, wanted bool) {
 	a.mu.Lock()
 	q, now := a.quotaOf(namespace), a.clock.Now()
@@ -77,8 +78,8 @@ func (a *Admission) quotaOf(namespace string) *quota {
 	return a.quotas[namespace]
 }
 
-// MakeRoom asks an idle sandbox to sleep for one whose pod a quota has refused. It reports whether room is on its way,
-// from that or from a surplus of pods that are leaving, and for how long the Sandbox has been refused.
+// MakeRoom asks an idle sandbox to sleep, on behalf of a Sandbox whose pod a quota has refused. It reports whether room
+// is expected soon, from that sleep or from surplus pods being removed, and how long the Sandbox has waited.
 func (a *Admission) MakeRoom(sandbox *agents.Sandbox, surplus bool) (coming bool, waited time.Duration) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -86,7 +87,7 @@ func (a *Admission) MakeRoom(sandbox *agents.Sandbox, surplus bool) (coming bool
 	if q.refused[key] == nil {
 		q.refused[key] = &refused{since: now}
 	}
-	r, awake := q.refused[key], a.store.Awake(sandbox.Namespace, "")
+	r, awake := q.refused[key], a.kube.Awake(sandbox.Namespace, "")
 	if slices.ContainsFunc(awake, func(s *agents.Sandbox) bool { return s.UID == r.sleeper && a.leaving(s, now) }) {
 		r.dueAt = now.Add(quotaLag)
 	}

@@ -14,15 +14,17 @@ import (
 // Group names the sandboxes under one policy.
 type Group struct{ Namespace, Policy string }
 
-// room is a Group's line for being awake. It is kept only while there is something to do.
+// room is the queue for a Group's maxAwake. It exists only while sandboxes wait, hold grants or need to be put to
+// sleep.
 type room struct {
-	line
+	queue
 	limit int
-	// askedAt spaces out the searches for idle sandboxes, which can go on for as long as all are busy.
+	// askedAt rate-limits the search for idle sandboxes, which repeats for as long as all are busy.
 	askedAt time.Time
 }
 
-// occupant stands for a sandbox from before it is bound, when only its claim is known.
+// occupant returns the UID under which a sandbox holds a slot. That is its claim's, if it has one, because a claim gets
+// its slot before it has a sandbox.
 func occupant(sandbox *agents.Sandbox) types.UID {
 	if claim := ownership.Claim(sandbox); claim != nil {
 		return claim.UID
@@ -36,17 +38,17 @@ func (a *Admission) MayWake(sandbox *agents.Sandbox, group Group, limit int) (ok
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	key, now, r := client.ObjectKeyFromObject(sandbox), a.clock.Now(), a.roomOf(group, limit)
-	awake := a.store.Awake(group.Namespace, group.Policy)
+	awake := a.kube.Awake(group.Namespace, group.Policy)
 	for _, other := range awake {
 		if other.UID == sandbox.UID {
 			return true, 0 // It only replaces its pod.
 		}
 	}
 	if !r.enter(key, occupant(sandbox), a.freeIn(r, awake, now), now) {
-		return false, a.join(&r.line, key, now)
+		return false, a.join(&r.queue, key, now)
 	}
-	if a.places[key].line == &r.line {
-		a.leaveLine(key)
+	if a.places[key].queue == &r.queue {
+		a.leaveQueue(key)
 	}
 	return true, 0
 }
@@ -56,7 +58,7 @@ func (a *Admission) MayBind(claim *extensions.SandboxClaim, group Group, limit i
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	now, r := a.clock.Now(), a.roomOf(group, limit)
-	return r.enter(types.NamespacedName{}, claim.UID, a.freeIn(r, a.store.Awake(group.Namespace, group.Policy), now), now)
+	return r.enter(types.NamespacedName{}, claim.UID, a.freeIn(r, a.kube.Awake(group.Namespace, group.Policy), now), now)
 }
 
 // Enforce has sandboxes put to sleep if a Group has too many awake, as after its limit was lowered.
@@ -80,7 +82,7 @@ func (a *Admission) roomOf(group Group, limit int) *room {
 
 func (a *Admission) freeIn(r *room, awake []*agents.Sandbox, now time.Time) int {
 	shown := map[types.UID]bool{}
-	if len(r.passes) > 0 {
+	if len(r.grants) > 0 {
 		for _, sandbox := range awake {
 			shown[occupant(sandbox)] = true
 		}
@@ -95,7 +97,7 @@ func (a *Admission) tendRooms(now time.Time) {
 			delete(a.rooms, group) // The change of the policy brings those that wait another pass.
 			continue
 		}
-		awake := a.store.Awake(group.Namespace, group.Policy)
+		awake := a.kube.Awake(group.Namespace, group.Policy)
 		free := a.freeIn(r, awake, now)
 		a.ring(r.next(free))
 		// A tenth is kept free, so that most wakes and claims need not wait for another sandbox to be saved.

@@ -13,19 +13,20 @@ import (
 )
 
 const (
-	// leastPerNode is how many pods a node may be starting, or one for each of its processors if that is more.
-	// A start spends much of its time waiting for the kubelet and the CNI, so fewer would leave even two processors idle.
+	// leastPerNode is how many pods a node may start at once. A node with more CPUs than this may start one per CPU. A
+	// start mostly waits for the kubelet and the CNI, so a lower limit would leave even two CPUs idle.
 	leastPerNode = 8
-	// mostUnscheduled is how many of a namespace's pods may be in the scheduler's queue, where all namespaces wait in one line.
+	// mostUnscheduled is how many of a namespace's pods may be in the scheduler's queue, which all namespaces share.
 	mostUnscheduled = 8
-	// longestStart is when a pod stops counting. By then it waits for something other than its node, such as an image.
+	// longestStart is the age at which a pod no longer counts as starting. By then it waits for something other than
+	// its node, such as an image.
 	longestStart = 30 * time.Second
 )
 
-// starts is one namespace's lines for starting pods. Each namespace has its own, so that none can hold up another's.
+// starts holds one namespace's queues for starting pods. Each namespace has its own, so that none can delay another.
 type starts struct {
 	// wanted has the sandboxes that someone is waiting for. They never wait for spares.
-	wanted, spares line
+	wanted, spares queue
 }
 
 // MayStart reports whether a Sandbox may create its pod now. If not, it gets another pass when it may.
@@ -38,35 +39,36 @@ func (a *Admission) MayStart(ctx context.Context, sandbox *agents.Sandbox) bool 
 		s = &starts{}
 		a.starts[key.Namespace] = s
 	}
-	l := &s.wanted
+	q := &s.wanted
 	free, freeForSpares := a.freeStarts(ctx, key.Namespace, s, now)
 	if ownership.Pool(sandbox) != nil {
-		l, free = &s.spares, freeForSpares
+		q, free = &s.spares, freeForSpares
 	}
-	if !l.enter(key, sandbox.UID, free, now) {
-		a.join(l, key, now)
+	if !q.enter(key, sandbox.UID, free, now) {
+		a.join(q, key, now)
 		return false
 	}
-	a.leaveLine(key)
+	a.leaveQueue(key)
 	return true
 }
 
-// Started gives back the pass of a Sandbox whose pod the cache shows, or could not be created.
+// Started releases a Sandbox's grant, once its pod is in the cache or could not be created.
 func (a *Admission) Started(sandbox *agents.Sandbox) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if s := a.starts[sandbox.Namespace]; s != nil {
-		delete(s.wanted.passes, sandbox.UID)
-		delete(s.spares.passes, sandbox.UID)
+		delete(s.wanted.grants, sandbox.UID)
+		delete(s.spares.grants, sandbox.UID)
 	}
 }
 
-// freeStarts counts what the nodes can take, by the nodes that the starting pods have landed on. Only the scheduler knows
-// where a pod can go. If it spreads them, each round of starts opens more nodes, and if it packs them, none does.
+// freeStarts returns how many more pods may start now. Only the scheduler knows where a pod can go, so capacity is
+// counted from the nodes that already have starting pods. It grows if the scheduler spreads the pods, and stays the
+// same if it packs them.
 func (a *Admission) freeStarts(ctx context.Context, namespace string, s *starts, now time.Time) (free, freeForSpares int) {
 	capacity, nodes, seen := 0, map[string]bool{}, map[types.UID]bool{}
 	var wanted, spares struct{ starting, unscheduled int }
-	for _, pod := range a.store.StartingPods(namespace) {
+	for _, pod := range a.kube.StartingPods(namespace) {
 		if now.Sub(pod.CreationTimestamp.Time) > longestStart {
 			continue
 		}
@@ -80,16 +82,17 @@ func (a *Admission) freeStarts(ctx context.Context, namespace string, s *starts,
 			count.unscheduled++
 		} else if !nodes[node] {
 			nodes[node] = true
-			capacity += max(leastPerNode, a.store.Node(ctx, node).Processors)
+			capacity += max(leastPerNode, a.kube.Node(ctx, node).Processors)
 		}
 	}
 	shown := func(uid types.UID) bool { return seen[uid] }
 	unseen := s.wanted.unseen(now, nil, shown)
 	onNodes, inQueue := max(capacity, leastPerNode)-wanted.starting-unseen, mostUnscheduled-wanted.unscheduled-unseen
 	free = min(onNodes, inQueue)
-	freeForSpares = min(onNodes-spares.starting, inQueue-spares.unscheduled) - len(s.wanted.waiting) - s.spares.unseen(now, nil, shown)
+	freeForSpares = min(onNodes-spares.starting, inQueue-spares.unscheduled) - len(s.wanted.waiting) -
+		s.spares.unseen(now, nil, shown)
 	if a.quotas[namespace].makesRoom(now) {
-		freeForSpares = 0 // They would take the room.
+		freeForSpares = 0 // Spares would take the room that is being made.
 	}
 	return free, freeForSpares
 }

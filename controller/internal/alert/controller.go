@@ -45,7 +45,7 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 		Complete(r))
 }
 
-// Reconcile stores the decision before it acts, so that a successor finishes the job.
+// Reconcile stores the response before it acts, so that a new leader can finish the job.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var alert v1alpha1.SandboxAlert
 	err := r.Kube.Get(ctx, request.NamespacedName, &alert)
@@ -69,7 +69,8 @@ func (r *Reconciler) decide(ctx context.Context, alert *v1alpha1.SandboxAlert) e
 	} else if ran, err := r.ranOnReporter(ctx, alert, sandbox); err != nil {
 		return err
 	} else if !ran {
-		sandbox, alert.Status.Message = nil, fmt.Sprintf("The sandbox has no pod on node %q, which reported this.", alert.Spec.NodeName)
+		sandbox = nil
+		alert.Status.Message = fmt.Sprintf("The sandbox has no pod on node %q, which reported this.", alert.Spec.NodeName)
 	} else {
 		if claim := ownership.Claim(sandbox); claim != nil {
 			alert.Status.ClaimName = claim.Name
@@ -88,13 +89,15 @@ func (r *Reconciler) decide(ctx context.Context, alert *v1alpha1.SandboxAlert) e
 // sandbox returns nil if the alert's Sandbox is gone, whatever has its name now.
 func (r *Reconciler) sandbox(ctx context.Context, from client.Reader, alert *v1alpha1.SandboxAlert) (*agents.Sandbox, error) {
 	var sandbox agents.Sandbox
-	if err := from.Get(ctx, kubeapi.KeyInNamespace(alert, alert.Spec.SandboxName), &sandbox); err != nil || sandbox.UID != alert.Spec.SandboxUID {
+	if err := from.Get(ctx, kubeapi.KeyInNamespace(alert, alert.Spec.SandboxName), &sandbox); err != nil ||
+		sandbox.UID != alert.Spec.SandboxUID {
 		return nil, client.IgnoreNotFound(err)
 	}
 	return &sandbox, nil
 }
 
-// ranOnReporter keeps a node that was taken over from stopping other nodes' sandboxes.
+// ranOnReporter reports whether the sandbox ran on the node that sent the alert. This keeps a compromised node from
+// stopping other nodes' sandboxes.
 func (r *Reconciler) ranOnReporter(ctx context.Context, alert *v1alpha1.SandboxAlert, sandbox *agents.Sandbox) (bool, error) {
 	var pod corev1.Pod
 	err := r.Kube.Live.Get(ctx, kubeapi.KeyInNamespace(alert, alert.Spec.PodName), &pod)
@@ -109,7 +112,8 @@ func (r *Reconciler) ranOnReporter(ctx context.Context, alert *v1alpha1.SandboxA
 	return err == nil && saved.Status.Origin.NodeName == alert.Spec.NodeName, client.IgnoreNotFound(err)
 }
 
-// destroy removes the Sandbox last, since it is what says that there is work left.
+// destroy deletes the pods, the claim and then the Sandbox. The Sandbox goes last, because a retry continues only while
+// it exists.
 func (r *Reconciler) destroy(ctx context.Context, alert *v1alpha1.SandboxAlert) error {
 	sandbox, err := r.sandbox(ctx, r.Kube, alert)
 	if sandbox == nil {

@@ -34,7 +34,8 @@ func (r *Reconciler) registerPruner(mgr manager.Manager) error {
 // prune deletes one namespace's old and surplus alerts, but none that a sandbox still depends on.
 func (r *Reconciler) prune(ctx context.Context, namespace reconcile.Request) (reconcile.Result, error) {
 	var list v1alpha1.SandboxAlertList
-	if err := r.Kube.List(ctx, &list, client.InNamespace(namespace.Name), client.UnsafeDisableDeepCopy); err != nil || len(list.Items) == 0 {
+	if err := r.Kube.List(ctx, &list, client.InNamespace(namespace.Name), client.UnsafeDisableDeepCopy); err != nil ||
+		len(list.Items) == 0 {
 		return reconcile.Result{}, err
 	}
 	// Low priorities go first, so that noise cannot push out what matters.

@@ -33,7 +33,10 @@ func NewRecorder(events kubestatus.Events, registry prometheus.Registerer, log i
 		Help: "Alerts, by their priority and the response to them.",
 	}, []string{"priority", "response"})
 	// An increase shows only in a series that was there before it.
-	for _, priority := range []v1alpha1.Priority{v1alpha1.PriorityWarning, v1alpha1.PriorityError, v1alpha1.PriorityCritical, v1alpha1.PriorityAlert, v1alpha1.PriorityEmergency} {
+	for _, priority := range []v1alpha1.Priority{
+		v1alpha1.PriorityWarning, v1alpha1.PriorityError, v1alpha1.PriorityCritical,
+		v1alpha1.PriorityAlert, v1alpha1.PriorityEmergency,
+	} {
 		for _, response := range []v1alpha1.Response{v1alpha1.ResponseRecord, v1alpha1.ResponseQuarantine, v1alpha1.ResponseDelete} {
 			count.WithLabelValues(string(priority), string(response))
 		}
@@ -73,10 +76,14 @@ func (r *Recorder) record(alert *v1alpha1.SandboxAlert, sandbox *agents.Sandbox)
 	maps.Copy(fields, spec.Fields)
 	maps.Copy(fields, map[string]string{
 		"k8s.ns.name": alert.Namespace, "k8s.pod.name": spec.PodName, "k8s.pod.uid": string(spec.PodUID),
-		"paddock.sandbox": spec.SandboxName, "paddock.claim": alert.Status.ClaimName, "paddock.source": string(spec.Source), "paddock.response": response,
+		"paddock.sandbox": spec.SandboxName, "paddock.claim": alert.Status.ClaimName, "paddock.source": string(spec.Source),
+		"paddock.response": response,
 	})
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	// The object is the record that counts.
-	_ = r.log.Encode(falcoLine{spec.Time.UTC(), spec.Rule, spec.Priority, "syscall", spec.NodeName, output.String(), append([]string{}, spec.Tags...), fields})
+	_ = r.log.Encode(falcoLine{
+		spec.Time.UTC(), spec.Rule, spec.Priority, "syscall", spec.NodeName,
+		output.String(), append([]string{}, spec.Tags...), fields,
+	})
 }

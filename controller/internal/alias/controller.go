@@ -56,7 +56,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	var claim extensions.SandboxClaim
 	err := r.Kube.Get(ctx, request.NamespacedName, &claim, client.UnsafeDisableDeepCopy)
 	// LegacyName outlasts the template reference, which a v1beta1 client's update drops.
-	if claimed := claim.Status.Sandbox; err == nil && claim.DeletionTimestamp == nil && claimed.LegacyName != "" && claimed.Name != claim.Name {
+	if claimed := claim.Status.Sandbox; err == nil && claim.DeletionTimestamp == nil && claimed.LegacyName != "" &&
+		claimed.Name != claim.Name {
 		err = r.sync(ctx, &claim)
 	}
 	return r.retries.Result(request, 0, client.IgnoreNotFound(err))
@@ -107,7 +108,8 @@ func (r *Reconciler) create(ctx context.Context, claim *extensions.SandboxClaim,
 	if apierrors.IsAlreadyExists(err) {
 		if err = r.Kube.Live.Get(ctx, client.ObjectKeyFromObject(alias), alias); err == nil && !metav1.IsControlledBy(alias, claim) {
 			err = kubestatus.Transientf(api.ReasonNameTaken,
-				"A Sandbox named %q exists and is not this claim's. Clients must use status.sandbox.name, or give the claim another name.", claim.Name)
+				"A Sandbox named %q exists and is not this claim's. "+
+					"Clients must use status.sandbox.name, or give the claim another name.", claim.Name)
 		} else if apierrors.IsNotFound(err) {
 			return r.create(ctx, claim, target)
 		}
@@ -144,7 +146,8 @@ func editedByClient(alias *agents.Sandbox) bool {
 }
 
 func copyLifecycle(to, from *agents.SandboxSpec) {
-	to.Replicas, to.OperatingMode, to.ShutdownTime, to.ShutdownPolicy = from.Replicas, from.OperatingMode, from.ShutdownTime, from.ShutdownPolicy
+	to.Replicas, to.OperatingMode = from.Replicas, from.OperatingMode
+	to.ShutdownTime, to.ShutdownPolicy = from.ShutdownTime, from.ShutdownPolicy
 }
 
 func (r *Reconciler) mirror(ctx context.Context, alias, target *agents.Sandbox) error {

@@ -54,8 +54,8 @@ func Run(ctx context.Context, api *rest.Config, options Options, clock clock.Clo
 	api.QPS, api.UserAgent = -1, name
 	if err := crdwait.Await(ctx, api, agents.GroupVersion.WithKind("Sandbox"), extensions.GroupVersion.WithKind("SandboxClaim"),
 		extensions.GroupVersion.WithKind("SandboxTemplate"), extensions.GroupVersion.WithKind("SandboxWarmPool"),
-		v1alpha1.GroupVersion.WithKind("SandboxPolicy"), v1alpha1.GroupVersion.WithKind("SandboxSnapshot"), v1alpha1.GroupVersion.WithKind("SandboxAlert"),
-		v1alpha1.GroupVersion.WithKind("CompiledPolicy")); err != nil {
+		v1alpha1.GroupVersion.WithKind("SandboxPolicy"), v1alpha1.GroupVersion.WithKind("SandboxSnapshot"),
+		v1alpha1.GroupVersion.WithKind("SandboxAlert"), v1alpha1.GroupVersion.WithKind("CompiledPolicy")); err != nil {
 		return err
 	}
 	kinds, cached := scheme.New(), kubeapi.CacheOptions(options.Namespace)
@@ -89,7 +89,7 @@ func Run(ctx context.Context, api *rest.Config, options Options, clock clock.Clo
 }
 
 func addReconcilers(ctx context.Context, mgr manager.Manager, options Options, clock clock.Clock) error {
-	cluster, err := kubeapi.New(ctx, mgr)
+	kube, err := kubeapi.New(ctx, mgr)
 	if err != nil {
 		return err
 	}
@@ -105,34 +105,38 @@ func addReconcilers(ctx context.Context, mgr manager.Manager, options Options, c
 		return err
 	}
 	events := kubestatus.Events{Recorder: mgr.GetEventRecorder(name)}
-	prober, err := addSaving(ctx, mgr, cluster, events, &options, clock)
+	prober, err := addSaving(ctx, mgr, kube, events, &options, clock)
 	if err != nil {
 		return err
 	}
 	gate, meter := pace.NewGate(), &demand.Meter{}
 	sandboxBell, poolBell := &bell.Bell{}, &bell.Bell{}
-	admission := admit.New(cluster, clock, sandboxBell)
-	keeper := &waiting.Keeper{Kube: cluster, Clock: clock, Admission: admission, PerShape: options.WaitingPods}
-	policies := &policy.Reconciler{Settings: options.Network, Kube: cluster, Events: events, ReleaseNamespace: options.Namespace}
+	admission := admit.New(kube, clock, sandboxBell)
+	keeper := &waiting.Keeper{Kube: kube, Clock: clock, Admission: admission, PerShape: options.WaitingPods}
+	policies := &policy.Reconciler{Settings: options.Network, Kube: kube, Events: events, ReleaseNamespace: options.Namespace}
 	if options.Network.Mode == policy.ModeCilium {
-		policies.Cilium = &cilium.Policies{Kube: cluster, ClusterDomain: options.Pods.ClusterDomain, Resolvers: options.Network.Resolvers}
+		policies.Cilium = &cilium.Policies{Kube: kube, ClusterDomain: options.Pods.ClusterDomain, Resolvers: options.Network.Resolvers}
 	}
 	return errors.Join(
 		policies.Register(mgr), mgr.Add(admission), keeper.Register(mgr),
 		(&sandbox.Reconciler{
-			Kube: cluster, Events: events, Gate: gate, Clock: clock, Policies: policies,
+			Kube: kube, Events: events, Gate: gate, Clock: clock, Policies: policies,
 			Admission: admission, Waiting: keeper, Bell: sandboxBell,
 			Pods: options.Pods, Prober: prober, ImageVolumes: imageVolumes, Observer: observe.NewSleep(registry),
 		}).Register(mgr),
-		(&pool.Reconciler{Kube: cluster, Events: events, Gate: gate, Clock: clock, Admission: admission, Demand: meter, Bell: poolBell}).Register(mgr),
+		(&pool.Reconciler{
+			Kube: kube, Events: events, Gate: gate, Clock: clock, Admission: admission, Demand: meter, Bell: poolBell,
+		}).Register(mgr),
 		(&claim.Reconciler{
-			Kube: cluster, Events: events, Gate: gate, Clock: clock, Policies: policies,
+			Kube: kube, Events: events, Gate: gate, Clock: clock, Policies: policies,
 			Metadata: options.ClaimMetadata, MaxLifetime: options.MaxClaimLifetime, AbandonedAfter: options.AbandonedAfter,
 			Admission: admission, Demand: meter, Pools: poolBell, Observer: observe.NewClaims(registry),
 		}).Register(mgr),
-		(&snapshot.Reconciler{Kube: cluster, Clock: clock, Pods: options.Pods, Policies: policies}).Register(mgr),
-		(&alert.Reconciler{Kube: cluster, Clock: clock, Policies: policies, Recorder: alert.NewRecorder(events, registry, os.Stdout)}).Register(mgr),
-		(&alias.Reconciler{Kube: cluster, Events: events}).Register(mgr),
+		(&snapshot.Reconciler{Kube: kube, Clock: clock, Pods: options.Pods, Policies: policies}).Register(mgr),
+		(&alert.Reconciler{
+			Kube: kube, Clock: clock, Policies: policies, Recorder: alert.NewRecorder(events, registry, os.Stdout),
+		}).Register(mgr),
+		(&alias.Reconciler{Kube: kube, Events: events}).Register(mgr),
 	)
 }
 

@@ -21,7 +21,8 @@ func addMetrics(mgr manager.Manager, address string) (prometheus.Registerer, err
 	}
 	mux := http.NewServeMux()
 	// Each scrape walks the cache, and anyone in the cluster may ask for one.
-	mux.Handle("GET /metrics", promhttp.HandlerFor(prometheus.Gatherers{registry, metrics.Registry}, promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
+	mux.Handle("GET /metrics", promhttp.HandlerFor(prometheus.Gatherers{registry, metrics.Registry},
+		promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
 	server := &http.Server{Addr: address, Handler: mux, ReadTimeout: 30 * time.Second, WriteTimeout: 30 * time.Second}
 	return registry, mgr.Add(&manager.Server{Name: "metrics", Server: server})
 }

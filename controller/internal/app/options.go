@@ -49,21 +49,28 @@ func (o *Options) Flags() *pflag.FlagSet {
 	flags.StringVar(&o.Pods.ClusterDomain, "cluster-domain", "cluster.local", "DNS domain of the cluster")
 	o.addIsolationFlags(flags)
 	flags.StringVar(&o.Pods.Guest.Image, "guest-image", "", "image of the guest")
-	flags.StringSliceVar(&o.Pods.Guest.PullSecrets, "guest-pull-secrets", nil, "Secrets, in each sandbox's namespace, to pull the guest with")
-	flags.StringVar(&o.GuestDelivery, "guest-delivery", deliveryAuto, "how the guest gets into a pod: auto, image-volume or init-container")
-	flags.StringSliceVar(&o.ClaimMetadata.LabelDomains, "claim-label-domains", []string{"sandbox.users.io"}, "domains of the pod labels that a claim may add")
-	flags.StringSliceVar(&o.ClaimMetadata.AnnotationDomains, "claim-annotation-domains", nil, "domains of the pod annotations that a claim may add; none means any that is not reserved")
+	flags.StringSliceVar(&o.Pods.Guest.PullSecrets, "guest-pull-secrets", nil,
+		"Secrets, in each sandbox's namespace, to pull the guest with")
+	flags.StringVar(&o.GuestDelivery, "guest-delivery", deliveryAuto,
+		"how the guest gets into a pod: auto, image-volume or init-container")
+	flags.StringSliceVar(&o.ClaimMetadata.LabelDomains, "claim-label-domains", []string{"sandbox.users.io"},
+		"domains of the pod labels that a claim may add")
+	flags.StringSliceVar(&o.ClaimMetadata.AnnotationDomains, "claim-annotation-domains", nil,
+		"domains of the pod annotations that a claim may add; none means any that is not reserved")
 	flags.BoolFunc("unique-labels", "give each pod labels that name its sandbox and claim (default true)", func(text string) error {
 		unique, err := strconv.ParseBool(text)
 		o.Pods.SharedLabels = !unique
 		return err
 	})
 	flags.DurationVar(&o.MaxClaimLifetime, "max-claim-lifetime", 0, "age at which every claim expires; 0 means never")
-	flags.DurationVar(&o.AbandonedAfter, "abandoned-after", 7*24*time.Hour, "how long a claim outlasts its lease and its last request; 0 means for ever")
+	flags.DurationVar(&o.AbandonedAfter, "abandoned-after", 7*24*time.Hour,
+		"how long a claim outlasts its lease and its last request; 0 means for ever")
 	flags.BoolVar(&o.Pods.FileSleep, "file-sleep", false, "have the node agents save the files of sandboxes that stop")
 	flags.DurationVar(&o.Pods.DrainTime, "drain-time", 5*time.Minute, "how long a pod that is being deleted waits to be saved")
-	flags.BoolVar(&o.Pods.MemorySleep, "memory-sleep", false, "keep the memory of gVisor sandboxes that stop, on nodes labelled "+api.LabelMemorySleep+"=true")
-	flags.IntVar(&o.WaitingPods, "waiting-pods", 0, "empty pods to keep for wakes and forks, for each template and node that has saved sandboxes")
+	flags.BoolVar(&o.Pods.MemorySleep, "memory-sleep", false,
+		"keep the memory of gVisor sandboxes that stop, on nodes labelled "+api.LabelMemorySleep+"=true")
+	flags.IntVar(&o.WaitingPods, "waiting-pods", 0,
+		"empty pods to keep for wakes and forks, for each template and node that has saved sandboxes")
 	flags.BoolVar(&o.LeaderElection, "leader-elect", true, "work only while holding the lease; turn off only with one replica")
 	flags.DurationVar(&o.LeaseDuration, "lease-duration", 15*time.Second, "how long a standby waits for a silent leader")
 	flags.StringVar(&o.HealthListen, "health-listen", ":8081", "address of /healthz and /readyz; 0 turns them off")

@@ -22,8 +22,10 @@ import (
 
 // addSaving adds the reconcilers that work with the node agents, and puts their authority into the options for new pods.
 // It returns the prober, which guests know by the same authority.
-func addSaving(ctx context.Context, mgr manager.Manager, cluster *kubeapi.Client, events kubestatus.Events, options *Options, clock clock.Clock) (*activity.Prober, error) {
-	authority, err := nodeauth.LoadAuthority(ctx, cluster.Live, cluster, options.Namespace)
+func addSaving(
+	ctx context.Context, mgr manager.Manager, kube *kubeapi.Client, events kubestatus.Events, options *Options, clock clock.Clock,
+) (*activity.Prober, error) {
+	authority, err := nodeauth.LoadAuthority(ctx, kube.Live, kube, options.Namespace)
 	if err != nil {
 		return nil, err
 	}
@@ -36,14 +38,14 @@ func addSaving(ctx context.Context, mgr manager.Manager, cluster *kubeapi.Client
 		options.AskGuest = activity.OverNetwork(certificate)
 	}
 	var account corev1.ServiceAccount
-	if err := cluster.Live.Get(ctx, client.ObjectKey{Namespace: options.Namespace, Name: name}, &account); err != nil {
+	if err := kube.Live.Get(ctx, client.ObjectKey{Namespace: options.Namespace, Name: name}, &account); err != nil {
 		return nil, fmt.Errorf("read the ServiceAccount %s/%s, which the chart creates: %w", options.Namespace, name, err)
 	}
 	release := metav1.OwnerReference{APIVersion: "v1", Kind: "ServiceAccount", Name: name, UID: account.UID, Controller: new(true)}
 	return activity.NewProber(options.AskGuest, clock), errors.Join(
-		(&nodeauth.Reconciler{Kube: cluster, Authority: authority}).Register(mgr),
-		(&snapshot.Mover{Kube: cluster, Events: events, Clock: clock}).Register(mgr),
-		(&scaledown.Reconciler{Kube: cluster}).Register(mgr),
-		(&drainhold.Reconciler{Kube: cluster, Clock: clock, Pods: options.Pods, Namespace: options.Namespace, Owner: release}).Register(mgr),
+		(&nodeauth.Reconciler{Kube: kube, Authority: authority}).Register(mgr),
+		(&snapshot.Mover{Kube: kube, Events: events, Clock: clock}).Register(mgr),
+		(&scaledown.Reconciler{Kube: kube}).Register(mgr),
+		(&drainhold.Reconciler{Kube: kube, Clock: clock, Pods: options.Pods, Namespace: options.Namespace, Owner: release}).Register(mgr),
 	)
 }

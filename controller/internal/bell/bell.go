@@ -1,4 +1,5 @@
-// Package bell lets one part of the controller ask another's reconciler for a pass, when no object has changed.
+// Package bell lets one part of the controller requeue an object in another part's reconciler, when no watch event
+// would.
 package bell
 
 import (
@@ -21,7 +22,8 @@ func (b *Bell) Start(_ context.Context, q queue) error {
 	return nil
 }
 
-// Ring queues an object. Before the reconciler starts it does nothing, since the start brings a pass over every object.
+// Ring queues an object. It does nothing before the reconciler starts, since every object is reconciled at the start
+// anyway.
 func (b *Bell) Ring(key types.NamespacedName) {
 	if q := b.queue.Load(); q != nil {
 		(*q).Add(reconcile.Request{NamespacedName: key})

@@ -71,7 +71,7 @@ func NetworkOf(sandbox *agents.Sandbox, claim *extensions.SandboxClaim) string {
 	return text
 }
 
-// SetNetwork gives a Sandbox those settings.
+// SetNetwork gives a Sandbox the settings that NetworkOf returns.
 func SetNetwork(sandbox *agents.Sandbox, claim *extensions.SandboxClaim) {
 	if text := NetworkOf(sandbox, claim); text != "" {
 		metav1.SetMetaDataAnnotation(&sandbox.ObjectMeta, api.AnnotationNetwork, text)
@@ -94,18 +94,21 @@ func addEnv(pod *corev1.PodSpec, env []extensions.EnvVar, template *extensions.S
 	policy := template.Spec.EnvVarsInjectionPolicy
 	if len(env) > 0 && !permits(policy) {
 		return kubestatus.Problemf(reason,
-			"Template %q does not let claims set env. Remove spec.env, or set the template's envVarsInjectionPolicy to Allowed.", template.Name)
+			"Template %q does not let claims set env. Remove spec.env, or set the template's envVarsInjectionPolicy to Allowed.",
+			template.Name)
 	}
 	for _, variable := range env {
 		container := findContainer(pod, variable.ContainerName)
 		if container == nil {
 			return kubestatus.Problemf(reason,
-				"Template %q has no container %q. Correct the containerName of %q.", template.Name, variable.ContainerName, variable.Name)
+				"Template %q has no container %q. Correct the containerName of %q.", template.Name, variable.ContainerName,
+				variable.Name)
 		}
 		named := func(e corev1.EnvVar) bool { return e.Name == variable.Name }
 		if policy == extensions.InjectionAllowed && (slices.ContainsFunc(container.Env, named) || len(container.EnvFrom) > 0) {
 			return kubestatus.Problemf(reason,
-				"Container %q already sets %q, or might through envFrom. Remove it from the claim, or set envVarsInjectionPolicy of template %q to Overrides.",
+				"Container %q already sets %q, or might through envFrom. "+
+					"Remove it from the claim, or set envVarsInjectionPolicy of template %q to Overrides.",
 				container.Name, variable.Name, template.Name)
 		}
 		container.Env = replaceOrAppend(container.Env, named, corev1.EnvVar{Name: variable.Name, Value: variable.Value})
@@ -127,7 +130,8 @@ func addVolumes(into *agents.Blueprint, volumes agents.VolumeClaimTemplates, tem
 	policy := template.Spec.VolumeClaimTemplatesPolicy
 	if len(volumes) > 0 && !permits(policy) {
 		return kubestatus.Problemf(reason,
-			"Template %q does not let claims bring volumes. Remove spec.volumeClaimTemplates, or set the template's volumeClaimTemplatesPolicy to Allowed.",
+			"Template %q does not let claims bring volumes. "+
+				"Remove spec.volumeClaimTemplates, or set the template's volumeClaimTemplatesPolicy to Allowed.",
 			template.Name)
 	}
 	for _, volume := range volumes.DeepCopy() {
@@ -135,14 +139,16 @@ func addVolumes(into *agents.Blueprint, volumes agents.VolumeClaimTemplates, tem
 		named := func(v agents.VolumeClaimTemplate) bool { return v.Metadata.Name == name }
 		if policy == extensions.InjectionAllowed && slices.ContainsFunc(into.VolumeClaimTemplates, named) {
 			return kubestatus.Problemf(reason,
-				"Template %q already has a volume %q. Rename the claim's, or set the template's volumeClaimTemplatesPolicy to Overrides.", template.Name, name)
+				"Template %q already has a volume %q. "+
+					"Rename the claim's, or set the template's volumeClaimTemplatesPolicy to Overrides.", template.Name, name)
 		}
 		into.VolumeClaimTemplates = replaceOrAppend(into.VolumeClaimTemplates, named, volume)
 	}
 	return nil
 }
 
-// replaceOrAppend replaces every match, because the last of several entries of one name would win.
+// replaceOrAppend replaces every matching item, or appends if none matches. Replacing only the first would not do,
+// because Kubernetes uses the last of several entries with one name.
 func replaceOrAppend[T any](list []T, matches func(T) bool, item T) []T {
 	if !slices.ContainsFunc(list, matches) {
 		return append(list, item)

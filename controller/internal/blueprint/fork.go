@@ -20,7 +20,9 @@ func ForkSource(sandbox *agents.Sandbox) *v1alpha1.ForkSource {
 		Claimed: ownership.Claim(sandbox) != nil, Annotations: map[string]string{},
 		PodTemplate: agents.PodTemplate{Spec: sandbox.Spec.PodTemplate.Spec, Metadata: BaseMetadata(sandbox)},
 	}
-	for _, key := range []string{api.AnnotationTemplate, api.AnnotationPolicy, api.AnnotationBoundPolicy, api.AnnotationGuest, api.AnnotationNetwork} {
+	for _, key := range []string{
+		api.AnnotationTemplate, api.AnnotationPolicy, api.AnnotationBoundPolicy, api.AnnotationGuest, api.AnnotationNetwork,
+	} {
 		if value, set := sandbox.Annotations[key]; set {
 			source.Annotations[key] = value
 		}
@@ -31,7 +33,8 @@ func ForkSource(sandbox *agents.Sandbox) *v1alpha1.ForkSource {
 // Fork returns a new Sandbox for a claim that starts from a snapshot, or the Problem with what the claim asks for.
 func Fork(snapshot *v1alpha1.SandboxSnapshot, claim *extensions.SandboxClaim, rules MetadataRules) (*agents.Sandbox, error) {
 	if len(claim.Spec.Env)+len(claim.Spec.VolumeClaimTemplates) > 0 || claim.Annotations[api.AnnotationVolumes] != "" {
-		return nil, kubestatus.Problemf(api.ReasonInvalidConfiguration, "A fork has the environment and the volumes of its snapshot. Remove env, volumeClaimTemplates and any volumes to mount.")
+		return nil, kubestatus.Problemf(api.ReasonInvalidConfiguration,
+			"A fork has the environment and the volumes of its snapshot. Remove env, volumeClaimTemplates and any volumes to mount.")
 	}
 	source := snapshot.Status.Origin.Fork
 	if err := rules.Check(source.PodTemplate.Metadata, claim.Spec.AdditionalPodMetadata); err != nil {
@@ -39,7 +42,10 @@ func Fork(snapshot *v1alpha1.SandboxSnapshot, claim *extensions.SandboxClaim, ru
 	}
 	sandbox := &agents.Sandbox{ObjectMeta: metav1.ObjectMeta{
 		Namespace: claim.Namespace, Name: claim.Name,
-		Labels:      map[string]string{api.LabelTemplateHash: naming.Hash(source.Annotations[api.AnnotationTemplate]), api.LabelLaunchType: api.LaunchCold},
+		Labels: map[string]string{
+			api.LabelTemplateHash: naming.Hash(source.Annotations[api.AnnotationTemplate]),
+			api.LabelLaunchType:   api.LaunchCold,
+		},
 		Annotations: map[string]string{api.AnnotationPodName: claim.Name, api.AnnotationSnapshot: snapshot.Name},
 	}}
 	maps.Copy(sandbox.Annotations, source.Annotations)

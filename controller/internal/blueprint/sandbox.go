@@ -17,14 +17,15 @@ const annotationRevision = api.PaddockPrefix + "template-revision"
 
 // Spare returns a new member for a pool.
 func Spare(template *extensions.SandboxTemplate, pool *extensions.SandboxWarmPool) *agents.Sandbox {
-	// The name is chosen here, not by the API server, so that a create whose answer is lost can be looked up.
+	// Choose the name here instead of in the API server, so that the Sandbox can be looked up if the response is lost.
 	sandbox := fromTemplate(template, naming.Member(pool.Name))
 	sandbox.GenerateName = pool.Name + "-"
 	sandbox.Labels[api.LabelPoolHash] = naming.Hash(pool.Name)
 	sandbox.Labels[api.LabelLaunchType] = api.LaunchWarm
 	sandbox.Labels[api.LabelCreatedBy] = "controller"
 	owner := metav1.NewControllerRef(pool, extensions.GroupVersion.WithKind("SandboxWarmPool"))
-	// The garbage collector reads an owner whenever a blocking reference to it goes, which would be in the middle of each claim.
+	// Removing a blocking owner reference makes the garbage collector read the owner, which would add a request to
+	// every claim.
 	owner.BlockOwnerDeletion = nil
 	sandbox.OwnerReferences = []metav1.OwnerReference{*owner}
 	return sandbox
@@ -50,7 +51,7 @@ func fromTemplate(template *extensions.SandboxTemplate, name string) *agents.San
 	return sandbox
 }
 
-// Revision changes when a template changes in a way that a running pod cannot follow.
+// Revision returns a digest of the parts of a template that cannot be changed on a running pod.
 func Revision(template *extensions.SandboxTemplate) string {
 	fixed := template.Spec.Blueprint
 	fixed.PodTemplate.Metadata = agents.PodMetadata{}

@@ -10,10 +10,11 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
+	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
 	"github.com/paddock-sandbox/paddock/internal/kube/volumes"
 )
 
-// mountVolumes gives a new Sandbox the lasting volumes that its claim's annotation lists. It does not look whether they exist.
+// mountVolumes mounts the volumes that a claim's annotation lists in a new Sandbox. It does not check that they exist.
 func mountVolumes(sandbox *agents.Sandbox, annotation string) error {
 	const reason = api.ReasonVolumeRefused
 	mounts, err := volumes.Parse(annotation)
@@ -21,9 +22,10 @@ func mountVolumes(sandbox *agents.Sandbox, annotation string) error {
 		return kubestatus.Problemf(reason, "The annotation %s cannot be used: %v.", api.AnnotationVolumes, err)
 	}
 	pod := &sandbox.Spec.PodTemplate.Spec
-	// A volume can hide the image's programs. Only with the guest may a client run what it likes anyway.
-	if len(mounts) > 0 && (sandbox.Annotations[api.AnnotationGuest] != api.GuestInject || len(pod.Containers) == 0) {
-		return kubestatus.Problemf(reason, "Only a template with the annotation %s: %s takes volumes. Claim from another.", api.AnnotationGuest, api.GuestInject)
+	// A volume can replace the image's programs, so allow one only where the guest already lets a client run anything.
+	if len(mounts) > 0 && !podspec.HasGuest(sandbox) {
+		return kubestatus.Problemf(reason,
+			"Only a template with the annotation %s: %s takes volumes. Claim from a template that has it.", api.AnnotationGuest, api.GuestInject)
 	}
 	for i, mount := range mounts {
 		container := &pod.Containers[0]
@@ -32,17 +34,21 @@ func mountVolumes(sandbox *agents.Sandbox, annotation string) error {
 				slices.ContainsFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == own.Name && v.EmptyDir != nil })
 		})
 		for _, own := range container.VolumeMounts {
-			if folder := path.Join("/", own.MountPath); volumes.Holds(mount.Path, folder) || (own.ReadOnly && volumes.Holds(folder, mount.Path)) {
-				return kubestatus.Problemf(reason, "The volume %s cannot be at %s, because the template mounts something at %s. Choose another path.", mount.Name, mount.Path, folder)
+			if folder := path.Join("/", own.MountPath); volumes.Holds(mount.Path, folder) ||
+				(own.ReadOnly && volumes.Holds(folder, mount.Path)) {
+				return kubestatus.Problemf(reason,
+					"The volume %s cannot be at %s, because the template mounts something at %s. Choose another path.",
+					mount.Name, mount.Path, folder)
 			}
 		}
 		name := fmt.Sprint(volumes.PodPrefix, i)
 		pod.Volumes = append(pod.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{
 			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: mount.Name, ReadOnly: mount.ReadOnly},
 		}})
-		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: mount.Path, ReadOnly: mount.ReadOnly})
+		container.VolumeMounts = append(container.VolumeMounts,
+			corev1.VolumeMount{Name: name, MountPath: mount.Path, ReadOnly: mount.ReadOnly})
 	}
-	// Otherwise the kubelet would go through every file of a volume at each start, to give it to the pod's fsGroup.
+	// Without this, the kubelet would change the group of every file on the volume at each start.
 	if context := pod.SecurityContext; len(mounts) > 0 && context != nil && context.FSGroupChangePolicy == nil {
 		context.FSGroupChangePolicy = new(corev1.FSGroupChangeOnRootMismatch)
 	}

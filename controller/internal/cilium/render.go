@@ -32,7 +32,9 @@ var clusterDNS = []ciliumapi.EndpointSelector{
 
 func (p *Policies) render(fence Fence) *ciliumv2.CiliumNetworkPolicy {
 	policy := &ciliumv2.CiliumNetworkPolicy{
-		ObjectMeta: metav1.ObjectMeta{Namespace: fence.Namespace, Name: namePrefix + fence.Label, Labels: map[string]string{api.LabelSandbox: "true"}},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: fence.Namespace, Name: namePrefix + fence.Label, Labels: map[string]string{api.LabelSandbox: "true"},
+		},
 		Spec: &ciliumapi.Rule{
 			// Without its source, the key would also match labels that Kubernetes did not set.
 			EndpointSelector: selector(map[string]string{"k8s:" + api.LabelFence: fence.Label}),
@@ -80,7 +82,9 @@ func (p *Policies) allowLookups(names []ciliumapi.PortRuleDNS) []ciliumapi.Egres
 	}}
 	rules := []ciliumapi.EgressRule{{EgressCommonRule: ciliumapi.EgressCommonRule{ToEndpoints: clusterDNS}, ToPorts: filtered}}
 	for _, resolver := range p.Resolvers {
-		rules = append(rules, ciliumapi.EgressRule{EgressCommonRule: toRanges(netip.PrefixFrom(resolver, resolver.BitLen())), ToPorts: filtered})
+		rules = append(rules, ciliumapi.EgressRule{
+			EgressCommonRule: toRanges(netip.PrefixFrom(resolver, resolver.BitLen())), ToPorts: filtered,
+		})
 	}
 	return rules
 }
@@ -96,7 +100,9 @@ func allowDomains(domains []v1alpha1.DomainRule) []ciliumapi.EgressRule {
 		}
 		// A domain that has lost all its ports gets no rule, since one without ports opens them all.
 		for some := range slices.Chunk(ports, maxPorts) {
-			rules = append(rules, ciliumapi.EgressRule{ToFQDNs: ciliumapi.FQDNSelectorSlice{match(domain.Name)}, ToPorts: ciliumapi.PortRules{{Ports: some}}})
+			rules = append(rules, ciliumapi.EgressRule{
+				ToFQDNs: ciliumapi.FQDNSelectorSlice{match(domain.Name)}, ToPorts: ciliumapi.PortRules{{Ports: some}},
+			})
 		}
 	}
 	return rules

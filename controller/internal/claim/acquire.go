@@ -19,7 +19,7 @@ import (
 // pool that is being applied together with it.
 const patience = 2 * time.Second
 
-// headStartPatience is how long it waits for a spare that began to start before it came.
+// headStartPatience is how long a claim waits for a spare whose pod was scheduled before the claim arrived.
 const headStartPatience = 10 * time.Second
 
 // acquire gets a sandbox for a claim that has none: a warm one if it can, else a new one.
@@ -27,10 +27,11 @@ func (p *pass) acquire(ctx context.Context) (*agents.Sandbox, error) {
 	if p.claim.Annotations[api.AnnotationSnapshot] != "" {
 		return p.fork(ctx)
 	}
-	// The cache may answer only when being behind does no harm. A refusal makes SDKs
-	// give up, and a pool that recreates promises the template as it is now.
+	// Try the cache first, but read from the API server when a stale answer would do harm: SDKs give up at the first
+	// refusal, and a pool with the Recreate strategy promises the current template.
 	from, err := p.resolve(ctx, p.Kube)
-	live := err != nil || slices.ContainsFunc(from.pools, func(pool extensions.SandboxWarmPool) bool { return blueprint.Recreates(&pool) })
+	live := err != nil || slices.ContainsFunc(from.pools,
+		func(pool extensions.SandboxWarmPool) bool { return blueprint.Recreates(&pool) })
 	if live {
 		if from, err = p.resolve(ctx, p.Kube.Live); err != nil {
 			return nil, p.holdIfMissing(err)
@@ -47,7 +48,8 @@ func (p *pass) acquire(ctx context.Context) (*agents.Sandbox, error) {
 	return p.startCold(ctx, from.template)
 }
 
-// hold asks for another pass when the claim's patience ends, or reports that it has.
+// hold reports whether the claim has waited less than limit. If so, it requeues the claim for when the limit is
+// reached.
 func (p *pass) hold(limit time.Duration) bool {
 	left := limit - p.now.Sub(p.entry.firstSeen)
 	p.again(left)
@@ -56,7 +58,8 @@ func (p *pass) hold(limit time.Duration) bool {
 
 func (p *pass) holdIfMissing(err error) error {
 	problem := kubestatus.AsProblem(err)
-	if problem != nil && (problem.Reason == api.ReasonTemplateNotFound || problem.Reason == api.ReasonWarmPoolNotFound) && p.hold(patience) {
+	if problem != nil && (problem.Reason == api.ReasonTemplateNotFound || problem.Reason == api.ReasonWarmPoolNotFound) &&
+		p.hold(patience) {
 		return errWaiting
 	}
 	return err
@@ -83,7 +86,8 @@ func (p *pass) fork(ctx context.Context) (*agents.Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := p.checkNetwork(ctx, p.Kube.Live, fence.Policy, from.Status.Origin.Fork.Annotations[api.AnnotationNetwork]); err != nil {
+	if _, err := p.checkNetwork(ctx, p.Kube.Live, fence.Policy,
+		from.Status.Origin.Fork.Annotations[api.AnnotationNetwork]); err != nil {
 		return nil, err
 	}
 	return p.create(ctx, sandbox)
@@ -93,7 +97,8 @@ func (p *pass) create(ctx context.Context, sandbox *agents.Sandbox) (*agents.San
 	if err := p.Kube.CheckVolumes(ctx, sandbox); err != nil {
 		return nil, err
 	}
-	// Noted first: if the answer is lost, the next pass must look for it before it takes a spare.
+	// Record the pick before creating it. If the response is lost, the next pass must look for this Sandbox before it
+	// takes a spare.
 	p.entry.pick = sandbox.DeepCopy()
 	err := p.Kube.Create(ctx, sandbox)
 	if err == nil {

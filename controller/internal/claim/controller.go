@@ -1,7 +1,7 @@
 // Package claim gives each SandboxClaim one sandbox, and ends it when the claim expires.
 //
-// A warm claim costs two writes. A conditional write on a spare binds it, and the
-// claim's status commits it. Everything else follows later.
+// A warm claim costs two writes. A conditional update makes the claim the owner of a spare (an unused Sandbox in a warm
+// pool), and the claim's status then names that Sandbox. All other writes happen after the claim is served.
 package claim
 
 import (
@@ -32,7 +32,7 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/policy"
 )
 
-// errWaiting ends a pass that has nothing to report yet and has asked for another.
+// errWaiting ends a pass without a status write. A requeue or a watch event brings the next pass.
 var errWaiting = errors.New("waiting")
 
 // Reconciler reconciles SandboxClaims.
@@ -42,7 +42,7 @@ type Reconciler struct {
 	Gate      *pace.Gate
 	Admission *admit.Admission
 	Demand    *demand.Meter
-	// Pools is rung for each pool that a claim asks for a spare.
+	// Pools requeues each pool that a claim asks for a spare.
 	Pools    *bell.Bell
 	Clock    clock.PassiveClock
 	Policies *policy.Reconciler
@@ -71,14 +71,15 @@ type pass struct {
 	networkRefusal *kubestatus.Problem
 }
 
-// Reconcile moves one claim towards having a sandbox, or towards its end.
+// Reconcile gets a sandbox for one claim and keeps its status current, or expires the claim.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	if err := r.Kube.CaughtUp(ctx); err != nil {
 		return reconcile.Result{}, nil
 	}
 	var claim extensions.SandboxClaim
-	if err := r.Kube.Get(ctx, request.NamespacedName, &claim); err != nil || claim.DeletionTimestamp != nil || r.Kube.Ending(ctx, claim.Namespace) {
-		// The garbage collector takes the claim's sandbox.
+	if err := r.Kube.Get(ctx, request.NamespacedName, &claim); err != nil || claim.DeletionTimestamp != nil ||
+		r.Kube.NamespaceTerminating(ctx, claim.Namespace) {
+		// The garbage collector deletes the claim's sandbox.
 		r.ledger.forget(request.NamespacedName)
 		return r.retries.Result(request, 0, client.IgnoreNotFound(err))
 	}
@@ -100,14 +101,14 @@ func (p *pass) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// Expiry would destroy a quarantine's evidence.
+	// A quarantined sandbox does not expire, because that would destroy the evidence.
 	if expiry := p.expiry(byPolicy); expiry != nil && !slices.ContainsFunc(p.owned, quarantined) {
 		if !p.now.Before(expiry.at) {
 			return p.expire(ctx, expiry)
 		}
 		p.again(expiry.at.Sub(p.now))
 	}
-	// A claim that has been told why it is stuck no longer holds other work back.
+	// Background writes pause only for a new claim. One that already has a status may be stuck for a long time.
 	if len(p.claim.Status.Conditions) == 0 {
 		defer p.Gate.Serve(p.claim.Namespace)()
 	}
@@ -137,13 +138,14 @@ func (p *pass) run(ctx context.Context) error {
 	return p.followUp(ctx, sandbox)
 }
 
-// committed reports whether the claim's status names its sandbox, which it then does for good.
+// committed reports whether the claim's status names its sandbox. Once set, that name never changes.
 func (p *pass) committed() bool { return p.claim.Status.Sandbox.Name != "" }
 
 // again asks for another pass no later than after wait.
 func (p *pass) again(wait time.Duration) { p.wait = kubestatus.Sooner(p.wait, wait) }
 
-// saveStatus writes a status that differs. The write is conditional, so a stale pass cannot commit a second sandbox.
+// saveStatus writes the status if it has changed. The write is conditional, so a stale pass cannot commit a second
+// sandbox.
 func (p *pass) saveStatus(ctx context.Context, status extensions.SandboxClaimStatus) (saved bool, err error) {
 	before := p.claim.Status
 	if equality.Semantic.DeepEqual(before, status) {

@@ -20,11 +20,11 @@ type expiry struct {
 	why string
 }
 
-// policyExpiry returns the end that the policy of the claim's sandbox sets, if any.
+// policyExpiry returns the expiry that follows from the maxLifetime of the sandbox's policy, if there is one.
 func (p *pass) policyExpiry(ctx context.Context) ([]expiry, error) {
 	const why = "The claim has reached its policy's maxLifetime."
 	if len(p.owned) == 0 {
-		// The sandbox that led to the policy has gone with the expiry.
+		// The policy is found through the sandbox, which expiry deletes. After that, only the status shows the expiry.
 		if ready := meta.FindStatusCondition(p.claim.Status.Conditions, api.ConditionReady); ready != nil && ready.Message == why {
 			return []expiry{{p.now, why}}, nil
 		}
@@ -37,10 +37,13 @@ func (p *pass) policyExpiry(ctx context.Context) ([]expiry, error) {
 	return []expiry{{p.claim.CreationTimestamp.Add(lifecycle.MaxLifetime), why}}, err
 }
 
-// expiry returns the earliest of the given ends and the claim's own, or nil if there is none.
+// expiry returns the earliest of the given expiries and the claim's own, or nil if there is none.
 func (p *pass) expiry(ends []expiry) *expiry {
 	if p.MaxLifetime > 0 {
-		ends = append(ends, expiry{p.claim.CreationTimestamp.Add(p.MaxLifetime), fmt.Sprintf("The claim has reached the maximum lifetime of %v.", p.MaxLifetime)})
+		ends = append(ends, expiry{
+			p.claim.CreationTimestamp.Add(p.MaxLifetime),
+			fmt.Sprintf("The claim has reached the maximum lifetime of %v.", p.MaxLifetime),
+		})
 	}
 	if at := p.abandonedAt(); !at.IsZero() {
 		ends = append(ends, expiry{at, fmt.Sprintf("The claim's client has been away for %v.", p.AbandonedAfter)})
@@ -51,7 +54,10 @@ func (p *pass) expiry(ends []expiry) *expiry {
 		}
 		finished := meta.FindStatusCondition(p.claim.Status.Conditions, api.ConditionFinished)
 		if ttl := lifecycle.TTLSecondsAfterFinished; ttl != nil && finished != nil && finished.Status == metav1.ConditionTrue {
-			ends = append(ends, expiry{finished.LastTransitionTime.Add(time.Duration(*ttl) * time.Second), "The pod has ended and ttlSecondsAfterFinished has passed."})
+			ends = append(ends, expiry{
+				finished.LastTransitionTime.Add(time.Duration(*ttl) * time.Second),
+				"The pod has ended and ttlSecondsAfterFinished has passed.",
+			})
 		}
 	}
 	if len(ends) == 0 {
@@ -66,7 +72,7 @@ func (p *pass) abandonedAt() time.Time {
 	if err != nil || p.AbandonedAfter == 0 {
 		return time.Time{}
 	}
-	// Someone else may be using the sandbox that its client has left.
+	// Requests count too, because someone else may still use the sandbox after its client has gone.
 	for _, sandbox := range p.owned {
 		if used := api.ActiveUntil(sandbox.Annotations); used.After(lastSeen) {
 			lastSeen = used
@@ -75,7 +81,8 @@ func (p *pass) abandonedAt() time.Time {
 	return lastSeen.Add(p.AbandonedAfter)
 }
 
-// expire publishes the claim's end first, so that a watcher learns why its sandbox went.
+// expire marks the claim as expired and, in a later pass, deletes what its shutdownPolicy says. The status is written
+// first so that a watcher learns why its sandbox was deleted.
 func (p *pass) expire(ctx context.Context, end *expiry) error {
 	status, conditions := p.blankStatus()
 	conditions.NotReady(api.ReasonClaimExpired, end.why)
@@ -100,9 +107,10 @@ func (p *pass) expire(ctx context.Context, end *expiry) error {
 	if len(p.owned) == 0 {
 		return nil
 	}
-	// The cache may lack an extension of shutdownTime, and deleting the sandbox cannot be undone.
+	// Check the live claim first: shutdownTime may just have been extended, and deleting the sandbox cannot be undone.
 	var live extensions.SandboxClaim
-	if err := p.Kube.Live.Get(ctx, client.ObjectKeyFromObject(p.claim), &live); err != nil || live.ResourceVersion != p.claim.ResourceVersion {
+	if err := p.Kube.Live.Get(ctx, client.ObjectKeyFromObject(p.claim), &live); err != nil ||
+		live.ResourceVersion != p.claim.ResourceVersion {
 		return client.IgnoreNotFound(err)
 	}
 	var errs []error

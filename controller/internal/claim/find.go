@@ -17,7 +17,7 @@ func (p *pass) listOwned() {
 	p.owned = slices.DeleteFunc(p.Kube.SandboxesOf(p.claim), func(s *agents.Sandbox) bool { return ownership.AliasOf(s) != "" })
 }
 
-// find returns the Sandbox that is the claim's already, or nil if there is certainly none.
+// find returns the Sandbox that the claim already owns, or nil if it certainly owns none.
 func (p *pass) find(ctx context.Context) (*agents.Sandbox, error) {
 	name := p.claim.Status.Sandbox.Name
 	if i := slices.IndexFunc(p.owned, func(s *agents.Sandbox) bool { return name == "" || s.Name == name }); i >= 0 {
@@ -35,12 +35,12 @@ func (p *pass) find(ctx context.Context) (*agents.Sandbox, error) {
 	}
 }
 
-// recall settles what became of an earlier pick before another is tried.
+// recall checks whether an earlier pass's pick became the claim's. This must be known before another Sandbox is picked.
 func (p *pass) recall(ctx context.Context, pick *agents.Sandbox) (*agents.Sandbox, error) {
 	var cached agents.Sandbox
 	if metav1.IsControlledBy(pick, p.claim) && p.Kube.Get(ctx, client.ObjectKeyFromObject(pick), &cached) == nil &&
 		cached.UID == pick.UID && p.Kube.Stale(&cached) {
-		return pick, nil // bound; the cache is only behind
+		return pick, nil // The pick is bound, and the cache is only behind.
 	}
 	sandbox, err := p.readOwned(ctx, pick.Name)
 	if err == nil && sandbox == nil {

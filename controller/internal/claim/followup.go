@@ -15,10 +15,10 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
 )
 
-// followUp does for a committed claim what nobody was waiting for.
+// followUp does the work that can wait until the claim is served: it deletes extra Sandboxes and updates metadata.
 func (p *pass) followUp(ctx context.Context, sandbox *agents.Sandbox) error {
 	for _, surplus := range p.owned {
-		// A write that was given up for lost can still land, after another sandbox was committed.
+		// A write that seemed to fail can still succeed after another sandbox was committed. Delete the extra Sandbox.
 		if p.committed() && surplus.Name != p.claim.Status.Sandbox.Name {
 			if err := p.Kube.Remove(ctx, surplus); err != nil {
 				return err
@@ -60,7 +60,7 @@ func (p *pass) withClaimMetadata(sandbox *agents.Sandbox) *agents.Sandbox {
 	return edited
 }
 
-// checkMetadataEdit holds a later edit of the claim's pod metadata to the rules that applied at the start.
+// checkMetadataEdit validates an edit of the claim's pod metadata by the same rules as for a new claim.
 func (p *pass) checkMetadataEdit(sandbox *agents.Sandbox) error {
 	if p.withClaimMetadata(sandbox) == nil {
 		return nil
@@ -73,7 +73,8 @@ func (p *pass) annotate(ctx context.Context, sandbox *agents.Sandbox) error {
 		return nil
 	}
 	return client.IgnoreNotFound(p.Kube.Edit(ctx, p.claim, func() {
-		metav1.SetMetaDataAnnotation(&p.claim.ObjectMeta, api.AnnotationFirstObserved, p.entry.firstSeen.UTC().Format(time.RFC3339Nano))
+		metav1.SetMetaDataAnnotation(&p.claim.ObjectMeta, api.AnnotationFirstObserved,
+			p.entry.firstSeen.UTC().Format(time.RFC3339Nano))
 		if sandbox.Labels[api.LabelLaunchType] == api.LaunchWarm {
 			p.claim.Annotations[api.AnnotationSandboxName] = sandbox.Name
 		}

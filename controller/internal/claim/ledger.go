@@ -12,8 +12,8 @@ import (
 	"github.com/paddock-sandbox/paddock/api/extensions"
 )
 
-// ledger is the leader's memory of what its cache may not show yet. Losing it
-// is safe: a new leader waits until its cache shows what was written.
+// ledger is the leader's in-memory record of picks that its cache may not show yet. Losing it is safe, because a new
+// leader waits until its cache has caught up.
 type ledger struct {
 	mu      sync.Mutex
 	entries map[types.NamespacedName]*entry
@@ -27,13 +27,14 @@ type ledger struct {
 type entry struct {
 	uid       types.UID
 	firstSeen time.Time
-	// waitingSince is zero once the claim has been Ready, and if an earlier leader gave it its sandbox.
+	// waitingSince is when the claim began to wait. It is zero once the claim has been Ready, or if an earlier leader
+	// gave it its sandbox.
 	waitingSince time.Time
-	// pick is a Sandbox that was, or may have been, made the claim's and that the cache does not show so yet.
+	// pick is a Sandbox that was, or may have been, bound to the claim, while the cache does not show that yet.
 	pick *agents.Sandbox
 	// reservation is the pick's UID if it was a spare.
 	reservation types.UID
-	// counted means that its pools know of the claim.
+	// counted means that the claim has been counted in its pools' demand.
 	counted bool
 }
 
@@ -51,7 +52,8 @@ func (l *ledger) open(claim *extensions.SandboxClaim, now time.Time) *entry {
 		l.dropLocked(e)
 		e = &entry{uid: claim.UID, firstSeen: now}
 		if claim.Status.Sandbox.Name == "" {
-			// The timestamp is in whole seconds, so it tells only of a longer wait for a worker or a leader.
+			// Include the time spent waiting for a worker or a leader. creationTimestamp is rounded down to whole
+			// seconds, so only the part beyond one second is certain.
 			e.waitingSince = now.Add(-max(now.Sub(claim.CreationTimestamp.Time)-time.Second, 0))
 		}
 		l.entries[key] = e
@@ -68,8 +70,8 @@ func (l *ledger) forget(key types.NamespacedName) {
 	l.setUnservedLocked(key, false)
 }
 
-// reserve picks the first candidate that is usable and not another claim's pick, or returns nil.
-// usable is asked under the lock, so a spare cannot be bound and let go between the two tests.
+// reserve picks the first candidate that is usable and not another claim's pick, or returns nil. It calls usable under
+// the lock, so that another claim cannot bind and release a spare between the two checks.
 func (l *ledger) reserve(e *entry, candidates []*agents.Sandbox, usable func(*agents.Sandbox) bool) *agents.Sandbox {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -18,20 +18,23 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
-// checkNetwork holds the claim's own network settings against a policy. inForce is the text of those that the sandbox has already.
+// checkNetwork validates the claim's network settings against a policy. inForce is the text of the settings that the
+// sandbox already has.
 func (p *pass) checkNetwork(ctx context.Context, reader client.Reader, policyName, inForce string) (policy.Needs, error) {
 	request, err := egresswire.ParseRequest(p.claim.Annotations[api.AnnotationNetwork])
 	if err != nil {
-		return policy.Needs{}, kubestatus.Problemf(api.ReasonNetworkRefused, "The annotation %s cannot be used: %v.", api.AnnotationNetwork, err)
+		return policy.Needs{}, kubestatus.Problemf(api.ReasonNetworkRefused,
+			"The annotation %s cannot be used: %v.", api.AnnotationNetwork, err)
 	}
 	before, _ := egresswire.ParseRequest(inForce) // One that cannot be read allows nothing.
 	return p.Policies.CheckRequest(ctx, reader, kubeapi.KeyInNamespace(p.claim, policyName), request, before)
 }
 
-// syncNetwork passes an edit of the claim's network settings on to its Sandbox, whole or not at all.
-// A refusal is kept for the claim's status, since the sandbox runs on with the settings that it had.
+// syncNetwork copies an edit of the claim's network settings to its Sandbox, in full or not at all. If the edit is
+// refused, the sandbox keeps its old settings and the refusal goes into the claim's status.
 func (p *pass) syncNetwork(ctx context.Context, sandbox *agents.Sandbox) error {
-	// The cache may lack the last edit, and the claim must not be told that its settings are in force on the strength of that.
+	// Wait for the cache. A stale Sandbox could make the claim report NetworkApplied for settings that are not in
+	// force.
 	if _, asks := p.claim.Annotations[api.AnnotationNetwork]; asks && p.Kube.Stale(sandbox) && p.committed() {
 		return errWaiting
 	}
@@ -53,7 +56,7 @@ func (p *pass) checkNetworkEdit(ctx context.Context, sandbox *agents.Sandbox) er
 	if err != nil {
 		return err
 	}
-	// The policy is read afresh, because a client gives up at a refusal.
+	// Read the policy from the API server, because a client gives up at the first refusal.
 	needs, err := p.checkNetwork(ctx, p.Kube.Live, fence.Policy, sandbox.Annotations[api.AnnotationNetwork])
 	if err != nil {
 		return err
@@ -61,7 +64,8 @@ func (p *pass) checkNetworkEdit(ctx context.Context, sandbox *agents.Sandbox) er
 	pods, err := p.Kube.PodsOf(ctx, sandbox)
 	if err == nil && slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return !needs.Reaches(&pod) }) {
 		return kubestatus.Problemf(api.ReasonNetworkRefused,
-			"These settings need the proxy, and this sandbox's pod started without it. Suspend the sandbox, change them, and resume it.")
+			"These settings need the proxy, and this sandbox's pod started without it. "+
+				"Suspend the sandbox, change them, and resume it.")
 	}
 	return err
 }
@@ -72,8 +76,10 @@ func (p *pass) setNetworkApplied(conditions kubestatus.Conditions) {
 	case !asks:
 		meta.RemoveStatusCondition(conditions.List, api.ConditionNetworkApplied)
 	case p.networkRefusal != nil:
-		conditions.Set(api.ConditionNetworkApplied, metav1.ConditionFalse, api.ReasonNetworkRefused, egresswire.AnswerPrefix(text)+p.networkRefusal.Message)
+		conditions.Set(api.ConditionNetworkApplied, metav1.ConditionFalse, api.ReasonNetworkRefused,
+			egresswire.AnswerPrefix(text)+p.networkRefusal.Message)
 	default:
-		conditions.Set(api.ConditionNetworkApplied, metav1.ConditionTrue, api.ReasonApplied, egresswire.AnswerPrefix(text)+"It is in force.")
+		conditions.Set(api.ConditionNetworkApplied, metav1.ConditionTrue, api.ReasonApplied,
+			egresswire.AnswerPrefix(text)+"It is in force.")
 	}
 }

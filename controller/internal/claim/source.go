@@ -17,29 +17,30 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/policy"
 )
 
-// wish is what a claim asks for, in either version's words.
-type wish struct {
+// claimRequest is what a claim asks for, whichever API version it was written in.
+type claimRequest struct {
 	// template and pool are empty when the other implies them.
 	template, pool string
 	cold           bool
 }
 
-func wishOf(spec *extensions.SandboxClaimSpec) wish {
-	w := wish{pool: spec.WarmPoolRef.Name, cold: len(spec.Env)+len(spec.VolumeClaimTemplates) > 0}
-	if w.pool == "" {
-		w.template = spec.SandboxTemplateRef.Name
+func requestOf(spec *extensions.SandboxClaimSpec) claimRequest {
+	want := claimRequest{pool: spec.WarmPoolRef.Name, cold: len(spec.Env)+len(spec.VolumeClaimTemplates) > 0}
+	if want.pool == "" {
+		want.template = spec.SandboxTemplateRef.Name
 		switch spec.WarmPool {
 		case "", "default":
 		case "none":
-			w.cold = true
+			want.cold = true
 		default:
-			w.pool = spec.WarmPool
+			want.pool = spec.WarmPool
 		}
 	}
-	if template, shadow := strings.CutPrefix(w.pool, "shadow-pool-"); shadow && (w.template == "" || w.template == template) {
-		w.template, w.pool = template, ""
+	if template, shadow := strings.CutPrefix(want.pool, "shadow-pool-"); shadow &&
+		(want.template == "" || want.template == template) {
+		want.template, want.pool = template, ""
 	}
-	return w
+	return want
 }
 
 // source is where a claim's sandbox can come from.
@@ -51,41 +52,43 @@ type source struct {
 
 // resolve looks up a claim's template and pools through reader, and checks the claim's metadata and network settings against them.
 func (p *pass) resolve(ctx context.Context, reader client.Reader) (*source, error) {
-	w, s := wishOf(&p.claim.Spec), &source{template: &extensions.SandboxTemplate{}}
-	if w.pool != "" {
+	want, s := requestOf(&p.claim.Spec), &source{template: &extensions.SandboxTemplate{}}
+	if want.pool != "" {
 		var pool extensions.SandboxWarmPool
-		if found, err := p.get(ctx, reader, w.pool, &pool); err != nil {
+		if found, err := p.get(ctx, reader, want.pool, &pool); err != nil {
 			return nil, err
 		} else if !found {
 			return nil, kubestatus.Problemf(api.ReasonWarmPoolNotFound,
-				"There is no SandboxWarmPool %q in namespace %s. Create it, or claim from one that exists.", w.pool, p.claim.Namespace)
+				"There is no SandboxWarmPool %q in namespace %s. Create it, or claim from one that exists.", want.pool,
+				p.claim.Namespace)
 		}
-		if w.template != "" && w.template != pool.Spec.SandboxTemplateRef.Name {
+		if want.template != "" && want.template != pool.Spec.SandboxTemplateRef.Name {
 			return nil, kubestatus.Problemf(api.ReasonWarmPoolNotFound,
 				"Pool %q holds sandboxes of template %q, not %q. Name a pool of the claim's template, or remove spec.warmpool.",
-				w.pool, pool.Spec.SandboxTemplateRef.Name, w.template)
+				want.pool, pool.Spec.SandboxTemplateRef.Name, want.template)
 		}
-		w.template, s.pools = pool.Spec.SandboxTemplateRef.Name, []extensions.SandboxWarmPool{pool}
+		want.template, s.pools = pool.Spec.SandboxTemplateRef.Name, []extensions.SandboxWarmPool{pool}
 	} else {
 		var pools extensions.SandboxWarmPoolList
-		if err := p.Kube.List(ctx, &pools, client.InNamespace(p.claim.Namespace), client.MatchingFields{kubeapi.ByTemplate: w.template}); err != nil {
+		if err := p.Kube.List(ctx, &pools, client.InNamespace(p.claim.Namespace),
+			client.MatchingFields{kubeapi.ByTemplate: want.template}); err != nil {
 			return nil, err
 		}
 		s.pools = pools.Items
 	}
-	if found, err := p.get(ctx, reader, w.template, s.template); err != nil {
+	if found, err := p.get(ctx, reader, want.template, s.template); err != nil {
 		return nil, err
 	} else if !found {
 		return nil, kubestatus.Problemf(api.ReasonTemplateNotFound,
-			"There is no SandboxTemplate %q in namespace %s. Create it, or correct the reference.", w.template, p.claim.Namespace)
+			"There is no SandboxTemplate %q in namespace %s. Create it, or correct the reference.", want.template, p.claim.Namespace)
 	}
 	var err error
 	if s.network, err = p.checkNetwork(ctx, reader, blueprint.PolicyOf(s.template), ""); err != nil {
 		return nil, err
 	}
-	// A spare would keep its direct ways out until the CNI had noticed its new fence, and nothing tells when that is.
-	// Nor can a running pod be given a volume.
-	cold := w.cold || s.network.NarrowFence || p.claim.Annotations[api.AnnotationVolumes] != ""
+	// A claim that needs a narrower fence starts cold: a spare would keep its direct network access until the CNI
+	// applied the change, and nothing reports when that is. So does one with volumes, which a running pod cannot gain.
+	cold := want.cold || s.network.NarrowFence || p.claim.Annotations[api.AnnotationVolumes] != ""
 	s.pools = slices.DeleteFunc(s.pools, func(pool extensions.SandboxWarmPool) bool { return cold || pool.DeletionTimestamp != nil })
 	return s, p.Metadata.Check(s.template.Spec.PodTemplate.Metadata, p.claim.Spec.AdditionalPodMetadata)
 }

@@ -22,7 +22,7 @@ import (
 // takeSpare binds a pool member to the claim. It returns nil if the claim should start cold.
 func (p *pass) takeSpare(ctx context.Context, from *source) (*agents.Sandbox, error) {
 	p.noteDemand(from)
-	// With no room, the claim gets a Sandbox of its own, which waits in line with those that are waking.
+	// At the policy's maxAwake, the claim starts cold. Its Sandbox then queues for room with those that are waking.
 	if room, err := p.hasRoom(ctx, from); !room {
 		return nil, err
 	}
@@ -45,8 +45,8 @@ func (p *pass) takeSpare(ctx context.Context, from *source) (*agents.Sandbox, er
 	return nil, nil
 }
 
-// patienceFor is longer if a member's pod was on its node before the claim came. A cold start could only be ready later,
-// and would slow that pod down.
+// patienceFor returns how long to wait for a starting spare. The wait is longer if a spare's pod was scheduled before
+// the claim arrived, because a cold start would finish later and would slow that pod down.
 func (p *pass) patienceFor(starting []*agents.Sandbox) time.Duration {
 	ahead := slices.ContainsFunc(starting, func(member *agents.Sandbox) bool {
 		scheduled := meta.FindStatusCondition(member.Status.Conditions, api.ConditionPodScheduled)
@@ -77,8 +77,8 @@ func (p *pass) hasRoom(ctx context.Context, from *source) (bool, error) {
 	return err == nil && (limit == 0 || p.Admission.MayBind(p.claim, group, limit)), err
 }
 
-// candidates returns the members that could be handed out, Ready and oldest first,
-// and those that are on their way.
+// candidates returns the pool members that could be handed out, with the Ready ones first and the oldest first among
+// those. It also returns the members that are still starting.
 func (p *pass) candidates(from *source) (candidates, starting []*agents.Sandbox) {
 	revision := blueprint.Revision(from.template)
 	var unready []*agents.Sandbox
@@ -86,7 +86,8 @@ func (p *pass) candidates(from *source) (candidates, starting []*agents.Sandbox)
 		pool := &from.pools[i]
 		for _, member := range p.Kube.SandboxesOf(pool) {
 			switch {
-			case !sound(member) || blueprint.Outdated(member, pool, revision) || member.Annotations[api.AnnotationTemplate] != from.template.Name:
+			case !isClaimable(member) || blueprint.Outdated(member, pool, revision) ||
+				member.Annotations[api.AnnotationTemplate] != from.template.Name:
 			case len(member.Status.PodIPs) == 0:
 				starting = append(starting, member)
 			case ready(member):
@@ -111,15 +112,15 @@ func quarantined(sandbox *agents.Sandbox) bool {
 	return meta.IsStatusConditionTrue(sandbox.Status.Conditions, api.ConditionQuarantined)
 }
 
-// sound reports whether a member is unused and is running or starting normally.
-func sound(member *agents.Sandbox) bool {
+// isClaimable reports whether a member is unused and is running or starting normally.
+func isClaimable(member *agents.Sandbox) bool {
 	conditions := member.Status.Conditions
 	return member.DeletionTimestamp == nil && member.Labels[api.LabelClaimUID] == "" &&
 		!member.Spec.Suspended() && member.Spec.ShutdownTime == nil && !quarantined(member) &&
 		!meta.IsStatusConditionTrue(conditions, api.ConditionFinished) && !meta.IsStatusConditionTrue(conditions, api.ConditionStuck)
 }
 
-// hasFitPod looks at the pod and its node, which can be ahead of the member's status.
+// hasFitPod checks the member's pod and node directly, because the member's status can lag behind them.
 func (p *pass) hasFitPod(ctx context.Context, member *agents.Sandbox, from *source) bool {
 	pods, err := p.Kube.PodsOf(ctx, member)
 	if err != nil || len(pods) != 1 || pods[0].DeletionTimestamp != nil || !from.network.Reaches(&pods[0]) {
@@ -129,14 +130,14 @@ func (p *pass) hasFitPod(ctx context.Context, member *agents.Sandbox, from *sour
 	return !node.Cordoned && !node.Lost
 }
 
-// bind makes a reserved spare the claim's. It returns nil if the spare is no longer to be had.
-// After an error the pick stays in the ledger, for the next pass to look at first.
+// bind makes the claim the owner of a reserved spare. It returns nil if the spare is no longer available. After an
+// error the pick stays in the ledger, so that the next pass checks whether the write succeeded.
 func (p *pass) bind(ctx context.Context, spare *agents.Sandbox, from *source) (*agents.Sandbox, error) {
 	pool := *metav1.GetControllerOf(spare)
 	for {
 		attempt := spare.DeepCopy()
 		blueprint.HandOver(attempt, from.template, p.claim)
-		// This clears field tracking, which is nearly half of the cost of each write to a Sandbox.
+		// Clear managedFields, since tracking them is nearly half of the cost of each write to a Sandbox.
 		attempt.ManagedFields = []metav1.ManagedFieldsEntry{{}}
 		err := p.Kube.Save(ctx, attempt)
 		if err == nil {
@@ -159,10 +160,10 @@ func (p *pass) bind(ctx context.Context, spare *agents.Sandbox, from *source) (*
 		switch {
 		case metav1.IsControlledBy(&live, p.claim):
 			return &live, nil
-		case live.UID != spare.UID || owner == nil || owner.UID != pool.UID || !sound(&live) || len(live.Status.PodIPs) == 0:
+		case live.UID != spare.UID || owner == nil || owner.UID != pool.UID || !isClaimable(&live) || len(live.Status.PodIPs) == 0:
 			return nil, nil
 		case live.ResourceVersion == spare.ResourceVersion:
-			return nil, err // not a conflict with anything we can see: back off
+			return nil, err // The spare has not changed, so an immediate retry would fail again.
 		}
 		spare = &live
 	}

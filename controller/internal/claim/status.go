@@ -14,7 +14,7 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 )
 
-// refusals are the Problems whose reason is the claim's Ready reason too.
+// refusals are the Problem reasons that are also used as the reason of the claim's Ready condition.
 var refusals = []string{
 	api.ReasonTemplateNotFound, api.ReasonWarmPoolNotFound, api.ReasonInvalidMetadata,
 	api.ReasonEnvVarsInjectionRejected, api.ReasonVolumeClaimTemplatesError, api.ReasonInvalidConfiguration, api.ReasonSnapshotUnavailable,
@@ -64,7 +64,8 @@ func (p *pass) status(sandbox *agents.Sandbox, failure error) extensions.Sandbox
 	case !present:
 		meta.RemoveStatusCondition(conditions.List, api.ConditionPhase)
 		conditions.NotReady(api.ReasonSandboxMissing,
-			fmt.Sprintf("Sandbox %q is gone, and a claim is never given a second. Delete the claim and make a new one.", status.Sandbox.Name))
+			fmt.Sprintf("Sandbox %q is gone, and a claim never gets another. Delete the claim and make a new one.",
+				status.Sandbox.Name))
 	case meta.FindStatusCondition(sandbox.Status.Conditions, api.ConditionReady) == nil:
 		conditions.NotReady(api.ReasonSandboxNotReady, "The sandbox is starting.")
 	default:
@@ -78,7 +79,7 @@ func (p *pass) status(sandbox *agents.Sandbox, failure error) extensions.Sandbox
 
 // setServed adds the Served condition to a status that is about to make the claim Ready for the first time.
 func (p *pass) setServed(status *extensions.SandboxClaimStatus) {
-	// The condition is there already if the answer to the write that stored it was lost.
+	// The condition already exists if an earlier write stored it and the response was lost.
 	if p.entry.waitingSince.IsZero() || !meta.IsStatusConditionTrue(status.Conditions, api.ConditionReady) ||
 		meta.FindStatusCondition(status.Conditions, api.ConditionServed) != nil {
 		return

@@ -23,7 +23,8 @@ func (p *pass) suspendIfDue(ctx context.Context, sandbox *agents.Sandbox) error 
 	}
 	// The cache may lack a later time that the owner has just set.
 	var live extensions.SandboxClaim
-	if err := p.Kube.Live.Get(ctx, client.ObjectKeyFromObject(p.claim), &live); err != nil || live.ResourceVersion != p.claim.ResourceVersion {
+	if err := p.Kube.Live.Get(ctx, client.ObjectKeyFromObject(p.claim), &live); err != nil ||
+		live.ResourceVersion != p.claim.ResourceVersion {
 		return client.IgnoreNotFound(err)
 	}
 	if sandbox = sandbox.DeepCopy(); !sandbox.Spec.Suspended() {

@@ -31,10 +31,10 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 	unserved := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
 		return r.ledger.unservedIn(object.GetNamespace())
 	})
-	addressedSpare := builder.WithPredicates(predicate.NewPredicateFuncs(func(object client.Object) bool {
+	spareWithIP := builder.WithPredicates(predicate.NewPredicateFuncs(func(object client.Object) bool {
 		return ownership.Pool(object) != nil && len(object.(*agents.Sandbox).Status.PodIPs) > 0
 	}))
-	beside := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []reconcile.Request {
+	claimsInNamespace := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []reconcile.Request {
 		return r.Kube.Requests(ctx, &extensions.SandboxClaimList{}, client.InNamespace(object.GetNamespace()))
 	})
 	edited := builder.WithPredicates(predicate.GenerationChangedPredicate{})
@@ -42,10 +42,10 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: kubestatus.Backoff()}).
 		For(&extensions.SandboxClaim{}).
 		Watches(&agents.Sandbox{}, kubeapi.Owner(ownership.Claim)).
-		Watches(&agents.Sandbox{}, unserved, addressedSpare).
+		Watches(&agents.Sandbox{}, unserved, spareWithIP).
 		Watches(&extensions.SandboxTemplate{}, unserved, edited).
 		Watches(&extensions.SandboxWarmPool{}, unserved, edited).
-		Watches(&v1alpha1.SandboxPolicy{}, beside, builder.WithPredicates(policy.AffectsSandboxes)).
+		Watches(&v1alpha1.SandboxPolicy{}, claimsInNamespace, builder.WithPredicates(policy.AffectsSandboxes)).
 		WatchesRawSource(&r.bell).
 		Complete(pace.InTurns(r, &r.bell))
 }

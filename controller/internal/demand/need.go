@@ -17,9 +17,9 @@ const (
 
 // Need returns the size at which a pool keeps up. The claims are in order of time.
 //
-// A spare that is claimed is replaced at once, so a claim finds one unless as many others as the pool holds have come
-// within one start time before it. The size therefore covers the densest such span that was seen, which is what bursts
-// need, and the likely ones at the present rate, which is what a thin stream needs.
+// A claimed spare is replaced at once. So a claim finds the pool empty only if a whole pool's worth of claims arrived
+// within the last start time. The size is therefore the larger of two counts of claims per start time: the highest that
+// was seen, which covers bursts, and a likely maximum at the current rate, which covers a slow, steady stream.
 func Need(claims []time.Time, now time.Time, start time.Duration) int {
 	densest, rate, first := 0, 0.0, 0
 	for i, at := range claims {

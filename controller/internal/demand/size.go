@@ -7,14 +7,14 @@ const (
 	ShrinkEvery = 10 * time.Second
 	// lastSpareFor is how long a pool that may rest at zero keeps one spare, for claims that come minutes apart.
 	lastSpareFor = 10 * time.Minute
-	// assumedStart stands in until a spare has been seen to start.
+	// assumedStart is the start time that is assumed until one has been measured.
 	assumedStart = 3 * time.Second
 )
 
 // Sizer follows the demand on one pool. The zero Sizer has seen nothing yet.
 type Sizer struct {
 	size int
-	// neededAt is when the size last changed, or was last all needed.
+	// neededAt is when the size last changed, or when demand last required all of it.
 	neededAt time.Time
 	// usual is a moving average of the times that spares took to start, and quickest the least of them.
 	usual, quickest time.Duration
@@ -55,8 +55,8 @@ func (s *Sizer) Size(claims []time.Time, now time.Time, least, most int) int {
 	return s.size
 }
 
-// Reserve returns the fewest members with which a pool can still put off its refill, and lose no warm claim by that.
-// It is not known, and so unlimited, until a spare has been seen to start.
+// Reserve returns the fewest members with which a pool can delay its refill without making any claim start cold. known
+// is false until a spare's start has been measured.
 func (s *Sizer) Reserve(claims []time.Time, now time.Time) (reserve int, known bool) {
 	return Need(claims, now, 2*s.quickest+time.Second), s.quickest > 0
 }

@@ -28,9 +28,10 @@ import (
 )
 
 const (
-	// shortestLife keeps sandboxes that sleep and wake in turn from making a pod each time.
+	// shortestLife is the least time that a pod is kept, so that repeated sleeps and wakes do not each create one.
 	shortestLife = time.Minute
-	// recheck is how soon a pod that someone has deleted is back. The cache does not hold these pods.
+	// recheck is how often to check that a pod still exists. The cache does not hold these pods, so no event reports a
+	// deletion.
 	recheck = time.Minute
 	// drainRecheck is how soon a drain goes on once its snapshots have nowhere left to go.
 	drainRecheck = 5 * time.Second
@@ -86,7 +87,8 @@ func (r *Reconciler) converge(ctx context.Context, name string) (wait time.Durat
 		return 0, client.IgnoreNotFound(err)
 	case pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodFailed:
 		// The kubelet ignores a grace period that is shortened, and the pod holds nothing.
-		return time.Second, client.IgnoreNotFound(r.Kube.Delete(ctx, &pod, client.Preconditions{UID: &pod.UID}, client.GracePeriodSeconds(0)))
+		return time.Second, client.IgnoreNotFound(r.Kube.Delete(ctx, &pod, client.Preconditions{UID: &pod.UID},
+			client.GracePeriodSeconds(0)))
 	case wanted:
 		return recheck, nil
 	}
@@ -100,7 +102,8 @@ func (r *Reconciler) converge(ctx context.Context, name string) (wait time.Durat
 // gets none, so that a pod which has outlasted its grace period is not made again and again.
 func (r *Reconciler) holdForNewCopies(ctx context.Context, node string, copies []v1alpha1.SandboxSnapshot) error {
 	if !slices.ContainsFunc(copies, func(s v1alpha1.SandboxSnapshot) bool {
-		return s.Annotations[sleepwire.AnnotationUrgent] == "" && r.Clock.Since(snapshot.Readiness(&s).LastTransitionTime.Time) < newCopyAge
+		return s.Annotations[sleepwire.AnnotationUrgent] == "" &&
+			r.Clock.Since(snapshot.Readiness(&s).LastTransitionTime.Time) < newCopyAge
 	}) {
 		return nil
 	}

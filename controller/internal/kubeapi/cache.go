@@ -36,7 +36,9 @@ func CacheOptions(releaseNamespace string) cache.Options {
 func trimPod(object any) (any, error) {
 	if pod, ok := object.(*corev1.Pod); ok {
 		pod.ManagedFields = nil
-		pod.Spec = corev1.PodSpec{NodeName: pod.Spec.NodeName, RuntimeClassName: pod.Spec.RuntimeClassName, RestartPolicy: pod.Spec.RestartPolicy}
+		pod.Spec = corev1.PodSpec{
+			NodeName: pod.Spec.NodeName, RuntimeClassName: pod.Spec.RuntimeClassName, RestartPolicy: pod.Spec.RestartPolicy,
+		}
 	}
 	return object, nil
 }
@@ -49,7 +51,10 @@ func trimNode(object any) (any, error) {
 	trimmed := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion},
 		Spec:       corev1.NodeSpec{Unschedulable: node.Spec.Unschedulable},
-		Status:     corev1.NodeStatus{NodeInfo: node.Status.NodeInfo, Allocatable: corev1.ResourceList{corev1.ResourceCPU: *node.Status.Allocatable.Cpu()}},
+		Status: corev1.NodeStatus{
+			NodeInfo:    node.Status.NodeInfo,
+			Allocatable: corev1.ResourceList{corev1.ResourceCPU: *node.Status.Allocatable.Cpu()},
+		},
 	}
 	if value, set := node.Labels[api.LabelMemorySleep]; set {
 		trimmed.Labels = map[string]string{api.LabelMemorySleep: value}

@@ -16,37 +16,37 @@ import (
 
 // CaughtUp blocks until the cache shows everything the previous leader did to Sandboxes.
 // Before that, a claim could be given a second sandbox and a pool filled twice.
-func (s *Client) CaughtUp(ctx context.Context) error {
+func (c *Client) CaughtUp(ctx context.Context) error {
 	select {
-	case <-s.caughtUp:
+	case <-c.caughtUp:
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
-func (s *Client) catchUp(ctx context.Context) error {
-	// Rounds grow, so that a cache that lags by any fixed time gets there.
+func (c *Client) catchUp(ctx context.Context) error {
+	// Each round waits twice as long as the last, so that even a cache with a long lag catches up.
 	for round := time.Second; ctx.Err() == nil; round = min(2*round, time.Minute) {
 		live := &metav1.PartialObjectMetadataList{}
 		live.SetGroupVersionKind(agents.GroupVersion.WithKind("SandboxList"))
-		if err := s.Live.List(ctx, live); err != nil {
+		if err := c.Live.List(ctx, live); err != nil {
 			log.FromContext(ctx).Error(err, "Listing Sandboxes after election")
 			time.Sleep(200 * time.Millisecond)
 			continue
 		}
-		if s.awaitInCache(ctx, live.Items, round) {
-			close(s.caughtUp)
+		if c.awaitInCache(ctx, live.Items, round) {
+			close(c.caughtUp)
 			break
 		}
 	}
 	return nil
 }
 
-func (s *Client) awaitInCache(ctx context.Context, pending []metav1.PartialObjectMetadata, patience time.Duration) bool {
+func (c *Client) awaitInCache(ctx context.Context, pending []metav1.PartialObjectMetadata, patience time.Duration) bool {
 	shown := func(live metav1.PartialObjectMetadata) bool {
 		var cached agents.Sandbox
-		err := s.Get(ctx, client.ObjectKeyFromObject(&live), &cached, client.UnsafeDisableDeepCopy)
+		err := c.Get(ctx, client.ObjectKeyFromObject(&live), &cached, client.UnsafeDisableDeepCopy)
 		return err == nil && !older(cached.ResourceVersion, live.ResourceVersion)
 	}
 	_ = wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, patience, true, func(context.Context) (bool, error) {
@@ -55,6 +55,6 @@ func (s *Client) awaitInCache(ctx context.Context, pending []metav1.PartialObjec
 	})
 	// A Sandbox that was deleted meanwhile never shows up.
 	return !slices.ContainsFunc(pending, func(live metav1.PartialObjectMetadata) bool {
-		return !apierrors.IsNotFound(s.Live.Get(ctx, client.ObjectKeyFromObject(&live), &agents.Sandbox{}))
+		return !apierrors.IsNotFound(c.Live.Get(ctx, client.ObjectKeyFromObject(&live), &agents.Sandbox{}))
 	})
 }

@@ -32,17 +32,17 @@ const (
 	byHeld       = "held"
 )
 
-func (s *Client) addIndexes(ctx context.Context, indexer cache.Cache) error {
+func (c *Client) addIndexes(ctx context.Context, indexer cache.Cache) error {
 	informer, err := indexer.GetInformer(ctx, &agents.Sandbox{})
 	if err != nil {
 		return err
 	}
-	s.sandboxes = informer.(toolscache.SharedIndexInformer).GetIndexer()
+	c.sandboxes = informer.(toolscache.SharedIndexInformer).GetIndexer()
 	pods, err := indexer.GetInformer(ctx, &corev1.Pod{})
 	if err != nil {
 		return err
 	}
-	s.pods = pods.(toolscache.SharedIndexInformer).GetIndexer()
+	c.pods = pods.(toolscache.SharedIndexInformer).GetIndexer()
 	controller := func(object client.Object) []string {
 		if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
 			return []string{string(owner.UID)}
@@ -82,35 +82,39 @@ func (s *Client) addIndexes(ctx context.Context, indexer cache.Cache) error {
 }
 
 // SandboxesOf returns the Sandboxes that owner controls. They share memory with the cache: copy before editing.
-func (s *Client) SandboxesOf(owner client.Object) []*agents.Sandbox {
-	return indexed[*agents.Sandbox](s.sandboxes, byController, owner.GetNamespace()+"/"+string(owner.GetUID()))
+func (c *Client) SandboxesOf(owner client.Object) []*agents.Sandbox {
+	return indexed[*agents.Sandbox](c.sandboxes, byController, owner.GetNamespace()+"/"+string(owner.GetUID()))
 }
 
 // PodsOf returns the pods that a Sandbox controls. They share memory with the cache: copy before editing.
-func (s *Client) PodsOf(ctx context.Context, sandbox *agents.Sandbox) ([]corev1.Pod, error) {
+func (c *Client) PodsOf(ctx context.Context, sandbox *agents.Sandbox) ([]corev1.Pod, error) {
 	var list corev1.PodList
-	err := s.List(ctx, &list, client.InNamespace(sandbox.Namespace), client.MatchingFields{byController: string(sandbox.UID)}, client.UnsafeDisableDeepCopy)
+	err := c.List(ctx, &list, client.InNamespace(sandbox.Namespace), client.MatchingFields{byController: string(sandbox.UID)},
+		client.UnsafeDisableDeepCopy)
 	return list.Items, err
 }
 
 // AlertsHolding returns the alerts that keep a Sandbox from running. They share memory with the cache.
-func (s *Client) AlertsHolding(ctx context.Context, sandbox *agents.Sandbox) ([]v1alpha1.SandboxAlert, error) {
+func (c *Client) AlertsHolding(ctx context.Context, sandbox *agents.Sandbox) ([]v1alpha1.SandboxAlert, error) {
 	var list v1alpha1.SandboxAlertList
-	err := s.List(ctx, &list, client.InNamespace(sandbox.Namespace), client.MatchingFields{byHeld: string(sandbox.UID)}, client.UnsafeDisableDeepCopy)
+	err := c.List(ctx, &list, client.InNamespace(sandbox.Namespace), client.MatchingFields{byHeld: string(sandbox.UID)},
+		client.UnsafeDisableDeepCopy)
 	return list.Items, err
 }
 
-// Ending reports whether a namespace is being deleted. It takes nothing new, and Kubernetes removes all that is in it.
-func (s *Client) Ending(ctx context.Context, name string) bool {
+// NamespaceTerminating reports whether a namespace is being deleted. Nothing can be created in it then, and Kubernetes
+// deletes its contents.
+func (c *Client) NamespaceTerminating(ctx context.Context, name string) bool {
 	var namespace corev1.Namespace
-	return s.Get(ctx, types.NamespacedName{Name: name}, &namespace, client.UnsafeDisableDeepCopy) == nil && namespace.DeletionTimestamp != nil
+	return c.Get(ctx, types.NamespacedName{Name: name}, &namespace, client.UnsafeDisableDeepCopy) == nil &&
+		namespace.DeletionTimestamp != nil
 }
 
-// Requests lists cached objects as work for their reconciler.
-func (s *Client) Requests(ctx context.Context, list client.ObjectList, options ...client.ListOption) []reconcile.Request {
+// Requests returns a reconcile request for each cached object that matches.
+func (c *Client) Requests(ctx context.Context, list client.ObjectList, options ...client.ListOption) []reconcile.Request {
 	var requests []reconcile.Request
 	// Listing the cache fails only at shutdown.
-	_ = s.List(ctx, list, append(options, client.UnsafeDisableDeepCopy)...)
+	_ = c.List(ctx, list, append(options, client.UnsafeDisableDeepCopy)...)
 	_ = meta.EachListItem(list, func(item runtime.Object) error {
 		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(item.(client.Object))})
 		return nil
@@ -128,7 +132,7 @@ func Owner(find func(metav1.Object) *metav1.OwnerReference) handler.EventHandler
 	})
 }
 
-// KeyInNamespace returns the key of the named object in another's namespace.
+// KeyInNamespace returns the key for name in the same namespace as object.
 func KeyInNamespace(object client.Object, name string) types.NamespacedName {
 	return types.NamespacedName{Namespace: object.GetNamespace(), Name: name}
 }

@@ -47,16 +47,16 @@ var NodeStateChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) boo
 
 // Node returns the state of the named node. An unknown node counts as healthy:
 // either the cache lags, or Kubernetes is about to delete its pods.
-func (s *Client) Node(ctx context.Context, name string) NodeState {
+func (c *Client) Node(ctx context.Context, name string) NodeState {
 	var node corev1.Node
-	_ = s.Get(ctx, types.NamespacedName{Name: name}, &node, client.UnsafeDisableDeepCopy)
+	_ = c.Get(ctx, types.NamespacedName{Name: name}, &node, client.UnsafeDisableDeepCopy)
 	return StateOf(&node)
 }
 
 // Nodes returns the state of every node, by name.
-func (s *Client) Nodes(ctx context.Context) map[string]NodeState {
+func (c *Client) Nodes(ctx context.Context) map[string]NodeState {
 	var list corev1.NodeList
-	_ = s.List(ctx, &list, client.UnsafeDisableDeepCopy) // Listing the cache fails only at shutdown.
+	_ = c.List(ctx, &list, client.UnsafeDisableDeepCopy) // Listing the cache fails only at shutdown.
 	states := make(map[string]NodeState, len(list.Items))
 	for i := range list.Items {
 		states[list.Items[i].Name] = StateOf(&list.Items[i])
@@ -64,10 +64,10 @@ func (s *Client) Nodes(ctx context.Context) map[string]NodeState {
 	return states
 }
 
-// Adverts returns what the nodes' agents say of themselves, by the node's name.
-func (s *Client) Adverts(ctx context.Context) map[string]sleepwire.Advert {
+// Adverts returns what each node agent has published in its Lease, by node name.
+func (c *Client) Adverts(ctx context.Context) map[string]sleepwire.Advert {
 	var list coordinationv1.LeaseList
-	_ = s.List(ctx, &list, client.UnsafeDisableDeepCopy) // Listing the cache fails only at shutdown.
+	_ = c.List(ctx, &list, client.UnsafeDisableDeepCopy) // Listing the cache fails only at shutdown.
 	adverts := make(map[string]sleepwire.Advert, len(list.Items))
 	for i := range list.Items {
 		if node, advert, ok := sleepwire.ReadAdvert(&list.Items[i]); ok {
@@ -77,10 +77,11 @@ func (s *Client) Adverts(ctx context.Context) map[string]sleepwire.Advert {
 	return adverts
 }
 
-// Advert is Adverts for one node. It is empty if the node has said nothing.
-func (s *Client) Advert(ctx context.Context, node string) sleepwire.Advert {
+// Advert is Adverts for one node. It is empty if the node's agent has published nothing.
+func (c *Client) Advert(ctx context.Context, node string) sleepwire.Advert {
 	var list coordinationv1.LeaseList
-	_ = s.List(ctx, &list, client.MatchingLabels{sleepwire.LabelNode: sleepwire.NodeLabel(node)}, client.UnsafeDisableDeepCopy) // Listing the cache fails only at shutdown.
+	// Listing the cache fails only at shutdown.
+	_ = c.List(ctx, &list, client.MatchingLabels{sleepwire.LabelNode: sleepwire.NodeLabel(node)}, client.UnsafeDisableDeepCopy)
 	for i := range list.Items {
 		if name, advert, ok := sleepwire.ReadAdvert(&list.Items[i]); ok && name == node {
 			return advert
@@ -90,8 +91,8 @@ func (s *Client) Advert(ctx context.Context, node string) sleepwire.Advert {
 }
 
 // SnapshotsOn returns the snapshots that a node keeps or is taking over. They share memory with the cache.
-func (s *Client) SnapshotsOn(ctx context.Context, node string) ([]v1alpha1.SandboxSnapshot, error) {
+func (c *Client) SnapshotsOn(ctx context.Context, node string) ([]v1alpha1.SandboxSnapshot, error) {
 	var list v1alpha1.SandboxSnapshotList
-	err := s.List(ctx, &list, client.MatchingFields{ByNode: node}, client.UnsafeDisableDeepCopy)
+	err := c.List(ctx, &list, client.MatchingFields{ByNode: node}, client.UnsafeDisableDeepCopy)
 	return list.Items, err
 }

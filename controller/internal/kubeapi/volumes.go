@@ -14,12 +14,13 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/kube/volumestore"
 )
 
-// CheckVolumes returns the Problem with a Sandbox that names a PersistentVolumeClaim which is missing, or was not made for claims.
-// It is asked before each pod, because a name may have passed to another PersistentVolumeClaim while the sandbox slept.
-func (s *Client) CheckVolumes(ctx context.Context, sandbox *agents.Sandbox) error {
+// CheckVolumes returns a Problem if a Sandbox names a PersistentVolumeClaim that is missing or is not a Paddock volume.
+// It runs before each new pod, because the PersistentVolumeClaim may have been replaced while the sandbox slept.
+func (c *Client) CheckVolumes(ctx context.Context, sandbox *agents.Sandbox) error {
 	for _, name := range volumes.In(&sandbox.Spec.PodTemplate.Spec) {
-		if _, err := volumestore.Get(ctx, s.Live, sandbox.Namespace, name); errors.Is(err, volumestore.ErrMissing) {
-			return kubestatus.Transientf(api.ReasonVolumeRefused, "There is no volume %q in namespace %s. Make it with: paddock volume create -n %[2]s %[1]s", name, sandbox.Namespace)
+		if _, err := volumestore.Get(ctx, c.Live, sandbox.Namespace, name); errors.Is(err, volumestore.ErrMissing) {
+			return kubestatus.Transientf(api.ReasonVolumeRefused,
+				"There is no volume %q in namespace %s. Make it with: paddock volume create -n %[2]s %[1]s", name, sandbox.Namespace)
 		} else if err != nil {
 			return err
 		}
@@ -28,14 +29,16 @@ func (s *Client) CheckVolumes(ctx context.Context, sandbox *agents.Sandbox) erro
 }
 
 // NodeWithVolumesOf returns a node on which another sandbox has one of this Sandbox's volumes mounted, or "".
-func (s *Client) NodeWithVolumesOf(ctx context.Context, sandbox *agents.Sandbox) string {
+func (c *Client) NodeWithVolumesOf(ctx context.Context, sandbox *agents.Sandbox) string {
 	own := volumes.In(&sandbox.Spec.PodTemplate.Spec)
 	var users agents.SandboxList
-	if len(own) == 0 || s.List(ctx, &users, client.InNamespace(sandbox.Namespace), client.HasLabels{api.LabelHasVolumes}, client.UnsafeDisableDeepCopy) != nil {
+	if len(own) == 0 || c.List(ctx, &users, client.InNamespace(sandbox.Namespace), client.HasLabels{api.LabelHasVolumes},
+		client.UnsafeDisableDeepCopy) != nil {
 		return ""
 	}
 	for _, other := range users.Items {
-		shares := slices.ContainsFunc(volumes.In(&other.Spec.PodTemplate.Spec), func(name string) bool { return slices.Contains(own, name) })
+		shares := slices.ContainsFunc(volumes.In(&other.Spec.PodTemplate.Spec),
+			func(name string) bool { return slices.Contains(own, name) })
 		if shares && other.UID != sandbox.UID && len(other.Status.PodIPs) > 0 {
 			return other.Status.NodeName
 		}

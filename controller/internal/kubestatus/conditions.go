@@ -26,7 +26,7 @@ func (c Conditions) Set(kind string, status metav1.ConditionStatus, reason, mess
 	c.SetWhole(kind, status, reason, clip(message))
 }
 
-// SetWhole is Set for a message that programs read, which clipping would ruin. The API server takes up to 32 KiB.
+// SetWhole is Set without truncation, for a message that programs parse. The API server accepts up to 32 KiB.
 func (c Conditions) SetWhole(kind string, status metav1.ConditionStatus, reason, message string) {
 	meta.SetStatusCondition(c.List, metav1.Condition{
 		Type: kind, Status: status, Reason: reason, Message: message,
@@ -34,8 +34,8 @@ func (c Conditions) SetWhole(kind string, status metav1.ConditionStatus, reason,
 	})
 }
 
-// Restate is Set for a condition whose transition time marks each new reason or message, though its status stays True.
-// That time is stored in whole seconds, and always moves ahead.
+// Restate sets a condition to True and always advances its transition time, so that the time marks the new reason or
+// message. The time is stored in whole seconds, so it advances by at least one.
 func (c Conditions) Restate(kind, reason, message string) {
 	if old := meta.FindStatusCondition(*c.List, kind); old != nil {
 		if next := old.LastTransitionTime.Add(time.Second); c.Now.Before(next) {

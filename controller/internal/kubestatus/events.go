@@ -7,13 +7,13 @@ import (
 	"k8s.io/client-go/tools/events"
 )
 
-// Events tells people about problems. Success makes no Events: each would cost a write.
+// Events records warnings about problems. Success is not recorded, because each Event costs a write.
 type Events struct{ Recorder events.EventRecorder }
 
 // Warn records a problem on an object.
 func (e Events) Warn(object runtime.Object, problem *Problem) { e.WarnOf(object, nil, problem) }
 
-// WarnOf is Warn for a problem that a second object describes.
+// WarnOf is Warn with a related object that has the details.
 func (e Events) WarnOf(object, related runtime.Object, problem *Problem) {
 	e.Recorder.Eventf(object, related, corev1.EventTypeWarning, problem.Reason, "Reconcile", "%s", clip(problem.Message))
 }

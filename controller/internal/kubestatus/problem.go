@@ -15,13 +15,13 @@ import (
 type Problem struct {
 	Reason  string
 	Message string
-	// Transient marks a cause that can go away with no event to tell us, so it is retried.
+	// Transient marks a cause that can go away without any watch event, so the reconcile is retried.
 	Transient bool
 }
 
 func (p *Problem) Error() string { return p.Message }
 
-// Problemf returns a Problem that only an edit to a watched object can end.
+// Problemf returns a Problem that is not retried, because only an edit to a watched object can fix it.
 func Problemf(reason, format string, args ...any) *Problem {
 	return &Problem{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
@@ -47,7 +47,8 @@ func Refusal(kind string, err error) error {
 	switch text := err.Error(); {
 	case strings.Contains(text, "exceeded quota"), strings.Contains(text, "failed quota"):
 		return Transientf(api.ReasonQuotaExceeded,
-			"A quota refuses the %s: %v. Release other sandboxes, adjust the template's resources, or raise the ResourceQuota.", kind, err)
+			"A quota refuses the %s: %v. Release other sandboxes, adjust the template's resources, or raise the ResourceQuota.",
+			kind, err)
 	case apierrors.IsForbidden(err) && strings.Contains(text, "RuntimeClass") && strings.Contains(text, "not found"):
 		return Transientf(api.ReasonRuntimeClassMissing,
 			"The %s needs a RuntimeClass that does not exist: %v. Create it, or name another in runtimeClassName.", kind, err)

@@ -39,7 +39,7 @@ func (r Retries) Result(request reconcile.Request, wait time.Duration, err error
 	return reconcile.Result{RequeueAfter: wait}, nil
 }
 
-// causes takes joined errors apart, so that one that is final does not hide one to retry.
+// causes flattens joined errors, so that a permanent error does not hide one that should be retried.
 func causes(err error) (list []error) {
 	joined, ok := err.(interface{ Unwrap() []error })
 	switch {

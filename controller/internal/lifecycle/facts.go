@@ -16,22 +16,23 @@ type Facts struct {
 	// Spare means that the Sandbox waits in a warm pool, and so holds nobody's work.
 	Spare   bool
 	Expired bool
-	// Suspended is the owner's wish. Discard lets that suspension go ahead although it loses work.
+	// Suspended means that the spec asks for a suspension. Discard lets it go ahead even if that loses work.
 	Suspended, Discard bool
-	// Quarantined means that an alert holds the Sandbox, and QuarantinedFor is for how long it has.
+	// Quarantined means that an alert keeps the Sandbox stopped. QuarantinedFor is how long it has done so.
 	Quarantined    bool
 	QuarantinedFor time.Duration
-	// Requested means that a caller has come since the Sandbox was found idle.
+	// Requested means that a request has arrived since the Sandbox was found idle.
 	Requested bool
 	// Mode is the policy's suspendMode.
 	Mode v1alpha1.SuspendMode
 	// Idle means that the Sandbox has had no request for its idle timeout.
 	Idle bool
-	// Crowded means that this timeout has been cut short to make room, which nobody chose to lose anything for.
+	// Crowded means that the idle timeout was shortened to make room for another sandbox. The owner did not ask for
+	// such a sleep, so it must not lose anything.
 	Crowded bool
 	// Activity is the guest's recent answer, or nil if it has to be asked.
 	Activity *guestwire.Activity
-	// GuestSilent says why there is no answer, if the guest has been asked in vain.
+	// GuestSilent is the error, if the guest was asked and did not answer.
 	GuestSilent string
 	// SinceSaveFailed is the time since the stored SaveFailed. It is negative if the spec has changed since.
 	SinceSaveFailed time.Duration
@@ -52,24 +53,24 @@ type Pod struct {
 	Scheduled bool
 	// Running means that the main container runs, and Ready that the pod serves requests.
 	Running, Ready bool
-	// Troubled means that something holds the pod back which needs a person.
+	// Troubled means that the pod has a problem that a person must fix.
 	Troubled    bool
 	NodeLost    bool
 	Terminating bool
 	// Ended says how the pod ended, and is empty while it has not. The kubelet deletes an ended pod's emptyDirs.
 	Ended string
-	// CutShort means that the kubelet or a crash ended it. Replace means that an ended pod gets a successor.
+	// CutShort means that the kubelet or a crash ended the pod. Replace means that the ended pod gets a new one.
 	CutShort, Replace bool
 	// Crash says how the main container last ended, if that has not been acknowledged yet. It differs for each crash.
 	Crash string
-	// CrashLosesFiles means that the work folder is on no volume of the node's, and so ends with the container.
+	// CrashLosesFiles means that the work folder is not on a volume, so it is lost when the container restarts.
 	CrashLosesFiles bool
 
 	Ability Ability
 	Restore Restore
 }
 
-// Restore is how far a pod is with starting from a snapshot.
+// Restore is a pod's progress in starting from a snapshot.
 type Restore struct {
 	State RestoreState
 	// Message is the cause of a failure.
@@ -91,7 +92,7 @@ const (
 	Restored
 	// Interrupted means that the pod was stopped before anything ran in it.
 	Interrupted
-	// ImageGone means that the image which the sandbox was saved with cannot be had.
+	// ImageGone means that the image that the sandbox was saved with cannot be pulled.
 	ImageGone
 	MemoryFailed
 	FilesFailed
@@ -107,25 +108,26 @@ type Snapshot struct {
 	// OfThisPod means that it holds, or is to hold, the Sandbox's present pod.
 	OfThisPod bool
 	HasMemory bool
-	// HasFiles means that the files are apart from the memory. WhyNotFiles is set if a new pod could not take them even so.
+	// HasFiles means that the files are stored separately from the memory. WhyNotFiles is set if a new pod still could
+	// not restore them.
 	HasFiles    bool
 	WhyNotFiles string
 	// Dropped names the saved folders that a new pod has no place for, if there are any. It differs for each snapshot.
 	Dropped string
-	// EndsProcesses means that processes were running, and that it does not hold them. With HasMemory, those are
-	// only the ones that came in through the container runtime.
+	// EndsProcesses means that some running processes are not in the snapshot. With HasMemory, those are only the ones
+	// started through the container runtime, as by kubectl exec.
 	EndsProcesses bool
 	// Missing describes the files that it lacks, if any.
 	Missing string
-	// Urgent means that its node has been told that the pod is going whatever happens.
+	// Urgent means that the node has been told that the pod will stop whether or not the save succeeds.
 	Urgent bool
-	// Used means that a pod has been given the memory, which no other pod then gets.
+	// Used means that a pod has been given the saved memory. No other pod can then restore it.
 	Used bool
 	// WhyNotMemory is set if no node can restore the memory.
 	WhyNotMemory string
 	// GoneWith names the node that had the only copy and has left the cluster.
 	GoneWith string
-	// Leaving means that the only copy is on a node that is being drained, and is on its way off it.
+	// Leaving means that the only copy is being moved off a node that is being drained.
 	Leaving bool
 }
 
@@ -153,8 +155,8 @@ type Record struct {
 // Note is a condition's reason and message. The zero Note is an absent condition.
 type Note struct{ Reason, Message string }
 
-// AwaitsFork reports whether a Sandbox that names a snapshot has yet to start from it.
-// A fork gets its first FilesKept condition only once it has run, so it never goes back to where it began.
+// AwaitsFork reports whether a Sandbox that names a snapshot has yet to start from it. A fork gets its first FilesKept
+// condition only once it has run, so it never restarts from that snapshot afterwards.
 func (r Record) AwaitsFork() bool { return r.Files.Reason == "" && !r.holdsWork() }
 
 // holdsWork reports whether the sandbox has files that would be lost if its pod and its snapshot both went.

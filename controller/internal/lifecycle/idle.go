@@ -9,9 +9,9 @@ import (
 
 // considerSleep lets an idle sandbox fall asleep, unless that would lose work.
 //
-// The routers keep a Sandbox's active-until annotation ahead of its requests. The decision to sleep is a conditional
-// write of the status, and nothing stops until that is stored. So either a router's write comes first and the decision
-// fails, or the router learns of the decision and holds its callers.
+// This cannot race with a request. Routers extend a Sandbox's active-until annotation before they forward requests. The
+// decision to sleep is a conditional write of the status, and nothing stops until that is stored. So either a router's
+// write comes first and the status write conflicts, or the router sees the decision and holds its requests.
 func (s *step) considerSleep(pod *Pod) {
 	level, why := pod.Ability.Level(s.facts.Mode)
 	activity, keepsAll := s.facts.Activity, s.facts.Mode == "" || s.facts.Crowded
@@ -23,7 +23,7 @@ func (s *step) considerSleep(pod *Pod) {
 	case s.facts.GuestSilent != "":
 		s.KeptAwake = Note{api.ReasonBusy, "The guest does not say what the sandbox is doing: " + s.facts.GuestSilent}
 	case activity == nil && pod.Ability.WhyNotFiles == "":
-		// Only a guest that keeps files can be asked.
+		// WhyNotFiles is empty only if the pod has a guest that can be asked about its activity.
 		s.KeptAwake, s.Action = s.facts.Stored.KeptAwake, AskActivity
 	case activity != nil && activity.Busy:
 		s.KeptAwake = Note{api.ReasonBusy, "The sandbox has no requests, but it is computing."}
@@ -37,7 +37,8 @@ func (s *step) considerSleep(pod *Pod) {
 				"End them, or start them with paddock exec.", strings.Join(activity.Execs, ", "))}
 	case activity != nil && activity.UnkeptFile != "" && level == LevelFiles && keepsAll:
 		s.KeptAwake = Note{api.ReasonUnsavable, fmt.Sprintf(
-			"Sleep would lose the files outside its volumes and its work folder, such as %.200q. %s To accept that, set its policy's suspendMode to Files.",
+			"Sleep would lose the files outside its volumes and its work folder, such as %.200q. %s "+
+				"To accept that, set its policy's suspendMode to Files.",
 			activity.UnkeptFile, why)}
 	default:
 		s.Action = Nothing

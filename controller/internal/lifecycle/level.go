@@ -18,14 +18,14 @@ const (
 	LevelMemory
 )
 
-// Ability says what can be saved of a pod. A reason is empty if that level is possible.
+// Ability says what can be saved of a pod. Each WhyNot field is empty if that level is possible.
 type Ability struct {
 	WhyNotMemory, WhyNotFiles string
 	// HasGuest means that the Sandbox asks for Paddock's guest.
 	HasGuest bool
 }
 
-// Level returns what a policy's mode keeps of the pod, and why not more.
+// Level returns how much of the pod is kept under a policy's suspendMode, and the reason that more is not.
 func (a Ability) Level(mode v1alpha1.SuspendMode) (Level, string) {
 	switch {
 	case mode == v1alpha1.SuspendVolumes:
@@ -43,8 +43,8 @@ func (a Ability) Level(mode v1alpha1.SuspendMode) (Level, string) {
 	}
 }
 
-// SuspendLevel is Level for a suspension. In agent-sandbox's API that just stops the pod, so an image with no guest
-// gets the same unless its policy asks for more.
+// SuspendLevel is Level for a suspension. In agent-sandbox's API, suspending just stops the pod. A sandbox with no
+// guest is treated the same way, unless its policy sets a suspendMode.
 func (a Ability) SuspendLevel(mode v1alpha1.SuspendMode) (Level, string) {
 	level, why := a.Level(mode)
 	if level == LevelNone && mode == "" && !a.HasGuest {

@@ -7,7 +7,8 @@ func (s *step) withPod(pod *Pod) {
 	justRestored := s.noteRestored(pod)
 	stopPhase := s.stopPhase(pod)
 	if snapshot := s.facts.Snapshot; snapshot != nil && !justRestored {
-		// The pod has run since this snapshot was taken. An empty one is kept for the save that is due.
+		// The pod has run since this snapshot was taken, so drop it. Keep only an empty one that the coming save will
+		// use.
 		s.DropSnapshot = snapshot.State != NotRequested || stopPhase == ""
 	}
 	switch {
@@ -26,7 +27,7 @@ func (s *step) withPod(pod *Pod) {
 
 // noteRestored reports whether the pod has taken over a snapshot since the last step.
 func (s *step) noteRestored(pod *Pod) bool {
-	// Saved is still stored if a leader died as it made this pod.
+	// The reason is still Saved if a leader died after creating this pod and before storing the status.
 	reason := s.Files.Reason
 	if pod.Restore.State != Restored || (reason != "" && reason != api.ReasonRestoring && reason != api.ReasonSaved) {
 		return false
@@ -56,7 +57,7 @@ func (s *step) run(pod *Pod) {
 	}
 }
 
-// noteCrash reports that the kubelet restarts the main container. Its emptyDirs outlive that.
+// noteCrash records what was lost when the kubelet restarted the main container. The pod's emptyDirs survive a restart.
 func (s *step) noteCrash(pod *Pod, justRestored bool) {
 	stored := s.facts.Stored
 	hadProcesses := stored.Phase == api.PhaseRunning || stored.Phase == api.PhaseUnready ||
@@ -81,7 +82,7 @@ func (s *step) noteCrash(pod *Pod, justRestored bool) {
 }
 
 func (s *step) withEndedPod(pod *Pod, stopPhase api.Phase) {
-	// A command that runs to its end has lost nothing, until someone wants the sandbox back.
+	// A command that ends by itself does not count as a loss while its pod stays.
 	stays := stopPhase == "" && !pod.Replace
 	switch {
 	case stays:

@@ -1,8 +1,8 @@
 // Package lifecycle decides what happens next to a Sandbox. It does no I/O and reads no clock.
 //
-// One rule keeps work from being lost in silence: a pod or a snapshot that holds work is removed only when that work
-// is saved, or when the stored Record already says that it is given up. So a step that gives work up changes only the
-// Record, and the removal follows in a later step. The controller can be killed between any two steps.
+// One rule keeps work from being lost unreported: a pod or a snapshot that holds work is deleted only when that work is
+// saved, or when the stored Record already reports the loss. So a step that gives up work changes only the Record, and
+// a later step does the deletion. The controller can safely be killed between any two steps.
 package lifecycle
 
 import (
@@ -87,7 +87,8 @@ func (s *step) expire() {
 	s.Phase, s.Action, s.DropSnapshot = api.PhaseExpired, StopPod, s.facts.Snapshot != nil
 }
 
-// withSeveralPods handles pods that someone else has given the Sandbox. There is no telling which one to save.
+// withSeveralPods handles a Sandbox to which someone else has added pods. Nothing is saved, since it is unknown which
+// pod holds the work.
 func (s *step) withSeveralPods() {
 	switch {
 	case s.facts.Quarantined:
@@ -99,7 +100,7 @@ func (s *step) withSeveralPods() {
 	}
 }
 
-// stopPhase returns the phase of a sandbox whose pod is to go, or "" if the pod is to stay.
+// stopPhase returns the phase of a sandbox whose pod must stop, or "" if the pod should keep running.
 func (s *step) stopPhase(pod *Pod) api.Phase {
 	switch facts := s.facts; {
 	case facts.Quarantined:
@@ -115,7 +116,7 @@ func (s *step) stopPhase(pod *Pod) api.Phase {
 	}
 }
 
-// phaseWhileNotReady returns the phase of a sandbox that is to run and does not serve.
+// phaseWhileNotReady returns the phase of a sandbox that should be running but is not ready.
 func (s *step) phaseWhileNotReady() api.Phase {
 	switch s.facts.Stored.Phase {
 	case "", api.PhaseStarting:
@@ -127,7 +128,7 @@ func (s *step) phaseWhileNotReady() api.Phase {
 	}
 }
 
-// phaseBeforeNewPod returns the phase of a sandbox that is to run in a pod that it does not have yet.
+// phaseBeforeNewPod returns the phase of a sandbox that is waiting for a new pod.
 func (s *step) phaseBeforeNewPod() api.Phase {
 	if s.facts.Fork == nil && (s.facts.Spare || s.phaseWhileNotReady() == api.PhaseStarting) {
 		return api.PhaseStarting

@@ -20,7 +20,7 @@ const (
 	filesOnlyMessage = "Only the files were saved."
 )
 
-// stop takes the pod away, after having it saved.
+// stop takes the next step towards saving the pod and then deleting it.
 func (s *step) stop(pod *Pod, phase api.Phase) {
 	stored := s.facts.Stored
 	s.Phase = phase
@@ -52,7 +52,7 @@ func (s *step) stop(pod *Pod, phase api.Phase) {
 	}
 }
 
-// mayDiscard reports whether someone has chosen to stop the pod at any price.
+// mayDiscard reports whether a quarantine or the owner allows stopping the pod even if that loses work.
 func (s *step) mayDiscard() bool {
 	return s.facts.Quarantined || (s.facts.Suspended && s.facts.Discard)
 }
@@ -131,7 +131,7 @@ func (s *step) untilNextSave() time.Duration {
 	return saveRetry - s.facts.SinceSaveFailed
 }
 
-// followSave waits for the node's answer. The node keeps a saved pod frozen until it is deleted.
+// followSave waits for the node to finish a save. The node keeps a saved pod frozen until it is deleted.
 func (s *step) followSave(pod *Pod, snapshot *Snapshot) {
 	patience := SavePatience
 	phase := s.stopPhase(pod)
@@ -139,7 +139,7 @@ func (s *step) followSave(pod *Pod, snapshot *Snapshot) {
 		patience = shortPatience
 	}
 	if phase == "" {
-		// The sandbox is wanted again. Its callers are held until it is back.
+		// The sandbox was requested during the save. Routers hold its requests until it runs again.
 		if phase = api.PhaseMoving; s.facts.Stored.Phase == api.PhaseFallingAsleep {
 			phase = api.PhaseFallingAsleep
 		}
@@ -148,7 +148,7 @@ func (s *step) followSave(pod *Pod, snapshot *Snapshot) {
 	switch {
 	case snapshot.State == Saved:
 		s.noteSaved(snapshot)
-		// A pod that is being evicted holds the drain up until the snapshot has left the node.
+		// Keep an evicted pod until its snapshot has left the node, so that the drain waits for the move.
 		if !pod.Terminating || !snapshot.Leaving || s.facts.Quarantined {
 			s.Action = KillPod
 		}
@@ -158,13 +158,14 @@ func (s *step) followSave(pod *Pod, snapshot *Snapshot) {
 			s.Action = HurrySave
 		}
 	default:
-		// The node's commit is conditional too, so only one of the two succeeds.
+		// The save failed or timed out. This delete and the node's write of a late result are both conditional, so only
+		// one of them succeeds.
 		s.DropSnapshot = true
 		s.saveFailed(pod, snapshot.HasMemory, snapshot.Message)
 	}
 }
 
-// Refused is Step for a Save that the cluster has refused, as a quota may.
+// Refused returns the decision to store when the cluster refuses a Save action, for example because of a quota.
 func Refused(facts Facts, level Level, why string) Decision {
 	s := &step{facts: facts, Decision: Decision{Record: facts.Stored}}
 	s.Phase = s.stopPhase(facts.Pod)
@@ -198,7 +199,7 @@ func (s *step) noteSaved(snapshot *Snapshot) {
 	s.Files = Note{api.ReasonSaved, "The sandbox's files are saved."}
 	switch {
 	case stored.Files.Reason == api.ReasonRestoring && stored.Memory.Reason != api.ReasonRestoring:
-		// A wake was called off, and what became of the memory has been told.
+		// A wake was cancelled. MemoryKept already says what happened to the memory, so leave it.
 	case snapshot.HasMemory && snapshot.EndsProcesses:
 		s.Memory = Note{api.ReasonSaved, api.MessageExecsEnded}
 		if stored.Phase != api.PhaseSuspending {
@@ -207,7 +208,8 @@ func (s *step) noteSaved(snapshot *Snapshot) {
 	case snapshot.HasMemory:
 		s.Memory = Note{api.ReasonSaved, "The sandbox's processes and files are saved."}
 	case snapshot.Missing != "" && (stored.Phase == api.PhaseMoving || stored.Phase == api.PhaseQuarantined || snapshot.Urgent):
-		message := "The pod had to stop at once. Its processes have ended, and some files could not be saved: " + snapshot.Missing + ". The others are kept."
+		message := "The pod had to stop at once. Its processes have ended, and some files could not be saved: " +
+			snapshot.Missing + ". The others are kept."
 		s.Memory, s.Lost, s.NewLoss = Note{api.ReasonMemoryLost, message}, Note{api.ReasonFilesLost, message}, true
 	case snapshot.EndsProcesses && stored.Phase == api.PhaseMoving:
 		s.loseMemory("The pod was evicted or deleted, and its memory could not be saved.")

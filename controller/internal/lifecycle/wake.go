@@ -8,7 +8,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 )
 
-// withoutPod accounts for what the last pod held, and starts the next one if the sandbox is to run.
+// withoutPod records anything that was lost with the last pod, and starts a new pod if the sandbox should run.
 func (s *step) withoutPod() {
 	facts, stored := s.facts, s.facts.Stored
 	source := s.checkSnapshot()
@@ -22,7 +22,7 @@ func (s *step) withoutPod() {
 		s.Phase = api.PhaseAsleep
 	default:
 		s.Phase = s.phaseBeforeNewPod()
-		// A loss is stored first, or the new pod would hide it.
+		// Store a loss before creating the new pod. Otherwise a later step would see a healthy pod and never report it.
 		if !s.NewLoss {
 			s.start(cmp.Or(source, facts.Fork))
 		}
@@ -65,7 +65,7 @@ func (s *step) whyPodIsGone() string {
 	}
 }
 
-// start asks for a pod that gets as much of a snapshot as it can. With none, the pod starts cold.
+// start asks for a pod that restores as much of a snapshot as possible. With no snapshot, the pod starts cold.
 func (s *step) start(from *Snapshot) {
 	wantsMemory := from != nil && from.HasMemory && s.Memory.Reason != api.ReasonMemoryLost
 	switch {
@@ -77,13 +77,14 @@ func (s *step) start(from *Snapshot) {
 		if wantsMemory {
 			why = from.WhyNotMemory + " The files cannot be restored without the memory."
 		}
-		s.Blocked = why + " The snapshot is kept, and the sandbox starts once that is put right. To give it up, delete the snapshot."
+		s.Blocked = why + " The snapshot is kept, and the sandbox starts once that is fixed. To give it up, delete the snapshot."
 		return
 	case wantsMemory:
 		s.loseMemory(from.WhyNotMemory)
 		return
 	case from != s.facts.Fork && from.Dropped != "" && !strings.HasPrefix(s.Lost.Message, from.Dropped):
-		// Waiting would not do: every later save of that pod has the folder too, so no edit could ever drop it.
+		// Report the loss and go on. Blocking would make it impossible ever to remove a folder from the podTemplate,
+		// because every later save of that pod would contain the folder too.
 		s.Lost = Note{api.ReasonFilesLost, from.Dropped + " The sandbox wakes with its other files, and without its processes."}
 		s.NewLoss = true
 		return
@@ -95,7 +96,7 @@ func (s *step) start(from *Snapshot) {
 	}
 }
 
-// followRestore tends a pod that has not taken over its snapshot. Nothing in such a pod needs saving.
+// followRestore handles a pod that has not restored its snapshot yet. Nothing in such a pod needs saving.
 func (s *step) followRestore(pod *Pod) {
 	stored, restore := s.facts.Stored, pod.Restore
 	from := cmp.Or(s.facts.Snapshot, s.facts.Fork)
@@ -116,13 +117,13 @@ func (s *step) followRestore(pod *Pod) {
 	case pod.Ended != "":
 		s.Action = ReplacePod
 	case restore.Memory && from != nil && from.Used:
-		// The memory may be running already, so only the node can say what has become of it.
+		// The restored processes may be running already, so wait for the node to report the result.
 	case pod.Terminating || s.waitsInVain(pod, from):
 		s.Action = KillPod
 	}
 }
 
-// fallBackToFiles gives up the memory, and the saved image if that is what cannot be had.
+// fallBackToFiles gives up the memory after a failed restore, and also the saved image if that cannot be pulled.
 func (s *step) fallBackToFiles(restore Restore) {
 	cause, imageGone := restore.Message, restore.State == ImageGone
 	if imageGone {
@@ -143,7 +144,8 @@ const templateImageMessage = "The sandbox starts from its template's image."
 // GaveUpImage reports whether the next pod must do without the image that the sandbox was saved with.
 func (r Record) GaveUpImage() bool { return strings.Contains(r.Memory.Message, templateImageMessage) }
 
-// waitsInVain reports whether a pod should make way: nobody wants it any more, or it cannot get what it waits for.
+// waitsInVain reports whether a restoring pod should be deleted, because it is no longer wanted or its restore cannot
+// succeed.
 func (s *step) waitsInVain(pod *Pod, from *Snapshot) bool {
 	if pod.Restore.Misplaced || (from != nil && pod.Restore.Memory && from.WhyNotMemory != "") {
 		return true

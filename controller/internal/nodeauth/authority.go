@@ -24,7 +24,8 @@ func LoadAuthority(ctx context.Context, live client.Reader, writer client.Writer
 	var secret corev1.Secret
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		secret = corev1.Secret{}
-		if err := live.Get(ctx, client.ObjectKey{Namespace: namespace, Name: secretName}, &secret); err != nil || len(secret.Data[seedKey]) > 0 {
+		if err := live.Get(ctx, client.ObjectKey{Namespace: namespace, Name: secretName}, &secret); err != nil ||
+			len(secret.Data[seedKey]) > 0 {
 			return err
 		}
 		secret.Data = map[string][]byte{seedKey: make([]byte, ed25519.SeedSize)}

@@ -23,7 +23,8 @@ var (
 	claimsDesc    = prometheus.NewDesc("paddock_claims", "Claims, by state.", []string{"state"}, nil)
 	sandboxesDesc = prometheus.NewDesc("paddock_sandboxes", "Sandboxes, spares included, by state.", []string{"state"}, nil)
 	// Prometheus uses the label `namespace` for the controller's own.
-	poolSizeDesc  = prometheus.NewDesc("paddock_pool_size", "Spares that a pool should have.", []string{"pool_namespace", "pool"}, nil)
+	poolSizeDesc = prometheus.NewDesc("paddock_pool_size", "Spares that a pool should have.",
+		[]string{"pool_namespace", "pool"}, nil)
 	poolReadyDesc = prometheus.NewDesc("paddock_pool_ready", "Spares that a pool has Ready.", []string{"pool_namespace", "pool"}, nil)
 )
 

@@ -41,12 +41,14 @@ func (c *Claims) Ready(ctx context.Context, claim *extensions.SandboxClaim, bega
 	c.seconds.WithLabelValues(launch).Observe(took)
 
 	_, span := tracing.Start(tracing.FromObject(ctx, claim), "serve claim", trace.WithTimestamp(began), trace.WithAttributes(
-		tracing.Namespace.String(claim.Namespace), tracing.Claim.String(claim.Name), tracing.Sandbox.String(sandbox), tracing.Launch.String(launch)))
+		tracing.Namespace.String(claim.Namespace), tracing.Claim.String(claim.Name),
+		tracing.Sandbox.String(sandbox), tracing.Launch.String(launch)))
 	span.End(trace.WithTimestamp(now))
 
 	var traceID slog.Attr
 	if id := span.SpanContext().TraceID(); id.IsValid() {
 		traceID = slog.String("traceID", id.String())
 	}
-	slog.Info("claim ready", "namespace", claim.Namespace, "claim", claim.Name, "sandbox", sandbox, "launch", launch, "seconds", took, traceID)
+	slog.Info("claim ready", "namespace", claim.Namespace, "claim", claim.Name, "sandbox", sandbox,
+		"launch", launch, "seconds", took, traceID)
 }

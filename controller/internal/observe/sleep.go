@@ -15,7 +15,10 @@ func NewSleep(registry prometheus.Registerer) *Sleep {
 		Name: "paddock_memory_outcomes_total",
 		Help: "Stops, wakes and forks, by what became of the sandbox's memory.",
 	}, []string{"outcome"})
-	for _, reason := range []string{api.ReasonSaved, api.ReasonRestored, api.ReasonNotStopped, api.ReasonFilesOnly, api.ReasonVolumesOnly, api.ReasonSaveFailed, api.ReasonMemoryLost} {
+	for _, reason := range []string{
+		api.ReasonSaved, api.ReasonRestored, api.ReasonNotStopped, api.ReasonFilesOnly,
+		api.ReasonVolumesOnly, api.ReasonSaveFailed, api.ReasonMemoryLost,
+	} {
 		outcomes.WithLabelValues(reason)
 	}
 	losses := prometheus.NewCounterVec(prometheus.CounterOpts{

@@ -1,5 +1,5 @@
-// Package pace makes a namespace's background writes yield to its claims, since both wait for the same API server.
-// It also has namespaces take turns.
+// Package pace delays a namespace's background writes while its claims are being served, since both compete for the API
+// server. It also limits how many workers one namespace can occupy.
 package pace
 
 import (
@@ -11,27 +11,29 @@ import (
 )
 
 const (
-	// linger covers the last hop of a claim, from its commit to its client.
+	// linger extends a busy period, to cover the time that a claim's status takes to reach its client.
 	linger = 5 * time.Millisecond
 	// Lull is the pause that ends a stream of claims.
 	Lull = time.Second
 	// LongestDelay is how long a stream may put off work that nobody waits for.
 	LongestDelay = 20 * time.Second
-	// longestHold keeps claims that overlap without end from starving the work that they depend on.
+	// longestHold limits a hold, so that constantly overlapping claims cannot starve the work that they depend on.
 	longestHold = 5 * time.Second
 )
 
-// Waker is how held work is asked for again.
+// Waker requeues an object whose work was held.
 type Waker interface{ Ring(types.NamespacedName) }
 
-// Gate knows in which namespaces claims are being served.
+// Gate tracks the namespaces in which claims are being served.
 type Gate struct {
 	mu sync.Mutex
-	// In a busy spell a namespace's claims overlap, and in a stream they come with no lull.
-	busy, streams map[string]*spell
+	// Both are keyed by namespace. A busy period lasts while claims overlap, and a stream until no claim has been
+	// served for Lull.
+	busy, streams map[string]*period
 }
 
-type spell struct {
+// period is a stretch of time in which a namespace has claims, with the work that waits for it to end.
+type period struct {
 	claims int
 	began  time.Time
 	held   map[work]bool
@@ -44,7 +46,7 @@ type work struct {
 
 // NewGate returns an idle gate.
 func NewGate() *Gate {
-	return &Gate{busy: map[string]*spell{}, streams: map[string]*spell{}}
+	return &Gate{busy: map[string]*period{}, streams: map[string]*period{}}
 }
 
 // Serve marks a claim as being served until done is called.
@@ -58,51 +60,53 @@ func (g *Gate) Serve(namespace string) (done func()) {
 	}
 }
 
-func (g *Gate) join(spells map[string]*spell, namespace string) (leave func()) {
-	s := spells[namespace]
-	if s == nil {
-		s = &spell{began: time.Now(), held: map[work]bool{}}
-		spells[namespace] = s
-		go g.remind(s)
+func (g *Gate) join(periods map[string]*period, namespace string) (leave func()) {
+	p := periods[namespace]
+	if p == nil {
+		p = &period{began: time.Now(), held: map[work]bool{}}
+		periods[namespace] = p
+		go g.remind(p)
 	}
-	s.claims++
+	p.claims++
 	return func() {
-		if s.claims--; s.claims == 0 {
-			delete(spells, namespace)
-			s.release()
+		if p.claims--; p.claims == 0 {
+			delete(periods, namespace)
+			p.release()
 		}
 	}
 }
 
-// Hold reports whether work on an object should wait for the claims that are being served. If so, waker is rung later.
+// Hold reports whether work on an object should wait for the claims that are being served. If so, waker requeues the
+// object later.
 func (g *Gate) Hold(object client.Object, waker Waker) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	s := g.busy[object.GetNamespace()]
-	return s != nil && time.Since(s.began) < longestHold && s.hold(object, waker)
+	p := g.busy[object.GetNamespace()]
+	return p != nil && time.Since(p.began) < longestHold && p.hold(object, waker)
 }
 
-// Postpone is Hold for work that costs the cluster much and that nobody waits for. It waits for a lull, up to LongestDelay after due.
+// Postpone is like Hold, for expensive work that nobody waits for. The work waits for a lull in the claims, but no
+// longer than LongestDelay after due.
 func (g *Gate) Postpone(object client.Object, waker Waker, due time.Time) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	s := g.streams[object.GetNamespace()]
-	return s != nil && time.Since(due) < LongestDelay-longestHold && s.hold(object, waker)
+	p := g.streams[object.GetNamespace()]
+	return p != nil && time.Since(due) < LongestDelay-longestHold && p.hold(object, waker)
 }
 
-// remind has the work that a long spell holds find out for itself whether it has waited enough.
-func (g *Gate) remind(s *spell) {
+// remind regularly requeues the work that a long period holds, so that each item can check its own deadline.
+func (g *Gate) remind(p *period) {
 	for going := true; going; {
 		time.Sleep(longestHold)
 		g.mu.Lock()
-		s.release()
-		going = s.claims > 0
+		p.release()
+		going = p.claims > 0
 		g.mu.Unlock()
 	}
 }
 
-func (s *spell) hold(object client.Object, waker Waker) bool {
-	s.held[work{waker, client.ObjectKeyFromObject(object)}] = true
+func (p *period) hold(object client.Object, waker Waker) bool {
+	p.held[work{waker, client.ObjectKeyFromObject(object)}] = true
 	return true
 }
 
@@ -114,9 +118,9 @@ func (g *Gate) after(wait time.Duration, do func()) {
 	})
 }
 
-func (s *spell) release() {
-	for held := range s.held {
+func (p *period) release() {
+	for held := range p.held {
 		held.waker.Ring(held.key)
 	}
-	clear(s.held)
+	clear(p.held)
 }

@@ -8,8 +8,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
-// perNamespace is how many passes one namespace may have under way. More would not make an API server that is busy any
-// quicker, and would lengthen the queue in which every other namespace's writes wait.
+// perNamespace is how many reconciles one namespace may run at once. More would not make a busy API server any faster,
+// and would delay the writes of every other namespace.
 const perNamespace = 8
 
 // InTurns keeps one namespace's flood of work from taking all of a reconciler's workers, or the front of its queue.
@@ -27,7 +27,7 @@ type turns struct {
 }
 
 type namespace struct {
-	// taken counts the passes under way, and the turns that have been handed on.
+	// taken counts the running reconciles, plus the turns given to objects that have not started yet.
 	taken   int
 	waiting []types.NamespacedName
 }

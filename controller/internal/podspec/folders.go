@@ -21,7 +21,8 @@ const (
 	// stateVolume is the guest's own emptyDir, which outlives its container.
 	stateVolume = "paddock-state"
 	stateDir    = "/.paddock-state"
-	// workFolderKey stands for a work folder that is on no volume. A volume's name has no dot.
+	// workFolderKey is the key of a work folder that is not on a volume. It cannot clash with a volume's name, which
+	// has no dot.
 	workFolderKey = "work.folder"
 )
 
@@ -30,7 +31,8 @@ func GracePeriod(spec *corev1.PodSpec) int64 {
 	return ptr.Deref(spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
 }
 
-// keepFolders makes the guest hold the pod until its files are saved, and returns the guest's flags for that.
+// keepFolders makes the guest keep a terminating pod alive until its files are saved, and returns the guest's flags for
+// that.
 func (s Settings) keepFolders(pod *corev1.Pod) []string {
 	spec, container := &pod.Spec, &pod.Spec.Containers[0]
 	spec.Volumes = append(spec.Volumes, emptyDir(stateVolume))
@@ -39,7 +41,7 @@ func (s Settings) keepFolders(pod *corev1.Pod) []string {
 	container.Env = append(container.Env,
 		corev1.EnvVar{Name: guestwire.EnvAuthority, Value: s.Authority}, fieldVariable(guestwire.EnvNode, "spec.nodeName"))
 
-	outlastSilence(spec)
+	tolerateNodeOutage(spec)
 	grace := GracePeriod(spec)
 	spec.TerminationGracePeriodSeconds = new(grace + int64(s.DrainTime.Seconds()))
 	// A container that fails a probe is restarted in the same pod, so there is no save to wait for.
@@ -86,7 +88,8 @@ func DroppedFolders(sandbox *agents.Sandbox, saved map[string]string) (paths []s
 	workDir(spec, &spec.Containers[0])
 	mountWorkFolder(spec)
 	_, folders := foldersOf(spec)
-	// The node gives a folder the archive with its key. One that has none takes over from the folder that was at its path.
+	// The node restores each folder from the archive with the same key. A folder with no such archive gets the files
+	// that were saved at its path.
 	var takenOver []string
 	for key, folder := range folders {
 		if saved[key] == "" {
@@ -105,12 +108,13 @@ func DroppedFolders(sandbox *agents.Sandbox, saved map[string]string) (paths []s
 	return paths
 }
 
-// outlastSilence keeps a pod on a node that stops answering. Kubernetes would evict it after five minutes, and a node
-// that came back from a reboot would then delete the files instead of starting the pod again.
-func outlastSilence(spec *corev1.PodSpec) {
+// tolerateNodeOutage keeps a pod on a node that stops answering. Kubernetes would otherwise evict it after five
+// minutes, and a node that came back from a reboot would delete the files instead of restarting the pod.
+func tolerateNodeOutage(spec *corev1.PodSpec) {
 	for _, taint := range []string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable} {
 		if !slices.ContainsFunc(spec.Tolerations, func(t corev1.Toleration) bool { return t.Key == taint }) {
-			spec.Tolerations = append(spec.Tolerations, corev1.Toleration{Key: taint, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute})
+			spec.Tolerations = append(spec.Tolerations,
+				corev1.Toleration{Key: taint, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute})
 		}
 	}
 }

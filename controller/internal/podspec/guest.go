@@ -43,12 +43,14 @@ func (s Settings) injectGuest(pod *corev1.Pod, sandbox *agents.Sandbox, network 
 	}
 	if mode != api.GuestInject {
 		return kubestatus.Problemf(api.ReasonInvalidConfiguration,
-			"The annotation %s is %q. Set it to %q, or remove it if the image has its own server.", api.AnnotationGuest, mode, api.GuestInject)
+			"The annotation %s is %q. Set it to %q, or remove it if the image has its own server.", api.AnnotationGuest, mode,
+			api.GuestInject)
 	}
 	container := &spec.Containers[0]
 	if len(container.Command) == 0 && len(container.Args) > 0 {
 		return kubestatus.Problemf(api.ReasonInvalidConfiguration,
-			"Container %q has args but no command, and the guest replaces the image's entrypoint. Add the entrypoint as command.", container.Name)
+			"Container %q has args but no command, and the guest replaces the image's entrypoint. Add the entrypoint as command.",
+			container.Name)
 	}
 
 	command := []string{guestPath, "serve", "--root", workDir(spec, container), "--port", strconv.Itoa(int(s.guestPort()))}
@@ -68,8 +70,8 @@ func (s Settings) injectGuest(pod *corev1.Pod, sandbox *agents.Sandbox, network 
 	} else {
 		redirectProbes(container, s.guestPort())
 	}
-	// The kubelet deletes the emptyDirs of a pod that has ended. Never is there to keep the template's programs from
-	// running twice, so it has no job in a pod that runs only the guest.
+	// Restart a pod that runs only the guest, because the kubelet deletes the emptyDirs of a pod that has ended. Never
+	// exists to keep the template's own programs from running twice, and this pod has none.
 	if spec.RestartPolicy == corev1.RestartPolicyNever && RunsOnlyGuest(sandbox) {
 		spec.RestartPolicy = corev1.RestartPolicyOnFailure
 	}
@@ -92,11 +94,12 @@ func (s Settings) injectGuest(pod *corev1.Pod, sandbox *agents.Sandbox, network 
 	return nil
 }
 
-// readyWithGuest reports whether a pod is ready as soon as its guest serves, and its node's agent can ask it that.
-// A Service goes by the kubelet alone, so a sandbox that has one must not be Ready before the kubelet agrees.
+// readyWithGuest reports whether a pod can count as ready as soon as its guest tells the node's agent that it serves. A
+// sandbox with a Service cannot, because a Service follows only the kubelet's readiness.
 func readyWithGuest(pod *corev1.Pod, sandbox *agents.Sandbox) bool {
 	spec, container := &pod.Spec, &pod.Spec.Containers[0]
-	return KeepsFiles(pod) && len(spec.Containers) == 1 && len(sandbox.Spec.PodTemplate.Spec.InitContainers) == 0 && len(spec.ReadinessGates) == 0 &&
+	return KeepsFiles(pod) && len(spec.Containers) == 1 && len(sandbox.Spec.PodTemplate.Spec.InitContainers) == 0 &&
+		len(spec.ReadinessGates) == 0 &&
 		container.StartupProbe == nil && container.ReadinessProbe == nil && !ptr.Deref(sandbox.Spec.Service, ownership.Bare(sandbox))
 }
 
@@ -111,7 +114,8 @@ func workDir(spec *corev1.PodSpec, container *corev1.Container) string {
 	if container.WorkingDir != "" {
 		return container.WorkingDir
 	}
-	if !slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return path.Clean(m.MountPath) == defaultWorkDir }) {
+	if !slices.ContainsFunc(container.VolumeMounts,
+		func(m corev1.VolumeMount) bool { return path.Clean(m.MountPath) == defaultWorkDir }) {
 		const name = "paddock-workspace"
 		spec.Volumes = append(spec.Volumes, emptyDir(name))
 		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: defaultWorkDir})

@@ -32,11 +32,13 @@ func InDomain(key string, domains ...string) bool {
 	})
 }
 
-// Keys that steer Paddock, a runtime or the network plugin. The last can add an interface, or choose an address, outside the fence.
+// Label and annotation keys that configure Paddock, a runtime or the network plugin. A network plugin's keys could add
+// an interface, or choose an address, outside the fence.
 var (
 	reservedDomains = []string{
 		"paddock.dev", "apparmor.security.beta.kubernetes.io",
-		"cni.cncf.io", "cni.projectcalico.org", "cilium.io", "networking.gke.io", "k8s.ovn.org", "ovn.kubernetes.io", "antrea.io", "vpc.amazonaws.com",
+		"cni.cncf.io", "cni.projectcalico.org", "cilium.io", "networking.gke.io", "k8s.ovn.org", "ovn.kubernetes.io", "antrea.io",
+		"vpc.amazonaws.com",
 	}
 	reservedPrefixes = []string{"dev.gvisor.", "io.katacontainers.", "io.cilium.", "io.kubernetes.", "v1.multus-cni.io/"}
 )

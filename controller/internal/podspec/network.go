@@ -33,7 +33,8 @@ const annotationFenced = api.PaddockPrefix + "fenced"
 
 const fencedChecked, fencedUnchecked = "checked", "unchecked"
 
-// Fenced reads how a pod was started. One that was taken over from another controller is neither.
+// Fenced reports whether a pod started behind a fence, and whether its guest checked that. Both are false for a pod
+// adopted from another controller.
 func Fenced(pod *corev1.Pod) (fenced, checked bool) {
 	mark := pod.Annotations[annotationFenced]
 	return mark != "", mark == fencedChecked
@@ -52,7 +53,7 @@ func (n Network) wire(pod *corev1.Pod, clusterDomain string, hasGuest bool) {
 		}
 	}
 	if n.Filtered {
-		// A refusal ends musl's walk through the search list, so a domain has to be tried as it is first.
+		// musl stops going through the search list at the first refused lookup, so try each name unchanged first.
 		defaultNdots(&pod.Spec, "1")
 	}
 	if !n.Proxied {
@@ -77,13 +78,15 @@ func (n Network) resolveAtEgress(pod *corev1.Pod, clusterDomain string) {
 			spec.DNSConfig.Searches = slices.Insert(spec.DNSConfig.Searches, 0, domain)
 		}
 	}
-	spec.DNSConfig.Searches = append(slices.DeleteFunc(spec.DNSConfig.Searches, func(s string) bool { return s == clusterDomain }), clusterDomain)
+	spec.DNSConfig.Searches = append(slices.DeleteFunc(spec.DNSConfig.Searches,
+		func(s string) bool { return s == clusterDomain }), clusterDomain)
 }
 
 func (n Network) sendHTTPToEgress(pod *corev1.Pod, clusterDomain string) {
 	proxy := "http://" + net.JoinHostPort(n.Egress, strconv.Itoa(egresswire.ProxyPort))
 	for _, container := range containersOf(&pod.Spec) {
-		container.Env = append(container.Env, corev1.EnvVar{Name: egresswire.EnvEgress, Value: net.JoinHostPort(n.Egress, strconv.Itoa(egresswire.CheckPort))})
+		container.Env = append(container.Env,
+			corev1.EnvVar{Name: egresswire.EnvEgress, Value: net.JoinHostPort(n.Egress, strconv.Itoa(egresswire.CheckPort))})
 		defaultEnv(container, "HTTP_PROXY", proxy)
 		defaultEnv(container, "HTTPS_PROXY", proxy)
 		if !setsEnv(container, "NO_PROXY") {
@@ -112,7 +115,8 @@ func directHosts(pod *corev1.Pod, clusterDomain string) string {
 	hostname := cmp.Or(pod.Spec.Hostname, pod.Name)
 	// The kubelet cuts a long name in this way.
 	hostname = strings.TrimRight(hostname[:min(len(hostname), validation.DNS1123LabelMaxLength)], "-.")
-	// Clients take an entry for a whole domain, so a sandbox named "dev" would lose every allowed host under .dev.
+	// Clients treat an entry as a domain suffix, so a sandbox named "dev" would bypass the proxy for every host under
+	// .dev, and fail to reach it.
 	if len(hostname) > 2 && !slices.Contains(commonTopLevelDomains, hostname) {
 		hosts = append(hosts, hostname)
 	}
@@ -135,6 +139,7 @@ func setsEnv(container *corev1.Container, name string) bool {
 // defaultEnv sets a variable in both spellings, since programs disagree on which to read, unless the container sets either.
 func defaultEnv(container *corev1.Container, name, value string) {
 	if !setsEnv(container, name) {
-		container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: value}, corev1.EnvVar{Name: strings.ToLower(name), Value: value})
+		container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: value},
+			corev1.EnvVar{Name: strings.ToLower(name), Value: value})
 	}
 }

@@ -29,12 +29,13 @@ type Settings struct {
 	Authority string
 	// UniquePodNames is for a CNI that would let pods with like names share their network rules.
 	UniquePodNames bool
-	// SharedLabels is for a CNI that spends an identity on each distinct set of labels.
+	// SharedLabels leaves per-sandbox labels off pods, for a CNI that allocates an identity for each distinct set of
+	// labels.
 	SharedLabels bool
 
-	// noWorkVolume is for a pod that takes over the memory of one that had none.
+	// noWorkVolume is set when restoring the memory of a pod that had no work volume.
 	noWorkVolume bool
-	// savedGuestPort is for a pod that takes over the memory of a guest, which goes on listening where it was.
+	// savedGuestPort is set when restoring memory, because the restored guest still listens on its old port.
 	savedGuestPort int32
 }
 

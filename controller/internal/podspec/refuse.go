@@ -33,7 +33,8 @@ func (s Settings) refusal(metadata agents.PodMetadata, spec *corev1.PodSpec, nam
 		return why
 	}
 	if class := ptr.Deref(spec.RuntimeClassName, ""); class != "" && s.Runtimes.Allowed[class] == "" {
-		return fmt.Sprintf("RuntimeClass %q is not allowed for sandboxes. Remove runtimeClassName, or use one of: %s.", class, s.Runtimes.names())
+		return fmt.Sprintf("RuntimeClass %q is not allowed for sandboxes. Remove runtimeClassName, or use one of: %s.", class,
+			s.Runtimes.names())
 	}
 	pod := ptr.Deref(spec.SecurityContext, corev1.PodSecurityContext{})
 	if !s.Seccomp.permits(pod.SeccompProfile) {
@@ -46,14 +47,16 @@ func (s Settings) refusal(metadata agents.PodMetadata, spec *corev1.PodSpec, nam
 			return refusedProfile
 		}
 		if (privileged(context) || unconfined(pod.AppArmorProfile, pod.SELinuxOptions)) && !mayBePrivileged {
-			return fmt.Sprintf("Container %q is privileged, unmasks /proc, adds powerful capabilities or leaves AppArmor or SELinux. That needs gVisor or Kata, and an operator to run: kubectl label namespace %s %s=true",
+			return fmt.Sprintf("Container %q is privileged, unmasks /proc, adds powerful capabilities or leaves AppArmor or SELinux. "+
+				"That needs gVisor or Kata, and an operator to run: kubectl label namespace %s %s=true",
 				container.Name, namespace.Name, api.LabelAllowPrivileged)
 		}
 	}
 	return ""
 }
 
-const refusedProfile = "The seccomp profile is not allowed for sandboxes. Remove seccompProfile, or have an operator add it to global.seccomp.allowed."
+const refusedProfile = "The seccomp profile is not allowed for sandboxes. " +
+	"Remove seccompProfile, or have an operator add it to global.seccomp.allowed."
 
 func (s Seccomp) permits(profile *corev1.SeccompProfile) bool {
 	return profile == nil || profile.Type == corev1.SeccompProfileTypeRuntimeDefault ||
@@ -72,7 +75,8 @@ func unconfined(appArmor *corev1.AppArmorProfile, seLinux *corev1.SELinuxOptions
 		(seLinux != nil && (seLinux.User != "" || seLinux.Role != "" || (seLinux.Type != "" && seLinux.Type != "container_t")))
 }
 
-// hostAccess covers what reaches the node, or has the node act from outside the fence. No grant permits these.
+// hostAccess returns why a pod is refused for reaching the node, or for making the node act from outside the fence. No
+// namespace label permits these.
 func hostAccess(spec *corev1.PodSpec) string {
 	if spec.HostNetwork || spec.HostPID || spec.HostIPC {
 		return "A sandbox may not share the node's namespaces. Remove hostNetwork, hostPID and hostIPC."
@@ -85,7 +89,8 @@ func hostAccess(spec *corev1.PodSpec) string {
 		other.ConfigMap, other.CSI, other.DownwardAPI, other.EmptyDir, other.Ephemeral = nil, nil, nil, nil, nil
 		other.Image, other.PersistentVolumeClaim, other.Projected, other.Secret = nil, nil, nil, nil
 		if other != (corev1.VolumeSource{}) {
-			return fmt.Sprintf("Volume %q is a hostPath or another kind that the node mounts from outside the fence. Use an emptyDir or a PersistentVolumeClaim.", volume.Name)
+			return fmt.Sprintf("Volume %q is a hostPath or another kind that the node mounts from outside the fence. "+
+				"Use an emptyDir or a PersistentVolumeClaim.", volume.Name)
 		}
 	}
 	for _, container := range containersOf(spec) {
@@ -93,7 +98,8 @@ func hostAccess(spec *corev1.PodSpec) string {
 			return fmt.Sprintf("Container %q has a hostPort. Remove it, and reach the port through the router.", container.Name)
 		}
 		if dialsElsewhere(container) {
-			return fmt.Sprintf("Container %q has a probe or hook that names a host, which the node would dial from outside the fence. Remove host.", container.Name)
+			return fmt.Sprintf("Container %q has a probe or hook that names a host, which the node would dial from outside the fence. "+
+				"Remove host.", container.Name)
 		}
 	}
 	return ""

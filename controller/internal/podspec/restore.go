@@ -27,10 +27,12 @@ type Restore struct {
 }
 
 // BuildFrom is Build for a pod that starts from a snapshot.
-func (s Settings) BuildFrom(from Restore, sandbox *agents.Sandbox, namespace *corev1.Namespace, network Network) (*corev1.Pod, error) {
+func (s Settings) BuildFrom(
+	from Restore, sandbox *agents.Sandbox, namespace *corev1.Namespace, network Network,
+) (*corev1.Pod, error) {
 	status := &from.Snapshot.Status
 	if from.Memory {
-		// The saved guest's memory maps its own program, whatever the release has now.
+		// Use the guest image that was saved, not the release's, because the saved memory maps that exact program.
 		s.Guest.Image, s.Guest.ImageVolume = status.Origin.GuestImage, status.Origin.GuestImageVolume
 		s.savedGuestPort = cmp.Or(status.Origin.GuestPort, routerwire.DefaultPort)
 		// A pod must have the very mounts that were saved, and format 1 has no state volume.
@@ -79,7 +81,7 @@ func RestoresMemory(pod *corev1.Pod) bool {
 	return pod.Annotations[sleepwire.AnnotationHint] == sleepwire.HintRestore
 }
 
-// NeverRestarts reports whether the kubelet leaves a pod's container ended, whatever its template says.
+// NeverRestarts reports whether the kubelet will not restart a pod's container, whatever its template says.
 func NeverRestarts(pod *corev1.Pod) bool { return RestoresMemory(pod) && !BuildOf(pod).FilesApart }
 
 // pinImage takes a container status's imageID.
@@ -120,7 +122,7 @@ func takeOverMemory(pod *corev1.Pod, network Network, unfitNodes []string) {
 
 // moveEmptyDirsIntoGVisor gives a pod the shape that a format 1 snapshot was saved in.
 func moveEmptyDirsIntoGVisor(pod *corev1.Pod) {
-	// After a cold restart its files would be gone without a word. The controller replaces the pod instead.
+	// A container restart would silently lose the files, so the controller replaces the pod instead.
 	pod.Spec.RestartPolicy = corev1.RestartPolicyNever
 	for _, volume := range pod.Spec.Volumes {
 		if volume.EmptyDir == nil {

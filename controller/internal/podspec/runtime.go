@@ -89,7 +89,8 @@ func (s Seccomp) confine(pod *corev1.Pod, kind Kind) {
 	}
 }
 
-// dropRawSockets takes away what runtimes grant by default and would let a sandbox forge the address that egress and the router know it by.
+// dropRawSockets drops NET_RAW, which runtimes grant by default. With it, a sandbox could forge the IP address by which
+// egress and the router identify it.
 func dropRawSockets(container *corev1.Container) {
 	if container.SecurityContext == nil {
 		container.SecurityContext = &corev1.SecurityContext{}
@@ -98,7 +99,8 @@ func dropRawSockets(container *corev1.Container) {
 		container.SecurityContext.Capabilities = &corev1.Capabilities{}
 	}
 	capabilities := container.SecurityContext.Capabilities
-	if !slices.Contains(capabilities.Drop, "ALL") && !slices.Contains(capabilities.Drop, "NET_RAW") && !slices.Contains(capabilities.Add, "NET_RAW") {
+	if !slices.Contains(capabilities.Drop, "ALL") && !slices.Contains(capabilities.Drop, "NET_RAW") &&
+		!slices.Contains(capabilities.Add, "NET_RAW") {
 		capabilities.Drop = append(capabilities.Drop, "NET_RAW")
 	}
 }

@@ -16,7 +16,7 @@ import (
 // annotationBuild holds a savable pod's Build, as JSON. The controller's cache has no pod specs.
 const annotationBuild = api.PaddockPrefix + "build"
 
-// Build is what a pod must have in common with the one that it takes over from.
+// Build is what a restored pod must have in common with the pod that was saved.
 type Build struct {
 	SpecDigest       string `json:"spec"`
 	GuestImage       string `json:"guest,omitempty"`
@@ -54,11 +54,12 @@ func HasGuest(sandbox *agents.Sandbox) bool {
 	return sandbox.Annotations[api.AnnotationGuest] == api.GuestInject && len(sandbox.Spec.PodTemplate.Spec.Containers) > 0
 }
 
-// WhyNotFiles returns what keeps every pod of a Sandbox from having its files saved, or "".
+// WhyNotFiles returns why no pod of a Sandbox can have its files saved, or "".
 func (s Settings) WhyNotFiles(sandbox *agents.Sandbox) string {
 	switch {
 	case !HasGuest(sandbox):
-		return "The pod has no guest to hand its files over. Give its template the annotation " + api.AnnotationGuest + ": " + api.GuestInject + "."
+		return "The pod has no guest to hand its files over. Give its template the annotation " +
+			api.AnnotationGuest + ": " + api.GuestInject + "."
 	case !s.FileSleep:
 		return "Saving files is off in this release. An operator can set global.sleep.files=true."
 	case worksOnRootFileSystem(&sandbox.Spec.PodTemplate.Spec.Containers[0]) == "/":
@@ -67,7 +68,7 @@ func (s Settings) WhyNotFiles(sandbox *agents.Sandbox) string {
 	return ""
 }
 
-// WhyNotMemory returns what keeps every pod of a Sandbox from having its memory saved, or "".
+// WhyNotMemory returns why no pod of a Sandbox can have its memory saved, or "".
 func (s Settings) WhyNotMemory(sandbox *agents.Sandbox) string {
 	spec := sandbox.Spec.PodTemplate.Spec
 	s.Runtimes.applyDefault(&spec)

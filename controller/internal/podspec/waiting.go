@@ -34,10 +34,11 @@ type Shape struct {
 // ShapeOf returns the digest of a waiting pod's Shape.
 func ShapeOf(pod *corev1.Pod) string { return pod.Annotations[annotationShape] }
 
-// CanUseWaitingPod reports whether a pod that was made for no sandbox in particular can be this one's.
+// CanUseWaitingPod reports whether a Sandbox can take over a pod that was started from its template in advance.
 //
-// It cannot if the sandbox has volumes or a Service that go by its name, or if its containers read the pod's name or
-// labels. A sandbox whose spec is its own gets none either, since keeping a pod for each would undo what sleep saves.
+// It cannot if it has volumes or a Service that depend on its name, or if its containers read the pod's name or labels.
+// Nor can it if its spec differs from the template's, since keeping a pod for each such sandbox would use the resources
+// that sleep saves.
 func CanUseWaitingPod(sandbox *agents.Sandbox, template *extensions.SandboxTemplate) bool {
 	own, _ := json.Marshal(sandbox.Spec.PodTemplate.Spec)
 	common, _ := json.Marshal(template.Spec.PodTemplate.Spec)
@@ -46,14 +47,17 @@ func CanUseWaitingPod(sandbox *agents.Sandbox, template *extensions.SandboxTempl
 			return false
 		}
 	}
-	return ownership.Claim(sandbox) != nil && HasGuest(sandbox) && len(sandbox.Spec.VolumeClaimTemplates) == 0 && !ptr.Deref(sandbox.Spec.Service, false) &&
-		string(own) == string(common) && len(sandbox.Spec.PodTemplate.Spec.Containers) == 1 && len(sandbox.Spec.PodTemplate.Spec.InitContainers) == 0 &&
+	return ownership.Claim(sandbox) != nil && HasGuest(sandbox) && len(sandbox.Spec.VolumeClaimTemplates) == 0 &&
+		!ptr.Deref(sandbox.Spec.Service, false) && string(own) == string(common) &&
+		len(sandbox.Spec.PodTemplate.Spec.Containers) == 1 && len(sandbox.Spec.PodTemplate.Spec.InitContainers) == 0 &&
 		sandbox.Spec.PodTemplate.Spec.Containers[0].Lifecycle == nil &&
 		!strings.Contains(string(own), `"metadata.name"`) && !strings.Contains(string(own), `"metadata.labels`)
 }
 
-// WaitingShape returns the pod that BuildFrom would, less all that is particular to the Sandbox and its snapshot.
-func (s Settings) WaitingShape(from Restore, sandbox *agents.Sandbox, template *extensions.SandboxTemplate, namespace *corev1.Namespace, network Network) (Shape, error) {
+// WaitingShape describes the pod that BuildFrom would build, without anything specific to the Sandbox or its snapshot.
+func (s Settings) WaitingShape(
+	from Restore, sandbox *agents.Sandbox, template *extensions.SandboxTemplate, namespace *corev1.Namespace, network Network,
+) (Shape, error) {
 	owner := metav1.NewControllerRef(template, extensions.GroupVersion.WithKind("SandboxTemplate"))
 	owner.BlockOwnerDeletion = nil
 	// The pod gets the labels and the marks for autoscalers that a spare of the template has.

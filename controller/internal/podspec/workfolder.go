@@ -59,8 +59,8 @@ func mountWorkFolder(spec *corev1.PodSpec) string {
 	return folder
 }
 
-// hasWorkVolume is for a pod whose template has its workingDir on no volume. It does without the pod's spec, which the
-// controller's cache lacks. A pod that cannot be saved has no Build, but it always has the init container.
+// hasWorkVolume reports whether a pod was given the work volume. The controller's cache has no pod specs, so it checks
+// the pod's Build, and the seed init container for a pod that cannot be saved and so has no Build.
 func hasWorkVolume(pod *corev1.Pod) bool {
 	return BuildOf(pod).Folders[workVolume] != "" ||
 		slices.ContainsFunc(pod.Status.InitContainerStatuses, func(c corev1.ContainerStatus) bool { return c.Name == seedName })
@@ -109,8 +109,8 @@ func folderMaker(spec *corev1.PodSpec, mount corev1.VolumeMount, below string) c
 	return maker
 }
 
-// seedContainer has the main container's image, so as to be the same user. It runs the guest's program, because the
-// image may have no cp or mkdir.
+// seedContainer returns an init container that copies files into a volume. It uses the main container's image, to run
+// as the same user, and the guest's program, because the image may have no cp or mkdir.
 func seedContainer(main *corev1.Container, volume corev1.VolumeMount, from, to string) corev1.Container {
 	volume.MountPath = seedDir
 	return corev1.Container{
@@ -143,9 +143,10 @@ func seedVolumes(spec *corev1.PodSpec) {
 	}
 }
 
-// skipSeed spares a pod the copy if a saved folder is about to replace it.
+// skipSeed removes the seed init container if a saved folder is about to replace what it would copy.
 func skipSeed(pod *corev1.Pod, saved map[string]string) {
 	if slices.Contains(slices.Collect(maps.Values(saved)), BuildOf(pod).Folders[workVolume]) {
-		pod.Spec.InitContainers = slices.DeleteFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == seedName })
+		pod.Spec.InitContainers = slices.DeleteFunc(pod.Spec.InitContainers,
+			func(c corev1.Container) bool { return c.Name == seedName })
 	}
 }

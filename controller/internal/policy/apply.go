@@ -13,7 +13,7 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 )
 
-// apply creates a policy or puts it right. It reads only the cache when nothing is to be done.
+// apply creates or updates a NetworkPolicy. If the cached one already matches, it makes no API request.
 func (r *Reconciler) apply(ctx context.Context, want *networkingv1.NetworkPolicy) error {
 	key := client.ObjectKeyFromObject(want)
 	var cached, have networkingv1.NetworkPolicy
@@ -28,7 +28,8 @@ func (r *Reconciler) apply(ctx context.Context, want *networkingv1.NetworkPolicy
 		return err
 	case ownedByTemplate(want) && !ownedByTemplate(&have):
 		return kubestatus.Transientf(api.ReasonNameTaken,
-			"NetworkPolicy %q exists and is not this template's, so the template's rules are not applied. Delete or rename it.", want.Name)
+			"NetworkPolicy %q exists and is not this template's, so the template's rules are not applied. Delete or rename it.",
+			want.Name)
 	}
 	metav1.SetMetaDataLabel(&have.ObjectMeta, api.LabelSandbox, "true")
 	have.OwnerReferences, have.Spec = want.OwnerReferences, want.Spec

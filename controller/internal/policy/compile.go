@@ -26,13 +26,13 @@ const dnsPort = 53
 type rules struct {
 	ingress []networkingv1.NetworkPolicyIngressRule
 	egress  []networkingv1.NetworkPolicyEgressRule
-	// named is for egress and Cilium, which work with names. It is nil if they allow nothing.
+	// named holds the rules for egress and Cilium, which allow by name. It is nil if they allow nothing.
 	named *v1alpha1.CompiledPolicySpec
 	// services is the part of egress that leads to Services.
 	services []networkingv1.NetworkPolicyEgressRule
 	// direct and usesProxy are what Settings.opensDirectly and usesProxy say of the policy.
 	direct, usesProxy bool
-	// onlyByProxy keeps the domains from Cilium.
+	// onlyByProxy means that Cilium must not open the domains, so that they are reached only through the proxy.
 	onlyByProxy bool
 	// leftOut says which entries open nothing, and why.
 	leftOut []string
@@ -42,11 +42,14 @@ func (r *rules) leaveOut(format string, args ...any) {
 	r.leftOut = append(r.leftOut, fmt.Sprintf(format, args...))
 }
 
-// compile turns a policy into rules for sandboxes in a namespace. A bad entry is left out and spoils no other.
+// compile turns a policy into rules for sandboxes in a namespace. An invalid entry is left out, and the others still
+// apply.
 func compile(ctx context.Context, services *services, spec *v1alpha1.SandboxPolicySpec, namespace string) (rules, error) {
 	r := rules{usesProxy: usesProxy(&spec.Egress), named: &v1alpha1.CompiledPolicySpec{}}
 	r.named.Domains, r.named.PublicInternet = r.domains(spec.Egress.Domains), spec.Egress.PublicInternet
-	r.named.OnRequest = v1alpha1.EgressOffer{Domains: r.domains(spec.Egress.OnRequest.Domains), PublicInternet: spec.Egress.OnRequest.PublicInternet}
+	r.named.OnRequest = v1alpha1.EgressOffer{
+		Domains: r.domains(spec.Egress.OnRequest.Domains), PublicInternet: spec.Egress.OnRequest.PublicInternet,
+	}
 	for _, cidr := range spec.Egress.CIDRs {
 		r.addRange(cidr)
 	}
@@ -90,10 +93,12 @@ func (r *rules) domains(list []v1alpha1.DomainRule) []v1alpha1.DomainRule {
 		if domain.Name = canonical(domain.Name); len(domain.Ports) == 0 {
 			domain.Ports = []v1alpha1.Port{80, 443}
 		}
-		// A bad rule stays, and matches no request. Without its last rule, the entry would allow them all.
+		// Keep an invalid path rule, which matches no request. Dropping it could leave an entry with no path rules,
+		// which allows every path.
 		for _, rule := range domain.Paths {
 			if !urlpath.Check(rule.Path) {
-				r.leaveOut("The rule %s of %s matches nothing: write its path with no dot segment, no double slash, and * only as a whole segment.", rule.Name, domain.Name)
+				r.leaveOut("The rule %s of %s matches nothing: "+
+					"write its path with no dot segment, no double slash, and * only as a whole segment.", rule.Name, domain.Name)
 			}
 		}
 		domains = append(domains, domain)
@@ -110,7 +115,8 @@ func (r *rules) addRange(rule v1alpha1.CIDRRule) {
 		r.leaveOut("%s is not an address range.", rule.CIDR)
 		return
 	case prefix != prefix.Masked():
-		r.leaveOut("%s is ambiguous: write %s for the range, or %s/%d for the one address.", rule.CIDR, prefix.Masked(), prefix.Addr(), prefix.Addr().BitLen())
+		r.leaveOut("%s is ambiguous: write %s for the range, or %s/%d for the one address.", rule.CIDR, prefix.Masked(),
+			prefix.Addr(), prefix.Addr().BitLen())
 		return
 	}
 	block := openPart(prefix, nil)
@@ -144,7 +150,8 @@ func (r *rules) addService(service *corev1.Service, wanted []v1alpha1.Port) {
 		switch {
 		case len(wanted) > 0 && !slices.Contains(wanted, v1alpha1.Port(port.Port)):
 		case port.Port == dnsPort || port.TargetPort.IntVal == dnsPort:
-			r.leaveOut("Port %d/%s of Service %s would let any name be looked up: list the names under domains.", port.Port, port.Protocol, key)
+			r.leaveOut("Port %d/%s of Service %s would let any name be looked up: list the names under domains.", port.Port,
+				port.Protocol, key)
 		default:
 			targets = append(targets, networkingv1.NetworkPolicyPort{Protocol: new(port.Protocol), Port: new(port.TargetPort)})
 			if port.Protocol == corev1.ProtocolTCP {

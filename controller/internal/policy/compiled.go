@@ -13,8 +13,11 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 )
 
-// keepCompiled hands egress a fence's rules. It reads only the cache when nothing is to be done.
-func (p *pass) keepCompiled(ctx context.Context, fence string, spec *v1alpha1.CompiledPolicySpec, owner *metav1.OwnerReference) error {
+// keepCompiled writes the CompiledPolicy from which egress reads a fence's rules. If the cached one already matches, it
+// makes no API request.
+func (p *pass) keepCompiled(
+	ctx context.Context, fence string, spec *v1alpha1.CompiledPolicySpec, owner *metav1.OwnerReference,
+) error {
 	if spec == nil {
 		return nil // pruneCompiled removes what is there.
 	}
@@ -24,7 +27,8 @@ func (p *pass) keepCompiled(ctx context.Context, fence string, spec *v1alpha1.Co
 		want.OwnerReferences = []metav1.OwnerReference{*owner}
 	}
 	same := func(have *v1alpha1.CompiledPolicy) bool {
-		return equality.Semantic.DeepEqual(have.Spec, want.Spec) && equality.Semantic.DeepEqual(have.OwnerReferences, want.OwnerReferences)
+		return equality.Semantic.DeepEqual(have.Spec, want.Spec) &&
+			equality.Semantic.DeepEqual(have.OwnerReferences, want.OwnerReferences)
 	}
 	var cached, have v1alpha1.CompiledPolicy
 	key := client.ObjectKeyFromObject(want)
@@ -39,7 +43,7 @@ func (p *pass) keepCompiled(ctx context.Context, fence string, spec *v1alpha1.Co
 	}
 	have.OwnerReferences, have.Spec = want.OwnerReferences, want.Spec
 	if err = kubestatus.Refusal("CompiledPolicy", p.Kube.Update(ctx, &have)); refused(err) {
-		// The old rules may open what the edit was meant to close.
+		// Delete the old rules, because they may allow what the edit was meant to deny.
 		return errors.Join(err, p.Kube.Remove(ctx, &have))
 	}
 	return err

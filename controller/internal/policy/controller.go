@@ -66,7 +66,7 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 
 // Reconcile brings the network policies of the namespace request.Name in line with its templates and SandboxPolicies.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	if r.Kube.Ending(ctx, request.Name) {
+	if r.Kube.NamespaceTerminating(ctx, request.Name) {
 		return r.retries.Result(request, 0, nil)
 	}
 	var (
@@ -84,12 +84,20 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return r.retries.Result(request, 0, nil)
 	}
 
-	p := &pass{Reconciler: r, namespace: request.Name, compiled: map[string]rules{}, wanted: map[string]bool{}, fences: map[string]bool{}, compiledFences: map[string]bool{}}
+	p := &pass{
+		Reconciler: r, namespace: request.Name, compiled: map[string]rules{},
+		wanted: map[string]bool{}, fences: map[string]bool{}, compiledFences: map[string]bool{},
+	}
 	// A fence whose rules cannot be worked out must not be mistaken for one that is no longer wanted.
 	if err := p.compilePolicies(ctx, policies.Items); err != nil {
 		return r.retries.Result(request, 0, err)
 	}
-	errs := []error{p.keep(ctx, r.baseline(request.Name)), p.keepPolicies(ctx, policies.Items), p.keepTemplates(ctx, templates.Items), p.pruneCompiled(ctx)}
+	errs := []error{
+		p.keep(ctx, r.baseline(request.Name)),
+		p.keepPolicies(ctx, policies.Items),
+		p.keepTemplates(ctx, templates.Items),
+		p.pruneCompiled(ctx),
+	}
 	for i := range existing.Items {
 		if policy := &existing.Items[i]; !p.wanted[policy.Name] && policy.Spec.PodSelector.MatchLabels[api.LabelFence] != "" {
 			errs = append(errs, r.Kube.Remove(ctx, policy))

@@ -17,7 +17,8 @@ func (r rules) forCilium() *v1alpha1.Egress {
 	direct := &v1alpha1.Egress{Services: r.named.Services}
 	all := slices.Concat(r.named.Domains, r.named.OnRequest.Domains)
 	for _, domain := range r.named.Domains {
-		// A direct way to a host whose requests egress reads would lead past its path rules.
+		// Cilium must not open a host whose requests egress inspects, or a direct connection would bypass its path
+		// rules.
 		inspected := slices.ContainsFunc(all, func(other v1alpha1.DomainRule) bool {
 			return other.Inspected() && (egresswire.Covers(domain.Name, other.Name) || egresswire.Covers(other.Name, domain.Name)) &&
 				slices.ContainsFunc(other.Ports, func(port v1alpha1.Port) bool { return slices.Contains(domain.Ports, port) })
@@ -29,7 +30,8 @@ func (r rules) forCilium() *v1alpha1.Egress {
 	return direct
 }
 
-// leaveDNSToCilium takes port 53 out of every entry. Allows add up, so a plain one that reached the resolver would cancel Cilium's filter.
+// leaveDNSToCilium removes port 53 from every entry. Network policies are additive, so a plain rule that reached the
+// resolver would bypass Cilium's DNS filter.
 func (r *rules) leaveDNSToCilium() {
 	open := r.egress
 	r.egress = nil
@@ -50,7 +52,8 @@ func (r *rules) leaveDNSToCilium() {
 		}
 	}
 	r.named.NoDNSPort = true
-	// Cilium's ranges leave out pods and nodes, and the proxy's don't. So the proxy has them only if the policy's author chose it.
+	// Cilium's CIDR rules exclude pods and nodes, but the proxy's do not. So give the proxy the CIDRs only if the
+	// policy uses a feature that needs the proxy.
 	if !r.usesProxy {
 		r.named.CIDRs = nil
 	}

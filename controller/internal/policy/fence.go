@@ -1,8 +1,8 @@
 // Package policy keeps every sandbox behind network policies.
 //
-// One baseline policy in each namespace closes all its sandboxes. Other policies
-// only open things, each for the pods that carry its value of the fence label,
-// so a policy that is late or missing leaves a sandbox closed.
+// One baseline policy in each namespace denies traffic for all its sandboxes, except with Paddock's own components.
+// Other policies only allow more, each for the pods that carry its value of the fence label. So a policy that is late
+// or missing leaves a sandbox closed.
 package policy
 
 import (
@@ -32,17 +32,17 @@ const (
 	fenceUnmanaged = "unmanaged"
 )
 
-// Fence is the network side of one sandbox.
+// Fence says which network rules apply to one sandbox.
 type Fence struct {
 	// Label is the value of the pod's fence label.
 	Label string
 	// Policy names the SandboxPolicy that applies, whether it exists or not. It is empty if none does.
 	Policy string
-	// OwnRules is set if the template's own networkPolicy applies, which egress plays no part in.
+	// OwnRules is set if the template's own networkPolicy applies. The egress proxy is not used then.
 	OwnRules bool
 	// MissingPolicy names a SandboxPolicy that the sandbox asks for and that does not exist.
 	MissingPolicy string
-	// Refusal is why no new pod may start, if so. A running pod stays, fenced.
+	// Refusal is set if no new pod may start, and says why. A running pod keeps running behind its fence.
 	Refusal *kubestatus.Problem
 	// usesProxy is set if the pod needs the proxy even in Cilium mode.
 	usesProxy bool
@@ -71,13 +71,14 @@ func (r *Reconciler) FenceOf(ctx context.Context, sandbox *agents.Sandbox) (Fenc
 	if err != nil || fence.Policy == "" {
 		return fence, err
 	}
-	spec, err := r.specBeside(ctx, sandbox, fence.Policy)
+	spec, err := r.specInNamespace(ctx, sandbox, fence.Policy)
 	if apierrors.IsNotFound(err) {
 		fence.MissingPolicy = fence.Policy
 	}
 	fence.usesProxy = usesProxy(&spec.Egress)
 	// A request that cannot be read denies everything.
-	if request, _ := egresswire.ParseRequest(sandbox.Annotations[api.AnnotationNetwork]); len(request.Deny) > 0 && r.opensDirectly(&spec.Egress) {
+	if request, _ := egresswire.ParseRequest(sandbox.Annotations[api.AnnotationNetwork]); len(request.Deny) > 0 &&
+		r.opensDirectly(&spec.Egress) {
 		fence.Label, fence.usesProxy = narrowedFence(fence.Policy), true
 	}
 	return fence, client.IgnoreNotFound(err)
@@ -93,7 +94,8 @@ func (r *Reconciler) sharedFence(ctx context.Context, sandbox *agents.Sandbox) (
 
 	fence := Fence{Label: templateFence(templateName)}
 	template, err := r.template(ctx, kubeapi.KeyInNamespace(sandbox, templateName))
-	// The template's fence follows the template. A claim whose policy that no longer gives moves to the policy's own.
+	// A claimed sandbox keeps the policy that it was claimed under. If its template is gone or now names another
+	// policy, use that policy's own fence instead of the template's.
 	if bound := boundPolicy(sandbox); err == nil && bound != "" && (template == nil || blueprint.PolicyOf(template) != bound) {
 		return Fence{Label: policyFence(bound), Policy: bound}, nil
 	}
@@ -108,7 +110,8 @@ func (r *Reconciler) sharedFence(ctx context.Context, sandbox *agents.Sandbox) (
 	return fence, nil
 }
 
-// template returns nil if there is none. It looks past the cache, since a pod's DNS and proxy settings depend on the answer for good.
+// template returns a template, or nil if there is none. It confirms a cache miss with the API server, because the
+// answer fixes a pod's DNS and proxy settings for its whole life.
 func (r *Reconciler) template(ctx context.Context, key types.NamespacedName) (*extensions.SandboxTemplate, error) {
 	var template extensions.SandboxTemplate
 	err := r.Kube.Get(ctx, key, &template, client.UnsafeDisableDeepCopy)
@@ -131,16 +134,19 @@ func (r *Reconciler) unmanaged(ctx context.Context, template *extensions.Sandbox
 		return Fence{Label: fenceUnmanaged, OwnRules: true}, nil
 	}
 	closed.Refusal = kubestatus.Problemf(api.ReasonRefused,
-		"Template %q has networkPolicyManagement: Unmanaged, which leaves its sandboxes unfenced. Set it to Managed, or have an operator run: kubectl label namespace %s %s=true",
+		"Template %q has networkPolicyManagement: Unmanaged, which leaves its sandboxes unfenced. "+
+			"Set it to Managed, or have an operator run: kubectl label namespace %s %s=true",
 		template.Name, template.Namespace, api.LabelAllowUnmanaged)
 	return closed, nil
 }
 
 // contradiction refuses a template that names a policy and also brings network settings of its own.
 func contradiction(template *extensions.SandboxTemplate) *kubestatus.Problem {
-	if template.Annotations[api.AnnotationPolicy] == "" || (template.Spec.NetworkPolicy == nil && template.Spec.NetworkPolicyManagement != extensions.Unmanaged) {
+	if template.Annotations[api.AnnotationPolicy] == "" ||
+		(template.Spec.NetworkPolicy == nil && template.Spec.NetworkPolicyManagement != extensions.Unmanaged) {
 		return nil
 	}
 	return kubestatus.Problemf(api.ReasonRefused,
-		"Template %q has the annotation %s and also its own networkPolicy or Unmanaged. Only one can apply: remove the other.", template.Name, api.AnnotationPolicy)
+		"Template %q has the annotation %s and also its own networkPolicy or Unmanaged. Only one can apply: remove the other.",
+		template.Name, api.AnnotationPolicy)
 }

@@ -36,11 +36,12 @@ var LifecycleChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) boo
 	return lifecycleIn(&e.ObjectOld.(*v1alpha1.SandboxPolicy).Spec) != lifecycleIn(&e.ObjectNew.(*v1alpha1.SandboxPolicy).Spec)
 }}
 
-// LifecycleOf returns what a sandbox's policy says of its life.
+// LifecycleOf returns the lifecycle settings of a sandbox's policy.
 func (r *Reconciler) LifecycleOf(ctx context.Context, sandbox *agents.Sandbox) (Lifecycle, error) {
 	spec, named, err := r.specOf(ctx, sandbox)
 	lifecycle := lifecycleIn(spec)
-	// A spare has no user yet, and a bare Sandbox's traffic may bypass the router.
+	// These limits do not apply to a spare, which has no user yet. A Sandbox with no claim gets them only by naming a
+	// policy, because its traffic may bypass the router and so look idle.
 	if ownership.Claim(sandbox) == nil && (ownership.Pool(sandbox) != nil || !named) {
 		lifecycle.IdleTimeout, lifecycle.MaxLifetime, lifecycle.MaxAwake = 0, 0, 0
 	}
@@ -48,8 +49,8 @@ func (r *Reconciler) LifecycleOf(ctx context.Context, sandbox *agents.Sandbox) (
 }
 
 // MaxAwake returns the limit of the named policy in an object's namespace, or zero if it has none or is missing.
-func (r *Reconciler) MaxAwake(ctx context.Context, beside client.Object, name string) (int, error) {
-	spec, err := r.specBeside(ctx, beside, name)
+func (r *Reconciler) MaxAwake(ctx context.Context, object client.Object, name string) (int, error) {
+	spec, err := r.specInNamespace(ctx, object, name)
 	return int(spec.MaxAwake), client.IgnoreNotFound(err)
 }
 
@@ -59,7 +60,7 @@ func (r *Reconciler) specOf(ctx context.Context, sandbox *agents.Sandbox) (spec 
 	if err != nil {
 		return &v1alpha1.SandboxPolicySpec{}, false, err
 	}
-	spec, err = r.specBeside(ctx, sandbox, cmp.Or(name, v1alpha1.DefaultPolicy))
+	spec, err = r.specInNamespace(ctx, sandbox, cmp.Or(name, v1alpha1.DefaultPolicy))
 	return spec, name != "", client.IgnoreNotFound(err)
 }
 
@@ -83,10 +84,11 @@ func boundPolicy(sandbox *agents.Sandbox) string {
 	return sandbox.Annotations[api.AnnotationBoundPolicy]
 }
 
-// specBeside returns an empty spec with its error.
-func (r *Reconciler) specBeside(ctx context.Context, beside client.Object, name string) (*v1alpha1.SandboxPolicySpec, error) {
+// specInNamespace returns the spec of the named policy in an object's namespace. After an error the spec is empty, not
+// nil.
+func (r *Reconciler) specInNamespace(ctx context.Context, object client.Object, name string) (*v1alpha1.SandboxPolicySpec, error) {
 	var policy v1alpha1.SandboxPolicy
-	err := r.Kube.Get(ctx, kubeapi.KeyInNamespace(beside, name), &policy, client.UnsafeDisableDeepCopy)
+	err := r.Kube.Get(ctx, kubeapi.KeyInNamespace(object, name), &policy, client.UnsafeDisableDeepCopy)
 	if apierrors.IsNotFound(err) && name == v1alpha1.DefaultPolicy {
 		return &r.Defaults, nil
 	}

@@ -18,7 +18,8 @@ var everywhere = []networkingv1.NetworkPolicyPeer{
 	{NamespaceSelector: &metav1.LabelSelector{}},
 }
 
-// ownRules returns a template's own rules, less what no policy may open.
+// ownRules returns the rules of a template's own networkPolicy, without the addresses and ports that no policy may
+// open.
 func ownRules(spec *extensions.NetworkPolicySpec, resolvers []netip.Addr) rules {
 	spec = spec.DeepCopy()
 	r := rules{ingress: spec.Ingress}
@@ -31,11 +32,12 @@ func ownRules(spec *extensions.NetworkPolicySpec, resolvers []netip.Addr) rules 
 			rule.To = everywhere
 		}
 		r.allowEgress(r.openPeers(rule.To), rule.Ports)
-		// A link-local resolver was taken out with its range. Its DNS port goes back in.
+		// Link-local ranges were removed above. Allow DNS again to any link-local resolver that the rule covered.
 		for _, resolver := range resolvers {
 			if reaches(rule, resolver) {
 				block := &networkingv1.IPBlock{CIDR: netip.PrefixFrom(resolver, resolver.BitLen()).String()}
-				r.allowEgress([]networkingv1.NetworkPolicyPeer{{IPBlock: block}}, portsOf([]uint16{dnsPort}, corev1.ProtocolUDP, corev1.ProtocolTCP))
+				r.allowEgress([]networkingv1.NetworkPolicyPeer{{IPBlock: block}},
+					portsOf([]uint16{dnsPort}, corev1.ProtocolUDP, corev1.ProtocolTCP))
 			}
 		}
 	}
@@ -67,7 +69,8 @@ func reaches(rule networkingv1.NetworkPolicyEgressRule, resolver netip.Addr) boo
 		prefix, err := netip.ParsePrefix(cidr)
 		return err == nil && prefix.Contains(resolver)
 	}
-	return (len(rule.Ports) == 0 || slices.ContainsFunc(rule.Ports, func(p networkingv1.NetworkPolicyPort) bool { return covers(p, dnsPort) })) &&
+	return (len(rule.Ports) == 0 || slices.ContainsFunc(rule.Ports,
+		func(p networkingv1.NetworkPolicyPort) bool { return covers(p, dnsPort) })) &&
 		slices.ContainsFunc(rule.To, func(peer networkingv1.NetworkPolicyPeer) bool {
 			return peer.IPBlock != nil && contains(peer.IPBlock.CIDR) && !slices.ContainsFunc(peer.IPBlock.Except, contains)
 		})

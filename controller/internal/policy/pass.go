@@ -31,7 +31,7 @@ type pass struct {
 	compiled map[string]rules
 	// wanted holds the names of the network policies that should exist, and fences the labels that they select.
 	wanted, fences map[string]bool
-	// compiledFences has those for which egress is given rules.
+	// compiledFences holds the fences that should have a CompiledPolicy.
 	compiledFences map[string]bool
 	wait           time.Duration
 }
@@ -66,12 +66,13 @@ func (p *pass) keep(ctx context.Context, policy *networkingv1.NetworkPolicy) err
 	return p.apply(ctx, policy)
 }
 
-// keepFence keeps all that opens rules for the pods of one fence.
+// keepFence writes every object that allows traffic for one fence: its NetworkPolicy, its CompiledPolicy and any Cilium
+// policy.
 func (p *pass) keepFence(ctx context.Context, name, fence string, open rules, owner *metav1.OwnerReference) error {
 	p.fences[fence] = true
 	err := p.keep(ctx, p.opening(p.namespace, name, fence, open, owner))
 	if refused(err) {
-		// The old rules may open what the edit was meant to close.
+		// Close the fence, because the old rules may allow what the edit was meant to deny.
 		open = rules{}
 		if closeErr := p.close(ctx, p.opening(p.namespace, name, fence, open, owner)); closeErr != nil {
 			err = closeErr
@@ -83,7 +84,8 @@ func (p *pass) keepFence(ctx context.Context, name, fence string, open rules, ow
 	return errors.Join(err, p.Cilium.Keep(ctx, cilium.Fence{Namespace: p.namespace, Label: fence, Owner: owner, Rules: open.forCilium()}))
 }
 
-// close puts a policy that opens nothing in place. If even that is refused, it deletes what is there and leaves the pods to the baseline.
+// close applies a policy that opens nothing. If even that is refused, it deletes the existing policy, so that only the
+// baseline applies.
 func (p *pass) close(ctx context.Context, closed *networkingv1.NetworkPolicy) error {
 	err := p.apply(ctx, closed)
 	if refused(err) {
@@ -92,7 +94,7 @@ func (p *pass) close(ctx context.Context, closed *networkingv1.NetworkPolicy) er
 	return err
 }
 
-// refused reports whether the API server would not take a policy of ours.
+// refused reports whether the API server rejected one of Paddock's policies.
 func refused(err error) bool {
 	problem := kubestatus.AsProblem(err)
 	return problem != nil && problem.Reason != api.ReasonNameTaken
@@ -105,7 +107,8 @@ func (p *pass) keepPolicies(ctx context.Context, policies []v1alpha1.SandboxPoli
 		open := p.compiled[name]
 		err := p.keepFence(ctx, naming.WithSuffix("paddock-"+name, "-rules"), policyFence(name), open, owner)
 		if open.direct {
-			err = errors.Join(err, p.keepFence(ctx, naming.WithSuffix("paddock-"+name, "-narrowed"), narrowedFence(name), open.narrowed(), owner))
+			err = errors.Join(err, p.keepFence(ctx, naming.WithSuffix("paddock-"+name, "-narrowed"), narrowedFence(name),
+				open.narrowed(), owner))
 		}
 		return err
 	}

@@ -13,15 +13,16 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
-// allowEgress adds a rule, less the canary port. An empty list in a NetworkPolicy
-// means everything, so a rule that has lost all its peers or ports is dropped.
+// allowEgress adds a rule, without the canary port. An empty list in a NetworkPolicy means everything, so a rule with
+// no peers or ports left is dropped.
 func (r *rules) allowEgress(to []networkingv1.NetworkPolicyPeer, ports []networkingv1.NetworkPolicyPort) {
 	if ports = withoutCanary(ports); len(to) > 0 && len(ports) > 0 {
 		r.egress = append(r.egress, networkingv1.NetworkPolicyEgressRule{To: to, Ports: ports})
 	}
 }
 
-// withoutCanary keeps the fence check meaningful under a rule that is wide enough to include egress's pods.
+// withoutCanary removes the canary port, which the guest's fence check expects to be blocked. A rule wide enough to
+// include egress's pods would otherwise open it.
 func withoutCanary(ports []networkingv1.NetworkPolicyPort) []networkingv1.NetworkPolicyPort {
 	if len(ports) == 0 {
 		ports = []networkingv1.NetworkPolicyPort{{Protocol: new(corev1.ProtocolTCP)}, {Protocol: new(corev1.ProtocolUDP)}}
@@ -40,7 +41,9 @@ func without(ports []networkingv1.NetworkPolicyPort, number int32, protocols ...
 		first, last := span(port)
 		for _, part := range [][2]int32{{first, number - 1}, {number + 1, last}} {
 			if part[0] <= part[1] {
-				kept = append(kept, networkingv1.NetworkPolicyPort{Protocol: port.Protocol, Port: new(intstr.FromInt32(part[0])), EndPort: new(part[1])})
+				kept = append(kept, networkingv1.NetworkPolicyPort{
+					Protocol: port.Protocol, Port: new(intstr.FromInt32(part[0])), EndPort: new(part[1]),
+				})
 			}
 		}
 	}
@@ -66,7 +69,8 @@ func covers(port networkingv1.NetworkPolicyPort, number int32) bool {
 	return first <= number && number <= last
 }
 
-// openPart returns a range less its exceptions and what stays closed, or nil if that is all of it.
+// openPart returns a range without its exceptions and the addresses that are always closed, or nil if the whole range
+// is closed.
 func openPart(prefix netip.Prefix, except []string) *networkingv1.IPBlock {
 	block := &networkingv1.IPBlock{CIDR: prefix.String(), Except: slices.Clone(except)}
 	for _, closed := range egresswire.Closed(prefix) {

@@ -13,7 +13,8 @@ import (
 // BaselineName is the policy that closes every sandbox in a namespace.
 const BaselineName = "paddock-sandboxes"
 
-// baseline lets the router in and nothing out but to egress, for every managed sandbox in a namespace.
+// baseline returns the policy for every managed sandbox in a namespace. It lets the router in, and lets traffic out
+// only to egress.
 func (r *Reconciler) baseline(namespace string) *networkingv1.NetworkPolicy {
 	policy := r.closed(namespace, BaselineName, metav1.LabelSelector{
 		MatchLabels: map[string]string{api.LabelSandbox: "true"},
@@ -21,7 +22,8 @@ func (r *Reconciler) baseline(namespace string) *networkingv1.NetworkPolicy {
 			{Key: api.LabelFence, Operator: metav1.LabelSelectorOpNotIn, Values: []string{fenceUnmanaged}},
 		},
 	})
-	// The guest lets in only its own node's agent there, and answers the controller only about its activity.
+	// On the save port, the guest itself admits only its own node's agent, and answers only activity queries from the
+	// controller.
 	policy.Spec.Ingress = append(policy.Spec.Ingress, networkingv1.NetworkPolicyIngressRule{
 		From:  append(r.component("node"), r.component("controller")...),
 		Ports: portsOf([]uint16{guestwire.SavePort}, corev1.ProtocolTCP),

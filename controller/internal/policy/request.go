@@ -19,7 +19,7 @@ import (
 
 // Needs is what a pod must have for a claim's own network settings to work.
 type Needs struct {
-	// NarrowFence is needed by a claim that denies hosts under a policy that opens some past the proxy.
+	// NarrowFence is needed by a claim that denies hosts, under a policy that allows some traffic to bypass the proxy.
 	NarrowFence bool
 	// Proxy is set if the pod must have been given the proxy, which in Cilium mode not every pod is.
 	Proxy bool
@@ -28,10 +28,14 @@ type Needs struct {
 // Reaches reports whether a pod can reach what the claim has asked for.
 func (n Needs) Reaches(pod *corev1.Pod) bool { return !n.Proxy || podspec.ProxiedBesideCilium(pod) }
 
-// CheckRequest returns the Problem with a claim's own network settings under the named policy, or what they need.
-// An empty name stands for a template's own rules. Entries of inForce pass even if the policy has withdrawn
-// them since, so that they don't spoil a later change. They open nothing, because egress has the last word.
-func (r *Reconciler) CheckRequest(ctx context.Context, reader client.Reader, policy types.NamespacedName, request, inForce egresswire.Request) (Needs, error) {
+// CheckRequest checks a claim's own network settings against the named policy, and returns what they need or the
+// Problem with them. An empty name means that the template has its own rules.
+//
+// Entries in inForce are accepted even if the policy no longer offers them, so that they do not block a later edit.
+// That opens nothing, because egress checks the policy itself.
+func (r *Reconciler) CheckRequest(
+	ctx context.Context, reader client.Reader, policy types.NamespacedName, request, inForce egresswire.Request,
+) (Needs, error) {
 	if request.Empty() {
 		return Needs{}, nil
 	}
@@ -68,7 +72,7 @@ func (r *Reconciler) CheckRequest(ctx context.Context, reader client.Reader, pol
 }
 
 func checkSecrets(egress *v1alpha1.Egress, policy types.NamespacedName, request, inForce egresswire.Request) error {
-	// offers takes an empty host for any.
+	// offers reports whether the policy offers a secret for a host. An empty host matches any.
 	offers := func(secret, host string) bool {
 		return slices.ContainsFunc(slices.Concat(egress.Domains, egress.OnRequest.Domains), func(domain v1alpha1.DomainRule) bool {
 			return (host == "" || egresswire.Covers(canonical(domain.Name), host)) &&
@@ -84,7 +88,8 @@ func checkSecrets(egress *v1alpha1.Egress, policy types.NamespacedName, request,
 	for _, header := range request.Headers {
 		if !offers(header.Secret, header.Host) && !slices.Contains(inForce.Headers, header) {
 			return kubestatus.Problemf(api.ReasonNetworkRefused,
-				"SandboxPolicy %s does not offer the secret %s for %s. See: paddock secret list -n %s", policy, header.Secret, header.Host, policy.Namespace)
+				"SandboxPolicy %s does not offer the secret %s for %s. See: paddock secret list -n %s", policy, header.Secret,
+				header.Host, policy.Namespace)
 		}
 	}
 	return nil
@@ -93,7 +98,8 @@ func checkSecrets(egress *v1alpha1.Egress, policy types.NamespacedName, request,
 func notOffered(policy types.NamespacedName, entry string) error {
 	if _, err := netip.ParsePrefix(entry); err == nil || entry == egresswire.Everything {
 		return kubestatus.Problemf(api.ReasonNetworkRefused,
-			"SandboxPolicy %s does not offer %s. Ask for hosts by name, or have its owner set spec.egress.onRequest.publicInternet.", policy, entry)
+			"SandboxPolicy %s does not offer %s. "+
+				"Ask for hosts by name, or have its owner set spec.egress.onRequest.publicInternet.", policy, entry)
 	}
 	return kubestatus.Problemf(api.ReasonNetworkRefused,
 		"SandboxPolicy %s does not offer %s. Its owner can offer it with: paddock allow -n %s --policy %s --on-request '%s'",
@@ -112,8 +118,8 @@ func inRanges(ranges []v1alpha1.CIDRRule, entry string) bool {
 	})
 }
 
-// opensDirectly reports whether the CNI lets a policy's sandboxes out without the proxy. A CNI knows pods
-// only by their labels, so it takes another fence to close that way for one sandbox.
+// opensDirectly reports whether the CNI lets a policy's sandboxes out without the proxy. A CNI selects pods only by
+// label, so closing that route for one sandbox needs a different fence label.
 func (s Settings) opensDirectly(egress *v1alpha1.Egress) bool {
 	return len(egress.CIDRs) > 0 || (s.Mode == ModeCilium && len(egress.Domains) > 0)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 )
 
-// ResponseTo returns what a sandbox's policy says of an alert.
+// ResponseTo returns how a sandbox's policy responds to an alert of the given priority.
 func (r *Reconciler) ResponseTo(ctx context.Context, sandbox *agents.Sandbox, priority v1alpha1.Priority) (v1alpha1.Response, error) {
 	response, lowest, err := r.onAlert(ctx, sandbox)
 	if err != nil || priority.Rank() < lowest.Rank() {
@@ -34,9 +34,9 @@ func (r *Reconciler) onAlert(ctx context.Context, sandbox *agents.Sandbox) (v1al
 	if err != nil {
 		return "", "", err
 	}
-	spec, err := r.specBeside(ctx, sandbox, cmp.Or(name, v1alpha1.DefaultPolicy))
+	spec, err := r.specInNamespace(ctx, sandbox, cmp.Or(name, v1alpha1.DefaultPolicy))
 	if apierrors.IsNotFound(err) {
-		spec, err = r.specBeside(ctx, sandbox, v1alpha1.DefaultPolicy)
+		spec, err = r.specInNamespace(ctx, sandbox, v1alpha1.DefaultPolicy)
 	}
 	return cmp.Or(spec.OnAlert.Response, v1alpha1.ResponseRecord), cmp.Or(spec.OnAlert.MinPriority, v1alpha1.PriorityCritical), err
 }

@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	// serviceRefresh is how often the Services that policies name are read again. Watching them would mean caching every Service in the cluster.
+	// serviceRefresh is how often the Services that policies name are read again. Watching them would mean caching
+	// every Service in the cluster.
 	serviceRefresh = 10 * time.Second
 	// maxServices bounds the reads that one namespace's policies cause.
 	maxServices = 256

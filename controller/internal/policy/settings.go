@@ -68,7 +68,8 @@ func (r *Reconciler) egressAddress(ctx context.Context) (string, error) {
 	err := r.Kube.Live.Get(ctx, types.NamespacedName{Namespace: r.ReleaseNamespace, Name: egresswire.ServiceName}, &service)
 	if apierrors.IsNotFound(err) {
 		return "", kubestatus.Transientf(api.ReasonFenceCheckFailed,
-			"Service %s/%s does not exist, and sandboxes need it. Upgrade the release with egress.enabled=true.", r.ReleaseNamespace, egresswire.ServiceName)
+			"Service %s/%s does not exist, and sandboxes need it. Upgrade the release with egress.enabled=true.",
+			r.ReleaseNamespace, egresswire.ServiceName)
 	} else if err != nil {
 		return "", err
 	}

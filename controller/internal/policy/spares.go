@@ -11,8 +11,9 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
-// replaceUnproxiedSpares is for Cilium mode, where a pod gets the proxy only if its policy needs it when the pod starts.
-// Once a policy does, its older spares could serve no claim that asks for a host, and their pools make new ones.
+// replaceUnproxiedSpares deletes the spares that lack the proxy although their policy now needs it, so that their pools
+// replace them. This happens only in Cilium mode, where a pod gets the proxy only if its policy needs it when the pod
+// starts.
 func (p *pass) replaceUnproxiedSpares(ctx context.Context) error {
 	var sandboxes agents.SandboxList
 	if err := p.Kube.List(ctx, &sandboxes, client.InNamespace(p.namespace), client.UnsafeDisableDeepCopy); err != nil {

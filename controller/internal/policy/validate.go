@@ -31,7 +31,8 @@ func Validate(spec *v1alpha1.SandboxPolicySpec) error {
 		r.addRange(cidr)
 	}
 	for _, service := range spec.Egress.Services {
-		if ports = append(ports, service.Ports...); !isLabel(service.Name) || (service.Namespace != "" && !isLabel(service.Namespace)) {
+		if ports = append(ports, service.Ports...); !isLabel(service.Name) ||
+			(service.Namespace != "" && !isLabel(service.Namespace)) {
 			r.leaveOut("%q in namespace %q is not the name of a Service.", service.Name, service.Namespace)
 		}
 	}
@@ -43,10 +44,12 @@ func Validate(spec *v1alpha1.SandboxPolicySpec) error {
 	if slices.ContainsFunc(ports, func(port v1alpha1.Port) bool { return port < 1 || port > math.MaxUint16 }) {
 		r.leaveOut("Ports go from 1 to 65535.")
 	}
-	if (spec.IdleTimeout != "" && spec.IdleTimeout.Value() < 2*time.Second) || (spec.MaxLifetime != "" && spec.MaxLifetime.Value() < time.Second) {
+	if (spec.IdleTimeout != "" && spec.IdleTimeout.Value() < 2*time.Second) ||
+		(spec.MaxLifetime != "" && spec.MaxLifetime.Value() < time.Second) {
 		r.leaveOut("idleTimeout and maxLifetime are durations such as 10m, of at least 2s and 1s.")
 	}
-	if !slices.Contains([]v1alpha1.SuspendMode{"", v1alpha1.SuspendVolumes, v1alpha1.SuspendFiles, v1alpha1.SuspendMemory}, spec.SuspendMode) {
+	if !slices.Contains([]v1alpha1.SuspendMode{"", v1alpha1.SuspendVolumes, v1alpha1.SuspendFiles, v1alpha1.SuspendMemory},
+		spec.SuspendMode) {
 		r.leaveOut("suspendMode is Memory, Files or Volumes.")
 	}
 	if len(r.leftOut) > 0 {

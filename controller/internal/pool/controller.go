@@ -1,4 +1,4 @@
-// Package pool keeps each SandboxWarmPool filled with sound, current spares.
+// Package pool keeps each SandboxWarmPool filled with healthy, up-to-date spares.
 package pool
 
 import (
@@ -37,7 +37,7 @@ type Reconciler struct {
 	Gate      *pace.Gate
 	Admission *admit.Admission
 	Demand    *demand.Meter
-	// Bell brings a pool another pass.
+	// Bell requeues a pool.
 	Bell  *bell.Bell
 	Clock clock.PassiveClock
 
@@ -49,19 +49,21 @@ type Reconciler struct {
 // record is what the leader remembers of one pool. Only the pool's own pass touches it.
 type record struct {
 	uid types.UID
-	// unseen holds the members that were, or may have been, created and that the cache lacks, with when to look for them live.
+	// unseen holds the members that were, or may have been, created but are not in the cache yet. The value is when to
+	// check for each in the API server.
 	unseen map[string]time.Time
-	// revision is the template's state that doublings and doubledAt are about.
+	// revision is the template's current revision. doublings counts how often the readiness grace period has been
+	// doubled for it, and doubledAt is the last time. See overdue.
 	revision  string
 	doublings int
 	doubledAt time.Time
 	// warned is the reason of the last stall that was reported.
 	warned  string
 	savedAt time.Time
-	// generation is that of the pool's spec which sizer has followed, or zero before the first pass.
+	// generation is the pool's generation when sizer last ran, or zero before the first pass.
 	generation int64
 	sizer      demand.Sizer
-	// ceiling is the number of members for which the namespace had room, and holds until ceilingEnd.
+	// ceiling is the number of members for which the namespace had room. It caps the pool's size until ceilingEnd.
 	ceiling    int
 	ceilingEnd time.Time
 	// shortSince is when the present stream of claims first left the pool short.
@@ -69,9 +71,9 @@ type record struct {
 	// refusal is why the last attempt to create members failed, if the cluster refused it.
 	refusal   *kubestatus.Problem
 	refusedAt time.Time
-	// madeWayAt is when a rolling update last removed an old member to make room.
-	madeWayAt time.Time
-	// starting holds the members that are not Ready, with when this leader created them, if it did.
+	// evictedOldAt is when a rolling update last deleted an old member to make room for a new one.
+	evictedOldAt time.Time
+	// starting maps each member that is not Ready to when this leader created it, or to zero if another leader did.
 	starting map[string]time.Time
 }
 
@@ -79,9 +81,10 @@ type record struct {
 type pass struct {
 	*Reconciler
 	*record
-	pool    *extensions.SandboxWarmPool
+	pool *extensions.SandboxWarmPool
+	// members includes those of an earlier template, which can still be claimed and so count in the status.
 	members []*agents.Sandbox
-	// size is the number of members that the pool should have, and claims has the times of its recent ones.
+	// size is the number of members that the pool should have. claims holds the times of the pool's recent claims.
 	size          int
 	claims        []time.Time
 	misconfigured *kubestatus.Problem
@@ -120,7 +123,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, nil
 	}
 	var pool extensions.SandboxWarmPool
-	if err := r.Kube.Get(ctx, request.NamespacedName, &pool); err != nil || pool.DeletionTimestamp != nil || r.Kube.Ending(ctx, pool.Namespace) {
+	if err := r.Kube.Get(ctx, request.NamespacedName, &pool); err != nil || pool.DeletionTimestamp != nil ||
+		r.Kube.NamespaceTerminating(ctx, pool.Namespace) {
 		r.mu.Lock()
 		delete(r.records, request.NamespacedName)
 		r.mu.Unlock()
@@ -149,8 +153,9 @@ func (r *Reconciler) recordOf(pool *extensions.SandboxWarmPool) *record {
 	return r.records[key]
 }
 
-func (p *pass) converge(ctx context.Context) (err error) {
-	// In this order, a member that reaches the cache in between is counted twice, never missed.
+func (p *pass) converge(ctx context.Context) error {
+	// Settle unseen members before listing. A member that reaches the cache in between is then counted twice, which is
+	// safer than missing it.
 	settleErr := p.settleUnseen(ctx)
 	if p.members = p.Kube.SandboxesOf(p.pool); settleErr != nil {
 		return settleErr
@@ -160,7 +165,7 @@ func (p *pass) converge(ctx context.Context) (err error) {
 	name := p.pool.Spec.SandboxTemplateRef.Name
 	var template extensions.SandboxTemplate
 	if err := p.Kube.Get(ctx, kubeapi.KeyInNamespace(p.pool, name), &template); apierrors.IsNotFound(err) {
-		if err := p.remove(ctx, p.surplus()); err != nil {
+		if err := p.remove(ctx, p.surplus(p.members)); err != nil {
 			return err
 		}
 		return kubestatus.Problemf(api.ReasonTemplateNotFound,
@@ -171,18 +176,15 @@ func (p *pass) converge(ctx context.Context) (err error) {
 	if revision := blueprint.Revision(&template); revision != p.revision {
 		p.revision, p.doublings, p.refusal = revision, 0, nil
 	}
-	// The status counts the old members too, since they can be claimed.
-	all := p.members
-	defer func() { p.members = all }()
-	replaced := p.setOldAside()
-	doomed := p.unfit(ctx)
+	current, replaced := p.planRollingUpdate()
+	doomed := p.unfit(ctx, current)
 	if len(doomed) == 0 {
-		doomed = p.surplus()
+		doomed = p.surplus(current)
 	}
 	if err := p.remove(ctx, append(doomed, replaced...)); err != nil {
 		return err
 	}
-	return p.fill(ctx, &template)
+	return p.fill(ctx, &template, len(current))
 }
 
 // again asks for another pass no later than after wait.

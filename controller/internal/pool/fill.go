@@ -21,13 +21,14 @@ const (
 	batch = 8
 	// lookAfter is how long a new member may be missing from the cache before it is looked for live.
 	lookAfter = 2 * time.Second
-	// refusedPause keeps each claim from bringing a new round of refusals, as under a quota.
+	// refusedPause is the wait after a refused create, as under a full quota. Without it, every claim would trigger
+	// another round of refused creates.
 	refusedPause = 2 * time.Second
 )
 
 // fill creates missing members. Those that are terminating or not yet cached count, so the pool never overshoots.
-func (p *pass) fill(ctx context.Context, template *extensions.SandboxTemplate) error {
-	allowed := p.missing()
+func (p *pass) fill(ctx context.Context, template *extensions.SandboxTemplate, existing int) error {
+	allowed := p.missing(existing)
 	count := min(allowed, batch)
 	if count == 0 {
 		p.refusal = nil
@@ -40,10 +41,11 @@ func (p *pass) fill(ctx context.Context, template *extensions.SandboxTemplate) e
 		count = 1
 	}
 	if count > 0 {
-		// The cache may have the pool's new size before the template's edit, and a spare of the old template would stay.
-		// If so, the edit is on its way, and brings another pass.
+		// Check that the cached template is current. The pool's new size can reach the cache before an edit of the
+		// template does, and a spare made from the old template would stay. The edit's arrival requeues the pool.
 		var live extensions.SandboxTemplate
-		if err := p.Kube.Live.Get(ctx, client.ObjectKeyFromObject(template), &live); err != nil || live.ResourceVersion != template.ResourceVersion {
+		if err := p.Kube.Live.Get(ctx, client.ObjectKeyFromObject(template), &live); err != nil ||
+			live.ResourceVersion != template.ResourceVersion {
 			return client.IgnoreNotFound(err)
 		}
 	}
@@ -56,7 +58,7 @@ func (p *pass) fill(ctx context.Context, template *extensions.SandboxTemplate) e
 	}
 	creating.Wait()
 	for i, spare := range spares {
-		// Any other error may have come after the member was stored.
+		// Unless the create was clearly refused, the member may have been stored, so count it.
 		if kubestatus.AsProblem(errs[i]) == nil && !apierrors.IsAlreadyExists(errs[i]) {
 			p.unseen[spare.Name], p.starting[spare.Name] = p.now.Add(lookAfter), p.now
 			p.again(lookAfter)

@@ -24,20 +24,23 @@ const (
 	maxDoublings  = 4
 )
 
-// offLimits reports whether a member is on its way out, about to change, or kept as evidence. The pool then leaves it alone.
+// offLimits reports whether the pool must leave a member alone, because it is terminating, stale in the cache or
+// quarantined.
 func (p *pass) offLimits(member *agents.Sandbox) bool {
-	return member.DeletionTimestamp != nil || p.Kube.Stale(member) || meta.IsStatusConditionTrue(member.Status.Conditions, api.ConditionQuarantined)
+	return member.DeletionTimestamp != nil || p.Kube.Stale(member) ||
+		meta.IsStatusConditionTrue(member.Status.Conditions, api.ConditionQuarantined)
 }
 
 // unfit returns the members that no claim will take: outdated, stopped, on a cordoned node, or unready for too long.
-func (p *pass) unfit(ctx context.Context) []*agents.Sandbox {
-	return slices.DeleteFunc(slices.Clone(p.members), func(member *agents.Sandbox) bool {
+func (p *pass) unfit(ctx context.Context, members []*agents.Sandbox) []*agents.Sandbox {
+	return slices.DeleteFunc(slices.Clone(members), func(member *agents.Sandbox) bool {
 		otherTemplate := member.Annotations[api.AnnotationTemplate] != p.pool.Spec.SandboxTemplateRef.Name
 		// An old member that is stuck would otherwise keep its place after the template was corrected.
 		superseded := kubestatus.StuckOn(member.Status.Conditions) != nil && !blueprint.MadeAt(member, p.revision)
 		stopped := member.Spec.Suspended() || member.Spec.ShutdownTime != nil
 		cordoned := p.Kube.Node(ctx, member.Status.NodeName).Cordoned && !ignoresCordons(&member.Spec.PodTemplate.Spec)
-		outdated := blueprint.Outdated(member, p.pool, p.revision) || meta.IsStatusConditionTrue(member.Status.Conditions, api.ConditionOutdated)
+		outdated := blueprint.Outdated(member, p.pool, p.revision) ||
+			meta.IsStatusConditionTrue(member.Status.Conditions, api.ConditionOutdated)
 		if otherTemplate || stopped || cordoned || superseded || outdated {
 			return p.offLimits(member)
 		}
@@ -52,8 +55,8 @@ func ignoresCordons(pod *corev1.PodSpec) bool {
 	})
 }
 
-// overdue reports whether a member has had its time to become Ready. Each round of
-// replacements doubles that time, so a slow template gets there and a broken one does not churn.
+// overdue reports whether a member has used up its grace period for becoming Ready. Each round of replacements doubles
+// the period, so that a slow template eventually starts and a broken one is not replaced constantly.
 func (p *pass) overdue(member *agents.Sandbox) bool {
 	conditions := member.Status.Conditions
 	readiness := meta.FindStatusCondition(conditions, api.ConditionReady)
@@ -66,7 +69,7 @@ func (p *pass) overdue(member *agents.Sandbox) bool {
 	if meta.IsStatusConditionTrue(conditions, api.ConditionFinished) {
 		grace = finishedGrace
 	}
-	// Members of the round that caused the last doubling are judged as their peers were.
+	// Members created before the last doubling keep the earlier, shorter grace period.
 	newRound := !member.CreationTimestamp.Time.Before(p.doubledAt.Truncate(time.Second))
 	if newRound {
 		grace <<= p.doublings
@@ -86,11 +89,11 @@ func (p *pass) overdue(member *agents.Sandbox) bool {
 }
 
 // surplus returns the members beyond the pool's size: unready ones first, then old revisions, then the youngest.
-func (p *pass) surplus() []*agents.Sandbox {
-	if len(p.members) <= p.size {
+func (p *pass) surplus(members []*agents.Sandbox) []*agents.Sandbox {
+	if len(members) <= p.size {
 		return nil
 	}
-	members := slices.DeleteFunc(slices.Clone(p.members), p.offLimits)
+	members = slices.DeleteFunc(slices.Clone(members), p.offLimits)
 	if len(members) <= p.size {
 		return nil
 	}
@@ -109,7 +112,7 @@ func (p *pass) surplus() []*agents.Sandbox {
 	return members[:len(members)-p.size]
 }
 
-// remove deletes members on condition that they are unchanged, so one that a claim has just bound survives.
+// remove deletes members only if they are unchanged, so one that a claim has just bound survives.
 func (p *pass) remove(ctx context.Context, members []*agents.Sandbox) error {
 	for _, member := range members[:min(len(members), batch)] {
 		if err := p.Kube.RemoveUnchanged(ctx, member); err != nil {

@@ -1,7 +1,6 @@
 package pool
 
 import (
-	"slices"
 	"time"
 
 	"github.com/paddock-sandbox/paddock/api"
@@ -9,24 +8,25 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/blueprint"
 )
 
-// makeWayEvery lets a new member take the room that an old one has left, before the next old one goes.
-const makeWayEvery = 10 * time.Second
+// evictOldEvery is the pause between deleting old members to make room. It lets a new member take the freed room.
+const evictOldEvery = 10 * time.Second
 
-// setOldAside starts a rolling update. It takes the members of an earlier template out of p.members, so that a full set
-// of new ones is started, and returns those of them that can go now.
+// planRollingUpdate returns the members that count towards the pool's size, and the old members to delete now. Without
+// a rolling update, all members count. With one, only those of the current template do, so that a full set of new ones
+// is started.
 //
 // An old member stays while it stands in for a new one that is not Ready. If the namespace has no room for a new one,
-// one old member at a time makes way.
-func (p *pass) setOldAside() (expendable []*agents.Sandbox) {
+// old members are deleted one at a time.
+func (p *pass) planRollingUpdate() (current, expendable []*agents.Sandbox) {
 	if p.pool.Annotations[api.AnnotationRollingUpdate] != "true" {
-		return nil
+		return p.members, nil
 	}
-	var old, current []*agents.Sandbox
-	ready, leaving, cramped := 0, false, p.refusal != nil
+	var old []*agents.Sandbox
+	ready, leaving, noRoom := 0, false, p.refusal != nil
 	for _, member := range p.members {
 		switch {
 		case blueprint.MadeAt(member, p.revision):
-			current, cramped = append(current, member), cramped || !hasRoom(member)
+			current, noRoom = append(current, member), noRoom || !hasRoom(member)
 			if isReady(member) {
 				ready++
 			}
@@ -38,13 +38,12 @@ func (p *pass) setOldAside() (expendable []*agents.Sandbox) {
 			expendable = append(expendable, member)
 		}
 	}
-	p.members = slices.Clip(current)
 	keep := min(len(old), max(p.size-ready, 0))
-	if cramped && !leaving && keep == len(old) && p.now.Sub(p.madeWayAt) > makeWayEvery {
-		keep, p.madeWayAt = max(keep-1, 0), p.now
+	if noRoom && !leaving && keep == len(old) && p.now.Sub(p.evictedOldAt) > evictOldEvery {
+		keep, p.evictedOldAt = max(keep-1, 0), p.now
 	}
-	if cramped && keep > 0 {
-		p.again(makeWayEvery)
+	if noRoom && keep > 0 {
+		p.again(evictOldEvery)
 	}
-	return append(expendable, old[keep:]...)
+	return current, append(expendable, old[keep:]...)
 }

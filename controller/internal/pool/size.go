@@ -24,7 +24,7 @@ func (p *pass) chooseSize() {
 	if p.generation == 0 {
 		p.sizer.Resume(len(p.members), p.now)
 	} else if p.generation != p.pool.Generation {
-		// Whoever scales a pool expects to get that size.
+		// The spec was edited. Forget past demand, because whoever scales a pool expects to get exactly that size.
 		p.sizer.Reset()
 		p.Demand.Forget(key)
 	}
@@ -52,7 +52,8 @@ func (p *pass) maxReplicas() (int, *kubestatus.Problem) {
 	most, err := strconv.ParseUint(text, 10, 16)
 	if set && err != nil {
 		return 0, kubestatus.Problemf(api.ReasonInvalidConfiguration,
-			"The annotation %s is %.40q, so the pool keeps to its replicas. Give a whole number up to 65535, such as \"10\".", api.AnnotationMaxReplicas, text)
+			"The annotation %s is %.40q, so the pool keeps to its replicas. Give a whole number up to 65535, such as \"10\".",
+			api.AnnotationMaxReplicas, text)
 	}
 	return int(most), nil
 }
@@ -62,10 +63,11 @@ func hasRoom(member *agents.Sandbox) bool {
 	return stuck == nil || stuck.Reason != api.ReasonQuotaExceeded
 }
 
-// missing returns how many members to create now. Starting pods slows claims down, so while claims keep coming, a pool
-// that has plenty left puts its refill off. A short stream then meets none, and a long one meets an even one.
-func (p *pass) missing() int {
-	have := len(p.members) + len(p.unseen)
+// missing returns how many members to create now. Starting pods slows claims down, so while claims keep arriving, a
+// pool with enough spares left delays its refill. A short burst of claims then competes with no refill, and a long one
+// with a steady refill.
+func (p *pass) missing(existing int) int {
+	have := existing + len(p.unseen)
 	if have >= p.size || len(p.claims) == 0 || p.now.Sub(p.claims[len(p.claims)-1]) >= pace.Lull {
 		p.shortSince = time.Time{}
 		return max(p.size-have, 0)

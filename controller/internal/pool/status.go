@@ -56,7 +56,7 @@ func (p *pass) saveStatus(ctx context.Context) error {
 	return client.IgnoreNotFound(p.Kube.SaveStatus(ctx, p.pool))
 }
 
-// warnOfStall records an Event when the pool is held back for a new reason. A pool has no conditions to say it in.
+// warnOfStall records an Event when the pool cannot fill for a new reason. Pools have no conditions to report it in.
 func (p *pass) warnOfStall(failure error) {
 	stall := cmp.Or(kubestatus.AsProblem(failure), p.misconfigured)
 	if stall == nil {
@@ -70,7 +70,7 @@ func (p *pass) warnOfStall(failure error) {
 	}
 }
 
-// memberStall returns the cause that the first stuck member, by name, gives.
+// memberStall returns the problem of the first stuck member, in name order.
 func (p *pass) memberStall() (stall *kubestatus.Problem) {
 	var first string
 	for _, member := range p.members {
@@ -82,7 +82,8 @@ func (p *pass) memberStall() (stall *kubestatus.Problem) {
 		switch left := slowMember - p.now.Sub(readiness.LastTransitionTime.Time); {
 		case problem != nil:
 		case meta.IsStatusConditionTrue(member.Status.Conditions, api.ConditionFinished):
-			problem = kubestatus.Problemf(readiness.Reason, "%s A spare must keep running: check the template's command.", readiness.Message)
+			problem = kubestatus.Problemf(readiness.Reason,
+				"%s A spare must keep running: check the template's command.", readiness.Message)
 		case left <= 0:
 			problem = kubestatus.Problemf(reasonSlowStart, "Not ready after %v. %s", slowMember, readiness.Message)
 		default:

@@ -14,8 +14,8 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
 )
 
-// read gets a child by name, from the cache or else live: the cache lags, and
-// lacks objects without our label.
+// read gets a child object by name. If the cache does not have it, read asks the API server, because the cache lags and
+// holds only objects with Paddock's label.
 func (p *pass) read(ctx context.Context, name string, child client.Object) (found bool, err error) {
 	key := kubeapi.KeyInNamespace(p.sandbox, name)
 	if err = p.Kube.Get(ctx, key, child); apierrors.IsNotFound(err) {
@@ -27,7 +27,8 @@ func (p *pass) read(ctx context.Context, name string, child client.Object) (foun
 func (p *pass) owns(child client.Object) bool { return metav1.IsControlledBy(child, p.sandbox) }
 
 func adoptable(child client.Object) bool {
-	return metav1.GetControllerOfNoCopy(child) == nil && child.GetLabels()[api.LabelAdoptable] == "true" && child.GetDeletionTimestamp() == nil
+	return metav1.GetControllerOfNoCopy(child) == nil && child.GetLabels()[api.LabelAdoptable] == "true" &&
+		child.GetDeletionTimestamp() == nil
 }
 
 // takeOver makes the Sandbox a child's controller, if it is not yet, and marks the child.
@@ -51,5 +52,6 @@ func update[T client.Object](ctx context.Context, p *pass, kind string, child T,
 
 func nameTaken(kind string, child client.Object) error {
 	return kubestatus.Transientf(api.ReasonNameTaken,
-		"%s %q exists and is not this sandbox's. Delete it, or, if nothing controls it, label it %s=true.", kind, child.GetName(), api.LabelAdoptable)
+		"%s %q exists and is not this sandbox's. Delete it, or, if nothing controls it, label it %s=true.", kind, child.GetName(),
+		api.LabelAdoptable)
 }

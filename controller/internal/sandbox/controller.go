@@ -31,10 +31,10 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
-// blockedRetry is how often a sandbox that cannot start from its snapshot looks for a node that has become fit.
+// blockedRetry is how often a sandbox that cannot start from its snapshot checks again for a suitable node.
 const blockedRetry = 30 * time.Second
 
-// errOvertaken ends a pass whose Sandbox or pod has changed; the change brings another pass.
+// errOvertaken ends a pass whose Sandbox or pod has changed since it was read. The change triggers another pass.
 var errOvertaken = errors.New("the Sandbox has changed")
 
 // Reconciler reconciles Sandboxes other than aliases.
@@ -44,7 +44,7 @@ type Reconciler struct {
 	Gate      *pace.Gate
 	Admission *admit.Admission
 	Waiting   *waiting.Keeper
-	// Bell brings a Sandbox another pass.
+	// Bell requeues a Sandbox.
 	Bell     *bell.Bell
 	Clock    clock.PassiveClock
 	Policies *policy.Reconciler
@@ -58,11 +58,11 @@ type Reconciler struct {
 	podCreated *cache.Expiring // UIDs of Sandboxes whose pod may exist though the cache lacks it
 	failures   *cache.Expiring // Sandbox UID to failureStreak
 	eventReads flowcontrol.PassiveRateLimiter
-	// eventsRest has the namespaces whose Events are not to be read for a while.
-	eventsRest *cache.Expiring
+	// eventsBackoff holds the namespaces whose Events were slow to list, and are not read for a while.
+	eventsBackoff *cache.Expiring
 }
 
-// pass is one reconciliation: what it saw, and what acting on that has added for the status.
+// pass is one reconciliation of one Sandbox: what it observed, and the results that go into the status.
 type pass struct {
 	*Reconciler
 	observation
@@ -81,12 +81,13 @@ type pass struct {
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var sandbox agents.Sandbox
 	err := r.Kube.Get(ctx, request.NamespacedName, &sandbox)
-	if err != nil || sandbox.DeletionTimestamp != nil || r.Kube.Ending(ctx, sandbox.Namespace) {
+	if err != nil || sandbox.DeletionTimestamp != nil || r.Kube.NamespaceTerminating(ctx, sandbox.Namespace) {
 		r.Admission.Leave(request.NamespacedName)
 		r.Waiting.Forget(waiting.User{NamespacedName: request.NamespacedName})
 		return r.retries.Result(request, 0, client.IgnoreNotFound(err))
 	}
-	if ownership.AliasOf(&sandbox) != "" || r.Kube.Stale(&sandbox) || (ownership.Pool(&sandbox) != nil && r.Gate.Hold(&sandbox, r.Bell)) {
+	if ownership.AliasOf(&sandbox) != "" || r.Kube.Stale(&sandbox) ||
+		(ownership.Pool(&sandbox) != nil && r.Gate.Hold(&sandbox, r.Bell)) {
 		return reconcile.Result{}, nil
 	}
 
@@ -121,7 +122,7 @@ func (p *pass) converge(ctx context.Context) (lifecycle.Decision, error) {
 	}
 	facts := p.facts(ctx)
 	decision := lifecycle.Step(facts)
-	defer p.wishForPod(ctx, waiting.User{NamespacedName: client.ObjectKeyFromObject(p.sandbox)}, facts)
+	defer p.requestWaitingPod(ctx, waiting.User{NamespacedName: client.ObjectKeyFromObject(p.sandbox)}, facts)
 	defer p.tellAdmission()
 	// A Service or volume that fails keeps a pod from starting, but not from stopping or being fenced.
 	if decision.Action == lifecycle.StartPod && dependencies != nil {

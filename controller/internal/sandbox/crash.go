@@ -15,13 +15,13 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/snapshot"
 )
 
-// annotationCrashesSeen on a pod counts the endings of its main container that have been reported.
+// annotationCrashesSeen on a pod counts the exits of its main container that have been reported.
 const annotationCrashesSeen = api.PaddockPrefix + "crashes-seen"
 
-// firstKilledCode begins the exit codes that stand for a signal, or for a runtime that has lost the container.
+// Exit codes from firstKilledCode up mean a signal, or that the runtime has lost the container.
 const firstKilledCode = 128
 
-// crashes counts the endings of the main container that the kubelet has answered, or will answer, with a restart.
+// crashes counts the exits of the main container after which the kubelet has restarted it, or will.
 func (o *observation) crashes(pod *corev1.Pod) int {
 	main := snapshot.MainContainer(o.sandbox, pod)
 	count, exit := int(main.RestartCount), main.State.Terminated
@@ -41,7 +41,7 @@ func restartsAfter(policy corev1.RestartPolicy, failure bool) bool {
 
 // cutShort reports whether an ended pod was killed, and did not just come to the end of its command.
 func (o *observation) cutShort(pod *corev1.Pod) bool {
-	// Only the kubelet's own ending of a pod gives it a reason.
+	// A pod has a status reason only if the kubelet ended it, as in an eviction.
 	if pod.Status.Reason != "" {
 		return true
 	}
@@ -61,7 +61,7 @@ func (o *observation) newCrash(pod *corev1.Pod) string {
 	main := snapshot.MainContainer(o.sandbox, pod)
 	exit := cmp.Or(main.State.Terminated, main.LastTerminationState.Terminated)
 	if exit == nil {
-		// The pod's age tells this crash from the same restart of an earlier pod, which has been reported already.
+		// Include the pod's creation time, so that the message differs from one already reported for an earlier pod.
 		return fmt.Sprintf("The sandbox's container was restarted (restart %d since %s).",
 			main.RestartCount, pod.CreationTimestamp.UTC().Format(time.RFC3339))
 	}

@@ -21,7 +21,9 @@ const slowStart = 4 * time.Second
 
 // The reasons for which the kubelet keeps a container waiting.
 var (
-	imageFailures = []string{"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError", "RegistryUnavailable"}
+	imageFailures = []string{
+		"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "ImageInspectError", "RegistryUnavailable",
+	}
 	startFailures = []string{"CreateContainerConfigError", "CreateContainerError", "RunContainerError"}
 )
 
@@ -32,14 +34,16 @@ func (p *pass) diagnose(ctx context.Context, pod *corev1.Pod) *kubestatus.Proble
 	}
 	if p.Kube.Node(ctx, pod.Spec.NodeName).Lost {
 		return kubestatus.Problemf(api.ReasonNodeLost,
-			"Node %q is not ready. The sandbox returns with it. If the node is gone for good, delete the Node: the sandbox then starts afresh.", pod.Spec.NodeName)
+			"Node %q is not ready. The sandbox returns with it. If the node is gone for good, delete the Node: "+
+				"the sandbox then starts afresh.", pod.Spec.NodeName)
 	}
 	if pod.DeletionTimestamp != nil || podstate.Ready(pod) {
 		return nil
 	}
 	if scheduled := podCondition(pod, corev1.PodScheduled); scheduled != nil && scheduled.Status == corev1.ConditionFalse {
 		// A new volume takes a moment to bind, which needs nobody's help.
-		if left := slowStart - p.now.Sub(pod.CreationTimestamp.Time); left > 0 && (len(p.sandbox.Spec.VolumeClaimTemplates) > 0 || p.sandbox.Labels[api.LabelHasVolumes] != "") {
+		hasVolumes := len(p.sandbox.Spec.VolumeClaimTemplates) > 0 || p.sandbox.Labels[api.LabelHasVolumes] != ""
+		if left := slowStart - p.now.Sub(pod.CreationTimestamp.Time); left > 0 && hasVolumes {
 			p.again(left)
 			return nil
 		}
@@ -64,7 +68,8 @@ func diagnoseContainer(container *corev1.ContainerStatus) *kubestatus.Problem {
 				"Container %q cannot get its image %q. Check the name, the tag and the pull secrets. %s: %s",
 				container.Name, container.Image, waiting.Reason, waiting.Message)
 		case slices.Contains(startFailures, waiting.Reason):
-			return kubestatus.Problemf(api.ReasonStartFailed, "Container %q cannot start. %s: %s", container.Name, waiting.Reason, waiting.Message)
+			return kubestatus.Problemf(api.ReasonStartFailed,
+				"Container %q cannot start. %s: %s", container.Name, waiting.Reason, waiting.Message)
 		}
 	}
 	exit := container.State.Terminated
@@ -74,7 +79,8 @@ func diagnoseContainer(container *corev1.ContainerStatus) *kubestatus.Problem {
 	if exit != nil && !container.Ready && exit.ExitCode == egresswire.ExitCheckFailed && strings.Contains(exit.Message, "fence") {
 		return kubestatus.Problemf(api.ReasonFenceCheckFailed, "%s", strings.TrimSpace(exit.Message))
 	}
-	if crashLooping := container.State.Waiting != nil && container.State.Waiting.Reason == "CrashLoopBackOff"; exit != nil && !container.Ready && (exit.ExitCode != 0 || crashLooping) {
+	crashLooping := container.State.Waiting != nil && container.State.Waiting.Reason == "CrashLoopBackOff"
+	if exit != nil && !container.Ready && (exit.ExitCode != 0 || crashLooping) {
 		return kubestatus.Problemf(api.ReasonStartFailed, "%s", strings.TrimSpace(fmt.Sprintf(
 			"Container %q exited with code %d (%s). %s", container.Name, exit.ExitCode, exit.Reason, exit.Message)))
 	}
@@ -99,14 +105,16 @@ func (p *pass) diagnoseFromEvents(ctx context.Context, pod *corev1.Pod) *kubesta
 	if strings.Contains(latest.Message, "no runtime for") {
 		hint = " Install that runtime on the node, or give the RuntimeClass a node selector."
 	}
-	return kubestatus.Problemf(api.ReasonStartFailed, "Node %q cannot start the pod.%s %s: %s", pod.Spec.NodeName, hint, latest.Reason, latest.Message)
+	return kubestatus.Problemf(api.ReasonStartFailed,
+		"Node %q cannot start the pod.%s %s: %s", pod.Spec.NodeName, hint, latest.Reason, latest.Message)
 }
 
-// warningsAbout returns nothing if it is too soon to ask. The API server decodes every Event of the namespace to answer,
-// which takes long where thousands of pods have come and gone. So a slow answer is followed by a longer rest.
+// warningsAbout lists a pod's warning Events, or returns nil if it is rate-limited. The API server decodes every Event
+// in the namespace to answer, which is slow where thousands of pods have come and gone. So after a slow response, the
+// namespace's Events are not read for a while.
 func (p *pass) warningsAbout(ctx context.Context, pod *corev1.Pod) []corev1.Event {
-	const slowAnswer, restPerAnswer = 100 * time.Millisecond, 20
-	if _, resting := p.eventsRest.Get(pod.Namespace); resting || !p.eventReads.TryAccept() {
+	const slowAnswer, backoffFactor = 100 * time.Millisecond, 20
+	if _, backingOff := p.eventsBackoff.Get(pod.Namespace); backingOff || !p.eventReads.TryAccept() {
 		return nil
 	}
 	var events corev1.EventList
@@ -114,7 +122,7 @@ func (p *pass) warningsAbout(ctx context.Context, pod *corev1.Pod) []corev1.Even
 	_ = p.Kube.Live.List(ctx, &events, client.InNamespace(pod.Namespace), // A later pass asks again.
 		client.MatchingFields{"involvedObject.uid": string(pod.UID), "type": corev1.EventTypeWarning})
 	if took := time.Since(began); took > slowAnswer {
-		p.eventsRest.Set(pod.Namespace, true, min(restPerAnswer*took, 30*time.Second))
+		p.eventsBackoff.Set(pod.Namespace, true, min(backoffFactor*took, 30*time.Second))
 	}
 	return events.Items
 }

@@ -52,7 +52,8 @@ func (p *pass) podFacts(ctx context.Context, pod *corev1.Pod) *lifecycle.Pod {
 	if finished(pod) {
 		facts.Ended, facts.CutShort, facts.Replace = ending(pod), p.cutShort(pod), p.replaces(pod)
 		// Kubernetes marks the pods of a deleted Node as failed, with no cause, just before it removes them.
-		if facts.Scheduled && !node.Known && pod.Status.Phase == corev1.PodFailed && podCondition(pod, corev1.DisruptionTarget) != nil {
+		if facts.Scheduled && !node.Known && pod.Status.Phase == corev1.PodFailed &&
+			podCondition(pod, corev1.DisruptionTarget) != nil {
 			facts.Ended = fmt.Sprintf("Node %q was lost while the sandbox ran on it.", pod.Spec.NodeName)
 		}
 	}

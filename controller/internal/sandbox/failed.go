@@ -14,7 +14,7 @@ import (
 const (
 	firstReplacementDelay   = 5 * time.Second
 	longestReplacementDelay = 5 * time.Minute
-	// streakMemory ends a streak: a pod that lasted this long was not part of a crash loop.
+	// streakMemory is how long a streak is remembered. A pod that lasts this long is not part of a crash loop.
 	streakMemory = 10 * time.Minute
 )
 
@@ -31,12 +31,13 @@ func (o *observation) replaces(pod *corev1.Pod) bool {
 	if failed && o.sandbox.Spec.FailedPodPolicy == agents.FailedPodRecreate {
 		return true
 	}
-	// A new pod stands in for the restart that the kubelet was told to leave out. One that was evicted has a reason, and stays.
+	// If the kubelet was told never to restart the pod, a new pod carries out the template's restartPolicy instead. An
+	// evicted pod, which has a status reason, is not replaced.
 	return finished(pod) && podspec.NeverRestarts(pod) && pod.Status.Reason == "" &&
 		restartsAfter(o.sandbox.Spec.PodTemplate.Spec.RestartPolicy, failed)
 }
 
-// replacePod deletes an ended pod. Its absence then starts the next.
+// replacePod deletes an ended pod, with backoff. A later pass sees that there is no pod and starts a new one.
 func (p *pass) replacePod(ctx context.Context) error {
 	pod := p.pod()
 	if pod.DeletionTimestamp != nil {

@@ -31,7 +31,7 @@ func (p *pass) setHistory(c kubestatus.Conditions, phase api.Phase) {
 	known := len(history)
 	if left := meta.FindStatusCondition(before, api.ConditionPhase); known == 0 && left != nil &&
 		slices.Contains(interruptions, p.stored.Phase) {
-		// An earlier release began this interruption, and kept no history.
+		// The Sandbox was stored without a history, so add the interruption that it is leaving.
 		history = append(history, api.PhaseChange{Phase: p.stored.Phase, Time: left.LastTransitionTime.UTC()})
 	}
 	change := api.PhaseChange{Phase: phase, Time: c.Now.UTC().Truncate(time.Second)}

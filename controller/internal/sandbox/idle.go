@@ -19,12 +19,13 @@ import (
 const (
 	// unleasedTimeout is the longest idle timeout of a sandbox whose client has let its lease run out.
 	unleasedTimeout = time.Minute
-	// reportingTimeout is what routers are told under a limit on awake sandboxes, so that they report each one's use.
+	// reportingTimeout is the longest idle timeout that routers are told under a maxAwake. It makes them report each
+	// sandbox's use, so that the least recently used can be found.
 	reportingTimeout = time.Minute
 	// crowdedTimeout is the idle timeout of a sandbox that is asked to make room. It is the time that routers get to report an open
 	// request, and allows for one write that fails.
 	crowdedTimeout = 10 * time.Second
-	// longestAnswerLife is how long a sandbox that was kept awake goes without being asked again.
+	// longestAnswerLife is the longest that a guest's answer about its activity is reused before it is asked again.
 	longestAnswerLife = time.Minute
 )
 
@@ -66,7 +67,8 @@ func (p *pass) timeoutForRouters() time.Duration {
 
 func (p *pass) ownTimeout() time.Duration {
 	timeout := p.rules.IdleTimeout
-	// A client that is away has not asked for a sleep that keeps only volumes.
+	// An expired lease does not shorten the timeout if sleep keeps only volumes, because the client did not ask to lose
+	// its files.
 	if p.claim == nil || p.rules.SuspendMode == v1alpha1.SuspendVolumes {
 		return timeout
 	}
@@ -89,7 +91,7 @@ func (p *pass) addIdleFacts(facts *lifecycle.Facts) {
 	if timeout == 0 || !p.published(p.timeoutForRouters()) || ready == nil || ready.Status != metav1.ConditionTrue {
 		return
 	}
-	// A condition's time is rounded down.
+	// Add a second, because a condition's time is rounded down.
 	if left := max(p.activeUntil().Sub(p.now), ready.LastTransitionTime.Add(time.Second).Sub(p.now)) + timeout; left > 0 {
 		p.again(left)
 		return
@@ -120,7 +122,8 @@ func (o *observation) published(timeout time.Duration) bool {
 	return told == timeout
 }
 
-// publishTimeout tells the routers of a new idle timeout, and gives them that long to report what is open.
+// publishTimeout writes a new idle timeout for the routers. It also restarts the idle clock, so that they have a full
+// timeout in which to report open requests.
 func (p *pass) publishTimeout(ctx context.Context) error {
 	timeout := p.timeoutForRouters()
 	if p.published(timeout) || p.Gate.Hold(p.sandbox, p.Bell) {

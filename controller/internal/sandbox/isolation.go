@@ -49,5 +49,6 @@ func (p *pass) setPolicyMissing(c kubestatus.Conditions) {
 		return
 	}
 	c.Set(api.ConditionPolicyMissing, metav1.ConditionTrue, api.ReasonPolicyNotFound,
-		fmt.Sprintf("There is no SandboxPolicy %q, so nothing gets out. Create it, or correct the annotation %s.", p.fence.MissingPolicy, api.AnnotationPolicy))
+		fmt.Sprintf("There is no SandboxPolicy %q, so nothing gets out. Create it, or correct the annotation %s.",
+			p.fence.MissingPolicy, api.AnnotationPolicy))
 }

@@ -36,14 +36,14 @@ type observation struct {
 	// pods are the Sandbox's own; podsKnown says that the list can be trusted.
 	pods      []corev1.Pod
 	podsKnown bool
-	// stranger is a pod that has the name that the Sandbox's needs, but another owner, or none.
-	stranger *corev1.Pod
+	// foreignPod is a pod that has the name that the Sandbox needs, but does not belong to it.
+	foreignPod *corev1.Pod
 	// trouble is what is wrong with a pod that exists.
 	trouble *kubestatus.Problem
 
 	// snapshot is the Sandbox's sleep snapshot, and fork the one that it has yet to start from. Either may be nil.
 	snapshot, fork *v1alpha1.SandboxSnapshot
-	// unfitNodes cannot restore the memory of that snapshot, and whyNoNode is set if that leaves none.
+	// unfitNodes cannot restore that snapshot's memory. whyNoNode is set if no node can.
 	unfitNodes []string
 	whyNoNode  string
 	// forkProblem says why a fork cannot have its snapshot.
@@ -88,7 +88,8 @@ func (o *observation) pod() *corev1.Pod {
 // stopped reports whether the Sandbox is to have no pod, whatever requests come.
 func (o *observation) stopped() bool { return o.sandbox.Spec.Suspended() || o.quarantine != nil }
 
-// end returns when and why the Sandbox expires, or the zero time. A claimed one's lifetime is its claim's business.
+// end returns when and why the Sandbox expires, or the zero time. For a claimed Sandbox, package claim enforces
+// maxLifetime.
 func (o *observation) end() (at time.Time, why string) {
 	if o.quarantine != nil {
 		return at, why // Expiry would destroy the evidence.
@@ -126,7 +127,8 @@ func (p *pass) findPods(ctx context.Context) (err error) {
 	if len(p.pods) > 0 {
 		p.Admission.Started(p.sandbox)
 	}
-	// An earlier pass read the pod live. Reporting an older version would take Ready back.
+	// An earlier pass read a newer version of the pod live. Reporting the cached one could wrongly set Ready back to
+	// False.
 	if slices.ContainsFunc(p.pods, func(pod corev1.Pod) bool { return p.Kube.Stale(&pod) }) {
 		return errOvertaken
 	}
@@ -161,7 +163,7 @@ func (p *pass) findPodsLive(ctx context.Context) error {
 		case adoptable(&pod) && !p.stopped() && !p.expired():
 			p.pods = append(p.pods, pod)
 		default:
-			p.stranger = &pod
+			p.foreignPod = &pod
 		}
 	}
 	return nil
@@ -173,7 +175,8 @@ func (p *pass) findClaim(ctx context.Context) error {
 		return nil
 	}
 	reader := client.Reader(p.Kube)
-	// A client lets a suspension discard work just before it suspends, which the cache may not show yet.
+	// Read the claim live. A client sets its discard annotation just before suspending, so the cache may not show it
+	// yet.
 	if p.sandbox.Spec.Suspended() && len(p.pods) > 0 {
 		reader = p.Kube.Live
 	}

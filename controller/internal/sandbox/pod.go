@@ -23,8 +23,8 @@ import (
 )
 
 func (p *pass) startPod(ctx context.Context, decision lifecycle.Decision) error {
-	if p.stranger != nil {
-		return nameTaken("Pod", p.stranger)
+	if p.foreignPod != nil {
+		return nameTaken("Pod", p.foreignPod)
 	}
 	if p.forkProblem != nil {
 		return p.forkProblem
@@ -42,7 +42,8 @@ func (p *pass) startPod(ctx context.Context, decision lifecycle.Decision) error 
 	if err != nil {
 		return err
 	}
-	// Most volumes can be attached to one node at a time, and the scheduler does not look at that.
+	// Prefer the node where the volumes are in use. Most can be attached to only one node, and the scheduler ignores
+	// that.
 	if node := p.Kube.NodeWithVolumesOf(ctx, p.sandbox); node != "" {
 		podspec.PreferNode(&pod.Spec, node)
 	}
@@ -69,24 +70,24 @@ func (p *pass) startPod(ctx context.Context, decision lifecycle.Decision) error 
 }
 
 func (p *pass) buildPod(ctx context.Context, decision lifecycle.Decision) (*corev1.Pod, error) {
-	site, err := p.site(ctx)
+	inputs, err := p.podInputs(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if decision.Level == lifecycle.LevelNone {
-		return site.settings.Build(p.sandbox, site.namespace, site.network)
+		return inputs.settings.Build(p.sandbox, inputs.namespace, inputs.network)
 	}
-	return site.settings.BuildFrom(p.restoreFrom(decision), p.sandbox, site.namespace, site.network)
+	return inputs.settings.BuildFrom(p.restoreFrom(decision), p.sandbox, inputs.namespace, inputs.network)
 }
 
-// site is what a pod is built from, beside its Sandbox.
-type site struct {
+// podInputs is what a pod is built from, apart from its Sandbox.
+type podInputs struct {
 	settings  podspec.Settings
 	namespace *corev1.Namespace
 	network   podspec.Network
 }
 
-func (p *pass) site(ctx context.Context) (s site, err error) {
+func (p *pass) podInputs(ctx context.Context) (s podInputs, err error) {
 	if p.fence, err = p.Policies.FenceOf(ctx, p.sandbox); err != nil {
 		return s, err
 	}
@@ -103,7 +104,8 @@ func (p *pass) site(ctx context.Context) (s site, err error) {
 	return s, client.IgnoreNotFound(p.Kube.Get(ctx, client.ObjectKeyFromObject(s.namespace), s.namespace))
 }
 
-// confirmWanted keeps a pod from coming back when its deletion reaches the cache before its Sandbox's.
+// confirmWanted checks the live Sandbox before a pod is created. When both are deleted, the pod's deletion can reach
+// the cache first, and the pod must not be recreated.
 func (p *pass) confirmWanted(ctx context.Context) error {
 	if p.fresh() {
 		return nil
@@ -169,7 +171,8 @@ func (p *pass) syncPodMetadata(ctx context.Context, pod *corev1.Pod, fence strin
 	switch {
 	case pod.Labels[api.LabelFence] != fence, alertwire.StopPriority(pod) != stopPriority: // These cannot wait.
 	case p.sandbox.Generation == 1 && p.claim != nil:
-		// Nobody has asked for metadata, so this is only bookkeeping. A change of a pod's labels sets the CNI to work.
+		// The spec has not been edited, so this update is only bookkeeping. Postpone it, since changing a pod's labels
+		// makes work for the CNI.
 		if p.Gate.Postpone(p.sandbox, p.Bell, p.claim.CreationTimestamp.Time) {
 			return nil
 		}
@@ -185,8 +188,9 @@ func (p *pass) removePods(ctx context.Context, grace int64) error {
 	for i := range p.pods {
 		pod := &p.pods[i]
 		err := p.Kube.RemovePod(ctx, pod, grace)
-		// This comes second, so that a pod which goes on running never has the mark.
-		if err == nil && (podspec.KeepsFiles(pod) || podspec.KeepsMemory(pod)) && pod.Annotations[sleepwire.AnnotationDismissed] == "" {
+		// Annotate only after the delete has succeeded, so that a pod which keeps running is never marked as dismissed.
+		if err == nil && (podspec.KeepsFiles(pod) || podspec.KeepsMemory(pod)) &&
+			pod.Annotations[sleepwire.AnnotationDismissed] == "" {
 			err = p.dismiss(ctx, pod)
 		}
 		errs = append(errs, err)
@@ -198,7 +202,8 @@ func (p *pass) removePods(ctx context.Context, grace int64) error {
 	return errors.Join(errs...)
 }
 
-// dismiss has the node end a pod that waits to be saved. The UID keeps the patch off a successor.
+// dismiss tells the node to stop a pod that is waiting to be saved. The UID keeps the patch from applying to a newer
+// pod of the same name.
 func (p *pass) dismiss(ctx context.Context, pod *corev1.Pod) error {
 	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"annotations":{%q:"true"}}}`, pod.UID, sleepwire.AnnotationDismissed)
 	return client.IgnoreNotFound(p.Kube.Patch(ctx, pod.DeepCopy(), client.RawPatch(types.MergePatchType, patch)))

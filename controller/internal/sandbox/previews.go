@@ -9,8 +9,8 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
-// setPublicPreviews tells the routers whether anyone may open the sandbox's previews. The condition is absent under a
-// policy that does not allow that, so asking in vain, as E2B's SDKs do by default, costs no write.
+// setPublicPreviews tells the routers whether anyone may open the sandbox's previews. If the policy forbids that, the
+// condition is absent. A claim that asks anyway, as E2B's SDKs do by default, then costs no write.
 func (p *pass) setPublicPreviews(c kubestatus.Conditions) {
 	switch {
 	case !p.rules.PublicPreviews:

@@ -41,7 +41,8 @@ func (o *observation) quarantinedFor() time.Duration {
 }
 
 func (p *pass) quarantineMessage() string {
-	return fmt.Sprintf("The sandbox is quarantined after the alert %q. An operator can see it with `paddock alerts -n %s %s`, and end it with `paddock alerts release`.",
+	return fmt.Sprintf("The sandbox is quarantined after the alert %q. "+
+		"An operator can see it with `paddock alerts -n %s %s`, and end it with `paddock alerts release`.",
 		p.quarantine.Spec.Rule, p.sandbox.Namespace, p.sandbox.Name)
 }
 

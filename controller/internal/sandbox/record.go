@@ -70,8 +70,10 @@ func setRecord(c kubestatus.Conditions, decision lifecycle.Decision) {
 		kind string
 		lifecycle.Note
 	}{{api.ConditionMemoryKept, decision.Memory}, {api.ConditionFilesKept, decision.Files}} {
-		// A note keeps the generation that it was made for. A client knows by that whether its own suspension has failed.
-		refused := kept.Reason == api.ReasonSaveFailed && decision.Phase == api.PhaseSuspending && decision.Action == lifecycle.TendPod
+		// Rewrite a condition only if it changed or a suspension was just refused. Its observedGeneration then tells
+		// a client whether its own suspension failed.
+		refused := kept.Reason == api.ReasonSaveFailed && decision.Phase == api.PhaseSuspending &&
+			decision.Action == lifecycle.TendPod
 		if refused || kept.Note != noteIn(*c.List, kept.kind) {
 			c.Set(kept.kind, keptStatus[kept.Reason], kept.Reason, kept.Message)
 		}
@@ -89,7 +91,7 @@ func setRecord(c kubestatus.Conditions, decision lifecycle.Decision) {
 	}
 }
 
-// announce follows a write of the status with the metric and Events for what is new in it.
+// announce records the metrics and Events for a status that has just been written.
 func (p *pass) announce(decision lifecycle.Decision) {
 	if reason := decision.Memory.Reason; reason != p.stored.Memory.Reason && keptStatus[reason] != metav1.ConditionUnknown {
 		p.Observer.Settled(reason)

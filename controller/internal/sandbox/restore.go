@@ -59,14 +59,17 @@ func (p *pass) restoreFacts(pod *corev1.Pod) lifecycle.Restore {
 	return facts
 }
 
-// whyImageIsGone returns "" while there is hope for the image that a pod has from its snapshot.
+// whyImageIsGone says why the image that a pod has from its snapshot cannot be pulled. It returns "" while the pull may
+// still succeed.
 func (p *pass) whyImageIsGone(pod *corev1.Pod) string {
 	main := snapshot.MainContainer(p.sandbox, pod)
 	waiting := main.State.Waiting
-	if waiting == nil || !slices.Contains(imageFailures, waiting.Reason) || (!podspec.BuildOf(pod).Pinned && !podspec.RestoresMemory(pod)) {
+	if waiting == nil || !slices.Contains(imageFailures, waiting.Reason) ||
+		(!podspec.BuildOf(pod).Pinned && !podspec.RestoresMemory(pod)) {
 		return ""
 	}
-	final := waiting.Reason == "ErrImageNeverPull" || waiting.Reason == "InvalidImageName" || strings.Contains(waiting.Message, "not found")
+	final := waiting.Reason == "ErrImageNeverPull" || waiting.Reason == "InvalidImageName" ||
+		strings.Contains(waiting.Message, "not found")
 	if left := imagePatience - p.now.Sub(podstate.WantedSince(pod)); left > 0 && !final {
 		p.again(left)
 		return ""
@@ -77,7 +80,8 @@ func (p *pass) whyImageIsGone(pod *corev1.Pod) string {
 // diagnoseRestore names what keeps a pod from its snapshot, or returns nil.
 func (p *pass) diagnoseRestore(pod *corev1.Pod) *kubestatus.Problem {
 	answer := podCondition(pod, sleepwire.ConditionRestored)
-	if podspec.RestoresFrom(pod) == "" || pod.DeletionTimestamp != nil || (answer != nil && answer.Status != corev1.ConditionUnknown) {
+	if podspec.RestoresFrom(pod) == "" || pod.DeletionTimestamp != nil ||
+		(answer != nil && answer.Status != corev1.ConditionUnknown) {
 		return nil
 	}
 	if answer != nil {
@@ -88,5 +92,6 @@ func (p *pass) diagnoseRestore(pod *corev1.Pod) *kubestatus.Problem {
 		return nil
 	}
 	return kubestatus.Problemf(api.ReasonSnapshotUnavailable,
-		"Node %q has not restored the sandbox yet. Unless it is fetching a large snapshot, check its paddock-node pod.", pod.Spec.NodeName)
+		"Node %q has not restored the sandbox yet. Unless it is fetching a large snapshot, check its paddock-node pod.",
+		pod.Spec.NodeName)
 }

@@ -21,7 +21,8 @@ import (
 const (
 	// roomPatience is how long a sandbox waits for others to sleep before it counts as stuck.
 	roomPatience = time.Minute
-	// quotaRetry is the time between tries at a pod for which room is being made. A quota's change brings no event.
+	// quotaRetry is the time between attempts to create a pod while room is being made. Quotas are not watched, so this
+	// polls.
 	quotaRetry = 500 * time.Millisecond
 
 	heldForNode = "The sandbox waits for its turn, because its nodes are starting many others."
@@ -40,15 +41,18 @@ func (p *pass) awaitRoom() error {
 	if ok {
 		return nil
 	}
-	p.held = fmt.Sprintf("SandboxPolicy %q allows %d sandboxes awake, so this one waits for another to fall asleep.", p.group().Policy, p.rules.MaxAwake)
+	p.held = fmt.Sprintf("SandboxPolicy %q allows %d sandboxes awake, so this one waits for another to fall asleep.",
+		p.group().Policy, p.rules.MaxAwake)
 	if waited < roomPatience {
 		p.again(roomPatience - waited)
 		return nil
 	}
-	return kubestatus.Problemf(api.ReasonTooManyAwake, "%s The others are in use or would lose work. Release or suspend some, or raise the policy's maxAwake.", p.held)
+	return kubestatus.Problemf(api.ReasonTooManyAwake,
+		"%s The others are in use or would lose work. Release or suspend some, or raise the policy's maxAwake.", p.held)
 }
 
-// podRefused makes room if that is what the pod lacks. While room is on its way, nobody is needed and nothing is reported.
+// podRefused handles a failure to create the pod. If a quota is full, it tries to make room, and reports no error for
+// up to roomPatience while room is expected.
 func (p *pass) podRefused(ctx context.Context, err error) error {
 	p.Admission.Started(p.sandbox)
 	problem, wanted := kubestatus.AsProblem(err), ownership.Pool(p.sandbox) == nil
@@ -69,16 +73,19 @@ func (p *pass) podRefused(ctx context.Context, err error) error {
 	return nil
 }
 
-// hasSurplus reports whether the namespace has pods that are only there in case, and that make way when it is full.
+// hasSurplus reports whether the namespace has waiting pods, or spares beyond a pool's replicas. Both are removed when
+// it is full.
 func (p *pass) hasSurplus(ctx context.Context) bool {
 	var pools extensions.SandboxWarmPoolList
-	_ = p.Kube.List(ctx, &pools, client.InNamespace(p.sandbox.Namespace), client.UnsafeDisableDeepCopy) // Listing the cache fails only at shutdown.
-	return len(p.Kube.WaitingPods(p.sandbox.Namespace)) > 0 || slices.ContainsFunc(pools.Items, func(pool extensions.SandboxWarmPool) bool {
-		return pool.Status.Replicas > ptr.Deref(pool.Spec.Replicas, 1)
-	})
+	// Listing the cache fails only at shutdown.
+	_ = p.Kube.List(ctx, &pools, client.InNamespace(p.sandbox.Namespace), client.UnsafeDisableDeepCopy)
+	return len(p.Kube.WaitingPods(p.sandbox.Namespace)) > 0 ||
+		slices.ContainsFunc(pools.Items, func(pool extensions.SandboxWarmPool) bool {
+			return pool.Status.Replicas > ptr.Deref(pool.Spec.Replicas, 1)
+		})
 }
 
-// tellAdmission follows each decision.
+// tellAdmission updates the admission queues after each decision.
 func (p *pass) tellAdmission() {
 	if p.held == "" {
 		p.Admission.Leave(client.ObjectKeyFromObject(p.sandbox))
@@ -89,8 +96,9 @@ func (p *pass) tellAdmission() {
 	if group := p.group(); group.Policy != "" {
 		p.Admission.Enforce(group, p.rules.MaxAwake)
 	}
-	// The scheduler tells a full node from an unsuitable one only in words.
-	if t := p.trouble; t != nil && t.Reason == api.ReasonUnschedulable && (strings.Contains(t.Message, "Insufficient") || strings.Contains(t.Message, "Too many pods")) {
+	// Only the scheduler's message distinguishes a full node from an unsuitable one.
+	if t := p.trouble; t != nil && t.Reason == api.ReasonUnschedulable &&
+		(strings.Contains(t.Message, "Insufficient") || strings.Contains(t.Message, "Too many pods")) {
 		p.Admission.NoteFull(p.sandbox.Namespace, false)
 	}
 }

@@ -15,7 +15,8 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
-// abilityOf answers once for a pass, which never has more than one pod to ask about, because it digests the whole podTemplate.
+// abilityOf returns what can be saved of the pod. The result is cached for the pass, which asks about one pod at most,
+// because computing it hashes the whole podTemplate.
 func (p *pass) abilityOf(ctx context.Context, pod *corev1.Pod) lifecycle.Ability {
 	if p.ability == nil {
 		p.ability = new(snapshot.AbilityOf(p.Pods, p.sandbox, pod, p.Kube.Node(ctx, pod.Spec.NodeName)))
@@ -37,10 +38,12 @@ func (p *pass) setSavable(ctx context.Context, c kubestatus.Conditions) {
 	c.Set(api.ConditionSavable, status, note.Reason, note.Message)
 }
 
-// setOutdated keeps the spares that started before files were saved from being what new claims get.
+// setOutdated marks a spare whose pod cannot save its files although a new pod could, so that its pool replaces it.
 func (p *pass) setOutdated(c kubestatus.Conditions) {
-	if pod := p.pod(); pod != nil && ownership.Pool(p.sandbox) != nil && !podspec.KeepsFiles(pod) && p.Pods.WhyNotFiles(p.sandbox) == "" {
-		c.Set(api.ConditionOutdated, metav1.ConditionTrue, api.ReasonUnsavable, "The spare's files cannot be saved, so its pool replaces it.")
+	if pod := p.pod(); pod != nil && ownership.Pool(p.sandbox) != nil && !podspec.KeepsFiles(pod) &&
+		p.Pods.WhyNotFiles(p.sandbox) == "" {
+		c.Set(api.ConditionOutdated, metav1.ConditionTrue, api.ReasonUnsavable,
+			"The spare's files cannot be saved, so its pool replaces it.")
 		return
 	}
 	meta.RemoveStatusCondition(c.List, api.ConditionOutdated)

@@ -95,10 +95,13 @@ func servicePorts(containers []corev1.Container) []corev1.ServicePort {
 				Port:       declared.ContainerPort,
 				TargetPort: intstr.FromInt32(declared.ContainerPort),
 			}
-			if slices.ContainsFunc(ports, func(p corev1.ServicePort) bool { return p.Port == port.Port && p.Protocol == port.Protocol }) {
+			if slices.ContainsFunc(ports, func(p corev1.ServicePort) bool {
+				return p.Port == port.Port && p.Protocol == port.Protocol
+			}) {
 				continue
 			}
-			for n := 0; port.Name == "" || slices.ContainsFunc(ports, func(p corev1.ServicePort) bool { return p.Name == port.Name }); n++ {
+			for n := 0; port.Name == "" || slices.ContainsFunc(ports,
+				func(p corev1.ServicePort) bool { return p.Name == port.Name }); n++ {
 				port.Name = fmt.Sprintf("%s-%d%s", strings.ToLower(string(port.Protocol)), port.Port, strings.Repeat("x", n))
 			}
 			ports = append(ports, port)

@@ -57,7 +57,8 @@ func (p *pass) findFork(ctx context.Context) error {
 	}
 	from, err := snapshot.ToFork(ctx, p.Kube, p.sandbox, ownership.Claim(p.sandbox) != nil)
 	if err == nil && from.Status.Origin.Contents.HasMemory() && (!p.hasSpecOf(from) || len(p.sandbox.Spec.VolumeClaimTemplates) > 0) {
-		err = kubestatus.Problemf(api.ReasonSnapshotUnavailable, specChanged+" Copy status.origin.fork of SandboxSnapshot %q, or use paddock fork.", from.Name)
+		err = kubestatus.Problemf(api.ReasonSnapshotUnavailable,
+			specChanged+" Copy status.origin.fork of SandboxSnapshot %q, or use paddock fork.", from.Name)
 	}
 	if p.forkProblem = kubestatus.AsProblem(err); p.forkProblem != nil {
 		return nil
@@ -118,12 +119,14 @@ func (p *pass) requestSave(ctx context.Context, level lifecycle.Level) error {
 	if request == nil {
 		request = &v1alpha1.SandboxSnapshot{
 			ObjectMeta: metav1.ObjectMeta{
-				Namespace: p.sandbox.Namespace, Name: snapshot.SleepName(p.sandbox), OwnerReferences: []metav1.OwnerReference{podspec.OwnedBy(p.sandbox)},
+				Namespace: p.sandbox.Namespace, Name: snapshot.SleepName(p.sandbox),
+				OwnerReferences: []metav1.OwnerReference{podspec.OwnedBy(p.sandbox)},
 			},
 			Spec: v1alpha1.SandboxSnapshotSpec{SandboxName: p.sandbox.Name},
 		}
 	}
-	// Admission keeps a snapshot whose value is "true" as evidence.
+	// The admission policy protects a snapshot as evidence if this annotation is "true", so an eviction uses another
+	// value.
 	if p.quarantine != nil {
 		metav1.SetMetaDataAnnotation(&request.ObjectMeta, sleepwire.AnnotationUrgent, "true")
 	} else if pod.DeletionTimestamp != nil {
@@ -131,7 +134,8 @@ func (p *pass) requestSave(ctx context.Context, level lifecycle.Level) error {
 	}
 	err := snapshot.Request(ctx, p.Kube, request, snapshot.Order{Sandbox: p.sandbox, Pod: pod, Level: level}, p.now)
 	if apierrors.IsAlreadyExists(err) {
-		return kubestatus.Problemf(api.ReasonNameTaken, "SandboxSnapshot %q exists and is not this sandbox's. Delete it.", request.Name)
+		return kubestatus.Problemf(api.ReasonNameTaken,
+			"SandboxSnapshot %q exists and is not this sandbox's. Delete it.", request.Name)
 	}
 	return kubestatus.Refusal("SandboxSnapshot", err)
 }

@@ -23,7 +23,8 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/kube/podstate"
 )
 
-// quietStart is how long a spare may start without a status: nobody waits on it, and it saves a write.
+// quietStart is how long a starting spare may go without a status. Nobody waits for that status, so skipping it saves a
+// write.
 const quietStart = 10 * time.Second
 
 const asleepMessage = "The sandbox was idle. A request through the router wakes it."
@@ -40,7 +41,8 @@ func (p *pass) saveStatus(ctx context.Context, decision lifecycle.Decision, fail
 	} else if p.held == "" {
 		quietFor -= p.now.Sub(p.sandbox.CreationTimestamp.Time)
 	}
-	if ownership.Pool(p.sandbox) != nil && len(before.Conditions) == 0 && len(after.PodIPs) == 0 && kubestatus.StuckOn(after.Conditions) == nil && quietFor > 0 {
+	if ownership.Pool(p.sandbox) != nil && len(before.Conditions) == 0 && len(after.PodIPs) == 0 &&
+		kubestatus.StuckOn(after.Conditions) == nil && quietFor > 0 {
 		p.again(quietFor)
 		return nil
 	}
@@ -49,7 +51,7 @@ func (p *pass) saveStatus(ctx context.Context, decision lifecycle.Decision, fail
 		return err
 	}
 	p.announce(decision)
-	// Pools and claims tell their own users.
+	// Pools and claims record their own Events.
 	if ownership.Bare(p.sandbox) {
 		p.Events.WarnIfNewlyStuck(p.sandbox, before.Conditions, after.Conditions)
 	}
@@ -67,7 +69,9 @@ func (p *pass) status(ctx context.Context, decision lifecycle.Decision, failure 
 		meta.IsStatusConditionTrue(before.Conditions, api.ConditionReady) && (!p.podsKnown || p.serving(phase)) {
 		// A failed API call does not stop a sandbox that is serving. The pass is retried.
 		kept := *before
-		if kept.Conditions = status.Conditions; !p.rules.PublicPreviews { // A withdrawal does not wait for that.
+		kept.Conditions = status.Conditions
+		// Public previews must still end at once if the policy no longer allows them.
+		if !p.rules.PublicPreviews {
 			meta.RemoveStatusCondition(&kept.Conditions, api.ConditionPublicPreviews)
 		}
 		return kept
@@ -102,7 +106,7 @@ func (p *pass) status(ctx context.Context, decision lifecycle.Decision, failure 
 	}
 	if pod := p.pod(); pod != nil && p.running(phase) {
 		status.NodeName = pod.Spec.NodeName
-		// The address of a pod that is gone may be another's already.
+		// Publish no IP for a pod that has stopped or is lost, because another pod may have that IP already.
 		if pod.DeletionTimestamp == nil && !finished(pod) && (p.trouble == nil || p.trouble.Reason != api.ReasonNodeLost) {
 			for _, address := range pod.Status.PodIPs {
 				status.PodIPs = append(status.PodIPs, address.IP)
@@ -179,11 +183,13 @@ func (p *pass) setSuspended(c kubestatus.Conditions, files lifecycle.Note) {
 	case !p.podsKnown:
 		set(metav1.ConditionUnknown, api.ReasonPodStateUnknown, "The pod could not be read.")
 	case len(p.pods) > 0 && files.Reason == api.ReasonSaveFailed:
-		set(metav1.ConditionFalse, api.ReasonSaveFailed, "The pod could not be saved, so it keeps running. See the FilesKept condition.")
+		set(metav1.ConditionFalse, api.ReasonSaveFailed,
+			"The pod could not be saved, so it keeps running. See the FilesKept condition.")
 	case len(p.pods) > 0:
 		set(metav1.ConditionFalse, api.ReasonPodTerminating, "The pod is stopping.")
-	case p.stranger != nil:
-		set(metav1.ConditionFalse, api.ReasonPodNotOwned, "A pod has the sandbox's name but is not the sandbox's, so it is left running.")
+	case p.foreignPod != nil:
+		set(metav1.ConditionFalse, api.ReasonPodNotOwned,
+			"A pod has the sandbox's name but is not the sandbox's, so it is left running.")
 	default:
 		set(metav1.ConditionTrue, api.ReasonPodTerminated, "The pod is gone. Volumes are kept.")
 	}

@@ -56,10 +56,12 @@ func (p *pass) retained(volume *corev1.PersistentVolumeClaim) bool {
 
 func (p *pass) shapeVolume(volume *corev1.PersistentVolumeClaim) {
 	p.takeOver(volume)
-	// The label is one permission. Left on a retained volume, it would pass the files on again.
+	// Remove the label so that the PVC is adopted only once. Otherwise a retained PVC would pass its files to another
+	// Sandbox.
 	delete(volume.Labels, api.LabelAdoptable)
 	policy := p.sandbox.Spec.PersistentVolumeClaimRetentionPolicy
 	if policy != nil && policy.WhenDeleted == agents.Retain && ownership.Pool(p.sandbox) == nil {
-		volume.OwnerReferences = slices.DeleteFunc(volume.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == p.sandbox.UID })
+		volume.OwnerReferences = slices.DeleteFunc(volume.OwnerReferences,
+			func(o metav1.OwnerReference) bool { return o.UID == p.sandbox.UID })
 	}
 }

@@ -22,8 +22,8 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/alertwire"
 )
 
-// waitingShape returns the kind of waiting pod in which the decision could be carried out, if there is one.
-// Whatever keeps the Sandbox from having a pod at all is reported when it gets a new one.
+// waitingShape returns the kind of waiting pod (one started ahead of a wake or fork) that could carry out the decision,
+// if any. It ignores errors, which are reported when the Sandbox falls back to creating a pod.
 func (p *pass) waitingShape(ctx context.Context, decision lifecycle.Decision) (shape podspec.Shape, ok bool) {
 	if p.Waiting.PerShape == 0 || decision.Action != lifecycle.StartPod || decision.Level == lifecycle.LevelNone {
 		return shape, false
@@ -33,15 +33,16 @@ func (p *pass) waitingShape(ctx context.Context, decision lifecycle.Decision) (s
 	if p.Kube.Get(ctx, key, &template, client.UnsafeDisableDeepCopy) != nil || !podspec.CanUseWaitingPod(p.sandbox, &template) {
 		return shape, false
 	}
-	site, err := p.site(ctx)
+	inputs, err := p.podInputs(ctx)
 	if err == nil {
-		shape, err = site.settings.WaitingShape(p.restoreFrom(decision), p.sandbox, &template, site.namespace, site.network)
+		shape, err = inputs.settings.WaitingShape(p.restoreFrom(decision), p.sandbox, &template, inputs.namespace, inputs.network)
 	}
 	return shape, err == nil
 }
 
-// wishForPod tells the keeper which pod the sandbox would start in if it were wanted now.
-func (p *pass) wishForPod(ctx context.Context, user waiting.User, facts lifecycle.Facts) {
+// requestWaitingPod tells the keeper which kind of pod the sandbox would need if it woke now, so that one can be
+// started ahead.
+func (p *pass) requestWaitingPod(ctx context.Context, user waiting.User, facts lifecycle.Facts) {
 	if from := cmp.Or(p.snapshot, p.fork); from != nil && len(p.pods) == 0 {
 		facts.Requested, facts.Suspended = true, false
 		if shape, ok := p.waitingShape(ctx, lifecycle.Step(facts)); ok {
@@ -66,8 +67,10 @@ func (p *pass) takeWaitingPod(ctx context.Context, decision lifecycle.Decision) 
 	if pod == nil {
 		return false, nil
 	}
-	// The name is stored first, because it is how any later pass finds the pod before the cache shows its new owner.
-	if err := p.Kube.Edit(ctx, p.sandbox, func() { metav1.SetMetaDataAnnotation(&p.sandbox.ObjectMeta, api.AnnotationPodName, pod.Name) }); err != nil {
+	// Store the pod's name first, so that later passes can find the pod before the cache shows its new owner.
+	if err := p.Kube.Edit(ctx, p.sandbox, func() {
+		metav1.SetMetaDataAnnotation(&p.sandbox.ObjectMeta, api.AnnotationPodName, pod.Name)
+	}); err != nil {
 		return true, err
 	}
 	err = p.Kube.Edit(ctx, pod, func() {
@@ -81,11 +84,13 @@ func (p *pass) takeWaitingPod(ctx context.Context, decision lifecycle.Decision) 
 	return true, nil
 }
 
-// prepareForks has pods wait for the forks of a user's snapshot. It asks what a fork made now would be given.
+// prepareForks requests waiting pods for the forks of a user's snapshot. It builds a fork in memory to learn which kind
+// of pod one would need.
 func (r *Reconciler) prepareForks(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	user, from := waiting.User{NamespacedName: request.NamespacedName, Forks: true}, &v1alpha1.SandboxSnapshot{}
 	err := r.Kube.Get(ctx, request.NamespacedName, from)
-	if source := from.Status.Origin.Fork; err != nil || source == nil || !source.Claimed || snapshot.Readiness(from).Status != metav1.ConditionTrue {
+	if source := from.Status.Origin.Fork; err != nil || source == nil || !source.Claimed ||
+		snapshot.Readiness(from).Status != metav1.ConditionTrue {
 		r.Waiting.Forget(user)
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
@@ -98,7 +103,7 @@ func (r *Reconciler) prepareForks(ctx context.Context, request reconcile.Request
 	}
 	p := &pass{Reconciler: r, observation: observation{sandbox: fork, fork: from, now: r.Clock.Now()}}
 	p.findUnfitNodes(ctx)
-	p.wishForPod(ctx, user, p.facts(ctx))
+	p.requestWaitingPod(ctx, user, p.facts(ctx))
 	// The template, the policy and the nodes can all change what a fork needs.
 	return reconcile.Result{RequeueAfter: blockedRetry}, nil
 }

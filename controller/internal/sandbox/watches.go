@@ -31,7 +31,7 @@ import (
 func (r *Reconciler) Register(mgr manager.Manager) error {
 	r.retries = kubestatus.NewRetries()
 	r.podCreated, r.failures = cache.NewExpiring(), cache.NewExpiring()
-	r.eventReads, r.eventsRest = flowcontrol.NewTokenBucketPassiveRateLimiter(2, 10), cache.NewExpiring()
+	r.eventReads, r.eventsBackoff = flowcontrol.NewTokenBucketPassiveRateLimiter(2, 10), cache.NewExpiring()
 
 	// A node matters to the sandboxes that run on it, and to those whose snapshots it keeps.
 	onNode := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, node client.Object) []reconcile.Request {
@@ -48,9 +48,9 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 		}
 		return requests
 	})
-	wishes := predicate.NewPredicateFuncs(func(claim client.Object) bool { return wishesDiffer(nil, claim.GetAnnotations()) })
-	wishes.UpdateFunc = func(e event.UpdateEvent) bool {
-		return wishesDiffer(e.ObjectOld.GetAnnotations(), e.ObjectNew.GetAnnotations())
+	settingsChanged := predicate.NewPredicateFuncs(func(claim client.Object) bool { return claimSettingsDiffer(nil, claim.GetAnnotations()) })
+	settingsChanged.UpdateFunc = func(e event.UpdateEvent) bool {
+		return claimSettingsDiffer(e.ObjectOld.GetAnnotations(), e.ObjectNew.GetAnnotations())
 	}
 	ofTemplate := r.sandboxes(func(template client.Object) []client.ListOption {
 		return []client.ListOption{client.InNamespace(template.GetNamespace()), client.MatchingFields{kubeapi.ByTemplate: template.GetName()}}
@@ -58,13 +58,14 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 	inNamespace := r.sandboxes(func(namespace client.Object) []client.ListOption {
 		return []client.ListOption{client.InNamespace(namespace.GetName())}
 	})
-	besidePolicy := r.sandboxes(func(policy client.Object) []client.ListOption {
+	inPolicyNamespace := r.sandboxes(func(policy client.Object) []client.ListOption {
 		return []client.ListOption{client.InNamespace(policy.GetNamespace())}
 	})
 	alerted := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, alert client.Object) []reconcile.Request {
 		return []reconcile.Request{{NamespacedName: kubeapi.KeyInNamespace(alert, alert.(*v1alpha1.SandboxAlert).Spec.SandboxName)}}
 	})
-	if err := builder.ControllerManagedBy(mgr).Named("forks").For(&v1alpha1.SandboxSnapshot{}).Complete(reconcile.Func(r.prepareForks)); err != nil {
+	if err := builder.ControllerManagedBy(mgr).Named("forks").For(&v1alpha1.SandboxSnapshot{}).
+		Complete(reconcile.Func(r.prepareForks)); err != nil {
 		return err
 	}
 	return builder.ControllerManagedBy(mgr).
@@ -76,19 +77,19 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 		Watches(&v1alpha1.SandboxSnapshot{}, kubeapi.Owner(ownership.Sandbox)).
 		Watches(&v1alpha1.SandboxAlert{}, alerted).
 		Watches(&corev1.Node{}, onNode, builder.WithPredicates(kubeapi.NodeStateChanged)).
-		Watches(&extensions.SandboxClaim{}, ofClaim, builder.WithPredicates(wishes)).
+		Watches(&extensions.SandboxClaim{}, ofClaim, builder.WithPredicates(settingsChanged)).
 		Watches(&extensions.SandboxTemplate{}, ofTemplate).
 		Watches(&corev1.Namespace{}, inNamespace, builder.WithPredicates(predicate.LabelChangedPredicate{})).
-		Watches(&v1alpha1.SandboxPolicy{}, besidePolicy, builder.WithPredicates(policy.AffectsSandboxes)).
+		Watches(&v1alpha1.SandboxPolicy{}, inPolicyNamespace, builder.WithPredicates(policy.AffectsSandboxes)).
 		WatchesRawSource(r.Bell).
 		WatchesRawSource(r.Prober).
 		Complete(pace.InTurns(r, r.Bell))
 }
 
-// wishesDiffer compares those of a claim's annotations that its Sandbox acts on.
-func wishesDiffer(was, is map[string]string) bool {
-	wishes := []string{api.AnnotationLeaseUntil, api.AnnotationDiscard, api.AnnotationPublicPreviews}
-	return slices.ContainsFunc(wishes, func(key string) bool { return was[key] != is[key] })
+// claimSettingsDiffer compares the claim annotations that the Sandbox reconciler acts on.
+func claimSettingsDiffer(was, is map[string]string) bool {
+	keys := []string{api.AnnotationLeaseUntil, api.AnnotationDiscard, api.AnnotationPublicPreviews}
+	return slices.ContainsFunc(keys, func(key string) bool { return was[key] != is[key] })
 }
 
 func (r *Reconciler) sandboxes(matching func(client.Object) []client.ListOption) handler.EventHandler {

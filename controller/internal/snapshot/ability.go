@@ -18,7 +18,8 @@ import (
 func AbilityOf(settings podspec.Settings, sandbox *agents.Sandbox, pod *corev1.Pod, node kubeapi.NodeState) lifecycle.Ability {
 	ability := lifecycle.Ability{HasGuest: podspec.HasGuest(sandbox), WhyNotMemory: settings.WhyNotMemory(sandbox)}
 	if !podspec.KeepsFiles(pod) || !settings.FileSleep {
-		ability.WhyNotFiles = cmp.Or(settings.WhyNotFiles(sandbox), "The pod's guest was started without the means to hand its files over.")
+		ability.WhyNotFiles = cmp.Or(settings.WhyNotFiles(sandbox),
+			"The pod's guest was started without the means to hand its files over.")
 	}
 	switch {
 	case ability.WhyNotMemory != "":
@@ -43,8 +44,8 @@ func MainContainer(sandbox *agents.Sandbox, pod *corev1.Pod) corev1.ContainerSta
 	return corev1.ContainerStatus{}
 }
 
-// Running reports whether there is something in a pod to save. That includes a container which the kubelet has yet to
-// probe, if it was restored or if its guest has the files.
+// Running reports whether a pod has anything to save. That includes a container that has not passed its startup probe
+// yet, if it was restored or its guest keeps its files.
 func Running(sandbox *agents.Sandbox, pod *corev1.Pod) bool {
 	main := MainContainer(sandbox, pod)
 	return main.State.Running != nil && (ptr.Deref(main.Started, false) || podspec.RestoresFrom(pod) != "" || podspec.KeepsFiles(pod))

@@ -1,4 +1,4 @@
-// Package snapshot asks nodes to save sandboxes, and says what may start from the result.
+// Package snapshot asks nodes to save sandboxes, and decides what may start from a snapshot.
 package snapshot
 
 import (
@@ -30,10 +30,10 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 )
 
-// settling is how long a sandbox that is starting or waking gets to become Ready.
-const settling = time.Minute
+// readyTimeout is how long a new snapshot waits for a sandbox that is starting or waking to become Ready.
+const readyTimeout = time.Minute
 
-// Reconciler reconciles the SandboxSnapshots that users make. Those of sleeping sandboxes are package sandbox's.
+// Reconciler reconciles the SandboxSnapshots that users create. Package sandbox handles those of sleeping sandboxes.
 type Reconciler struct {
 	Kube     *kubeapi.Client
 	Clock    clock.PassiveClock
@@ -52,7 +52,7 @@ func (r *Reconciler) Register(mgr manager.Manager) error {
 		Complete(r)
 }
 
-// Reconcile hands one snapshot to its node, or ends it with the reason why not.
+// Reconcile asks a node to save one snapshot, or marks the snapshot as failed with the reason.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var snapshot v1alpha1.SandboxSnapshot
 	if err := r.Kube.Get(ctx, request.NamespacedName, &snapshot); err != nil || r.Kube.Stale(&snapshot) {
@@ -71,8 +71,10 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		}
 		err = kubestatus.Problemf(api.ReasonSaveFailed, "%s", Unanswered(&snapshot))
 	}
-	if problem := kubestatus.AsProblem(err); problem != nil && (!problem.Transient || r.Clock.Since(snapshot.CreationTimestamp.Time) > settling) {
-		kubestatus.Conditions{List: &snapshot.Status.Conditions, Generation: snapshot.Generation, Now: r.Clock.Now()}.NotReady(problem.Reason, problem.Message)
+	if problem := kubestatus.AsProblem(err); problem != nil &&
+		(!problem.Transient || r.Clock.Since(snapshot.CreationTimestamp.Time) > readyTimeout) {
+		conditions := kubestatus.Conditions{List: &snapshot.Status.Conditions, Generation: snapshot.Generation, Now: r.Clock.Now()}
+		conditions.NotReady(problem.Reason, problem.Message)
 		err = r.Kube.SaveStatus(ctx, &snapshot)
 	}
 	return r.retries.Result(request, 0, client.IgnoreNotFound(err))
@@ -94,13 +96,14 @@ func (r *Reconciler) begin(ctx context.Context, snapshot *v1alpha1.SandboxSnapsh
 		return err
 	}
 	if len(pods) != 1 || !meta.IsStatusConditionTrue(sandbox.Status.Conditions, api.ConditionReady) {
-		return kubestatus.Transientf(api.ReasonRefused, "Sandbox %q is not Ready. Wait until it is, and create another snapshot.", sandbox.Name)
+		return kubestatus.Transientf(api.ReasonRefused,
+			"Sandbox %q is not Ready. Wait until it is, and create another snapshot.", sandbox.Name)
 	}
 	rules, err := r.Policies.LifecycleOf(ctx, sandbox)
 	if err != nil {
 		return err
 	}
-	// Volumes says what a sleep keeps. Whoever asks for a snapshot wants more than that.
+	// suspendMode Volumes applies only to sleep. A snapshot that a user asks for saves at least the files.
 	if rules.SuspendMode == v1alpha1.SuspendVolumes {
 		rules.SuspendMode = v1alpha1.SuspendFiles
 	}
@@ -109,15 +112,17 @@ func (r *Reconciler) begin(ctx context.Context, snapshot *v1alpha1.SandboxSnapsh
 	if level == lifecycle.LevelNone {
 		return kubestatus.Problemf(api.ReasonRefused, "%s", why)
 	}
-	return Request(ctx, r.Kube, snapshot, Order{Sandbox: sandbox, Pod: pod, Level: level, Fork: blueprint.ForkSource(sandbox)}, r.Clock.Now())
+	return Request(ctx, r.Kube, snapshot, Order{Sandbox: sandbox, Pod: pod, Level: level, Fork: blueprint.ForkSource(sandbox)},
+		r.Clock.Now())
 }
 
-// sandbox reads live, because a refusal is final.
-func (r *Reconciler) sandbox(ctx context.Context, beside client.Object, name string) (*agents.Sandbox, error) {
+// sandbox reads a Sandbox from the API server, because a refusal based on a stale cache would be final.
+func (r *Reconciler) sandbox(ctx context.Context, object client.Object, name string) (*agents.Sandbox, error) {
 	var sandbox agents.Sandbox
-	err := r.Kube.Live.Get(ctx, kubeapi.KeyInNamespace(beside, name), &sandbox)
+	err := r.Kube.Live.Get(ctx, kubeapi.KeyInNamespace(object, name), &sandbox)
 	if apierrors.IsNotFound(err) {
-		return nil, kubestatus.Problemf(api.ReasonRefused, "There is no Sandbox %q in this namespace. For a claim, name its status.sandbox.name.", name)
+		return nil, kubestatus.Problemf(api.ReasonRefused,
+			"There is no Sandbox %q in this namespace. For a claim, name its status.sandbox.name.", name)
 	}
 	return &sandbox, err
 }
@@ -128,7 +133,8 @@ func (r *Reconciler) refusal(sandbox *agents.Sandbox) string {
 		slices.ContainsFunc(sandbox.Spec.PodTemplate.Spec.Volumes, func(v corev1.Volume) bool {
 			return v.PersistentVolumeClaim != nil && !v.PersistentVolumeClaim.ReadOnly
 		}):
-		return fmt.Sprintf("Sandbox %q can write to a PersistentVolumeClaim, which its forks could neither share nor copy. Mount the volume read-only, or use an emptyDir.", sandbox.Name)
+		return fmt.Sprintf("Sandbox %q can write to a PersistentVolumeClaim, which its forks could neither share nor copy. "+
+			"Mount the volume read-only, or use an emptyDir.", sandbox.Name)
 	case ownership.Pool(sandbox) != nil:
 		return fmt.Sprintf("Sandbox %q is a warm pool's spare. Claim one first.", sandbox.Name)
 	case meta.IsStatusConditionTrue(sandbox.Status.Conditions, api.ConditionQuarantined):
@@ -136,7 +142,8 @@ func (r *Reconciler) refusal(sandbox *agents.Sandbox) string {
 	case sandbox.Spec.Suspended():
 		return fmt.Sprintf("Sandbox %q is suspended, so it is not running. Resume it first.", sandbox.Name)
 	case meta.IsStatusConditionTrue(sandbox.Status.Conditions, api.ConditionAsleep):
-		return fmt.Sprintf("Sandbox %q is asleep, so it is not running. Wake it first, with any request through the router.", sandbox.Name)
+		return fmt.Sprintf("Sandbox %q is asleep, so it is not running. Wake it first, with any request through the router.",
+			sandbox.Name)
 	}
 	return ""
 }

@@ -14,17 +14,20 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 )
 
-// ToFork returns the snapshot that a new claim or Sandbox names, or the Problem with it.
-// A claim's user may reach only claimed sandboxes, so a claim forks only those.
-func ToFork(ctx context.Context, cluster *kubeapi.Client, fork client.Object, forClaim bool) (*v1alpha1.SandboxSnapshot, error) {
+// ToFork returns the snapshot that a new claim or Sandbox names, or the Problem with it. A claim may fork only a
+// sandbox that had a claim, because its user has no access to other sandboxes.
+func ToFork(ctx context.Context, kube *kubeapi.Client, fork client.Object, forClaim bool) (*v1alpha1.SandboxSnapshot, error) {
 	const reason = api.ReasonSnapshotUnavailable
 	name := fork.GetAnnotations()[api.AnnotationSnapshot]
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return nil, kubestatus.Problemf(reason, "The annotation %s is %q. Give only the name of a SandboxSnapshot in this namespace.", api.AnnotationSnapshot, name)
+		return nil, kubestatus.Problemf(reason,
+			"The annotation %s is %q. Give only the name of a SandboxSnapshot in this namespace.", api.AnnotationSnapshot, name)
 	}
 	var snapshot v1alpha1.SandboxSnapshot
-	if err := cluster.Live.Get(ctx, kubeapi.KeyInNamespace(fork, name), &snapshot); apierrors.IsNotFound(err) {
-		return nil, kubestatus.Transientf(reason, "There is no SandboxSnapshot %q in namespace %s. A fork starts only from a snapshot beside it.", name, fork.GetNamespace())
+	if err := kube.Live.Get(ctx, kubeapi.KeyInNamespace(fork, name), &snapshot); apierrors.IsNotFound(err) {
+		return nil, kubestatus.Transientf(reason,
+			"There is no SandboxSnapshot %q in namespace %s. A fork must be in the same namespace as its snapshot.", name,
+			fork.GetNamespace())
 	} else if err != nil {
 		return nil, err
 	}
@@ -34,11 +37,15 @@ func ToFork(ctx context.Context, cluster *kubeapi.Client, fork client.Object, fo
 	case ready.Status != metav1.ConditionTrue:
 		return nil, kubestatus.Transientf(reason, "SandboxSnapshot %q is not Ready yet.", name)
 	case origin.Fork == nil:
-		return nil, kubestatus.Problemf(reason, "SandboxSnapshot %q holds a sleeping sandbox, which alone may start from it. Wake that sandbox and take a snapshot.", name)
+		return nil, kubestatus.Problemf(reason,
+			"SandboxSnapshot %q holds a sleeping sandbox, which alone may start from it. Wake that sandbox and take a snapshot.",
+			name)
 	case forClaim && !origin.Fork.Claimed:
-		return nil, kubestatus.Problemf(reason, "SandboxSnapshot %q is of a Sandbox that had no claim. Fork it with a Sandbox instead of a claim.", name)
-	case Unreachable(ctx, cluster, &snapshot):
-		return nil, kubestatus.Transientf(reason, "SandboxSnapshot %q was only on node %q, which is gone.", name, snapshot.Status.Holder())
+		return nil, kubestatus.Problemf(reason,
+			"SandboxSnapshot %q is of a Sandbox that had no claim. Fork it with a Sandbox instead of a claim.", name)
+	case Unreachable(ctx, kube, &snapshot):
+		return nil, kubestatus.Transientf(reason,
+			"SandboxSnapshot %q was only on node %q, which is gone.", name, snapshot.Status.Holder())
 	}
 	return &snapshot, nil
 }

@@ -26,8 +26,8 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
-// Mover has another node take over each snapshot whose only copy is on a cordoned node.
-// It only names that node, whose agent fetches the files and then records itself as their holder.
+// Mover moves each snapshot whose only copy is on a cordoned node. It only chooses the destination. That node's agent
+// fetches the files and then records itself as their holder.
 type Mover struct {
 	Kube   *kubeapi.Client
 	Events kubestatus.Events
@@ -44,7 +44,8 @@ func (m *Mover) Register(mgr manager.Manager) error {
 		requests := m.Kube.Requests(ctx, &v1alpha1.SandboxSnapshotList{}, client.MatchingFields{kubeapi.ByNode: changed.GetName()})
 		for name, node := range m.Kube.Nodes(ctx) {
 			if node.Cordoned {
-				requests = append(requests, m.Kube.Requests(ctx, &v1alpha1.SandboxSnapshotList{}, client.MatchingFields{kubeapi.ByNode: name})...)
+				requests = append(requests, m.Kube.Requests(ctx, &v1alpha1.SandboxSnapshotList{},
+					client.MatchingFields{kubeapi.ByNode: name})...)
 			}
 		}
 		return requests
@@ -57,27 +58,28 @@ func (m *Mover) Register(mgr manager.Manager) error {
 		Complete(m)
 }
 
-// Reconcile keeps one snapshot's moveTo and Moved condition right, and the label by which a node watches it.
+// Reconcile updates one snapshot's moveTo, its Moved condition, and the label that selects which node watches it.
 func (m *Mover) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var snapshot v1alpha1.SandboxSnapshot
 	var wait time.Duration
 	err := m.Kube.Get(ctx, request.NamespacedName, &snapshot)
 	if err == nil && !m.Kube.Stale(&snapshot) && Readiness(&snapshot).Status == metav1.ConditionTrue {
-		if wait, err = m.direct(ctx, &snapshot); err == nil {
+		if wait, err = m.updateMove(ctx, &snapshot); err == nil {
 			err = m.label(ctx, &snapshot)
 		}
 	}
 	return m.retries.Result(request, wait, client.IgnoreNotFound(err))
 }
 
-// direct returns the time after which the move counts as stalled, or zero.
-func (m *Mover) direct(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot) (wait time.Duration, err error) {
+// updateMove chooses the snapshot's destination and reports progress. It returns the time left until the move counts as
+// stalled, or zero.
+func (m *Mover) updateMove(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot) (wait time.Duration, err error) {
 	status, before := &snapshot.Status, snapshot.Status.DeepCopy()
 	mustLeave, moveTo := OnlyOnHolder(snapshot) && m.Kube.Node(ctx, status.Holder()).Cordoned, ""
 	if mustLeave && !uploading(snapshot) {
 		moveTo = destination(ctx, m.Kube, snapshot)
 	}
-	// Each destination gets its own time.
+	// Restart the stall timer when the destination changes.
 	if !mustLeave || moveTo != status.MoveTo {
 		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionMoved)
 	}
@@ -97,11 +99,12 @@ func (m *Mover) direct(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot) 
 	return wait, nil
 }
 
-// warn also tells a sleeping Sandbox, whose user does not know of its snapshot.
+// warn records an Event on the snapshot, and on the sleeping Sandbox that owns it, since that is where its user looks.
 func (m *Mover) warn(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, problem *kubestatus.Problem) {
 	m.Events.Warn(snapshot, problem)
 	var sandbox agents.Sandbox
-	if owner := ownership.Sandbox(snapshot); owner != nil && m.Kube.Get(ctx, kubeapi.KeyInNamespace(snapshot, owner.Name), &sandbox) == nil && sandbox.UID == owner.UID {
+	if owner := ownership.Sandbox(snapshot); owner != nil &&
+		m.Kube.Get(ctx, kubeapi.KeyInNamespace(snapshot, owner.Name), &sandbox) == nil && sandbox.UID == owner.UID {
 		m.Events.WarnOf(&sandbox, snapshot, problem)
 	}
 }

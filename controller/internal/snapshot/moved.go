@@ -11,11 +11,12 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/kubestatus"
 )
 
-// slowMove is how long a move may take before someone is told. Under the defaults, the drain is still waiting then.
+// slowMove is how long a move may take before it is reported as stalled. With default settings, the drain is still
+// waiting then.
 const slowMove = 2 * time.Minute
 
-// setMoved says how far a snapshot is with leaving its cordoned node.
-// It returns the time that the move has left, or else what keeps the snapshot there.
+// setMoved sets the Moved condition of a snapshot on a cordoned node. It returns the time that the move has left, or
+// the Problem that keeps the snapshot there.
 func setMoved(snapshot *v1alpha1.SandboxSnapshot, now time.Time) (time.Duration, *kubestatus.Problem) {
 	status := &snapshot.Status
 	conditions := kubestatus.Conditions{List: &status.Conditions, Generation: snapshot.Generation, Now: now}
@@ -37,13 +38,16 @@ func setMoved(snapshot *v1alpha1.SandboxSnapshot, now time.Time) (time.Duration,
 	switch {
 	case agent == "":
 		problem = kubestatus.Problemf(v1alpha1.ReasonNoDestination,
-			"The snapshot's only copy is on cordoned node %q, and no other node can take it. Add or uncordon a node before you remove this one.", status.Holder())
+			"The snapshot's only copy is on cordoned node %q, and no other node can take it. "+
+				"Add or uncordon a node before you remove this one.", status.Holder())
 	case left <= 0:
 		problem = kubestatus.Problemf(v1alpha1.ReasonMoveStalled,
-			"The snapshot's only copy is still on cordoned node %q, and has not reached %s. Keep that node. Unless the snapshot is large, read the log of paddock-node on %q.",
+			"The snapshot's only copy is still on cordoned node %q, and has not reached %s. Keep that node. "+
+				"Unless the snapshot is large, read the log of paddock-node on %q.",
 			status.Holder(), target, agent)
 	default:
-		conditions.Set(v1alpha1.ConditionMoved, metav1.ConditionUnknown, v1alpha1.ReasonMoving, "The snapshot is being copied to "+target+".")
+		conditions.Set(v1alpha1.ConditionMoved, metav1.ConditionUnknown, v1alpha1.ReasonMoving,
+			"The snapshot is being copied to "+target+".")
 		return left, nil
 	}
 	conditions.Set(v1alpha1.ConditionMoved, metav1.ConditionFalse, problem.Reason, problem.Message)

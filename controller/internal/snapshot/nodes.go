@@ -22,35 +22,38 @@ func OnlyOnHolder(snapshot *v1alpha1.SandboxSnapshot) bool {
 }
 
 // OnlyCopiesOn returns the snapshots that would be lost with a node. They share memory with the cache.
-func OnlyCopiesOn(ctx context.Context, cluster *kubeapi.Client, node string) ([]v1alpha1.SandboxSnapshot, error) {
-	snapshots, err := cluster.SnapshotsOn(ctx, node)
-	return slices.DeleteFunc(snapshots, func(s v1alpha1.SandboxSnapshot) bool { return s.Status.Holder() != node || !OnlyOnHolder(&s) }), err
+func OnlyCopiesOn(ctx context.Context, kube *kubeapi.Client, node string) ([]v1alpha1.SandboxSnapshot, error) {
+	snapshots, err := kube.SnapshotsOn(ctx, node)
+	return slices.DeleteFunc(snapshots, func(s v1alpha1.SandboxSnapshot) bool {
+		return s.Status.Holder() != node || !OnlyOnHolder(&s)
+	}), err
 }
 
-// Holders queues the node that keeps a snapshot. After a move it queues the one that kept it too.
+// Holders queues the node that holds a snapshot. After a move it also queues the previous holder.
 var Holders = handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
 	return []reconcile.Request{{NamespacedName: types.NamespacedName{Name: object.(*v1alpha1.SandboxSnapshot).Status.Holder()}}}
 })
 
 // Unreachable reports whether a snapshot's only copy has left the cluster with its node.
-func Unreachable(ctx context.Context, cluster *kubeapi.Client, snapshot *v1alpha1.SandboxSnapshot) bool {
-	return OnlyOnHolder(snapshot) && !cluster.Node(ctx, snapshot.Status.Holder()).Known
+func Unreachable(ctx context.Context, kube *kubeapi.Client, snapshot *v1alpha1.SandboxSnapshot) bool {
+	return OnlyOnHolder(snapshot) && !kube.Node(ctx, snapshot.Status.Holder()).Known
 }
 
-// Leaving reports whether a snapshot's only copy is on a cordoned node, and can be expected to get off it.
-func Leaving(ctx context.Context, cluster *kubeapi.Client, snapshot *v1alpha1.SandboxSnapshot) bool {
-	return OnlyOnHolder(snapshot) && cluster.Node(ctx, snapshot.Status.Holder()).Cordoned &&
-		(uploading(snapshot) || destination(ctx, cluster, snapshot) != "")
+// Leaving reports whether a snapshot's only copy is on a cordoned node, and has somewhere to go.
+func Leaving(ctx context.Context, kube *kubeapi.Client, snapshot *v1alpha1.SandboxSnapshot) bool {
+	return OnlyOnHolder(snapshot) && kube.Node(ctx, snapshot.Status.Holder()).Cordoned &&
+		(uploading(snapshot) || destination(ctx, kube, snapshot) != "")
 }
 
 // AnyLeaving is Leaving for the only copies on one node.
-func AnyLeaving(ctx context.Context, cluster *kubeapi.Client, copies []v1alpha1.SandboxSnapshot) bool {
+func AnyLeaving(ctx context.Context, kube *kubeapi.Client, copies []v1alpha1.SandboxSnapshot) bool {
 	if len(copies) == 0 {
 		return false
 	}
-	// A node that can take one snapshot can take any, so one answers for all. An upload needs no such node.
+	// Checking one snapshot is enough, because a node that can take one can take any. Prefer one that is uploading,
+	// since it needs no other node.
 	i := slices.IndexFunc(copies, func(s v1alpha1.SandboxSnapshot) bool { return uploading(&s) })
-	return Leaving(ctx, cluster, &copies[max(i, 0)])
+	return Leaving(ctx, kube, &copies[max(i, 0)])
 }
 
 func uploading(snapshot *v1alpha1.SandboxSnapshot) bool {
@@ -59,10 +62,10 @@ func uploading(snapshot *v1alpha1.SandboxSnapshot) bool {
 }
 
 // destination returns the node that should take a snapshot over from its cordoned holder, or "" if none can.
-func destination(ctx context.Context, cluster *kubeapi.Client, snapshot *v1alpha1.SandboxSnapshot) string {
-	nodes := cluster.Nodes(ctx)
+func destination(ctx context.Context, kube *kubeapi.Client, snapshot *v1alpha1.SandboxSnapshot) string {
+	nodes := kube.Nodes(ctx)
 	var able, alike []string
-	for name, advert := range cluster.Adverts(ctx) {
+	for name, advert := range kube.Adverts(ctx) {
 		if node := nodes[name]; !node.Known || node.Cordoned || node.Lost {
 			continue
 		}
@@ -70,7 +73,7 @@ func destination(ctx context.Context, cluster *kubeapi.Client, snapshot *v1alpha
 			return name
 		}
 		able = append(able, name)
-		// The sandbox prefers to wake where its snapshot is, which saves a second copy.
+		// Prefer a node that can restore the snapshot, so that waking does not have to copy it again.
 		if advert.RuntimeFor(snapshot.Status.Runtime.Runsc) == snapshot.Status.Runtime {
 			alike = append(alike, name)
 		}
@@ -88,12 +91,12 @@ func destination(ctx context.Context, cluster *kubeapi.Client, snapshot *v1alpha
 
 // UnfitNodes returns the nodes with memory sleep that cannot restore a snapshot's memory.
 // If that leaves none, now or later, it also says why.
-func UnfitNodes(ctx context.Context, cluster *kubeapi.Client, snapshot *v1alpha1.SandboxSnapshot) (unfit []string, whyNone string) {
-	needs, adverts := snapshot.Status.Runtime, cluster.Adverts(ctx)
+func UnfitNodes(ctx context.Context, kube *kubeapi.Client, snapshot *v1alpha1.SandboxSnapshot) (unfit []string, whyNone string) {
+	needs, adverts := snapshot.Status.Runtime, kube.Adverts(ctx)
 	var otherRunsc, otherCPU []string
 	fit := 0
-	for name, node := range cluster.Nodes(ctx) {
-		// A node that has not said what it has, as during an upgrade, gets the benefit of the doubt.
+	for name, node := range kube.Nodes(ctx) {
+		// A node that has not published its runtime, as during an upgrade, is assumed to fit.
 		switch has := adverts[name].RuntimeFor(needs.Runsc); {
 		case !node.KeepsMemory:
 		case has.Runsc != "" && needs.Runsc != "" && has.Runsc != needs.Runsc:

@@ -31,7 +31,7 @@ func Readiness(snapshot *v1alpha1.SandboxSnapshot) metav1.Condition {
 	return ptr.Deref(meta.FindStatusCondition(snapshot.Status.Conditions, api.ConditionReady), metav1.Condition{})
 }
 
-// Stored reports whether a snapshot can be had without its node.
+// Stored reports whether the object store has a copy of a snapshot.
 func Stored(snapshot *v1alpha1.SandboxSnapshot) bool {
 	return meta.IsStatusConditionTrue(snapshot.Status.Conditions, v1alpha1.ConditionStored)
 }
@@ -46,13 +46,13 @@ type Order struct {
 }
 
 // Request hands a snapshot to the pod's node, and creates the object first if it is new.
-func Request(ctx context.Context, cluster *kubeapi.Client, snapshot *v1alpha1.SandboxSnapshot, order Order, now time.Time) error {
+func Request(ctx context.Context, kube *kubeapi.Client, snapshot *v1alpha1.SandboxSnapshot, order Order, now time.Time) error {
 	pod := order.Pod
 	if node := sleepwire.NodeLabel(pod.Spec.NodeName); snapshot.Labels[sleepwire.LabelNode] != node {
 		metav1.SetMetaDataLabel(&snapshot.ObjectMeta, sleepwire.LabelNode, node)
-		save := cluster.Save
+		save := kube.Save
 		if snapshot.UID == "" {
-			save = func(ctx context.Context, object client.Object) error { return cluster.Create(ctx, object) }
+			save = func(ctx context.Context, object client.Object) error { return kube.Create(ctx, object) }
 		}
 		if err := save(ctx, snapshot); err != nil {
 			return err
@@ -71,11 +71,13 @@ func Request(ctx context.Context, cluster *kubeapi.Client, snapshot *v1alpha1.Sa
 		GuestImage: build.GuestImage, GuestImageVolume: build.GuestImageVolume, GuestPort: build.GuestPort,
 	}
 	conditions := kubestatus.Conditions{List: &snapshot.Status.Conditions, Generation: snapshot.Generation, Now: now}
-	conditions.Set(api.ConditionReady, metav1.ConditionUnknown, api.ReasonSaving, fmt.Sprintf("Node %q is saving the sandbox.", pod.Spec.NodeName))
-	return cluster.SaveStatus(ctx, snapshot)
+	conditions.Set(api.ConditionReady, metav1.ConditionUnknown, api.ReasonSaving,
+		fmt.Sprintf("Node %q is saving the sandbox.", pod.Spec.NodeName))
+	return kube.SaveStatus(ctx, snapshot)
 }
 
-// Unanswered says that a node has let a request wait too long.
+// Unanswered returns the message for a node that did not save a snapshot in time.
 func Unanswered(snapshot *v1alpha1.SandboxSnapshot) string {
-	return fmt.Sprintf("Node %q did not save the sandbox in time. Check that its paddock-node pod is running.", snapshot.Status.Origin.NodeName)
+	return fmt.Sprintf("Node %q did not save the sandbox in time. Check that its paddock-node pod is running.",
+		snapshot.Status.Origin.NodeName)
 }

@@ -24,20 +24,21 @@ import (
 )
 
 const (
-	// keepFor is how long pods wait after a sandbox of their shape was last saved or started. They take up a node's
-	// room as spares do, which sandboxes that sleep for days should not.
+	// keepFor is how long waiting pods are kept after a sandbox of their shape was last saved or started. They use node
+	// capacity, which is wasted on sandboxes that sleep for days.
 	keepFor = 30 * time.Minute
-	// pause is the time between tries at a pod that the cluster refuses or cannot start.
-	pause = time.Minute
-	// settling is how long a new leader leaves pods that it knows no use for, while it goes over the Sandboxes.
-	settling = 30 * time.Second
-	// lookEvery is the time between passes over a namespace that has or wants waiting pods, for what brings no event.
-	lookEvery = 5 * time.Second
+	// retryPause is the time between attempts at a pod that the cluster refuses or cannot start.
+	retryPause = time.Minute
+	// startupGrace is how long a new leader keeps pods that nobody has asked for, while it reconciles the Sandboxes.
+	startupGrace = 30 * time.Second
+	// resyncEvery is how often a namespace that has or wants waiting pods is reconciled, to catch changes that raise no
+	// event.
+	resyncEvery = 5 * time.Second
 )
 
 // Register adds the keeper to a manager. It reconciles one namespace at a time.
 func (k *Keeper) Register(mgr manager.Manager) error {
-	k.shapes, k.wishes = map[string]map[string]*shape{}, map[User]string{}
+	k.shapes, k.digests = map[string]map[string]*shape{}, map[User]string{}
 	k.reserved, k.retries = cache.NewExpiring(), kubestatus.NewRetries()
 	k.Admission.OnFull(func(namespace string) { k.bell.Ring(types.NamespacedName{Name: namespace}) })
 	ofPod := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, pod client.Object) []reconcile.Request {
@@ -54,25 +55,27 @@ func (k *Keeper) Register(mgr manager.Manager) error {
 // Reconcile gives one namespace the waiting pods that it should have.
 func (k *Keeper) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	namespace := request.Name
-	noRoom := k.Admission.Full(namespace) || k.Kube.Ending(ctx, namespace)
+	noRoom := k.Admission.Full(namespace) || k.Kube.NamespaceTerminating(ctx, namespace)
 	create, remove, wait := k.plan(ctx, namespace, noRoom)
 	var errs []error
 	for _, pod := range remove {
-		// The condition keeps this from deleting a pod that an earlier leader gave to a Sandbox.
+		// The delete is conditional, so it spares a pod that an earlier leader gave to a Sandbox.
 		errs = append(errs, k.Kube.RemoveUnchanged(ctx, pod.DeepCopy(), client.GracePeriodSeconds(1)))
 	}
 	for pod, s := range create {
 		if err := k.Kube.Create(ctx, pod); err != nil {
 			slog.Info("a waiting pod cannot be created, so wakes get new pods", "namespace", namespace, "error", err)
 			k.mu.Lock()
-			s.pausedUntil = k.Clock.Now().Add(pause)
+			s.pausedUntil = k.Clock.Now().Add(retryPause)
 			k.mu.Unlock()
 		}
 	}
 	return k.retries.Result(request, wait, errors.Join(errs...))
 }
 
-func (k *Keeper) plan(ctx context.Context, namespace string, noRoom bool) (create map[*corev1.Pod]*shape, remove []*corev1.Pod, wait time.Duration) {
+func (k *Keeper) plan(
+	ctx context.Context, namespace string, noRoom bool,
+) (create map[*corev1.Pod]*shape, remove []*corev1.Pod, wait time.Duration) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	now, shapes := k.Clock.Now(), k.shapes[namespace]
@@ -82,19 +85,19 @@ func (k *Keeper) plan(ctx context.Context, namespace string, noRoom bool) (creat
 	pods, kept := k.Kube.WaitingPods(namespace), map[*shape]int{}
 	slices.SortFunc(pods, byAge)
 	for _, pod := range pods {
-		wait = lookEvery
+		wait = resyncEvery
 		s := shapes[podspec.ShapeOf(pod)]
 		if s != nil {
 			delete(s.unseen, pod.Name)
 		}
 		holder, reserved := k.reserved.Get(pod.UID)
-		switch sound := k.sound(ctx, pod); {
+		switch usable := k.isUsable(ctx, pod); {
 		case pod.DeletionTimestamp != nil || (reserved && holder != types.UID("")):
 			continue
 		case reserved || noRoom:
-		case !sound && s != nil:
-			s.pausedUntil = now.Add(pause)
-		case sound && (kept[s] < k.wanted(s, now) || (s == nil && now.Sub(k.began) < settling)):
+		case !usable && s != nil:
+			s.pausedUntil = now.Add(retryPause)
+		case usable && (kept[s] < k.wanted(s, now) || (s == nil && now.Sub(k.began) < startupGrace)):
 			kept[s]++
 			continue
 		}
@@ -108,11 +111,11 @@ func (k *Keeper) plan(ctx context.Context, namespace string, noRoom bool) (creat
 		if s.sleepers+s.snapshots == 0 {
 			delete(shapes, digest)
 		} else if k.wanted(s, now) > 0 {
-			wait = kubestatus.Sooner(wait, kubestatus.Sooner(lookEvery, s.pausedUntil.Sub(now)))
+			wait = kubestatus.Sooner(wait, kubestatus.Sooner(resyncEvery, s.pausedUntil.Sub(now)))
 		}
 		for !noRoom && now.After(s.pausedUntil) && kept[s]+len(s.unseen) < k.wanted(s, now) {
 			pod := s.NewPod()
-			create[pod], s.unseen[pod.Name] = s, now.Add(lookEvery)
+			create[pod], s.unseen[pod.Name] = s, now.Add(resyncEvery)
 		}
 	}
 	if len(shapes) == 0 {

@@ -26,9 +26,10 @@ import (
 )
 
 const (
-	// reservedFor is how long a pod that is being taken over is kept from everyone else. It outlasts a write whose answer is lost.
+	// reservedFor is how long a pod stays reserved for the Sandbox that is taking it over. It is long enough for a
+	// write whose response was lost to finish.
 	reservedFor = 2 * time.Minute
-	// refillDelay lets a restore have its node's processors before the next waiting pod starts there.
+	// refillDelay delays the replacement of a taken pod, so that its start does not compete with the restore for CPU.
 	refillDelay = time.Second
 )
 
@@ -37,19 +38,20 @@ type Keeper struct {
 	Kube      *kubeapi.Client
 	Clock     clock.PassiveClock
 	Admission *admit.Admission
-	// PerShape is the most pods that wait for sandboxes which could use each other's.
+	// PerShape is the most waiting pods of one shape. Sandboxes share a shape if they could use each other's pods.
 	PerShape int
 
 	bell    bell.Bell
 	retries kubestatus.Retries
 
 	mu sync.Mutex
-	// shapes has those that are wanted, by namespace and digest, and wishes the digest for each user.
-	shapes map[string]map[string]*shape
-	wishes map[User]string
-	// reserved maps the UID of a pod to that of the Sandbox which is taking it over. It is empty for a pod that is being deleted.
+	// shapes holds the wanted shapes, by namespace and digest. digests holds the digest of the shape that each user
+	// wants.
+	shapes  map[string]map[string]*shape
+	digests map[User]string
+	// reserved maps a pod's UID to the UID of the Sandbox that is taking it over, or to "" if the pod is being deleted.
 	reserved *cache.Expiring
-	// began is when this leader first had a pass.
+	// began is when this leader first reconciled.
 	began time.Time
 }
 
@@ -67,7 +69,7 @@ type shape struct {
 	usedAt time.Time
 	// pausedUntil is when pods may be created again.
 	pausedUntil time.Time
-	// unseen has the names of the pods that were created and that the cache lacks, with when to give up on them.
+	// unseen holds the names of created pods that are not in the cache yet, with when to stop counting each.
 	unseen map[string]time.Time
 }
 
@@ -75,7 +77,7 @@ type shape struct {
 func (k *Keeper) Want(user User, wanted podspec.Shape, savedAt time.Time) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.wishes[user] == wanted.Digest {
+	if k.digests[user] == wanted.Digest {
 		return
 	}
 	k.forget(user)
@@ -90,7 +92,7 @@ func (k *Keeper) Want(user User, wanted podspec.Shape, savedAt time.Time) {
 	if s.count(user, 1); savedAt.After(s.usedAt) {
 		s.usedAt = savedAt
 	}
-	k.wishes[user] = wanted.Digest
+	k.digests[user] = wanted.Digest
 	k.bell.Ring(types.NamespacedName{Name: user.Namespace})
 }
 
@@ -102,9 +104,9 @@ func (k *Keeper) Forget(user User) {
 }
 
 func (k *Keeper) forget(user User) {
-	if digest, wished := k.wishes[user]; wished {
+	if digest, known := k.digests[user]; known {
 		k.shapes[user.Namespace][digest].count(user, -1)
-		delete(k.wishes, user)
+		delete(k.digests, user)
 		k.bell.Ring(types.NamespacedName{Name: user.Namespace})
 	}
 }
@@ -129,12 +131,13 @@ func (k *Keeper) Reserve(ctx context.Context, sandbox *agents.Sandbox, digest st
 	}
 	pods := slices.DeleteFunc(k.Kube.WaitingPods(sandbox.Namespace), func(pod *corev1.Pod) bool {
 		holder, reserved := k.reserved.Get(pod.UID)
-		return podspec.ShapeOf(pod) != digest || pod.Spec.NodeName == "" || !k.sound(ctx, pod) || (reserved && holder != sandbox.UID)
+		return podspec.ShapeOf(pod) != digest || pod.Spec.NodeName == "" || !k.isUsable(ctx, pod) ||
+			(reserved && holder != sandbox.UID)
 	})
 	if len(pods) == 0 {
 		return nil
 	}
-	// The one that an earlier try named comes first, since that try's write could still land.
+	// Prefer the pod that an earlier attempt chose, since that attempt's write could still succeed.
 	i := slices.IndexFunc(pods, func(pod *corev1.Pod) bool { return pod.Name == sandbox.Annotations[api.AnnotationPodName] })
 	pod := slices.MinFunc(pods, byAge)
 	if i >= 0 {
@@ -146,16 +149,18 @@ func (k *Keeper) Reserve(ctx context.Context, sandbox *agents.Sandbox, digest st
 
 func byAge(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) }
 
-// sound reports whether a pod is starting or waiting as it should, on a node that it can stay on.
-func (k *Keeper) sound(ctx context.Context, pod *corev1.Pod) bool {
+// isUsable reports whether a pod is starting or waiting as it should, on a node that it can stay on.
+func (k *Keeper) isUsable(ctx context.Context, pod *corev1.Pod) bool {
 	node := k.Kube.Node(ctx, pod.Spec.NodeName)
-	failing := slices.ContainsFunc(slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses), func(c corev1.ContainerStatus) bool {
+	containers := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+	failing := slices.ContainsFunc(containers, func(c corev1.ContainerStatus) bool {
 		waiting, ended := c.State.Waiting, c.State.Terminated
 		return c.RestartCount > 0 || (ended != nil && ended.ExitCode != 0) ||
 			(waiting != nil && waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing")
 	})
 	alive := pod.Status.Phase == corev1.PodPending || pod.Status.Phase == corev1.PodRunning
-	// During an upgrade a node can have an agent that would refuse the pod its snapshot, and that refusal is final.
+	// The node's agent must support waiting pods. One that does not would refuse the restore, and that refusal is
+	// final.
 	served := pod.Spec.NodeName == "" || k.Kube.Advert(ctx, pod.Spec.NodeName).WaitingPods
 	return alive && served && pod.DeletionTimestamp == nil && !podstate.Unschedulable(pod) && !failing && !node.Cordoned && !node.Lost
 }
