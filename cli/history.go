@@ -39,9 +39,9 @@ func newHistoryCommand(clusterFlags *clusterFlags) *cobra.Command {
 		Short: "Show who ran which commands in a sandbox, and which hosts it asked for",
 		Long: `Show a sandbox's commands and hosts, oldest first. The commands come from the sandbox
 itself, which this wakes, so hostile code can falsify them. Credentials in them are
-masked. The hosts come from the egress proxy's logs, which it cannot falsify. The
-client role may not read those, and Cilium mode has none. Standard error says what
-is missing, and why.`,
+masked. The hosts come from a record that the egress proxy keeps, which the sandbox
+cannot falsify. In Cilium mode it has only the hosts that pass through the proxy.
+Standard error says what is missing, and why.`,
 		Example: `  paddock history my-box`,
 		Args:    needs(1, 1, "name one sandbox", "my-box"),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/netip"
 	"sync/atomic"
 	"time"
 
@@ -58,12 +59,13 @@ func Run(ctx context.Context, args []string) error {
 	config.ContentType = runtime.ContentTypeProtobuf // A watch of pods in JSON costs both ends several times as much.
 	config.QPS, config.Burst = 200, 400
 	s, err := listen(nil, ports{
-		proxy: egresswire.ProxyPort, dns: egresswire.DNSPort, check: egresswire.CheckPort, canary: egresswire.CanaryPort, health: healthPort,
+		proxy: egresswire.ProxyPort, dns: egresswire.DNSPort, check: egresswire.CheckPort, canary: egresswire.CanaryPort,
+		health: healthPort, tally: egresswire.TallyPort,
 	})
 	if err != nil {
 		return err
 	}
-	r := replica{options: o, config: config, sockets: s, lookup: net.DefaultResolver.LookupNetIP, logger: slog.Default()}
+	r := replica{options: o, config: config, sockets: s, lookup: net.DefaultResolver.LookupNetIP, isOwn: isOwn, logger: slog.Default()}
 	return r.run(ctx)
 }
 
@@ -73,7 +75,9 @@ type replica struct {
 	config  *rest.Config
 	sockets *sockets
 	lookup  resolve.LookupFunc
-	logger  *slog.Logger
+	// isOwn reports whether an address is the replica's own or loopback.
+	isOwn  func(netip.Addr) bool
+	logger *slog.Logger
 }
 
 func (r replica) run(ctx context.Context) error {
@@ -89,6 +93,10 @@ func (r replica) run(ctx context.Context) error {
 	health := healthServer(ready.Load, proxied.Open, log)
 	defer health.Close()
 	go func() { _ = health.Serve(r.sockets.health) }() // If it fails, so do the probes.
+	// This starts before the watches, so that the router does not wait for a replica that is still starting.
+	tallies := r.tallyServer(directory)
+	defer tallies.Close()
+	go func() { _ = tallies.Serve(r.sockets.tally) }() // If it fails, the router says that this replica did not answer.
 
 	cluster, err := corev1client.NewForConfig(r.config)
 	if err != nil {

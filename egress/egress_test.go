@@ -69,6 +69,7 @@ func startRig(t *testing.T, flags ...string) *rig {
 		r.stopped <- replica{
 			options: must(parseFlags(append(flags, "--drain-delay=0", "--namespace="+r.namespace))), config: config,
 			sockets: r.sockets, logger: slog.New(slog.DiscardHandler),
+			isOwn: func(address netip.Addr) bool { return address.String() == "127.0.0.1" }, // Every caller here is on loopback.
 			lookup: func(context.Context, string, string) ([]netip.Addr, error) {
 				return []netip.Addr{netip.MustParseAddr("127.0.0.1")}, nil
 			},
@@ -201,6 +202,8 @@ func TestAReplicaFollowsTheCluster(t *testing.T) {
 		{"an address passes on", anAddressPassesOn},
 		{"a sandbox's own settings", ownSettingsAreItsAlone},
 		{"a claim that the watch has not shown", aClaimCountsBeforeTheWatchShowsIt},
+		{"a sandbox's hosts", hostsLastAsLongAsTheirSandbox},
+		{"who may read hosts", onlyTheRouterReadsHosts},
 		{"DNS", answersOverUDPAndTCP},
 		{"drain", drainKeepsTunnelsAndEnforcesRules},
 	} {

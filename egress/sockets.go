@@ -12,12 +12,12 @@ import (
 	"github.com/paddock-sandbox/paddock/egress/internal/callers"
 )
 
-type ports struct{ proxy, dns, check, canary, health int }
+type ports struct{ proxy, dns, check, canary, health, tally int }
 
 // sockets is everything that a replica listens on.
 type sockets struct {
-	proxy, dnsTCP, check, canary, health *net.TCPListener
-	dnsUDP                               *net.UDPConn
+	proxy, dnsTCP, check, canary, health, tally *net.TCPListener
+	dnsUDP                                      *net.UDPConn
 }
 
 // listen opens the ports on one address, or on all if ip is nil.
@@ -29,13 +29,16 @@ func listen(ip net.IP, p ports) (*sockets, error) {
 		return listener
 	}
 	udp, err := net.ListenUDP("udp", &net.UDPAddr{IP: ip, Port: p.dns})
-	s := &sockets{canary: tcp(p.canary), check: tcp(p.check), proxy: tcp(p.proxy), dnsTCP: tcp(p.dns), health: tcp(p.health), dnsUDP: udp}
+	s := &sockets{
+		canary: tcp(p.canary), check: tcp(p.check), proxy: tcp(p.proxy), dnsTCP: tcp(p.dns), dnsUDP: udp,
+		health: tcp(p.health), tally: tcp(p.tally),
+	}
 	return s, errors.Join(append(failures, err)...)
 }
 
 // close takes the canary last: it must be up whenever the check port answers.
 func (s *sockets) close() {
-	for _, socket := range []io.Closer{s.proxy, s.dnsTCP, s.dnsUDP, s.health, s.check, s.canary} {
+	for _, socket := range []io.Closer{s.proxy, s.dnsTCP, s.dnsUDP, s.health, s.tally, s.check, s.canary} {
 		_ = socket.Close()
 	}
 }

@@ -24,6 +24,7 @@ type options struct {
 	maxTimeout, wakeTimeout    time.Duration
 	maxRequests, maxPerSandbox int
 	namespace, clusterDomain   string
+	networkMode                string
 	gateways                   []string // as user names
 	kubeconfig                 string
 	previewDomain              preview.Domain
@@ -52,6 +53,7 @@ func parseFlags(args []string) (options, error) {
 	flags.IntVar(&o.maxPerSandbox, "max-requests-per-sandbox", 512, "most requests open at once to one sandbox")
 	flags.StringVar(&o.namespace, "namespace", "agent-sandbox-system", "the namespace that the router runs in")
 	flags.StringVar(&o.clusterDomain, "cluster-domain", "cluster.local", "the cluster's DNS domain, for the certificate")
+	flags.StringVar(&o.networkMode, "network-mode", "proxy", "proxy or cilium; with cilium, a list of hosts says that Hubble has the rest")
 	flags.Func("trusted-gateway", "`namespace/service-account` of a gateway that authenticates its own callers; repeat for more", o.addGateway)
 	flags.StringVar(&o.api.Builder.URL, "builder-url", "", "address of the builder; template builds are off when empty")
 	flags.StringVar(&o.api.Builder.TokenFile, "builder-token-file", "/etc/paddock/builder/token", "file with a token for the builder's audience")
@@ -74,6 +76,8 @@ func parseFlags(args []string) (options, error) {
 		return o, errors.New("--max-timeout and --wake-timeout must be positive, such as 1h")
 	case o.maxRequests <= 0 || o.maxPerSandbox <= 0:
 		return o, errors.New("--max-requests and --max-requests-per-sandbox must be positive")
+	case o.networkMode != "proxy" && o.networkMode != "cilium":
+		return o, fmt.Errorf("--network-mode is %q: use proxy or cilium", o.networkMode)
 	case len(validation.IsDNS1123Label(o.namespace)) > 0:
 		return o, fmt.Errorf("--namespace %q must name the namespace that the router runs in", o.namespace)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/paddock-sandbox/paddock/router/internal/e2b"
 	"github.com/paddock-sandbox/paddock/router/internal/find"
 	"github.com/paddock-sandbox/paddock/router/internal/forward"
+	"github.com/paddock-sandbox/paddock/router/internal/hosts"
 	"github.com/paddock-sandbox/paddock/router/internal/preview"
 	"github.com/paddock-sandbox/paddock/router/internal/route"
 	"github.com/paddock-sandbox/paddock/router/internal/scoped"
@@ -34,6 +35,7 @@ type handler struct {
 	authenticator *auth.Authenticator
 	issuer        *scoped.Issuer
 	finder        *find.Finder
+	hosts         *hosts.Collector
 	slots         *slots.Table
 	// publicSlots counts, once more, the requests to previews that need no credential.
 	publicSlots *slots.Table
@@ -63,6 +65,8 @@ func (h *handler) ownResponder(r *http.Request) responder {
 		return responder{h.relayForE2B, resultForwarded, refuseAsE2B}
 	case e2b.IsCall(r, h.parser.PathPrefix):
 		return responder{h.api.Serve, resultServed, refuseAsE2B}
+	case asksForHosts(r):
+		return responder{h.serveHosts, resultServed, refuse}
 	default:
 		return responder{h.relay, resultForwarded, refuse}
 	}

@@ -29,6 +29,7 @@ import (
 	"github.com/paddock-sandbox/paddock/router/internal/e2b"
 	"github.com/paddock-sandbox/paddock/router/internal/find"
 	"github.com/paddock-sandbox/paddock/router/internal/forward"
+	"github.com/paddock-sandbox/paddock/router/internal/hosts"
 	"github.com/paddock-sandbox/paddock/router/internal/route"
 	"github.com/paddock-sandbox/paddock/router/internal/scoped"
 	"github.com/paddock-sandbox/paddock/router/internal/serve"
@@ -124,6 +125,10 @@ func newHandler(o options, config *rest.Config, log *audit.Log, plain net.Addr) 
 	if err != nil {
 		return nil, err
 	}
+	collector, err := hosts.New(config, cluster.CoreV1(), o.namespace, o.networkMode == "cilium")
+	if err != nil {
+		return nil, err
+	}
 	issuer := scoped.NewIssuer(cluster.CoreV1().Secrets(o.namespace))
 	api, err := e2b.New(config, issuer, ownURL(plain), o.previewDomain, o.api)
 	if err != nil {
@@ -136,6 +141,7 @@ func newHandler(o options, config *rest.Config, log *audit.Log, plain net.Addr) 
 		authenticator: auth.New(cluster, finder.NamespaceLabels, issuer, o.gateways),
 		issuer:        issuer,
 		finder:        finder,
+		hosts:         collector,
 		slots:         slots.New(o.maxRequests, o.maxPerSandbox),
 		publicSlots:   slots.New(max(o.maxRequests/4, 1), max(o.maxPerSandbox/2, 1)),
 		domain:        o.previewDomain,

@@ -70,10 +70,10 @@ func TestMCPNamesABlockedHostAndWhoCanAllowIt(t *testing.T) {
 		if got := run("exit 1"); got != "exit code 1" {
 			t.Error("an unrelated failure is blamed on the policy")
 		}
-	}
-	// With the egress log, even a program that says nothing is explained.
-	if got := run("curl -s https://" + host); !strings.Contains(got, "\n\nBlocked by") {
-		t.Error("a silent failure is not explained")
+		// Egress keeps a record of refusals, so even a program that says nothing is explained.
+		if got := run("curl -s https://" + host); !strings.Contains(got, "\n\nBlocked by") {
+			t.Errorf("with the flags %v, a silent failure is not explained", flags)
+		}
 	}
 	labtest.Shell(t, env, advice)
 	if got := run("curl -fs --retry 30 --retry-all-errors --retry-delay 1 http://" + host); strings.TrimSpace(got) != "exit code 0\n\nstdout:\n"+host {

@@ -174,7 +174,7 @@ func TestHistoryHasOneRowForALookupAndNoCredentials(t *testing.T) {
 	router := labtest.Serve(t, exec.Command("kubectl", "--namespace", string(labtest.Release), "port-forward", "service/sandbox-router-svc", ":8080"))
 	expectInOrder(t, labtest.Shell(t, env, `exec 2>&1; kubectl config set-credentials agent --token "$(kubectl create token agent)"
 		paddock history box --user agent --router-url http://`+router),
-		"closed to the client role; ask an operator to run `paddock history box -n "+string(ns), "ran true 'https://***@")
+		"looked up denied.example.test", "ran true 'https://***@")
 }
 
 func TestExecWaitsForASandboxThatIsRestarting(t *testing.T) {

@@ -19,8 +19,8 @@ import (
 const (
 	// maxBlocks bounds the hosts that one answer names.
 	maxBlocks = 5
-	// logPatience bounds what a look at the egress log adds to a call.
-	logPatience = 3 * time.Second
+	// visitsTimeout bounds what asking for the sandbox's hosts adds to a call.
+	visitsTimeout = 3 * time.Second
 	// clockSkew is how far this machine's clock may be ahead of the cluster's.
 	clockSkew = time.Minute
 )
@@ -60,11 +60,11 @@ func (c *call) explainBlocked(ctx context.Context, o outcome) string {
 	if !o.failed && !mayBeRefusal(o.output) {
 		return ""
 	}
-	reading, cancel := context.WithTimeout(ctx, logPatience)
+	reading, cancel := context.WithTimeout(ctx, visitsTimeout)
 	defer cancel()
 	visits, err := c.sandbox.Visits(reading)
 	blocks, opening := c.blocked.untold(visits, o.started), "Blocked by the sandbox's network policy"
-	// The caller may lack the right to read the log, and Cilium mode has none. Then the output is all there is to go by.
+	// Egress may not answer, and in Cilium mode most hosts do not pass through it. Then the output is all there is to go by.
 	if err != nil || len(visits) == 0 {
 		var refused bool
 		if blocks, refused = suspects(o); !refused {

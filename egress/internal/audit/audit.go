@@ -12,6 +12,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/egress/internal/allow"
 	"github.com/paddock-sandbox/paddock/egress/internal/callers"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
 // The ways in which a sandbox asks.
@@ -44,6 +45,11 @@ type Request struct {
 	Secret, Rule string
 }
 
+// tally adds a decision to the sandbox's record of hosts, which the router reads.
+func (r Request) tally(isAllowed bool, reason allow.Reason) {
+	r.Sandbox.Tally.Add(egresswire.Decision{Host: r.Host, Port: r.Port, Allowed: isAllowed, Reason: string(reason), Secret: r.Secret}, r.Type)
+}
+
 // Log records decisions. It is a Prometheus collector.
 type Log struct {
 	logger      *slog.Logger
@@ -70,6 +76,7 @@ func New(logger *slog.Logger, directory *callers.Directory) *Log {
 func (l *Log) Allow(r Request, by allow.Reason, address netip.Addr, failure error) {
 	l.decisions.WithLabelValues(r.Protocol, allowed, string(by)).Inc()
 	r.Sandbox.Allowed.Add(1)
+	r.tally(true, by)
 	var outcome slog.Attr
 	if failure != nil {
 		outcome = slog.String("error", failure.Error())
@@ -90,6 +97,7 @@ func (l *Log) Deny(r Request, denial *allow.Denial) {
 		return
 	}
 	r.Sandbox.Denied.Add(1)
+	r.tally(false, denial.Reason)
 	if denial.Reason == allow.RateLimited {
 		r.Sandbox.FloodLog.Do(write)
 	} else {

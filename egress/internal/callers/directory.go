@@ -15,6 +15,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/egress/internal/allow"
+	"github.com/paddock-sandbox/paddock/egress/internal/tally"
 )
 
 // A pod can call before the kubelet has reported its address, so an unknown caller waits a little.
@@ -52,6 +53,8 @@ type Directory struct {
 	clusterDomain string
 	// Patience is how long Identify waits to hear of an address.
 	Patience time.Duration
+	// Tallies has the hosts of each sandbox that still has a Sandbox or a pod.
+	Tallies tally.Store
 
 	// metadata asks the API server, and not a watch.
 	metadata metadata.Interface
@@ -155,6 +158,13 @@ func (d *Directory) Namespace(address netip.Addr) string {
 	return ""
 }
 
+// HasAddress reports whether any sandbox's pod has an address, even a pod that is waiting or being deleted.
+func (d *Directory) HasAddress(address netip.Addr) bool {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	return len(d.byAddress[address]) > 0
+}
+
 func (d *Directory) find(address netip.Addr, orWaiting bool) (*Sandbox, *allow.Denial, <-chan struct{}) {
 	d.mu.RLock()
 	defer d.mu.RUnlock()
@@ -198,11 +208,12 @@ func (d *Directory) SetPod(pod Pod) {
 		if len(pod.Addresses) == 0 {
 			return
 		}
-		e = &entry{sandbox: newSandbox(&pod), owner: d.owners[pod.SandboxUID]}
+		e = &entry{sandbox: d.newSandbox(&pod), owner: d.owners[pod.SandboxUID]}
 		d.pods[pod.UID] = e
 	}
 	if e.Waiting && pod.SandboxUID != "" {
-		e.sandbox, e.owner = newSandbox(&pod), d.owners[pod.SandboxUID]
+		d.Tallies.Release(e.sandbox.tallyKey())
+		e.sandbox, e.owner = d.newSandbox(&pod), d.owners[pod.SandboxUID]
 	}
 	touched := slices.Concat(e.Addresses, pod.Addresses)
 	for _, address := range e.Addresses {
@@ -216,6 +227,7 @@ func (d *Directory) SetPod(pod Pod) {
 	}
 	if len(pod.Addresses) == 0 {
 		delete(d.pods, pod.UID)
+		d.Tallies.Release(e.sandbox.tallyKey())
 		d.refresh(e)
 	}
 	for _, address := range touched {

@@ -95,7 +95,7 @@ func TestACallerWaitsForItsPodToBeReportedDespiteAFlood(t *testing.T) {
 }
 
 func TestAHoldGoesWithItsConnection(t *testing.T) {
-	s := newSandbox(&Pod{})
+	s := NewDirectory("cluster.local").newSandbox(&Pod{})
 	ctx, cancel := context.WithCancelCause(t.Context())
 	held := func() int { s.mu.Lock(); defer s.mu.Unlock(); return len(s.holds) }
 	if s.Hold(ctx, cancel, func(*allow.Policy) *allow.Denial { return nil }) != nil || held() != 1 {

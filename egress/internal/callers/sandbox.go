@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/paddock-sandbox/paddock/egress/internal/allow"
+	"github.com/paddock-sandbox/paddock/egress/internal/tally"
 )
 
 // What one sandbox may ask of one replica, each second and at once.
@@ -29,6 +30,8 @@ type Sandbox struct {
 	OpenLookups       atomic.Int32
 	// Allowed and Denied count decisions. They are here so that they go when the pod does.
 	Allowed, Denied atomic.Uint64
+	// Tally counts decisions by host. All the pods of a Sandbox share it.
+	Tally *tally.Record
 	// FloodLog thins out the log lines about a limit that it keeps hitting.
 	FloodLog rate.Sometimes
 
@@ -47,13 +50,18 @@ type hold struct {
 // nothing is the policy of a pod that no rules select, or that is gone.
 var nothing = &allow.Policy{}
 
-func newSandbox(pod *Pod) *Sandbox {
-	return &Sandbox{
+func (s *Sandbox) tallyKey() tally.Key { return tally.Key{Namespace: s.Namespace, UID: s.UID} }
+
+// newSandbox holds the Sandbox's tally, which the caller must release when the pod goes.
+func (d *Directory) newSandbox(pod *Pod) *Sandbox {
+	s := &Sandbox{
 		Namespace: pod.Namespace, Name: pod.Sandbox, UID: pod.SandboxUID, Pod: pod.UID,
 		Lookups: rate.NewLimiter(LookupRate, LookupBurst), Requests: rate.NewLimiter(RequestRate, RequestBurst),
 		FloodLog: rate.Sometimes{Interval: time.Second},
 		policy:   nothing, confirmation: confirmation{reads: rate.NewLimiter(confirmRate, confirmRate)},
 	}
+	s.Tally = d.Tallies.Hold(s.tallyKey())
+	return s
 }
 
 // Policy returns the sandbox's rules as they are now.

@@ -20,6 +20,7 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/egress/internal/tally"
 	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
 	"github.com/paddock-sandbox/paddock/internal/kube/podstate"
 	"github.com/paddock-sandbox/paddock/internal/kube/scheme"
@@ -53,6 +54,10 @@ func (d *Directory) watchOwners(ctx context.Context) error {
 	return watch(ctx, source, &metav1.PartialObjectMetadata{}, func(before, after *ownerRecord) {
 		if before != nil && (after == nil || after.uid != before.uid) {
 			d.forgetOwner(before.uid)
+			d.Tallies.Release(tally.Key{Namespace: before.Namespace, UID: before.uid})
+		}
+		if after != nil && (before == nil || before.uid != after.uid) {
+			d.Tallies.Hold(tally.Key{Namespace: after.Namespace, UID: after.uid})
 		}
 		if after != nil {
 			d.SetOwner(after.uid, after.owner)

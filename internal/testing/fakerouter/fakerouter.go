@@ -44,6 +44,8 @@ type Stand struct {
 	Guest  *guesttest.Guest
 	// Loss, if set, is the latest loss of every sandbox behind Router.
 	Loss atomic.Pointer[routerwire.Loss]
+	// Hosts is what Router lists as the hosts of every sandbox. At first it says that no egress runs.
+	Hosts atomic.Pointer[routerwire.Hosts]
 
 	cluster *testenv.Cluster
 }
@@ -59,6 +61,7 @@ func must(t testing.TB, err error) {
 func Start(t testing.TB, cluster *testenv.Cluster, namespace string) *Stand {
 	t.Helper()
 	s := &Stand{Namespace: namespace, Guest: guesttest.Start(t), cluster: cluster}
+	s.Hosts.Store(&routerwire.Hosts{Missing: []string{"no hosts are listed, because no egress pod runs"}})
 	for _, name := range []string{namespace, routerconn.DefaultNamespace} {
 		must(t, cluster.Client.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}))
 	}
@@ -78,6 +81,10 @@ func Start(t testing.TB, cluster *testenv.Cluster, namespace string) *Stand {
 		if r.Header.Get(routerwire.HeaderID) == "" || r.Header.Get(routerwire.HeaderNamespace) != namespace {
 			w.Header().Set(routerwire.HeaderError, string(routerwire.CodeBadRequest))
 			http.Error(w, `{"detail":"wrong routing headers"}`, http.StatusBadRequest)
+			return
+		}
+		if r.URL.Path == routerwire.HostsPath {
+			_ = json.NewEncoder(w).Encode(s.Hosts.Load())
 			return
 		}
 		if loss := s.Loss.Load(); loss != nil {

@@ -11,6 +11,8 @@ const (
 	DNSPort   = 5353
 	// CheckPort is open to every sandbox.
 	CheckPort = 8090
+	// TallyPort is open only to the router, and is not on the Service.
+	TallyPort = 8091
 	// CanaryPort is open to none. Rules for all ports leave it out, so it is one that nothing else uses.
 	CanaryPort = 61999
 )

@@ -31,6 +31,7 @@ spec:
             - {name: dns-tcp, containerPort: 5353, protocol: TCP}
             - {name: check, containerPort: 8090}
             - {name: canary, containerPort: 61999}
+            - {name: tally, containerPort: 8091}
             - {name: metrics, containerPort: 8081}
       {{- with .Values.upstream.caConfigMap }}
           volumeMounts:

@@ -25,3 +25,9 @@ spec:
             matchExpressions:
               - {key: paddock.dev/sandbox, operator: DoesNotExist}
               - {key: paddock.dev/component, operator: NotIn, values: [egress]}
+    # This port lists any sandbox's hosts. Only the router may ask, because it checks each caller's rights.
+    - ports:
+        - {port: 8091, protocol: TCP}
+      from:
+        - podSelector:
+            matchLabels: {paddock.dev/component: router}

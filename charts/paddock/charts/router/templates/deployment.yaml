@@ -21,6 +21,7 @@ spec:
           args:
             - --namespace={{ .Release.Namespace }}
             - --cluster-domain={{ .Values.global.clusterDomain }}
+            - --network-mode={{ .Values.global.network.mode }}
             - --drain-timeout={{ int .Values.drainSeconds }}s
             {{- with .Values.pathPrefix }}
             - {{ printf "--path-prefix=%s" . | quote }}
