@@ -27,14 +27,15 @@ func parseAlias(text string) alias {
 	return alias{name, cmp.Or(tag, defaultTag)}
 }
 
-// aliasOf works for any template. One that no key has built goes by its own name.
+// aliasOf returns a template's alias. A template that was not built with an API key uses its own name.
 func aliasOf(template *extensions.SandboxTemplate) alias {
 	return parseAlias(cmp.Or(template.Annotations[api.AnnotationAlias], template.Name))
 }
 
 func (a alias) String() string { return strings.TrimSuffix(a.name+":"+a.tag, ":"+defaultTag) }
 
-// objectName returns the SandboxTemplate's. An alias that Kubernetes would not take gets a name that looks like it, with a hash.
+// objectName returns the name of the alias's SandboxTemplate. If the alias is not a valid Kubernetes name, that is a
+// similar name with a hash.
 func (a alias) objectName() string {
 	text := a.String()
 	if len(validation.IsDNS1123Label(text)) == 0 {
@@ -44,7 +45,8 @@ func (a alias) objectName() string {
 	return strings.TrimPrefix(strings.Trim(similar[:min(len(similar), 40)], "-")+"-"+apikey.Hash(text)[:12], "-")
 }
 
-// means reports whether the alias stands for a template. The ID of a template's latest build does in place of its tag.
+// means reports whether the alias refers to a template. The ID of the template's latest build is accepted in place of
+// its tag.
 func (a alias) means(template *extensions.SandboxTemplate) bool {
 	own := aliasOf(template)
 	return (a.name == own.name && (a.tag == own.tag || a.tag == template.Labels[api.LabelBuild])) || (a.tag == defaultTag && a.name == template.Name)

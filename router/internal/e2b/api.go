@@ -37,7 +37,7 @@ import (
 
 const (
 	headerAPIKey = "X-API-Key"
-	// Via is how the audit log and the sandbox hear that a caller came in.
+	// Via marks a caller who used an API key, in the audit log and in the header that the sandbox gets.
 	Via = "api-key"
 	// patience is the longest that a call waits for a sandbox to start, stop or be saved.
 	patience = 3 * time.Minute
@@ -45,7 +45,7 @@ const (
 	transferTime = time.Hour
 )
 
-// Settings are the release's for builds and volumes.
+// Settings are the Helm release's settings for builds and volumes.
 type Settings struct {
 	Builder buildfiles.Builder
 	Volumes volumestore.Kind
@@ -60,7 +60,7 @@ type API struct {
 	keys      *keys.Ring
 	issuer    *scoped.Issuer
 	claims    *claimWatch
-	templates cache.SharedIndexInformer
+	templates *informer.Informer[*extensions.SandboxTemplate]
 	kube      kubeclient.Client
 	// paddock and guests reach sandboxes through this replica's own port, so that they are found and woken as for any caller.
 	paddock *client.Client
@@ -81,11 +81,17 @@ func New(config *rest.Config, issuer *scoped.Issuer, ownURL string, previewDomai
 		Calls: newCallHistogram(), issuer: issuer, ownURL: ownURL, previewDomain: previewDomain, settings: settings,
 		links: memo.NewLimiter(20, 100), lookups: memo.NewLimiter(20, 100), calls: http.NewServeMux(),
 	}
-	var keysErr, claimsErr, templatesErr, kubeErr, paddockErr error
+	watched, err := informer.Client(config, extensions.GroupVersion)
+	if err != nil {
+		return nil, err
+	}
+	type template = extensions.SandboxTemplate
+	a.templates = informer.New(watched, "sandboxtemplates", &template{}, informer.Options[*template]{
+		Indexers: cache.TypedIndexers[*template]{cache.NamespaceIndex: informer.ByNamespace[*template]},
+	})
+	var keysErr, claimsErr, kubeErr, paddockErr error
 	a.keys, keysErr = keys.New(config)
-	a.claims, claimsErr = newClaimWatch(config)
-	a.templates, templatesErr = informer.New(config, extensions.GroupVersion.WithResource("sandboxtemplates"), &extensions.SandboxTemplate{}, "",
-		cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
+	a.claims, claimsErr = newClaimWatch(watched)
 	a.kube, kubeErr = kubeclient.New(config, kubeclient.Options{Scheme: scheme.New()})
 	a.paddock, paddockErr = client.New(client.Options{Config: config, RouterURL: ownURL})
 	identified, identityErr := routerconn.WithIdentity(config, &http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute})
@@ -96,7 +102,7 @@ func New(config *rest.Config, issuer *scoped.Issuer, ownURL string, previewDomai
 			c.Request, c.serve = r, serve
 		})
 	}
-	return a, errors.Join(keysErr, claimsErr, templatesErr, kubeErr, paddockErr, identityErr)
+	return a, errors.Join(keysErr, claimsErr, kubeErr, paddockErr, identityErr)
 }
 
 func (a *API) routes() map[string]func(*call) error {
@@ -143,13 +149,7 @@ func (a *API) routes() map[string]func(*call) error {
 
 // Start returns once the watches have caught up. They run until ctx ends.
 func (a *API) Start(ctx context.Context) error {
-	var synced []cache.InformerSynced
-	for _, watch := range []cache.SharedIndexInformer{a.keys.Informer, a.claims.informer, a.templates} {
-		go watch.RunWithContext(ctx)
-		synced = append(synced, watch.HasSynced)
-	}
-	cache.WaitForCacheSync(ctx.Done(), synced...)
-	return ctx.Err()
+	return informer.Start(ctx, a.keys.Informer, a.claims.informer, a.templates)
 }
 
 // IsCall reports whether a request is for this API. pathPrefix is the router's, under which a request may be for a
@@ -170,7 +170,7 @@ func IsCall(r *http.Request, pathPrefix string) bool {
 // Serve answers a call, unless it returns an error.
 func (a *API) Serve(w http.ResponseWriter, r *http.Request, entry *audit.Entry) error {
 	c := &call{Request: r, w: w, key: a.keys.Find(strings.TrimSpace(r.Header.Get(headerAPIKey))), entry: entry}
-	// The mux only chooses the call, since its own refusals and redirects are not in E2B's form.
+	// Use the mux only to choose the handler, because its own errors and redirects are not in E2B's format.
 	a.calls.ServeHTTP(discard{}, r.WithContext(context.WithValue(r.Context(), callKey{}, c)))
 	return a.observed(c, a.serve)
 }

@@ -138,7 +138,7 @@ func (a *API) upload(c *call) error {
 	return c.reply(http.StatusOK, nil)
 }
 
-// findBuild returns one that a key of the namespace has asked for.
+// findBuild returns the build that a call names, if one of the namespace's API keys requested it.
 func (a *API) findBuild(c *call) (*v1alpha1.SandboxBuild, error) {
 	var build v1alpha1.SandboxBuild
 	if name := c.PathValue("build"); len(validation.IsDNS1123Label(name)) == 0 {
@@ -197,13 +197,15 @@ func (a *API) buildStatus(c *call) error {
 		return err
 	}
 	lines, missed := build.Status.LogFrom(offset)
-	// A caller counts the entries that it gets, so each line that is no longer kept needs one, at the level that is not shown.
+	// The SDKs count the entries that they get to find their next offset. So each line that is no longer kept gets an
+	// empty entry, at the debug level, which they do not show.
 	entries := slices.Repeat([]logEntry{{time.Now().UTC(), "debug", ""}}, int(min(missed, maxGapEntries)))
 	if missed > 0 {
 		entries[0].Level, entries[0].Message = "warn", fmt.Sprintf("%d lines came too fast, and are left out", missed)
 	}
-	for _, line := range lines {
-		if missed <= maxGapEntries {
+	// If the gap does not fit in one answer, the lines after it wait for a later call.
+	if missed <= maxGapEntries {
+		for _, line := range lines {
 			entries = append(entries, logEntry{time.Now().UTC(), "info", line})
 		}
 	}
@@ -221,13 +223,12 @@ func (a *API) buildStatus(c *call) error {
 	return c.reply(http.StatusOK, answer)
 }
 
-// maxGapEntries bounds one answer.
+// maxGapEntries is the most entries for missed lines that one answer has.
 const maxGapEntries = 10_000
 
-// failedStep counts as the SDKs do, which then point at the line of the caller's program.
+// failedStep numbers the failed step as the SDKs do, so that they can point at the line in the caller's program.
 func failedStep(build *v1alpha1.SandboxBuild) string {
-	added := (&startRequest{FromTemplate: build.Spec.Recipe.FromTemplate}).addedSteps()
-	switch own := int(build.Status.FailedStep) - added; {
+	switch own := int(build.Status.FailedStep) - addedSteps(build.Spec.Recipe.FromTemplate); {
 	case own > 0:
 		return strconv.Itoa(own)
 	case build.Status.Image != "":

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
@@ -23,7 +24,7 @@ func idOf(claim *extensions.SandboxClaim) string {
 
 // claimWatch follows the claims that keys have created. They are shared, so they must not be changed.
 type claimWatch struct {
-	informer cache.SharedIndexInformer
+	informer *informer.Informer[*extensions.SandboxClaim]
 
 	mu sync.Mutex
 	// waiters are told of each change to the claim with an ID.
@@ -37,35 +38,32 @@ type waiter struct {
 	deleted bool
 }
 
-func newClaimWatch(config *rest.Config) (*claimWatch, error) {
-	index := func(value func(*extensions.SandboxClaim) string) cache.IndexFunc {
-		return func(object any) ([]string, error) {
-			return []string{value(object.(*extensions.SandboxClaim))}, nil
-		}
-	}
-	watch, err := informer.New(config, extensions.GroupVersion.WithResource("sandboxclaims"), &extensions.SandboxClaim{}, api.LabelKey, cache.Indexers{
-		byID:  index(idOf),
-		byKey: index(func(claim *extensions.SandboxClaim) string { return claim.Namespace + "/" + claim.Labels[api.LabelKey] }),
+func newClaimWatch(client rest.Interface) (*claimWatch, error) {
+	type claim = extensions.SandboxClaim
+	w := &claimWatch{waiters: map[string]map[*waiter]bool{}, creating: map[string]map[string]int{}}
+	w.informer = informer.New(client, "sandboxclaims", &claim{}, informer.Options[*claim]{
+		Filter: func(o *metav1.ListOptions) { o.LabelSelector = api.LabelKey },
+		Indexers: cache.TypedIndexers[*claim]{
+			byID:  func(c *claim) ([]string, error) { return []string{idOf(c)}, nil },
+			byKey: func(c *claim) ([]string, error) { return []string{c.Namespace + "/" + c.Labels[api.LabelKey]}, nil },
+		},
 	})
-	if err != nil {
-		return nil, err
-	}
-	w := &claimWatch{informer: watch, waiters: map[string]map[*waiter]bool{}, creating: map[string]map[string]int{}}
-	_, err = watch.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(object any) { w.announce(object, false) },
-		UpdateFunc: func(_, object any) { w.announce(object, false) },
-		DeleteFunc: func(object any) { w.announce(object, true) },
+	_, err := w.informer.AddTypedEventHandler(cache.TypedResourceEventHandlerFuncs[*claim]{
+		AddFunc:    func(c *claim) { w.notifyWaiters(c, false) },
+		UpdateFunc: func(_, c *claim) { w.notifyWaiters(c, false) },
+		DeleteFunc: func(deleted cache.DeletedObject[*claim]) {
+			if c := deleted.OptionalObj; c != nil {
+				w.notifyWaiters(c, true)
+			}
+		},
 	})
 	return w, err
 }
 
-func (w *claimWatch) announce(object any, deleted bool) {
-	if missed, ok := object.(cache.DeletedFinalStateUnknown); ok {
-		object = missed.Obj
-	}
+func (w *claimWatch) notifyWaiters(claim *extensions.SandboxClaim, deleted bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for waiting := range w.waiters[idOf(object.(*extensions.SandboxClaim))] {
+	for waiting := range w.waiters[idOf(claim)] {
 		waiting.deleted = waiting.deleted || deleted
 		select {
 		case waiting.changed <- struct{}{}:
@@ -84,13 +82,13 @@ func (w *claimWatch) get(namespace, id string) *extensions.SandboxClaim {
 
 // withID looks in every namespace, for a preview's host name, which has none.
 func (w *claimWatch) withID(id string) *extensions.SandboxClaim {
-	for _, claim := range informer.Indexed[*extensions.SandboxClaim](w.informer, byID, id) {
+	for _, claim := range w.informer.Indexed(byID, id) {
 		return claim
 	}
 	return nil
 }
 
-// await shows observe a claim, and each change to it, until observe is done or fails.
+// await calls observe with the claim, and again after each change to it, until observe returns true or an error.
 func (w *claimWatch) await(ctx context.Context, claim *extensions.SandboxClaim, observe func(*extensions.SandboxClaim) (bool, error)) (*extensions.SandboxClaim, error) {
 	id, waiting := idOf(claim), &waiter{changed: make(chan struct{}, 1)}
 	w.mu.Lock()
@@ -132,14 +130,14 @@ func older(a, b *extensions.SandboxClaim) bool {
 	return err == nil && order < 0
 }
 
-// reserve makes room, under a key's limit, for a claim that is about to be created. A claim of that name which exists
-// already needs none. The room must be released once the watch has shown the claim, or it has not been created.
+// reserve counts a claim that is about to be created against its key's limit, unless a claim of that name is counted
+// already. Call release once the cache shows the claim, or once creating it has failed.
 func (w *claimWatch) reserve(namespace, key, name string, limit int) (release func(), ok bool) {
 	key = namespace + "/" + key
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	names := map[string]bool{}
-	for _, claim := range informer.Indexed[*extensions.SandboxClaim](w.informer, byKey, key) {
+	for _, claim := range w.informer.Indexed(byKey, key) {
 		if claim.DeletionTimestamp == nil {
 			names[claim.Name] = true
 		}

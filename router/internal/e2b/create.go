@@ -29,7 +29,7 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
-// order is a sandbox to start.
+// order describes a sandbox to start.
 type order struct {
 	key  *v1alpha1.SandboxKey
 	from source
@@ -37,7 +37,7 @@ type order struct {
 	record    record
 	variables map[string]string
 	egress    egresswire.Request
-	// volumes is the claim's annotation.
+	// volumes is the value of the claim's volumes annotation.
 	volumes string
 	// name, if set, is the claim's.
 	name string
@@ -83,7 +83,8 @@ func (a *API) create(c *call) error {
 	return a.replyWith(c, http.StatusCreated, s)
 }
 
-// start returns a sandbox that is ready. After an error it leaves none, except one that the same order could still get.
+// start creates a sandbox and waits until it is ready. After an error it deletes the claim, unless a retry with the
+// same idempotency key could still use it.
 func (a *API) start(ctx context.Context, o order) (*sandbox, error) {
 	s := o.sandbox()
 	tracing.Annotate(ctx, &s.ObjectMeta)
@@ -106,7 +107,7 @@ func (a *API) start(ctx context.Context, o order) (*sandbox, error) {
 	return nil, err
 }
 
-// sandbox returns the claim to create. Should the router die, it expires unless its caller comes back for it.
+// sandbox returns the claim to create. The claim has a deadline from the start, so that it expires if the router dies.
 func (o order) sandbox() *sandbox {
 	name := apikey.Hash(string(o.key.UID) + cmp.Or(o.idempotencyKey, rand.Text()))
 	s := &sandbox{record: o.record, SandboxClaim: &extensions.SandboxClaim{ObjectMeta: metav1.ObjectMeta{
@@ -134,7 +135,7 @@ var errBeingDeleted = refusal(http.StatusServiceUnavailable, "the sandbox that t
 
 // submit creates the claim, or replaces s with the one that an earlier call with the same idempotency key created.
 func (a *API) submit(ctx context.Context, s *sandbox) (repeated bool, err error) {
-	// A write that is given up can still land, and then nobody would know of the claim.
+	// Do not cancel the write when the caller leaves. It could still succeed, and nobody would know of the claim.
 	writing, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
 	defer cancel()
 	if err := a.kube.Create(writing, s.claim()); !apierrors.IsAlreadyExists(err) {
@@ -156,7 +157,8 @@ func (a *API) submit(ctx context.Context, s *sandbox) (repeated bool, err error)
 
 // finish waits for the sandbox, and gives it its variables and its lifetime.
 func (a *API) finish(ctx context.Context, s *sandbox, o order) error {
-	if s.stopped() { // It has been handed over before.
+	// An earlier call with this idempotency key has already returned the sandbox.
+	if s.stopped() {
 		return nil
 	}
 	claim, err := a.claims.await(ctx, s.SandboxClaim, hasStarted)
@@ -180,7 +182,7 @@ func (a *API) finish(ctx context.Context, s *sandbox, o order) error {
 			return fmt.Errorf("set the sandbox's variables: %w", err)
 		}
 	}
-	// Most sandboxes are warm and have a long timeout, so the claim is right as it is and they are spared a write.
+	// Skip the write if the claim's initial deadline is already right, as it is for a warm sandbox with a long timeout.
 	timeout := time.Duration(o.record.Timeout) * time.Second
 	if !s.AutoPause && timeout >= patience && time.Since(s.Started) < time.Second {
 		return nil
@@ -192,7 +194,8 @@ func (a *API) finish(ctx context.Context, s *sandbox, o order) error {
 	})
 }
 
-// checkSavable refuses an automatic pause that would keep no files, unless the policy has asked for just that.
+// checkSavable refuses autoPause for a sandbox whose files a pause would lose, unless its policy chooses not to save
+// them.
 func (a *API) checkSavable(ctx context.Context, s *sandbox) error {
 	var object agents.Sandbox
 	if err := a.kube.Get(ctx, kubeclient.ObjectKey{Namespace: s.Namespace, Name: s.Status.Sandbox.Name}, &object); err != nil {
@@ -205,12 +208,12 @@ func (a *API) checkSavable(ctx context.Context, s *sandbox) error {
 	return nil
 }
 
-// startError is a failure that waiting will not mend.
+// startError is a permanent failure to start: waiting longer will not help.
 type startError struct{ error }
 
 func (e startError) Unwrap() error { return e.error }
 
-// hopelessReasons are those of a claim's Ready or Stuck condition that need a person.
+// hopelessReasons are the reasons in a claim's Ready or Stuck condition that will not clear without someone's action.
 var hopelessReasons = []string{
 	api.ReasonTemplateNotFound, api.ReasonInvalidConfiguration, api.ReasonSnapshotUnavailable, api.ReasonRefused, api.ReasonRuntimeClassMissing,
 	api.ReasonClaimExpired, api.ReasonPodFailed, api.ReasonPodSucceeded, api.ReasonQuarantined,

@@ -15,8 +15,8 @@ import (
 // The values of description.State.
 const stateRunning, statePaused = "running", "paused"
 
-// noPreviews is the domain in a cluster that has none. E2B's SDKs make a port's host name from it, and given none they
-// name one of E2B's.
+// noPreviews is the domain reported by a cluster that serves no previews. E2B's SDKs build a port's host name from the
+// domain, and would fall back to E2B's own if it were empty.
 const noPreviews = "paddock-serves-no-previews.invalid"
 
 // description is a sandbox in every answer that has one.
@@ -44,7 +44,8 @@ type description struct {
 	ExpiresAt *time.Time `json:"expiresAt"`
 }
 
-// networkInfo is what holds now, which under a strict policy is less than was asked for.
+// networkInfo is the sandbox's effective network settings. Under a strict policy they are less than the caller asked
+// for.
 type networkInfo struct {
 	AllowPublicTraffic bool     `json:"allowPublicTraffic"`
 	MaskRequestHost    string   `json:"maskRequestHost,omitempty"`

@@ -36,7 +36,7 @@ func notServed(format string, args ...any) error {
 // errNotFound is also the answer for another namespace's sandbox.
 var errNotFound = refusal(http.StatusNotFound, "the sandbox was not found")
 
-// notRunning has the status and the words by which E2B's SDKs know that commands and files have nowhere to go.
+// notRunning returns the status and text that E2B's SDKs recognise as "the sandbox is not running".
 func notRunning(why string) error {
 	return refusal(http.StatusBadGateway, "a running sandbox was not found: %s", why)
 }

@@ -33,7 +33,7 @@ func (a *API) fork(c *call) error {
 		return badRequest("count must be from 1 to %d", maxForks)
 	}
 	snapshot := newSnapshot(s, c.key, "")
-	// Should the router die, the snapshot goes with the sandbox.
+	// Make the claim own the snapshot, so that the snapshot is garbage collected even if the router dies.
 	snapshot.OwnerReferences = []metav1.OwnerReference{{APIVersion: extensions.GroupVersion.String(), Kind: "SandboxClaim", Name: s.Name, UID: s.UID}}
 	if err := a.save(c.Context(), s, snapshot); err != nil {
 		return err

@@ -29,7 +29,7 @@ func (a *API) kill(c *call) error {
 	if err != nil {
 		return err
 	}
-	// A command that follows at once, through this replica, must not still get in.
+	// Wait for the cache to see the deletion, so that this replica refuses a command that follows at once.
 	ctx, cancel := context.WithTimeout(c.Context(), time.Second)
 	defer cancel()
 	_, _ = a.claims.await(ctx, s.SandboxClaim, func(*extensions.SandboxClaim) (bool, error) { return a.claims.get(s.Namespace, s.id()) == nil, nil })
@@ -119,10 +119,10 @@ func (a *API) connect(c *call) error {
 	return a.replyWith(c, status, s)
 }
 
-// resume sets the new deadline last. Until then the sandbox is due to be paused again, so that one which cannot
-// start, or whose router dies, is neither killed with its files nor left running for ever.
+// resume wakes a paused sandbox, and sets its new deadline last. Until then the sandbox is scheduled to pause again. So
+// if it cannot start, or the router dies, it is neither killed with its files nor left running for ever.
 func (a *API) resume(ctx context.Context, s *sandbox, timeout int64) error {
-	// A caller who stops waiting must not leave it with that.
+	// Carry on if the caller leaves, or the sandbox would keep that temporary deadline.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
 	err := a.update(ctx, s, s.beginChange)
@@ -165,14 +165,14 @@ func (a *API) pause(c *call) error {
 	// A caller who has stopped waiting still wants the pause.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.Context()), patience)
 	defer cancel()
-	// The deadline is lifted first, or it could strike during the save.
+	// Lift the deadline first, or the sandbox could be killed while it is being saved.
 	end := s.End
 	if err := a.update(ctx, s, s.beginChange); err != nil {
 		return err
 	}
 	err = a.suspend(ctx, s, ptr.Deref(request.Memory, true))
 	if errors.As(err, new(*client.LossyError)) || errors.As(err, new(*client.SaveError)) {
-		// It runs on, and its owner gets a minute at least to hear of that.
+		// The sandbox is still running. Restore its deadline, and give the owner at least a minute to react.
 		return cmp.Or(a.update(ctx, s, func() { s.runFor(max(int64(time.Until(end).Seconds()), 60)) }), explain("the sandbox was left running", err))
 	} else if err != nil {
 		return explain("the sandbox is still being paused", err)

@@ -17,7 +17,7 @@ const fieldInternet = "allow_internet_access"
 // egressFields are the network settings that say where a sandbox may connect to.
 var egressFields = []string{"allowOut", "denyOut", "rules"}
 
-// checkNetworkFields refuses the settings that would otherwise be left out in silence.
+// checkNetworkFields refuses unsupported network settings, which would otherwise be silently ignored.
 func checkNetworkFields(network map[string]any, served ...string) error {
 	for _, field := range slices.Sorted(maps.Keys(network)) {
 		if !isEmpty(network[field]) && !slices.Contains(egressFields, field) && !slices.Contains(served, field) {
@@ -27,7 +27,8 @@ func checkNetworkFields(network map[string]any, served ...string) error {
 	return nil
 }
 
-// egressOf reads a sandbox's own settings. E2B's SDKs ask for the internet by default, so that wish opens nothing.
+// egressOf reads a sandbox's own network settings. E2B's SDKs ask for internet access by default, so internet=true
+// opens nothing.
 func egressOf(network map[string]any, internet bool) (egresswire.Request, error) {
 	var lists struct{ AllowOut, DenyOut []string }
 	text, _ := json.Marshal(network) // It has just been decoded.
@@ -85,7 +86,7 @@ func (s *sandbox) egress() egresswire.Request {
 	return request
 }
 
-// inE2BsWords spells out the entry for every host, as E2B's SDKs know it.
+// inE2BsWords replaces the entry for every host with 0.0.0.0/0, which is how E2B's SDKs write it.
 func inE2BsWords(entries []string) []string {
 	if i := slices.Index(entries, egresswire.Everything); i >= 0 {
 		entries[i] = "0.0.0.0/0"

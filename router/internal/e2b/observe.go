@@ -48,7 +48,7 @@ func (a *API) observed(c *call, serve func(*call) error) error {
 	if err != nil && caller.Err() != nil {
 		status = callerLeft
 	} else if err != nil {
-		// The answer goes along with its cause, so that ErrorOf does not log that a second time.
+		// Return the converted error together with its cause, so that a later ErrorOf does not log the cause again.
 		answer := ErrorOf(err)
 		status, err = answer.Code, errors.Join(answer, err)
 	}

@@ -52,7 +52,8 @@ func (o previewOptions) hostFor(port uint16) string {
 	return strings.ReplaceAll(o.MaskedHost, portVariable, strconv.Itoa(int(port)))
 }
 
-// askForPublicPreviews puts the wish on a new claim, where the controller looks for it.
+// askForPublicPreviews annotates a new claim to ask the controller for public previews, unless the caller declined
+// them.
 func (s *sandbox) askForPublicPreviews() {
 	if ptr.Deref(s.Previews.Public, true) {
 		s.Annotations[api.AnnotationPublicPreviews] = "true"
@@ -63,8 +64,8 @@ func (s *sandbox) asksForPublicPreviews() bool {
 	return s.Annotations[api.AnnotationPublicPreviews] == "true"
 }
 
-// isPublic goes by whether the condition is there, which is the policy's consent. A spare has that before it is
-// claimed, while the condition turns True only a moment after the create has answered.
+// isPublic checks that the PublicPreviews condition exists, which means that the policy allows them, and not that it is
+// True. A spare has the condition before it is claimed, but it turns True only a moment after the create call returns.
 func (s *sandbox) isPublic() bool {
 	return s.asksForPublicPreviews() && meta.FindStatusCondition(s.Status.Conditions, api.ConditionPublicPreviews) != nil
 }

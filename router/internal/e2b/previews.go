@@ -18,7 +18,8 @@ import (
 	"github.com/paddock-sandbox/paddock/router/internal/scoped"
 )
 
-// createPreviewLink is Paddock's own call. A browser cannot send the traffic token, and E2B has nothing in its place.
+// createPreviewLink is Paddock's addition to the API. A browser cannot send the traffic token, and E2B has no
+// alternative.
 func (a *API) createPreviewLink(c *call) error {
 	var request struct {
 		Port    int

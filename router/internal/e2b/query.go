@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// query reads a call's parameters. After any number of reads, err has the first fault.
+// query parses a call's query parameters. After any number of reads, err holds the first error.
 type query struct {
 	values url.Values
 	err    error

@@ -23,7 +23,8 @@ type startRequest struct {
 	}
 }
 
-// firstSteps give any image what E2B's own builds do: the user `user`, at home.
+// firstSteps set an image up as E2B's own builds do: they add the user `user`, and switch to that user and its home
+// folder.
 var firstSteps = []v1alpha1.BuildStep{
 	{Kind: v1alpha1.StepAddUser, Args: []string{"user"}, Title: "Add the user `user`"},
 	{Kind: v1alpha1.StepUser, Args: []string{"user"}},
@@ -39,7 +40,7 @@ func (r *startRequest) recipe() (*v1alpha1.Recipe, error) {
 		return nil, badRequest("a build needs either fromImage or fromTemplate")
 	}
 	recipe := &v1alpha1.Recipe{Image: r.FromImage, FromTemplate: r.FromTemplate}
-	recipe.Steps = append(recipe.Steps, firstSteps[:r.addedSteps()]...)
+	recipe.Steps = append(recipe.Steps, firstSteps[:addedSteps(r.FromTemplate)]...)
 	for i, given := range r.Steps {
 		arg := func(i int) string { return append(given.Args, make([]string, 4)...)[i] }
 		step := v1alpha1.BuildStep{NoCache: given.Force, Title: buildwire.Title(given.Type + " " + strings.Join(given.Args, " "))}
@@ -69,9 +70,10 @@ func (r *startRequest) recipe() (*v1alpha1.Recipe, error) {
 	return recipe, nil
 }
 
-// addedSteps is how many of firstSteps the build gets. One from a template keeps that template's user and folder.
-func (r *startRequest) addedSteps() int {
-	if r.FromTemplate != "" {
+// addedSteps returns how many of firstSteps a build gets. A build from a template keeps that template's user and
+// folder.
+func addedSteps(fromTemplate string) int {
+	if fromTemplate != "" {
 		return 1
 	}
 	return len(firstSteps)
@@ -92,7 +94,7 @@ func lastUser(steps []v1alpha1.BuildStep) (user string) {
 // quotable matches what would end or change a word in double quotes. An escaped dollar sign stays as it is.
 var quotable = regexp.MustCompile(`\\\$|[\\"]`)
 
-// word makes a step's word of a value in which only variables count.
+// word quotes a value for a build step, so that variables in it are expanded and everything else is literal.
 func word(value string) string {
 	if value == "" {
 		return ""

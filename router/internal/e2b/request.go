@@ -17,7 +17,7 @@ const (
 	maxMetadataEntries, maxMetadataBytes = 128, 32 << 10
 )
 
-// createRequest is the body of a create. Its last fields are there to be refused.
+// createRequest is the body of a create call. MCP and IAM are decoded only so that check can refuse them.
 type createRequest struct {
 	TemplateID string            `json:"templateID"`
 	Timeout    *int64            `json:"timeout"`
@@ -37,7 +37,7 @@ type createRequest struct {
 	IAM any `json:"iam"`
 }
 
-// resize is a wish for a size, which can be met only if it is the template's.
+// resize is a requested size. It is accepted only if it equals the template's.
 type resize struct {
 	CPUCount *int64 `json:"cpuCount"`
 	MemoryMB *int64 `json:"memoryMB"`
@@ -50,7 +50,7 @@ func (r resize) check(have size) error {
 	return nil
 }
 
-// check refuses what is malformed, and what would otherwise be left out in silence.
+// check refuses malformed fields, and unsupported ones that would otherwise be silently ignored.
 func (r *createRequest) check() error {
 	if err := checkNetworkFields(r.Network, previewFields...); err != nil {
 		return err

@@ -19,8 +19,8 @@ import (
 // annotationRecord holds a claim's record, as JSON.
 const annotationRecord = api.PaddockPrefix + "e2b"
 
-// record is what E2B's API knows of a sandbox, and a claim has no field for. It never holds variables, since all who
-// can list claims can read it.
+// record holds the state of an E2B sandbox that a claim has no field for. It never holds environment variables, since
+// anyone who can list claims can read it.
 type record struct {
 	Template string            `json:"template"`
 	Size     size              `json:"size"`
@@ -33,11 +33,11 @@ type record struct {
 	Timeout    int64 `json:"timeout"`
 	AutoPause  bool  `json:"autoPause,omitempty"`
 	AutoResume bool  `json:"autoResume,omitempty"`
-	// Changing is set from the start of a pause or a resume until its end, which a sandbox that cannot wake never reaches.
+	// Changing is set while a pause or a resume is in progress. It stays set on a sandbox that fails to wake.
 	Changing bool `json:"changing,omitempty"`
 	// Retention is how many seconds it is kept while paused. Nil means until it is killed.
 	Retention *int64 `json:"retention,omitempty"`
-	// Previews is what the create said about them.
+	// Previews holds the preview options of the create call.
 	Previews previewOptions `json:"previews,omitzero"`
 	// Helper is true of a sandbox that the router has started for itself.
 	Helper bool `json:"helper,omitempty"`
@@ -63,7 +63,8 @@ func (s *sandbox) id() string { return idOf(s.SandboxClaim) }
 
 func (s *sandbox) paused() bool { return isPaused(s.SandboxClaim) }
 
-// stopped also covers a sandbox that is on its way into or out of a pause. A deadline could kill it with its files.
+// stopped reports whether the sandbox is paused, pausing or resuming. It must not get a deadline then, which could kill
+// it with its files.
 func (s *sandbox) stopped() bool { return s.paused() || s.Changing }
 
 // isPaused is false of a sandbox that is only asleep, which any request wakes.
@@ -72,7 +73,7 @@ func isPaused(claim *extensions.SandboxClaim) bool {
 	return phase == api.PhaseSuspending || phase == api.PhaseSuspended
 }
 
-// ended is true from the moment of expiry, which the controller acts on a little later.
+// ended reports whether a claim is being deleted or has expired, even if the controller has not acted on that yet.
 func ended(claim *extensions.SandboxClaim) bool {
 	lifecycle := claim.Spec.Lifecycle
 	return claim.DeletionTimestamp != nil || api.PhaseOf(claim.Status.Conditions) == api.PhaseExpired ||
@@ -100,7 +101,7 @@ func (s *sandbox) killAt(at time.Time) {
 	s.setShutdown(&at)
 }
 
-// pauseAt has the controller suspend the sandbox, so that this happens whatever becomes of the router.
+// pauseAt asks the controller to suspend the sandbox at a time, so that the pause does not depend on the router.
 func (s *sandbox) pauseAt(at time.Time) {
 	metav1.SetMetaDataAnnotation(&s.ObjectMeta, api.AnnotationSuspendAt, at.UTC().Format(time.RFC3339Nano))
 	s.retainFrom(at)
@@ -136,7 +137,7 @@ func (a *API) all(ctx context.Context, namespace string) ([]extensions.SandboxCl
 	return slices.DeleteFunc(claims.Items, func(claim extensions.SandboxClaim) bool { return ended(&claim) }), err
 }
 
-// lookUp returns a sandbox as the watch knows it. If that knows of none, it asks the API server.
+// lookUp returns a sandbox from the cache or, if it is not there, from the API server.
 func (a *API) lookUp(ctx context.Context, namespace, id string) (*sandbox, error) {
 	if claim := a.claims.get(namespace, id); claim != nil {
 		return sandboxOf(claim), nil
@@ -192,7 +193,7 @@ func (a *API) update(ctx context.Context, s *sandbox, change func()) error {
 	})
 }
 
-// remove works even if ctx has ended, since it also clears up after a caller who has left.
+// remove deletes an object. It works even if ctx has ended, since it also cleans up after a caller who has left.
 func (a *API) remove(ctx context.Context, object kubeclient.Object) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
 	defer cancel()

@@ -13,7 +13,6 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
-	"github.com/paddock-sandbox/paddock/router/internal/informer"
 )
 
 // baseTemplate is what E2B's SDKs ask for by default. It stands for starterTemplate, or a namespace's only one.
@@ -46,9 +45,10 @@ type source struct {
 	size     size
 }
 
-// templatesIn returns shared objects in a slice of the caller's own.
+// templatesIn returns a namespace's templates. The caller may change the slice, but not the templates, which are
+// shared.
 func (a *API) templatesIn(namespace string) []*extensions.SandboxTemplate {
-	return informer.Indexed[*extensions.SandboxTemplate](a.templates, cache.NamespaceIndex, namespace)
+	return a.templates.Indexed(cache.NamespaceIndex, namespace)
 }
 
 // resolve finds what a caller means by a template's ID, which may also be a snapshot's.
@@ -148,7 +148,7 @@ func (a *API) listTemplates(c *call) error {
 	infos := make([]map[string]any, len(templates))
 	for i, template := range templates {
 		names, size, created := []string{aliasOf(template).String()}, sizeOf(&template.Spec.PodTemplate.Spec), template.CreationTimestamp.UTC()
-		// The SDKs demand the history too, of which Paddock keeps none.
+		// The SDKs require the history fields too, though Paddock keeps no history.
 		infos[i] = map[string]any{
 			"templateID": template.Name, "buildID": buildID(template), "names": names, "aliases": names, "public": false, "buildStatus": "ready",
 			"cpuCount": size.CPUCount, "memoryMB": size.MemoryMB, "diskSizeMB": size.DiskSizeMB, "envdVersion": guestwire.EnvdVersion,
@@ -158,7 +158,8 @@ func (a *API) listTemplates(c *call) error {
 	return c.replyPage(infos, next)
 }
 
-// deleteTemplate also deletes snapshots, which to E2B are templates. A key deletes only templates that keys have built. Their pools go with them.
+// deleteTemplate deletes a template that was built with an API key, and with it its warm pool. It also deletes
+// snapshots, which E2B treats as templates.
 func (a *API) deleteTemplate(c *call) error {
 	built := slices.DeleteFunc(a.withAnyTag(c.key.Namespace, c.PathValue("id")), func(t *extensions.SandboxTemplate) bool { return t.Labels[api.LabelKey] == "" })
 	if len(built) == 0 {

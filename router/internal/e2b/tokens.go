@@ -16,7 +16,8 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/apikey"
 )
 
-// seal is a digest that only the routers can make. Only the last part may be a caller's choice.
+// seal returns an HMAC of the parts, which only the routers can compute. Only the last part may come from a caller,
+// since a caller could put the separator in it.
 func seal(secret []byte, parts ...string) string {
 	mac := hmac.New(sha256.New, secret)
 	mac.Write([]byte(strings.Join(parts, "\x00")))
@@ -47,8 +48,8 @@ func tokenIn(c *call) (tokenKind, string) {
 	return "", ""
 }
 
-// of returns a token for one sandbox, which works for as long as the key that it was given to. It stays the same across
-// pauses, because E2B's SDKs keep the first. Names have no underscore.
+// of returns a token for one sandbox, which is valid for as long as its API key. It stays the same across pauses,
+// because E2B's SDKs keep the first token. An underscore is a safe separator, since Kubernetes names have none.
 func (kind tokenKind) of(secret []byte, key *v1alpha1.SandboxKey, id string) string {
 	return key.Namespace + "_" + key.Name + "_" + seal(secret, string(kind), string(key.UID), key.Spec.Hash, id)
 }
@@ -72,7 +73,7 @@ func (a *API) byToken(secret []byte, kind tokenKind, token, id string) (*v1alpha
 		"the %s token is not this sandbox's, or its API key has been revoked; connect to the sandbox again", kind)
 }
 
-// maxLinkBytes bounds what a stranger can have hashed once for each sandbox.
+// maxLinkBytes limits a signed link's size, because an unauthenticated link is hashed once for each sandbox.
 const maxLinkBytes = 1024
 
 // link is a signed URL for one file.

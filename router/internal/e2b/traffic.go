@@ -56,8 +56,8 @@ func AddressOf(r *http.Request) (Address, error) {
 	return at, nil
 }
 
-// Admit decides on such a request. If it may go on, it has lost its credentials, and the route lacks only the
-// request's own path and timeout.
+// Admit authenticates a request from an E2B SDK to a sandbox, and removes its credentials. The route that it returns
+// lacks only the request's own path and timeout.
 func (a *API) Admit(r *http.Request, at Address, entry *audit.Entry) (route.Route, error) {
 	key, id, err := a.authenticate(r, at)
 	if err != nil {
@@ -77,7 +77,7 @@ func (a *API) Admit(r *http.Request, at Address, entry *audit.Entry) (route.Rout
 	}
 	doesWork := to.NeverGuest || r.URL.Path != healthPath
 	s, err := a.reachable(r.Context(), key.Namespace, id, doesWork)
-	// Only the access token's holder is told, so that nobody else uses up the owner's only notice.
+	// A loss is reported only once, so report it only to the holder of the access token.
 	if err == nil && doesWork && !isLink(r) && tokenFor(r, at) == accessToken {
 		err = a.tellLoss(r.Context(), s)
 	}
@@ -167,7 +167,8 @@ func (a *API) reachable(ctx context.Context, namespace, id string, doesWork bool
 	return s, nil
 }
 
-// tellLoss fails the first request after a sandbox has lost work. E2B's SDKs have no other way to hear of it.
+// tellLoss fails the first request after a sandbox has lost memory or files. E2B's SDKs have no other way to learn of
+// the loss.
 func (a *API) tellLoss(ctx context.Context, s *sandbox) error {
 	loss := routerwire.LossOf(s.Status.Conditions)
 	if !loss.Time.After(s.ToldLoss) {

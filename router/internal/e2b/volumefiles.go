@@ -131,7 +131,8 @@ func relayVolumeCall(c *call, helper *client.Sandbox, asked guestwire.VolumeCall
 	return refusal(cmp.Or(statuses[result.ExitCode], http.StatusBadRequest), "%s", strings.TrimSpace(complaint.text.String()))
 }
 
-// lateAnswer sends its status with its first byte, so that a call which fails before that can still be refused.
+// lateAnswer delays the status until the first byte of the body, so that a call which fails before then can still
+// return an error.
 type lateAnswer struct {
 	call          *call
 	status        int

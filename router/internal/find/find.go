@@ -7,14 +7,12 @@ import (
 	"time"
 
 	"golang.org/x/sync/singleflight"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
+	"github.com/paddock-sandbox/paddock/router/internal/informer"
 	"github.com/paddock-sandbox/paddock/router/internal/memo"
 )
 
@@ -25,9 +23,10 @@ type Query struct {
 	UID string
 	// ClaimUID, unless empty, must be that of the Sandbox's claim.
 	ClaimUID string
-	// KnownLoss, unless nil, is the time of the latest loss that the caller knows of. A later one is a refusal.
+	// KnownLoss, unless nil, is the time of the latest loss of memory or files that the caller knows of. If the sandbox
+	// has had a later loss, the query is refused.
 	KnownLoss *time.Time
-	// ClaimedOnly is for callers who may reach, and know of, nothing else.
+	// ClaimedOnly is set for a caller who may reach only claimed sandboxes, and must not learn whether others exist.
 	ClaimedOnly bool
 	// OnlyUID, unless empty, is the one Sandbox that the caller may reach.
 	OnlyUID string
@@ -37,9 +36,9 @@ type Query struct {
 type Endpoint struct {
 	// Name is the Sandbox's own, even if it was found by an alias.
 	Name, SandboxUID string
-	// Title is what messages call it: its claim's name, if it has a claim.
+	// Title is the sandbox's name in messages: its claim's name, if it has a claim.
 	Title string
-	// PodUID and IP are unset while requests are to be held.
+	// PodUID and IP are unset while the sandbox has no pod that can take requests. The router then holds the request.
 	PodUID string
 	IP     netip.Addr
 	// GuestPort is where the pod's guest listens, if it has a port of its own.
@@ -47,26 +46,19 @@ type Endpoint struct {
 	Status    Status
 }
 
-// Finder answers from watches, and checks with the API server before it says no.
+// Finder looks sandboxes up in its informers' caches. Before it refuses a query, it checks with the API server.
 type Finder struct {
 	watched *watches
 	live    *live
 	flights singleflight.Group
 	reads   *memo.Limiter // by namespace
-	// claims remembers which claims have been seen in which namespace.
+	// claims caches the results of checkClaim.
 	claims *memo.Cache[struct{}]
 }
 
 // New makes a Finder. It watches nothing until Start.
 func New(config *rest.Config, core corev1client.CoreV1Interface) (*Finder, error) {
-	scheme := runtime.NewScheme()
-	if err := agents.AddToScheme(scheme); err != nil {
-		return nil, err
-	}
-	config = rest.CopyConfig(config)
-	config.APIPath, config.GroupVersion = "/apis", &agents.GroupVersion
-	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
-	sandboxes, err := rest.RESTClientFor(config)
+	sandboxes, err := informer.Client(config, agents.GroupVersion)
 	if err != nil {
 		return nil, err
 	}
@@ -78,17 +70,19 @@ func New(config *rest.Config, core corev1client.CoreV1Interface) (*Finder, error
 }
 
 // Start returns once the watches have caught up. They run until ctx ends.
-func (f *Finder) Start(ctx context.Context) error { return f.watched.start(ctx) }
+func (f *Finder) Start(ctx context.Context) error {
+	return informer.Start(ctx, f.watched.sandboxes, f.watched.sandboxPods, f.watched.namespaces)
+}
 
 // NamespaceLabels returns nil for a namespace that does not exist.
 func (f *Finder) NamespaceLabels(name string) map[string]string {
-	if namespace, ok, _ := f.watched.namespaces.GetStore().GetByKey(name); ok {
-		return namespace.(*metav1.ObjectMeta).Labels
+	if namespace := f.watched.namespaces.Get(name); namespace != nil {
+		return namespace.Labels
 	}
 	return nil
 }
 
-// LikelyClaimed is the watch's opinion, which may be out of date.
+// LikelyClaimed reports whether the cache shows the sandbox as claimed. The cache may be out of date.
 func (f *Finder) LikelyClaimed(ctx context.Context, namespace, name string) bool {
 	s, _ := f.watched.sandbox(ctx, namespace, name)
 	return s != nil && s.claim != ""
@@ -101,21 +95,22 @@ func (f *Finder) Find(ctx context.Context, q Query) (Endpoint, error) {
 			return endpoint, nil
 		}
 	}
-	// The caller may have heard of a change before the watch did.
+	// The cache may be behind a change that the caller already knows of, so ask the API server before refusing.
 	asked := time.Now()
 	for {
 		read, err := f.readLive(ctx, q.Namespace, q.Name)
 		if err != nil {
 			return Endpoint{}, err
 		}
-		// A shared read that began before the caller asked may have missed that change too.
+		// Reads are shared between callers. One that began before this call may have missed the change too, so read
+		// again.
 		if endpoint, err := read.endpoint(q); err == nil || !read.began.Before(asked) {
 			return endpoint, err
 		}
 	}
 }
 
-// Live is Find for a caller whom the watches have just misled.
+// Live is like Find but skips the cache. Use it when the cached endpoint has just turned out to be wrong.
 func (f *Finder) Live(ctx context.Context, q Query) (Endpoint, error) {
 	read, err := f.readFromNow(ctx, q)
 	if err != nil {
@@ -124,14 +119,14 @@ func (f *Finder) Live(ctx context.Context, q Query) (Endpoint, error) {
 	return read.endpoint(q)
 }
 
-// Identity is one Sandbox.
+// Identity names one Sandbox object, whether or not it is running.
 type Identity struct {
 	Name, UID string
 	sandbox   *sandbox
 }
 
-// Identify returns the Sandbox that a name leads to, running
-// or not. It reads live: the watch may still show an earlier one of that name.
+// Identify returns the Sandbox that a name leads to, running or not. It asks the API server, because the cache may
+// still hold an earlier Sandbox of that name.
 func (f *Finder) Identify(ctx context.Context, q Query) (Identity, error) {
 	read, err := f.readFromNow(ctx, q)
 	if err == nil {
@@ -143,7 +138,7 @@ func (f *Finder) Identify(ctx context.Context, q Query) (Identity, error) {
 	return Identity{read.actual.Name, string(read.actual.UID), read.actual}, nil
 }
 
-// readFromNow passes over a shared read that began before the call.
+// readFromNow returns a read from the API server that began after this call did.
 func (f *Finder) readFromNow(ctx context.Context, q Query) (liveRead, error) {
 	for asked := time.Now(); ; {
 		if read, err := f.readLive(ctx, q.Namespace, q.Name); err != nil || !read.began.Before(asked) {
@@ -157,6 +152,7 @@ type liveRead struct {
 	began time.Time
 }
 
+// readLive reads a sandbox from the API server. Concurrent callers share one read, and each namespace is rate limited.
 func (f *Finder) readLive(ctx context.Context, namespace, name string) (liveRead, error) {
 	flight := f.flights.DoChan(namespace+"/"+name, func() (any, error) {
 		if !f.reads.Allow(namespace) {

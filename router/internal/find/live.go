@@ -22,7 +22,7 @@ type live struct {
 	watched   *watches
 }
 
-// isName keeps what a tenant wrote in an annotation out of request paths.
+// isName reports whether a name is safe in an API request's path. Names can come from annotations that a tenant wrote.
 func isName(name string) bool { return len(validation.IsDNS1123Subdomain(name)) == 0 }
 
 func (l *live) sandbox(ctx context.Context, namespace, name string) (*sandbox, error) {

@@ -26,8 +26,8 @@ func (s *sandbox) previewID() string {
 	return strings.ReplaceAll(string(s.UID), "-", "")
 }
 
-func indexPublic(object any) ([]string, error) {
-	if s := object.(*sandbox); s.public && s.aliasOf == "" && s.DeletionTimestamp == nil {
+func indexPublic(s *sandbox) ([]string, error) {
+	if s.public && s.aliasOf == "" && s.DeletionTimestamp == nil {
 		return []string{s.previewID()}, nil
 	}
 	return nil, nil
@@ -38,12 +38,10 @@ func (f *Finder) PreviewID(ctx context.Context, of Identity) (string, error) {
 	return of.sandbox.previewID(), f.checkClaim(ctx, of.sandbox)
 }
 
-// Public returns the query for the sandbox whose previews have an ID, if anyone may open them. It goes by the watch,
-// so that a stranger's guesses cause no reads.
+// Public returns the query for the sandbox with a preview ID, if its previews are public. It looks the ID up in the
+// cache only, so that guessed IDs cause no reads from the API server.
 func (f *Finder) Public(ctx context.Context, id string) (q Query, public bool, err error) {
-	candidates, _ := f.watched.sandboxes.GetIndexer().ByIndex(byPublicID, id) // The index exists.
-	for _, object := range candidates {
-		s := object.(*sandbox)
+	for _, s := range f.watched.sandboxes.Indexed(byPublicID, id) {
 		switch failure := f.checkClaim(ctx, s); {
 		case failure == nil:
 			return Query{Namespace: s.Namespace, Name: s.Name, OnlyUID: string(s.UID)}, true, nil

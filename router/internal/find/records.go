@@ -17,7 +17,7 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
-// sandbox is the little that the router keeps of a Sandbox.
+// sandbox holds the few fields of a Sandbox that the router caches.
 type sandbox struct {
 	metav1.ObjectMeta
 	claim    types.UID // empty unless claimed
@@ -30,7 +30,7 @@ type sandbox struct {
 	status   Status
 }
 
-// pod is the little that the router keeps of a sandbox's pod.
+// pod holds the few fields of a sandbox's pod that the router caches.
 type pod struct {
 	metav1.ObjectMeta
 	sandbox types.UID
@@ -39,13 +39,14 @@ type pod struct {
 	guestPort uint16
 	ready     bool
 	finished  bool
-	// restored means that the pod runs what was serving before, though the kubelet may not have probed it yet.
+	// restored means that the pod was restored from a snapshot, so it can serve before the kubelet has probed it.
 	restored bool
-	// announced means that the node's agent has found it ready ahead of the kubelet.
+	// announced means that the node agent has reported the pod ready, which it can do sooner than the kubelet.
 	announced bool
 }
 
-// trim is the informers' transform. It passes over what it has already trimmed.
+// trim is the informers' transform: it keeps only the fields that the router needs. An object that is already trimmed
+// is returned as it is.
 func trim(object any) (any, error) {
 	switch o := object.(type) {
 	case *agents.Sandbox:
@@ -101,7 +102,8 @@ func trimPod(p *corev1.Pod) *pod {
 	if port, err := strconv.ParseUint(p.Annotations[api.AnnotationGuestPort], 10, 16); err == nil {
 		kept.guestPort = uint16(port)
 	}
-	if !p.Spec.HostNetwork { // That address would be the node's.
+	// A pod on the host network has the node's address, which requests must never go to.
+	if !p.Spec.HostNetwork {
 		kept.ip, _ = netip.ParseAddr(p.Status.PodIP)
 	}
 	return kept

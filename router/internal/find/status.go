@@ -17,19 +17,19 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 )
 
-// Status is what a Sandbox says about itself.
+// Status is the part of a Sandbox's state that decides whether requests are forwarded, held or refused.
 type Status struct {
 	// Version is the Sandbox's resourceVersion.
 	Version string
 	Phase   api.Phase
-	// Suspended is the owner's wish, which the phase follows.
+	// Suspended means that the owner has asked for suspension. Phase may not show that yet.
 	Suspended bool
 	// Quarantined means that nothing may reach or wake the sandbox.
 	Quarantined bool
 	// IdleTimeout is zero for a sandbox that never falls asleep.
 	IdleTimeout time.Duration
 	ActiveUntil time.Time
-	// Stuck is why the sandbox needs a person, if it does.
+	// Stuck is the reason and message of the Stuck condition, or empty if there is none.
 	Stuck string
 	Loss  routerwire.Loss
 }
@@ -43,7 +43,8 @@ func statusOf(s *agents.Sandbox) Status {
 		Version: s.ResourceVersion, Phase: api.PhaseOf(conditions), Suspended: s.Spec.Suspended(), Loss: routerwire.LossOf(conditions),
 	}
 	status.Quarantined = status.Phase == api.PhaseQuarantined || meta.IsStatusConditionTrue(conditions, api.ConditionQuarantined)
-	// Anyone who edits the Sandbox can set these, and must not be able to make us write without pause.
+	// Anyone who can edit the Sandbox can set this annotation. Ignore a very short timeout, which would make the router
+	// write to the API server constantly.
 	if timeout, _ := time.ParseDuration(s.Annotations[api.AnnotationIdleTimeout]); timeout >= 2*time.Second {
 		status.IdleTimeout = timeout
 	}
@@ -63,7 +64,7 @@ func (f *Finder) Watched(ctx context.Context, q Query) (Endpoint, error) {
 	return v.endpoint(q)
 }
 
-// StatusOf returns the watch's opinion of a Sandbox that is no alias.
+// StatusOf returns a Sandbox's status from the cache. It does not follow aliases.
 func (f *Finder) StatusOf(namespace, name, uid string) (status Status, found bool) {
 	s, _ := f.watched.sandbox(context.Background(), namespace, name)
 	if s == nil || string(s.UID) != uid {
@@ -78,45 +79,42 @@ type Address struct {
 	IP     netip.Addr
 }
 
-// OnChange has changed called with a Sandbox's UID whenever the watches hear of it or its pod.
-// If the news is that a pod has left an address, changed gets that too. A pod leaves its address
-// when it is deleted, and when its runtime dies and the kubelet starts it again at another.
+// OnChange registers a callback that gets a Sandbox's UID whenever the Sandbox or its pod changes. If a pod has left
+// its address, the callback gets that address too. A pod leaves its address when it is deleted, and when its runtime
+// dies and the kubelet restarts it at another.
 func (f *Finder) OnChange(changed func(sandboxUID string, left *Address)) error {
-	hear := func(object any) {
-		switch o := object.(type) {
-		case *sandbox:
-			changed(string(o.UID), nil)
-		case *pod:
-			changed(string(o.sandbox), nil)
-		}
-	}
-	hearGone := func(object any) {
-		if last, ok := object.(cache.DeletedFinalStateUnknown); ok {
-			object = last.Obj
-		}
-		if p, ok := object.(*pod); ok {
-			changed(string(p.sandbox), &Address{string(p.UID), p.ip})
-			return
-		}
-		hear(object)
-	}
-	hearUpdate := func(before, after any) {
-		if p, ok := before.(*pod); ok && p.ip.IsValid() && (p.ip != after.(*pod).ip || p.UID != after.(*pod).UID) {
-			hearGone(before)
-		}
-		hear(after)
-	}
-	handler := cache.ResourceEventHandlerFuncs{AddFunc: hear, UpdateFunc: hearUpdate, DeleteFunc: hearGone}
-	if _, err := f.watched.sandboxes.AddEventHandler(handler); err != nil {
+	_, err := f.watched.sandboxes.AddTypedEventHandler(cache.TypedResourceEventHandlerFuncs[*sandbox]{
+		AddFunc:    func(s *sandbox) { changed(string(s.UID), nil) },
+		UpdateFunc: func(_, s *sandbox) { changed(string(s.UID), nil) },
+		DeleteFunc: func(deleted cache.DeletedObject[*sandbox]) {
+			if s := deleted.OptionalObj; s != nil {
+				changed(string(s.UID), nil)
+			}
+		},
+	})
+	if err != nil {
 		return err
 	}
-	_, err := f.watched.sandboxPods.AddEventHandler(handler)
+	_, err = f.watched.sandboxPods.AddTypedEventHandler(cache.TypedResourceEventHandlerFuncs[*pod]{
+		AddFunc: func(p *pod) { changed(string(p.sandbox), nil) },
+		UpdateFunc: func(before, after *pod) {
+			if before.ip.IsValid() && (before.ip != after.ip || before.UID != after.UID) {
+				changed(string(before.sandbox), &Address{string(before.UID), before.ip})
+			}
+			changed(string(after.sandbox), nil)
+		},
+		DeleteFunc: func(deleted cache.DeletedObject[*pod]) {
+			if p := deleted.OptionalObj; p != nil {
+				changed(string(p.sandbox), &Address{string(p.UID), p.ip})
+			}
+		},
+	})
 	return err
 }
 
 // MarkActive keeps a Sandbox awake until a time, or wakes it.
 func (f *Finder) MarkActive(ctx context.Context, namespace, name, uid string, until time.Time) error {
-	// The UID cannot be changed, so naming it makes the patch fail on a successor.
+	// A UID is immutable, so including it makes the patch fail on a later Sandbox of the same name.
 	patch, _ := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
 		UID: types.UID(uid), Annotations: map[string]string{api.AnnotationActiveUntil: until.UTC().Format(time.RFC3339Nano)},
 	}})

@@ -19,8 +19,8 @@ type source interface {
 
 // view is what a source knows about one name.
 type view struct {
-	// named has the name. actual is the same, or what named is an alias of.
-	// Either is nil when there is none.
+	// named is the Sandbox with that name. actual is the same Sandbox or, if named is an alias, the one that it points
+	// to. Either is nil if it does not exist.
 	named, actual *sandbox
 	pods          []*pod
 }
@@ -59,7 +59,8 @@ func (v view) endpoint(q Query) (Endpoint, error) {
 	endpoint := Endpoint{Name: s.Name, SandboxUID: string(s.UID), Title: s.title, Status: status}
 	switch status.Phase {
 	case api.PhaseFallingAsleep, api.PhaseAsleep, api.PhaseMoving, api.PhaseSuspending, api.PhaseSuspended:
-		// Any pod may be frozen at any moment. In the last two, the owner has resumed the sandbox already.
+		// Hold the request, because the pod may be frozen at any moment. Suspending and Suspended get here only if the
+		// owner has already resumed the sandbox.
 		return endpoint, nil
 	default:
 	}
@@ -87,10 +88,10 @@ func (v view) check(q Query) error {
 	case q.OnlyUID != "" && (s == nil || q.OnlyUID != string(s.UID)):
 		return q.refuse(routerwire.CodeForbidden, "is gone, or is not the one that this token was minted for")
 	case q.ClaimUID != "" && (!v.claimed() || q.ClaimUID != string(v.named.claim)):
-		// This too is one answer for missing, spare and bare.
+		// Give the same answer for a missing, a spare and an unclaimed sandbox.
 		return q.refuse(routerwire.CodeNotFound, "is gone: its claim was deleted or has expired, and a later claim of that name is another sandbox")
 	case q.ClaimedOnly && !v.claimed():
-		// One answer for missing, spare and bare: this caller may not tell them apart.
+		// Give the same answer for a missing, a spare and an unclaimed sandbox, which this caller may not tell apart.
 		return q.refuse(routerwire.CodeForbidden, "does not exist or is not claimed; to reach others takes create on sandboxes/proxy")
 	case v.named == nil:
 		return q.refuse(routerwire.CodeNotFound, "does not exist")
@@ -110,7 +111,7 @@ func (v view) check(q Query) error {
 	return nil
 }
 
-// servingPod returns the one live pod if it is ready. Of two it picks neither.
+// servingPod returns the sandbox's only live pod, if that is ready. If two pods are live, it returns nil.
 func servingPod(pods []*pod, phase api.Phase) *pod {
 	var live *pod
 	for _, p := range pods {
@@ -125,7 +126,7 @@ func servingPod(pods []*pod, phase api.Phase) *pod {
 	if live == nil || !live.ip.IsValid() {
 		return nil
 	}
-	// An agent's word stays on a pod whose node has fallen silent, which only the phase then tells.
+	// The node agent's announcement stays on a pod after its node stops responding. Only the Unready phase shows that.
 	if live.ready || (live.announced && phase != api.PhaseUnready) || (live.restored && phase == api.PhaseWaking) {
 		return live
 	}
@@ -136,7 +137,7 @@ func (q Query) refuse(code routerwire.Code, state string) error {
 	return routerwire.Errorf(code, "sandbox %s in namespace %s %s", q.Name, q.Namespace, state)
 }
 
-// refuse is for a caller who may know of the sandbox, and so of its claim.
+// refuse names the sandbox by its claim, so use it only for a caller who may know that the sandbox exists.
 func (s *sandbox) refuse(code routerwire.Code, state string) error {
 	return &routerwire.Error{Code: code, Detail: s.describe(state)}
 }

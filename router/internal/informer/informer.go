@@ -1,7 +1,12 @@
-// Package informer watches one of Paddock's kinds in every namespace.
+// Package informer builds the router's informers, each of which watches one resource in every namespace.
+//
+// It does not use controller-runtime's cache, whose reads work only on API types. The router caches every sandbox and
+// its pod, so it keeps small records of its own instead.
 package informer
 
 import (
+	"context"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -14,28 +19,74 @@ import (
 
 var codecs = serializer.NewCodecFactory(scheme.New()).WithoutConversion()
 
-// New returns an informer of the objects that match a label selector. It has yet to be run.
-func New(config *rest.Config, resource schema.GroupVersionResource, example runtime.Object, selector string, indexers cache.Indexers) (cache.SharedIndexInformer, error) {
+// Client returns a REST client for one of Paddock's API groups.
+func Client(config *rest.Config, group schema.GroupVersion) (*rest.RESTClient, error) {
 	config = rest.CopyConfig(config)
-	config.APIPath, config.GroupVersion, config.NegotiatedSerializer = "/apis", new(resource.GroupVersion()), codecs
-	client, err := rest.RESTClientFor(config)
-	if err != nil {
-		return nil, err
-	}
-	list := cache.NewFilteredListWatchFromClient(client, resource.Resource, metav1.NamespaceAll, func(o *metav1.ListOptions) { o.LabelSelector = selector })
-	informer := cache.NewSharedIndexInformer(list, example, 0, indexers)
-	return informer, informer.SetTransform(func(object any) (any, error) {
-		object.(metav1.Object).SetManagedFields(nil)
-		return object, nil
-	})
+	config.APIPath, config.GroupVersion, config.NegotiatedSerializer = "/apis", &group, codecs
+	return rest.RESTClientFor(config)
 }
 
-// Indexed returns the objects under one value of an index. They are shared, so they must not be changed.
-func Indexed[T runtime.Object](informer cache.SharedIndexInformer, index, value string) []T {
-	objects, _ := informer.GetIndexer().ByIndex(index, value) // It fails only for an index that does not exist.
-	typed := make([]T, len(objects))
-	for i, object := range objects {
-		typed[i] = object.(T)
+// Options say which objects an Informer caches, and how. Each may be left out.
+type Options[T cache.Object] struct {
+	// Filter sets the label and field selectors.
+	Filter func(*metav1.ListOptions)
+	// Transform turns an object into a T. The default keeps the object, without its managed fields.
+	Transform cache.TransformFunc
+	Indexers  cache.TypedIndexers[T]
+}
+
+// Informer caches objects as values of type T. They are shared, so they must not be changed.
+type Informer[T cache.Object] struct {
+	cache.TypedSharedIndexInformer[T]
+	// indexer is kept because GetTypedIndexer allocates, and requests use it.
+	indexer cache.TypedIndexer[T]
+}
+
+// New returns an Informer of a resource whose objects have the type of example. It watches nothing until Start.
+func New[T cache.Object](client rest.Interface, resource string, example runtime.Object, o Options[T]) *Informer[T] {
+	if o.Filter == nil {
+		o.Filter = func(*metav1.ListOptions) {}
 	}
+	if o.Transform == nil {
+		o.Transform = dropManagedFields
+	}
+	list := cache.NewFilteredListWatchFromClient(client, resource, metav1.NamespaceAll, o.Filter)
+	untyped := cache.NewSharedIndexInformer(list, example, 0, cache.TypedIndexersToIndexers(o.Indexers))
+	_ = untyped.SetTransform(o.Transform) // It fails only once started.
+	typed := cache.NewTypedSharedIndexInformer[T](untyped)
+	return &Informer[T]{typed, typed.GetTypedIndexer()}
+}
+
+func dropManagedFields(object any) (any, error) {
+	object.(metav1.Object).SetManagedFields(nil)
+	return object, nil
+}
+
+// Start returns once the informers' caches have synced. They run until ctx ends.
+func Start(ctx context.Context, informers ...cache.SharedInformer) error {
+	var synced []cache.InformerSynced
+	for _, informer := range informers {
+		go informer.RunWithContext(ctx)
+		synced = append(synced, informer.HasSynced)
+	}
+	cache.WaitForCacheSync(ctx.Done(), synced...)
+	return ctx.Err()
+}
+
+// Get returns the object with a key, which is "namespace/name" or a cluster-scoped name. It returns nil if there is none.
+func (i *Informer[T]) Get(key string) T {
+	object, _, _ := i.indexer.GetByKey(key) // An in-memory store never fails.
+	typed, _ := object.(T)
 	return typed
+}
+
+// Indexed returns the objects under one value of an index.
+func (i *Informer[T]) Indexed(index, value string) []T {
+	objects, _ := i.indexer.ByTypedIndex(index, value) // It fails only for an index that does not exist.
+	return objects
+}
+
+// ByNamespace is the index function for cache.NamespaceIndex.
+func ByNamespace[T cache.Object](object T) ([]string, error) {
+	return []string{object.GetNamespace()}, nil
 }

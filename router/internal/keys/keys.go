@@ -1,4 +1,4 @@
-// Package keys knows which API keys are valid, and how much each may do.
+// Package keys looks up API keys and enforces each key's rate limit.
 package keys
 
 import (
@@ -21,10 +21,11 @@ const (
 	maxLimiters  = 10_000
 )
 
-// Ring answers from a watch, so a check costs the API server nothing and a revocation takes effect at once.
+// Ring looks keys up in an informer's cache, so a check costs the API server nothing and a revocation takes effect at
+// once.
 type Ring struct {
 	// Informer must be running.
-	Informer cache.SharedIndexInformer
+	Informer *informer.Informer[*v1alpha1.SandboxKey]
 
 	mu       sync.Mutex // makes "get or add" on limiters one step
 	limiters *lru.Cache
@@ -32,21 +33,27 @@ type Ring struct {
 
 // New returns a Ring whose informer has yet to be run.
 func New(config *rest.Config) (*Ring, error) {
-	watch, err := informer.New(config, v1alpha1.GroupVersion.WithResource("sandboxkeys"), &v1alpha1.SandboxKey{}, "", cache.Indexers{
-		cache.NamespaceIndex: cache.MetaNamespaceIndexFunc,
-		byIndex: func(object any) ([]string, error) {
-			key := object.(*v1alpha1.SandboxKey)
-			return []string{apikey.Index(key.Namespace, key.Spec.Hash)}, nil
+	client, err := informer.Client(config, v1alpha1.GroupVersion)
+	if err != nil {
+		return nil, err
+	}
+	watch := informer.New(client, "sandboxkeys", &v1alpha1.SandboxKey{}, informer.Options[*v1alpha1.SandboxKey]{
+		Indexers: cache.TypedIndexers[*v1alpha1.SandboxKey]{
+			cache.NamespaceIndex: informer.ByNamespace[*v1alpha1.SandboxKey],
+			byIndex: func(key *v1alpha1.SandboxKey) ([]string, error) {
+				return []string{apikey.Index(key.Namespace, key.Spec.Hash)}, nil
+			},
 		},
 	})
-	return &Ring{Informer: watch, limiters: lru.New(maxLimiters)}, err
+	return &Ring{Informer: watch, limiters: lru.New(maxLimiters)}, nil
 }
 
-// Find returns the SandboxKey of a key, which may have expired, or nil.
+// Find returns the SandboxKey that matches an API key's secret, or nil. The SandboxKey may have expired.
 func (r *Ring) Find(secret string) *v1alpha1.SandboxKey {
 	var found *v1alpha1.SandboxKey
-	for _, key := range informer.Indexed[*v1alpha1.SandboxKey](r.Informer, byIndex, apikey.IndexOf(secret)) {
-		if found == nil || key.Name < found.Name { // Every replica must choose the same one of two copies.
+	for _, key := range r.Informer.Indexed(byIndex, apikey.IndexOf(secret)) {
+		// If two SandboxKeys have the same hash, every replica must choose the same one.
+		if found == nil || key.Name < found.Name {
 			found = key
 		}
 	}
@@ -55,8 +62,7 @@ func (r *Ring) Find(secret string) *v1alpha1.SandboxKey {
 
 // Named returns a SandboxKey that has not expired, or nil.
 func (r *Ring) Named(namespace, name string) *v1alpha1.SandboxKey {
-	object, _, _ := r.Informer.GetStore().GetByKey(namespace + "/" + name)
-	if key, _ := object.(*v1alpha1.SandboxKey); key != nil && !key.Expired() {
+	if key := r.Informer.Get(namespace + "/" + name); key != nil && !key.Expired() {
 		return key
 	}
 	return nil
@@ -64,7 +70,7 @@ func (r *Ring) Named(namespace, name string) *v1alpha1.SandboxKey {
 
 // In returns a namespace's SandboxKeys, expired ones too.
 func (r *Ring) In(namespace string) []*v1alpha1.SandboxKey {
-	return informer.Indexed[*v1alpha1.SandboxKey](r.Informer, cache.NamespaceIndex, namespace)
+	return r.Informer.Indexed(cache.NamespaceIndex, namespace)
 }
 
 // Allow reports whether a key may make a call now, and charges it if so.
