@@ -9,8 +9,8 @@ import (
 )
 
 var (
-	// special is what is not on the public Internet, among IPv4 and global IPv6 addresses.
-	// The documentation ranges are left out: they lead nowhere, except in labs, where they play the Internet.
+	// special lists the IPv4 and global IPv6 ranges that are not on the public internet. It leaves out the
+	// documentation ranges, which are unrouted except in test labs, where they stand in for the internet.
 	special = prefixes(
 		"10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16", "172.16.0.0/12", "192.0.0.0/24",
 		"192.88.99.0/24", "192.168.0.0/16", "198.18.0.0/15", "240.0.0.0/4",
@@ -62,17 +62,18 @@ func (p *Policy) Resolved(target Target, address netip.Addr, port uint16) *Denia
 		"%s resolves to %s, which is not a public address. If that is meant, add its range, with this port, to spec.egress.cidrs of the sandbox's SandboxPolicy.", target.Name, address)
 }
 
+// literal decides on a host that was given as an IP address.
 func (p *Policy) literal(address netip.Addr, port uint16) (Reason, *Denial) {
 	if denial := closed(address); denial != nil {
 		return "", denial
 	}
 	inner, wraps := embedded(address)
-	switch wish := p.request.onAddress(address, inner); {
-	case wish.denies():
+	switch pref := p.request.onAddress(address, inner); {
+	case pref.denies():
 		return "", deniedByClaim(address.String())
 	case p.lists(address, port) && (!wraps || Public(inner) || p.lists(inner, port)):
 		return ByRange, nil
-	case Public(address) && p.internetOpenTo(wish):
+	case Public(address) && p.internetOpenTo(pref):
 		return ByInternet, nil
 	}
 	return "", Denyf(AddressNotAllowed,

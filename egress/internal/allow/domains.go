@@ -11,9 +11,9 @@ import (
 // domain is one entry of a policy's domains.
 type domain struct {
 	v1alpha1.DomainRule
-	// offered means that it is open only on request.
+	// offered means that the entry is open only to a sandbox that asks for it.
 	offered bool
-	// segments has those of each of Paths. A rule whose path is ambiguous has no key, and matches nothing.
+	// segments maps each of Paths to its segments. An ambiguous path is left out, so its rule matches nothing.
 	segments map[string][]string
 }
 
@@ -37,15 +37,17 @@ func (p *Policy) listed(name string) []*domain {
 	return slices.Concat(p.domains[name], p.domains["*."+egresswire.Parent(name)])
 }
 
-// open returns the entries that open a name for this sandbox. Whatever it has asked for, they are the policy's.
+// open returns the policy's entries that open a name for this sandbox. A sandbox's request can select among them, but
+// never adds one.
 func (p *Policy) open(name string) []*domain {
-	entries, wish := p.listed(name), p.request.onName(name)
-	// Asking for a secret is asking for its host by name. The host's standing entries then count too, with their path rules.
-	if wish == deniedWithEverything && slices.ContainsFunc(entries, p.hasAskedSecret) {
-		wish = unmentioned
+	entries, pref := p.listed(name), p.request.onName(name)
+	// Asking for a secret counts as asking for its host by name, which overrides "deny everything". The host's entries
+	// for all sandboxes then apply too, with their path rules.
+	if pref == deniedWithEverything && slices.ContainsFunc(entries, p.hasAskedSecret) {
+		pref = unmentioned
 	}
 	return slices.DeleteFunc(entries, func(d *domain) bool {
-		return wish.denies() || (d.offered && wish == unmentioned && !p.hasAskedSecret(d))
+		return pref.denies() || (d.offered && pref == unmentioned && !p.hasAskedSecret(d))
 	})
 }
 
@@ -63,7 +65,7 @@ func (p *Policy) secretsOf(d *domain) []v1alpha1.SecretRule {
 // Placeholders returns the variables that stand for this sandbox's secrets.
 func (p *Policy) Placeholders() map[string]string {
 	variables := map[string]string{}
-	// The offered entries come last, so a secret that was asked for takes the variable of one that all sandboxes have.
+	// Offered entries come last, so if two secrets share a variable, the one that the sandbox asked for wins.
 	for _, d := range p.inspected {
 		for _, secret := range p.secretsOf(d) {
 			if secret.Env != "" {
@@ -74,5 +76,5 @@ func (p *Policy) Placeholders() map[string]string {
 	return variables
 }
 
-// InspectsAny reports whether the sandbox has, or could ask for, a host whose TLS egress ends.
+// InspectsAny reports whether the sandbox has, or could ask for, a host whose requests egress inspects.
 func (p *Policy) InspectsAny() bool { return len(p.inspected) > 0 }

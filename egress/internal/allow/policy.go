@@ -73,7 +73,7 @@ func (p *Policy) Lookup(question string) (Target, *Denial) {
 	return Target{}, p.notListed(question)
 }
 
-// SearchStep reports whether a question is only a resolver trying its search list on an allowed name.
+// SearchStep reports whether a DNS question is just an allowed name with a suffix from the resolver's search list.
 func (p *Policy) SearchStep(question string) bool {
 	name, _ := egresswire.CanonicalName(question)
 	return slices.ContainsFunc(p.search, func(suffix string) bool {
@@ -117,7 +117,7 @@ func (p *Policy) meanings(name string) []Target {
 	for _, suffix := range p.search {
 		services = append(services, p.asService(name+"."+suffix)...)
 	}
-	// a.b is Service a in namespace b before it is pod a of this namespace's Service b.
+	// Try shorter names first: a.b means Service a in namespace b, before it means pod a of this namespace's Service b.
 	slices.SortStableFunc(services, func(a, b Target) int { return strings.Count(a.Name, ".") - strings.Count(b.Name, ".") })
 	return slices.Concat(p.asDomain(name), services, p.asPublic(name))
 }
@@ -130,7 +130,8 @@ func (p *Policy) asDomain(name string) []Target {
 	return targets
 }
 
-// asPublic leaves out the cluster's names, so that the switch for the internet cannot be used to map the cluster.
+// asPublic treats a name as a public host. It leaves out cluster names, so that internet access cannot be used to map
+// the cluster.
 func (p *Policy) asPublic(name string) []Target {
 	if !p.internetOpenTo(p.request.onName(name)) || egresswire.Parent(name) == "" || p.inCluster(name) {
 		return nil
@@ -142,7 +143,7 @@ func (p *Policy) inCluster(name string) bool {
 	return slices.ContainsFunc(p.search, func(suffix string) bool { return strings.HasSuffix(name, "."+suffix) })
 }
 
-// asService also takes one more label, which names a pod of a headless Service.
+// asService matches a Service's name, or that name with one more label, which is a pod of a headless Service.
 func (p *Policy) asService(name string) []Target {
 	var targets []Target
 	for _, service := range []string{name, egresswire.Parent(name)} {

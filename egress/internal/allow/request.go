@@ -7,7 +7,7 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
-// request is what one sandbox has asked for and given up.
+// request is one sandbox's own network settings: what it asks to allow and to deny, and the secrets that it asks for.
 type request struct {
 	allow, deny entries
 	secrets     []string
@@ -42,30 +42,30 @@ func entriesOf(texts []string) entries {
 	return e
 }
 
-// wish is what a request says of one host.
-type wish int
+// preference is what a sandbox's own settings say about one host.
+type preference int
 
 const (
-	unmentioned wish = iota
+	unmentioned preference = iota
 	allowedByEntry
 	deniedByEntry
 	allowedWithEverything
 	deniedWithEverything
 )
 
-func (w wish) denies() bool { return w == deniedByEntry || w == deniedWithEverything }
+func (pref preference) denies() bool { return pref == deniedByEntry || pref == deniedWithEverything }
 
-func (r request) onName(name string) wish {
+func (r request) onName(name string) preference {
 	covers := func(pattern string) bool { return egresswire.Covers(pattern, name) }
 	return r.weigh(slices.ContainsFunc(r.allow.names, covers), slices.ContainsFunc(r.deny.names, covers))
 }
 
 // onAddress also takes the IPv4 address inside an IPv6 one, if there is one, so that a denial holds in both spellings.
-func (r request) onAddress(address, inner netip.Addr) wish {
+func (r request) onAddress(address, inner netip.Addr) preference {
 	return r.weigh(within(r.allow.ranges, address), within(r.deny.ranges, address) || within(r.deny.ranges, inner))
 }
 
-func (r request) weigh(allowed, denied bool) wish {
+func (r request) weigh(allowed, denied bool) preference {
 	switch {
 	case allowed:
 		return allowedByEntry
@@ -79,8 +79,8 @@ func (r request) weigh(allowed, denied bool) wish {
 	return unmentioned
 }
 
-func (p *Policy) internetOpenTo(w wish) bool {
-	return !w.denies() && (p.internet || (p.internetOffered && w != unmentioned))
+func (p *Policy) internetOpenTo(pref preference) bool {
+	return !pref.denies() && (p.internet || (p.internetOffered && pref != unmentioned))
 }
 
 func deniedByClaim(host string) *Denial {

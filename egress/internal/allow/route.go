@@ -16,7 +16,8 @@ import (
 type Route struct {
 	// Rule names the path rule that allows it, if the host has any.
 	Rule string
-	// Secrets may be put into it. AtHost has those of every path of the host, any of which an answer might hold.
+	// Secrets may be added to the request. AtHost has the secrets for every path of the host, since a response might
+	// echo any of them.
 	Secrets, AtHost []string
 	// Headers are to be set, in this order.
 	Headers  []egresswire.SecretHeader
@@ -58,7 +59,7 @@ func (p *Policy) Route(host string, port uint16, method, escapedPath string) (Ro
 		if i >= 0 {
 			route.Rule = cmp.Or(route.Rule, d.Paths[i].Name)
 		}
-		// An entry's secrets go only with the requests that it allows itself.
+		// An entry's secrets apply only to the requests that this same entry allows.
 		allows := i >= 0 || len(d.Paths) == 0
 		route.Identity = route.Identity || (allows && d.Identity)
 		for _, secret := range p.secretsOf(d) {
@@ -85,7 +86,8 @@ func allowsMethod(rule v1alpha1.PathRule, method string) bool {
 // maxRulesShown keeps a refusal, which is also a line of the log, short.
 const maxRulesShown = 8
 
-// notAllowedBy leaves out the request's own path, because paths are never logged.
+// notAllowedBy returns a denial that lists the host's path rules. It leaves out the request's path, because denials are
+// logged and paths must not be.
 func notAllowedBy(rules []v1alpha1.PathRule, name string, plain bool) *Denial {
 	var shown []string
 	for _, rule := range rules[:min(len(rules), maxRulesShown)] {

@@ -22,15 +22,16 @@ const (
 	maxLeaves    = 4096
 )
 
-// Authority is the keys at one moment.
+// Authority is an immutable set of keys for signing hosts' certificates and identity tokens.
 type Authority struct {
-	// PEM has the authorities for a new process to trust, and Keys verifies identity tokens.
+	// PEM has the CA certificates that a new process should trust. Keys has the public keys that verify identity
+	// tokens.
 	PEM  string
 	Keys jose.JSONWebKeySet
 
 	root *x509.Certificate
 	key  *ecdsa.PrivateKey
-	// links lead from root back through the earlier generations.
+	// links are the cross-signed certificates that chain root to the earlier generations.
 	links  [][]byte
 	tokens jose.Signer
 	// leafKey never leaves this replica's memory.
@@ -38,7 +39,7 @@ type Authority struct {
 	leaves  *cache.LRUExpireCache
 }
 
-// New returns an Authority that is kept nowhere.
+// New returns a fresh Authority that exists only in memory.
 func New() (*Authority, error) {
 	history, err := withSuccessor(nil, time.Now())
 	if err != nil {
@@ -75,7 +76,8 @@ func newAuthority(history []generation, signer int) (*Authority, error) {
 	return a, errors.Join(signerErr, leafErr)
 }
 
-// Certificate returns one for a canonical host name. A client that trusts this generation or an earlier one accepts it.
+// Certificate returns a server certificate for a canonical host name. A client that trusts this generation or an
+// earlier one accepts it.
 func (a *Authority) Certificate(host string) (*tls.Certificate, error) {
 	if kept, found := a.leaves.Get(host); found {
 		return kept.(*tls.Certificate), nil

@@ -12,22 +12,24 @@ import (
 )
 
 const (
-	// settle is how long a new generation is only handed out, so that every replica has it before any signs with it.
+	// settle is how long a new generation is published before it signs, so that every replica has it by then.
 	settle = 3 * refreshInterval
 	// overlap is how long a generation keeps its keys once it has a successor. Its tokens expire well within that.
 	overlap = time.Hour
-	// maxGenerations bounds the chain that each handshake carries, and so how many rotations a process can sleep through.
+	// maxGenerations bounds the chain in each handshake, and so how many rotations a sleeping process can miss and
+	// still connect.
 	maxGenerations = 8
-	// A process keeps the authority that it started with, so a certificate outlasts its key by far.
+	// rootLifetime is long because a process trusts the CA that it started with, even after that CA's key is destroyed.
 	rootLifetime = 30 * 365 * 24 * time.Hour
 	clockSkew    = time.Hour
 )
 
-// generation is one authority. All of it is in DER.
+// generation is one CA with its keys. Certificates and keys are DER-encoded.
 type generation struct {
 	Created time.Time `json:"created"`
 	Root    []byte    `json:"root"`
-	// Link is the same name and key, signed by the generation before. It leads a client that knows only that one here.
+	// Link is Root cross-signed by the previous generation, so that a client which trusts only that one accepts this
+	// one.
 	Link []byte `json:"link,omitempty"`
 	// Key signs certificates, and TokenKey identity tokens. Both are destroyed once the generation is out of use.
 	Key      []byte `json:"key,omitempty"`

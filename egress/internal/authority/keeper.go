@@ -1,5 +1,5 @@
-// Package authority keeps the keys with which egress stands in for a host, and vouches for a sandbox.
-// The replicas make them in the cluster, share them through one Secret, and replace them in time.
+// Package authority manages the keys with which egress signs certificates for inspected hosts, and identity tokens for
+// sandboxes. The replicas generate the keys in the cluster, share them through one Secret, and rotate them.
 package authority
 
 import (
@@ -21,7 +21,8 @@ import (
 )
 
 const (
-	// SecretName comes empty from the chart, so egress needs no right to create Secrets.
+	// SecretName is the Secret that holds the keys. The chart creates it empty, so egress needs no right to create
+	// Secrets.
 	SecretName = "paddock-egress-authority"
 	dataKey    = "generations.json"
 
@@ -53,7 +54,8 @@ func (k *Keeper) Follow(ctx context.Context) {
 	})
 }
 
-// Refresh makes a new generation if one is due. Of replicas that write at once, one wins and the others read its work.
+// Refresh loads the keys from the Secret, and adds a generation if one is due. If several replicas write at once, one
+// wins and the others read its keys.
 func (k *Keeper) Refresh(ctx context.Context, now time.Time) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()

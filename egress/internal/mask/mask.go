@@ -1,7 +1,7 @@
 // Package mask hides secrets in what a server sends back.
 //
-// A secret is overwritten with as many stars as it has bytes, so lengths and framing stay true. When a stream passes
-// bytes on never depends on whether they begin like a secret, because a sandbox could learn one from the timing.
+// A secret is overwritten with as many stars as it has bytes, so lengths and framing stay valid. A stream never holds
+// bytes back because they look like the start of a secret, since a sandbox could learn the secret from the timing.
 package mask
 
 import (
@@ -13,7 +13,7 @@ import (
 
 const star = '*'
 
-// Mask knows some texts to hide. It never changes. The zero Mask hides nothing.
+// Mask hides a fixed set of texts. It is immutable. The zero Mask hides nothing.
 type Mask struct {
 	patterns []pattern
 	longest  int
@@ -88,7 +88,8 @@ func (m *Mask) Text(text string) string {
 	return string(data)
 }
 
-// Header hides the secrets in a header's values. A field whose name has one is dropped, since names change their case.
+// Header hides the secrets in a header's values. It drops a field whose name contains a secret in any letter case,
+// since header names do not keep their case.
 func (m *Mask) Header(header http.Header) {
 	for name, values := range header {
 		for i := range values {

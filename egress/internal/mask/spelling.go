@@ -17,18 +17,18 @@ var longWord = regexp.MustCompile(`[-\w.]{16,}`)
 // Spelling is one form of a text that must be hidden.
 type Spelling struct {
 	text string
-	// knownBy is how many of its first bytes are enough to tell it.
+	// knownBy is the length of the prefix that counts as a match.
 	knownBy int
 }
 
-// Whole returns a Spelling that is hidden only where all of it is. It suits a text of which a sandbox has chosen a
-// part, since the sandbox could otherwise move the middle of the text along the secret.
+// Whole returns a Spelling that matches only in full. Use it for a text of which the sandbox chose a part. With a
+// prefix match, the sandbox could shift where the prefix ends, and so guess the secret byte by byte.
 func Whole(text string) Spelling { return Spelling{text, len(text)} }
 
 // Spellings returns the forms in which servers usually repeat a value: as it is, escaped for a URL or JSON, and inside base64.
 //
-// Each is known by its first half, because hosts cut their echoes short, and a sandbox can often choose where.
-// A shorter start would not do: tokens of one kind begin alike, and ordinary text must pass unchanged.
+// Each form is matched by its first half, because hosts truncate what they echo, and a sandbox can often choose where.
+// A shorter prefix would match too much: tokens of one kind begin alike, and ordinary text must pass unchanged.
 func Spellings(value string) []Spelling {
 	quoted, _ := json.Marshal(value) // A string always encodes.
 	inJSON := string(quoted[1 : len(quoted)-1])

@@ -13,15 +13,15 @@ const chunkSize = 32 << 10
 // stream hides secrets that are split across chunks.
 type stream struct {
 	*Mask
-	// buffer begins with held bytes that have not been passed on, as they came. The first covered of them belong to
-	// a match that began earlier.
+	// buffer begins with the bytes that are held back, still unmasked, and held is their count. covered is how many of
+	// them belong to a match that began earlier.
 	buffer        []byte
 	held, covered int
 	// passed is how many bytes at the front of buffer the last call to release returned.
 	passed int
 }
 
-// room returns where the next n bytes go. What release has returned is no longer valid.
+// room returns the space for the next n bytes. It invalidates the slice that release last returned.
 func (s *stream) room(n int) []byte {
 	copy(s.buffer, s.buffer[s.passed:s.passed+s.held])
 	s.passed, s.buffer = 0, slices.Grow(s.buffer[:s.held], n)[:s.held+n]
@@ -58,8 +58,8 @@ type envelopes struct {
 }
 
 func (e *envelopes) follow(chunk []byte) error {
-	// Only the flags that mark the end of a stream are let through. No byte of a secret has just those, so
-	// if one is taken for flags, the outcome tells nothing about it.
+	// Accept only the flags that mark the end of a stream. No byte of a secret consists of just those bits, so if one
+	// is read as flags, the outcome reveals nothing about it.
 	const headSize, endFlags = 5, 0x80 | 0x02
 	for len(chunk) > 0 {
 		n := min(e.left, len(chunk))
@@ -118,7 +118,7 @@ func (r *reader) Read(p []byte) (int, error) {
 func (r *reader) fill() {
 	chunk := r.room(r.size)
 	n, err := r.from.Read(chunk)
-	// Only a clean end lets the last word out. A body that is cut short could end inside a secret.
+	// Release the last word only at a clean EOF, because a truncated body could end inside a secret.
 	keep := r.longest
 	if r.err = err; err == io.EOF {
 		keep = 0

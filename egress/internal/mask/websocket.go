@@ -18,7 +18,7 @@ const (
 
 var errBadFrame = errors.New("the server sent a WebSocket frame that cannot be searched")
 
-// frames cuts a server's messages into frames anew, because a secret can be split across the server's own.
+// frames splits a server's WebSocket messages into new frames, because a secret can span the server's own frames.
 type frames struct {
 	stream
 	from *bufio.Reader

@@ -53,7 +53,8 @@ func (h *Handler) ServeDNS(w dns.ResponseWriter, query *dns.Msg) {
 	_ = w.WriteMsg(reply) // The caller asks again.
 }
 
-// answer denies a name with NXDOMAIN, because REFUSED would stop musl part-way through its search list.
+// answer returns the records and response code for a question. A denied name gets NXDOMAIN, because REFUSED would stop
+// musl part-way through its search list.
 func (h *Handler) answer(source netip.Addr, question dns.Question) ([]dns.RR, int) {
 	ctx := context.Background()
 	request := audit.Request{

@@ -23,12 +23,13 @@ var charsetParameter = regexp.MustCompile(`(?i)charset\s*=\s*["']?([^\s;,"']*)`)
 // likeASCII matches the character sets that leave a value's bytes as they are. Servers let a caller ask for others, such as UTF-16.
 var likeASCII = regexp.MustCompile(`(?i)^(|binary|utf-?8.*|(us-)?ascii|iso.?8859.*|latin.*|(windows-|cp)(125\d|874)|koi8-.|gb.*|big5.*|euc-.*|shift.jis)$`)
 
-// keepAnswerReadable gathers what the answer must not hold, and asks for one in which that can be found.
+// keepAnswerReadable builds the mask of secrets to hide in the response. It also changes the request's headers, so that
+// the response comes whole and uncompressed and can be searched.
 func (r *request) keepAnswerReadable() *allow.Denial {
 	for _, secret := range r.used {
 		r.hidden = append(r.hidden, secret.Spellings...)
 	}
-	// A host can repeat to one request what it was sent in another.
+	// Hide the host's other secrets too, because a host can echo a secret that it got in an earlier request.
 	for _, name := range r.route.AtHost {
 		if r.used[name] != nil {
 			continue
@@ -50,7 +51,8 @@ func (r *request) keepAnswerReadable() *allow.Denial {
 	return nil
 }
 
-// maskOf uses the connection's last mask again if it can, since most of its requests hide the same texts.
+// maskOf returns a mask for the texts. It reuses the connection's last mask if it can, since most requests hide the
+// same texts.
 func (i *inspector) maskOf(texts []mask.Spelling) *mask.Mask {
 	i.mu.Lock()
 	defer i.mu.Unlock()
@@ -95,7 +97,8 @@ func (r *request) clean(response *http.Response) error {
 	return nil
 }
 
-// decoded copes with a server that sends gzip unasked, as stores do with what was stored so.
+// decoded returns the body in a form that can be searched, or a denial. It unpacks gzip, which object stores send
+// unasked for files that were stored compressed.
 func (r *request) decoded(response *http.Response) (io.Reader, error) {
 	if response.StatusCode == http.StatusPartialContent {
 		return nil, r.unreadable("with only a part")
@@ -134,12 +137,13 @@ func (r *request) unreadable(how string) error {
 	return allow.Denyf(allow.UnreadableAnswer, "%s answered %s, which egress did not ask for and cannot read. The request was sent.", r.name(), how)
 }
 
+// hasEnvelopes reports whether a body consists of length-prefixed messages, as in gRPC.
 func hasEnvelopes(header http.Header) bool {
 	kind, _, _ := strings.Cut(header.Get("Content-Type"), "+")
 	return slices.Contains([]string{"application/grpc", "application/grpc-web", "application/connect"}, kind)
 }
 
-// cleanBody has the trailers cleaned when it is closed, which ReverseProxy does before it reads them.
+// cleanBody masks the trailers when it is closed. ReverseProxy closes the body before it reads them.
 type cleanBody struct {
 	io.Reader
 	original io.Closer

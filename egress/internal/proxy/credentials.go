@@ -53,16 +53,18 @@ func countFields(header http.Header, name string) (n int) {
 	return n
 }
 
-// fieldName is a header's name as those servers read it that take an underscore for a hyphen.
+// fieldName returns a header's canonical name with underscores as hyphens, since some servers treat the two alike.
 func fieldName(name string) string {
 	return http.CanonicalHeaderKey(strings.ReplaceAll(name, "_", "-"))
 }
 
-// Longer text before a value could push it to where a server cuts its error message short, and no mask finds half a value.
+// These limit the text before a secret in a header. Longer text could push the secret to where a server truncates its
+// error message, and the mask cannot find a short piece of a secret.
 const maxSchemeBytes, maxUserBytes = 24, 128
 
-// fill takes a placeholder alone, after a scheme such as Bearer, or as either half of Basic auth. Among other text
-// it is refused, since a server's parser might then put a piece of the value in an error, where no mask finds it.
+// fill replaces a placeholder in a header's value with the secret. The placeholder must stand alone, follow a scheme
+// such as Bearer, or be either half of Basic auth. Among other text it is refused, because a server's parser might then
+// quote a piece of the secret in an error, which the mask would miss.
 func (r *request) fill(header, value string) (string, *allow.Denial) {
 	scheme, credential, hasScheme := strings.Cut(value, " ")
 	if hasScheme && strings.EqualFold(scheme, "Basic") {
@@ -98,7 +100,8 @@ func (r *request) fillBasic(header, pair string) (string, *allow.Denial) {
 	return "Basic " + encoded, nil
 }
 
-// valueOf is the one place where a secret's value is handed out, so every condition is here.
+// valueOf returns the secret for a placeholder. It is the only place that hands out a secret's value, so every check is
+// here.
 func (r *request) valueOf(header, placeholder string) (string, *allow.Denial) {
 	name, whole := egresswire.SecretOf(placeholder)
 	switch {
@@ -122,7 +125,7 @@ func (r *request) valueOf(header, placeholder string) (string, *allow.Denial) {
 	return secret.Value, nil
 }
 
-// secret returns one that may go to this host by its own account.
+// secret reads a Secret, and checks that its own list of hosts includes this one.
 func (r *request) secret(ctx context.Context, name string) (*secrets.Secret, *allow.Denial) {
 	secret, err := r.Secrets.Get(ctx, r.Sandbox.Namespace, name)
 	if err != nil {
@@ -162,16 +165,18 @@ func (r *request) followSecrets() {
 	}()
 }
 
-// identityToken is used again for a while, so that a request does not cost a signature.
+// identityToken is a signed token that is cached for a while, so that not every request costs a signature.
 type identityToken struct {
 	text      string
 	spellings []mask.Spelling
 	renewAt   time.Time
-	// claim tells a token of the sandbox as a spare from one of the sandbox since.
+	// claim is the claim that the token names. A token that was signed for a spare is replaced once the sandbox is
+	// claimed.
 	claim string
 }
 
-// addIdentity also drops a header of that name which the sandbox has sent.
+// addIdentity adds the sandbox's identity token if the policy asks for it. It always drops an identity header that the
+// sandbox sent itself.
 func (r *request) addIdentity() *allow.Denial {
 	for name := range r.in.Header {
 		if fieldName(name) == api.HeaderIdentity {
@@ -199,7 +204,7 @@ func (r *request) identity() (identityToken, error) {
 	if time.Now().Before(r.token.renewAt) && r.token.claim == owner.Claim {
 		return r.token, nil
 	}
-	// The audience is the host and no choice of the policy's, so a token that one service gets is no good at another.
+	// The audience is always the host, and a policy cannot change it, so one service cannot replay a token at another.
 	text, err := r.Authority().Token(authority.Identity{
 		Namespace: r.Sandbox.Namespace, Sandbox: r.Sandbox.Name, UID: r.Sandbox.UID, Claim: owner.Claim, Creator: owner.Creator,
 	}, r.origin().String())

@@ -11,11 +11,11 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/runtime/connlimit"
 )
 
-// quiet drops ReverseProxy's complaints about cut responses, which a sandbox could cause at will.
+// quiet discards ReverseProxy's log of truncated responses, which a sandbox could otherwise flood.
 var quiet = log.New(io.Discard, "", 0)
 
-// forward sends one request over a connection of its own. A shared pool would
-// let a sandbox use an address that only another sandbox's policy was asked about.
+// forward sends one request over its own connection. With a shared pool, a sandbox could reuse a connection to an
+// address that only another sandbox's policy allows.
 func (e *exchange) forward(w http.ResponseWriter, r *http.Request, to *upstream) {
 	var head connlimit.Head
 	counted := &connlimit.HeadConn{Conn: to}

@@ -23,7 +23,7 @@ var alertAccessDenied = []byte{21, majorVersion, 3, 0, 2, 2, 49}
 
 var errSeenEnough = errors.New("only the ClientHello was wanted")
 
-// beginsWithTLS takes any record for TLS, since some servers skip other records that come before a ClientHello.
+// beginsWithTLS accepts any type of TLS record, since some servers skip other records that come before a ClientHello.
 func beginsWithTLS(from *bufio.Reader) bool {
 	if first, err := from.Peek(1); err != nil || first[0] < firstRecordType || first[0] > lastRecordType {
 		return false

@@ -28,7 +28,7 @@ type inspector struct {
 	transport http.RoundTripper
 
 	mu sync.Mutex
-	// logged has the secrets whose use on this connection is in the log.
+	// logged has the names of the secrets whose use on this connection has already been logged.
 	logged     map[string]bool
 	token      identityToken
 	lastMask   *mask.Mask
@@ -46,9 +46,9 @@ type request struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	route  allow.Route
-	// set has the header fields to send in place of the caller's. One with no values is left out.
+	// set has the headers that replace the caller's. A header with no values is removed.
 	set http.Header
-	// used has the secrets that were put in, by name. hidden has the texts that must not come back.
+	// used has the secrets that were added to the request, by name. hidden has the texts to mask in the response.
 	used   map[string]*secrets.Secret
 	hidden []mask.Spelling
 	mask   *mask.Mask
@@ -104,7 +104,8 @@ func (i *inspector) origin() *url.URL {
 	return &url.URL{Scheme: scheme, Host: i.name() + ":" + strconv.Itoa(int(i.Port))}
 }
 
-// checkAuthority keeps a request from being meant for another site on the same server.
+// checkAuthority refuses a request whose Host is not the connection's, since it could reach another site on the same
+// server.
 func (r *request) checkAuthority() *allow.Denial {
 	asked := url.URL{Host: r.in.Host}
 	name, _ := egresswire.CanonicalName(asked.Hostname())
@@ -117,7 +118,7 @@ func (r *request) checkAuthority() *allow.Denial {
 	return r.Directory.Confirm(r.ctx, r.Sandbox)
 }
 
-// overrides are the headers by which common servers let a request stand for another method, path or host.
+// overrides are the headers with which common servers let a request override its method, path or host.
 var overrides = []string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override", "X-Original-Url", "X-Rewrite-Url", "X-Host"}
 
 func (r *request) routeBy(policy *allow.Policy) (allow.Route, *allow.Denial) {
@@ -139,7 +140,8 @@ func (r *request) checkRules() (denial *allow.Denial) {
 	return nil
 }
 
-// hasMethodParameter is more lenient than url.ParseQuery, as servers are. Some split at a semicolon, and PHP takes a dot for an underscore.
+// hasMethodParameter reports whether a query has the parameter _method. It parses more leniently than url.ParseQuery,
+// as servers do: some split at a semicolon, and PHP reads a dot as an underscore.
 func hasMethodParameter(query string) bool {
 	for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' || r == ';' }) {
 		escaped, _, _ := strings.Cut(pair, "=")
@@ -151,7 +153,7 @@ func hasMethodParameter(query string) bool {
 	return false
 }
 
-// followPolicy ends a long request once it would be refused, or would go without one of its secrets.
+// followPolicy cancels an open request if the policy changes to refuse it, or to withdraw one of its secrets.
 func (r *request) followPolicy() *allow.Denial {
 	r.followSecrets()
 	return r.Sandbox.Hold(r.ctx, r.cancel, func(policy *allow.Policy) *allow.Denial {
@@ -170,7 +172,7 @@ func (r *request) rewrite(p *httputil.ProxyRequest) {
 	p.Out.URL.Scheme, p.Out.URL.Host, p.Out.URL.User, p.Out.Host = origin.Scheme, origin.Host, nil, origin.Host
 	// ReverseProxy drops the parts of a query that it cannot parse, which are the server's business.
 	p.Out.URL.RawQuery = p.In.URL.RawQuery
-	// After any other upgrade, the connection would carry requests that nobody reads.
+	// Allow only WebSocket upgrades. After any other, the connection would carry requests that egress cannot inspect.
 	if !strings.EqualFold(p.Out.Header.Get("Upgrade"), "websocket") {
 		p.Out.Header.Del("Upgrade")
 		p.Out.Header.Del("Connection")
@@ -182,7 +184,7 @@ func (r *request) rewrite(p *httputil.ProxyRequest) {
 	}
 }
 
-// RoundTrip leaves out ReverseProxy's trace, by which it would pass on interim responses with their headers unmasked.
+// RoundTrip drops ReverseProxy's client trace, which would pass on 1xx responses with their headers unmasked.
 func (r *request) RoundTrip(out *http.Request) (*http.Response, error) {
 	response, err := r.transport.RoundTrip(out.WithContext(r.ctx))
 	if err == nil && connlimit.TooManyFields(response.Header, response.Trailer) {
@@ -203,7 +205,8 @@ func (r *request) logSecrets() {
 	}
 }
 
-// refuse leaves the connection's other requests alone.
+// refuse answers one request with an error. Unlike exchange.refuse, it does not end the other requests on the
+// connection.
 func (r *request) refuse(w http.ResponseWriter, err error) {
 	if _, denied := errors.AsType[*allow.Denial](err); denied && !r.Sandbox.Requests.Allow() {
 		err = rateLimited() // Each refusal is a line of the log.
@@ -211,7 +214,7 @@ func (r *request) refuse(w http.ResponseWriter, err error) {
 		err = errors.New(unverified.Error() + "; if its authority is a private one, an operator can name it in egress.upstream.caConfigMap")
 		r.Log.Allow(r.Request, allow.ByDomain, netip.Addr{}, err)
 	} else if !denied && !errors.As(err, new(*dialError)) {
-		// The transport's own words can quote a piece of the answer.
+		// Replace the transport's error, which can quote a piece of the response.
 		err = errors.New("its answer broke off, or is not HTTP")
 	}
 	if r.in.ProtoMajor == 1 && r.in.ContentLength != 0 {

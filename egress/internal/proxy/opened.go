@@ -17,11 +17,12 @@ import (
 
 const (
 	maxStreams = 100
-	// window is how much of its bodies either peer can make one HTTP/2 connection hold.
+	// window is the HTTP/2 flow-control window, which bounds how much body data a peer can make egress buffer.
 	window = 256 << 10
 )
 
-// openTunnel serves a CONNECT to a host whose requests must be read. It stands in for the host, so nothing but HTTP gets through.
+// openTunnel serves a CONNECT to a host whose requests must be inspected. Egress terminates the connection itself, so
+// nothing but HTTP gets through.
 func (e *exchange) openTunnel(w http.ResponseWriter) {
 	denial := e.Sandbox.Hold(e.ctx, e.cancel, func(policy *allow.Policy) *allow.Denial {
 		_, denial := policy.Connect(e.Host, e.Port)
@@ -54,13 +55,13 @@ func (e *exchange) openTunnel(w http.ResponseWriter) {
 		HTTP2:     &http.HTTP2Config{MaxConcurrentStreams: maxStreams, MaxReceiveBufferPerConnection: window, MaxReadFrameSize: 16 << 10},
 		Protocols: new(http.Protocols),
 	})
-	// The server gets plain text, so that the limits on header fields can see them.
+	// TLS is already terminated, so that connlimit can count the header fields. The server therefore speaks plain text.
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetUnencryptedHTTP2(true)
 	_ = server.Serve(&oneConn{conn: e.caller.Inside(inner), ended: e.ctx.Done()}) // It returns once the connection is closed.
 }
 
-// unwrap ends the caller's TLS, if it begins with that. It returns nil if the handshake fails.
+// unwrap terminates TLS, if the caller begins with it. It returns nil if the handshake fails.
 func (e *exchange) unwrap(from *bufio.Reader) (conn net.Conn, secure bool) {
 	defer time.AfterFunc(headerTimeout, func() { e.cancel(errIdle) }).Stop()
 	carried := &carriedConn{Conn: e.caller, from: from, closed: func() { e.cancel(nil) }}
@@ -84,7 +85,7 @@ func (e *exchange) unwrap(from *bufio.Reader) (conn net.Conn, secure bool) {
 	return server, true
 }
 
-// transport belongs to one tunnel, for the reason that forward gives.
+// transport returns a connection pool for this tunnel alone. See forward for why sandboxes must not share one.
 func (e *exchange) transport() *http.Transport {
 	return &http.Transport{
 		DialContext: func(context.Context, string, string) (net.Conn, error) { return e.dialForTunnel() },
@@ -96,7 +97,7 @@ func (e *exchange) transport() *http.Transport {
 	}
 }
 
-// dialForTunnel returns a connection that can end, or be revoked, without the tunnel.
+// dialForTunnel returns an upstream connection that can end, or be revoked, while the tunnel stays open.
 func (e *exchange) dialForTunnel() (net.Conn, error) {
 	if !e.Sandbox.Requests.Allow() {
 		return nil, rateLimited()
@@ -111,7 +112,7 @@ func (e *exchange) dialForTunnel() (net.Conn, error) {
 	return &carriedConn{Conn: to, from: to, closed: func() { cancel(nil) }}, nil
 }
 
-// carriedConn reads from a reader of its own, and tells when it is closed.
+// carriedConn is a connection that reads from another reader, and calls closed when it is closed.
 type carriedConn struct {
 	net.Conn
 	from   io.Reader
@@ -125,7 +126,7 @@ func (c *carriedConn) Close() error {
 	return c.Conn.Close()
 }
 
-// oneConn is a listener with one connection, which lasts until that has ended.
+// oneConn is a listener that accepts a single connection. The next Accept blocks until that connection has ended.
 type oneConn struct {
 	conn     net.Conn
 	ended    <-chan struct{}

@@ -29,7 +29,7 @@ const (
 	maxHeaderBytes = 16 << 10
 	headerTimeout  = 15 * time.Second
 	keepAlive      = 90 * time.Second
-	// headerReason tells egress's own answers from a server's.
+	// headerReason marks a response that comes from egress and not from the server, and gives the reason.
 	headerReason = "Paddock-Egress"
 	unreachable  = "Unreachable"
 )
@@ -46,7 +46,7 @@ type Proxy struct {
 	// Via is the operator's own proxy to the internet, if there is one.
 	Via *url.URL
 
-	// The rest is for the hosts whose requests are read. Roots verifies them.
+	// The remaining fields are for hosts whose requests are inspected. Roots verifies those hosts' certificates.
 	Roots     *x509.CertPool
 	Secrets   *secrets.Store
 	Authority func() *authority.Authority
@@ -71,7 +71,7 @@ type exchange struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	caller *connlimit.Conn
-	// inspected is set if the host's requests are read.
+	// inspected is set if egress reads each request to the host, for path rules, secrets or an identity.
 	inspected bool
 }
 
@@ -111,7 +111,7 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer upstream.Close()
-	// Closing is what frees a copy that is stuck on a peer that does not read.
+	// On cancellation, close both connections. Nothing else unblocks a copy to a peer that does not read.
 	defer context.AfterFunc(e.ctx, func() {
 		_ = upstream.Close()
 		_ = caller.Close()
@@ -123,7 +123,7 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// admit finds out who asks for what, and applies the sandbox's limits.
+// admit identifies the sandbox and the destination, and applies the sandbox's rate and connection limits.
 func (e *exchange) admit(r *http.Request) *allow.Denial {
 	var malformed, unknown *allow.Denial
 	e.Host, e.Port, malformed = destination(r)
@@ -164,9 +164,9 @@ func destination(r *http.Request) (string, uint16, *allow.Denial) {
 	return host, uint16(number), nil
 }
 
-// refuse explains, and ends the connection.
+// refuse answers with an error, and closes the connection.
 func (e *exchange) refuse(w http.ResponseWriter, err error) {
-	// net/http reads some of an unread body before it lets go, and a caller may never send it.
+	// net/http drains some of an unread body before it closes, so set a deadline in case the caller never sends it.
 	_ = e.caller.SetDeadline(time.Now().Add(headerTimeout))
 	w.Header().Set("Connection", "close")
 	e.explain(w, err)

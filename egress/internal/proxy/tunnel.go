@@ -10,7 +10,7 @@ import (
 	"github.com/paddock-sandbox/paddock/egress/internal/allow"
 )
 
-// copyBuffer fits one TLS record, and is half of io.Copy's own: every open tunnel holds two.
+// copyBuffer fits one TLS record. It is about half of io.Copy's default, because every open tunnel holds two.
 const copyBuffer = 17 << 10
 
 // establish accepts a CONNECT, and returns what the caller sends from then on. The connection is then the handler's to close.
@@ -23,7 +23,8 @@ func establish(w http.ResponseWriter) (*bufio.Reader, bool) {
 		_ = caller.Close()
 		return nil, false
 	}
-	// Only what is buffered comes from net/http's reader, which would end the request at a half-close.
+	// Take only the buffered bytes from net/http's reader. Reading on through it would cancel the request at a
+	// half-close.
 	early, _ := buffered.Peek(buffered.Reader.Buffered())
 	return bufio.NewReaderSize(io.MultiReader(bytes.NewReader(early), caller), 16), true
 }
@@ -50,7 +51,8 @@ func (e *exchange) tunnel(w http.ResponseWriter, to *upstream) {
 	<-replied
 }
 
-// vet checks the server name if the caller begins with TLS, and returns the bytes that it took to do so.
+// vet checks the TLS server name, if the caller begins with TLS. It returns the bytes that it consumed, which must be
+// forwarded.
 func (e *exchange) vet(from *bufio.Reader) ([]byte, *allow.Denial) {
 	if !beginsWithTLS(from) {
 		return nil, nil

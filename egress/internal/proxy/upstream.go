@@ -20,11 +20,13 @@ const (
 
 var errIdle = errors.New("idle for too long")
 
-// dialError is a failure to reach an allowed host, in words that hold nothing that the host has sent.
+// dialError is a failure to reach an allowed host. Its text contains nothing that the host sent, so a sandbox may see
+// it.
 type dialError struct{ error }
 
-// open checks the destination and connects to it. From then on, a policy that would have refused it calls cancel.
-// Without tunnel, the connection may lead to the operator's proxy and not through it.
+// open checks the destination against the policy and connects to it. If the policy later changes to refuse it, cancel
+// is called. Behind the operator's proxy, tunnel asks for a CONNECT tunnel; without it, the connection is to that proxy
+// itself.
 func (e *exchange) open(ctx context.Context, cancel context.CancelCauseFunc, tunnel bool) (*upstream, error) {
 	policy := e.Sandbox.Policy()
 	target, denial := policy.Connect(e.Host, e.Port)
@@ -67,13 +69,14 @@ func (e *exchange) open(ctx context.Context, cancel context.CancelCauseFunc, tun
 	return to, nil
 }
 
-// goesVia reports whether the operator's proxy leads to a target. It leads to the internet, and not to private addresses.
+// goesVia reports whether to reach a target through the operator's proxy, which is used for the internet and not for
+// private addresses.
 func (e *exchange) goesVia(target allow.Target, addresses []netip.Addr, lookupErr error) bool {
 	if e.Via == nil || target.By == allow.ByService {
 		return false
 	}
-	// Behind such a proxy, outside names often don't resolve. Only those that an operator has listed are left to it,
-	// since it might resolve any other to a private address.
+	// Behind such a proxy, external names often do not resolve in the cluster. Let the proxy resolve only names that
+	// the policy lists, since any other name might resolve to a private address.
 	if errors.Is(lookupErr, resolve.ErrNotFound) || errors.Is(lookupErr, resolve.ErrFailed) {
 		return target.By == allow.ByDomain
 	}

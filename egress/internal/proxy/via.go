@@ -12,8 +12,8 @@ import (
 	"time"
 )
 
-// dialVia connects to the operator's own proxy. With tunnel, it also has that connect to the host, which it is given by name
-// because such proxies filter by name.
+// dialVia connects to the operator's proxy. With tunnel, it also sends a CONNECT for the host. It sends the host's name
+// and not its address, because such proxies filter by name.
 func (e *exchange) dialVia(ctx context.Context, tunnel bool) (net.Conn, error) {
 	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", e.Via.Host)
 	if err != nil {

@@ -29,7 +29,7 @@ var (
 // LookupFunc is the shape of net.Resolver's LookupNetIP.
 type LookupFunc func(ctx context.Context, network, host string) ([]netip.Addr, error)
 
-// Resolver is shared by all sandboxes. What it keeps has not been judged by any policy.
+// Resolver is shared by all sandboxes. It caches unfiltered addresses, and applies the caller's policy on each lookup.
 type Resolver struct {
 	lookup LookupFunc
 	recent *cache.LRUExpireCache
@@ -70,7 +70,7 @@ func (r *Resolver) all(ctx context.Context, name string) ([]netip.Addr, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	// The dot keeps egress's own search list out of it.
+	// The trailing dot stops the lookup from using egress's own search list.
 	addresses, err := r.lookup(ctx, "ip", name+".")
 	if failure, ok := errors.AsType[*net.DNSError](err); ok && failure.IsNotFound {
 		return nil, ErrNotFound

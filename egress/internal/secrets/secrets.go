@@ -20,13 +20,14 @@ import (
 const (
 	// Fresh is how long an answer is used before the Secret is read again.
 	Fresh = 2 * time.Second
-	// outage is how long a value is still used while the API server gives no answer. One that says no is obeyed at once.
+	// outage is how long a cached value is still used while the API server does not answer. NotFound and Forbidden take
+	// effect at once.
 	outage      = 10 * time.Minute
 	readTimeout = 2 * time.Second
 	maxKept     = 4096
 )
 
-// Secret is one that can be used.
+// Secret is a parsed, valid Secret.
 type Secret struct {
 	egresssecret.Secret
 	// Spellings are the forms of its value that must not reach a sandbox.
@@ -36,7 +37,7 @@ type Secret struct {
 // ReadFunc gets a Secret from the API server.
 type ReadFunc func(ctx context.Context, namespace, name string) (*corev1.Secret, error)
 
-// Store keeps what it has read for a moment.
+// Store caches each Secret for the time Fresh.
 type Store struct {
 	read    ReadFunc
 	kept    *cache.LRUExpireCache

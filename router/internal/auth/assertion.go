@@ -28,8 +28,8 @@ type assertions struct {
 	rbac    *rbac
 	callers *memo.Cache[Caller]
 	roots   *memo.Cache[*x509.CertPool]
-	// strangers limits the work of checking chains. A caller signs new tokens
-	// all the time, so it is the chain that goodChains knows, not the token.
+	// strangers rate limits the checks of unknown certificate chains. goodChains remembers chains, not tokens, because
+	// a caller signs new tokens all the time.
 	strangers  *memo.Limiter
 	goodChains *lru.Cache
 }
@@ -58,7 +58,7 @@ func (a *assertions) verify(ctx context.Context, token string, source netip.Addr
 		}
 		subject, err := routerwire.Verify(token, roots, time.Now())
 		if err != nil {
-			// The text is cut because it can quote the token, and is kept.
+			// Truncate the error, because it can quote the token and it is cached.
 			return nil, refusalLifetime, unauthenticated("client certificate refused: %.300s", err)
 		}
 		a.goodChains.Add(chain, nil)

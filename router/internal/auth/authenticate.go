@@ -27,8 +27,8 @@ type verifier interface {
 
 // Authenticator finds out who sent a request.
 type Authenticator struct {
-	// byPrefix holds the kinds of token that only the router understands.
-	// Any other token is the API server's to judge.
+	// byPrefix holds the verifiers for the kinds of token that only the router understands. Any other token goes to the
+	// API server for review.
 	byPrefix map[string]verifier
 	reviewer verifier
 	pods     *podIdentities
@@ -52,8 +52,8 @@ func New(cluster kubernetes.Interface, labels NamespaceLabels, issuer *scoped.Is
 	}
 }
 
-// Authenticate judges a request by its credential. Only one with none gets
-// what the namespace it asks for has opted in to.
+// Authenticate identifies the caller by the Authorization header. Only a request without that header is identified by
+// its source address, and only in the ways that the target namespace has opted in to.
 func (a *Authenticator) Authenticate(r *http.Request, namespace string) (Caller, error) {
 	peer, _ := netip.ParseAddrPort(r.RemoteAddr) // The zero address is no one's.
 	source := peer.Addr().Unmap()
@@ -96,8 +96,8 @@ func (a *Authenticator) byToken(ctx context.Context, header []string, source net
 	return a.reviewer.verify(ctx, token, source)
 }
 
-// portForward is whoever is on the router's loopback. It has no identity, and
-// exists only for a namespace that has opted in.
+// portForward is a caller on the router's loopback interface, as through kubectl port-forward. It has no identity, and
+// is accepted only for a namespace that has opted in.
 type portForward struct{}
 
 func (portForward) Who() Who { return Who{Via: ViaPortForward} }

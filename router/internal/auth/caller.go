@@ -13,22 +13,23 @@ import (
 )
 
 const (
-	// grantLifetime is how long a revoked token or role can go on working, while the API server answers.
+	// grantLifetime is how long a success is cached, and so how long a revoked token or role can keep working while
+	// the API server is up.
 	grantLifetime = 30 * time.Second
-	// refusalLifetime is how long a new role can go on not working.
+	// refusalLifetime is how long a refusal is cached, and so how long a new role can take to work.
 	refusalLifetime = 2 * time.Second
 	cacheSize       = 8192
 )
 
-// Access is how far a caller may go with one name.
+// Access is the result of authorising a caller for one sandbox name.
 type Access int
 
 const (
 	// NoAccess comes with an error that says what is missing.
 	NoAccess Access = iota
-	// IfClaimed holds only if the name turns out to be a claimed sandbox.
+	// IfClaimed allows the request only if the name turns out to be a claimed sandbox.
 	IfClaimed
-	// Granted holds for a bare sandbox too.
+	// Granted allows the request whether or not the sandbox has a claim.
 	Granted
 )
 
@@ -55,7 +56,8 @@ const (
 // Who describes a caller. It holds no credential.
 type Who struct {
 	Via Via
-	// Name is a Kubernetes user: for a scoped token its minter, for a port-forward none.
+	// Name is a Kubernetes user name. For a scoped token it is the user who minted the token, and for a port-forward it
+	// is empty.
 	Name string
 	// TokenID and OnlyUID are a scoped token's id and the Sandbox that it is bound to.
 	TokenID, OnlyUID string
@@ -63,8 +65,8 @@ type Who struct {
 	OnlyPort uint16
 }
 
-// MayMint is true only of Kubernetes credentials. A scoped token could renew itself
-// for ever, and a place on the network would become a secret that works anywhere.
+// MayMint reports whether the caller may mint scoped tokens, which takes Kubernetes credentials. Otherwise a scoped
+// token could renew itself for ever, and a caller known only by its address could get a token that works from anywhere.
 func (w Who) MayMint() bool { return w.Via == ViaToken || w.Via == ViaCertificate }
 
 // Caller is an authenticated party. Each kind knows what it may reach.

@@ -12,8 +12,8 @@ func ServiceAccountUser(namespace, name string) string {
 	return "system:serviceaccount:" + namespace + ":" + name
 }
 
-// gateway is a pod that authenticates its own callers. Its roles count for
-// nothing, or it would lend them to everyone behind it.
+// gateway is a trusted pod that authenticates its own callers. Its RBAC roles are ignored, because everyone behind it
+// would otherwise get them.
 type gateway struct {
 	name   string
 	labels NamespaceLabels

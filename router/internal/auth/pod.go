@@ -19,16 +19,17 @@ import (
 )
 
 const (
-	// podLifetime is short because addresses are reused.
+	// podLifetime is how long an address's identity is cached. It is short because addresses are reused.
 	podLifetime = 2 * time.Second
-	// noPodLifetime is shorter: a new pod can call before its address is published.
+	// noPodLifetime is how long a miss is cached. It is shorter, because a new pod can call before its address is
+	// published.
 	noPodLifetime = 500 * time.Millisecond
-	// podMaxIdle is how long an address may be silent and still count as its pod's while the API server is away.
+	// podMaxIdle is how long an address may go unused and still keep its cached identity during an API server outage.
 	podMaxIdle = time.Minute
 )
 
-// podIdentities turns a source address into its pod's service account. It asks
-// each time instead of watching, which would hold every pod in the cluster.
+// podIdentities maps a source address to its pod's service account. It queries the API server, because a watch would
+// cache every pod in the cluster.
 type podIdentities struct {
 	cluster kubernetes.Interface
 	rbac    *rbac
@@ -81,7 +82,7 @@ func serviceAccountOf(pods []corev1.Pod) (identity, bool) {
 	}, true
 }
 
-// isSandbox errs towards yes: either the label or the owner will do.
+// isSandbox accepts either the label or the owner reference, so that a sandbox is never mistaken for an ordinary pod.
 func isSandbox(pod *corev1.Pod) bool {
 	_, labelled := pod.Labels[api.LabelSandbox]
 	return labelled || ownership.Sandbox(pod) != nil

@@ -24,7 +24,7 @@ var errDenied = errors.New("denied")
 type rbac struct {
 	cluster kubernetes.Interface
 	grants  *memo.Cache[struct{}]
-	// questions limits new questions by party. Renewing a grant is free.
+	// questions rate limits new access reviews for each party (see partyOf). Renewing a cached grant is not limited.
 	questions *memo.Limiter
 }
 
@@ -44,12 +44,12 @@ type user struct {
 
 func (u *user) Who() Who { return Who{Via: u.via, Name: u.Name} }
 
-// Authorize depends on nothing but the caller's roles, so a refusal says
-// nothing about the sandbox.
+// Authorize looks only at the caller's roles, so a refusal reveals nothing about the sandbox.
 func (u *user) Authorize(ctx context.Context, target Target) (Access, error) {
-	// One answer about claims serves the whole namespace, so a new claim costs no review.
+	// One review of the right to create claims covers the whole namespace, so a new claim needs no review of its own.
 	order := [2]Access{Granted, IfClaimed}
-	// A caller who is known only by the wider right is not made to wait for a question that may get no answer.
+	// If only the wider right is cached, check that first. The other check would wait for an API server that may be
+	// down.
 	knows := func(access Access) bool { return u.rbac.grants.Knows(u.grantKey(permission(access, target))) }
 	if target.LikelyClaimed && (knows(IfClaimed) || !knows(Granted)) {
 		order = [2]Access{IfClaimed, Granted}
@@ -105,7 +105,8 @@ func (u *user) may(ctx context.Context, action authorizationv1.ResourceAttribute
 	return err
 }
 
-// partyOf makes a namespace's service accounts one party, since a tenant can create any number.
+// partyOf returns a user's key for rate limits. A namespace's service accounts share one, since a tenant can create any
+// number of them.
 func partyOf(user string) string {
 	if strings.HasPrefix(user, "system:serviceaccount:") {
 		return user[:strings.LastIndexByte(user, ':')]

@@ -11,7 +11,7 @@ import (
 	"github.com/paddock-sandbox/paddock/router/internal/scoped"
 )
 
-// scopedLifetime is short because it delays a revocation.
+// scopedLifetime is how long a verified scoped token is cached. It is short because it delays a revocation.
 const scopedLifetime = 2 * time.Second
 
 // scopedTokens checks the tokens that routers mint.
@@ -26,7 +26,8 @@ func (s *scopedTokens) verify(ctx context.Context, token string, source netip.Ad
 		if err != nil {
 			return nil, 0, err
 		}
-		if claims.Sandbox.Key != "" { // Nothing here would notice that the key has been revoked.
+		// Refuse tokens that an API key minted, because this path does not check whether the key has been revoked.
+		if claims.Sandbox.Key != "" {
 			return nil, 0, unauthenticated("this token is from a link that an API key made, and works only at that preview's host name")
 		}
 		return &holder{claims}, min(scopedLifetime, time.Until(claims.Expiry.Time())), nil
@@ -40,7 +41,7 @@ func (h *holder) Who() Who {
 	return Who{Via: ViaScopedToken, Name: h.Minter, TokenID: h.ID, OnlyUID: h.Sandbox.UID, OnlyPort: h.Sandbox.Port}
 }
 
-// Authorize goes by name, so that a token cannot be used to look for other sandboxes.
+// Authorize compares names before any lookup, so that a token cannot be used to find out which other sandboxes exist.
 func (h *holder) Authorize(_ context.Context, target Target) (Access, error) {
 	if target.Namespace != h.Sandbox.Namespace || !slices.Contains(h.Sandbox.Names, target.Name) {
 		return NoAccess, routerwire.Errorf(routerwire.CodeForbidden,

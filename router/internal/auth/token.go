@@ -22,9 +22,8 @@ type tokenReviewer struct {
 	cluster kubernetes.Interface
 	rbac    *rbac
 	callers *memo.Cache[Caller]
-	// strangers limits tokens not known to be good, by source address. Known
-	// ones go free, so that a flood of bad tokens cannot lock them out; the
-	// cache's size and lifetime bound their rate.
+	// strangers rate limits the reviews of unknown tokens, by source address. Known tokens are exempt, so that a flood
+	// of bad tokens cannot lock them out. The cache's size and lifetime bound their rate.
 	strangers *memo.Limiter
 }
 
@@ -49,8 +48,8 @@ func (t *tokenReviewer) verify(ctx context.Context, token string, source netip.A
 	})
 }
 
-// audiencesFor returns the router's audience if a token claims to have it. Any other token is judged as the API server
-// would judge it for itself. The claim only picks the question: the review checks it.
+// audiencesFor returns the router's audience if the token claims it, and otherwise nil, which means the API server's
+// own audience. The unverified claim only selects what to ask for: the TokenReview verifies it.
 func audiencesFor(token string) []string {
 	var claims jwt.Claims
 	parsed, err := jwt.ParseSigned(token, []jose.SignatureAlgorithm{jose.RS256, jose.ES256, jose.ES384, jose.ES512})

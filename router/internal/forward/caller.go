@@ -8,7 +8,8 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
-// nameCaller runs after hop-by-hop headers are removed, so Connection cannot remove these.
+// nameCaller sets the headers that tell the sandbox who called, and drops any that the caller forged. It runs after
+// hop-by-hop headers are removed, so a caller cannot remove them by naming them in Connection.
 func nameCaller(h http.Header, caller, via string) {
 	for name := range h {
 		if resemblesCallerHeader(name) {
@@ -21,7 +22,8 @@ func nameCaller(h http.Header, caller, via string) {
 	}
 }
 
-// resemblesCallerHeader takes any punctuation for a hyphen, as CGI, WSGI and PHP may.
+// resemblesCallerHeader reports whether a server could read a header as one of the caller headers. CGI, WSGI and PHP
+// may treat any punctuation as a hyphen.
 func resemblesCallerHeader(name string) bool {
 	const want = guestwire.HeaderCaller
 	if len(name) < len(want) {
@@ -36,7 +38,8 @@ func resemblesCallerHeader(name string) bool {
 	return true
 }
 
-// escapeName also escapes commas, with which servers join repeated headers.
+// escapeName percent-encodes a user name for a header. It escapes commas too, because servers join repeated headers
+// with them.
 func escapeName(name string) string {
 	needsEscape := func(c rune) bool { return c <= ' ' || c > '~' || c == '%' || c == ',' }
 	if !strings.ContainsFunc(name, needsEscape) {
@@ -53,8 +56,8 @@ func escapeName(name string) string {
 	return b.String()
 }
 
-// keepOnlyWebSockets lets a request for any other upgrade go on as a plain one.
-// After an upgrade to h2c, the caller would write whole requests, headers and all.
+// keepOnlyWebSockets turns a request for any upgrade but WebSocket into a plain request. After an upgrade to h2c, the
+// caller could send requests with forged headers that the router never sees.
 func keepOnlyWebSockets(h http.Header) {
 	switch upgrade := h.Get("Upgrade"); {
 	case strings.EqualFold(upgrade, "websocket"):

@@ -36,24 +36,27 @@ type Pod struct {
 type Delivery struct {
 	Route route.Route
 	Pod   Pod
-	// Title, if set, is what errors call the sandbox.
+	// Title, if set, is the sandbox's name in error messages.
 	Title string
-	// Caller and Via are what the sandbox is told of who called.
+	// Caller and Via tell the sandbox who called, and how they were authenticated.
 	Caller, Via string
-	// Loss is the sandbox's latest, which the response names.
+	// Loss is the sandbox's latest loss of memory or files, which a response header reports.
 	Loss routerwire.Loss
-	// NotAPage keeps a browser from taking the response for one of the router's own pages, as by a signed link.
+	// NotAPage stops a browser from running the response as a page of the router's origin, as it could with a signed
+	// link.
 	NotAPage bool
 	// Preview is nil unless the request came to a preview's host name.
 	Preview *preview.Exchange
-	// Status gets the sandbox's as soon as it answers, since Forward panics if that answer is cut short.
+	// Status receives the response's status code as soon as it arrives. It is not returned, because Forward panics if
+	// the response is cut short.
 	Status *int
 }
 
 // Forwarder holds the connections to sandboxes.
 type Forwarder struct {
 	http1, grpc *http.Transport
-	// guest holds a body back until the guest asks for it, which costs a round trip.
+	// guest sends a body only after the guest answers 100 Continue. That costs a round trip, but leaves the body
+	// unread, and so fit to send again, if the guest is frozen.
 	guest   *http.Transport
 	buffers bufferPool
 }
@@ -68,7 +71,7 @@ func New(dial DialFunc) *Forwarder {
 	return f
 }
 
-// quiet drops ReverseProxy's complaints, which a sandbox could provoke at will.
+// quiet discards ReverseProxy's log, which a sandbox could otherwise flood.
 var quiet = log.New(io.Discard, "", 0)
 
 // Forward returns when the exchange is over, which for a WebSocket is when it
@@ -109,7 +112,7 @@ func (f *Forwarder) try(w http.ResponseWriter, r *http.Request, d Delivery, way 
 	trace := &httptrace.ClientTrace{WroteHeaders: func() { x.sent.Store(true) }, GotConn: x.gotConn}
 	if isGRPC(r) {
 		x.proxy.Transport = f.grpc
-		// HTTP/2 has no lines to count, and charges each field against the limit on bytes.
+		// Skip the count of header lines. HTTP/2 has none, and already charges each field against the size limit.
 		trace.GotConn = func(httptrace.GotConnInfo) { x.connected.Store(true) }
 	} else if x.actsOnlyOnBody {
 		x.proxy.Transport = f.guest
@@ -161,7 +164,7 @@ type exchange struct {
 	settled   atomic.Bool // the race between response and timer has a winner
 }
 
-// settle stops the timer and reports whether that was in time.
+// settle stops the response timer, and reports whether it did so before the timer fired.
 func (x *exchange) settle() bool {
 	x.timer.Stop()
 	return x.settled.CompareAndSwap(false, true)
@@ -195,7 +198,7 @@ func (x *exchange) respond(resp *http.Response) error {
 		resp.Header.Set("Content-Security-Policy", "sandbox")
 		resp.Header.Del("Set-Cookie")
 	}
-	// A loss's words name nodes, which a stranger has no need to know.
+	// A loss's message can name nodes, so leave it out for anonymous visitors of a public preview.
 	if !x.Loss.Time.IsZero() && (x.Preview == nil || x.Preview.Private) {
 		resp.Header.Set(routerwire.HeaderLost, x.Loss.Encode())
 	}
@@ -220,7 +223,8 @@ func (x *exchange) closeIfUploading() {
 	}
 }
 
-// explain quotes no transport error: those can hold text that the sandbox chose.
+// explain turns a failed exchange into the caller's error. It never quotes a transport error, which can contain text
+// that the sandbox chose.
 func (x *exchange) explain(cause error) error {
 	switch name := cmp.Or(x.Title, x.Route.Name); {
 	case errors.Is(cause, errTimeout) || errors.Is(x.err, errTimeout):

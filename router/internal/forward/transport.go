@@ -22,7 +22,7 @@ const (
 	idleTimeout = 4 * time.Second
 )
 
-// redialPauses cover a new pod whose server or network policy is a moment behind its readiness.
+// redialPauses are the waits between dials. A new pod's server or network policy can lag a moment behind its readiness.
 var redialPauses = []time.Duration{20 * time.Millisecond, 80 * time.Millisecond, 400 * time.Millisecond}
 
 // DialFunc opens a connection, as net.Dialer's DialContext does.
@@ -46,9 +46,9 @@ func newTransport(dial DialFunc, protocols http.Protocols) *http.Transport {
 	}
 }
 
-// refuseReplay names no proxy. It is the one hook that the transport calls
-// before every attempt, and so can stop it from resending a GET, or a request
-// with an Idempotency-Key, when a reused connection drops.
+// refuseReplay stops the transport from resending a GET, or a request with an Idempotency-Key, when a reused connection
+// drops. It is installed as the Proxy function, the only hook that runs before every attempt, but it never returns a
+// proxy.
 func refuseReplay(r *http.Request) (*url.URL, error) {
 	if r.Context().Value(exchangeKey{}).(*exchange).sent.Load() {
 		return nil, errors.New("the request was already sent")
@@ -56,7 +56,7 @@ func refuseReplay(r *http.Request) (*url.URL, error) {
 	return nil, nil
 }
 
-// pod dials the exchange's address. The one it is given is only the pool's key.
+// pod dials the pod of the exchange in ctx. It ignores the address argument, which is only the connection pool's key.
 func (dial DialFunc) pod(ctx context.Context, network, _ string) (net.Conn, error) {
 	x := ctx.Value(exchangeKey{}).(*exchange)
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)

@@ -15,14 +15,14 @@ import (
 const (
 	// guestCalls starts the path of each call that only Paddock's guest serves.
 	guestCalls = "/paddock/v1/"
-	// maxCopiedBody bounds the body that is copied in case the guest hands its request back.
+	// maxCopiedBody is the largest body that is copied, so that the request can be resent if the guest did not run it.
 	maxCopiedBody = 16 << 10
 )
 
 // errNotRun is the answer of a guest that was stopped while it was frozen.
 var errNotRun = errors.New("the guest did not run the request")
 
-// UntakenError is a failure after which nothing can have run. The request may be sent again, with Body.
+// UntakenError means that the request certainly did not run. It may be sent again, with Body as its body.
 type UntakenError struct {
 	error
 	Body io.ReadCloser
@@ -32,8 +32,9 @@ type UntakenError struct {
 
 func (e UntakenError) Unwrap() error { return e.error }
 
-// actsOnlyOnBody reports whether a request does nothing until its body, or a WebSocket's first frame, arrives.
-// That is known only of the guest's own calls. A frozen guest's kernel still accepts a request's head.
+// actsOnlyOnBody reports whether a request does nothing until its body, or a WebSocket's first frame, arrives. Only the
+// guest's own calls are known to work that way. It matters because a frozen guest's kernel still accepts a request's
+// headers.
 func actsOnlyOnBody(r *http.Request, to route.Route) bool {
 	return !to.NeverGuest && strings.HasPrefix(to.Target, guestCalls) &&
 		(r.Method == http.MethodGet || r.ContentLength != 0) && !isGRPC(r)
@@ -43,7 +44,7 @@ func saysNotRun(resp *http.Response) bool {
 	return resp.StatusCode == http.StatusServiceUnavailable && resp.Header.Get(guestwire.HeaderNotRun) != ""
 }
 
-// lentBody is the caller's body for the length of one attempt.
+// lentBody wraps the caller's body for one attempt, and tracks whether the body can be sent again.
 type lentBody struct {
 	body io.ReadCloser
 	// copyLength is the body's length if a copy is kept, and otherwise zero.
@@ -87,7 +88,7 @@ func (b *lentBody) Close() error {
 	return b.body.Close()
 }
 
-// takeBack ends the attempt's reading. It returns the body from its start, or nil if part of it is gone.
+// takeBack stops the attempt from reading further. It returns the whole body, or nil if a part was read and not copied.
 func (b *lentBody) takeBack() (whole io.ReadCloser, unread bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

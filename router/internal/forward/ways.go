@@ -15,20 +15,20 @@ type way struct {
 	port uint16
 	// loopback goes through the guest, to a server that listens only on localhost.
 	loopback bool
-	// patient tries a refused connection again.
+	// patient means that a refused connection is retried.
 	patient bool
 }
 
-// isGuestsPort reports whether what listens on a port of the pod runs commands, or saves the sandbox. A pod that names
-// no port for its guest has an older guest, or agent-sandbox's runtime, on the default one.
+// isGuestsPort reports whether a port of the pod belongs to the guest, which runs commands and saves the sandbox. A pod
+// that names no guest port has an older guest, or agent-sandbox's runtime, on the default port.
 func isGuestsPort(pod Pod, port uint16) bool {
 	return port == guestwire.Port || port == guestwire.SavePort || port == cmp.Or(pod.GuestPort, routerwire.DefaultPort)
 }
 
 // waysTo lists the places to try, in order, for as long as nothing listens at them.
 //
-// The guest has a port of its own, and leaves those that its clients name to the user's servers. So on those ports
-// its calls are told from the user's by their paths.
+// The guest listens on a port of its own, so the user's servers can use the ports that the guest's clients ask for. On
+// those ports, the path decides whether a request is for the guest or for the user's server.
 func waysTo(method string, d Delivery) []way {
 	asked := way{port: d.Route.Port, patient: true}
 	if d.Pod.GuestPort == 0 || d.Pod.GuestPort == asked.port {

@@ -1,5 +1,5 @@
-// Package memo keeps the router's questions to the API server few: it
-// remembers answers and limits how often new ones are asked for.
+// Package memo reduces the router's load on the API server, with a cache for lookups and a rate limiter for cache
+// misses.
 package memo
 
 import (
@@ -18,23 +18,23 @@ const (
 	// LoadTimeout bounds one lookup, which outlives the caller who began it
 	// because others may be waiting for it.
 	LoadTimeout = 10 * time.Second
-	// Grace is how long past its lifetime a value can stand in for an API server that gives no answer.
+	// Grace is how long an expired value may still be served while the API server does not answer.
 	Grace = 10 * time.Minute
 
 	// patience is how long a caller waits for an answer while there is an old value to fall back on.
 	patience = 2 * time.Second
-	// outageMemory is how long after an unanswered load the callers of that key do not wait at all.
+	// outageMemory is how long after a failed or slow load the key's old value is served without waiting for a new
+	// load.
 	outageMemory = 3 * LoadTimeout
 	// reloadPause spaces out the loads of a key whose last load failed.
 	reloadPause = time.Second
 )
 
-// Loader finds a value or an error, and says how long to remember it. An error
-// with a lifetime is a refusal; one without is a failure, and is not remembered.
-// known is true when the key's last answer was a value that has since grown old.
+// Loader looks up a value, and returns how long to cache the result. An error with a lifetime is a refusal, and is
+// cached. An error without one is a failure, and is not. known is true if the cache holds an expired value for the key.
 type Loader[V any] func(ctx context.Context, known bool) (V, time.Duration, error)
 
-// Cache remembers a bounded number of answers and loads each key once at a time.
+// Cache holds a bounded number of results. Concurrent callers for one key share one load.
 type Cache[V any] struct {
 	// Refusals are kept apart, so that a flood of them evicts no value.
 	values, refusals *lru.Cache
@@ -47,7 +47,7 @@ type entry[V any] struct {
 	value  V
 	err    error
 	expiry time.Time
-	// failed means that err is no answer at all.
+	// failed means that the load got no answer, as opposed to a refusal.
 	failed bool
 
 	mu sync.Mutex
@@ -77,7 +77,7 @@ func (c *Cache[V]) Get(ctx context.Context, key string, load Loader[V]) (V, erro
 	var tooSlow <-chan time.Time
 	canStandIn, sinceUnanswered := c.fallback(old)
 	if canStandIn {
-		// The API server was away a moment ago, so nobody waits for the next try.
+		// A load failed a moment ago, so serve the old value at once and retry in the background.
 		if sinceUnanswered < outageMemory {
 			if sinceUnanswered >= reloadPause {
 				c.startLoad(ctx, key, load)
@@ -119,7 +119,8 @@ func (c *Cache[V]) lookup(key string) (e *entry[V], fresh bool) {
 	return e, time.Now().Before(e.expiry)
 }
 
-// fallback judges an entry that has expired, or nil.
+// fallback reports whether an expired entry, which may be nil, can still be served, and how long ago its load last
+// failed.
 func (c *Cache[V]) fallback(old *entry[V]) (canStandIn bool, sinceUnanswered time.Duration) {
 	if old == nil || old.err != nil {
 		return false, 0
@@ -149,7 +150,8 @@ func (c *Cache[V]) startLoad(ctx context.Context, key string, load Loader[V]) <-
 
 func (c *Cache[V]) load(ctx context.Context, key string, load Loader[V]) *entry[V] {
 	old, fresh := c.lookup(key)
-	if fresh { // A flight landed since Get looked.
+	// Another load has finished since Get looked.
+	if fresh {
 		return old
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), LoadTimeout)
@@ -165,7 +167,8 @@ func (c *Cache[V]) load(ctx context.Context, key string, load Loader[V]) *entry[
 		c.refusals.Add(key, e)
 		c.values.Remove(key)
 	case errors.As(err, new(*routerwire.Error)):
-		// The router's own rate limit is no outage, or a caller could prolong a revoked grant by exceeding it.
+		// Do not treat the router's own rate limit as an outage. A caller could otherwise keep a revoked grant by
+		// exceeding it.
 	case old != nil:
 		e.failed = true
 		old.noteUnanswered()

@@ -18,9 +18,9 @@ const (
 	reservesPerSecond = 1000
 )
 
-// Limiter gives each party a rate, and all parties together five times that,
-// so that no one party can starve the others. Past that total, each has a
-// small reserve, so that a few cannot either.
+// Limiter gives each party a rate, and all parties together five times that rate, so that one party cannot starve the
+// others. Once the total is used up, each party still has a small reserve, so that a few parties together cannot
+// either.
 type Limiter struct {
 	perSecond, burst int
 	total, reserves  *rate.Limiter

@@ -15,8 +15,8 @@ type Exchange struct {
 	Private bool
 }
 
-// EditRequest is the last change to what the sandbox gets. It takes out the router's credentials, and gives back the
-// two headers that the app needs to judge its own callers.
+// EditRequest makes the last changes to a request before the sandbox gets it. It removes the router's credentials, and
+// restores Authorization and Origin, which the app needs to check its own callers.
 func (x *Exchange) EditRequest(pr *httputil.ProxyRequest) {
 	in, out := pr.In.Header, pr.Out.Header
 	if credential := in.Get("Authorization"); credential != "" && BearerToken(in) == "" {
@@ -55,7 +55,8 @@ func (x *Exchange) EditResponse(resp *http.Response) {
 	}
 	if x.Private {
 		header.Del("Service-Worker-Allowed") // It would widen a worker's folder to the whole origin.
-		// Siblings share the browser's cache, and strangers share a gateway's. Neither cache asks the router.
+		// Other previews share the browser's cache, and other visitors share a gateway's. Neither cache checks with the
+		// router.
 		header.Add("Cache-Control", "private")
 		header.Add("Vary", "Sec-Fetch-Site")
 	}

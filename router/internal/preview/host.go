@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// ViaPublic is how the audit log and the sandbox hear of a visitor with no credential.
+// ViaPublic marks a visitor with no credential, in the audit log and in the header that the sandbox gets.
 const ViaPublic = "public"
 
 // maxDomain leaves room in a host name's 253 characters for "65535-", an ID and a dot.
@@ -55,8 +55,8 @@ func (d Domain) Scheme() string {
 	return "https"
 }
 
-// Subdomain returns what a request's Host has before the domain. It takes every spelling that a gateway may treat as
-// the same name, so that none of them gets past it to the router's own API.
+// Subdomain returns the part of a Host header before the domain. It accepts every spelling that a gateway may treat as
+// the same name, so that no request for a preview falls through to the router's own API.
 func (d Domain) Subdomain(host string) (subdomain string, ok bool) {
 	if d == "" {
 		return "", false

@@ -13,7 +13,7 @@ var ErrForeignInitiator = routerwire.Errorf(routerwire.CodeForbidden, "this requ
 var errWorkerAtRoot = routerwire.Errorf(routerwire.CodeForbidden,
 	"a private preview cannot have a service worker for its whole origin, which would see its links; serve the worker from a folder")
 
-// CheckInitiator judges a request whose only credential is the cookie.
+// CheckInitiator refuses a cross-origin request whose only credential is the cookie.
 //
 // All previews are one site to a browser, so SameSite would not stop another sandbox's page from sending the cookie.
 // Even a GET is refused, since dev servers expect no hostile caller. Browsers send Sec-Fetch-Site with every request

@@ -52,8 +52,8 @@ func LinkToken(r *http.Request) (string, error) {
 	return tokens[0], nil
 }
 
-// Welcome swaps a link's token, which has been verified, for the cookie. It redirects, because the app's scripts can
-// read the URL of the page that came before theirs, and that must not be the link.
+// Welcome sets a link's verified token as the cookie. It then redirects, because the app's scripts can read the
+// previous page's URL, which must not be the link with its token.
 func Welcome(w http.ResponseWriter, token, tokenID string, expires time.Time) {
 	http.SetCookie(w, &http.Cookie{
 		Name: cookieName, Value: token, Path: "/", MaxAge: int(time.Until(expires)/time.Second) + 1, Secure: true, HttpOnly: true,

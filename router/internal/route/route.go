@@ -17,7 +17,7 @@ type Route struct {
 	Namespace string
 	Name      string
 	Port      uint16
-	// OwnServer means the user's server on that port, and never the guest.
+	// OwnServer means that the request is for the user's server on that port, never for the guest.
 	OwnServer bool
 	// Passive means that the request neither wakes the sandbox nor counts as use.
 	Passive bool
@@ -29,9 +29,11 @@ type Route struct {
 	Target string
 	// ClaimUID is empty unless the caller insists on one claim.
 	ClaimUID string
-	// KnownLoss is nil unless the caller wants to be refused after a later loss. The zero time stands for none.
+	// KnownLoss, unless nil, is the latest loss of memory or files that the caller knows of. The request is refused if
+	// there has been a later one. The zero time means that the caller knows of none.
 	KnownLoss *time.Time
-	// NeverGuest is for a caller with no right to run commands. It means OwnServer, and closes the guest's own ports.
+	// NeverGuest is set for a caller who may not run commands. It implies OwnServer, and also refuses the guest's own
+	// ports.
 	NeverGuest bool
 	// Host, unless empty, is the header Host that the server gets.
 	Host string
@@ -100,8 +102,8 @@ func (p Parser) Parse(r *http.Request) (Route, error) {
 	return route, err
 }
 
-// Complete adds the request's path and timeout to a route that was found some other way than by the routing headers.
-// What the route has as its Target goes before the path.
+// Complete adds the request's path and timeout to a route that did not come from the routing headers. The route's
+// existing Target becomes a prefix of the path.
 func (p Parser) Complete(r *http.Request, route Route) (Route, error) {
 	target, err := rawTarget(r)
 	route.Target += target
@@ -127,7 +129,7 @@ func fromHeaders(h http.Header, target string) (Route, error) {
 
 const labelRule = "%s must be 1 to 63 lower-case letters, digits or hyphens, with no hyphen at either end"
 
-// check takes the names under which the caller knows the three fields.
+// check validates the route. Its arguments are what error messages call the three fields.
 func (r Route) check(namespace, name, port string) error {
 	switch {
 	case !isDNSLabel(r.Name):
@@ -140,7 +142,7 @@ func (r Route) check(namespace, name, port string) error {
 	return nil
 }
 
-// isDNSLabel is Kubernetes' rule without its regular expression, which would run twice a request.
+// isDNSLabel applies Kubernetes' rule without its regular expression, which would otherwise run twice for each request.
 func isDNSLabel(s string) bool {
 	if s == "" || len(s) > 63 || s[0] == '-' || s[len(s)-1] == '-' {
 		return false

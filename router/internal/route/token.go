@@ -9,7 +9,7 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 )
 
-// TokenRequest asks for a scoped token. Like a Route, it is only well formed.
+// TokenRequest asks for a scoped token. Like a Route, it is well formed but has not been authorised.
 type TokenRequest struct {
 	Namespace, Name string
 	Lifetime        time.Duration
@@ -17,8 +17,8 @@ type TokenRequest struct {
 	Port uint16
 }
 
-// IsOwn reports whether r asks for one of the router's own paths. With a
-// sandbox named, every path is the sandbox's.
+// IsOwn reports whether r asks for one of the router's own paths. If r names a sandbox, every path belongs to the
+// sandbox.
 func IsOwn(r *http.Request, path string) bool {
 	return r.URL.Path == path && r.Header.Get(headerID) == ""
 }

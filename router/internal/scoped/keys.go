@@ -35,7 +35,7 @@ type key struct {
 	secret []byte
 }
 
-// within is false for an entry that the routers did not write.
+// within reports whether the key is younger than period. It is false for an entry that the routers did not write.
 func (k key) within(period time.Duration) bool {
 	stamp, _, _ := strings.Cut(k.id, "-")
 	created, err := strconv.ParseInt(stamp, 10, 64)
@@ -51,7 +51,7 @@ func newKey() key {
 // keyring reads and rotates the Secret. It remembers nothing.
 type keyring struct{ secrets corev1client.SecretInterface }
 
-// verifying returns nil for a key that is retired, revoked or made up.
+// verifying returns the secret of the key with an ID, or nil if that key is retired, revoked or unknown.
 func (r keyring) verifying(ctx context.Context, id string) ([]byte, error) {
 	secret, err := r.secrets.Get(ctx, SecretName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {

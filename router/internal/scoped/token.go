@@ -45,8 +45,8 @@ type Claims struct {
 	Sandbox Scope           `json:"sandbox"`
 }
 
-// payload keeps the scope of a token for one port under a name of its own. During an upgrade, a router that knows
-// nothing of ports then refuses the token, and does not take it for one that reaches the whole sandbox.
+// payload is the signed form of Claims. A token for one port has its scope in onePort instead of sandbox, so that a
+// verifier which ignores ports refuses the token instead of granting the whole sandbox.
 type payload struct {
 	Claims
 	OnePort *Scope `json:"onePort,omitempty"`
@@ -55,7 +55,7 @@ type payload struct {
 // Issuer is one replica's view of the keys that all replicas share.
 type Issuer struct {
 	ring keyring
-	// keys is by id. lasting is apart from it, so that no scoped token can name that key.
+	// keys caches the signing keys by ID. The lasting key has its own cache, so that no scoped token can name it.
 	keys, lasting *memo.Cache[[]byte]
 	// mints limits by user. strangers limits reads for unknown keys, by source address.
 	mints, strangers *memo.Limiter

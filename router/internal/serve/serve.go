@@ -124,7 +124,8 @@ func (s *Server) track(w http.ResponseWriter, r *http.Request) {
 		s.lastEnd.Store(time.Now().UnixNano())
 		s.open.Add(-1)
 	}()
-	// The limits count decrypted lines, so they wrap the TLS connection and hide it from net/http.
+	// connlimit wraps the TLS connection to count decrypted header lines. That hides TLS from net/http, so set r.TLS
+	// here.
 	if secure, ok := connlimit.Of(r).Conn.(*tls.Conn); ok {
 		r.TLS = new(secure.ConnectionState())
 	}

@@ -16,8 +16,7 @@ type Table struct {
 	namespaces, sandboxes map[string]int
 }
 
-// New makes a Table. A quarter of total is out of any one namespace's reach,
-// so that no tenant can shut the others out.
+// New makes a Table. One namespace may use at most three quarters of total, so that no tenant can shut the others out.
 func New(total, perSandbox int) *Table {
 	return &Table{
 		maxTotal: total, maxNamespace: total - total/4, maxSandbox: perSandbox,
@@ -25,7 +24,7 @@ func New(total, perSandbox int) *Table {
 	}
 }
 
-// Take counts a request until Release, or says which limit it would pass.
+// Take counts a request as open until Release. If that would exceed a limit, it returns an error that names the limit.
 func (t *Table) Take(namespace, sandboxUID string) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -20,11 +20,13 @@ import (
 
 const (
 	tick = 200 * time.Millisecond
-	// maxLead bounds how much longer than its timeout a sandbox stays awake.
+	// maxLead caps how far ahead the active-until time is set, and so how long a sandbox stays awake past its idle
+	// timeout.
 	maxLead = 5 * time.Minute
 
-	// lastWords is how long a pod that has left its address gets to finish an answer, or to say that it did not run a request.
-	lastWords = 2 * time.Second
+	// departureGrace is how long a pod that has left its address gets to finish a response, or to report that it did not run
+	// a request.
+	departureGrace = 2 * time.Second
 
 	writeTimeout = 5 * time.Second
 	// writeRetry spaces out writes that fail.
@@ -53,11 +55,11 @@ type sandbox struct {
 
 	open     map[*Visit]struct{}
 	lastUsed time.Time
-	// changed is closed at the next news of the sandbox. It is nil while nobody waits.
+	// changed is closed when the sandbox next changes, or a write to it ends. It is nil while no request waits.
 	changed chan struct{}
 
 	writing bool
-	// until is what we last wrote, which the watch may not show yet.
+	// until is the active-until time that this replica last wrote, which the cache may not show yet.
 	until    time.Time
 	failedAt time.Time
 }
@@ -69,7 +71,7 @@ func New(finder *find.Finder, maxHold time.Duration) (*Keeper, error) {
 		Help:    "Time that a request was held for a sandbox that then woke.",
 		Buckets: prometheus.ExponentialBuckets(0.25, 2, 10),
 	})}
-	return k, finder.OnChange(k.hear)
+	return k, finder.OnChange(k.onChange)
 }
 
 // Run renews the activity of sandboxes that are in use, until ctx ends.
@@ -98,7 +100,8 @@ func (k *Keeper) renewAll(now time.Time) {
 			s.lastUsed.After(s.activeUntil(status)):
 			k.renew(s, status, now)
 		case !inUse && !s.writing && now.After(s.until):
-			// A passive visit keeps the entry, and an old use that stayed in it would wake the sandbox from its next sleep.
+			// A passive visit keeps this entry alive. Clear lastUsed, or that old use would wake the sandbox from its
+			// next sleep.
 			if s.lastUsed = (time.Time{}); len(s.open) == 0 {
 				delete(k.sandboxes, uid)
 			}
@@ -122,13 +125,14 @@ func (s *sandbox) activeUntil(status find.Status) time.Time {
 	return status.ActiveUntil
 }
 
-// writesFail stays true from one failed write until the next has failed too, so that requests
-// do not queue behind an API server that is down. Nothing falls asleep meanwhile either.
+// writesFail reports whether a write has failed recently. It stays true until the retry has had time to fail too, so
+// that requests do not queue behind an API server that is down. No sandbox can fall asleep during such an outage.
 func (s *sandbox) writesFail(now time.Time) bool {
 	return now.Sub(s.failedAt) < writeRetry+writeTimeout+time.Second
 }
 
-// renew starts a write, unless one is on its way or has just failed. k.mu must be held.
+// renew moves the active-until time ahead in the background, unless a write is in progress or has just failed. k.mu
+// must be held.
 func (k *Keeper) renew(s *sandbox, status find.Status, now time.Time) {
 	if s.writing || now.Sub(s.failedAt) < writeRetry {
 		return
@@ -147,18 +151,20 @@ func (k *Keeper) renew(s *sandbox, status find.Status, now time.Time) {
 		} else {
 			s.until, s.failedAt = until, time.Time{}
 		}
-		s.announce()
+		s.notifyWaiters()
 	}()
 }
 
-func (k *Keeper) hear(uid string, left *find.Address) {
+// onChange wakes the requests that wait for a sandbox. It also ends those that are open to a quarantined sandbox, or to
+// an address that the pod has left.
+func (k *Keeper) onChange(uid string, left *find.Address) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	s := k.sandboxes[uid]
 	if s == nil {
 		return
 	}
-	s.announce()
+	s.notifyWaiters()
 	status, _ := k.finder.StatusOf(s.namespace, s.name, uid)
 	if !status.Quarantined && left == nil {
 		return
@@ -168,19 +174,20 @@ func (k *Keeper) hear(uid string, left *find.Address) {
 			visit.cancel(errQuarantined)
 		} else if visit.address == *left {
 			end := visit.endAttempt
-			time.AfterFunc(lastWords, func() { end(errPodGone) })
+			time.AfterFunc(departureGrace, func() { end(errPodGone) })
 		}
 	}
 }
 
-func (s *sandbox) news() <-chan struct{} {
+// nextChange returns a channel that the next notifyWaiters closes. The keeper's mutex must be held for both.
+func (s *sandbox) nextChange() <-chan struct{} {
 	if s.changed == nil {
 		s.changed = make(chan struct{})
 	}
 	return s.changed
 }
 
-func (s *sandbox) announce() {
+func (s *sandbox) notifyWaiters() {
 	if s.changed != nil {
 		close(s.changed)
 		s.changed = nil

@@ -16,7 +16,7 @@ import (
 // resendPause spaces out attempts on a pod that is still coming up.
 const resendPause = 100 * time.Millisecond
 
-// Visit is one request's stay with a sandbox, which does not fall asleep until Close unless the visit is passive.
+// Visit tracks one request to a sandbox. Unless the visit is passive, the sandbox stays awake until Close.
 type Visit struct {
 	keeper  *Keeper
 	sandbox *sandbox
@@ -26,7 +26,7 @@ type Visit struct {
 	// holdLeft is how much longer the request may be held, out of maxHold.
 	maxHold, holdLeft time.Duration
 
-	// address is where the request is being sent, and endAttempt stops that. The keeper's mutex guards both.
+	// address is where the request is being sent, and endAttempt cancels that attempt. The keeper's mutex guards both.
 	address    find.Address
 	endAttempt context.CancelCauseFunc
 }
@@ -60,8 +60,8 @@ func (v *Visit) Close() {
 	}
 }
 
-// Deliver calls send once the sandbox is awake and sure to stay so. found is what q last gave.
-// If the pod never took the request, and the sandbox has left it or is still waking, it does both again.
+// Deliver calls send once the sandbox is awake and sure to stay awake. found is the latest result of q. If the pod
+// never took the request, and the sandbox has left that pod or is still waking, Deliver waits and sends again.
 func (v *Visit) Deliver(ctx context.Context, q find.Query, found find.Endpoint, send func(context.Context, find.Endpoint) error) error {
 	q.UID = found.SandboxUID
 	for {
@@ -102,6 +102,7 @@ func (v *Visit) attempt(ctx context.Context, to find.Endpoint, send func(context
 	return send(ctx, to)
 }
 
+// await holds the request until the sandbox can take it, and returns the endpoint to send it to.
 func (v *Visit) await(ctx context.Context, q find.Query, found find.Endpoint) (find.Endpoint, error) {
 	if v.passive {
 		return found, refuseIfPodless(q, found)
@@ -113,9 +114,11 @@ func (v *Visit) await(ctx context.Context, q find.Query, found find.Endpoint) (f
 	expired := time.NewTimer(v.holdLeft)
 	defer expired.Stop()
 	for {
-		news := v.news() // Before the look, so that nothing falls between the two.
+		// Subscribe before reading the cache, so that no change is missed in between.
+		changed := v.nextChange()
 		now, err := v.keeper.finder.Watched(ctx, q)
-		// The watches may be behind each other, or behind the read that found the sandbox.
+		// The Sandbox and pod caches may lag behind each other, or behind the read that found the sandbox, so confirm
+		// the error.
 		if err != nil && !hasCode(err, routerwire.CodeNotReady) {
 			now, err = v.keeper.finder.Find(ctx, q)
 		}
@@ -128,7 +131,7 @@ func (v *Visit) await(ctx context.Context, q find.Query, found find.Endpoint) (f
 			}
 		}
 		select {
-		case <-news:
+		case <-changed:
 		case <-ctx.Done():
 			return found, context.Cause(ctx)
 		case <-expired.C:
@@ -142,7 +145,7 @@ func (v *Visit) await(ctx context.Context, q find.Query, found find.Endpoint) (f
 	return found, nil
 }
 
-// refuseIfPodless answers a passive request where any other would be held.
+// refuseIfPodless refuses a passive request in the cases where any other request would be held.
 func refuseIfPodless(q find.Query, found find.Endpoint) error {
 	switch {
 	case found.PodUID != "":
@@ -156,12 +159,14 @@ func refuseIfPodless(q find.Query, found find.Endpoint) error {
 	}
 }
 
-// admits reports whether a request may go to the endpoint now. If not, it starts the write that is needed.
+// admits reports whether a request may go to the endpoint now. If not, it starts the write that wakes the sandbox or
+// keeps it awake, if one is needed.
 func (v *Visit) admits(found find.Endpoint) bool {
 	status, now := found.Status, time.Now()
-	// Half the timeout is left for clocks that differ and for the next renewal.
+	// Keep half of the idle timeout as a margin for clock skew and for the next renewal.
 	safe := func(until time.Time) bool { return now.Before(until.Add(status.IdleTimeout / 2)) }
-	// Our own write counts only once the watch shows it, since the decision to sleep may have come first.
+	// Trust our own write only once the cache shows it, because the controller may have decided on sleep before it
+	// landed.
 	if found.PodUID != "" && (status.IdleTimeout == 0 || safe(status.ActiveUntil)) {
 		return true
 	}
@@ -174,10 +179,10 @@ func (v *Visit) admits(found find.Endpoint) bool {
 	return found.PodUID != "" && s.writesFail(now)
 }
 
-func (v *Visit) news() <-chan struct{} {
+func (v *Visit) nextChange() <-chan struct{} {
 	v.keeper.mu.Lock()
 	defer v.keeper.mu.Unlock()
-	return v.sandbox.news()
+	return v.sandbox.nextChange()
 }
 
 func older(a, b string) bool {
