@@ -22,6 +22,7 @@ import (
 // +kubebuilder:printcolumn:name=Contents,type=string,JSONPath=`.status.origin.contents`
 // +kubebuilder:printcolumn:name=Bytes,type=integer,JSONPath=`.status.sizeBytes`
 // +kubebuilder:printcolumn:name=Stored,type=string,JSONPath=`.status.conditions[?(@.type=="Stored")].status`
+// +kubebuilder:printcolumn:name=Move,type=string,JSONPath=`.status.conditions[?(@.type=="Moved")].reason`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name=Node,type=string,priority=1,JSONPath=`.status.nodeName`
 // +kubebuilder:printcolumn:name=Message,type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`

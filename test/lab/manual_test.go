@@ -49,6 +49,9 @@ var printed = map[string][]string{
 	"docs/secrets.md#Push to git without handing over the token": {
 		`(?m)^paddock_secret_git$`, `allowed +used the secret git at git.example.test:443`, `git +git.example.test +GIT_TOKEN +- +default`,
 	},
+	"docs/troubleshooting.md#Find out why a request was blocked": {
+		`denied +asked for other.example.test:80 \(NameNotAllowed\)`, `(?m)^other.example.test$`,
+	},
 	"docs/builds.md#Add a package":                 {`(?m)^clop clop from Python$`},
 	"docs/templates.md#Bring an image":             {`(?m)^test$`, `small +\d .*busybox:1.36`},
 	"docs/volumes.md#Keep files between sandboxes": {`(?m)^42$`, `results +1Gi`},
@@ -97,6 +100,13 @@ func TestManualsListsAreCurrent(t *testing.T) {
 		if source := labtest.File(t, test); !strings.Contains(source, page) || !strings.Contains(source, heading) {
 			t.Errorf("%s does not follow %s", test, section)
 		}
+	}
+}
+
+func TestManualShowsTheExampleTemplate(t *testing.T) {
+	_, manifests, _ := strings.Cut(labtest.File(t, "examples/manifests/pool.yaml"), "\n") // The first line is a comment.
+	if !strings.Contains(labtest.File(t, "docs/templates.md"), manifests) {
+		t.Error("docs/templates.md lacks the text of examples/manifests/pool.yaml")
 	}
 }
 
