@@ -77,7 +77,8 @@ func (f *listFlags) find(ctx context.Context, c *cluster, args []string) ([]clie
 	}
 	for _, name := range names {
 		if !slices.ContainsFunc(infos, func(info client.Info) bool { return info.Name == name }) {
-			return nil, fmt.Errorf("there is no sandbox named %q here; -A looks in every namespace, and --selector finds a label", name)
+			return nil, fmt.Errorf("there is no sandbox named %q here; -A looks in every namespace, and --selector finds a label; "+
+				"see `paddock ls -n %s`", name, c.namespace)
 		}
 	}
 	return slices.DeleteFunc(infos, func(info client.Info) bool { return len(names) > 0 && !slices.Contains(names, info.Name) }), nil

@@ -74,7 +74,8 @@ func (c *cluster) defaultPool(ctx context.Context) (string, error) {
 	}
 	switch len(names) {
 	case 0:
-		return "", fmt.Errorf("namespace %s has no SandboxWarmPool; create one, or choose a namespace with -n (the chart's is %s)", c.namespace, release.StarterNamespace)
+		return "", fmt.Errorf("namespace %s has no SandboxWarmPool; create one, or choose a namespace with -n (the chart's is %s); "+
+			"`paddock template create -n %[1]s python --image python:3.13` makes one", c.namespace, release.StarterNamespace)
 	case 1:
 		return names[0], nil
 	default:

@@ -173,7 +173,8 @@ func deleteTemplate(cmd *cobra.Command, kube kubeclient.Client, key kubeclient.O
 		case err != nil:
 			return err
 		case object.GetLabels()[api.LabelManagedTemplate] != "true":
-			return fmt.Errorf("%s comes from a chart or a manifest; remove it there, or with kubectl", key.Name)
+			return fmt.Errorf("%s comes from a chart or a manifest; remove it there, or with kubectl: "+
+				"`kubectl delete sandboxtemplate,sandboxwarmpool -n %s %[1]s --ignore-not-found`", key.Name, key.Namespace)
 		default:
 			doomed = append(doomed, object)
 		}

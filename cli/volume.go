@@ -62,7 +62,7 @@ func newVolumeCreateCommand(clusterFlags *clusterFlags) *cobra.Command {
 				return err
 			}
 			if err = kube.Create(cmd.Context(), volumestore.New(cluster.namespace, args[0], kind)); apierrors.IsAlreadyExists(err) {
-				return fmt.Errorf("%w; choose another name", err)
+				return fmt.Errorf("%w; choose another name, or see it with `paddock volume list -n %s`", err, cluster.namespace)
 			} else if err != nil {
 				return err
 			}

@@ -111,5 +111,6 @@ func (p *pass) create(ctx context.Context, sandbox *agents.Sandbox) (*agents.San
 		return sandbox, err
 	}
 	return nil, kubestatus.Transientf(api.ReasonNameTaken,
-		"A Sandbox named %q exists and is not this claim's. Delete it, or give the claim another name.", p.claim.Name)
+		"A Sandbox named %q exists and is not this claim's. Delete it, or give the claim another name. "+
+			"To see whose it is, run `kubectl describe sandbox -n %s %[1]s`.", p.claim.Name, p.claim.Namespace)
 }

@@ -65,7 +65,8 @@ func (p *pass) checkNetworkEdit(ctx context.Context, sandbox *agents.Sandbox) er
 	if err == nil && slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return !needs.Reaches(&pod) }) {
 		return kubestatus.Problemf(api.ReasonNetworkRefused,
 			"These settings need the proxy, and this sandbox's pod started without it. "+
-				"Suspend the sandbox, change them, and resume it.")
+				"Suspend the sandbox, change them, and resume it. "+
+				"The commands are `paddock suspend -n %s %s` and `paddock resume -n %[1]s %[2]s`.", p.claim.Namespace, p.claim.Name)
 	}
 	return err
 }

@@ -59,13 +59,14 @@ func (p *pass) resolve(ctx context.Context, reader client.Reader) (*source, erro
 			return nil, err
 		} else if !found {
 			return nil, kubestatus.Problemf(api.ReasonWarmPoolNotFound,
-				"There is no SandboxWarmPool %q in namespace %s. Create it, or claim from one that exists.", want.pool,
-				p.claim.Namespace)
+				"There is no SandboxWarmPool %q in namespace %s. Create it, or claim from one that exists. "+
+					"An operator can list them with `kubectl get sandboxwarmpools -n %[2]s`.", want.pool, p.claim.Namespace)
 		}
 		if want.template != "" && want.template != pool.Spec.SandboxTemplateRef.Name {
 			return nil, kubestatus.Problemf(api.ReasonWarmPoolNotFound,
-				"Pool %q holds sandboxes of template %q, not %q. Name a pool of the claim's template, or remove spec.warmpool.",
-				want.pool, pool.Spec.SandboxTemplateRef.Name, want.template)
+				"Pool %q holds sandboxes of template %q, not %q. Name a pool of the claim's template, or remove spec.warmpool. "+
+					"An operator can list the pools with `kubectl get sandboxwarmpools -n %s`.",
+				want.pool, pool.Spec.SandboxTemplateRef.Name, want.template, p.claim.Namespace)
 		}
 		want.template, s.pools = pool.Spec.SandboxTemplateRef.Name, []extensions.SandboxWarmPool{pool}
 	} else {
@@ -80,7 +81,8 @@ func (p *pass) resolve(ctx context.Context, reader client.Reader) (*source, erro
 		return nil, err
 	} else if !found {
 		return nil, kubestatus.Problemf(api.ReasonTemplateNotFound,
-			"There is no SandboxTemplate %q in namespace %s. Create it, or correct the reference.", want.template, p.claim.Namespace)
+			"There is no SandboxTemplate %q in namespace %s. Create it, or correct the reference. "+
+				"An operator can list the templates with `paddock template list -n %[2]s`.", want.template, p.claim.Namespace)
 	}
 	var err error
 	if s.network, err = p.checkNetwork(ctx, reader, blueprint.PolicyOf(s.template), ""); err != nil {

@@ -64,8 +64,8 @@ func (p *pass) status(sandbox *agents.Sandbox, failure error) extensions.Sandbox
 	case !present:
 		meta.RemoveStatusCondition(conditions.List, api.ConditionPhase)
 		conditions.NotReady(api.ReasonSandboxMissing,
-			fmt.Sprintf("Sandbox %q is gone, and a claim never gets another. Delete the claim and make a new one.",
-				status.Sandbox.Name))
+			fmt.Sprintf("Sandbox %q is gone, and a claim never gets another. Delete the claim and make a new one. "+
+				"To delete it, run `paddock rm -n %s %s`.", status.Sandbox.Name, p.claim.Namespace, p.claim.Name))
 	case meta.FindStatusCondition(sandbox.Status.Conditions, api.ConditionReady) == nil:
 		conditions.NotReady(api.ReasonSandboxNotReady, "The sandbox is starting.")
 	default:

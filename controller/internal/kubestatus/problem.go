@@ -31,6 +31,13 @@ func Transientf(reason, format string, args ...any) *Problem {
 	return &Problem{Reason: reason, Message: fmt.Sprintf(format, args...), Transient: true}
 }
 
+// Appendf returns a copy of the Problem with one more sentence at the end of its message.
+func (p *Problem) Appendf(format string, args ...any) *Problem {
+	longer := *p
+	longer.Message += " " + fmt.Sprintf(format, args...)
+	return &longer
+}
+
 // AsProblem returns the Problem in err, or nil.
 func AsProblem(err error) *Problem {
 	problem, _ := errors.AsType[*Problem](err)

@@ -169,7 +169,8 @@ func (p *pass) converge(ctx context.Context) error {
 			return err
 		}
 		return kubestatus.Problemf(api.ReasonTemplateNotFound,
-			"There is no SandboxTemplate %q in namespace %s. Create it, or correct sandboxTemplateRef.", name, p.pool.Namespace)
+			"There is no SandboxTemplate %q in namespace %s. Create it, or correct sandboxTemplateRef. "+
+				"List the templates with `paddock template list -n %[2]s`.", name, p.pool.Namespace)
 	} else if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -52,6 +53,7 @@ func update[T client.Object](ctx context.Context, p *pass, kind string, child T,
 
 func nameTaken(kind string, child client.Object) error {
 	return kubestatus.Transientf(api.ReasonNameTaken,
-		"%s %q exists and is not this sandbox's. Delete it, or, if nothing controls it, label it %s=true.", kind, child.GetName(),
-		api.LabelAdoptable)
+		"%s %q exists and is not this sandbox's. Delete it, or, if nothing controls it, label it %s=true. "+
+			"To see whose it is, run `kubectl get %s -n %s %[2]s -o yaml`.",
+		kind, child.GetName(), api.LabelAdoptable, strings.ToLower(kind), child.GetNamespace())
 }

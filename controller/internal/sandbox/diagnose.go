@@ -35,7 +35,7 @@ func (p *pass) diagnose(ctx context.Context, pod *corev1.Pod) *kubestatus.Proble
 	if p.Kube.Node(ctx, pod.Spec.NodeName).Lost {
 		return kubestatus.Problemf(api.ReasonNodeLost,
 			"Node %q is not ready. The sandbox returns with it. If the node is gone for good, delete the Node: "+
-				"the sandbox then starts afresh.", pod.Spec.NodeName)
+				"the sandbox then starts afresh. See `kubectl describe node %[1]s`.", pod.Spec.NodeName)
 	}
 	if pod.DeletionTimestamp != nil || podstate.Ready(pod) {
 		return nil
@@ -51,13 +51,27 @@ func (p *pass) diagnose(ctx context.Context, pod *corev1.Pod) *kubestatus.Proble
 	}
 	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		if problem := diagnoseContainer(&container); problem != nil {
-			return problem
+			return withPodCommand(problem, pod, &container)
 		}
 	}
 	if pod.Spec.NodeName != "" && pod.Status.PodIP == "" {
 		return p.diagnoseFromEvents(ctx, pod)
 	}
 	return nil
+}
+
+// withPodCommand adds the command that shows more about a container that fails to start. diagnoseContainer leaves it
+// out, because its messages also describe losses, which outlast the pod.
+func withPodCommand(problem *kubestatus.Problem, pod *corev1.Pod, container *corev1.ContainerStatus) *kubestatus.Problem {
+	switch waiting := container.State.Waiting; {
+	case problem.Reason != api.ReasonStartFailed:
+		return problem
+	case waiting != nil && slices.Contains(startFailures, waiting.Reason):
+		return problem.Appendf("(see `kubectl describe pod -n %s %s`)", pod.Namespace, pod.Name)
+	default:
+		return problem.Appendf("An operator can read its output with `kubectl logs -n %s %s -c %s`.",
+			pod.Namespace, pod.Name, container.Name)
+	}
 }
 
 func diagnoseContainer(container *corev1.ContainerStatus) *kubestatus.Problem {
@@ -106,7 +120,8 @@ func (p *pass) diagnoseFromEvents(ctx context.Context, pod *corev1.Pod) *kubesta
 		hint = " Install that runtime on the node, or give the RuntimeClass a node selector."
 	}
 	return kubestatus.Problemf(api.ReasonStartFailed,
-		"Node %q cannot start the pod.%s %s: %s", pod.Spec.NodeName, hint, latest.Reason, latest.Message)
+		"Node %q cannot start the pod.%s %s: %s (see `kubectl describe pod -n %s %s`)",
+		pod.Spec.NodeName, hint, latest.Reason, latest.Message, pod.Namespace, pod.Name)
 }
 
 // warningsAbout lists a pod's warning Events, or returns nil if it is rate-limited. The API server decodes every Event

@@ -92,6 +92,6 @@ func (p *pass) diagnoseRestore(pod *corev1.Pod) *kubestatus.Problem {
 		return nil
 	}
 	return kubestatus.Problemf(api.ReasonSnapshotUnavailable,
-		"Node %q has not restored the sandbox yet. Unless it is fetching a large snapshot, check its paddock-node pod.",
-		pod.Spec.NodeName)
+		"Node %q has not restored the sandbox yet. Unless it is fetching a large snapshot, check its paddock-node pod. "+
+			"Find that pod with `kubectl get pods -A --field-selector spec.nodeName=%[1]s`.", pod.Spec.NodeName)
 }

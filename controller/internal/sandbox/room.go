@@ -48,7 +48,8 @@ func (p *pass) awaitRoom() error {
 		return nil
 	}
 	return kubestatus.Problemf(api.ReasonTooManyAwake,
-		"%s The others are in use or would lose work. Release or suspend some, or raise the policy's maxAwake.", p.held)
+		"%s The others are in use or would lose work. Release or suspend some, or raise the policy's maxAwake. "+
+			"List them with `paddock ls -n %s`.", p.held, p.sandbox.Namespace)
 }
 
 // podRefused handles a failure to create the pod. If a quota is full, it tries to make room, and reports no error for
@@ -59,6 +60,7 @@ func (p *pass) podRefused(ctx context.Context, err error) error {
 	if problem == nil || !strings.Contains(problem.Message, "exceeded quota") {
 		return err
 	}
+	err = problem.Appendf("See `kubectl describe resourcequota -n %s`.", p.sandbox.Namespace)
 	if p.Admission.NoteFull(p.sandbox.Namespace, wanted); !wanted {
 		return err
 	}

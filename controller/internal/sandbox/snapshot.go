@@ -135,7 +135,8 @@ func (p *pass) requestSave(ctx context.Context, level lifecycle.Level) error {
 	err := snapshot.Request(ctx, p.Kube, request, snapshot.Order{Sandbox: p.sandbox, Pod: pod, Level: level}, p.now)
 	if apierrors.IsAlreadyExists(err) {
 		return kubestatus.Problemf(api.ReasonNameTaken,
-			"SandboxSnapshot %q exists and is not this sandbox's. Delete it.", request.Name)
+			"SandboxSnapshot %q exists and is not this sandbox's. Delete it. "+
+				"To see whose it is, run `kubectl describe sandboxsnapshot -n %s %[1]s`.", request.Name, p.sandbox.Namespace)
 	}
 	return kubestatus.Refusal("SandboxSnapshot", err)
 }

@@ -97,7 +97,8 @@ func (r *Reconciler) begin(ctx context.Context, snapshot *v1alpha1.SandboxSnapsh
 	}
 	if len(pods) != 1 || !meta.IsStatusConditionTrue(sandbox.Status.Conditions, api.ConditionReady) {
 		return kubestatus.Transientf(api.ReasonRefused,
-			"Sandbox %q is not Ready. Wait until it is, and create another snapshot.", sandbox.Name)
+			"Sandbox %q is not Ready. Wait until it is, and create another snapshot. "+
+				"To see what it waits for, run `paddock why -n %s %[1]s`.", sandbox.Name, sandbox.Namespace)
 	}
 	rules, err := r.Policies.LifecycleOf(ctx, sandbox)
 	if err != nil {
@@ -122,7 +123,8 @@ func (r *Reconciler) sandbox(ctx context.Context, object client.Object, name str
 	err := r.Kube.Live.Get(ctx, kubeapi.KeyInNamespace(object, name), &sandbox)
 	if apierrors.IsNotFound(err) {
 		return nil, kubestatus.Problemf(api.ReasonRefused,
-			"There is no Sandbox %q in this namespace. For a claim, name its status.sandbox.name.", name)
+			"There is no Sandbox %q in this namespace. For a claim, name its status.sandbox.name. "+
+				"`paddock snapshot -n %s %[1]s` takes a claim's name too.", name, object.GetNamespace())
 	}
 	return &sandbox, err
 }

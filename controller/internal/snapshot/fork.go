@@ -26,8 +26,8 @@ func ToFork(ctx context.Context, kube *kubeapi.Client, fork client.Object, forCl
 	var snapshot v1alpha1.SandboxSnapshot
 	if err := kube.Live.Get(ctx, kubeapi.KeyInNamespace(fork, name), &snapshot); apierrors.IsNotFound(err) {
 		return nil, kubestatus.Transientf(reason,
-			"There is no SandboxSnapshot %q in namespace %s. A fork must be in the same namespace as its snapshot.", name,
-			fork.GetNamespace())
+			"There is no SandboxSnapshot %q in namespace %s. A fork must be in the same namespace as its snapshot. "+
+				"List the snapshots with `kubectl get sandboxsnapshots -n %[2]s`.", name, fork.GetNamespace())
 	} else if err != nil {
 		return nil, err
 	}
@@ -35,7 +35,9 @@ func ToFork(ctx context.Context, kube *kubeapi.Client, fork client.Object, forCl
 	case ready.Status == metav1.ConditionFalse:
 		return nil, kubestatus.Transientf(reason, "SandboxSnapshot %q was not saved. %s", name, ready.Message)
 	case ready.Status != metav1.ConditionTrue:
-		return nil, kubestatus.Transientf(reason, "SandboxSnapshot %q is not Ready yet.", name)
+		return nil, kubestatus.Transientf(reason,
+			"SandboxSnapshot %q is not Ready yet. Follow it with `kubectl get sandboxsnapshot -n %s %[1]s --watch`.",
+			name, fork.GetNamespace())
 	case origin.Fork == nil:
 		return nil, kubestatus.Problemf(reason,
 			"SandboxSnapshot %q holds a sleeping sandbox, which alone may start from it. Wake that sandbox and take a snapshot.",

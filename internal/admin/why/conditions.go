@@ -20,6 +20,8 @@ const (
 	wait      = "Wait. If this lasts over a minute, run `paddock doctor`."
 	// place stands for the object's name and namespace, as a command takes them.
 	place = "PLACE"
+	// namespaceMark stands for the object's namespace alone.
+	namespaceMark = "NAMESPACE"
 )
 
 // phaseFixes are for the phases in which nothing is stuck.
@@ -41,9 +43,12 @@ type stuckFix struct {
 var stuckFixes = map[string]stuckFix{
 	api.ReasonWarmPoolNotFound: {
 		"Create the pool; the claim then goes on by itself.",
-		"Or choose one of the pools in `paddock top`, and replace this claim: `paddock rm PLACE`.",
+		"Or choose one of the pools in `paddock top -n NAMESPACE`, and replace this claim: `paddock rm PLACE`.",
 	},
-	api.ReasonTemplateNotFound: {"Create the template; the claim then goes on by itself.", "Or give up with `paddock rm PLACE`."},
+	api.ReasonTemplateNotFound: {
+		"Create the template; the claim then goes on by itself. `paddock template create --help` shows how.",
+		"Or give up with `paddock rm PLACE`.",
+	},
 	api.ReasonImageUnavailable: {
 		"Put the image in its registry, or correct the pull secrets; it then goes on by itself.",
 		"If the image's name is wrong, correct the template and replace the claim, which keeps the old one: `paddock rm PLACE`.",
@@ -53,11 +58,12 @@ var stuckFixes = map[string]stuckFix{
 		"Or lower the template's requests and replace the claim: `paddock rm PLACE`.",
 	},
 	api.ReasonQuotaExceeded: {
-		"Raise the quota, or suspend another sandbox that `paddock ls` shows; it then goes on by itself.",
+		"Raise the quota, or suspend another sandbox that `paddock ls -n NAMESPACE` shows; it then goes on by itself.",
 		"To give up instead, run `paddock rm PLACE`.",
 	},
 	api.ReasonTooManyAwake: {
-		"Suspend or remove another sandbox that `paddock ls` shows, or raise the policy's maxAwake; it then goes on by itself.",
+		"Suspend or remove another sandbox that `paddock ls -n NAMESPACE` shows, or raise the policy's maxAwake; " +
+			"it then goes on by itself.",
 		"To give up instead, run `paddock rm PLACE`.",
 	},
 	api.ReasonNodeLost: {
@@ -84,7 +90,7 @@ func FromConditions(kind string, object client.Object, conditions []metav1.Condi
 		e.Cause, e.Fix = "The controller has not answered.", askDoctor
 	case e.State == sandboxstate.Ready:
 	case e.State == sandboxstate.Ended:
-		e.Fix = "It cannot start again. Make another with `paddock create`."
+		e.Fix = "It cannot start again. Make another with `paddock create -n NAMESPACE`."
 	case e.State != sandboxstate.Stuck && phaseFixes[phase] != "":
 		e.Fix = phaseFixes[phase]
 	default:
@@ -93,7 +99,8 @@ func FromConditions(kind string, object client.Object, conditions []metav1.Condi
 	if e.State == sandboxstate.Suspended {
 		e.Cause = "Someone suspended it, and requests don't wake it."
 	}
-	e.Fix = strings.ReplaceAll(e.Fix, place, object.GetName()+" -n "+object.GetNamespace())
+	e.Fix = strings.NewReplacer(place, object.GetName()+" -n "+object.GetNamespace(), namespaceMark, object.GetNamespace()).
+		Replace(e.Fix)
 	if loss := routerwire.LossOf(conditions); !loss.Time.IsZero() {
 		e.Lost = fmt.Sprintf("%s ago: %s", time.Since(loss.Time).Round(time.Second), loss.Message)
 	}
@@ -111,7 +118,8 @@ func fixFor(cause metav1.Condition, inState string, mayHoldWork bool) string {
 	fix := stuckFixes[cause.Reason]
 	// These are the scheduler's words for a cordon.
 	if cause.Reason == api.ReasonUnschedulable && strings.Contains(cause.Message, "were unschedulable") {
-		fix = stuckFix{keeping: "A node is cordoned. Run `kubectl uncordon` on it, or add another; the sandbox then goes on by itself."}
+		fix = stuckFix{keeping: "A node is cordoned. Run `kubectl uncordon` on it, or add another; " +
+			"the sandbox then goes on by itself. `kubectl get nodes` marks it SchedulingDisabled."}
 	}
 	switch {
 	case fix.keeping == "" && inState == sandboxstate.Starting:
@@ -126,7 +134,10 @@ func fixFor(cause metav1.Condition, inState string, mayHoldWork bool) string {
 // notes lists what else is amiss. It leaves out what the Lost and KeptAwake conditions say too.
 func notes(conditions []metav1.Condition) []string {
 	notes := []string{}
-	told := []string{sandboxstate.Condition(conditions, api.ConditionLost).Message, sandboxstate.Condition(conditions, api.ConditionKeptAwake).Message}
+	told := []string{
+		sandboxstate.Condition(conditions, api.ConditionLost).Message,
+		sandboxstate.Condition(conditions, api.ConditionKeptAwake).Message,
+	}
 	for _, c := range conditions {
 		lacking := c.Status == metav1.ConditionFalse &&
 			slices.Contains([]string{api.ConditionIsolated, api.ConditionMemoryKept, api.ConditionFilesKept}, c.Type)

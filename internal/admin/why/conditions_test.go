@@ -26,8 +26,9 @@ func holding(kind, reason, message string) metav1.Condition {
 func TestOnlyASandboxThatNeverRanIsToBeRemoved(t *testing.T) {
 	for reason, fix := range stuckFixes {
 		stuck := holding(api.ConditionStuck, reason, "cause")
+		keeping := strings.ReplaceAll(fix.keeping, namespaceMark, "team")
 		for _, phase := range []api.Phase{api.PhaseWaking, api.PhaseUnready, api.PhaseMoving} {
-			if got := explain(phase, stuck).Fix; strings.Contains(got, "paddock rm") || !strings.HasPrefix(got, fix.keeping) {
+			if got := explain(phase, stuck).Fix; strings.Contains(got, "paddock rm") || !strings.HasPrefix(got, keeping) {
 				t.Errorf("%s while %s: %q", reason, phase, got)
 			}
 		}

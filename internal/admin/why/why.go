@@ -80,7 +80,9 @@ func ExplainPool(ctx context.Context, kube client.Reader, pool *extensions.Sandb
 	e.State, e.Fix = sandboxstate.Starting, wait
 	template := pool.Spec.SandboxTemplateRef.Name
 	if apierrors.IsNotFound(kube.Get(ctx, client.ObjectKey{Namespace: pool.Namespace, Name: template}, &extensions.SandboxTemplate{})) {
-		e.State, e.Reason, e.Fix = sandboxstate.Stuck, api.ReasonTemplateNotFound, "Create it, or correct the pool's sandboxTemplateRef."
+		e.State, e.Reason = sandboxstate.Stuck, api.ReasonTemplateNotFound
+		e.Fix = fmt.Sprintf("Create it, or correct the pool's sandboxTemplateRef. "+
+			"To edit the pool, run `kubectl edit sandboxwarmpool -n %s %s`.", pool.Namespace, pool.Name)
 		e.Cause += fmt.Sprintf(" There is no SandboxTemplate %q.", template)
 		return e, nil
 	}
@@ -89,8 +91,11 @@ func ExplainPool(ctx context.Context, kube client.Reader, pool *extensions.Sandb
 		return e, err
 	}
 	for _, member := range members.Items {
-		if spare := FromConditions("Sandbox", &member, member.Status.Conditions); metav1.IsControlledBy(&member, pool) && spare.State != sandboxstate.Ready && spare.State != sandboxstate.Starting {
-			e.State, e.Reason, e.Fix = sandboxstate.Stuck, spare.Reason, "Correct the template, or the cause. The pool then replaces its stuck spares."
+		spare := FromConditions("Sandbox", &member, member.Status.Conditions)
+		if metav1.IsControlledBy(&member, pool) && spare.State != sandboxstate.Ready && spare.State != sandboxstate.Starting {
+			e.State, e.Reason = sandboxstate.Stuck, spare.Reason
+			e.Fix = fmt.Sprintf("Correct the template, or the cause. The pool then replaces its stuck spares. "+
+				"To edit the template, run `kubectl edit sandboxtemplate -n %s %s`.", pool.Namespace, template)
 			if e.Cause += fmt.Sprintf(" %s: %s", member.Name, spare.Cause); spare.State == sandboxstate.Quarantined {
 				e.Fix = spare.Fix
 			}
