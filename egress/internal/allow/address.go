@@ -46,7 +46,8 @@ func (p *Policy) Resolved(target Target, address netip.Addr, port uint16) *Denia
 		// This is how an IPv6-only cluster sees every IPv4 host.
 		address, wraps = inner, false
 	}
-	if target.By != ByService && p.request.onName(target.Name) != allowedByEntry && p.request.onAddress(address, inner) == deniedByEntry {
+	if target.By != ByService && p.request.onName(target.Name) != allowedByEntry &&
+		p.request.onAddress(address, inner) == deniedByEntry {
 		return deniedByClaim(target.Name + " at " + address.String())
 	}
 	open := func(a netip.Addr) bool {
@@ -56,10 +57,14 @@ func (p *Policy) Resolved(target Target, address netip.Addr, port uint16) *Denia
 		return nil
 	}
 	if target.By == ByInternet { // No operator has named this host, so the sandbox is not told its address.
-		return Denyf(PrivateAddress, "%s has no public address. To reach it, add its range to spec.egress.cidrs of the sandbox's SandboxPolicy.", target.Name)
+		return Denyf(PrivateAddress,
+			"%s has no public address. To reach it, add its range to spec.egress.cidrs of the sandbox's SandboxPolicy.",
+			target.Name)
 	}
 	return Denyf(PrivateAddress,
-		"%s resolves to %s, which is not a public address. If that is meant, add its range, with this port, to spec.egress.cidrs of the sandbox's SandboxPolicy.", target.Name, address)
+		"%s resolves to %s, which is not a public address. "+
+			"If that is meant, add its range, with this port, to spec.egress.cidrs of the sandbox's SandboxPolicy.",
+		target.Name, address)
 }
 
 // literal decides on a host that was given as an IP address.
@@ -77,7 +82,8 @@ func (p *Policy) literal(address netip.Addr, port uint16) (Reason, *Denial) {
 		return ByInternet, nil
 	}
 	return "", Denyf(AddressNotAllowed,
-		"This sandbox may not reach %s. Use an allowed name, or add the address and port to spec.egress.cidrs of its SandboxPolicy.", netip.AddrPortFrom(address, port))
+		"This sandbox may not reach %s. Use an allowed name, "+
+			"or add the address and port to spec.egress.cidrs of its SandboxPolicy.", netip.AddrPortFrom(address, port))
 }
 
 func (p *Policy) lists(address netip.Addr, port uint16) bool {

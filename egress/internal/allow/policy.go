@@ -66,7 +66,8 @@ func (p *Policy) Lookup(question string) (Target, *Denial) {
 		}
 		if p.inCluster(name) {
 			return Target{}, Denyf(NameNotAllowed,
-				"%s is not an allowed Service. Add it to spec.egress.services of the SandboxPolicy, unless it is only a denied domain with a search suffix.", name)
+				"%s is not an allowed Service. Add it to spec.egress.services of the SandboxPolicy, "+
+					"unless it is only a denied domain with a search suffix.", name)
 		}
 		question = name
 	}
@@ -86,10 +87,11 @@ func (p *Policy) SearchStep(question string) bool {
 // The addresses that a name resolves to still have to pass Resolved.
 func (p *Policy) Connect(host string, port uint16) (Target, *Denial) {
 	if port == egresswire.CanaryPort {
-		return Target{}, Denyf(PortNotAllowed, "Port %d is kept for the fence check, and no policy opens it. Use another port.", port)
+		return Target{}, Denyf(PortNotAllowed,
+			"Port %d is kept for the fence check, and no policy opens it. Use another port.", port)
 	}
 	if port == dnsPort && p.noDNSPort {
-		return Target{}, Denyf(PortNotAllowed, "Port %d would lead round Cilium's DNS filter, so no policy opens it.", port)
+		return Target{}, Denyf(PortNotAllowed, "Port %d would bypass Cilium's DNS filter, so no policy opens it.", port)
 	}
 	if address, err := netip.ParseAddr(host); err == nil {
 		by, denial := p.literal(address.Unmap(), port)
@@ -97,7 +99,8 @@ func (p *Policy) Connect(host string, port uint16) (Target, *Denial) {
 	}
 	name, valid := egresswire.CanonicalName(host)
 	if !valid {
-		return Target{}, Denyf(BadRequest, "%.260q is not a host name or an IP address. Write an international name in its xn-- form.", host)
+		return Target{}, Denyf(BadRequest,
+			"%.260q is not a host name or an IP address. Write an international name in its xn-- form.", host)
 	}
 	targets := p.meanings(name)
 	if len(targets) == 0 {
@@ -108,7 +111,8 @@ func (p *Policy) Connect(host string, port uint16) (Target, *Denial) {
 			return target, nil
 		}
 	}
-	return Target{}, Denyf(PortNotAllowed, "This sandbox may reach %s, but not on port %d. Add the port to that entry of its SandboxPolicy.", name, port)
+	return Target{}, Denyf(PortNotAllowed,
+		"This sandbox may reach %s, but not on port %d. Add the port to that entry of its SandboxPolicy.", name, port)
 }
 
 // meanings returns the entries that a name can stand for, with or without the search list.
@@ -159,7 +163,10 @@ func (p *Policy) notListed(name string) *Denial {
 		return deniedByClaim(name)
 	}
 	if p.internetOffered || len(p.listed(name)) > 0 {
-		return Denyf(NameNotAllowed, "This sandbox has not asked for %s. Its owner can, with `paddock allow --sandbox` or E2B's update_network.", name)
+		return Denyf(NameNotAllowed,
+			"This sandbox has not asked for %s. Its owner can, with `paddock allow --sandbox` or E2B's update_network.", name)
 	}
-	return Denyf(NameNotAllowed, "This sandbox may not reach %s. Add it to spec.egress.domains of its SandboxPolicy, or to spec.egress.services if it is a Service.", name)
+	return Denyf(NameNotAllowed,
+		"This sandbox may not reach %s. Add it to spec.egress.domains of its SandboxPolicy, "+
+			"or to spec.egress.services if it is a Service.", name)
 }

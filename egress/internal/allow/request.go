@@ -84,5 +84,7 @@ func (p *Policy) internetOpenTo(pref preference) bool {
 }
 
 func deniedByClaim(host string) *Denial {
-	return Denyf(DeniedByClaim, "This sandbox's own network settings deny %s. Its owner can change them, with `paddock allow --sandbox` or E2B's update_network.", host)
+	return Denyf(DeniedByClaim,
+		"This sandbox's own network settings deny %s. "+
+			"Its owner can change them, with `paddock allow --sandbox` or E2B's update_network.", host)
 }

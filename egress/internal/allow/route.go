@@ -80,7 +80,8 @@ func (p *Policy) Route(host string, port uint16, method, escapedPath string) (Ro
 }
 
 func allowsMethod(rule v1alpha1.PathRule, method string) bool {
-	return len(rule.Methods) == 0 || slices.Contains(rule.Methods, method) || (method == http.MethodHead && slices.Contains(rule.Methods, http.MethodGet))
+	return len(rule.Methods) == 0 || slices.Contains(rule.Methods, method) ||
+		(method == http.MethodHead && slices.Contains(rule.Methods, http.MethodGet))
 }
 
 // maxRulesShown keeps a refusal, which is also a line of the log, short.
@@ -91,7 +92,8 @@ const maxRulesShown = 8
 func notAllowedBy(rules []v1alpha1.PathRule, name string, plain bool) *Denial {
 	var shown []string
 	for _, rule := range rules[:min(len(rules), maxRulesShown)] {
-		shown = append(shown, fmt.Sprintf("%s (%s %s)", rule.Name, cmp.Or(strings.Join(rule.Methods, ", "), "any method on"), rule.Path))
+		shown = append(shown,
+			fmt.Sprintf("%s (%s %s)", rule.Name, cmp.Or(strings.Join(rule.Methods, ", "), "any method on"), rule.Path))
 	}
 	if len(rules) > maxRulesShown {
 		shown = append(shown, fmt.Sprintf("%d more", len(rules)-maxRulesShown))
@@ -100,5 +102,6 @@ func notAllowedBy(rules []v1alpha1.PathRule, name string, plain bool) *Denial {
 	if !plain {
 		why = "The path has a dot segment, a double slash or an escape that servers read in different ways. Write it plainly."
 	}
-	return Denyf(PathNotAllowed, "This sandbox may send %s only the requests of these rules: %s. %s", name, strings.Join(shown, "; "), why)
+	return Denyf(PathNotAllowed,
+		"This sandbox may send %s only the requests of these rules: %s. %s", name, strings.Join(shown, "; "), why)
 }

@@ -65,7 +65,8 @@ func newAuthority(history []generation, signer int) (*Authority, error) {
 		digest := sha256.Sum256(g.Root)
 		private := jose.JSONWebKey{Key: tokenKey, KeyID: hex.EncodeToString(digest[:8]), Algorithm: string(jose.ES256), Use: "sig"}
 		if a.Keys.Keys = append(a.Keys.Keys, private.Public()); i == signer {
-			if a.tokens, err = jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: private}, new(jose.SignerOptions).WithType("JWT")); err != nil {
+			key := jose.SigningKey{Algorithm: jose.ES256, Key: private}
+			if a.tokens, err = jose.NewSigner(key, new(jose.SignerOptions).WithType("JWT")); err != nil {
 				return nil, err
 			}
 		}

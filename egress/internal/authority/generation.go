@@ -60,12 +60,14 @@ func withSuccessor(history []generation, now time.Time) ([]generation, error) {
 	}
 	// Clients find an issuer by its name, so no two generations share one.
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "Paddock egress " + rand.Text()[:8]}, NotBefore: now.Add(-clockSkew), NotAfter: now.Add(rootLifetime),
+		Subject:   pkix.Name{CommonName: "Paddock egress " + rand.Text()[:8]},
+		NotBefore: now.Add(-clockSkew), NotAfter: now.Add(rootLifetime),
 		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
 	}
 	next := generation{Created: now, Key: keyDER, TokenKey: tokenKeyDER}
 	var err error
-	if next.Root, err = x509.CreateCertificate(rand.Reader, template, template, key.Public(), key); err != nil || len(history) == 0 {
+	next.Root, err = x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil || len(history) == 0 {
 		return []generation{next}, err
 	}
 	root, rootKey, err := history[len(history)-1].signer()

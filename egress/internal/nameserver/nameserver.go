@@ -64,7 +64,8 @@ func (h *Handler) answer(source netip.Addr, question dns.Question) ([]dns.RR, in
 	if request.Sandbox = sandbox; denial == nil {
 		defer sandbox.OpenLookups.Add(-1)
 		if sandbox.OpenLookups.Add(1) > callers.MaxOpenLookups || !sandbox.Lookups.Allow() {
-			denial = allow.Denyf(allow.RateLimited, "This sandbox asks more than %d DNS questions a second, or %d at once.", callers.LookupRate, callers.MaxOpenLookups)
+			denial = allow.Denyf(allow.RateLimited,
+				"This sandbox asks more than %d DNS questions a second, or %d at once.", callers.LookupRate, callers.MaxOpenLookups)
 		} else {
 			denial = h.Directory.Confirm(ctx, sandbox)
 		}

@@ -14,7 +14,8 @@ import (
 
 // unsearchable are the headers with which a caller could have an answer compressed, or sent a piece at a time.
 var unsearchable = []string{
-	"Range", "Request-Range", "If-Range", "Sec-Websocket-Extensions", "Grpc-Accept-Encoding", "Grpc-Encoding", "Connect-Accept-Encoding",
+	"Range", "Request-Range", "If-Range",
+	"Sec-Websocket-Extensions", "Grpc-Accept-Encoding", "Grpc-Encoding", "Connect-Accept-Encoding",
 }
 
 // charsetParameter also finds one in a Content-Type that mime.ParseMediaType would refuse.
@@ -42,7 +43,9 @@ func (r *request) keepAnswerReadable() *allow.Denial {
 		return nil
 	}
 	if encoding := r.in.Header.Get("Grpc-Encoding"); encoding != "" && encoding != "identity" {
-		return allow.Denyf(allow.BadRequest, "gRPC servers answer a compressed call in kind, and answers from %s must be searched for secrets. Turn compression off.", r.name())
+		return allow.Denyf(allow.BadRequest,
+			"gRPC servers answer a compressed call in kind, and answers from %s must be searched for secrets. "+
+				"Turn compression off.", r.name())
 	}
 	for _, name := range unsearchable {
 		r.set[name] = nil
@@ -134,7 +137,8 @@ func (r *request) cleanWebSocket(response *http.Response) error {
 }
 
 func (r *request) unreadable(how string) error {
-	return allow.Denyf(allow.UnreadableAnswer, "%s answered %s, which egress did not ask for and cannot read. The request was sent.", r.name(), how)
+	return allow.Denyf(allow.UnreadableAnswer,
+		"%s answered %s, which egress did not ask for and cannot read. The request was sent.", r.name(), how)
 }
 
 // hasEnvelopes reports whether a body consists of length-prefixed messages, as in gRPC.

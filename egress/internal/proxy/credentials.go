@@ -36,7 +36,8 @@ func (r *request) addSecrets() *allow.Denial {
 			}
 			// Servers join repeated fields, which would put the value among other text.
 			if countFields(asked, name) > 1 {
-				return allow.Denyf(allow.SecretNotAllowed, "The header %.64s has a placeholder, and is repeated. Send it once.", name)
+				return allow.Denyf(allow.SecretNotAllowed,
+					"The header %.64s has a placeholder, and is repeated. Send it once.", name)
 			}
 			r.set[name] = []string{filled}
 		}
@@ -68,14 +69,16 @@ const maxSchemeBytes, maxUserBytes = 24, 128
 func (r *request) fill(header, value string) (string, *allow.Denial) {
 	scheme, credential, hasScheme := strings.Cut(value, " ")
 	if hasScheme && strings.EqualFold(scheme, "Basic") {
-		if pair, err := base64.StdEncoding.DecodeString(credential); err == nil && strings.Contains(string(pair), egresswire.PlaceholderPrefix) {
+		pair, err := base64.StdEncoding.DecodeString(credential)
+		if err == nil && strings.Contains(string(pair), egresswire.PlaceholderPrefix) {
 			return r.fillBasic(header, string(pair))
 		}
 	}
 	if !strings.Contains(value, egresswire.PlaceholderPrefix) {
 		return value, nil
 	}
-	if hasScheme && len(scheme) <= maxSchemeBytes && strings.Trim(strings.ToLower(scheme), "abcdefghijklmnopqrstuvwxyz0123456789-") == "" {
+	if hasScheme && len(scheme) <= maxSchemeBytes &&
+		strings.Trim(strings.ToLower(scheme), "abcdefghijklmnopqrstuvwxyz0123456789-") == "" {
 		filled, denial := r.valueOf(header, credential)
 		return scheme + " " + filled, denial
 	}
@@ -85,7 +88,8 @@ func (r *request) fill(header, value string) (string, *allow.Denial) {
 func (r *request) fillBasic(header, pair string) (string, *allow.Denial) {
 	user, password, _ := strings.Cut(pair, ":")
 	if len(user) > maxUserBytes {
-		return "", allow.Denyf(allow.SecretNotAllowed, "With a placeholder, the user of Basic auth may have up to %d bytes.", maxUserBytes)
+		return "", allow.Denyf(allow.SecretNotAllowed,
+			"With a placeholder, the user of Basic auth may have up to %d bytes.", maxUserBytes)
 	}
 	for _, half := range []*string{&user, &password} {
 		if strings.Contains(*half, egresswire.PlaceholderPrefix) {
@@ -107,9 +111,11 @@ func (r *request) valueOf(header, placeholder string) (string, *allow.Denial) {
 	switch {
 	case !whole:
 		return "", allow.Denyf(allow.SecretNotAllowed,
-			"The header %.64s has a placeholder among other text. Send it alone, after a word such as Bearer, or in Basic auth.", header)
+			"The header %.64s has a placeholder among other text. Send it alone, after a word such as Bearer, or in Basic auth.",
+			header)
 	case !r.secure:
-		return "", allow.Denyf(allow.SecretNotAllowed, "The secret %s is never sent over plain HTTP. Use https://%s.", name, r.name())
+		return "", allow.Denyf(allow.SecretNotAllowed,
+			"The secret %s is never sent over plain HTTP. Use https://%s.", name, r.name())
 	case !slices.Contains(r.route.Secrets, name):
 		return "", r.notGranted(name)
 	}
@@ -118,7 +124,8 @@ func (r *request) valueOf(header, placeholder string) (string, *allow.Denial) {
 		return "", denial
 	}
 	if !slices.Contains(secret.Headers, header) {
-		return "", allow.Denyf(allow.SecretNotAllowed, "The secret %s may go in the headers %s, and not in %.64s. Its owner can name others in its annotation %s.",
+		return "", allow.Denyf(allow.SecretNotAllowed,
+			"The secret %s may go in the headers %s, and not in %.64s. Its owner can name others in its annotation %s.",
 			name, strings.Join(secret.Headers, ", "), header, api.AnnotationSecretHeaders)
 	}
 	r.used[name] = secret
@@ -132,7 +139,8 @@ func (r *request) secret(ctx context.Context, name string) (*secrets.Secret, *al
 		return nil, allow.Denyf(allow.SecretUnavailable, "The secret %s cannot be used: %v.", name, err)
 	}
 	if !secret.GoesTo(r.name(), r.Port) {
-		return nil, allow.Denyf(allow.SecretNotAllowed, "The secret %s does not name %s. Its owner can add that to its annotation %s.",
+		return nil, allow.Denyf(allow.SecretNotAllowed,
+			"The secret %s does not name %s. Its owner can add that to its annotation %s.",
 			name, r.origin().Host, api.AnnotationSecretHosts)
 	}
 	return secret, nil
@@ -140,7 +148,8 @@ func (r *request) secret(ctx context.Context, name string) (*secrets.Secret, *al
 
 func (r *request) notGranted(name string) *allow.Denial {
 	return allow.Denyf(allow.SecretNotAllowed,
-		"This sandbox does not have the secret %s for this request to %s. Its SandboxPolicy must list the secret for that host and path, and if it is on request, the claim must ask for it.",
+		"This sandbox does not have the secret %s for this request to %s. "+
+			"Its SandboxPolicy must list the secret for that host and path, and if it is on request, the claim must ask for it.",
 		name, r.name())
 }
 
@@ -210,7 +219,11 @@ func (r *request) identity() (identityToken, error) {
 	}, r.origin().String())
 	if err == nil {
 		// Only the signature is worth hiding.
-		r.token = identityToken{text, mask.Spellings(text[strings.LastIndex(text, ".")+1:]), time.Now().Add(authority.TokenLifetime / 5), owner.Claim}
+		signature := text[strings.LastIndex(text, ".")+1:]
+		r.token = identityToken{
+			text: text, spellings: mask.Spellings(signature),
+			renewAt: time.Now().Add(authority.TokenLifetime / 5), claim: owner.Claim,
+		}
 	}
 	return r.token, err
 }

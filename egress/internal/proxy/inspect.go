@@ -110,16 +110,26 @@ func (r *request) checkAuthority() *allow.Denial {
 	asked := url.URL{Host: r.in.Host}
 	name, _ := egresswire.CanonicalName(asked.Hostname())
 	if port := asked.Port(); name != r.name() || (port != "" && port != strconv.Itoa(int(r.Port))) {
-		return allow.Denyf(allow.HostMismatch, "This connection is to %s, and the request is for %.260q. Open another for that host.", r.origin().Host, r.in.Host)
+		return allow.Denyf(allow.HostMismatch,
+			"This connection is to %s, and the request is for %.260q. Open another for that host.", r.origin().Host, r.in.Host)
 	}
-	if r.in.Method == http.MethodConnect || r.in.Method == http.MethodTrace || !strings.HasPrefix(cmp.Or(r.in.URL.Path, "/"), "/") || r.in.URL.Opaque != "" {
-		return allow.Denyf(allow.BadRequest, "Requests to %s are read by egress, which passes on no CONNECT, no TRACE and none without a path.", r.name())
+	if r.in.Method == http.MethodConnect || r.in.Method == http.MethodTrace ||
+		!strings.HasPrefix(cmp.Or(r.in.URL.Path, "/"), "/") || r.in.URL.Opaque != "" {
+		return allow.Denyf(allow.BadRequest,
+			"Egress inspects requests to %s, so it does not forward CONNECT, TRACE or a request without a path.", r.name())
 	}
 	return r.Directory.Confirm(r.ctx, r.Sandbox)
 }
 
 // overrides are the headers with which common servers let a request override its method, path or host.
-var overrides = []string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override", "X-Original-Url", "X-Rewrite-Url", "X-Host"}
+var overrides = []string{
+	"X-Http-Method-Override",
+	"X-Http-Method",
+	"X-Method-Override",
+	"X-Original-Url",
+	"X-Rewrite-Url",
+	"X-Host",
+}
 
 func (r *request) routeBy(policy *allow.Policy) (allow.Route, *allow.Denial) {
 	return policy.Route(r.Host, r.Port, r.in.Method, cmp.Or(r.in.URL.EscapedPath(), "/"))
@@ -131,11 +141,13 @@ func (r *request) checkRules() (denial *allow.Denial) {
 	}
 	for name := range r.in.Header {
 		if slices.Contains(overrides, fieldName(name)) {
-			return allow.Denyf(allow.PathNotAllowed, "The header %s could get a request past the rule %s. Leave it out.", name, r.route.Rule)
+			return allow.Denyf(allow.PathNotAllowed,
+				"The header %s could get a request past the rule %s. Leave it out.", name, r.route.Rule)
 		}
 	}
 	if hasMethodParameter(r.in.URL.RawQuery) {
-		return allow.Denyf(allow.PathNotAllowed, "The parameter _method could get a request past the rule %s. Leave it out.", r.route.Rule)
+		return allow.Denyf(allow.PathNotAllowed,
+			"The parameter _method could get a request past the rule %s. Leave it out.", r.route.Rule)
 	}
 	return nil
 }

@@ -52,7 +52,9 @@ func (e *exchange) openTunnel(w http.ResponseWriter) {
 		Handler:           e.inspector(secure, transport),
 		BaseContext:       func(net.Listener) context.Context { return e.ctx },
 		ReadHeaderTimeout: headerTimeout, IdleTimeout: keepAlive, MaxHeaderBytes: maxHeaderBytes, ErrorLog: quiet,
-		HTTP2:     &http.HTTP2Config{MaxConcurrentStreams: maxStreams, MaxReceiveBufferPerConnection: window, MaxReadFrameSize: 16 << 10},
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams: maxStreams, MaxReceiveBufferPerConnection: window, MaxReadFrameSize: 16 << 10,
+		},
 		Protocols: new(http.Protocols),
 	})
 	// TLS is already terminated, so that connlimit can count the header fields. The server therefore speaks plain text.
@@ -72,7 +74,9 @@ func (e *exchange) unwrap(from *bufio.Reader) (conn net.Conn, secure bool) {
 		NextProtos: []string{"h2", "http/1.1"}, SessionTicketsDisabled: true,
 		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 			if name, _ := egresswire.CanonicalName(hello.ServerName); name != e.name() {
-				denial := allow.Denyf(allow.HostMismatch, "The tunnel is to %s, and its TLS handshake asks for %.260q. Use one name for both.", e.name(), hello.ServerName)
+				denial := allow.Denyf(allow.HostMismatch,
+					"The tunnel is to %s, and its TLS handshake asks for %.260q. Use one name for both.",
+					e.name(), hello.ServerName)
 				e.Log.Deny(e.Request, denial)
 				return nil, denial
 			}

@@ -134,7 +134,8 @@ func (e *exchange) admit(r *http.Request) *allow.Denial {
 		return rateLimited()
 	case e.caller.Exceeded > 0:
 		return allow.Denyf(allow.TooManyConnections,
-			"This sandbox has its limit of %d connections open. Close some, or have an operator raise egress.maxConnectionsPerSandbox or egress.replicas.", e.caller.Exceeded)
+			"This sandbox has its limit of %d connections open. "+
+				"Close some, or have an operator raise egress.maxConnectionsPerSandbox or egress.replicas.", e.caller.Exceeded)
 	case malformed != nil:
 		return malformed
 	}
@@ -142,7 +143,8 @@ func (e *exchange) admit(r *http.Request) *allow.Denial {
 }
 
 func rateLimited() *allow.Denial {
-	return allow.Denyf(allow.RateLimited, "This sandbox makes more than %d requests a second. Slow down, or reuse connections.", callers.RequestRate)
+	return allow.Denyf(allow.RateLimited,
+		"This sandbox makes more than %d requests a second. Slow down, or reuse connections.", callers.RequestRate)
 }
 
 // destination reads the request line. net/http has already dropped a Host header that differs from it.
@@ -150,12 +152,14 @@ func destination(r *http.Request) (string, uint16, *allow.Denial) {
 	host, port := r.URL.Hostname(), r.URL.Port()
 	switch {
 	case host == "":
-		return "", 0, allow.Denyf(allow.BadRequest, "This is a proxy, and the request names no host. Set HTTP_PROXY and HTTPS_PROXY to this address.")
+		return "", 0, allow.Denyf(allow.BadRequest,
+			"This is a proxy, and the request names no host. Set HTTP_PROXY and HTTPS_PROXY to this address.")
 	case r.Method == http.MethodConnect:
 	case r.URL.Scheme == "http":
 		port = cmp.Or(port, "80")
 	default:
-		return host, 0, allow.Denyf(allow.BadRequest, "Only http:// addresses are forwarded. For https://, use a client that sends CONNECT, such as curl.")
+		return host, 0, allow.Denyf(allow.BadRequest,
+			"Only http:// addresses are forwarded. For https://, use a client that sends CONNECT, such as curl.")
 	}
 	number, err := strconv.ParseUint(port, 10, 16)
 	if err != nil || number == 0 {

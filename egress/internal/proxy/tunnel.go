@@ -59,17 +59,20 @@ func (e *exchange) vet(from *bufio.Reader) ([]byte, *allow.Denial) {
 	}
 	name, hello, ok := readHello(from)
 	if !ok {
-		return nil, allow.Denyf(allow.ServerNameNotAllowed, "The tunnel begins like TLS, but not with a ClientHello that can be read.")
+		return nil, allow.Denyf(allow.ServerNameNotAllowed,
+			"The tunnel begins like TLS, but not with a ClientHello that can be read.")
 	}
 	if name == "" || strings.EqualFold(name, e.Host) {
 		return hello, nil
 	}
 	return hello, e.Sandbox.Hold(e.ctx, e.cancel, func(policy *allow.Policy) *allow.Denial {
 		if _, denial := policy.Connect(name, e.Port); denial != nil {
-			return allow.Denyf(allow.ServerNameNotAllowed, "The TLS handshake asks for %.260q, which this sandbox may not reach on this port.", name)
+			return allow.Denyf(allow.ServerNameNotAllowed,
+				"The TLS handshake asks for %.260q, which this sandbox may not reach on this port.", name)
 		}
 		if policy.Inspects(name, e.Port) {
-			return allow.Denyf(allow.HostMismatch, "The TLS handshake asks for %.260q, whose requests egress must read. Open the tunnel to that name.", name)
+			return allow.Denyf(allow.HostMismatch,
+				"The TLS handshake asks for %.260q, whose requests egress must read. Open the tunnel to that name.", name)
 		}
 		return nil
 	})

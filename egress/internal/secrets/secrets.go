@@ -81,7 +81,8 @@ func (s *Store) ask(ctx context.Context, namespace, name string, last answer) an
 	case apierrors.IsNotFound(err):
 		now.err = errors.New("it does not exist; `paddock secret create` makes one")
 	case apierrors.IsForbidden(err):
-		now.err = fmt.Errorf("namespace %s does not let egress read its Secrets; `paddock doctor` has the command that does", namespace)
+		now.err = fmt.Errorf(
+			"namespace %s does not let egress read its Secrets; `paddock doctor` has the command that does", namespace)
 	case err != nil:
 		slog.Warn("a Secret cannot be read", "namespace", namespace, "secret", name, "error", err)
 		if last.asked = now.asked; time.Since(last.answered) > outage {

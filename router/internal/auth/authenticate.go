@@ -86,7 +86,8 @@ func (a *Authenticator) byToken(ctx context.Context, header []string, source net
 	scheme, token, _ := strings.Cut(header[0], " ")
 	token = strings.TrimSpace(token)
 	if len(header) > 1 || !strings.EqualFold(scheme, "Bearer") || token == "" || len(token) > maxTokenBytes {
-		return nil, unauthenticated("send one header Authorization: Bearer <token>, with a token of at most %d bytes", maxTokenBytes)
+		return nil, unauthenticated("send one header Authorization: Bearer <token>, with a token of at most %d bytes",
+			maxTokenBytes)
 	}
 	for prefix, kind := range a.byPrefix {
 		if strings.HasPrefix(token, prefix) {

@@ -24,7 +24,7 @@ func (g gateway) Who() Who { return Who{Via: ViaGateway, Name: g.name} }
 func (g gateway) Authorize(_ context.Context, target Target) (Access, error) {
 	if g.labels(target.Namespace)[api.LabelRouterTrustedGateway] != "true" {
 		return NoAccess, routerwire.Errorf(routerwire.CodeForbidden,
-			"namespace %s does not admit gateways: that takes its label %s=true", target.Namespace, api.LabelRouterTrustedGateway)
+			"namespace %s does not admit gateways: it needs the label %s=true", target.Namespace, api.LabelRouterTrustedGateway)
 	}
 	return Granted, nil
 }

@@ -63,7 +63,8 @@ func (u *user) Authorize(ctx context.Context, target Target) (Access, error) {
 		}
 	}
 	return NoAccess, routerwire.Errorf(routerwire.CodeForbidden,
-		"%s may not reach sandbox %s in namespace %s: that takes create on sandboxes/proxy or, for a claimed sandbox, on sandboxclaims",
+		"%s may not reach sandbox %s in namespace %s: "+
+			"that needs the permission create on sandboxes/proxy or, for a claimed sandbox, on sandboxclaims",
 		u.Name, target.Name, target.Namespace)
 }
 
@@ -71,10 +72,13 @@ func (u *user) Authorize(ctx context.Context, target Target) (Access, error) {
 func MayBuild(ctx context.Context, caller Caller, namespace string) error {
 	err := errDenied
 	if u, ok := caller.(*user); ok && u.Who().MayMint() {
-		err = u.may(ctx, authorizationv1.ResourceAttributes{Verb: "create", Group: v1alpha1.GroupVersion.Group, Resource: "sandboxbuilds", Namespace: namespace})
+		err = u.may(ctx, authorizationv1.ResourceAttributes{
+			Verb: "create", Group: v1alpha1.GroupVersion.Group, Resource: "sandboxbuilds", Namespace: namespace,
+		})
 	}
 	if errors.Is(err, errDenied) {
-		return routerwire.Errorf(routerwire.CodeForbidden, "building in namespace %s takes Kubernetes credentials that may create sandboxbuilds there", namespace)
+		return routerwire.Errorf(routerwire.CodeForbidden,
+			"building in namespace %s needs Kubernetes credentials that may create sandboxbuilds there", namespace)
 	}
 	return err
 }
@@ -86,7 +90,8 @@ func permission(access Access, target Target) authorizationv1.ResourceAttributes
 		}
 	}
 	return authorizationv1.ResourceAttributes{
-		Verb: "create", Group: agents.GroupVersion.Group, Resource: "sandboxes", Subresource: "proxy", Namespace: target.Namespace, Name: target.Name,
+		Verb: "create", Group: agents.GroupVersion.Group, Resource: "sandboxes", Subresource: "proxy",
+		Namespace: target.Namespace, Name: target.Name,
 	}
 }
 

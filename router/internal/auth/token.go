@@ -36,8 +36,9 @@ func (t *tokenReviewer) verify(ctx context.Context, token string, source netip.A
 		if !known && !t.strangers.Allow(source.String()) {
 			return nil, 0, tooMany("tokens")
 		}
+		spec := authenticationv1.TokenReviewSpec{Token: token, Audiences: audiencesFor(token)}
 		review, err := t.cluster.AuthenticationV1().TokenReviews().Create(ctx,
-			&authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token, Audiences: audiencesFor(token)}}, metav1.CreateOptions{})
+			&authenticationv1.TokenReview{Spec: spec}, metav1.CreateOptions{})
 		if err != nil {
 			return nil, 0, fmt.Errorf("review a token: %w", err)
 		}

@@ -49,5 +49,6 @@ func (a alias) objectName() string {
 // its tag.
 func (a alias) means(template *extensions.SandboxTemplate) bool {
 	own := aliasOf(template)
-	return (a.name == own.name && (a.tag == own.tag || a.tag == template.Labels[api.LabelBuild])) || (a.tag == defaultTag && a.name == template.Name)
+	return (a.name == own.name && (a.tag == own.tag || a.tag == template.Labels[api.LabelBuild])) ||
+		(a.tag == defaultTag && a.name == template.Name)
 }

@@ -94,8 +94,12 @@ func New(config *rest.Config, issuer *scoped.Issuer, ownURL string, previewDomai
 	a.claims, claimsErr = newClaimWatch(watched)
 	a.kube, kubeErr = kubeclient.New(config, kubeclient.Options{Scheme: scheme.New()})
 	a.paddock, paddockErr = client.New(client.Options{Config: config, RouterURL: ownURL})
-	identified, identityErr := routerconn.WithIdentity(config, &http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute})
-	a.guests = &http.Client{Transport: identified, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	identified, identityErr := routerconn.WithIdentity(config, &http.Transport{
+		MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute,
+	})
+	a.guests = &http.Client{
+		Transport: identified, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 	for pattern, serve := range a.routes() {
 		a.calls.HandleFunc(pattern, func(_ http.ResponseWriter, r *http.Request) {
 			c := r.Context().Value(callKey{}).(*call)
@@ -188,14 +192,18 @@ func (a *API) serve(c *call) error {
 	}
 	key := c.key
 	if key == nil {
-		return refusal(http.StatusUnauthorized, "the API key is missing, wrong or revoked; set E2B_API_KEY to one from `paddock key create`")
+		return refusal(http.StatusUnauthorized,
+			"the API key is missing, wrong or revoked; set E2B_API_KEY to one from `paddock key create`")
 	}
 	note(c.entry, key)
 	if key.Expired() {
-		return refusal(http.StatusUnauthorized, "the API key %s expired at %s; ask for a new one", key.Name, key.Spec.Expires.UTC().Format(time.RFC3339))
+		return refusal(http.StatusUnauthorized,
+			"the API key %s expired at %s; ask for a new one", key.Name, key.Spec.Expires.UTC().Format(time.RFC3339))
 	}
 	if !a.keys.Allow(key) {
-		return refusal(http.StatusTooManyRequests, "the API key %s may make %d calls a second; slow down, or raise its requestsPerSecond", key.Name, key.Spec.RequestsPerSecond)
+		return refusal(http.StatusTooManyRequests,
+			"the API key %s may make %d calls a second; slow down, or raise its requestsPerSecond",
+			key.Name, key.Spec.RequestsPerSecond)
 	}
 	if c.serve == nil {
 		return notServed("%.20s %.200s", c.Method, c.URL.Path)

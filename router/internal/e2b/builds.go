@@ -41,7 +41,8 @@ func (a *API) requestBuild(c *call) error {
 	}
 	text := cmp.Or(request.Name, request.Alias)
 	name := parseAlias(text)
-	if tags := slices.Compact(slices.DeleteFunc(append(request.Tags, name.tag), func(tag string) bool { return tag == defaultTag })); len(tags) > 1 {
+	tags := slices.DeleteFunc(append(request.Tags, name.tag), func(tag string) bool { return tag == defaultTag })
+	if tags = slices.Compact(tags); len(tags) > 1 {
 		return notServed("several tags for one build, so build once for each")
 	} else if len(tags) == 1 {
 		name.tag = tags[0]
@@ -59,7 +60,8 @@ func (a *API) requestBuild(c *call) error {
 		},
 		// E2B's sandboxes let a caller be root. The pool rests at zero, since frameworks build a template for each task.
 		Spec: v1alpha1.SandboxBuildSpec{Template: name.objectName(), Settings: v1alpha1.TemplateSettings{
-			MilliCPU: 1000 * int64(cmp.Or(request.CPUCount, defaultCPUs)), MemoryMiB: int64(cmp.Or(request.MemoryMB, defaultMemoryMB)), Root: true,
+			MilliCPU:  1000 * int64(cmp.Or(request.CPUCount, defaultCPUs)),
+			MemoryMiB: int64(cmp.Or(request.MemoryMB, defaultMemoryMB)), Root: true,
 		}},
 	}
 	if err := a.kube.Create(c.Context(), build); err != nil {
@@ -75,7 +77,8 @@ func (a *API) checkRoomToBuild(c *call, name alias) error {
 	if _, err := a.settings.Builder.Has(c.Context(), c.key.Namespace, buildwire.NoHash); err != nil {
 		return err
 	}
-	if text := name.String(); slices.Contains([]string{baseTemplate, starterTemplate, interpreterAlias, interpreterTemplate}, text) {
+	reserved := []string{baseTemplate, starterTemplate, interpreterAlias, interpreterTemplate}
+	if text := name.String(); slices.Contains(reserved, text) {
 		return badRequest("%s is a default of every key in the namespace, which only an operator sets; choose another name", text)
 	}
 	if snapshot, err := a.snapshotNamed(c.Context(), c.key.Namespace, name.objectName()); err != nil {
@@ -85,7 +88,9 @@ func (a *API) checkRoomToBuild(c *call, name alias) error {
 	}
 	builds := &metav1.PartialObjectMetadataList{}
 	builds.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("SandboxBuildList"))
-	if err := a.kube.List(c.Context(), builds, kubeclient.InNamespace(c.key.Namespace), kubeclient.MatchingLabels{api.LabelKey: c.key.Name}); err != nil {
+	err := a.kube.List(c.Context(), builds, kubeclient.InNamespace(c.key.Namespace),
+		kubeclient.MatchingLabels{api.LabelKey: c.key.Name})
+	if err != nil {
 		return err
 	}
 	others := map[string]bool{}
@@ -102,7 +107,8 @@ func (a *API) checkRoomToBuild(c *call, name alias) error {
 	}
 	delete(others, name.objectName())
 	if most := int(c.key.Spec.MaxSandboxes); len(others) >= most || len(builds.Items) >= buildsPerTemplate*most {
-		return refusal(http.StatusTooManyRequests, "the API key %s may have %d templates, and make %d builds a day; delete some templates, or raise its maxSandboxes",
+		return refusal(http.StatusTooManyRequests,
+			"the API key %s may have %d templates, and make %d builds a day; delete some templates, or raise its maxSandboxes",
 			c.key.Name, most, buildsPerTemplate*most)
 	}
 	return nil
@@ -123,7 +129,10 @@ func (a *API) linkForUpload(c *call) error {
 	if err != nil {
 		return err
 	}
-	link := url.URL{Scheme: "http", Host: c.Host, Path: uploadsPath + "/" + hash, RawQuery: url.Values{"token": {uploadToken.of(secret, c.key, hash)}}.Encode()}
+	link := url.URL{
+		Scheme: "http", Host: c.Host, Path: uploadsPath + "/" + hash,
+		RawQuery: url.Values{"token": {uploadToken.of(secret, c.key, hash)}}.Encode(),
+	}
 	// A gateway may speak TLS on one side and not on the other.
 	if forwarded := c.Header.Get("X-Forwarded-Proto"); forwarded == "https" || (forwarded == "" && c.TLS != nil) {
 		link.Scheme = "https"
@@ -142,7 +151,8 @@ func (a *API) upload(c *call) error {
 func (a *API) findBuild(c *call) (*v1alpha1.SandboxBuild, error) {
 	var build v1alpha1.SandboxBuild
 	if name := c.PathValue("build"); len(validation.IsDNS1123Label(name)) == 0 {
-		if err := a.kube.Get(c.Context(), kubeclient.ObjectKey{Namespace: c.key.Namespace, Name: name}, &build); kubeclient.IgnoreNotFound(err) != nil {
+		err := a.kube.Get(c.Context(), kubeclient.ObjectKey{Namespace: c.key.Namespace, Name: name}, &build)
+		if kubeclient.IgnoreNotFound(err) != nil {
 			return nil, err
 		}
 	}
@@ -209,7 +219,10 @@ func (a *API) buildStatus(c *call) error {
 			entries = append(entries, logEntry{time.Now().UTC(), "info", line})
 		}
 	}
-	answer := map[string]any{"templateID": build.Spec.Template, "buildID": build.Name, "logs": []string{}, "logEntries": append([]logEntry{}, entries...)}
+	answer := map[string]any{
+		"templateID": build.Spec.Template, "buildID": build.Name, "logs": []string{},
+		"logEntries": append([]logEntry{}, entries...),
+	}
 	switch build.Status.Phase {
 	case v1alpha1.BuildSucceeded:
 		answer["status"] = "ready"

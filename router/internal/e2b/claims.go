@@ -89,7 +89,9 @@ func (w *claimWatch) withID(id string) *extensions.SandboxClaim {
 }
 
 // await calls observe with the claim, and again after each change to it, until observe returns true or an error.
-func (w *claimWatch) await(ctx context.Context, claim *extensions.SandboxClaim, observe func(*extensions.SandboxClaim) (bool, error)) (*extensions.SandboxClaim, error) {
+func (w *claimWatch) await(
+	ctx context.Context, claim *extensions.SandboxClaim, observe func(*extensions.SandboxClaim) (bool, error),
+) (*extensions.SandboxClaim, error) {
 	id, waiting := idOf(claim), &waiter{changed: make(chan struct{}, 1)}
 	w.mu.Lock()
 	if w.waiters[id] == nil {

@@ -67,10 +67,14 @@ func (a *API) create(c *call) error {
 	if err != nil {
 		return err
 	}
-	o := order{key: c.key, from: from, variables: request.EnvVars, egress: egress, volumes: mounts, idempotencyKey: c.Header.Get("Idempotency-Key"), record: record{
-		Metadata: request.Metadata, Timeout: ptr.Deref(request.Timeout, defaultTimeout),
-		AutoPause: request.AutoPause, AutoResume: request.AutoResume.Enabled, Retention: request.Retention, Previews: previews,
-	}}
+	o := order{
+		key: c.key, from: from, variables: request.EnvVars, egress: egress, volumes: mounts,
+		idempotencyKey: c.Header.Get("Idempotency-Key"),
+		record: record{
+			Metadata: request.Metadata, Timeout: ptr.Deref(request.Timeout, defaultTimeout), Previews: previews,
+			AutoPause: request.AutoPause, AutoResume: request.AutoResume.Enabled, Retention: request.Retention,
+		},
+	}
 	if o.idempotencyKey != "" {
 		text, _ := json.Marshal(request) // It has just been decoded.
 		o.record.Request = seal(secret, "request", string(text))
@@ -90,7 +94,8 @@ func (a *API) start(ctx context.Context, o order) (*sandbox, error) {
 	tracing.Annotate(ctx, &s.ObjectMeta)
 	release, ok := a.claims.reserve(s.Namespace, o.key.Name, s.Name, int(o.key.Spec.MaxSandboxes))
 	if !ok {
-		return nil, refusal(http.StatusTooManyRequests, "the API key %s has its limit of %d sandboxes, paused ones included; kill some, or raise its maxSandboxes",
+		return nil, refusal(http.StatusTooManyRequests,
+			"the API key %s has its limit of %d sandboxes, paused ones included; kill some, or raise its maxSandboxes",
 			o.key.Name, o.key.Spec.MaxSandboxes)
 	}
 	defer release()
@@ -112,7 +117,8 @@ func (o order) sandbox() *sandbox {
 	name := apikey.Hash(string(o.key.UID) + cmp.Or(o.idempotencyKey, rand.Text()))
 	s := &sandbox{record: o.record, SandboxClaim: &extensions.SandboxClaim{ObjectMeta: metav1.ObjectMeta{
 		Namespace: o.key.Namespace, Name: cmp.Or(o.name, "e2b-"+name[:20]),
-		Labels: map[string]string{api.LabelKey: o.key.Name}, Annotations: map[string]string{api.AnnotationCreator: api.KeyUserPrefix + o.key.Name},
+		Labels:      map[string]string{api.LabelKey: o.key.Name},
+		Annotations: map[string]string{api.AnnotationCreator: api.KeyUserPrefix + o.key.Name},
 	}}}
 	s.Spec.SandboxTemplateRef.Name = o.from.template
 	if o.from.snapshot != "" {
@@ -131,7 +137,8 @@ func (o order) sandbox() *sandbox {
 	return s
 }
 
-var errBeingDeleted = refusal(http.StatusServiceUnavailable, "the sandbox that this Idempotency-Key created is being deleted; try again")
+var errBeingDeleted = refusal(http.StatusServiceUnavailable,
+	"the sandbox that this Idempotency-Key created is being deleted; try again")
 
 // submit creates the claim, or replaces s with the one that an earlier call with the same idempotency key created.
 func (a *API) submit(ctx context.Context, s *sandbox) (repeated bool, err error) {
@@ -164,7 +171,9 @@ func (a *API) finish(ctx context.Context, s *sandbox, o order) error {
 	claim, err := a.claims.await(ctx, s.SandboxClaim, hasStarted)
 	if errors.Is(err, context.DeadlineExceeded) {
 		ready := sandboxstate.Condition(claim.Status.Conditions, api.ConditionReady)
-		return startError{refusal(http.StatusInternalServerError, "the sandbox did not start within %v: %s", patience, ready.Message)}
+		return startError{
+			refusal(http.StatusInternalServerError, "the sandbox did not start within %v: %s", patience, ready.Message),
+		}
 	} else if err != nil {
 		return err
 	}
@@ -203,7 +212,8 @@ func (a *API) checkSavable(ctx context.Context, s *sandbox) error {
 	}
 	savable := sandboxstate.Condition(object.Status.Conditions, api.ConditionSavable)
 	if savable.Status == metav1.ConditionFalse && savable.Message != api.SavableByChoice(savable.Reason) {
-		return startError{badRequest("a pause would not keep this sandbox's files, so it cannot pause at its timeout: %s", savable.Message)}
+		return startError{badRequest(
+			"a pause would not keep this sandbox's files, so it cannot pause at its timeout: %s", savable.Message)}
 	}
 	return nil
 }
@@ -215,8 +225,8 @@ func (e startError) Unwrap() error { return e.error }
 
 // hopelessReasons are the reasons in a claim's Ready or Stuck condition that will not clear without someone's action.
 var hopelessReasons = []string{
-	api.ReasonTemplateNotFound, api.ReasonInvalidConfiguration, api.ReasonSnapshotUnavailable, api.ReasonRefused, api.ReasonRuntimeClassMissing,
-	api.ReasonClaimExpired, api.ReasonPodFailed, api.ReasonPodSucceeded, api.ReasonQuarantined,
+	api.ReasonTemplateNotFound, api.ReasonInvalidConfiguration, api.ReasonSnapshotUnavailable, api.ReasonRefused,
+	api.ReasonRuntimeClassMissing, api.ReasonClaimExpired, api.ReasonPodFailed, api.ReasonPodSucceeded, api.ReasonQuarantined,
 }
 
 func hasStarted(claim *extensions.SandboxClaim) (bool, error) {
@@ -226,7 +236,9 @@ func hasStarted(claim *extensions.SandboxClaim) (bool, error) {
 	waking := api.PhaseOf(conditions) == api.PhaseWaking
 	for _, condition := range []metav1.Condition{stuck, ready} {
 		if slices.Contains(hopelessReasons, condition.Reason) && (!waking || condition.Reason != api.ReasonSnapshotUnavailable) {
-			return false, startError{refusal(http.StatusInternalServerError, "the sandbox cannot start (%s): %s", condition.Reason, condition.Message)}
+			return false, startError{
+				refusal(http.StatusInternalServerError, "the sandbox cannot start (%s): %s", condition.Reason, condition.Message),
+			}
 		}
 	}
 	files := sandboxstate.Condition(conditions, api.ConditionFilesKept)
@@ -242,6 +254,7 @@ func hasStarted(claim *extensions.SandboxClaim) (bool, error) {
 	case api.PhaseOf(conditions) == api.PhaseAsleep: // It has been handed over before, and any request wakes it.
 		return true, nil
 	default:
-		return meta.IsStatusConditionTrue(conditions, api.ConditionReady) && claim.Status.Sandbox.Name != "" && files.Reason != api.ReasonRestoring, nil
+		return meta.IsStatusConditionTrue(conditions, api.ConditionReady) && claim.Status.Sandbox.Name != "" &&
+			files.Reason != api.ReasonRestoring, nil
 	}
 }

@@ -62,7 +62,8 @@ func (a *API) describe(s *sandbox) description {
 	d := description{
 		SandboxID: s.id(), TemplateID: s.Template, Alias: s.Template, Domain: cmp.Or(string(a.previewDomain), noPreviews),
 		ClientID: "paddock", EnvdVersion: guestwire.EnvdVersion,
-		State: stateRunning, StartedAt: cmp.Or(s.Started, s.CreationTimestamp.UTC()), EndAt: s.End, Metadata: s.Metadata, size: s.Size,
+		State: stateRunning, StartedAt: cmp.Or(s.Started, s.CreationTimestamp.UTC()), EndAt: s.End, Metadata: s.Metadata,
+		size:      s.Size,
 		Lifecycle: lifecycle{s.AutoResume, "kill"}, Retention: s.Retention,
 		Network: networkInfo{AllowPublicTraffic: a.previewDomain != "" && s.isPublic(), MaskRequestHost: s.Previews.MaskedHost},
 	}

@@ -30,7 +30,8 @@ func badRequest(format string, args ...any) error {
 }
 
 func notServed(format string, args ...any) error {
-	return refusal(http.StatusNotImplemented, "Paddock does not serve %s; its docs/e2b.md lists what differs from E2B", fmt.Sprintf(format, args...))
+	return refusal(http.StatusNotImplemented,
+		"Paddock does not serve %s; its docs/e2b.md lists what differs from E2B", fmt.Sprintf(format, args...))
 }
 
 // errNotFound is also the answer for another namespace's sandbox.
@@ -69,7 +70,10 @@ func ErrorOf(err error) *Error {
 	if answered && status.Status().Code < http.StatusInternalServerError && !apierrors.IsTooManyRequests(err) {
 		return &Error{http.StatusInternalServerError, "the Kubernetes API refused the router; the router's log has the cause"}
 	}
-	return &Error{http.StatusServiceUnavailable, "the call could not be completed, and may work if it is made again; the router's log has the cause"}
+	return &Error{
+		http.StatusServiceUnavailable,
+		"the call could not be completed, and may work if it is made again; the router's log has the cause",
+	}
 }
 
 // Write sends the refusal.

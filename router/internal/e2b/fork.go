@@ -34,7 +34,9 @@ func (a *API) fork(c *call) error {
 	}
 	snapshot := newSnapshot(s, c.key, "")
 	// Make the claim own the snapshot, so that the snapshot is garbage collected even if the router dies.
-	snapshot.OwnerReferences = []metav1.OwnerReference{{APIVersion: extensions.GroupVersion.String(), Kind: "SandboxClaim", Name: s.Name, UID: s.UID}}
+	snapshot.OwnerReferences = []metav1.OwnerReference{
+		{APIVersion: extensions.GroupVersion.String(), Kind: "SandboxClaim", Name: s.Name, UID: s.UID},
+	}
 	if err := a.save(c.Context(), s, snapshot); err != nil {
 		return err
 	}
@@ -44,7 +46,8 @@ func (a *API) fork(c *call) error {
 		return err
 	}
 	o := order{key: c.key, from: from, egress: s.egress(), record: record{
-		Metadata: s.Metadata, Timeout: ptr.Deref(request.Timeout, defaultTimeout), AutoPause: s.AutoPause, AutoResume: s.AutoResume, Retention: s.Retention,
+		Metadata: s.Metadata, Timeout: ptr.Deref(request.Timeout, defaultTimeout), AutoPause: s.AutoPause,
+		AutoResume: s.AutoResume, Retention: s.Retention,
 		Previews: s.previewsOfFork(),
 	}}
 	results := make([]forkResult, count)

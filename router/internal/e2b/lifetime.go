@@ -32,7 +32,9 @@ func (a *API) kill(c *call) error {
 	// Wait for the cache to see the deletion, so that this replica refuses a command that follows at once.
 	ctx, cancel := context.WithTimeout(c.Context(), time.Second)
 	defer cancel()
-	_, _ = a.claims.await(ctx, s.SandboxClaim, func(*extensions.SandboxClaim) (bool, error) { return a.claims.get(s.Namespace, s.id()) == nil, nil })
+	_, _ = a.claims.await(ctx, s.SandboxClaim, func(*extensions.SandboxClaim) (bool, error) {
+		return a.claims.get(s.Namespace, s.id()) == nil, nil
+	})
 	return c.reply(http.StatusNoContent, nil)
 }
 
@@ -148,7 +150,9 @@ func (a *API) resume(ctx context.Context, s *sandbox, timeout int64) error {
 
 // awaitState waits for the claim to show what its Sandbox has done, since the other calls read only the claim.
 func (a *API) awaitState(ctx context.Context, s *sandbox, paused bool) error {
-	claim, err := a.claims.await(ctx, s.SandboxClaim, func(claim *extensions.SandboxClaim) (bool, error) { return isPaused(claim) == paused, nil })
+	claim, err := a.claims.await(ctx, s.SandboxClaim, func(claim *extensions.SandboxClaim) (bool, error) {
+		return isPaused(claim) == paused, nil
+	})
 	*s = *sandboxOf(claim)
 	return err
 }
@@ -173,7 +177,8 @@ func (a *API) pause(c *call) error {
 	err = a.suspend(ctx, s, ptr.Deref(request.Memory, true))
 	if errors.As(err, new(*client.LossyError)) || errors.As(err, new(*client.SaveError)) {
 		// The sandbox is still running. Restore its deadline, and give the owner at least a minute to react.
-		return cmp.Or(a.update(ctx, s, func() { s.runFor(max(int64(time.Until(end).Seconds()), 60)) }), explain("the sandbox was left running", err))
+		updateErr := a.update(ctx, s, func() { s.runFor(max(int64(time.Until(end).Seconds()), 60)) })
+		return cmp.Or(updateErr, explain("the sandbox was left running", err))
 	} else if err != nil {
 		return explain("the sandbox is still being paused", err)
 	}
@@ -201,7 +206,8 @@ func (a *API) suspend(ctx context.Context, s *sandbox, memory bool) error {
 	if lossy, ok := errors.AsType[*client.LossyError](err); ok && !lossy.Files && !memory {
 		target := &agents.Sandbox{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: handle.Name()}}
 		stop := kubeclient.RawPatch(types.MergePatchType, []byte(`{"spec":{"replicas":0}}`))
-		if err = a.kube.SubResource("scale").Patch(ctx, target, stop, kubeclient.WithSubResourceBody(&autoscalingv1.Scale{})); err == nil {
+		err = a.kube.SubResource("scale").Patch(ctx, target, stop, kubeclient.WithSubResourceBody(&autoscalingv1.Scale{}))
+		if err == nil {
 			_, err = handle.Suspend(ctx) // Now it only waits.
 		}
 	}

@@ -21,7 +21,8 @@ func (f filter) matches(d description) bool {
 			return false
 		}
 	}
-	return (len(f.states) == 0 || slices.Contains(f.states, d.State)) && (f.template == "" || f.template == d.TemplateID) && !d.StartedAt.Before(f.startedAfter)
+	return (len(f.states) == 0 || slices.Contains(f.states, d.State)) &&
+		(f.template == "" || f.template == d.TemplateID) && !d.StartedAt.Before(f.startedAfter)
 }
 
 func (q *query) filter() filter {

@@ -43,6 +43,8 @@ func (a *API) metrics(c *call) error {
 	}
 	cpus := max(s.Size.CPUCount, 1)
 	return c.reply(http.StatusOK, []metric{{
-		now, now.Unix(), cpus, 100 * usage.CPUCores / float64(cpus), usage.MemoryUsed, usage.MemoryCache, usage.MemoryLimit, usage.DiskUsed, usage.DiskLimit,
+		Timestamp: now, TimestampUnix: now.Unix(), CPUCount: cpus, CPUUsedPct: 100 * usage.CPUCores / float64(cpus),
+		MemUsed: usage.MemoryUsed, MemCache: usage.MemoryCache, MemTotal: usage.MemoryLimit,
+		DiskUsed: usage.DiskUsed, DiskTotal: usage.DiskLimit,
 	}})
 }

@@ -24,7 +24,10 @@ func position(at time.Time, id string) string { return fmt.Sprintf("%020d_%s", a
 var validPosition = regexp.MustCompile(`^[0-9]{20}_[-.a-z0-9]+$`)
 
 func (q *query) page() page {
-	p := page{limit: int(min(q.number("limit", defaultPageSize), maxPageSize)), ascending: q.values.Get("order") == "asc", after: q.values.Get("nextToken")}
+	p := page{
+		limit: int(min(q.number("limit", defaultPageSize), maxPageSize)), ascending: q.values.Get("order") == "asc",
+		after: q.values.Get("nextToken"),
+	}
 	if p.limit < 1 {
 		q.refuse("limit", "at least 1")
 	}

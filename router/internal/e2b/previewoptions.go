@@ -39,11 +39,13 @@ func previewOptionsOf(network map[string]any) (previewOptions, error) {
 	if mask := network["maskRequestHost"]; !isEmpty(mask) {
 		options.MaskedHost, _ = mask.(string)
 		if !validMaskedHost.MatchString(options.hostFor(65535)) {
-			return options, badRequest("network.maskRequestHost must be a host name with an optional port, such as localhost:%s", portVariable)
+			return options, badRequest(
+				"network.maskRequestHost must be a host name with an optional port, such as localhost:%s", portVariable)
 		}
 	}
 	if expose := network["exposeLocalhostPorts"]; expose != nil && expose != true {
-		return options, notServed("turning off network.exposeLocalhostPorts: a preview also reaches a server that listens only on localhost")
+		return options, notServed(
+			"turning off network.exposeLocalhostPorts: a preview also reaches a server that listens only on localhost")
 	}
 	return options, nil
 }
@@ -88,8 +90,9 @@ func (a *API) checkPublic(s *sandbox) error {
 		return startError{badRequest("network.allowPublicTraffic is true, but this cluster serves no previews; " +
 			"leave it out, or ask an operator to set the chart value router.previews.domain")}
 	case !s.isPublic():
-		return startError{refusal(http.StatusForbidden, "network.allowPublicTraffic is true, but the SandboxPolicy of the template %s "+
-			"does not allow public previews; leave it out and use a preview link, or set the policy's publicPreviews", s.Template)}
+		return startError{refusal(http.StatusForbidden,
+			"network.allowPublicTraffic is true, but the SandboxPolicy of the template %s "+
+				"does not allow public previews; leave it out and use a preview link, or set the policy's publicPreviews", s.Template)}
 	default:
 		return nil
 	}

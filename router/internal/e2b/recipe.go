@@ -48,7 +48,8 @@ func (r *startRequest) recipe() (*v1alpha1.Recipe, error) {
 		case given.Type == "RUN" && count > 0:
 			step.Kind, step.Args, step.User = v1alpha1.StepRun, []string{"/bin/sh", "-c", withBash, "sh", arg(0)}, word(arg(1))
 		case given.Type == "COPY" && count > 1 && buildwire.IsHash(given.FilesHash):
-			step.Kind, step.Args, step.Files = v1alpha1.StepCopy, []string{beforeWildcards(arg(0)), word(arg(1))}, keysHash(given.FilesHash)
+			step.Kind, step.Files = v1alpha1.StepCopy, keysHash(given.FilesHash)
+			step.Args = []string{beforeWildcards(arg(0)), word(arg(1))}
 			step.User, step.Mode = word(arg(2)), arg(3)
 			// Unless one is named, the owner is the build's present user.
 			step.User = cmp.Or(step.User, lastUser(recipe.Steps), word("user"))
@@ -62,7 +63,9 @@ func (r *startRequest) recipe() (*v1alpha1.Recipe, error) {
 		case given.Type == "WORKDIR" && count > 0:
 			step.Kind, step.Args = v1alpha1.StepWorkdir, []string{word(arg(0))}
 		default:
-			return nil, badRequest("step %d is %.20q with %d args; builds take RUN, COPY with a filesHash, ENV, USER and WORKDIR", i+1, given.Type, count)
+			return nil, badRequest(
+				"step %d is %.20q with %d args; builds take RUN, COPY with a filesHash, ENV, USER and WORKDIR",
+				i+1, given.Type, count)
 		}
 		recipe.Steps = append(recipe.Steps, step)
 	}

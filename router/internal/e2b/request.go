@@ -45,7 +45,9 @@ type resize struct {
 
 func (r resize) check(have size) error {
 	if (r.CPUCount != nil && *r.CPUCount != have.CPUCount) || (r.MemoryMB != nil && *r.MemoryMB != have.MemoryMB) {
-		return badRequest("a sandbox has its template's size, which is %d CPUs and %d MB; leave the size out, or use another template", have.CPUCount, have.MemoryMB)
+		return badRequest(
+			"a sandbox has its template's size, which is %d CPUs and %d MB; leave the size out, or use another template",
+			have.CPUCount, have.MemoryMB)
 	}
 	return nil
 }
@@ -66,7 +68,8 @@ func (r *createRequest) check() error {
 	if err := guestwire.CheckVariables(r.EnvVars); err != nil {
 		return badRequest("envVars: %v", err)
 	}
-	return cmp.Or(checkSeconds("timeout", r.Timeout), checkSeconds("pausedRetentionSeconds", r.Retention), checkMetadata(r.Metadata))
+	return cmp.Or(checkSeconds("timeout", r.Timeout), checkSeconds("pausedRetentionSeconds", r.Retention),
+		checkMetadata(r.Metadata))
 }
 
 func isEmpty(value any) bool {
@@ -87,7 +90,8 @@ func checkMetadata(entries map[string]string) error {
 		bytes += len(name) + len(value)
 	}
 	if len(entries) > maxMetadataEntries || bytes > maxMetadataBytes {
-		return badRequest("metadata may have at most %d entries and %d bytes; put larger things in a file", maxMetadataEntries, maxMetadataBytes)
+		return badRequest(
+			"metadata may have at most %d entries and %d bytes; put larger things in a file", maxMetadataEntries, maxMetadataBytes)
 	}
 	return nil
 }

@@ -30,7 +30,9 @@ func headersOf(field any) ([]egresswire.SecretHeader, error) {
 				// A value that was written out would be kept on the claim, for all who can list claims to read.
 				parts := secretReference.FindStringSubmatch(rule.Transform.Headers[name])
 				if parts == nil {
-					return nil, badRequest("the header %.64q for %.100q must be ${e2b.secrets.NAME}, alone or after a word such as Bearer; store its value with `paddock secret create`", name, host)
+					return nil, badRequest(
+						"the header %.64q for %.100q must be ${e2b.secrets.NAME}, alone or after a word such as Bearer; "+
+							"store its value with `paddock secret create`", name, host)
 				}
 				headers = append(headers, egresswire.SecretHeader{Host: host, Name: name, Scheme: parts[1], Secret: parts[2]})
 			}

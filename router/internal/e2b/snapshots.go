@@ -44,7 +44,8 @@ func (a *API) createSnapshot(c *call) error {
 		if len(validation.IsDNS1123Label(request.Name)) > 0 {
 			return badRequest("a snapshot's name must be up to 63 lower-case letters, digits and hyphens")
 		}
-		if from, err := a.resolve(c.Context(), s.Namespace, request.Name); request.Name == baseTemplate || (err == nil && from.snapshot == "") {
+		from, err := a.resolve(c.Context(), s.Namespace, request.Name)
+		if request.Name == baseTemplate || (err == nil && from.snapshot == "") {
 			return refusal(http.StatusConflict, "%s is a template's name; choose another", request.Name)
 		}
 	}
@@ -53,7 +54,9 @@ func (a *API) createSnapshot(c *call) error {
 		return err
 	}
 	if len(have) >= int(c.key.Spec.MaxSandboxes) {
-		return refusal(http.StatusTooManyRequests, "the API key %s has its limit of %d snapshots; delete some, or raise its maxSandboxes", c.key.Name, c.key.Spec.MaxSandboxes)
+		return refusal(http.StatusTooManyRequests,
+			"the API key %s has its limit of %d snapshots; delete some, or raise its maxSandboxes",
+			c.key.Name, c.key.Spec.MaxSandboxes)
 	}
 	snapshot := newSnapshot(s, c.key, request.Name)
 	snapshot.Labels[labelSandboxID] = s.id()
@@ -66,7 +69,8 @@ func (a *API) createSnapshot(c *call) error {
 func newSnapshot(s *sandbox, key *v1alpha1.SandboxKey, name string) *v1alpha1.SandboxSnapshot {
 	return &v1alpha1.SandboxSnapshot{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: s.Namespace, Name: cmp.Or(name, "snapshot-"+strings.ToLower(rand.Text()[:16])), Labels: map[string]string{api.LabelKey: key.Name},
+			Namespace: s.Namespace, Name: cmp.Or(name, "snapshot-"+strings.ToLower(rand.Text()[:16])),
+			Labels: map[string]string{api.LabelKey: key.Name},
 		},
 		Spec: v1alpha1.SandboxSnapshotSpec{SandboxName: s.Status.Sandbox.Name},
 	}
@@ -113,7 +117,9 @@ func isRunning(claim *extensions.SandboxClaim) (bool, error) {
 }
 
 // snapshots returns those that callers have asked for, and not those that forks start from.
-func (a *API) snapshots(ctx context.Context, namespace string, labels kubeclient.MatchingLabels) ([]v1alpha1.SandboxSnapshot, error) {
+func (a *API) snapshots(
+	ctx context.Context, namespace string, labels kubeclient.MatchingLabels,
+) ([]v1alpha1.SandboxSnapshot, error) {
 	var list v1alpha1.SandboxSnapshotList
 	err := a.kube.List(ctx, &list, kubeclient.InNamespace(namespace), labels, kubeclient.HasLabels{api.LabelKey, labelSandboxID})
 	return slices.DeleteFunc(list.Items, func(s v1alpha1.SandboxSnapshot) bool { return s.DeletionTimestamp != nil }), err
@@ -137,7 +143,10 @@ func sourceOf(snapshot *v1alpha1.SandboxSnapshot) (source, error) {
 	if origin == nil || sandboxstate.Condition(snapshot.Status.Conditions, api.ConditionReady).Status != metav1.ConditionTrue {
 		return source{}, refusal(http.StatusConflict, "the snapshot %s has not been saved", snapshot.Name)
 	}
-	return source{template: origin.Annotations[api.AnnotationTemplate], snapshot: snapshot.Name, size: sizeOf(&origin.PodTemplate.Spec)}, nil
+	return source{
+		template: origin.Annotations[api.AnnotationTemplate], snapshot: snapshot.Name,
+		size: sizeOf(&origin.PodTemplate.Spec),
+	}, nil
 }
 
 func (a *API) listSnapshots(c *call) error {

@@ -65,13 +65,17 @@ func (a *API) resolve(ctx context.Context, namespace, id string) (source, error)
 		template = cmp.Or(template, named(interpreterTemplate))
 	}
 	if id == baseTemplate {
-		operators := slices.DeleteFunc(slices.Clone(templates), func(t *extensions.SandboxTemplate) bool { return t.Labels[api.LabelKey] != "" })
+		operators := slices.DeleteFunc(slices.Clone(templates), func(t *extensions.SandboxTemplate) bool {
+			return t.Labels[api.LabelKey] != ""
+		})
 		if template = cmp.Or(template, named(starterTemplate)); template == nil && len(operators) == 1 {
 			template = operators[0]
 		}
 	}
 	if template != nil && template.Annotations[api.AnnotationGuest] != api.GuestInject {
-		return source{}, badRequest("the template %s has no server for commands and files; give it the annotation %s: %s", template.Name, api.AnnotationGuest, api.GuestInject)
+		return source{}, badRequest(
+			"the template %s has no server for commands and files; give it the annotation %s: %s",
+			template.Name, api.AnnotationGuest, api.GuestInject)
 	} else if template != nil {
 		return source{template: template.Name, size: sizeOf(&template.Spec.PodTemplate.Spec)}, nil
 	}
@@ -86,7 +90,8 @@ func (a *API) resolve(ctx context.Context, namespace, id string) (source, error)
 		names[i] = aliasOf(template).String()
 	}
 	slices.Sort(names)
-	return source{}, refusal(http.StatusNotFound, "the template or snapshot %.100q was not found; the key's namespace has these templates: %.500s",
+	return source{}, refusal(http.StatusNotFound,
+		"the template or snapshot %.100q was not found; the key's namespace has these templates: %.500s",
 		id, cmp.Or(strings.Join(names, ", "), "none"))
 }
 
@@ -130,7 +135,9 @@ func buildID(template *extensions.SandboxTemplate) string {
 func (a *API) listTags(c *call, id string) error {
 	var tags []map[string]any
 	for _, template := range a.withAnyTag(c.key.Namespace, id) {
-		tags = append(tags, map[string]any{"tag": aliasOf(template).tag, "buildID": buildID(template), "createdAt": template.CreationTimestamp.UTC()})
+		tags = append(tags, map[string]any{
+			"tag": aliasOf(template).tag, "buildID": buildID(template), "createdAt": template.CreationTimestamp.UTC(),
+		})
 	}
 	if len(tags) == 0 {
 		return refusal(http.StatusNotFound, "the template %.100q was not found", id)
@@ -144,15 +151,18 @@ func (a *API) listTemplates(c *call) error {
 	if q.err != nil {
 		return q.err
 	}
-	templates, next := cut(a.templatesIn(c.key.Namespace), page, func(t *extensions.SandboxTemplate) string { return position(t.CreationTimestamp.Time, t.Name) })
+	templates, next := cut(a.templatesIn(c.key.Namespace), page, func(t *extensions.SandboxTemplate) string {
+		return position(t.CreationTimestamp.Time, t.Name)
+	})
 	infos := make([]map[string]any, len(templates))
 	for i, template := range templates {
 		names, size, created := []string{aliasOf(template).String()}, sizeOf(&template.Spec.PodTemplate.Spec), template.CreationTimestamp.UTC()
 		// The SDKs require the history fields too, though Paddock keeps no history.
 		infos[i] = map[string]any{
-			"templateID": template.Name, "buildID": buildID(template), "names": names, "aliases": names, "public": false, "buildStatus": "ready",
-			"cpuCount": size.CPUCount, "memoryMB": size.MemoryMB, "diskSizeMB": size.DiskSizeMB, "envdVersion": guestwire.EnvdVersion,
-			"createdAt": created, "updatedAt": created, "createdBy": nil, "lastSpawnedAt": nil, "spawnCount": 0, "buildCount": 0,
+			"templateID": template.Name, "buildID": buildID(template), "names": names, "aliases": names, "public": false,
+			"cpuCount": size.CPUCount, "memoryMB": size.MemoryMB, "diskSizeMB": size.DiskSizeMB,
+			"buildStatus": "ready", "envdVersion": guestwire.EnvdVersion, "createdAt": created, "updatedAt": created,
+			"createdBy": nil, "lastSpawnedAt": nil, "spawnCount": 0, "buildCount": 0,
 		}
 	}
 	return c.replyPage(infos, next)
@@ -161,7 +171,9 @@ func (a *API) listTemplates(c *call) error {
 // deleteTemplate deletes a template that was built with an API key, and with it its warm pool. It also deletes
 // snapshots, which E2B treats as templates.
 func (a *API) deleteTemplate(c *call) error {
-	built := slices.DeleteFunc(a.withAnyTag(c.key.Namespace, c.PathValue("id")), func(t *extensions.SandboxTemplate) bool { return t.Labels[api.LabelKey] == "" })
+	built := slices.DeleteFunc(a.withAnyTag(c.key.Namespace, c.PathValue("id")), func(t *extensions.SandboxTemplate) bool {
+		return t.Labels[api.LabelKey] == ""
+	})
 	if len(built) == 0 {
 		return a.deleteSnapshot(c)
 	}

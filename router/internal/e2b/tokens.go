@@ -67,7 +67,8 @@ func (a *API) byToken(secret []byte, kind tokenKind, token, id string) (*v1alpha
 		}
 	}
 	if kind == uploadToken || kind == volumeToken {
-		return nil, refusal(http.StatusUnauthorized, "the %s token is wrong, or its API key has been revoked; ask for it again", kind)
+		return nil, refusal(http.StatusUnauthorized,
+			"the %s token is wrong, or its API key has been revoked; ask for it again", kind)
 	}
 	return nil, refusal(http.StatusUnauthorized,
 		"the %s token is not this sandbox's, or its API key has been revoked; connect to the sandbox again", kind)
@@ -82,7 +83,10 @@ type link struct{ path, operation, user, signature, expiry string }
 func linkOf(r *http.Request) (link, error) {
 	q := r.URL.Query()
 	// Base64's plus sign becomes a space if a link is passed on without its escapes.
-	l := link{q.Get("path"), "read", q.Get("username"), strings.ReplaceAll(q.Get("signature"), " ", "+"), q.Get("signature_expiration")}
+	l := link{
+		path: q.Get("path"), operation: "read", user: q.Get("username"),
+		signature: strings.ReplaceAll(q.Get("signature"), " ", "+"), expiry: q.Get("signature_expiration"),
+	}
 	if r.Method == http.MethodPost {
 		l.operation = "write"
 	} else if r.Method != http.MethodGet {

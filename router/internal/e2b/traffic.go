@@ -148,7 +148,8 @@ func (a *API) reachable(ctx context.Context, namespace, id string, doesWork bool
 	// The watch may be behind the replica that has just created, resumed or extended the sandbox.
 	if s == nil || s.Status.Sandbox.Name == "" || s.paused() || ended(s.SandboxClaim) {
 		if !a.lookups.Allow(id) {
-			return nil, refusal(http.StatusTooManyRequests, "too many requests for sandboxes that are not running; try again in a second")
+			return nil, refusal(http.StatusTooManyRequests,
+				"too many requests for sandboxes that are not running; try again in a second")
 		}
 		var err error
 		if s, err = a.lookUp(ctx, namespace, id); err == nil {
@@ -182,5 +183,6 @@ func (a *API) tellLoss(ctx context.Context, s *sandbox) error {
 	if loss.Files {
 		variables = " The variables that it was created with may be gone too."
 	}
-	return refusal(http.StatusInternalServerError, "this request was not run, and the next will be: the sandbox has lost work. %s%s", loss.Message, variables)
+	return refusal(http.StatusInternalServerError,
+		"this request was not run, and the next will be: the sandbox has lost work. %s%s", loss.Message, variables)
 }

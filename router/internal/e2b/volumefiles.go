@@ -84,7 +84,10 @@ func (a *API) startHelper(c *call) (helper *client.Sandbox, release func(), err 
 	starting, cancel := context.WithTimeout(c.Context(), patience)
 	defer cancel()
 	name := volumestore.HelperName(volume)
-	o := order{key: c.key, from: from, name: name, idempotencyKey: name, volumes: mounts, record: record{Timeout: helperSeconds, Helper: true}}
+	o := order{
+		key: c.key, from: from, name: name, idempotencyKey: name, volumes: mounts,
+		record: record{Timeout: helperSeconds, Helper: true},
+	}
 	s, err := a.start(starting, o)
 	for errors.Is(err, errBeingDeleted) && starting.Err() == nil { // The last helper has just expired.
 		time.Sleep(200 * time.Millisecond)
@@ -115,7 +118,9 @@ func (a *API) startHelper(c *call) (helper *client.Sandbox, release func(), err 
 func relayVolumeCall(c *call, helper *client.Sandbox, asked guestwire.VolumeCall, status int) error {
 	text, _ := json.Marshal(asked) // It has nothing that cannot be encoded.
 	answer, complaint := &lateAnswer{call: c, status: status, isFile: asked.Verb == guestwire.VolumeRead}, &firstBytes{}
-	result, err := helper.Exec(c.Context(), client.Command{Args: []string{guestwire.Program, "volume", string(text)}, Stdout: answer, Stderr: complaint})
+	result, err := helper.Exec(c.Context(), client.Command{
+		Args: []string{guestwire.Program, "volume", string(text)}, Stdout: answer, Stderr: complaint,
+	})
 	switch {
 	case err == nil && result.ExitCode == 0:
 		answer.begin()
@@ -126,7 +131,8 @@ func relayVolumeCall(c *call, helper *client.Sandbox, asked guestwire.VolumeCall
 		return err
 	}
 	statuses := map[int]int{
-		guestwire.VolumeExitMissing: http.StatusNotFound, guestwire.VolumeExitExists: http.StatusConflict, guestwire.VolumeExitForbidden: http.StatusForbidden,
+		guestwire.VolumeExitMissing: http.StatusNotFound, guestwire.VolumeExitExists: http.StatusConflict,
+		guestwire.VolumeExitForbidden: http.StatusForbidden,
 	}
 	return refusal(cmp.Or(statuses[result.ExitCode], http.StatusBadRequest), "%s", strings.TrimSpace(complaint.text.String()))
 }

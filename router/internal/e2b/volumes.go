@@ -47,7 +47,9 @@ func (a *API) replyWithVolume(c *call, status int, volume *corev1.PersistentVolu
 		return err
 	}
 	id := volumeID(volume)
-	return c.reply(status, volumeInfo{id, volume.Name, volumeToken.of(secret, c.key, id), cmp.Or(string(a.previewDomain), noPreviews)})
+	return c.reply(status, volumeInfo{
+		id, volume.Name, volumeToken.of(secret, c.key, id), cmp.Or(string(a.previewDomain), noPreviews),
+	})
 }
 
 func (a *API) createVolume(c *call) error {
@@ -59,11 +61,15 @@ func (a *API) createVolume(c *call) error {
 		return badRequest("%v", err)
 	}
 	var have corev1.PersistentVolumeClaimList
-	if err := a.kube.List(c.Context(), &have, kubeclient.InNamespace(c.key.Namespace), kubeclient.MatchingLabels{api.LabelKey: c.key.Name}); err != nil {
+	err := a.kube.List(c.Context(), &have, kubeclient.InNamespace(c.key.Namespace),
+		kubeclient.MatchingLabels{api.LabelKey: c.key.Name})
+	if err != nil {
 		return err
 	}
 	if len(have.Items) >= int(c.key.Spec.MaxSandboxes) {
-		return refusal(http.StatusTooManyRequests, "the API key %s has its limit of %d volumes; destroy some, or raise its maxSandboxes", c.key.Name, c.key.Spec.MaxSandboxes)
+		return refusal(http.StatusTooManyRequests,
+			"the API key %s has its limit of %d volumes; destroy some, or raise its maxSandboxes",
+			c.key.Name, c.key.Spec.MaxSandboxes)
 	}
 	volume := volumestore.New(c.key.Namespace, request.Name, a.settings.Volumes)
 	volume.Labels[api.LabelKey] = c.key.Name
@@ -101,14 +107,17 @@ func (a *API) destroyVolume(c *call) error {
 		return err
 	}
 	if volume.Labels[api.LabelKey] == "" {
-		return refusal(http.StatusForbidden, "the volume %s was not made with an API key; delete it with `paddock volume delete`", volume.Name)
+		return refusal(http.StatusForbidden,
+			"the volume %s was not made with an API key; delete it with `paddock volume delete`", volume.Name)
 	}
 	if err := volumestore.Delete(c.Context(), a.kube, volume); errors.Is(err, volumestore.ErrInUse) {
 		return refusal(http.StatusConflict, "%v", err)
 	} else if err != nil {
 		return err
 	}
-	helper := &extensions.SandboxClaim{ObjectMeta: metav1.ObjectMeta{Namespace: volume.Namespace, Name: volumestore.HelperName(volume)}}
+	helper := &extensions.SandboxClaim{
+		ObjectMeta: metav1.ObjectMeta{Namespace: volume.Namespace, Name: volumestore.HelperName(volume)},
+	}
 	_ = a.kube.Delete(c.Context(), helper) // There may be none, and one that stays expires within a minute.
 	return c.reply(http.StatusNoContent, nil)
 }

@@ -66,7 +66,8 @@ func (f *Finder) checkClaim(ctx context.Context, s *sandbox) error {
 	key := ownerKey(s.Namespace, s.claim) + "/" + s.title
 	_, err := f.claims.Get(ctx, key, func(ctx context.Context, _ bool) (struct{}, time.Duration, error) {
 		if !f.reads.Allow(s.Namespace) {
-			return struct{}{}, 0, routerwire.Errorf(routerwire.CodeTooManyRequests, "too many new previews at once; try again in a second")
+			return struct{}{}, 0, routerwire.Errorf(routerwire.CodeTooManyRequests,
+				"too many new previews at once; try again in a second")
 		}
 		var claim metav1.PartialObjectMetadata
 		text, err := f.live.sandboxes.Get().AbsPath("/apis", extensions.GroupVersion.String()).

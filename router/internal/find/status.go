@@ -40,7 +40,8 @@ func (s Status) Asleep() bool { return s.Phase == api.PhaseFallingAsleep || s.Ph
 func statusOf(s *agents.Sandbox) Status {
 	conditions := s.Status.Conditions
 	status := Status{
-		Version: s.ResourceVersion, Phase: api.PhaseOf(conditions), Suspended: s.Spec.Suspended(), Loss: routerwire.LossOf(conditions),
+		Version: s.ResourceVersion, Phase: api.PhaseOf(conditions), Suspended: s.Spec.Suspended(),
+		Loss: routerwire.LossOf(conditions),
 	}
 	status.Quarantined = status.Phase == api.PhaseQuarantined || meta.IsStatusConditionTrue(conditions, api.ConditionQuarantined)
 	// Anyone who can edit the Sandbox can set this annotation. Ignore a very short timeout, which would make the router
@@ -118,7 +119,9 @@ func (f *Finder) MarkActive(ctx context.Context, namespace, name, uid string, un
 	patch, _ := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
 		UID: types.UID(uid), Annotations: map[string]string{api.AnnotationActiveUntil: until.UTC().Format(time.RFC3339Nano)},
 	}})
-	if err := f.live.sandboxes.Patch(types.MergePatchType).Namespace(namespace).Resource("sandboxes").Name(name).Body(patch).Do(ctx).Error(); err != nil {
+	err := f.live.sandboxes.Patch(types.MergePatchType).Namespace(namespace).Resource("sandboxes").Name(name).
+		Body(patch).Do(ctx).Error()
+	if err != nil {
 		return fmt.Errorf("mark sandbox %s/%s as active: %w", namespace, name, err)
 	}
 	return nil

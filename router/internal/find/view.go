@@ -89,10 +89,12 @@ func (v view) check(q Query) error {
 		return q.refuse(routerwire.CodeForbidden, "is gone, or is not the one that this token was minted for")
 	case q.ClaimUID != "" && (!v.claimed() || q.ClaimUID != string(v.named.claim)):
 		// Give the same answer for a missing, a spare and an unclaimed sandbox.
-		return q.refuse(routerwire.CodeNotFound, "is gone: its claim was deleted or has expired, and a later claim of that name is another sandbox")
+		return q.refuse(routerwire.CodeNotFound,
+			"is gone: its claim was deleted or has expired, and a later claim of that name is another sandbox")
 	case q.ClaimedOnly && !v.claimed():
 		// Give the same answer for a missing, a spare and an unclaimed sandbox, which this caller may not tell apart.
-		return q.refuse(routerwire.CodeForbidden, "does not exist or is not claimed; to reach others takes create on sandboxes/proxy")
+		return q.refuse(routerwire.CodeForbidden,
+			"does not exist or is not claimed; an unclaimed sandbox needs the permission create on sandboxes/proxy")
 	case v.named == nil:
 		return q.refuse(routerwire.CodeNotFound, "does not exist")
 	case s == nil:
@@ -102,9 +104,10 @@ func (v view) check(q Query) error {
 	case q.UID != "" && q.UID != string(v.named.UID) && q.UID != string(s.UID):
 		return q.refuse(routerwire.CodeNotFound, "does not have the UID in "+routerwire.HeaderUID+"; it may have been replaced")
 	case s.status.Quarantined:
-		return s.refuse(routerwire.CodeQuarantined, "is quarantined after an alert; `paddock alerts` shows it, and an operator can release it")
+		return s.refuse(routerwire.CodeQuarantined,
+			"is quarantined after an alert; `paddock alerts` shows it, and an operator can release it")
 	case s.spare:
-		return s.refuse(routerwire.CodeUnclaimed, "is a warm pool's spare; create a SandboxClaim to get one")
+		return s.refuse(routerwire.CodeUnclaimed, "is a warm pool's spare; create a SandboxClaim to get one, as `paddock create` does")
 	case s.status.Phase == api.PhaseExpired || (!s.shutdown.IsZero() && !time.Now().Before(s.shutdown)):
 		return s.refuse(routerwire.CodeExpired, "has expired: its shutdownTime or its policy's maxLifetime has passed")
 	}

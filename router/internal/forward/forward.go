@@ -231,7 +231,8 @@ func (x *exchange) explain(cause error) error {
 		return routerwire.Errorf(routerwire.CodeTimeout,
 			"sandbox %s did not begin to answer within %s; %s sets the wait", name, x.Route.Timeout, routerwire.HeaderTimeout)
 	case errors.Is(x.err, errNotRun):
-		return routerwire.Errorf(routerwire.CodeNotReady, "sandbox %s was being saved, and did not run the request; send it again", name)
+		return routerwire.Errorf(routerwire.CodeNotReady,
+			"sandbox %s was being saved, and did not run the request; send it again", name)
 	case cause != nil:
 		return cause
 	case errors.As(x.err, new(dialError)):

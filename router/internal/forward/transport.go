@@ -80,7 +80,8 @@ func (dial DialFunc) pod(ctx context.Context, network, _ string) (net.Conn, erro
 func (dial DialFunc) persistently(ctx context.Context, network, address string, evenIfRefused bool) (net.Conn, error) {
 	for attempt := 0; ; attempt++ {
 		conn, err := dial(ctx, network, address)
-		if err == nil || attempt == len(redialPauses) || ctx.Err() != nil || (!evenIfRefused && errors.Is(err, syscall.ECONNREFUSED)) {
+		if err == nil || attempt == len(redialPauses) || ctx.Err() != nil ||
+			(!evenIfRefused && errors.Is(err, syscall.ECONNREFUSED)) {
 			return conn, err
 		}
 		time.Sleep(redialPauses[attempt])

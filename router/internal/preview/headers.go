@@ -68,7 +68,9 @@ func isOurCookie(cookie string) bool { return strings.EqualFold(nameOf(cookie), 
 // withoutDomain makes a Set-Cookie host-only. It edits the text, since net/http drops cookies that browsers accept.
 func withoutDomain(cookie string) string {
 	parts := strings.Split(cookie, ";")
-	attributes := slices.DeleteFunc(parts[1:], func(attribute string) bool { return strings.EqualFold(nameOf(attribute), "Domain") })
+	attributes := slices.DeleteFunc(parts[1:], func(attribute string) bool {
+		return strings.EqualFold(nameOf(attribute), "Domain")
+	})
 	return strings.Join(parts[:1+len(attributes)], ";")
 }
 

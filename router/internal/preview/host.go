@@ -30,7 +30,9 @@ type Domain string
 func ParseDomain(text string) (Domain, error) {
 	name, port, hasPort := strings.Cut(text, ":")
 	if _, err := netip.ParseAddr(name); err == nil || len(name) > maxDomain || len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return "", fmt.Errorf("give a domain name in lower case of at most %d characters, such as previews.example.com, with no scheme and no *", maxDomain)
+		return "", fmt.Errorf(
+			"give a domain name in lower case of at most %d characters, such as previews.example.com, with no scheme and no *",
+			maxDomain)
 	}
 	if number, err := strconv.ParseUint(port, 10, 16); hasPort && (err != nil || number == 0 || port[0] == '0') {
 		return "", errors.New("the port after the domain must be a number from 1 to 65535")

@@ -8,10 +8,12 @@ import (
 )
 
 // ErrForeignInitiator refuses a request that another page made with the visitor's cookie.
-var ErrForeignInitiator = routerwire.Errorf(routerwire.CodeForbidden, "this request came from another site, and the preview is private")
+var ErrForeignInitiator = routerwire.Errorf(routerwire.CodeForbidden,
+	"this request came from another site, and the preview is private")
 
 var errWorkerAtRoot = routerwire.Errorf(routerwire.CodeForbidden,
-	"a private preview cannot have a service worker for its whole origin, which would see its links; serve the worker from a folder")
+	"a private preview cannot have a service worker for its whole origin, which would see its links; "+
+		"serve the worker from a folder")
 
 // CheckInitiator refuses a cross-origin request whose only credential is the cookie.
 //

@@ -180,7 +180,8 @@ func checkPodIP(s string) error {
 		return nil
 	}
 	if ip, err := netip.ParseAddr(s); err != nil || ip.Zone() != "" || !ip.Unmap().IsGlobalUnicast() {
-		return badRequest("%s must be a pod's IP address; leave it out, since the router looks the address up", routerwire.HeaderPodIP)
+		return badRequest(
+			"%s must be a pod's IP address; leave it out, since the router looks the address up", routerwire.HeaderPodIP)
 	}
 	return nil
 }

@@ -48,7 +48,8 @@ func ParseTokenRequest(r *http.Request) (TokenRequest, error) {
 	const most = int(routerwire.MaxTokenLifetime / time.Second)
 	seconds, err := strconv.Atoi(query.Get(routerwire.TokenParamSeconds))
 	if err != nil || seconds < 1 || seconds > most {
-		return TokenRequest{}, badRequest("the parameter %s must be a whole number from 1 to %d", routerwire.TokenParamSeconds, most)
+		return TokenRequest{}, badRequest(
+			"the parameter %s must be a whole number from 1 to %d", routerwire.TokenParamSeconds, most)
 	}
 	asked.Lifetime = time.Duration(seconds) * time.Second
 	return asked, nil

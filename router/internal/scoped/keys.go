@@ -90,7 +90,8 @@ func (r keyring) signing(ctx context.Context) (current key, err error) {
 	switch {
 	case apierrors.IsNotFound(err):
 		return key{}, routerwire.Errorf(routerwire.CodeInternal,
-			"the router has nowhere to keep its keys; an operator must run `kubectl create secret generic %s` in its namespace", SecretName)
+			"the router has nowhere to keep its keys; an operator must run `kubectl create secret generic %s` in its namespace",
+			SecretName)
 	case err != nil:
 		return key{}, fmt.Errorf("get a key to sign tokens with: %w", err)
 	}

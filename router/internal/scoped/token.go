@@ -70,7 +70,8 @@ func NewIssuer(secrets corev1client.SecretInterface) *Issuer {
 // Mint signs a token. The minter must already have been authorised for the sandbox.
 func (i *Issuer) Mint(ctx context.Context, minter string, sandbox Scope, lifetime time.Duration) (string, Claims, error) {
 	if !i.mints.Allow(minter) {
-		return "", Claims{}, routerwire.Errorf(routerwire.CodeTooManyRequests, "too many requests for tokens; try again in a second")
+		return "", Claims{}, routerwire.Errorf(routerwire.CodeTooManyRequests,
+			"too many requests for tokens; try again in a second")
 	}
 	ctx, cancel := context.WithTimeout(ctx, memo.LoadTimeout)
 	defer cancel()
@@ -79,7 +80,8 @@ func (i *Issuer) Mint(ctx context.Context, minter string, sandbox Scope, lifetim
 	if err != nil {
 		return "", Claims{}, err
 	}
-	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.HS256, Key: key.secret}, new(jose.SignerOptions).WithHeader("kid", key.id))
+	signingKey := jose.SigningKey{Algorithm: jose.HS256, Key: key.secret}
+	signer, err := jose.NewSigner(signingKey, new(jose.SignerOptions).WithHeader("kid", key.id))
 	if err != nil {
 		return "", Claims{}, err
 	}
@@ -121,7 +123,8 @@ func (i *Issuer) Verify(ctx context.Context, token, source string) (Claims, erro
 func (i *Issuer) key(ctx context.Context, id, source string) ([]byte, error) {
 	return i.keys.Get(ctx, id, func(ctx context.Context, known bool) ([]byte, time.Duration, error) {
 		if !known && !i.strangers.Allow(source) {
-			return nil, 0, routerwire.Errorf(routerwire.CodeTooManyRequests, "too many tokens with unknown keys; try again in a second")
+			return nil, 0, routerwire.Errorf(routerwire.CodeTooManyRequests,
+				"too many tokens with unknown keys; try again in a second")
 		}
 		secret, err := i.ring.verifying(ctx, id)
 		switch {

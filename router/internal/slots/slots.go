@@ -58,5 +58,6 @@ func decrement(counts map[string]int, key string) {
 }
 
 func full(what string, limit int) error {
-	return routerwire.Errorf(routerwire.CodeTooManyRequests, "%s is at its limit of %d open requests; try again when one has ended", what, limit)
+	return routerwire.Errorf(routerwire.CodeTooManyRequests,
+		"%s is at its limit of %d open requests; try again when one has ended", what, limit)
 }

@@ -36,7 +36,8 @@ const (
 var (
 	errPodGone = routerwire.Errorf(routerwire.CodeConnectionLost,
 		"the sandbox crashed, or was suspended, moved or deleted, while the request was open; the request may have run")
-	errQuarantined = routerwire.Errorf(routerwire.CodeConnectionLost, "the sandbox was quarantined while the request was open; the request may have run")
+	errQuarantined = routerwire.Errorf(routerwire.CodeConnectionLost,
+		"the sandbox was quarantined while the request was open; the request may have run")
 )
 
 // Keeper tracks the sandboxes that have requests on this replica.
@@ -66,11 +67,12 @@ type sandbox struct {
 
 // New makes a Keeper that holds a request for at most maxHold. It renews nothing until Run.
 func New(finder *find.Finder, maxHold time.Duration) (*Keeper, error) {
-	k := &Keeper{finder: finder, maxHold: maxHold, sandboxes: map[string]*sandbox{}, Held: prometheus.NewHistogram(prometheus.HistogramOpts{
+	k := &Keeper{finder: finder, maxHold: maxHold, sandboxes: map[string]*sandbox{}}
+	k.Held = prometheus.NewHistogram(prometheus.HistogramOpts{
 		Name:    "paddock_router_wake_seconds",
 		Help:    "Time that a request was held for a sandbox that then woke.",
 		Buckets: prometheus.ExponentialBuckets(0.25, 2, 10),
-	})}
+	})
 	return k, finder.OnChange(k.onChange)
 }
 

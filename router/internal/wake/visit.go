@@ -62,7 +62,9 @@ func (v *Visit) Close() {
 
 // Deliver calls send once the sandbox is awake and sure to stay awake. found is the latest result of q. If the pod
 // never took the request, and the sandbox has left that pod or is still waking, Deliver waits and sends again.
-func (v *Visit) Deliver(ctx context.Context, q find.Query, found find.Endpoint, send func(context.Context, find.Endpoint) error) error {
+func (v *Visit) Deliver(
+	ctx context.Context, q find.Query, found find.Endpoint, send func(context.Context, find.Endpoint) error,
+) error {
 	q.UID = found.SandboxUID
 	for {
 		tried, err := v.await(ctx, q, found)
@@ -207,7 +209,7 @@ func (v *Visit) notAwake(q find.Query, found find.Endpoint) error {
 	case status.Phase == api.PhaseWaking:
 		cause = "it is still waking, so try again"
 	default:
-		cause = "check that Paddock's controller is running"
+		cause = "check that Paddock's controller is running, with `paddock doctor`"
 	}
 	return routerwire.Errorf(routerwire.CodeWakeTimeout,
 		"sandbox %s in namespace %s did not wake within %s: %s", found.Title, q.Namespace, v.maxHold, cause)
