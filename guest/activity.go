@@ -13,10 +13,11 @@ import (
 // startedAt is after the container's image was unpacked, and before any command ran.
 var startedAt = time.Now()
 
-// The mark by which activity knows the guest's descendants must be on the very first of them.
+// activity recognizes the guest's descendants by a mark, which must be set before the first child starts.
 func init() { proctree.MarkDescendants() }
 
-// activity says what a save would end or miss.
+// activity reports the processes that a save would end and, unless processesOnly is set, a file that it would leave
+// out.
 func (s *sandbox) activity(processesOnly bool) (guestwire.Activity, error) {
 	activity, err := proctree.Activity(s.unusedKernels)
 	if !processesOnly && proctree.LeadsContainer() {

@@ -19,7 +19,8 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
-// beganMark is made before the first scan, and so is in no layer. It goes with the steps' files if the container restarts.
+// beganMark is a file created before the first scan, so no layer includes it. If it is missing, the container has
+// restarted and lost the earlier steps' files.
 const beganMark = "/.paddock-began"
 
 var errRestarted = errors.New("the sandbox has restarted, and lost the files of the earlier steps")
@@ -62,7 +63,7 @@ func build(args []string) int {
 	return 0
 }
 
-// runStep ends what the command leaves running, which would otherwise change files while they are read.
+// runStep runs one build step. It then kills any leftover processes, which could change files while the layer is read.
 func runStep(user, dir string, command []string) int {
 	processes := process.NewSupervisor(new(gate.Gate))
 	defer processes.KillAll()

@@ -44,7 +44,8 @@ func parseServeFlags(args []string) (serveOptions, error) {
 	flags.IntVar(&opts.port, "port", guestwire.Port, "port to listen on")
 	egressFlag(flags, &opts.fence)
 	flags.Func("memory-limit", "the container's memory limit", func(text string) error { return parseBytes(text, &opts.memoryLimit) })
-	flags.Func("disk-limit", "the container's limit of ephemeral storage", func(text string) error { return parseBytes(text, &opts.diskLimit) })
+	flags.Func("disk-limit", "the container's limit of ephemeral storage",
+		func(text string) error { return parseBytes(text, &opts.diskLimit) })
 	flags.Func("folder-limit", "a volume's size limit", opts.addFolderLimit)
 	flags.Func("keep", "a folder to save", opts.addKept)
 	flags.IntVar(&opts.savePort, "save-port", guestwire.SavePort, "port for the calls that save and restore")

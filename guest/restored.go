@@ -16,8 +16,8 @@ import (
 // specEnviron is where gVisor shows the environment of the pod that the sandbox is in now.
 const specEnviron = "/proc/gvisor/spec_environ"
 
-// restoreWatch notices that the sandbox has been restored into another pod. No connection
-// survives a restore, so looking at each new one leaves no moment in which a request gets by.
+// restoreWatch detects that the sandbox has been restored into another pod. No connection survives a restore, so
+// checking on each new connection guarantees that no request is served before the restore is noticed.
 type restoreWatch struct {
 	path  string
 	fence fencecheck.Check
@@ -37,7 +37,7 @@ func watchRestores(path string, check fencecheck.Check, movedIn func()) *restore
 	return &restoreWatch{path: path, fence: check, movedIn: movedIn, adopted: seen, settled: seen}
 }
 
-// adopt gives the guest, and so later commands, the environment of the pod that it is in. It returns that.
+// adopt copies the current pod's environment into the guest, so that later commands inherit it, and returns it.
 func (w *restoreWatch) adopt() []byte {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -55,7 +55,7 @@ func (w *restoreWatch) adopt() []byte {
 	return w.adopted
 }
 
-// settle also proves a new pod's fence.
+// settle calls adopt and, if the pod has changed, checks the new pod's fence and calls movedIn.
 func (w *restoreWatch) settle() error {
 	w.proving.Lock()
 	defer w.proving.Unlock()

@@ -30,7 +30,7 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
-// sandbox is a guest that serves.
+// sandbox holds the state of `paddock-guest serve`.
 type sandbox struct {
 	opts      serveOptions
 	gate      gate.Gate
@@ -41,14 +41,14 @@ type sandbox struct {
 	kernels   atomic.Pointer[kernels.Service]
 	// main is the container's own command, once that has started.
 	main atomic.Pointer[process.Child]
-	// mainExited gets its exit code, and failed each fault that ends the guest.
+	// mainExited receives the main command's exit code. failed receives any error that must end the guest.
 	mainExited chan int
 	failed     chan failure
 
 	portServer, saveServer *http.Server
 }
 
-// failure has no error if the cause has been printed.
+// failure is the guest's exit code and its cause. err is nil if the cause has already been printed.
 type failure struct {
 	code int
 	err  error
@@ -104,7 +104,8 @@ func (s *sandbox) serveSavePort() error {
 	return nil
 }
 
-// servePort returns only if it fails.
+// servePort checks the fence, waits for restored files, starts the main command and serves the API. It returns only on
+// failure.
 func (s *sandbox) servePort() failure {
 	// Nothing before this runs user code or answers the startup probe.
 	if s.opts.fence.Egress.IsValid() {
@@ -112,7 +113,7 @@ func (s *sandbox) servePort() failure {
 			return failure{code: code}
 		}
 	}
-	// Putting the files back may make the guest's own folder anew.
+	// Restoring the files may recreate the guest's working directory, so enter it again afterwards.
 	folder, _ := os.Getwd()
 	<-s.keeper.Delivered()
 	if s.opts.awaitFiles {

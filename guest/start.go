@@ -17,12 +17,14 @@ import (
 )
 
 const (
-	// readyTime ends before the startup probe gives up, so that the failure has its cause.
+	// readyTime is shorter than the startup probe's limit, so that the user sees the ready command's failure and not
+	// the probe's.
 	readyTime  = 4 * time.Minute
 	readyPause = 200 * time.Millisecond
 )
 
-// start runs a template's start command as the container's own. One that succeeds, as after starting a daemon, leaves the sandbox running.
+// start runs a template's start command as the container's main command. If it exits with 0, as it does after starting
+// a daemon, the sandbox keeps running.
 func start(user string, command []string) int {
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGTERM)
@@ -43,8 +45,8 @@ func start(user string, command []string) int {
 	}
 }
 
-// awaitReady repeats the template's ready command until it succeeds. Only a new sandbox fails with it: in any other,
-// the user's own files may be the cause, and the user needs the guest to get at them.
+// awaitReady repeats the template's ready command until it succeeds. A timeout is fatal only in a new sandbox. In a
+// used one the user's own files may be the cause, and the user needs the guest to reach them.
 func (s *sandbox) awaitReady() error {
 	script := os.Getenv(guestwire.EnvReady)
 	if script == "" {
@@ -60,7 +62,8 @@ func (s *sandbox) awaitReady() error {
 	defer cancel()
 	for ; ctx.Err() == nil; time.Sleep(readyPause) {
 		exit := s.processes.Run(ctx, process.Command{
-			Args: []string{"/bin/sh", "-c", script}, Dir: s.opts.root, User: os.Getenv(guestwire.EnvDefaultUser), Stdout: os.Stderr, Stderr: os.Stderr,
+			Args: []string{"/bin/sh", "-c", script}, Dir: s.opts.root, User: os.Getenv(guestwire.EnvDefaultUser),
+			Stdout: os.Stderr, Stderr: os.Stderr,
 		})
 		if exit.Code == 0 {
 			_ = s.gate.Do(func() error { return os.Mkdir(mark, 0o700) }) // It fails if the mark is there already.

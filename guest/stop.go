@@ -12,13 +12,15 @@ import (
 )
 
 const (
-	// farewellTime is how long the guest stays to finish its answers.
+	// farewellTime is how long the guest waits for responses in flight before it exits.
 	farewellTime = 200 * time.Millisecond
-	// restoreInterval is how often a frozen guest looks for a restore, which no connection may come to show.
+	// restoreInterval is how often a frozen guest polls for a restore, since no new connection may arrive to reveal
+	// one.
 	restoreInterval = 50 * time.Millisecond
 )
 
-// awaitSignal lives as long as the main command, passing signals on to it. With none it lives until it is told to stop.
+// awaitSignal forwards signals to the main command until it exits. With no main command, it waits for SIGTERM or
+// SIGINT.
 func (s *sandbox) awaitSignal(signals <-chan os.Signal) (int, error) {
 	for {
 		select {
@@ -53,7 +55,7 @@ func (s *sandbox) awaitStop(signals <-chan os.Signal) (int, error) {
 			defer s.finishAnswers()
 			return s.stopMain(stopSignal), nil
 		case sig := <-signals:
-			// An image can name a stop signal of its own, and only these two are not used so.
+			// An image can set its own STOPSIGNAL, so treat every signal but these two as a request to stop.
 			if sig != syscall.SIGHUP && sig != syscall.SIGUSR2 {
 				stopSignal, terminatedPod = sig.(syscall.Signal), os.Getenv(egresswire.EnvPodUID)
 				slog.Info("the guest stops once its node has saved the files", "signal", sig.String())
@@ -76,7 +78,7 @@ func (s *sandbox) outlastTermination(podUID string) {
 	}
 }
 
-// outlastFreeze lets a save that is under way go on.
+// outlastFreeze delays the guest's exit until a save in progress has finished.
 func (s *sandbox) outlastFreeze() {
 	if frozen := s.keeper.Frozen(); frozen != nil {
 		select {
@@ -96,7 +98,8 @@ func (s *sandbox) watchWhileFrozen() {
 	}
 }
 
-// stopMain leaves a frozen command as it is, since whatever it wrote on its way out would be lost.
+// stopMain signals the main command and waits for it. A frozen command is not signalled, because the files have been
+// saved and anything it wrote while exiting would be lost.
 func (s *sandbox) stopMain(sig syscall.Signal) int {
 	child := s.main.Load()
 	if child == nil || s.keeper.Frozen() != nil {
@@ -111,7 +114,8 @@ func (s *sandbox) stopMain(sig syscall.Signal) int {
 	}
 }
 
-// finishAnswers lets the node hear that its call worked, and callers that their held requests were not run.
+// finishAnswers shuts the servers down gracefully, so that the node gets the response to its stop call and waiting
+// callers learn that their requests were not run.
 func (s *sandbox) finishAnswers() {
 	ctx, cancel := context.WithTimeout(context.Background(), farewellTime)
 	defer cancel()

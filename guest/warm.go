@@ -9,10 +9,11 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
-// warmKernel starts the kernel that the template asks for. A new sandbox waits for it, so that Ready means it.
+// warmKernel starts the kernel that the template asks for. A new sandbox waits for it, so that Ready means the kernel
+// is up.
 //
-// Only a sandbox that is known to be new fails with its kernel. In any other, the user's own packages may be the
-// cause, and the user needs the guest to repair them or to get their files out.
+// A kernel that fails to start is fatal only in a sandbox that is known to be new. In any other, the user's own
+// packages may be the cause, and the user needs the guest to repair them or to get their files out.
 func (s *sandbox) warmKernel(service *kernels.Service) error {
 	language := os.Getenv(guestwire.EnvWarmKernel)
 	warmOrLog := func() {

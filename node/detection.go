@@ -40,7 +40,10 @@ func newReporter(ctx context.Context, mgr manager.Manager, registry prometheus.R
 	return alert.NewReporter(ctx, writer, registry), nil
 }
 
-func addDetection(mgr manager.Manager, o detectionOptions, runtime *runsc.Runtime, reporter *alert.Reporter, registry prometheus.Registerer) (err error) {
+func addDetection(
+	mgr manager.Manager, o detectionOptions, runtime *runsc.Runtime,
+	reporter *alert.Reporter, registry prometheus.Registerer,
+) (err error) {
 	if o.gvisor {
 		watcher := &watch.Watcher{Runtime: runtime, Pods: mgr.GetClient(), Report: reporter.Report}
 		if watcher.Rules, err = loadRules(o.rulesFile); err != nil {

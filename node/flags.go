@@ -42,13 +42,15 @@ func parseFlags(args []string) (options, error) {
 	flags.StringVar(&o.node, "node", "", "the name of this node")
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "kubeconfig file; by default the pod's service account")
 	flags.StringVar(&o.runsc, "runsc", "/host/runsc/runsc", "where the node's runsc is mounted")
-	flags.StringVar(&o.runscRoot, "runsc-root", "/run/containerd/runsc/k8s.io", "runsc's state folder, mounted at the path that it has on the node")
+	flags.StringVar(&o.runscRoot, "runsc-root", "/run/containerd/runsc/k8s.io",
+		"runsc's state folder, mounted at the path that it has on the node")
 	flags.BoolVar(&o.fileSleep, "file-sleep", false, "save and restore sandboxes' files, through their guests")
 	flags.BoolVar(&o.memorySleep, "memory-sleep", false, "save and restore the memory of gVisor sandboxes too")
 	flags.StringVar(&o.namespace, "namespace", "", "the release's namespace, which has the agents' adverts")
 	flags.TextVar(&o.address, "address", netip.Addr{}, "the IP address at which other nodes' agents reach this one")
 	flags.StringVar(&o.kubeletPods, "kubelet-pods", "/host/pods", "where the node's <kubelet root>/pods is mounted, for memory sleep")
-	flags.StringVar(&o.stateDir, "state-dir", "/host/state", "where the folder of the wrapper, its tickets and the snapshots is mounted")
+	flags.StringVar(&o.stateDir, "state-dir", "/host/state",
+		"where the folder of the wrapper, its tickets and the snapshots is mounted")
 	flags.Var(&maxSize, "snapshot-max-size", "the largest snapshot")
 	flags.Var(&share, "snapshot-max-per-namespace", "how much of the disk one namespace's snapshots may take")
 	flags.IntVar(&o.limits.MinFreePercent, "snapshot-min-free-percent", 20, "how much of the disk snapshots must leave free")
@@ -56,7 +58,8 @@ func parseFlags(args []string) (options, error) {
 	flags.StringVar(&o.store.Bucket, "store-bucket", "", "the store's bucket")
 	flags.StringVar(&o.store.Prefix, "store-prefix", "paddock", "what the objects' names start with")
 	flags.StringVar(&o.store.Region, "store-region", "", "the store's region")
-	flags.StringVar(&o.store.STSEndpoint, "store-sts-endpoint", "", "where to exchange the pod's token for temporary credentials; by default at AWS")
+	flags.StringVar(&o.store.STSEndpoint, "store-sts-endpoint", "",
+		"where to exchange the pod's token for temporary credentials; by default at AWS")
 	flags.StringVar(&o.store.SecretDir, "store-secret-dir", "/etc/paddock/store", "the folder that holds the store's Secret")
 	flags.BoolVar(&o.detection.gvisor, "watch-gvisor", false, "match what happens inside gVisor sandboxes against rules")
 	flags.StringVar(&o.detection.rulesFile, "rules", "", "a file that amends and adds to those rules")

@@ -59,7 +59,8 @@ func flagValue(flags []string, prefix string) string {
 	return ""
 }
 
-// readBundle reports whether the call is about a pod that has the hint.
+// readBundle fills in the call from the container's OCI bundle. It reports whether the pod has
+// sleepwire.AnnotationHint, which marks the pods that the wrapper handles.
 func (c *call) readBundle() bool {
 	c.bundle = filepath.Dir(logFile(c.flags))
 	text, err := os.ReadFile(filepath.Join(c.bundle, "config.json"))
@@ -92,7 +93,7 @@ type logEntry struct {
 	Time    time.Time `json:"time"`
 }
 
-// refuse returns cause, after putting it where the kubelet will get to see it.
+// refuse writes cause to runsc's log, from which the shim reports it to the kubelet, and returns it.
 func (c *call) refuse(cause error) error {
 	if log, err := os.OpenFile(logFile(c.flags), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600); err == nil {
 		defer log.Close()

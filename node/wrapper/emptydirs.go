@@ -16,8 +16,8 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
-// fillEmptyDirs puts a snapshot's archives in the pod's emptyDirs, where the restored processes have files open.
-// Doing it here spares node the right to write to any pod's folders.
+// fillEmptyDirs unpacks a snapshot's archives into the pod's emptyDirs, where the restored processes have files open.
+// The wrapper does this so that the node agent needs no write access to pods' folders.
 func (c *call) fillEmptyDirs(image string) error {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()

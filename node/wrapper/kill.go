@@ -16,8 +16,9 @@ import (
 // forcible reports whether a kill's signal, which the shim writes last and as a number, is SIGKILL.
 func (c *call) forcible() bool { return c.rest[len(c.rest)-1] == "9" }
 
-// leaveReaper starts a process that can end the sandbox for node, which sees none of the host's processes.
-// The kubelet asks once, and then waits out a grace period that is long enough for a save.
+// leaveReaper starts a background process that kills the sandbox when the node agent asks, since the agent cannot see
+// the host's processes. The kubelet sends its signal only once, and then waits out a grace period long enough for a
+// save.
 func (c *call) leaveReaper() {
 	reaper := self(append([]string{commandReap}, c.args()...)...)
 	reaper.Dir, reaper.SysProcAttr = "/", &syscall.SysProcAttr{Setsid: true}
@@ -47,7 +48,7 @@ func (c *call) killSandbox() error {
 	if err != nil || json.Unmarshal(output, &state) != nil || state.PID <= 1 {
 		return nil // It is gone already.
 	}
-	// A paused sandbox's state is not checked, so its number may be another process's by now.
+	// runsc does not check that a paused sandbox is alive, so its PID may belong to another process by now.
 	process, err := os.FindProcess(state.PID)
 	if err != nil || !isSandboxProcess(state.PID, sandbox.ID) {
 		return nil

@@ -23,7 +23,7 @@ func poll(done func() bool) {
 	}
 }
 
-// over reports whether there is no more reason to wait.
+// over reports whether the restore has an outcome or the pod's state has been removed, so that waiting is pointless.
 func (c *call) over() bool { return c.pod.Outcome.Exists() || !c.pod.Sandbox.Exists() }
 
 func (c *call) awaitOutcome() sleepwire.Outcome {
@@ -33,7 +33,7 @@ func (c *call) awaitOutcome() sleepwire.Outcome {
 	return outcome
 }
 
-// lockAlive fails while the pod has a restorer.
+// lockAlive takes the file lock that the restorer process holds while it lives. It fails if the pod has a restorer.
 func (c *call) lockAlive() (*os.File, error) {
 	file, err := os.OpenFile(filepath.Join(c.pod.Dir, "restorer.lock"), os.O_CREATE|os.O_RDONLY, 0o600)
 	if err != nil {
@@ -50,8 +50,8 @@ func (c *call) restorerGone() bool {
 	return err == nil && file.Close() == nil
 }
 
-// settle returns the pod's outcome, after running decide if there is none yet. So a kill
-// comes either before a restore, which then never happens, or after it.
+// settle returns the pod's outcome, and calls decide under a file lock if there is none yet. This orders a kill and a
+// restore: either the kill comes first and the restore never happens, or the kill waits for the restore.
 func (c *call) settle(decide func() sleepwire.Outcome) (sleepwire.Outcome, error) {
 	dir, err := os.Open(c.pod.Dir)
 	if os.IsNotExist(err) {
@@ -90,7 +90,8 @@ func (c *call) restore() error {
 	return err
 }
 
-// awaitTicket uses the time that a waiting pod has to prove its fence. It returns the address of egress if it has.
+// awaitTicket waits for the pod's ticket, and checks the fence in the meantime if the node agent asks. It returns the
+// egress address that the check passed with, or "".
 func (c *call) awaitTicket() (proven string, err error) {
 	due := func() bool { return c.pod.Ticket.Exists() || c.over() }
 	if err := c.pod.Bell.Await(func() bool { return due() || c.pod.Fence.Exists() }); err != nil || due() {

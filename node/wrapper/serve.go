@@ -15,8 +15,9 @@ import (
 // exitKilled is the status of a container that was stopped before it had begun.
 const exitKilled = 128 + int(syscall.SIGKILL)
 
+// serve handles the shim's create, start, wait, kill or delete for a pod that can be saved or restored.
 func (c *call) serve() error {
-	// Once a pod has taken over its memory it is like any other: a container that ends starts again cold, with its files.
+	// After a successful restore the pod is like any other: a container that exits restarts cold, with its files.
 	outcome, _ := c.pod.Outcome.Read()
 	restores := c.hint == sleepwire.HintRestore && !outcome.Restored
 	if c.command == "kill" && !c.forcible() {
@@ -24,7 +25,8 @@ func (c *call) serve() error {
 	}
 	switch held := c.pod.Hold.Exists(); {
 	case c.command == "delete":
-		// runsc goes on calling a sandbox paused after it has died. The shim deletes only what has ended.
+		// runsc still reports a paused sandbox as paused after it has died. Forcing is safe, because the shim deletes
+		// only containers that have ended.
 		c.rest = append([]string{"--force"}, c.rest...)
 	case held && c.command == "kill" && c.forcible():
 		return c.killSandbox()
@@ -42,7 +44,7 @@ func (c *call) serve() error {
 			return err
 		}
 	case restores && c.command == "kill":
-		// Whatever there is of a sandbox that was not restored goes with the delete that follows.
+		// If the sandbox was never restored there is nothing to kill, and the delete that follows cleans up.
 		if outcome, err := c.settle(func() sleepwire.Outcome { return sleepwire.Outcome{} }); err != nil || !outcome.Restored {
 			return err
 		}
@@ -55,13 +57,15 @@ func (c *call) createSandbox() error {
 		return c.refuse(err)
 	}
 	if c.hint == sleepwire.HintRestore {
-		// Two pods' specs always differ. The controller has compared the Sandboxes' instead.
+		// The specs of two pods always differ, so runsc must not reject that. The controller has compared the Sandbox
+		// specs.
 		return becomeRunsc(c.args("--restore-spec-validation=warning"))
 	}
 	return becomeRunsc(c.args())
 }
 
-// deferStart leaves the work to a process that outlives this call, and holds the container's streams.
+// deferStart reports the container as started, and leaves the restore to a background process that inherits the
+// container's standard streams.
 func (c *call) deferStart() error {
 	if c.pod.Outcome.Exists() {
 		return c.refuse(errors.New("the pod was not restored, and starting it now would hide that its files are missing"))
@@ -69,7 +73,7 @@ func (c *call) deferStart() error {
 	if c.isSandbox {
 		return nil
 	}
-	// The restorer inherits the lock, so that its death shows.
+	// The restorer inherits the lock, so other calls can tell when it has died.
 	alive, err := c.lockAlive()
 	if err != nil {
 		return c.refuse(err)
@@ -82,7 +86,7 @@ func (c *call) deferStart() error {
 	return restorer.Start()
 }
 
-// self prepares this very program, even if an upgrade has replaced its file.
+// self returns a command that runs this same binary, even if an upgrade has replaced its file.
 func self(args ...string) *exec.Cmd {
 	return &exec.Cmd{Path: "/proc/self/exe", Args: append([]string{os.Args[0]}, args...)}
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
-// What a process may lack.
+// Errors for a call that needs an input or a terminal which the process does not have.
 var (
 	ErrNoInput    = errors.New("the process takes no input: it was started without any, or its input has been closed")
 	ErrNoTerminal = errors.New("the process has no terminal")
@@ -36,7 +36,7 @@ type input interface {
 
 // Process is a command in the table.
 type Process struct {
-	// Output has the latest of what it wrote, for readers that come and go.
+	// Output keeps the command's most recent output, for readers that attach later.
 	Output *backlog.Backlog
 
 	id    string
@@ -44,7 +44,7 @@ type Process struct {
 	// spec is dropped at the end, since a script can be large and a background command stays in the table.
 	spec atomic.Pointer[Spec]
 	pid  atomic.Int64
-	// started is closed once it exists or has failed to start. The three fields that follow are fixed from then on.
+	// started is closed once the process exists or has failed to start. The next three fields do not change after that.
 	started  chan struct{}
 	input    input
 	terminal *process.Terminal
@@ -56,7 +56,8 @@ type Process struct {
 	exit  guestwire.Exit
 }
 
-// start returns once the process exists, or has failed to start. It calls leave just before the end is told.
+// start returns once the process exists or has failed to start. When the process ends, it calls leave before it wakes
+// any waiter.
 func (p *Process) start(ctx context.Context, supervisor *process.Supervisor, cmd process.Command, spec Spec, leave func()) {
 	p.signals = make(chan syscall.Signal)
 	cmd.Signals, cmd.Exited = p.signals, p.Output.Drain
@@ -130,7 +131,7 @@ func (p *Process) Ended() bool {
 	}
 }
 
-// Signal signals the command's process group. That it has ended is no error.
+// Signal signals the command's process group. It does nothing if the command has ended.
 func (p *Process) Signal(signal syscall.Signal) {
 	<-p.started
 	select {
@@ -197,7 +198,7 @@ func (p *Process) HasTerminal() bool {
 	return p.terminal != nil
 }
 
-// TerminalSize gives a terminal of no stated size the usual one, since programs misbehave in one with no columns.
+// TerminalSize defaults to 80 by 24 if either figure is 0, because programs misbehave in a terminal with no columns.
 func TerminalSize(columns, rows uint32) guestwire.Size {
 	if columns == 0 || rows == 0 {
 		return guestwire.Size{Columns: 80, Rows: 24}

@@ -21,7 +21,7 @@ import (
 
 const (
 	maxForeground = 256
-	// maxBackground bounds the memory that output takes. The oldest that has ended makes way.
+	// maxBackground bounds the memory that output takes. At the limit, the oldest finished command is dropped.
 	maxBackground = 64
 	maxIDBytes    = 64
 
@@ -78,10 +78,14 @@ type Table struct {
 
 // NewTable returns a table whose commands start in dir.
 func NewTable(supervisor *process.Supervisor, journal *journal.Journal, variables *variables.Store, dir string) *Table {
-	return &Table{supervisor: supervisor, journal: journal, variables: variables, dir: dir, slots: make(chan struct{}, maxForeground)}
+	return &Table{
+		supervisor: supervisor, journal: journal, variables: variables, dir: dir,
+		slots: make(chan struct{}, maxForeground),
+	}
 }
 
-// Slot is the room for one foreground command. A caller gets it before describing the command, so that a refusal is quick.
+// Slot reserves capacity for one foreground command. It is taken before the command is read, so a full table refuses
+// early.
 type Slot struct{ table *Table }
 
 // Reserve returns a Slot, which must be released once its command has ended.
@@ -94,11 +98,11 @@ func (t *Table) Reserve() (Slot, error) {
 	}
 }
 
-// Release gives the room back.
+// Release frees the slot.
 func (s Slot) Release() { <-s.table.slots }
 
-// Start starts a command that belongs to its caller: it is killed when ctx ends, and waits while a writer does.
-// One that cannot start is returned too, and has ended.
+// Start starts a foreground command. It is killed when ctx ends, and a slow stdout or stderr writer blocks it. A
+// command that cannot start is returned as a Process that has already ended.
 func (s Slot) Start(ctx context.Context, spec Spec, stdout, stderr io.Writer) *Process {
 	t := s.table
 	p := t.newProcess("", spec, foregroundBacklog)

@@ -101,7 +101,9 @@ func quotasOf(options Options) (quotas []*quota, whole *quota) {
 			}
 		}
 		if limit := options.FolderLimits[path]; limit > 0 {
-			quotas = append(quotas, &quota{limit: limit, folders: []folder{f}, what: "the files in " + path, setting: "the volume's sizeLimit"})
+			quotas = append(quotas, &quota{
+				limit: limit, folders: []folder{f}, what: "the files in " + path, setting: "the volume's sizeLimit",
+			})
 		}
 		// A volume in memory counts towards the memory limit instead.
 		if _, listed := options.FolderLimits[path]; listed || f.isImage() || !isInMemory(path) {

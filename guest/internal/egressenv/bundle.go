@@ -19,7 +19,10 @@ var trustVariables = []string{
 }
 
 // systemBundles are where Debian, Red Hat, SUSE and Alpine keep theirs.
-var systemBundles = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}
+var systemBundles = []string{
+	"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+	"/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem",
+}
 
 // bundle is a file with the image's authorities and egress's.
 type bundle struct {

@@ -115,7 +115,9 @@ func (e events) sendEnd(exit guestwire.Exit) error {
 	if exit.TimedOut {
 		return failure(connect.CodeDeadlineExceeded, "the command was killed at its timeout")
 	}
-	end := &wire.ProcessEvent_End{ExitCode: int32(exit.Code), Exited: exit.Signal == 0, Status: fmt.Sprintf("exit status %d", exit.Code)}
+	end := &wire.ProcessEvent_End{
+		ExitCode: int32(exit.Code), Exited: exit.Signal == 0, Status: fmt.Sprintf("exit status %d", exit.Code),
+	}
 	if exit.Signal != 0 {
 		end.Status = "signal: " + syscall.Signal(exit.Signal).String()
 	}

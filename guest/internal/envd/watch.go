@@ -78,7 +78,9 @@ func (w *watch) events(path string, changes ...files.Change) (events []*wire.Fil
 	return events
 }
 
-func (s *server) watchDir(ctx context.Context, request *wire.WatchRequest, stream *connect.ServerStream[wire.WatchDirResponse]) error {
+func (s *server) watchDir(
+	ctx context.Context, request *wire.WatchRequest, stream *connect.ServerStream[wire.WatchDirResponse],
+) error {
 	w, err := s.startWatch(ctx, request)
 	if err != nil {
 		return err

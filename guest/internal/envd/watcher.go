@@ -66,7 +66,8 @@ func (w *watcher) add(events []*wire.FileEvent, err error) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.err = err; len(w.unread)+len(events) > maxUnreadEvents {
-		w.err = failure(connect.CodeDataLoss, "the watcher stopped at %d unread events; start another, and ask it more often", maxUnreadEvents)
+		w.err = failure(connect.CodeDataLoss, "the watcher stopped at %d unread events; start another, and ask it more often",
+			maxUnreadEvents)
 	} else {
 		w.unread = append(w.unread, events...)
 	}
@@ -109,5 +110,6 @@ func (all *watchers) remove(id string) error {
 }
 
 func noSuchWatcher(id string) error {
-	return failure(connect.CodeNotFound, "there is no watcher %.64q; one ends with the sandbox's memory, or when it is not asked for an hour", id)
+	return failure(connect.CodeNotFound,
+		"there is no watcher %.64q; one ends with the sandbox's memory, or when it is not asked for an hour", id)
 }

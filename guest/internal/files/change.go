@@ -112,7 +112,7 @@ func (s *Service) publishCopy(from, to string) error {
 	return os.Rename(draft, to)
 }
 
-// copyTree notes in modes what the folders that it makes should have in the end.
+// copyTree copies a tree, and records in modes the final mode of each folder that it creates.
 func (s *Service) copyTree(from, to string, modes map[string]fs.FileMode) error {
 	return filepath.Walk(from, func(path string, info fs.FileInfo, err error) error {
 		if err != nil {

@@ -16,7 +16,7 @@ import (
 	"github.com/paddock-sandbox/paddock/guest/internal/memguard"
 )
 
-// Refusals that a caller can mend. Other failures are a syscall.Errno where they have one.
+// Errors that the caller can correct. Other failures are a syscall.Errno where they have one.
 var (
 	ErrOutside    = errors.New("the path leaves the work folder")
 	ErrNotFile    = errors.New("not a regular file")
@@ -44,7 +44,9 @@ func New(dir string, gate *gate.Gate, disk *diskguard.Guard, memoryLimit int64) 
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", dir, err)
 	}
-	return &Service{dir: dir, realDir: realDir, gate: gate, disk: disk, memoryLimit: memoryLimit, watches: make(chan struct{}, maxWatches)}, nil
+	return &Service{
+		dir: dir, realDir: realDir, gate: gate, disk: disk, memoryLimit: memoryLimit, watches: make(chan struct{}, maxWatches),
+	}, nil
 }
 
 // Dir is the work folder's absolute path.
@@ -53,7 +55,8 @@ func (s *Service) Dir() string { return s.dir }
 // change runs work that changes files. It waits while the sandbox is frozen.
 func (s *Service) change(work func() error) error { return causeOf(s.gate.Do(work)) }
 
-// arriving wraps content for a path, within change. A freeze holds the work between two reads, and a full disk or memory ends it.
+// arriving wraps an upload's body for use within change. A freeze pauses the upload between two reads, and running out
+// of disk or memory fails it.
 func (s *Service) arriving(path string, content io.Reader, size int64) io.Reader {
 	return s.gate.Outside(memguard.Meter(s.memoryLimit, path, s.disk.Meter(path, content, size)))
 }

@@ -24,7 +24,7 @@ func (o *Owner) give(path string) error {
 	return nil
 }
 
-// CreateFor runs create, which makes folder and its parents if they are missing, and gives those that were to owner.
+// CreateFor calls create, which makes folder and any missing parents, and then gives the new folders to owner.
 func (s *Service) CreateFor(owner *Owner, folder string, create func() error) error {
 	if owner == nil {
 		return create()

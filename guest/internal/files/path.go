@@ -71,7 +71,8 @@ func within(folder, name string) bool {
 	return strings.HasPrefix(name+"/", strings.TrimSuffix(folder, "/")+"/")
 }
 
-// resolve returns an absolute path with no links or dots left in it. Unlike with filepath.EvalSymlinks, its end need not exist.
+// resolve returns an absolute path with no links or dots left in it. Unlike filepath.EvalSymlinks, it accepts a path
+// whose last elements do not exist.
 func resolve(name string) (string, error) {
 	resolved, links := "/", 0
 	for rest := name; rest != ""; {

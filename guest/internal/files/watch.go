@@ -38,7 +38,10 @@ const (
 var changes = []struct {
 	op     fsnotify.Op
 	change Change
-}{{fsnotify.Create, Created}, {fsnotify.Write, Written}, {fsnotify.Remove, Removed}, {fsnotify.Rename, Renamed}, {fsnotify.Chmod, ModeChanged}}
+}{
+	{fsnotify.Create, Created}, {fsnotify.Write, Written}, {fsnotify.Remove, Removed},
+	{fsnotify.Rename, Renamed}, {fsnotify.Chmod, ModeChanged},
+}
 
 // Event is one change to a path.
 type Event struct {

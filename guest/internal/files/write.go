@@ -12,7 +12,7 @@ import (
 	"syscall"
 )
 
-// draftName matches the name that a file has until all of it has arrived, here or in package tarball.
+// draftName matches the temporary name that a file has while it is being uploaded, here or in package tarball.
 var draftName = regexp.MustCompile(`^\.(upload|replace|paddock)-[A-Z2-7]{26}$`)
 
 // IsDraft reports whether a path is an upload that is not yet whole.

@@ -1,4 +1,6 @@
-// Package gate holds back the guest's own work while a sandbox is frozen.
+// Package gate blocks the guest's own work, such as writing an upload or starting a process, while a sandbox is frozen
+// for a save. Freezing stops the user's processes but not the guest, which would otherwise change files during the
+// save.
 package gate
 
 import (
@@ -14,15 +16,16 @@ type Gate struct {
 	// closure is nil while the gate is open.
 	closure *closure
 	inside  int
-	// entrance is like closure, for new requests alone. It is set first.
+	// entrance is like closure, but blocks only new requests. Close sets it first, so that running requests can finish.
 	entrance *closure
 	// admitted has the time at which each connection's present request was let in.
 	admitted map[*conn]time.Time
 }
 
-// closure is one spell of being closed.
+// closure is one period during which the gate is closed.
 type closure struct {
-	// empty is closed once nothing is inside, opened when the spell ends, and turnedAway when its requests are refused.
+	// empty is closed when no work is in progress, opened when the gate reopens, and turnedAway when the waiting
+	// requests are to be refused.
 	empty, opened, turnedAway chan struct{}
 }
 
@@ -95,7 +98,8 @@ func (g *Gate) DoIfOpen(work func()) {
 	}
 }
 
-// Outside wraps a caller's input for use within Do. The gate can close while a read waits.
+// Outside wraps a request body for use within Do. A blocked Read does not count as work, so a slow client cannot delay
+// Close.
 func (g *Gate) Outside(r io.Reader) io.Reader { return outside{g, r} }
 
 type outside struct {

@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// finishingTime is the age until which a request may finish before the gate closes. A caller whose command is cut
-// off cannot tell whether it ran, and most commands are short.
+// finishingTime is the age up to which Close waits for a running request. Most commands are short, and a caller whose
+// command is cut off cannot tell whether it ran.
 const finishingTime = 2 * time.Second
 
 type connKey struct{}
@@ -40,7 +40,7 @@ func (g *Gate) Admit(r *http.Request) bool {
 	return true
 }
 
-// tryAdmit returns what the request has to wait for, or nil.
+// tryAdmit admits a request and returns nil, or returns the closure that it must wait for.
 func (g *Gate) tryAdmit(r *http.Request) *closure {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -59,7 +59,7 @@ func (g *Gate) dismiss(c *conn) {
 	delete(g.admitted, c)
 }
 
-// holding returns what the connection's bytes have to wait for, or nil.
+// holding returns the closure that blocks a connection's reads and writes, or nil.
 func (g *Gate) holding(c *conn) *closure {
 	g.mu.Lock()
 	defer g.mu.Unlock()

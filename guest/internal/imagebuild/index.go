@@ -18,7 +18,8 @@ import (
 type Index map[string]State
 
 // State is what tells that a file has changed. No program can set a file's ctime, so that shows a write which has put the
-// size and the mtime back. gVisor leaves it alone for a new link or extended attribute. A folder has no size or times, since those follow its entries.
+// size and the mtime back. gVisor leaves it alone for a new link or extended attribute. A folder has no size or times,
+// since those follow its entries.
 type State struct {
 	Mode               fs.FileMode
 	UID, GID           uint32

@@ -108,7 +108,9 @@ func parseCell(body io.Reader) (kernels.Cell, error) {
 	if err != nil {
 		return kernels.Cell{}, fmt.Errorf("%w: %w", kernels.ErrInvalid, err)
 	}
-	return kernels.Cell{Code: *request.Code, ContextID: request.ContextID, Language: request.Language, Variables: request.Variables}, nil
+	return kernels.Cell{
+		Code: *request.Code, ContextID: request.ContextID, Language: request.Language, Variables: request.Variables,
+	}, nil
 }
 
 func (s server) execute(w http.ResponseWriter, r *http.Request) error {

@@ -42,7 +42,8 @@ func (h Handler) execute(w http.ResponseWriter, r *http.Request) {
 	// net/http notices a caller leave only once the body has been read to its end.
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, guestwire.MaxFrame))
 	if err != nil {
-		reply.Refuse(w, http.StatusRequestEntityTooLarge, "cannot read the request (limit %d bytes; upload long scripts as files): %v", guestwire.MaxFrame, err)
+		reply.Refuse(w, http.StatusRequestEntityTooLarge,
+			"cannot read the request (limit %d bytes; upload long scripts as files): %v", guestwire.MaxFrame, err)
 		return
 	}
 	var request executeRequest

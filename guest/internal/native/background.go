@@ -40,7 +40,9 @@ func (h Handler) listBackground(w http.ResponseWriter) {
 	reply.JSON(w, http.StatusOK, records)
 }
 
-func (h Handler) withProcess(w http.ResponseWriter, r *http.Request, serve func(http.ResponseWriter, *http.Request, *commands.Process)) {
+func (h Handler) withProcess(
+	w http.ResponseWriter, r *http.Request, serve func(http.ResponseWriter, *http.Request, *commands.Process),
+) {
 	query := r.URL.Query()
 	id := query.Get(guestwire.IDParam)
 	pid, _ := strconv.Atoi(query.Get(guestwire.PIDParam))

@@ -10,7 +10,7 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
-// pathOf returns the name that a request gives, and what that would mean to a command.
+// pathOf returns the file name in a request, and the absolute path that a command in the work folder would take it for.
 func (h Handler) pathOf(r *http.Request) (name, path string) {
 	name = r.URL.Query().Get(guestwire.FileParam)
 	return name, h.Files.Path(name)

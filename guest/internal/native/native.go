@@ -1,4 +1,4 @@
-// Package native speaks Paddock's own dialect, which package guestwire defines.
+// Package native serves Paddock's own HTTP API for commands and files, which package guestwire defines.
 package native
 
 import (

@@ -120,8 +120,9 @@ func receiveInput(ctx context.Context, conn *guestwire.Conn, input chan<- []byte
 	}
 }
 
-// feedInput closes stdin only at the caller's word. If the caller just leaves,
-// the command is killed without taking half its input for the whole.
+// feedInput copies queued input to the command, and closes stdin only when the caller sends EOF. If the caller
+// disconnects, stdin stays open until the command is killed, so the command cannot mistake partial input for complete
+// input.
 func feedInput(ctx context.Context, conn *guestwire.Conn, input <-chan []byte, command *commands.Process) {
 	for {
 		select {

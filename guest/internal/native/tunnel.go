@@ -56,7 +56,7 @@ func Connect(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.Copy(caller, local)
 }
 
-// dialLoopback answers the request, and returns nil, if it cannot.
+// dialLoopback connects to a port on loopback. On failure it writes the error response and returns nil.
 func dialLoopback(w http.ResponseWriter, r *http.Request, port string) net.Conn {
 	if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 {
 		reply.Refuse(w, http.StatusBadRequest, "the port must be a number from 1 to 65535")

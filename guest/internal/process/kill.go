@@ -12,15 +12,15 @@ import (
 // Cause says why the guest kills a process, in the terms of guestwire.Exit.
 type Cause struct{ Reason, Message string }
 
-// Watcher is told of a command that is about to start. The function that it returns is called at the command's end,
-// and may know a cause that the guest's own kills don't explain.
+// Watcher is called before each command starts. The function that it returns is called when the command ends, and may
+// supply a cause of death other than a kill by the guest.
 type Watcher func() func(guestwire.Exit) Cause
 
 // Watch adds a Watcher. It must be called before any command runs.
 func (s *Supervisor) Watch(watcher Watcher) { s.watchers = append(s.watchers, watcher) }
 
-// OnUntold names the function that hears of a kill which no running command will report.
-// It must be called before any command runs.
+// OnUntold sets the callback for a killed process that belongs to no running command, so that no caller would hear of
+// it. It must be called before any command runs.
 func (s *Supervisor) OnUntold(tell func(args []string, exit guestwire.Exit)) { s.untold = tell }
 
 // Kill kills a process of tree. The command that started it then ends with the cause, whenever and however it ends.
@@ -41,7 +41,7 @@ func (s *Supervisor) Kill(victim proctree.Process, tree []proctree.Process, caus
 	}
 }
 
-// blame reports whether a running command will tell its caller.
+// blame records the cause on the running command that the victim belongs to, and reports whether there is one.
 func (s *Supervisor) blame(victim proctree.Process, tree []proctree.Process, cause Cause) bool {
 	byPID := map[int]proctree.Process{}
 	for _, p := range tree {
@@ -49,7 +49,7 @@ func (s *Supervisor) blame(victim proctree.Process, tree []proctree.Process, cau
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// An orphan has lost its line of parents, but is still in its command's group or session.
+	// Match by group or session, because an orphan has been reparented but keeps those.
 	for p, known := victim, true; known; p, known = byPID[p.Parent] {
 		if child := cmp.Or(s.children[p.Group], s.children[p.Session]); child != nil && child.leadsGroup {
 			if child.killed != nil {
@@ -84,7 +84,7 @@ func (s *Supervisor) AwaitProcesses() <-chan struct{} {
 	return s.started
 }
 
-// explain runs a command, and adds what the watchers know to its end.
+// explain calls run, and adds any cause that the watchers report to the exit status.
 func (s *Supervisor) explain(run func() guestwire.Exit) guestwire.Exit {
 	var ends []func(guestwire.Exit) Cause
 	for _, watcher := range s.watchers {

@@ -43,7 +43,7 @@ func keepPath(args, env []string) (newArgs, newEnv []string) {
 	extra := []string{loginVariable + "=_paddock_path='" + strings.ReplaceAll(path, "'", `'\''`) + "'" + restorePath}
 	if at >= 0 {
 		args = slices.Clone(args)
-		args[at] = runLoginVariable + "; " + args[at] // No line is added, for the sake of error messages.
+		args[at] = runLoginVariable + "; " + args[at] // No newline, so line numbers in errors stay right.
 	} else {
 		// An interactive bash runs this after its profiles and before its first prompt.
 		extra = append(extra, "PROMPT_COMMAND="+runLoginVariable+"; "+cmp.Or(valueOf(env, "PROMPT_COMMAND"), ":"))

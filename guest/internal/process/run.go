@@ -30,8 +30,8 @@ type Command struct {
 	// Started, if set, is called once the process exists, and Exited before the last of its output is written.
 	Started func(pid int)
 	Exited  func()
-	// Killed, if set, hears at once of each of its processes that a guard kills. Its exit then lacks that cause.
-	// It must not block.
+	// Killed, if set, is called as soon as the memory or disk guard kills one of the command's processes. The cause is
+	// then left out of the exit status. It must not block.
 	Killed func(Cause)
 	// Signals go to its group.
 	Signals <-chan syscall.Signal
@@ -94,9 +94,11 @@ func (s *Supervisor) startCommand(cmd Command, stdin, stdout, stderr *os.File, i
 	if cmd.KeepPath {
 		cmd.Args, env = keepPath(cmd.Args, env)
 	}
-	attr := &syscall.ProcAttr{Dir: cmd.Dir, Env: env, Files: []uintptr{stdin.Fd(), stdout.Fd(), stderr.Fd()}, Sys: ownGroup(inTerminal)}
+	attr := &syscall.ProcAttr{
+		Dir: cmd.Dir, Env: env, Files: []uintptr{stdin.Fd(), stdout.Fd(), stderr.Fd()}, Sys: ownGroup(inTerminal),
+	}
 	if attr.Sys.Credential = credential; credential != nil {
-		// Programs open their streams again by name, as /dev/stdout or /dev/tty, which only the owner may.
+		// Programs reopen their streams by name, such as /dev/stdout or /dev/tty, and only the owner may do that.
 		for _, stream := range []*os.File{stdin, stdout, stderr} {
 			if stream.Name() != os.DevNull {
 				_ = stream.Chown(int(credential.Uid), -1) // Without the capability, the open streams still work.
@@ -114,8 +116,9 @@ func (s *Supervisor) startCommand(cmd Command, stdin, stdout, stderr *os.File, i
 	return s.start(args, attr)
 }
 
-// ownGroup gives a command a session of its own where it can. That makes its group an orphan, which gVisor may
-// hang up when it is frozen. So there it stays in the guest's session, unless that would give it the guest's terminal.
+// ownGroup puts a command in its own process group, and normally in its own session. A new session makes the group
+// orphaned, and gVisor may send SIGHUP to an orphaned group when it is frozen. So on gVisor a command without a
+// terminal stays in the guest's session, unless it would then share the guest's terminal.
 func ownGroup(inTerminal bool) *syscall.SysProcAttr {
 	if !inTerminal && proctree.OnGVisor() && !hasTerminal() {
 		return &syscall.SysProcAttr{Setpgid: true}

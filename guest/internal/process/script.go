@@ -19,13 +19,15 @@ func spillScript(args []string) ([]string, *os.File, error) {
 	at := scriptIndex(args)
 	for i, arg := range args {
 		if len(arg) > maxArgBytes && i != at {
-			return nil, nil, fmt.Errorf("argument %d has %d bytes, and Linux allows %d; upload it as a file, or send it as input", i, len(arg), maxArgBytes)
+			return nil, nil, fmt.Errorf("argument %d has %d bytes, and Linux allows %d; upload it as a file, or send it as input",
+				i, len(arg), maxArgBytes)
 		}
 	}
 	if at < 0 || len(args[at]) <= maxArgBytes {
 		return args, nil, nil
 	}
-	// The shell opens a copy of its own, so the script's programs need not inherit ours. No line is added, for the sake of error messages.
+	// The shell opens /dev/fd/3 again, so close descriptor 3 to keep the script's programs from inheriting it. The
+	// prefix has no newline, so line numbers in error messages stay right.
 	script, err := fileInMemory("exec 3<&-; " + args[at])
 	args = slices.Clone(args)
 	args[at] = ". /dev/fd/3"

@@ -14,7 +14,7 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
-// Terminal is a pseudo-terminal for one command. Writing to it types.
+// Terminal is a pseudo-terminal for one command. Bytes written to it arrive as keyboard input.
 type Terminal struct {
 	ourEnd, childEnd *os.File
 	midLine          bool
@@ -59,7 +59,7 @@ func (t *Terminal) Write(typed []byte) (int, error) {
 // SetWriteDeadline ends a Write that waits for the command to read.
 func (t *Terminal) SetWriteDeadline(at time.Time) error { return t.ourEnd.SetWriteDeadline(at) }
 
-// Close types Ctrl-D, which is all the end of input that a terminal has.
+// Close sends Ctrl-D, which is the only way to signal the end of input on a terminal.
 func (t *Terminal) Close() error {
 	keys := "\x04"
 	if t.midLine { // The first only hands over the unfinished line.

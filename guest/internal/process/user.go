@@ -29,7 +29,8 @@ func OtherUser(name string) (*User, error) {
 		return nil, nil
 	}
 	if os.Geteuid() != 0 {
-		return nil, fmt.Errorf("cannot run as %q: the sandbox runs as user %d, and only one that runs as root can change users", name, os.Geteuid())
+		return nil, fmt.Errorf("cannot run as %q: the sandbox runs as user %d, and only one that runs as root can change users",
+			name, os.Geteuid())
 	}
 	if !mayChangeUsers() {
 		return nil, fmt.Errorf("cannot run as %q: the template must leave the container the capabilities SETUID, SETGID and KILL", name)

@@ -28,7 +28,8 @@ func newCapture(limit *uint64) (*capture, error) {
 		return &capture{limit: maxCaptured}, nil
 	}
 	if *limit == 0 || *limit > maxCaptured {
-		return nil, failure(connect.CodeInvalidArgument, "a limit on output must be from 1 to %d bytes; Start streams any amount", maxCaptured)
+		return nil, failure(connect.CodeInvalidArgument, "a limit on output must be from 1 to %d bytes; Start streams any amount",
+			maxCaptured)
 	}
 	return &capture{limit: int(*limit)}, nil
 }
@@ -39,7 +40,9 @@ func (c *capture) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (s rpc) execute(ctx context.Context, request *connect.Request[wire.ExecuteRequest]) (*connect.Response[wire.ExecuteResponse], error) {
+func (s rpc) execute(
+	ctx context.Context, request *connect.Request[wire.ExecuteRequest],
+) (*connect.Response[wire.ExecuteResponse], error) {
 	result, err := s.run(ctx, &wire.ExecuteRequest{Config: request.Msg.GetConfig()}, request.Header())
 	if err != nil {
 		return nil, err
@@ -51,7 +54,9 @@ func (s rpc) execute(ctx context.Context, request *connect.Request[wire.ExecuteR
 	return connect.NewResponse(&wire.ExecuteResponse{ExitCode: result.ExitCode, Stdout: result.Stdout, Stderr: result.Stderr}), nil
 }
 
-func (s rpc) executeWithLimits(ctx context.Context, request *connect.Request[wire.ExecuteRequest]) (*connect.Response[wire.ExecuteResponse], error) {
+func (s rpc) executeWithLimits(
+	ctx context.Context, request *connect.Request[wire.ExecuteRequest],
+) (*connect.Response[wire.ExecuteResponse], error) {
 	result, err := s.run(ctx, request.Msg, request.Header())
 	return connect.NewResponse(result), err
 }

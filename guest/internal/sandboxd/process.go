@@ -78,7 +78,9 @@ func (w eventWriter) Write(p []byte) (int, error) {
 	return len(p), w.stream.Send(event)
 }
 
-func (s rpc) start(ctx context.Context, request *connect.Request[wire.StartRequest], stream *connect.ServerStream[wire.StartResponse]) error {
+func (s rpc) start(
+	ctx context.Context, request *connect.Request[wire.StartRequest], stream *connect.ServerStream[wire.StartResponse],
+) error {
 	spec, err := s.specOf(request.Msg.GetConfig(), request.Header())
 	if err != nil {
 		return err
@@ -95,7 +97,9 @@ func (s rpc) start(ctx context.Context, request *connect.Request[wire.StartReque
 		return err
 	}
 	// If the caller has left, ctx ends the command.
-	_ = stream.Send(&wire.StartResponse{Event: &wire.StartResponse_Init{Init: &wire.StartResponse_Started{ProcessId: int32(command.PID())}}})
+	_ = stream.Send(&wire.StartResponse{
+		Event: &wire.StartResponse_Init{Init: &wire.StartResponse_Started{ProcessId: int32(command.PID())}},
+	})
 	out.mu.Unlock()
 
 	exit := command.Wait()
@@ -105,7 +109,9 @@ func (s rpc) start(ctx context.Context, request *connect.Request[wire.StartReque
 	if note := explanation(exit); note != nil {
 		_, _ = stderr.Write(note) // If it fails, so does the next.
 	}
-	return stream.Send(&wire.StartResponse{Event: &wire.StartResponse_Exit{Exit: &wire.StartResponse_Ended{ExitCode: int32(exit.Code)}}})
+	return stream.Send(&wire.StartResponse{
+		Event: &wire.StartResponse_Exit{Exit: &wire.StartResponse_Ended{ExitCode: int32(exit.Code)}},
+	})
 }
 
 // control acts on a running command.

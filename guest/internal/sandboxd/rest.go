@@ -89,7 +89,9 @@ func invalid(format string, args ...any) error {
 	return refusal{http.StatusBadRequest, fmt.Sprintf(format, args...)}
 }
 
-var errMethod = refusal{http.StatusMethodNotAllowed, "use GET, HEAD, PUT or DELETE on a file, or POST with :move or :copy after its name"}
+var errMethod = refusal{
+	http.StatusMethodNotAllowed, "use GET, HEAD, PUT or DELETE on a file, or POST with :move or :copy after its name",
+}
 
 var codes = map[int]string{
 	http.StatusBadRequest:            "INVALID_ARGUMENT",

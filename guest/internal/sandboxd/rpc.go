@@ -29,13 +29,19 @@ func NewRPC(table *commands.Table, service *files.Service) http.Handler {
 	// Compressing output would spend the sandbox's own processor time and memory.
 	options := connect.WithHandlerOptions(connect.WithReadMaxBytes(guestwire.MaxFrame), connect.WithCompressMinBytes(1<<30))
 	for path, handler := range map[string]func(path string) http.Handler{
-		process + "Start":             func(path string) http.Handler { return connect.NewServerStreamHandler(path, s.start, options) },
-		process + "Execute":           func(path string) http.Handler { return connect.NewUnaryHandler(path, s.execute, options) },
-		process + "ExecuteWithLimits": func(path string) http.Handler { return connect.NewUnaryHandler(path, s.executeWithLimits, options) },
-		process + "WriteStdin":        func(path string) http.Handler { return connect.NewUnaryHandlerSimple(path, s.writeStdin, options) },
-		process + "SendSignal":        func(path string) http.Handler { return connect.NewUnaryHandlerSimple(path, s.sendSignal, options) },
-		process + "ResizeTTY":         func(path string) http.Handler { return connect.NewUnaryHandlerSimple(path, s.resize, options) },
-		watchDir:                      func(path string) http.Handler { return connect.NewServerStreamHandler(path, s.watch, options) },
+		process + "Start":   func(path string) http.Handler { return connect.NewServerStreamHandler(path, s.start, options) },
+		process + "Execute": func(path string) http.Handler { return connect.NewUnaryHandler(path, s.execute, options) },
+		process + "ExecuteWithLimits": func(path string) http.Handler {
+			return connect.NewUnaryHandler(path, s.executeWithLimits, options)
+		},
+		process + "WriteStdin": func(path string) http.Handler {
+			return connect.NewUnaryHandlerSimple(path, s.writeStdin, options)
+		},
+		process + "SendSignal": func(path string) http.Handler {
+			return connect.NewUnaryHandlerSimple(path, s.sendSignal, options)
+		},
+		process + "ResizeTTY": func(path string) http.Handler { return connect.NewUnaryHandlerSimple(path, s.resize, options) },
+		watchDir:              func(path string) http.Handler { return connect.NewServerStreamHandler(path, s.watch, options) },
 	} {
 		mux.Handle(path, handler(path))
 	}

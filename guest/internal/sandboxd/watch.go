@@ -19,7 +19,9 @@ var eventTypes = map[files.Change]wire.FileEventType{
 	files.Missed:      wire.FileEventType_FILE_EVENT_TYPE_ERROR,
 }
 
-func (s rpc) watch(ctx context.Context, request *connect.Request[wire.WatchRequest], stream *connect.ServerStream[wire.FileEvent]) error {
+func (s rpc) watch(
+	ctx context.Context, request *connect.Request[wire.WatchRequest], stream *connect.ServerStream[wire.FileEvent],
+) error {
 	path, err := s.folder(request.Msg.GetPath())
 	if err != nil {
 		return err

@@ -1,5 +1,5 @@
-// Package saveport lets the pod's node freeze a sandbox, take its folders and put them back.
-// Package guestwire describes the calls.
+// Package saveport serves the guest's save port, through which the pod's node agent freezes a sandbox, downloads its
+// folders and restores them. Package guestwire describes the calls.
 package saveport
 
 import (
@@ -30,7 +30,7 @@ type Options struct {
 	Activity   func(processesOnly bool) (guestwire.Activity, error)
 }
 
-// Keeper holds the state that the calls change.
+// Keeper serves the save port, and tracks whether the sandbox is waiting for files, frozen or told to stop.
 type Keeper struct {
 	options Options
 	// These are each closed once.
@@ -39,12 +39,12 @@ type Keeper struct {
 
 	// unpacking is held for the whole of a PUT. It is taken before mu.
 	unpacking sync.Mutex
-	// broken has the keys whose folders hold a part of an archive.
+	// broken is the set of folders, by key, whose last restore failed partway.
 	broken map[string]bool
 
 	mu      sync.Mutex
 	freezer proctree.Freezer
-	// frozen is nil unless the sandbox is, and ends with the thaw.
+	// frozen is non-nil while the sandbox is frozen, and is cancelled when it thaws.
 	frozen    context.Context
 	endFreeze context.CancelFunc
 	// frozenIn is the UID of the pod in which the freeze was asked for.
@@ -61,7 +61,7 @@ const (
 	errStopping = conflict("the guest has been told to stop")
 )
 
-// New takes up where an earlier guest in this pod left off.
+// New returns a Keeper. If the container has restarted, it recovers the earlier guest's state from the marks on disk.
 func New(options Options) *Keeper {
 	k := &Keeper{
 		options: options, broken: map[string]bool{}, freezes: make(chan struct{}, 1),
@@ -89,7 +89,7 @@ func (k *Keeper) Stopped() <-chan struct{} { return k.stopped }
 // Freezes gets a value after a freeze has begun.
 func (k *Keeper) Freezes() <-chan struct{} { return k.freezes }
 
-// Serving lets the call that ended the wait for files return.
+// Serving records that the guest's main port is about to serve, which lets the node's start call return.
 func (k *Keeper) Serving() { close(k.serving) }
 
 // Frozen returns nil, or a context that ends with the thaw.
@@ -107,7 +107,7 @@ func (k *Keeper) MovedIn() {
 	if k.frozen == nil || k.frozenIn == podUID() {
 		return
 	}
-	// The callers of the requests that were held spoke to the old pod.
+	// Refuse the waiting requests, because their connections belonged to the old pod.
 	k.options.Gate.TurnAway()
 	k.release()
 }

@@ -72,7 +72,7 @@ func (k *Keeper) sendKept(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// whileFrozen keeps an archive from being completed after a thaw, when it would be of no one moment.
+// whileFrozen fails writes after a thaw, because the archive would no longer be a consistent copy of the folder.
 type whileFrozen struct {
 	io.Writer
 	frozen context.Context

@@ -18,7 +18,8 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/nodecert"
 )
 
-// CheckEnvironment fails unless the guest has been told who it is and whom to trust.
+// CheckEnvironment fails unless the environment has the pod's UID, its node's name and the CA certificate for the save
+// port.
 func CheckEnvironment() error {
 	_, err := tlsConfig(nil)
 	return err
@@ -27,7 +28,8 @@ func CheckEnvironment() error {
 // tlsConfig reads the environment at each handshake, since a restore puts the guest in another pod, on any node.
 func tlsConfig(*tls.ClientHelloInfo) (*tls.Config, error) {
 	authority := x509.NewCertPool()
-	if podUID() == "" || os.Getenv(guestwire.EnvNode) == "" || !authority.AppendCertsFromPEM([]byte(os.Getenv(guestwire.EnvAuthority))) {
+	if podUID() == "" || os.Getenv(guestwire.EnvNode) == "" ||
+		!authority.AppendCertsFromPEM([]byte(os.Getenv(guestwire.EnvAuthority))) {
 		return nil, fmt.Errorf("--keep needs the pod's UID in %s, its node's name in %s and a certificate in %s",
 			egresswire.EnvPodUID, guestwire.EnvNode, guestwire.EnvAuthority)
 	}

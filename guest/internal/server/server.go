@@ -1,4 +1,5 @@
-// Package server hands each request on the guest's port to the dialect that it is in.
+// Package server routes each request on the guest's port to its dialect, which is one of the APIs that the guest
+// serves: Paddock's own, agent-sandbox's or E2B's.
 package server
 
 import (
@@ -18,7 +19,7 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
-// Parts are what the dialects work with.
+// Parts are the services that all dialects share.
 type Parts struct {
 	Commands  *commands.Table
 	Files     *files.Service

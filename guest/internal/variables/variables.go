@@ -73,7 +73,8 @@ func Parse(r io.Reader) (map[string]string, error) {
 	var variables map[string]string
 	text, err := io.ReadAll(io.LimitReader(r, maxJSONBytes+1))
 	if err != nil || len(text) > maxJSONBytes || json.Unmarshal(text, &variables) != nil || variables == nil {
-		return nil, fmt.Errorf("%w: send a JSON object of strings, which together take at most %d bytes", ErrInvalid, guestwire.MaxVariableBytes)
+		return nil, fmt.Errorf("%w: send a JSON object of strings, which together take at most %d bytes",
+			ErrInvalid, guestwire.MaxVariableBytes)
 	}
 	return variables, check(variables)
 }

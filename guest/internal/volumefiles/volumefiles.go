@@ -138,7 +138,8 @@ func describe(root *os.Root, name string) (guestwire.VolumeEntry, error) {
 		return guestwire.VolumeEntry{}, err
 	}
 	entry := guestwire.VolumeEntry{
-		Name: path.Base(name), Type: "unknown", Path: path.Join("/", name), Size: info.Size(), Mode: uint32(info.Mode().Perm()), UID: stat.Uid, GID: stat.Gid,
+		Name: path.Base(name), Type: "unknown", Path: path.Join("/", name),
+		Size: info.Size(), Mode: uint32(info.Mode().Perm()), UID: stat.Uid, GID: stat.Gid,
 		Atime: time.Unix(stat.Atim.Unix()).UTC(), Mtime: info.ModTime().UTC(), Ctime: time.Unix(stat.Ctim.Unix()).UTC(),
 	}
 	switch info.Mode().Type() {

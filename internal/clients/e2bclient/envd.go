@@ -11,12 +11,15 @@ import (
 )
 
 func (s Sandbox) header(contentType string) http.Header {
-	return http.Header{"E2b-Sandbox-Id": {s.ID}, "E2b-Sandbox-Port": {"49983"}, "X-Access-Token": {s.Token}, "Content-Type": {contentType}}
+	return http.Header{
+		"E2b-Sandbox-Id": {s.ID}, "E2b-Sandbox-Port": {"49983"}, "X-Access-Token": {s.Token}, "Content-Type": {contentType},
+	}
 }
 
 // Write stores a file.
 func (c Client) Write(ctx context.Context, sandbox Sandbox, path, content string) error {
-	reply, err := c.send(ctx, http.MethodPost, "/files?path="+url.QueryEscape(path), sandbox.header("application/octet-stream"), []byte(content))
+	reply, err := c.send(ctx, http.MethodPost, "/files?path="+url.QueryEscape(path), sandbox.header("application/octet-stream"),
+		[]byte(content))
 	if err != nil {
 		return err
 	}
@@ -33,7 +36,9 @@ type event struct {
 }
 
 // Run runs a program, copies both of its outputs as they come, and returns its exit code.
-func (c Client) Run(ctx context.Context, sandbox Sandbox, output io.Writer, program string, args ...string) (exitCode int, err error) {
+func (c Client) Run(
+	ctx context.Context, sandbox Sandbox, output io.Writer, program string, args ...string,
+) (exitCode int, err error) {
 	message, _ := json.Marshal(map[string]any{"process": map[string]any{"cmd": program, "args": args}, "stdin": false}) // Strings always encode.
 	// The Connect protocol puts a byte of flags and a length before each message.
 	framed := append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))), message...)

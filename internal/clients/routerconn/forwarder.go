@@ -25,9 +25,9 @@ const (
 	setupTimeout = time.Minute
 )
 
-// forwarder gives each connection a port-forward of its own. Streams that share
-// one have no flow control, so a slow reader would stall the rest, and the
-// kubelet ends them all when one fails. A spare hides the cost of setting up.
+// forwarder opens a separate port-forward for each connection. Streams that share one have no flow control, so a slow
+// reader would stall the rest, and the kubelet ends them all when one fails. One spare port-forward is opened in
+// advance to hide the set-up time.
 type forwarder struct {
 	config    *rest.Config
 	namespace string

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// assertionReuse lets the router answer from its cache.
+	// assertionReuse is how long one signed assertion is reused, which lets the router authenticate it from its cache.
 	assertionReuse = time.Minute
 	podTokenFile   = "/var/run/secrets/kubernetes.io/serviceaccount/token"
 )
@@ -27,7 +27,7 @@ var routerTokenFile = "/var/run/secrets/paddock.dev/token"
 // no Authorization header: its token if it has one, else an assertion signed
 // with its client certificate. Impersonation is not passed on.
 func WithIdentity(config *rest.Config, next http.RoundTripper) (http.RoundTripper, error) {
-	// The API server refuses that token, so it is worth less to anyone who sees it.
+	// Prefer the router's token: the API server rejects it, so a leaked copy does less harm.
 	if _, err := os.Stat(routerTokenFile); err == nil && config.BearerTokenFile == podTokenFile {
 		return transport.NewBearerAuthWithRefreshRoundTripper("", routerTokenFile, next)
 	}

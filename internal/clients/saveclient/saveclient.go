@@ -1,5 +1,5 @@
-// Package saveclient calls a guest's save port, for the controller and for node agents.
-// A guest shares its user with hostile code, so nothing that it answers is trusted.
+// Package saveclient calls a guest's save port, for the controller and for node agents. The guest runs as the same user
+// as the sandbox's untrusted code, so none of its responses are trusted.
 package saveclient
 
 import (
@@ -121,7 +121,7 @@ func (g Guest) tlsConfig() *tls.Config {
 // Post makes one of the calls that have neither a body nor an answer.
 func (g Guest) Post(ctx context.Context, path string) error { return g.post(ctx, path, nil) }
 
-// Freeze stops the sandbox's processes. At the last chance it is enough that most of them stop.
+// Freeze stops the sandbox's processes. With lastChance, it succeeds even if some of them cannot be stopped.
 func (g Guest) Freeze(ctx context.Context, lastChance bool) error {
 	return g.post(ctx, guestwire.FreezePath, url.Values{guestwire.LastChanceParam: {strconv.FormatBool(lastChance)}})
 }

@@ -46,7 +46,10 @@ func Unpack(ctx context.Context, r io.Reader, dir string) error {
 // UnpackAround is Unpack with two lists of paths, relative to dir. It leaves those in spared alone, as it does mount
 // points. The folders in pinned are filled in place, so that a mount of one elsewhere goes on showing it.
 func UnpackAround(ctx context.Context, r io.Reader, dir string, spared, pinned []string) (err error) {
-	u := &unpacker{ctx: ctx, archive: newReader(r), mounts: map[string]bool{}, pinned: slices.Clone(pinned), buffer: make([]byte, bufferBytes)}
+	u := &unpacker{
+		ctx: ctx, archive: newReader(r), mounts: map[string]bool{},
+		pinned: slices.Clone(pinned), buffer: make([]byte, bufferBytes),
+	}
 	if u.dir, err = filepath.EvalSymlinks(dir); err != nil {
 		return err
 	}

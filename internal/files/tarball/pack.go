@@ -128,7 +128,9 @@ func (p *packer) leaveOut(name string, err error) error {
 		p.firstUnreadable = name
 	}
 	// No reader creates a pipe, so one that does not know the record still replaces nothing.
-	return p.archive.WriteHeader(&tar.Header{Typeflag: tar.TypeFifo, Name: name, PAXRecords: map[string]string{unreadableRecord: err.Error()}})
+	return p.archive.WriteHeader(&tar.Header{
+		Typeflag: tar.TypeFifo, Name: name, PAXRecords: map[string]string{unreadableRecord: err.Error()},
+	})
 }
 
 func headerOf(root *os.Root, name string) (*tar.Header, error) {
@@ -162,5 +164,6 @@ func wanted(header *tar.Header) bool {
 		_, target, _ = strings.Cut(target, "/")
 	}
 	climbsLater := strings.Contains(target+"/", "/../")
-	return header.Linkname != "" && !path.IsAbs(header.Linkname) && !climbsLater && filepath.IsLocal(path.Join(path.Dir(header.Name), header.Linkname))
+	return header.Linkname != "" && !path.IsAbs(header.Linkname) && !climbsLater &&
+		filepath.IsLocal(path.Join(path.Dir(header.Name), header.Linkname))
 }

@@ -29,7 +29,9 @@ func For(nodes []corev1.Node, class *nodev1.RuntimeClass) []corev1.Node {
 	}
 	repels := func(taint corev1.Taint) bool {
 		return taint.Effect != corev1.TaintEffectPreferNoSchedule &&
-			!slices.ContainsFunc(scheduling.Tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(logr.Discard(), &taint, false) })
+			!slices.ContainsFunc(scheduling.Tolerations, func(t corev1.Toleration) bool {
+				return t.ToleratesTaint(logr.Discard(), &taint, false)
+			})
 	}
 	// A node that is cordoned or not ready has a taint that says so.
 	return slices.DeleteFunc(slices.Clone(nodes), func(node corev1.Node) bool {

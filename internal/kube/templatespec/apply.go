@@ -104,7 +104,9 @@ func overlay(stored, wanted map[string]string, stale ...string) map[string]strin
 
 // AwaitPool returns once a claim can get no spare of an earlier template and, if the pool keeps spares, gets a Ready one.
 // If ctx ends or a spare is stuck, the error says what holds the pool back.
-func AwaitPool(ctx context.Context, kube client.Reader, template *extensions.SandboxTemplate, pool *extensions.SandboxWarmPool) error {
+func AwaitPool(
+	ctx context.Context, kube client.Reader, template *extensions.SandboxTemplate, pool *extensions.SandboxWarmPool,
+) error {
 	obstacle := "the pool has no spares"
 	err := wait.PollUntilContextCancel(ctx, 250*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 		var sandboxes agents.SandboxList
@@ -113,7 +115,8 @@ func AwaitPool(ctx context.Context, kube client.Reader, template *extensions.San
 		}
 		old, ready := false, *pool.Spec.Replicas == 0
 		for _, spare := range sandboxes.Items {
-			stuck, readiness := sandboxstate.Condition(spare.Status.Conditions, api.ConditionStuck), sandboxstate.Condition(spare.Status.Conditions, api.ConditionReady)
+			stuck := sandboxstate.Condition(spare.Status.Conditions, api.ConditionStuck)
+			readiness := sandboxstate.Condition(spare.Status.Conditions, api.ConditionReady)
 			switch owner := ownership.Pool(&spare); {
 			case owner == nil || owner.Name != pool.Name || spare.DeletionTimestamp != nil:
 			case !SamePod(&spare.Spec.Blueprint, &template.Spec.Blueprint):

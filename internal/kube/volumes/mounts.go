@@ -1,4 +1,5 @@
-// Package volumes is about the PersistentVolumeClaims that outlive sandboxes, and that claims mount by name.
+// Package volumes parses the list of volumes that a claim mounts. A volume is a named PersistentVolumeClaim that
+// outlives sandboxes.
 package volumes
 
 import (
@@ -65,15 +66,18 @@ func Parse(text string) (mounts []Mount, err error) {
 		}
 		mounts[i].Path = path.Clean(mount.Path)
 		// The path becomes part of the guest's command line, in which the kubelet expands $(NAME).
-		if !path.IsAbs(mount.Path) || len(mount.Path) > 1024 || strings.ContainsAny(mount.Path, ":$") || strings.ContainsFunc(mount.Path, unicode.IsControl) {
+		if !path.IsAbs(mount.Path) || len(mount.Path) > 1024 || strings.ContainsAny(mount.Path, ":$") ||
+			strings.ContainsFunc(mount.Path, unicode.IsControl) {
 			return nil, fmt.Errorf("the volume %s cannot be at %.80q: give an absolute path with no colon or dollar sign, such as /data", mount.Name, mount.Path)
 		}
 		if reservedPath.MatchString(mounts[i].Path) {
-			return nil, fmt.Errorf("the volume %s cannot be at %s, which the sandbox needs: choose a folder such as /data", mount.Name, mount.Path)
+			return nil, fmt.Errorf("the volume %s cannot be at %s, which the sandbox needs: choose a folder such as /data",
+				mount.Name, mount.Path)
 		}
 		for _, other := range mounts[:i] {
 			if other.Name == mount.Name || Holds(other.Path, mounts[i].Path) || Holds(mounts[i].Path, other.Path) {
-				return nil, fmt.Errorf("%s at %s and %s at %s overlap: mount each volume once, in a folder of its own", other.Name, other.Path, mount.Name, mount.Path)
+				return nil, fmt.Errorf("%s at %s and %s at %s overlap: mount each volume once, in a folder of its own",
+					other.Name, other.Path, mount.Name, mount.Path)
 			}
 		}
 	}

@@ -21,7 +21,8 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/kube/volumes"
 )
 
-// ErrMissing is also the answer for a PersistentVolumeClaim that was not made as a volume, so that it tells nothing about those.
+// ErrMissing is also returned for a PersistentVolumeClaim that is not a Paddock volume, so callers learn nothing about
+// those.
 var ErrMissing = errors.New("there is no volume")
 
 // ErrInUse means that a sandbox has the volume.
@@ -97,7 +98,7 @@ func Users(ctx context.Context, kube client.Reader, namespace string) (map[clien
 	return users, err
 }
 
-// isReleased looks at the claim, because its Sandbox goes a moment later.
+// isReleased checks the claim, because a released claim's Sandbox is deleted a moment after it.
 func isReleased(ctx context.Context, kube client.Reader, sandbox *agents.Sandbox) (bool, error) {
 	owner := ownership.Claim(sandbox)
 	if owner == nil || sandbox.DeletionTimestamp != nil {

@@ -17,7 +17,7 @@ const (
 	strangerEach, strangerTotal = 16, 512
 )
 
-// Limits says how many places there are, and how they are shared.
+// Limits says how many places there are, and how they are shared. Each connection or HTTP/2 stream takes one place.
 type Limits struct {
 	// Each is for one address and Total for all.
 	Each, Total int

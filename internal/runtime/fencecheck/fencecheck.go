@@ -1,8 +1,8 @@
 // Package fencecheck proves, from inside a sandbox, that its network policy is in force.
 //
-// Silence from the canary means little alone: the replica may be down or the node
-// busy. So the canary is tried between answers from the very same process, each on
-// a new connection, and gets longer than those answers took.
+// The check dials egress's canary port, which no policy allows. A timeout alone proves little, because the replica may
+// be down or the node busy. So each try at the canary falls between two successful requests to the same egress process,
+// each on a new connection, and is given longer than those requests took.
 package fencecheck
 
 import (
@@ -24,7 +24,8 @@ import (
 const (
 	// Timeout is how long a CNI gets to catch up with a new pod.
 	Timeout = 20 * time.Second
-	// unknownTimeouts is how many times as long the kubelet gets to report the pod, which is slow in a burst.
+	// unknownTimeouts multiplies the timeout while egress does not know the pod yet. The kubelet can be slow to report
+	// a pod when many start at once.
 	unknownTimeouts = 6
 
 	retryPause = 100 * time.Millisecond
@@ -116,7 +117,7 @@ func (c Check) round(ctx context.Context) error {
 		}
 		slowest = max(slowest, time.Since(began))
 	}
-	// Every knock is still open, so one wait serves them all.
+	// All of the connection attempts are still pending, so one wait covers them all.
 	if err := settle(knocks, min(max(2*slowest, minSilence), maxSilence)); err != nil {
 		return err
 	}

@@ -12,7 +12,9 @@ import (
 const pollInterval = 5 * time.Millisecond
 
 // rejections are the ways in which a network says no.
-var rejections = []syscall.Errno{syscall.ECONNREFUSED, syscall.EHOSTUNREACH, syscall.ENETUNREACH, syscall.EACCES, syscall.EPERM, syscall.ETIMEDOUT}
+var rejections = []syscall.Errno{
+	syscall.ECONNREFUSED, syscall.EHOSTUNREACH, syscall.ENETUNREACH, syscall.EACCES, syscall.EPERM, syscall.ETIMEDOUT,
+}
 
 // knock is one attempt to connect. It asks the kernel for the outcome, because in a
 // starved process net.Dialer can time out on a connection that was made, or never begun.

@@ -21,7 +21,8 @@ func Dialer(patience time.Duration) func(ctx context.Context, network, address s
 	}
 }
 
-// watched moves both deadlines at each call, since a client waits for the answer while it is still sending.
+// watched extends both deadlines on every read or write, because a client waits for the response while it is still
+// sending.
 type watched struct {
 	net.Conn
 	patience time.Duration

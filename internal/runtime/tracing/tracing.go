@@ -1,4 +1,5 @@
-// Package tracing carries a trace from a client to the controller and the router. It records nothing unless the program has a tracer provider.
+// Package tracing carries a trace from a client to the controller and the router. It records nothing unless the program
+// has a tracer provider.
 package tracing
 
 import (

@@ -1,5 +1,5 @@
-// Package advert tells the cluster how to reach this node's agent and what the node can restore, and gets in return
-// the certificate with which the agent proves its node's name.
+// Package advert publishes this node's advert: a Lease that says how to reach the agent and which snapshots the node
+// can restore. The controller answers with the certificate that the agent uses to prove its node's name.
 package advert
 
 import (
@@ -164,7 +164,8 @@ func (p *Publisher) loadKey(ctx context.Context) error {
 // takeCertificate passes over a certificate for an earlier key, which the controller is about to replace.
 func (p *Publisher) takeCertificate(lease *coordinationv1.Lease) {
 	certificate, err := nodecert.Pair(lease.Annotations[sleepwire.AnnotationCertificate], p.key.Private)
-	if authority := x509.NewCertPool(); err == nil && authority.AppendCertsFromPEM([]byte(lease.Annotations[sleepwire.AnnotationAuthority])) {
+	if authority := x509.NewCertPool(); err == nil &&
+		authority.AppendCertsFromPEM([]byte(lease.Annotations[sleepwire.AnnotationAuthority])) {
 		p.credentials.Store(&Credentials{certificate, authority})
 	}
 }

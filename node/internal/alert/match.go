@@ -27,12 +27,13 @@ type Match struct {
 	Fields   map[string]string
 }
 
-// object cuts a match to size, so that nothing in it can make the API server refuse the alert.
+// object builds the SandboxAlert for a match, truncating each field so that the API server cannot reject it.
 func (m Match) object(pod *corev1.Pod, now time.Time) *v1alpha1.SandboxAlert {
 	owner := ownership.Sandbox(pod)
 	spec := v1alpha1.SandboxAlertSpec{
 		SandboxName: owner.Name, SandboxUID: owner.UID, PodName: pod.Name, PodUID: pod.UID, NodeName: pod.Spec.NodeName,
-		Time: metav1.NewMicroTime(now), Source: m.Source, Rule: printable(m.Rule, maxRule), Priority: m.Priority, Fields: map[string]string{},
+		Time: metav1.NewMicroTime(now), Source: m.Source, Rule: printable(m.Rule, maxRule),
+		Priority: m.Priority, Fields: map[string]string{},
 	}
 	for _, tag := range m.Tags[:min(len(m.Tags), maxTags)] {
 		spec.Tags = append(spec.Tags, printable(tag, maxTag))
@@ -47,7 +48,8 @@ func (m Match) object(pod *corev1.Pod, now time.Time) *v1alpha1.SandboxAlert {
 	return &v1alpha1.SandboxAlert{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: name}, Spec: spec}
 }
 
-// printable keeps a sandbox's text from steering the terminal of whoever reads the alert.
+// printable sanitizes and truncates text from a sandbox, so that it cannot send escape sequences to the reader's
+// terminal.
 func printable(text string, limit int) string {
 	return strings.Map(func(r rune) rune {
 		if !unicode.IsPrint(r) || r == unicode.ReplacementChar {

@@ -126,14 +126,16 @@ func (r *Reporter) drain(namespace string) {
 		close(queue[0].posted)
 		if err != nil {
 			r.matches.WithLabelValues(refused).Inc()
-			slog.Error("an alert was lost", "namespace", namespace, "sandbox", queue[0].Spec.SandboxName, "rule", queue[0].Spec.Rule, "error", err)
+			slog.Error("an alert was lost",
+				"namespace", namespace, "sandbox", queue[0].Spec.SandboxName, "rule", queue[0].Spec.Rule, "error", err)
 		} else {
 			r.matches.WithLabelValues(reported).Inc()
 		}
 	}
 }
 
-// awaitStop keeps the work that an alert sets off from competing with the stop.
+// awaitStop delays posting an alert until its pod is stopped, so that the work the alert triggers does not slow the
+// stop.
 func (o outgoing) awaitStop() {
 	if o.stopped == nil {
 		return
@@ -144,13 +146,14 @@ func (o outgoing) awaitStop() {
 	}
 }
 
-// send outlasts an API server that is away, but not one that says no.
+// send retries while the API server is unreachable, and gives up if it rejects the alert.
 func (r *Reporter) send(alert *v1alpha1.SandboxAlert) error {
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
 		ctx, cancel := context.WithTimeout(r.ctx, 10*time.Second)
 		err := client.IgnoreAlreadyExists(r.cluster.Create(ctx, alert))
 		cancel()
-		if err == nil || r.ctx.Err() != nil || apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsBadRequest(err) {
+		if err == nil || r.ctx.Err() != nil || apierrors.IsInvalid(err) || apierrors.IsForbidden(err) ||
+			apierrors.IsNotFound(err) || apierrors.IsBadRequest(err) {
 			return err
 		}
 		time.Sleep(pause)

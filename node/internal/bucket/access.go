@@ -10,7 +10,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 )
 
-// access is what lasts from one request to the next, for as long as the Secret has the same authority.
+// access is the client state that is reused between requests, until the CA certificate in the Secret changes.
 type access struct {
 	authority string
 	transport *http.Transport
@@ -37,7 +37,9 @@ func newAccess(authority, stsEndpoint string) (*access, error) {
 	// IRSA and the chart set the first variable, and EKS Pod Identity the second. With neither, the library would
 	// ask the machine's metadata service, and so lend the node's own role to the store.
 	if os.Getenv("AWS_WEB_IDENTITY_TOKEN_FILE")+os.Getenv("AWS_CONTAINER_CREDENTIALS_FULL_URI") != "" {
-		a.temporary = credentials.New(&credentials.IAM{Endpoint: stsEndpoint, Client: &http.Client{Transport: transport, Timeout: graceTime}})
+		a.temporary = credentials.New(&credentials.IAM{
+			Endpoint: stsEndpoint, Client: &http.Client{Transport: transport, Timeout: graceTime},
+		})
 	}
 	return a, nil
 }

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// workFactor is low because the keys are random. A reader spends 1 KiB << factor of memory on an
-	// object's say-so, hence the maximum.
+	// workFactor is scrypt's cost, which can be low because the keys are random. Each object states its own factor, and
+	// reading it takes 1 KiB << factor of memory, so there is also a maximum.
 	workFactor    = 10
 	maxWorkFactor = 14
 
@@ -67,7 +67,8 @@ func decode(ctx context.Context, r io.Reader, dir string, keys []string, maxByte
 	if err != nil {
 		return damaged(err)
 	}
-	archive, err := zstd.NewReader(failureIsDamage{decrypted}, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindowBytes))
+	archive, err := zstd.NewReader(failureIsDamage{decrypted}, zstd.WithDecoderConcurrency(1),
+		zstd.WithDecoderMaxWindow(maxWindowBytes))
 	if err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ import (
 
 // Get fetches id's snapshot into the new folder dir, and leaves nothing there on failure.
 //
-// The error is fs.ErrNotExist if the bucket has no such object, and saved.ErrCorrupt if the object is damaged,
+// The error is fs.ErrNotExist if the bucket has no such object, and snapshotdir.ErrCorrupt if the object is damaged,
 // is another snapshot's or holds more than maxBytes. Any other error is worth a retry.
 func (b *Bucket) Get(ctx context.Context, id snapshotdir.Identity, dir string, maxBytes int64) error {
 	key, err := b.key(id)

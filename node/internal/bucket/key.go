@@ -31,7 +31,8 @@ func parsePrefix(text string) (string, error) {
 
 func (b *Bucket) key(id snapshotdir.Identity) (string, error) {
 	if !keyPart.MatchString(id.Namespace) || !keyPart.MatchString(id.UID) {
-		return "", fmt.Errorf("namespace %q and UID %q can't name a stored snapshot; both need letters, digits and dashes only", id.Namespace, id.UID)
+		return "", fmt.Errorf("namespace %q and UID %q can't name a stored snapshot; both need letters, digits and dashes only",
+			id.Namespace, id.UID)
 	}
 	return b.prefix + id.Namespace + "/" + id.UID + keySuffix, nil
 }

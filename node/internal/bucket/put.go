@@ -19,7 +19,7 @@ const (
 )
 
 // Put stores the sealed folder dir, which must be id's. The object appears whole or not at all.
-// The error is saved.ErrCorrupt if dir is damaged, and fs.ErrNotExist if it holds no copy.
+// The error is snapshotdir.ErrCorrupt if dir is damaged, and fs.ErrNotExist if it holds no copy.
 func (b *Bucket) Put(ctx context.Context, id snapshotdir.Identity, dir string) error {
 	key, err := b.key(id)
 	if err != nil {
@@ -74,7 +74,7 @@ func (u *upload) Write(p []byte) (written int, err error) {
 	return written, nil
 }
 
-// begin outlives a cancellation, since an upload whose ID never arrived could not be aborted.
+// begin ignores cancellation, because an upload whose ID never arrived could not be aborted.
 func (u *upload) begin() (err error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(u.ctx), graceTime)
 	defer cancel()
@@ -100,7 +100,8 @@ func (u *upload) sendPart() error {
 
 func (u *upload) finish() error {
 	if u.id == "" {
-		_, err := u.client.PutObject(u.ctx, u.bucket, u.key, bytes.NewReader(u.part), int64(len(u.part)), "", "", minio.PutObjectOptions{})
+		_, err := u.client.PutObject(u.ctx, u.bucket, u.key, bytes.NewReader(u.part), int64(len(u.part)),
+			"", "", minio.PutObjectOptions{})
 		return err
 	}
 	if err := u.sendPart(); err != nil {

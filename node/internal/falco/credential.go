@@ -25,7 +25,8 @@ func Credential(dir, host string) (tls.Certificate, error) {
 		return tls.Certificate{}, err
 	}
 	// Falco may have the old one in memory.
-	if kept, err := tls.LoadX509KeyPair(path, path); err == nil && kept.Leaf.VerifyHostname(host) == nil && time.Until(kept.Leaf.NotAfter) > 365*24*time.Hour {
+	if kept, err := tls.LoadX509KeyPair(path, path); err == nil && kept.Leaf.VerifyHostname(host) == nil &&
+		time.Until(kept.Leaf.NotAfter) > 365*24*time.Hour {
 		return kept, nil
 	}
 	text, err := selfSigned(host)
@@ -54,5 +55,6 @@ func selfSigned(host string) ([]byte, error) {
 		return nil, err
 	}
 	private, err := x509.MarshalPKCS8PrivateKey(key)
-	return slices.Concat(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})), err
+	return slices.Concat(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}),
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})), err
 }

@@ -30,7 +30,7 @@ type Holder struct {
 }
 
 // Get fetches a copy into the new folder dir, and leaves nothing there on failure.
-// The error is saved.ErrCorrupt if the holder has no sound copy of at most maxBytes. Any other is worth a retry.
+// The error is snapshotdir.ErrCorrupt if the holder has no intact copy of at most maxBytes. Any other is worth a retry.
 func (h Holder) Get(ctx context.Context, wanted Request, dir string, maxBytes int64) error {
 	target := url.URL{Scheme: "https", Host: h.Address.String(), Path: snapshotPath, RawQuery: wanted.query()}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)

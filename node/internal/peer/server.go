@@ -70,7 +70,7 @@ func (s *Server) send(w http.ResponseWriter, r *http.Request) {
 	case <-ctx.Done():
 		return
 	}
-	// Damage has to be found first. Once the copy is on its way, it would look like a broken connection.
+	// Verify before sending. Once the transfer has begun, damage would look like a broken connection.
 	switch _, err := snapshotdir.Verify(ctx, dir, wanted.Identity, digest, wanted.Part); {
 	case errors.Is(err, fs.ErrNotExist):
 		http.Error(w, "its files are gone from its node", http.StatusGone)
@@ -84,7 +84,7 @@ func (s *Server) send(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// impatient keeps a node that has stopped reading from holding a transfer.
+// impatient times out writes, so that a node that has stopped reading does not keep a transfer slot.
 type impatient struct {
 	w          io.Writer
 	controller *http.ResponseController

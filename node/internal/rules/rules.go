@@ -105,7 +105,8 @@ func (s *Set) add(env *cel.Env, rule *Rule) error {
 	case len(rule.When) == 0:
 		return errors.New("it has no condition under when; to amend a built-in rule, spell its name exactly")
 	case rule.Priority.Rank() < 0:
-		return fmt.Errorf("its priority is %q; use Debug, Informational, Notice, Warning, Error, Critical, Alert or Emergency", rule.Priority)
+		return fmt.Errorf("its priority is %q; use Debug, Informational, Notice, Warning, Error, Critical, Alert or Emergency",
+			rule.Priority)
 	case rule.Enabled != nil && !*rule.Enabled:
 		return nil
 	}

@@ -62,7 +62,8 @@ func (r *Runtime) SetPaused(ctx context.Context, id string, paused bool) error {
 	if paused {
 		command = "pause"
 	}
-	// runsc refuses a sandbox that is that way already. Asking it first would double the time that a quarantine waits.
+	// runsc fails if the sandbox is already in that state. Check for that only after a failure, because checking first
+	// would double the time that a quarantine waits.
 	_, refusal := r.run(ctx, command, id)
 	if refusal == nil {
 		return nil
@@ -75,7 +76,8 @@ func (r *Runtime) SetPaused(ctx context.Context, id string, paused bool) error {
 	return nil
 }
 
-// Checkpoint writes a sandbox's image into dir, and leaves the sandbox as it was. Otherwise runsc would end it, even after a failure.
+// Checkpoint writes a sandbox's image into dir, and leaves the sandbox as it was. By default runsc would end the
+// sandbox, even after a failed checkpoint.
 func (r *Runtime) Checkpoint(ctx context.Context, id, dir string) error {
 	args := []string{"checkpoint", "--leave-running", "--compression=none", "--image-path=" + dir}
 	// The sandbox does the writing, so cached pages would count against its memory limit.

@@ -18,13 +18,13 @@ func SandboxOf(fileName string) string {
 	return ""
 }
 
-// Has reports whether runsc still has a sandbox on its books.
+// Has reports whether runsc still has state for a sandbox.
 func (r *Runtime) Has(id string) bool {
 	_, err := os.Stat(filepath.Join(r.Root, stateFile(id)))
 	return err == nil
 }
 
-// Sandboxes returns the IDs of all that are on its books.
+// Sandboxes returns the IDs of all sandboxes that runsc has state for.
 func (r *Runtime) Sandboxes() (ids []string, err error) {
 	entries, err := os.ReadDir(r.Root)
 	for _, entry := range entries {

@@ -1,6 +1,8 @@
-// Package sleep saves this node's sandboxes when the controller asks, and lets the right pods start from the result.
+// Package sleep saves this node's sandboxes into snapshots when the controller asks, and restores snapshots into the
+// pods that are entitled to them.
 //
-// Every step can be repeated, and the API server decides each race, so the agent may be killed at any moment.
+// Every step is idempotent and every race is settled by a conditional write to the API server, so the agent can be
+// killed at any moment.
 package sleep
 
 import (
@@ -47,7 +49,7 @@ import (
 
 // Agent does the node's part of sleep, snapshots and forks.
 type Agent struct {
-	// Namespace is the release's.
+	// Node is this node's name, and Namespace is the namespace that Paddock is installed in.
 	Node, Namespace string
 	// Address is that of the agent's own pod.
 	Address  netip.Addr
@@ -72,23 +74,26 @@ type Agent struct {
 	// verified maps a verifiedKey to a verifiedCopy.
 	verified *cache.Expiring
 
-	// posting has the names of the alerts that hold a pod and have not reached the API server yet.
+	// posting is the set of alerts, by name, that have stopped a pod but have not reached the API server yet.
 	posting   sync.Map
 	alertPoll *time.Timer
 
 	usage usage
-	// toCompress takes only snapshots that have been Ready, because the files of any other may yet be replaced.
+	// These queues hold snapshot UIDs. Only a snapshot that has been Ready is queued for compression, because the files
+	// of any other may still be replaced.
 	toTidy, toCompress *uidQueue
-	// rest is restTime, except in tests.
+	// rest is how long a snapshot stays uncompressed. It is restTime, except in tests.
 	rest time.Duration
 }
 
-// Cache returns what the manager's cache must be limited to, beside this node's sandbox pods.
+// Cache returns the selectors that limit the manager's cache to this node's snapshots and Lease. The caller adds the
+// one for this node's sandbox pods.
 func (a *Agent) Cache() map[client.Object]ctrlcache.ByObject {
 	return map[client.Object]ctrlcache.ByObject{
 		&v1alpha1.SandboxSnapshot{}: {Label: labels.SelectorFromSet(labels.Set{sleepwire.LabelNode: sleepwire.NodeLabel(a.Node)})},
 		&coordinationv1.Lease{}: {
-			Namespaces: map[string]ctrlcache.Config{a.Namespace: {}}, Field: fields.OneTermEqualSelector("metadata.name", sleepwire.AdvertName(a.Node)),
+			Namespaces: map[string]ctrlcache.Config{a.Namespace: {}},
+			Field:      fields.OneTermEqualSelector("metadata.name", sleepwire.AdvertName(a.Node)),
 		},
 	}
 }
@@ -98,7 +103,9 @@ func (a *Agent) Register(mgr manager.Manager, registry prometheus.Registerer) er
 	a.cached, a.live, a.untidy = mgr.GetClient(), mgr.GetAPIReader(), make(chan struct{}, 1)
 	a.alertPoll = time.AfterFunc(alertPollInterval, a.tidySoon)
 	a.metrics, a.verified = newMetrics(registry, a), cache.NewExpiring()
-	a.advert = &advert.Publisher{Node: a.Node, Namespace: a.Namespace, Address: a.Address, StateDir: a.StateDir, Runtime: a.restoreRuntime}
+	a.advert = &advert.Publisher{
+		Node: a.Node, Namespace: a.Namespace, Address: a.Address, StateDir: a.StateDir, Runtime: a.restoreRuntime,
+	}
 	for _, dir := range []string{sleepwire.PodsDir, sleepwire.SnapshotsDir} {
 		if err := os.MkdirAll(filepath.Join(a.StateDir, dir), 0o700); err != nil {
 			return err
@@ -113,7 +120,8 @@ func (a *Agent) Register(mgr manager.Manager, registry prometheus.Registerer) er
 	}})
 	named := func(name string, workers int) *builder.Builder {
 		backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, 10*time.Second)
-		return builder.ControllerManagedBy(mgr).Named(name).WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: backoff})
+		options := controller.Options{MaxConcurrentReconciles: workers, RateLimiter: backoff}
+		return builder.ControllerManagedBy(mgr).Named(name).WithOptions(options)
 	}
 	urgent := builder.WithPredicates(predicate.NewPredicateFuncs(func(snapshot client.Object) bool {
 		return isUrgent(snapshot.(*v1alpha1.SandboxSnapshot))
@@ -130,12 +138,15 @@ func (a *Agent) Register(mgr manager.Manager, registry prometheus.Registerer) er
 		mgr.Add(manager.RunnableFunc(a.servePeers)),
 	}
 	if a.Store != nil {
-		errs = append(errs, named("upload", 4).For(&v1alpha1.SandboxSnapshot{}).Complete(reconcile.Func(a.upload)), mgr.Add(manager.RunnableFunc(a.keepStoreSwept)))
+		errs = append(errs,
+			named("upload", 4).For(&v1alpha1.SandboxSnapshot{}).Complete(reconcile.Func(a.upload)),
+			mgr.Add(manager.RunnableFunc(a.keepStoreSwept)))
 	}
 	return errors.Join(errs...)
 }
 
-// trackFolders measures what is on the disk, and from then on looks at a folder only when its snapshot changes.
+// trackFolders measures the snapshot folders once at start-up. After that, a folder is read only when its snapshot
+// changes.
 func (a *Agent) trackFolders(mgr manager.Manager) error {
 	a.rest = cmp.Or(a.rest, restTime)
 	a.toTidy, a.toCompress = newUIDQueue("tidy up", a.tidySnapshot), newUIDQueue("compress", a.compress)
@@ -146,7 +157,7 @@ func (a *Agent) trackFolders(mgr manager.Manager) error {
 	for _, name := range names {
 		a.usage.measure(a.folder(strings.TrimSuffix(name, draftSuffix)))
 	}
-	// Nothing waits here, since the cache has not started.
+	// These calls do not block, because the cache has not started yet.
 	ctx, snapshots := context.Background(), &v1alpha1.SandboxSnapshot{}
 	uidOf := func(snapshot client.Object) []string { return []string{string(snapshot.GetUID())} }
 	if err := mgr.GetFieldIndexer().IndexField(ctx, snapshots, byUID, uidOf); err != nil {
@@ -157,7 +168,10 @@ func (a *Agent) trackFolders(mgr manager.Manager) error {
 		return err
 	}
 	changed := func(snapshot any) { a.toTidy.Add(string(snapshot.(client.Object).GetUID())) }
-	_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{AddFunc: changed, UpdateFunc: func(_, snapshot any) { changed(snapshot) }})
+	_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
+		AddFunc:    changed,
+		UpdateFunc: func(_, snapshot any) { changed(snapshot) },
+	})
 	return errors.Join(err, mgr.Add(a.toTidy), mgr.Add(a.toCompress), mgr.Add(manager.RunnableFunc(a.keepFindingStrays)))
 }
 
@@ -196,8 +210,8 @@ func (a *Agent) restoreRuntime() (current v1alpha1.RestoreRuntime, kept []string
 	return current, nil
 }
 
-// isUrgent reports whether a snapshot's pod is going whatever happens. A user's snapshot can have the annotation,
-// but never this origin.
+// isUrgent reports whether a snapshot's pod will be stopped even if the save fails. It also checks Origin.Sleep,
+// because users can put the annotation on their own snapshots but cannot set the origin.
 func isUrgent(snapshot *v1alpha1.SandboxSnapshot) bool {
 	return snapshot.Annotations[sleepwire.AnnotationUrgent] != "" && snapshot.Status.Origin.Sleep
 }
@@ -206,7 +220,8 @@ func identityOf(snapshot *v1alpha1.SandboxSnapshot) snapshotdir.Identity {
 	return snapshotdir.Identity{Namespace: snapshot.Namespace, Name: snapshot.Name, UID: string(snapshot.UID)}
 }
 
-// folder is where a whole snapshot is. It gets there by a rename from its draft.
+// folder returns the path of a complete snapshot. A snapshot is written to a draft folder and then renamed to this
+// path.
 func (a *Agent) folder(uid string) string {
 	return filepath.Join(a.StateDir, sleepwire.SnapshotsDir, uid)
 }
@@ -220,11 +235,13 @@ func readiness(snapshot *v1alpha1.SandboxSnapshot) metav1.ConditionStatus {
 	return ""
 }
 
-func setCondition(snapshot *v1alpha1.SandboxSnapshot, kind string, status metav1.ConditionStatus, reason, message string) (changed bool) {
+func setCondition(
+	snapshot *v1alpha1.SandboxSnapshot, kind string, status metav1.ConditionStatus, reason, message string,
+) (changed bool) {
 	return meta.SetStatusCondition(&snapshot.Status.Conditions, metav1.Condition{
 		Type: kind, Status: status, Reason: reason, Message: clip(message), ObservedGeneration: snapshot.Generation,
 	})
 }
 
-// clip shortens a message, which may quote what a sandbox chose.
+// clip truncates a message, which may quote text of any length from inside a sandbox.
 func clip(message string) string { return strings.ToValidUTF8(message[:min(len(message), 700)], "") }

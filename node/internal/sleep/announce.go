@@ -14,13 +14,15 @@ import (
 )
 
 const (
-	// announceWait keeps guests that cannot prove their fence from holding every worker.
+	// announceWait limits each call, so that guests stuck in their fence check cannot occupy every worker.
 	announceWait = 2 * time.Second
-	// announcePatience is the age at which a pod is left to the kubelet, whose second no longer matters.
+	// announcePatience is the container age after which the agent stops trying. By then, the extra second that the
+	// kubelet's probe takes no longer matters.
 	announcePatience = 30 * time.Second
 )
 
-// announce says that a new pod's guest serves, without waiting for the kubelet's next probe. If it fails, that probe still comes.
+// announce marks a new pod as serving as soon as its guest answers, which is sooner than the kubelet's next probe. If
+// this fails, the probe still makes the pod Ready.
 func (a *Agent) announce(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var pod corev1.Pod
 	if err := a.cached.Get(ctx, request.NamespacedName, &pod); err != nil || !awaitsAnnouncement(&pod) {
@@ -35,10 +37,13 @@ func (a *Agent) announce(ctx context.Context, request reconcile.Request) (reconc
 	if err != nil {
 		return reconcile.Result{RequeueAfter: 50 * time.Millisecond}, nil // The guest may not be listening yet.
 	}
-	return reconcile.Result{}, a.setPodCondition(ctx, &pod, corev1.PodCondition{Type: podstate.ConditionServing, Status: corev1.ConditionTrue})
+	return reconcile.Result{}, a.setPodCondition(ctx, &pod, corev1.PodCondition{
+		Type: podstate.ConditionServing, Status: corev1.ConditionTrue,
+	})
 }
 
-// awaitsAnnouncement is false for a guest that waits for files, which the call would start without them.
+// awaitsAnnouncement reports whether announce should call a pod's guest. It skips a pod that is being restored, because
+// the call would start the guest before its files arrive.
 func awaitsAnnouncement(pod *corev1.Pod) bool {
 	restores := len(pod.Spec.ReadinessGates) > 0 || pod.Annotations[sleepwire.AnnotationRestore] != ""
 	return pod.Annotations[podstate.AnnotationAnnounce] != "" && !restores && pod.DeletionTimestamp == nil && pod.Status.PodIP != "" &&

@@ -27,11 +27,14 @@ func answerOf(pod *corev1.Pod) corev1.PodCondition {
 	return corev1.PodCondition{}
 }
 
+// answer sets a pod's Restored condition. True and False are final, and Unknown means that the agent is still trying.
 func (a *Agent) answer(ctx context.Context, pod *corev1.Pod, status corev1.ConditionStatus, reason, message string) error {
 	if given := answerOf(pod); given.Status == status && given.Reason == reason {
 		return nil
 	}
-	return a.setPodCondition(ctx, pod, corev1.PodCondition{Type: sleepwire.ConditionRestored, Status: status, Reason: reason, Message: clip(message)})
+	return a.setPodCondition(ctx, pod, corev1.PodCondition{
+		Type: sleepwire.ConditionRestored, Status: status, Reason: reason, Message: clip(message),
+	})
 }
 
 func (a *Agent) setPodCondition(ctx context.Context, pod *corev1.Pod, condition corev1.PodCondition) error {
@@ -43,7 +46,7 @@ func (a *Agent) setPodCondition(ctx context.Context, pod *corev1.Pod, condition 
 		Status corev1.PodStatus `json:"status"`
 	}
 	patch.Metadata.UID = pod.UID
-	// The cache may not show a final answer yet, and that must stand.
+	// Make the write conditional, so that it cannot overwrite a final answer that the cache does not show yet.
 	if condition.Status != corev1.ConditionTrue {
 		patch.Metadata.ResourceVersion = pod.ResourceVersion
 	}
@@ -53,5 +56,5 @@ func (a *Agent) setPodCondition(ctx context.Context, pod *corev1.Pod, condition 
 	if err := a.cached.Status().Patch(ctx, pod, client.RawPatch(types.StrategicMergePatchType, text)); !apierrors.IsConflict(err) {
 		return client.IgnoreNotFound(err)
 	}
-	return nil // The newer pod brings another pass.
+	return nil // The pod has changed, which triggers another reconcile.
 }

@@ -21,8 +21,8 @@ import (
 	"github.com/paddock-sandbox/paddock/node/internal/peer"
 )
 
-// authorize returns the snapshot that a pod may start from. The pod's annotation is only a wish:
-// it is looked up in the pod's own namespace, and the files are found by that object's UID.
+// authorize returns the snapshot that a pod may start from. The pod's annotation is not trusted: the name is looked up
+// in the pod's own namespace, and the files are then found by that object's UID.
 func (a *Agent) authorize(ctx context.Context, pod *corev1.Pod) (*v1alpha1.SandboxSnapshot, error) {
 	name, owner := pod.Annotations[sleepwire.AnnotationRestore], ownership.Sandbox(pod)
 	if owner == nil || len(validation.IsDNS1123Subdomain(name)) > 0 {
@@ -54,13 +54,15 @@ func (a *Agent) authorize(ctx context.Context, pod *corev1.Pod) (*v1alpha1.Sandb
 	return &snapshot, nil
 }
 
-// isNamedFor reports whether a pod has a name that the controller gives a Sandbox's pods, or is the waiting pod that it chose for it.
+// isNamedFor reports whether a pod has one of the names that the controller gives this Sandbox's pods, or is the
+// pre-started waiting pod that the controller chose for it.
 func isNamedFor(pod *corev1.Pod, sandbox *agents.Sandbox) bool {
 	chosen := pod.Annotations[podstate.AnnotationTakenAt] != "" && pod.Name == sandbox.Annotations[api.AnnotationPodName]
 	return chosen || pod.Name == sandbox.Name || pod.Name == podname.Unique(sandbox)
 }
 
-// admit lets another node have a snapshot only while the cluster says that it needs it.
+// admit authorizes another node's request for a snapshot. The snapshot must be moving to that node, or a pod there must
+// be waiting to restore it.
 func (a *Agent) admit(ctx context.Context, node string, wanted peer.Request) (dir, digest string, err error) {
 	snapshot := &v1alpha1.SandboxSnapshot{}
 	needed := false

@@ -22,10 +22,11 @@ const (
 
 func compressionOf(uid string) string { return "compress " + uid }
 
-// compress shrinks a snapshot that is Ready, once it has rested. It returns when to look again, if ever.
+// compress compresses a Ready snapshot once it has gone unused for long enough. It returns the delay before the next
+// try, or 0.
 func (a *Agent) compress(ctx context.Context, uid string) (time.Duration, error) {
 	folder := a.folder(uid)
-	// It only adds files at first, so it has a turn of its own and holds up no wake. A wake cancels it.
+	// Compression only adds files at first, so it takes a separate lock and never blocks a wake. A wake cancels it.
 	turn, end, err := a.work.begin(ctx, compressionOf(uid))
 	if err != nil {
 		return 0, err
@@ -59,8 +60,11 @@ func (a *Agent) compress(ctx context.Context, uid string) (time.Duration, error)
 	return a.removePlain(turn, manifest, compressed)
 }
 
-// removePlain has the snapshot's turn, as fetch does, so no pod can be given the files between the check and the removal.
-func (a *Agent) removePlain(ctx context.Context, manifest snapshotdir.Manifest, compressed []snapshotdir.File) (time.Duration, error) {
+// removePlain deletes the uncompressed files. It takes the same lock as fetch, so no pod can be given the files between
+// the check and the removal.
+func (a *Agent) removePlain(
+	ctx context.Context, manifest snapshotdir.Manifest, compressed []snapshotdir.File,
+) (time.Duration, error) {
 	_, end, err := a.work.begin(ctx, manifest.UID)
 	if err != nil {
 		return a.rest, nil
@@ -72,7 +76,7 @@ func (a *Agent) removePlain(ctx context.Context, manifest snapshotdir.Manifest, 
 	return 0, snapshotdir.RemovePlain(a.folder(manifest.UID), compressed)
 }
 
-// untilRested is positive while a snapshot's plain files are in use, or likely to be soon.
+// untilRested returns how much longer to keep a snapshot's uncompressed files, which are in use or likely to be soon.
 func (a *Agent) untilRested(ctx context.Context, manifest snapshotdir.Manifest) time.Duration {
 	var pods corev1.PodList
 	restoresIt := func(pod corev1.Pod) bool {
@@ -90,8 +94,8 @@ func (a *Agent) untilRested(ctx context.Context, manifest snapshotdir.Manifest) 
 	return wait
 }
 
-// checkRoomToConvert fails if the disk cannot take a second form of that many bytes. A small snapshot may use the last
-// of the disk, because both compressing it and waking from it end by freeing space.
+// checkRoomToConvert fails if the disk has no room to compress or expand that many bytes. A small snapshot may use the
+// last of the disk, because both compressing it and waking from it end by freeing space.
 func (a *Agent) checkRoomToConvert(bytes int64) error {
 	if bytes <= smallBytes {
 		return nil

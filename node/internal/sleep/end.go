@@ -18,11 +18,12 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
-// endInterval is the time between looks at a pod that is being deleted. Its Sandbox may go without touching it.
+// endInterval is how often a terminating pod is checked. Polling is needed because deleting its Sandbox causes no pod
+// event.
 const endInterval = time.Second
 
-// end stops a pod that is being deleted and has nothing left to save. Such a pod ignores the kubelet's signal, and its
-// grace period is long. The kubelet takes no notice when that is shortened later.
+// end stops a terminating pod that has nothing left to save. Such a pod ignores SIGTERM and has a long grace period, to
+// leave time for a save, and the kubelet ignores a later attempt to shorten that period.
 func (a *Agent) end(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var pod corev1.Pod
 	if err := a.cached.Get(ctx, request.NamespacedName, &pod); err != nil || pod.DeletionTimestamp == nil {
@@ -43,8 +44,8 @@ func (a *Agent) end(ctx context.Context, request reconcile.Request) (reconcile.R
 	return reconcile.Result{RequeueAfter: endInterval}, nil
 }
 
-// inPreStop reports whether a pod's preStop hook may still be running. Nothing tells when a hook has ended, so it gets
-// the whole grace period of the pod's template. In a pod that has been saved it could change nothing.
+// inPreStop reports whether a pod's preStop hook may still be running. Kubernetes does not report when a hook ends, so
+// the hook gets the template's whole grace period. A saved pod does not wait, because its hook could change nothing.
 func (a *Agent) inPreStop(pod *corev1.Pod, now time.Time) bool {
 	hooks, grace := pod.Spec.Containers[0].Lifecycle, guestFlag(pod, "--stop-grace")
 	if _, held := holdOf(a.filesOf(pod)); held || hooks == nil || hooks.PreStop == nil || len(grace) == 0 {
@@ -80,7 +81,8 @@ func (a *Agent) isUnwanted(ctx context.Context, pod *corev1.Pod) (bool, error) {
 	return apierrors.IsNotFound(err) || namespace.DeletionTimestamp != nil, client.IgnoreNotFound(err)
 }
 
-// stop can be repeated. It does not wait for the pod's turn, since a save that it breaks is of no use any more.
+// stop ends a pod's sandbox, and is idempotent. It does not take the pod's lock, because a save that it interrupts is
+// no longer needed.
 func (a *Agent) stop(ctx context.Context, pod *corev1.Pod) error {
 	if files := a.filesOf(pod); files.Hold.Exists() {
 		return files.Dismissed.Write(true)
@@ -91,7 +93,8 @@ func (a *Agent) stop(ctx context.Context, pod *corev1.Pod) error {
 	return a.tell(ctx, pod, guestwire.StopPath)
 }
 
-// endRemoved stops a pod that was deleted by force. It would run on unseen, for all of its grace period.
+// endRemoved stops a force-deleted pod, which would otherwise keep running for its whole grace period with no API
+// object.
 func (a *Agent) endRemoved(pod *corev1.Pod) {
 	if hasEnded(pod) || pod.Status.PodIP == "" {
 		return

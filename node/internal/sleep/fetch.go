@@ -19,10 +19,12 @@ import (
 	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 )
 
-// fetch returns the manifest of a sound copy on this node, for a pod or, with no pod's name, for a move.
-// For a pod the files are plain, and stay so until it has its answer.
-// If only the memory is beyond repair, it gets the archives and returns filesOnly.
-func (a *Agent) fetch(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, part snapshotdir.Part, pod string) (snapshotdir.Manifest, error) {
+// fetch makes sure that this node has a verified copy of a snapshot, and returns its manifest. pod names the pod to
+// restore, or is empty when the snapshot is moving to this node. For a pod, the files stay uncompressed until the
+// restore ends. If only the memory is damaged, fetch gets the file archives and returns a filesOnly error.
+func (a *Agent) fetch(
+	ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, part snapshotdir.Part, pod string,
+) (snapshotdir.Manifest, error) {
 	wanted := peer.Request{Identity: identityOf(snapshot), Part: part, Pod: pod}
 	if pod != "" {
 		a.work.cancel(compressionOf(wanted.UID))
@@ -43,7 +45,7 @@ func (a *Agent) fetch(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, p
 	if !unusable(err) {
 		return manifest, err
 	}
-	// A holder drops its copy once another node has taken over.
+	// The snapshot may have moved during the fetch, and the old holder then deletes its copy. Retry if it has changed.
 	var now v1alpha1.SandboxSnapshot
 	if err := a.live.Get(ctx, client.ObjectKeyFromObject(snapshot), &now); client.IgnoreNotFound(err) != nil {
 		return manifest, err
@@ -71,6 +73,7 @@ func (a *Agent) noteFetch(wanted peer.Request) {
 	}
 }
 
+// unusable reports whether err means that a copy is missing or corrupt, so that a retry cannot help.
 func unusable(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, snapshotdir.ErrCorrupt)
 }
@@ -82,7 +85,8 @@ func describeDamage(err error) string {
 	return fmt.Sprintf("The snapshot is corrupt: %s.", strings.Replace(err.Error(), snapshotdir.ErrCorrupt.Error()+": ", "", 1))
 }
 
-// findCopy tries this node's disk, the holder and the store. Its error is unusable only if every place has said so.
+// findCopy tries this node's disk, then the node that holds the snapshot, then the bucket. It reports the snapshot as
+// missing or corrupt only if all of them do. Any other failure is worth a retry.
 func (a *Agent) findCopy(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, wanted peer.Request) (snapshotdir.Manifest, error) {
 	status, maxBytes := &snapshot.Status, snapshot.Status.SizeBytes+1<<20
 	manifest, err := a.checkOwnCopy(ctx, wanted, status.Digest)
@@ -94,7 +98,9 @@ func (a *Agent) findCopy(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot
 		failures = append(failures, err)
 	}
 	if err != nil && a.Store != nil {
-		manifest, err = a.copyIn(ctx, "download", snapshot, wanted, func(dir string) error { return a.Store.Get(ctx, wanted.Identity, dir, maxBytes) })
+		manifest, err = a.copyIn(ctx, "download", snapshot, wanted, func(dir string) error {
+			return a.Store.Get(ctx, wanted.Identity, dir, maxBytes)
+		})
 		failures = append(failures, err)
 	} else if err != nil && meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionStored) {
 		failures = append(failures, errors.New("it is in a store that the release no longer has; set node.snapshots.store again"))
@@ -102,17 +108,17 @@ func (a *Agent) findCopy(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot
 	if err == nil {
 		return manifest, nil
 	}
-	var passing []string
+	var transient []string
 	var damage error
 	for _, failure := range failures {
 		if !unusable(failure) {
-			passing = append(passing, failure.Error())
+			transient = append(transient, failure.Error())
 		} else if errors.Is(failure, snapshotdir.ErrCorrupt) {
 			damage = cmp.Or(damage, failure)
 		}
 	}
-	if len(passing) > 0 {
-		return manifest, errors.New(strings.Join(passing, "; "))
+	if len(transient) > 0 {
+		return manifest, errors.New(strings.Join(transient, "; "))
 	}
 	return manifest, cmp.Or(damage, fs.ErrNotExist)
 }
@@ -145,8 +151,10 @@ func (a *Agent) getFromNode(ctx context.Context, node string, wanted peer.Reques
 	return nil
 }
 
-// copyIn replaces this node's copy with the one that get makes, if that is sound.
-func (a *Agent) copyIn(ctx context.Context, operation string, snapshot *v1alpha1.SandboxSnapshot, wanted peer.Request, get func(dir string) error) (manifest snapshotdir.Manifest, err error) {
+// copyIn has get write a copy into a draft folder, verifies it, and then replaces this node's copy with it.
+func (a *Agent) copyIn(
+	ctx context.Context, operation string, snapshot *v1alpha1.SandboxSnapshot, wanted peer.Request, get func(dir string) error,
+) (manifest snapshotdir.Manifest, err error) {
 	began, folder := time.Now(), a.folder(wanted.UID)
 	draft := folder + draftSuffix
 	defer os.RemoveAll(draft)

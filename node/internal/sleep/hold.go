@@ -16,7 +16,7 @@ import (
 // callTimeout limits the calls to a guest that carry no folder.
 const callTimeout = 10 * time.Second
 
-// holdOf returns the snapshot that a pod is paused or frozen for.
+// holdOf returns the snapshot that a pod is held for. A held pod is either paused by runsc or frozen by its guest.
 func holdOf(files sleepwire.Pod) (sleepwire.Hold, bool) {
 	hold, err := files.Hold.Read()
 	if err != nil {
@@ -25,7 +25,8 @@ func holdOf(files sleepwire.Pod) (sleepwire.Hold, bool) {
 	return hold, err == nil
 }
 
-// releaseStale lets a pod go on if no snapshot or alert needs it stopped. The caller has the pod's turn, so no save is under way.
+// releaseStale resumes a held pod if no snapshot or alert needs it stopped. The caller holds the pod's lock, so no save
+// is in progress.
 func (a *Agent) releaseStale(ctx context.Context, pod *corev1.Pod) error {
 	if err := a.forgetAnswered(ctx, pod); err != nil {
 		return err
@@ -42,15 +43,15 @@ func (a *Agent) releaseStale(ctx context.Context, pod *corev1.Pod) error {
 	return a.release(ctx, pod, hold.UID)
 }
 
-// release lets a pod run again if it is held for the given snapshot, unless an alert has to keep it stopped.
-// The caller has the pod's turn.
+// release resumes a pod that is held for the given snapshot, unless an alert must keep it stopped. The caller holds the
+// pod's lock.
 func (a *Agent) release(ctx context.Context, pod *corev1.Pod, snapshotUID string) error {
 	files := a.filesOf(pod)
 	hold, held := holdOf(files)
 	if !held || hold.UID != snapshotUID || files.Dismissed.Exists() {
 		return nil
 	}
-	// First, so that what was saved can never pass for the present.
+	// Delete the snapshot before resuming, so that a stale snapshot can never be restored as the current state.
 	if !hold.Brief && hold.UID != alertHold {
 		if err := a.drop(snapshotUID); err != nil {
 			return err
@@ -85,7 +86,7 @@ func (a *Agent) resume(ctx context.Context, files sleepwire.Pod) error {
 	return files.Hold.Remove()
 }
 
-// tell makes one of the guest's calls that answer at once.
+// tell posts to one of the guest's endpoints that answer immediately.
 func (a *Agent) tell(ctx context.Context, pod *corev1.Pod, path string) error {
 	guest, err := a.guestOf(pod)
 	if err != nil {

@@ -20,17 +20,19 @@ import (
 const (
 	// alertHold takes the place of a snapshot's UID in such a hold.
 	alertHold = "alert"
-	// freezePatience is how long a pause waits for the guest, which hostile code may have kept from answering.
+	// freezePatience is how long to wait for the guest to freeze before pausing anyway. Hostile code may stop it from
+	// answering.
 	freezePatience = 100 * time.Millisecond
 )
 
-// alertOf has the name of the SandboxAlert that a pod is to stay stopped for, also while a snapshot has the hold.
+// alertOf returns the file that names the SandboxAlert for which a pod must stay stopped. The file is separate from the
+// hold, so it survives when a snapshot takes the hold over.
 func alertOf(files sleepwire.Pod) sleepwire.File[string] {
 	return sleepwire.File[string](filepath.Join(files.Dir, "alert.json"))
 }
 
-// HoldForAlert begins to stop a pod for an alert that is about to be posted, and closes stopped when it has done what it can.
-// The pod goes on again unless that alert exists once posted is closed, and is answered with Quarantine or Delete.
+// HoldForAlert starts to stop a pod for an alert that is about to be posted, and closes stopped when the attempt ends.
+// After posted is closed, the pod resumes unless the alert exists and its response is Quarantine or Delete.
 func (a *Agent) HoldForAlert(ctx context.Context, pod *corev1.Pod, alert string, posted <-chan struct{}) (stopped <-chan struct{}) {
 	done := make(chan struct{})
 	a.posting.Store(alert, true)
@@ -68,14 +70,14 @@ func (a *Agent) stopForAlert(ctx context.Context, pod *corev1.Pod, alert string)
 // canPause requires the wrapper, since without it a paused pod cannot be deleted.
 func (a *Agent) canPause(files sleepwire.Pod) bool { return a.Runtime != nil && files.Sandbox.Exists() }
 
-// holdForAlert stops a pod by every means that the node has. The caller has the pod's turn.
+// holdForAlert freezes a pod, and also pauses it if the node can. The caller holds the pod's lock.
 func (a *Agent) holdForAlert(ctx context.Context, pod *corev1.Pod) error {
 	files := a.filesOf(pod)
 	if !a.canPause(files) {
 		return a.freezeForAlert(ctx, pod, reachPatience, true)
 	}
-	// A save that needs the guest has to undo the pause, and the freeze then keeps the processes still. It is no last
-	// chance, because the guest would pass a freeze that was cut short for a whole one.
+	// Freeze before pausing: a save that needs the guest must undo the pause, and the freeze then keeps the processes
+	// stopped. lastChance is false, because with it the guest would treat an interrupted freeze as complete.
 	if len(keptFolders(pod)) > 0 && !files.Hold.Exists() {
 		if err := a.freezeForAlert(ctx, pod, freezePatience, false); err != nil {
 			slog.Debug("pausing a sandbox whose guest has not frozen it", "pod", client.ObjectKeyFromObject(pod), "error", err)
@@ -104,7 +106,8 @@ func (a *Agent) freezeForAlert(ctx context.Context, pod *corev1.Pod, patience ti
 	return guest.Freeze(ctx, lastChance)
 }
 
-// forgetAnswered drops a pod's alert unless that stops the sandbox, or still may. The caller has the pod's turn.
+// forgetAnswered removes a pod's alert file, unless the alert's response stops the sandbox or is not decided yet. The
+// caller holds the pod's lock.
 func (a *Agent) forgetAnswered(ctx context.Context, pod *corev1.Pod) error {
 	mark := alertOf(a.filesOf(pod))
 	name, err := mark.Read()
@@ -116,7 +119,7 @@ func (a *Agent) forgetAnswered(ctx context.Context, pod *corev1.Pod) error {
 	}
 	var alert v1alpha1.SandboxAlert
 	err = a.live.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: name}, &alert)
-	// An agent that may not read alerts has had detection turned off.
+	// Forbidden means that detection has been turned off, which removes the agent's right to read alerts.
 	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 		return mark.Remove()
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 )
 
-// keep does what the keeper of a finished snapshot has to.
+// keep reconciles a Ready snapshot. It takes over one that is moving to this node, and fills in missing status fields.
 func (a *Agent) keep(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var snapshot v1alpha1.SandboxSnapshot
 	err := a.cached.Get(ctx, request.NamespacedName, &snapshot)
@@ -31,7 +31,8 @@ func (a *Agent) keep(ctx context.Context, request reconcile.Request) (reconcile.
 	return reconcile.Result{}, client.IgnoreNotFound(err)
 }
 
-// takeOver makes this node the holder. The old one then drops its copy, so this one has to be on disk first.
+// takeOver makes this node the snapshot's holder. The previous holder then deletes its copy, so ours is synced to disk
+// first.
 func (a *Agent) takeOver(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot) error {
 	_, err := a.fetch(ctx, snapshot, snapshotdir.Whole, "")
 	if _, hasFiles := errors.AsType[filesOnly](err); err != nil && !hasFiles {

@@ -14,14 +14,15 @@ import (
 
 // Limits keep snapshots from filling the node's disk.
 type Limits struct {
-	// MaxBytes bounds one snapshot. No more are saved for a namespace that has NamespaceBytes here.
+	// MaxBytes limits the size of one snapshot. A namespace whose snapshots take NamespaceBytes on this node can save
+	// no more.
 	MaxBytes, NamespaceBytes int64
 	// MinFreePercent is how much of the disk a snapshot must leave.
 	MinFreePercent int
 }
 
-// lastResort returns the limits for a snapshot whose pod or node is going. To refuse it would lose the files.
-// By default it leaves 16%, since below 15% the kubelet evicts pods with no save.
+// lastResort returns looser limits for a snapshot whose pod or node is going away, where a refusal would lose the
+// files. By default they leave 16% of the disk free, because below 15% the kubelet evicts pods without a save.
 func (l Limits) lastResort() Limits {
 	return Limits{MaxBytes: l.MaxBytes, MinFreePercent: l.MinFreePercent * 4 / 5}
 }
@@ -29,7 +30,8 @@ func (l Limits) lastResort() Limits {
 // check says which limit the files in dir are past, if any.
 func (l Limits) check(dir string) error {
 	if sizeOf(dir) > l.MaxBytes {
-		return fmt.Errorf("what it holds is over the limit of %s (node.snapshots.maxSize)", resource.NewQuantity(l.MaxBytes, resource.BinarySI))
+		return fmt.Errorf("what it holds is over the limit of %s (node.snapshots.maxSize)",
+			resource.NewQuantity(l.MaxBytes, resource.BinarySI))
 	}
 	return l.checkRoom(dir, 0)
 }
@@ -37,13 +39,15 @@ func (l Limits) check(dir string) error {
 // checkRoom fails if dir's disk cannot take that many more bytes.
 func (l Limits) checkRoom(dir string, bytes int64) error {
 	var disk syscall.Statfs_t
-	if err := syscall.Statfs(dir, &disk); err == nil && disk.Bavail*100 < disk.Blocks*uint64(l.MinFreePercent)+uint64(bytes/disk.Bsize)*100 {
+	if err := syscall.Statfs(dir, &disk); err == nil &&
+		disk.Bavail*100 < disk.Blocks*uint64(l.MinFreePercent)+uint64(bytes/disk.Bsize)*100 {
 		return fmt.Errorf("less than %d%% of the node's disk would be free (node.snapshots.minFreePercent)", l.MinFreePercent)
 	}
 	return nil
 }
 
-// checkShare keeps one tenant from taking the disk that all need to sleep. It takes what that tenant has there now.
+// checkShare stops one namespace from filling the disk that all of them need. used is the size of its snapshots on this
+// node.
 func (l Limits) checkShare(used int64) error {
 	if limit := l.NamespaceBytes; limit > 0 && used >= limit {
 		return fmt.Errorf("the namespace's snapshots already take the %s that it may have on one node (node.snapshots.maxPerNamespace); delete some",
@@ -52,8 +56,8 @@ func (l Limits) checkShare(used int64) error {
 	return nil
 }
 
-// enforce runs write, and fails if dir passes a limit. A checkpoint cannot be
-// stopped without ending the sandbox, so what it writes after that is thrown away as it comes.
+// enforce runs write, and fails if dir exceeds a limit. A checkpoint cannot be interrupted without killing the sandbox,
+// so once it is over the limit its files are truncated repeatedly until it finishes.
 func (l Limits) enforce(dir string, write func() error) error {
 	exceeded := l.check(dir)
 	if exceeded != nil {

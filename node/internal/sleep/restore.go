@@ -17,19 +17,19 @@ import (
 	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 )
 
-// refusal is why a pod will never get anything from its snapshot.
+// refusal is a permanent error: the pod will get neither memory nor files from its snapshot.
 type refusal string
 
 func (r refusal) Error() string { return string(r) }
 
-// filesOnly is why a pod will never get the memory, although another pod can get the files.
+// filesOnly is a permanent error: the memory cannot be restored, but a new pod can still get the files.
 type filesOnly string
 
 func (f filesOnly) Error() string { return string(f) }
 
 func restoreOf(podUID string) string { return "restore " + podUID }
 
-// restore gives a pod what it may have of its snapshot, and reports the outcome in the pod's condition.
+// restore restores a pod's memory or files from its snapshot, and reports the outcome in the pod's Restored condition.
 func (a *Agent) restore(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var pod corev1.Pod
 	if err := a.cached.Get(ctx, request.NamespacedName, &pod); err != nil {
@@ -68,13 +68,15 @@ func (a *Agent) restore(ctx context.Context, request reconcile.Request) (reconci
 	}
 }
 
-// prepare returns the snapshot that a pod may start from, with a sound copy on this node. While the pod's container
-// is being made it returns none, having only fetched the copy. The container's start brings another pass.
-func (a *Agent) prepare(ctx context.Context, pod *corev1.Pod, part snapshotdir.Part) (*v1alpha1.SandboxSnapshot, snapshotdir.Manifest, error) {
-	made := mainContainer(pod).State.Running != nil && pod.Status.PodIP != ""
+// prepare authorizes a pod's snapshot and fetches a verified copy to this node. Until the pod's container is running it
+// only prefetches, and returns a nil snapshot. The container's start triggers another reconcile.
+func (a *Agent) prepare(
+	ctx context.Context, pod *corev1.Pod, part snapshotdir.Part,
+) (*v1alpha1.SandboxSnapshot, snapshotdir.Manifest, error) {
+	running := mainContainer(pod).State.Running != nil && pod.Status.PodIP != ""
 	remembered, prepared := a.prepared.Load(pod.UID)
 	manifest, _ := remembered.(snapshotdir.Manifest)
-	if prepared && !made {
+	if prepared && !running {
 		return nil, manifest, nil
 	}
 	snapshot, err := a.authorize(ctx, pod)
@@ -90,7 +92,7 @@ func (a *Agent) prepare(ctx context.Context, pod *corev1.Pod, part snapshotdir.P
 		}
 		a.prepared.Store(pod.UID, manifest)
 	}
-	if !made {
+	if !running {
 		return nil, manifest, nil
 	}
 	return snapshot, manifest, nil

@@ -18,8 +18,8 @@ import (
 	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 )
 
-// restoreMemory gives a pod its ticket if it may have one, and reports what the wrapper then makes of it.
-// It returns when to look again, if ever.
+// restoreMemory writes the ticket that lets the wrapper restore a pod, and then reports the wrapper's outcome. It
+// returns the delay before the next check, or 0.
 func (a *Agent) restoreMemory(ctx context.Context, pod *corev1.Pod) (time.Duration, error) {
 	files := a.filesOf(pod)
 	switch outcome, err := files.Outcome.Read(); {
@@ -34,7 +34,8 @@ func (a *Agent) restoreMemory(ctx context.Context, pod *corev1.Pod) (time.Durati
 	case files.Ticket.Exists():
 		wait := min(5*time.Millisecond+time.Since(podstate.WantedSince(pod))/200, time.Second)
 		if complaint, err := files.Unfenced.Read(); err == nil {
-			return wait, a.answer(ctx, pod, corev1.ConditionUnknown, api.ReasonFenceCheckFailed, "The sandbox is not restored until the fence holds: "+complaint+".")
+			return wait, a.answer(ctx, pod, corev1.ConditionUnknown, api.ReasonFenceCheckFailed,
+				"The sandbox is not restored until the fence holds: "+complaint+".")
 		}
 		return wait, nil
 	}
@@ -56,7 +57,8 @@ func (a *Agent) issueTicket(ctx context.Context, pod *corev1.Pod) error {
 	if err := a.checkFit(pod, snapshot, manifest); err != nil {
 		return err
 	}
-	// Conditional, so a sleeping sandbox's processes wake in one pod only, and never again from the same snapshot.
+	// Mark the snapshot as used with a conditional write, so that a sleeping sandbox's processes wake only once, in one
+	// pod.
 	if status := &snapshot.Status; status.Origin.Sleep && status.UsedBy == "" {
 		status.UsedBy, status.UsedOn = pod.UID, a.Node
 		if err := a.cached.Status().Update(ctx, snapshot); err != nil {
@@ -68,8 +70,8 @@ func (a *Agent) issueTicket(ctx context.Context, pod *corev1.Pod) error {
 	return a.filesOf(pod).Ticket.Write(ticket)
 }
 
-// orderFenceCheck has the wrapper prove a waiting pod's fence now, so that a wake need not. Egress answers only once the
-// kubelet has reported the pod's address.
+// orderFenceCheck asks the wrapper to check a waiting pod's fence now, so that a later wake can skip the check. It
+// waits for the pod's IP, because egress answers only pods whose address the kubelet has reported.
 func (a *Agent) orderFenceCheck(pod *corev1.Pod) error {
 	files, egress := a.filesOf(pod), pod.Annotations[sleepwire.AnnotationFenceCheck]
 	if egress == "" || pod.Status.PodIP == "" || !files.Sandbox.Exists() || files.Fence.Exists() {
@@ -79,8 +81,8 @@ func (a *Agent) orderFenceCheck(pod *corev1.Pod) error {
 	return files.Fence.Write(egress)
 }
 
-// checkFit says why a pod cannot take over a snapshot's memory. Memory that is still sound is given up only if the
-// files can be had without it.
+// checkFit returns an error if a pod cannot restore a snapshot's memory. It gives up on intact memory, with a filesOnly
+// error, only if the files can be restored without it.
 func (a *Agent) checkFit(pod *corev1.Pod, snapshot *v1alpha1.SandboxSnapshot, manifest snapshotdir.Manifest) error {
 	var why string
 	switch status := snapshot.Status; {
@@ -107,13 +109,14 @@ func (a *Agent) checkFit(pod *corev1.Pod, snapshot *v1alpha1.SandboxSnapshot, ma
 	return errors.New(why)
 }
 
-// runsImage allows for an image that nodes know under different names.
+// runsImage compares digests, because nodes may know the same image under different names.
 func runsImage(pod *corev1.Pod, imageID string) bool {
 	digest := func(name string) string { return name[strings.LastIndexByte(name, '@')+1:] }
 	return digest(mainContainer(pod).ImageID) == digest(imageID) || digest(pod.Spec.Containers[0].Image) == digest(imageID)
 }
 
-// giveBack lets another pod have the memory that a pod was stopped too early to take over.
+// giveBack marks a snapshot as unused again when its pod was stopped before the restore, so that another pod can use
+// it.
 func (a *Agent) giveBack(ctx context.Context, pod *corev1.Pod) error {
 	var snapshot v1alpha1.SandboxSnapshot
 	err := a.live.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: pod.Annotations[sleepwire.AnnotationRestore]}, &snapshot)

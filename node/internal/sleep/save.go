@@ -23,14 +23,15 @@ import (
 )
 
 const (
-	// One namespace leaves other tenants half of the workers. Urgent saves have their own.
+	// One namespace may use at most half of the workers. Urgent saves have a separate set of workers.
 	savesPerNamespace, urgentSavesPerNamespace = 4, 8
-	// saveTimeout is less than the controller's patience, so that the cause is told.
+	// saveTimeout is shorter than the controller's timeout, so that the user sees the node's more specific error.
 	saveTimeout = 9 * time.Minute
 )
 
-// save answers one request. A sleeping sandbox is stopped first and stays so, so it can do nothing that its snapshot lacks.
-// The answer is a conditional write: if the controller has given up meanwhile, it fails, and tidying lets the sandbox go on.
+// save takes the snapshot that the controller has asked for. A sandbox that is going to sleep is stopped first and
+// stays stopped, so it cannot change after the snapshot. The result is a conditional status write. If the controller
+// has given up in the meantime, that write fails and keepTidy resumes the sandbox.
 func (a *Agent) save(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var cached, snapshot v1alpha1.SandboxSnapshot
 	if err := a.cached.Get(ctx, request.NamespacedName, &cached); err != nil || !a.isAskedFor(&cached) {
@@ -46,12 +47,13 @@ func (a *Agent) save(ctx context.Context, request reconcile.Request) (reconcile.
 	defer a.tidySoon()
 	defer a.toTidy.Add(string(cached.UID))
 	defer end()
-	// The cache may not show an answer that has been given.
+	// Read live, because the cache may not show that this snapshot has already been saved.
 	if err := a.live.Get(ctx, request.NamespacedName, &snapshot); err != nil || snapshot.UID != cached.UID || !a.isAskedFor(&snapshot) {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	var pod corev1.Pod
-	if err := a.live.Get(ctx, client.ObjectKey{Namespace: snapshot.Namespace, Name: snapshot.Status.Origin.PodName}, &pod); client.IgnoreNotFound(err) != nil {
+	podKey := client.ObjectKey{Namespace: snapshot.Namespace, Name: snapshot.Status.Origin.PodName}
+	if err := a.live.Get(ctx, podKey, &pod); client.IgnoreNotFound(err) != nil {
 		return reconcile.Result{}, err
 	}
 
@@ -66,7 +68,8 @@ func (a *Agent) save(ctx context.Context, request reconcile.Request) (reconcile.
 		if err := a.release(ctx, &pod, string(snapshot.UID)); err != nil {
 			slog.Error("cannot let a sandbox go on; will try again", "pod", client.ObjectKeyFromObject(&pod), "error", err)
 		}
-		setCondition(&snapshot, api.ConditionReady, metav1.ConditionFalse, api.ReasonSaveFailed, fmt.Sprintf("Node %q could not save the sandbox: %v.", a.Node, err))
+		setCondition(&snapshot, api.ConditionReady, metav1.ConditionFalse, api.ReasonSaveFailed,
+			fmt.Sprintf("Node %q could not save the sandbox: %v.", a.Node, err))
 	}
 	if err = a.cached.Status().Update(ctx, &snapshot); apierrors.IsConflict(err) {
 		return reconcile.Result{RequeueAfter: time.Millisecond}, nil
@@ -78,7 +81,8 @@ func (a *Agent) isAskedFor(snapshot *v1alpha1.SandboxSnapshot) bool {
 	return snapshot.Status.Origin.NodeName == a.Node && readiness(snapshot) == metav1.ConditionUnknown
 }
 
-// turnToSave returns a context that ends if the pod or the snapshot is deleted.
+// turnToSave takes the locks of the pod and the snapshot, and one of the namespace's save slots, without waiting. The
+// returned context ends if the pod or the snapshot is deleted.
 func (a *Agent) turnToSave(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot) (turn context.Context, end func(), ok bool) {
 	jobs := []string{string(snapshot.Status.Origin.PodUID), string(snapshot.UID)}
 	kind, places := "save", savesPerNamespace
@@ -111,19 +115,22 @@ type draft struct {
 	pod      *corev1.Pod
 	hold     sleepwire.Hold
 	manifest snapshotdir.Manifest
-	// lastChance means that the pod is going whatever happens, so that some files are better than none.
+	// lastChance means that the pod will be stopped even if the save fails, so a partial save is better than none.
 	lastChance bool
 	// quarantined means that the pod runs hostile code until it is stopped.
 	quarantined bool
 }
 
 // capture puts a snapshot's files in their folder, unless an earlier try has.
-func (a *Agent) capture(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, pod *corev1.Pod) (snapshotdir.Manifest, string, error) {
+func (a *Agent) capture(
+	ctx context.Context, snapshot *v1alpha1.SandboxSnapshot, pod *corev1.Pod,
+) (snapshotdir.Manifest, string, error) {
 	origin, id := snapshot.Status.Origin, identityOf(snapshot)
-	if owner := ownership.Sandbox(pod); pod.UID != origin.PodUID || pod.Spec.NodeName != a.Node || owner == nil || owner.UID != origin.SandboxUID {
+	owner := ownership.Sandbox(pod)
+	if pod.UID != origin.PodUID || pod.Spec.NodeName != a.Node || owner == nil || owner.UID != origin.SandboxUID {
 		return snapshotdir.Manifest{}, "", errors.New("its pod is gone")
 	}
-	// A save that leaves the pod stopped takes over from an alert, whatever the answer to that.
+	// A sleep keeps the pod stopped, so it can take over an alert's hold whatever the response to the alert is.
 	hold, held := holdOf(a.filesOf(pod))
 	if hold.UID != alertHold || !origin.Sleep {
 		if err := a.releaseStale(ctx, pod); err != nil {
@@ -170,7 +177,8 @@ func (a *Agent) capture(ctx context.Context, snapshot *v1alpha1.SandboxSnapshot,
 	return manifest, digest, err
 }
 
-// fill writes a draft's files. A sandbox that carries on does so before they are sealed.
+// fill writes a draft's files. A sandbox that keeps running after its snapshot is resumed here, before the files are
+// sealed.
 func (a *Agent) fill(ctx context.Context, d *draft, contents v1alpha1.SnapshotContents) error {
 	err := cmp.Or(d.limits.checkShare(a.usage.ofNamespace(d.pod.Namespace)), d.limits.check(d.dir))
 	if err != nil {

@@ -18,7 +18,8 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
-// reachPatience is how long a guest may be out of reach. A CNI takes a few seconds to let a new agent through.
+// reachPatience is how long to retry an unreachable guest. A CNI takes a few seconds to allow traffic from a new agent
+// pod.
 const reachPatience = 15 * time.Second
 
 var validKey = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{0,79}$`)
@@ -33,12 +34,12 @@ func (a *Agent) saveFiles(ctx context.Context, d *draft) error {
 	if err != nil {
 		return err
 	}
-	// The guest takes a moment to answer, which passes while it sends the folders.
+	// Listing the guest's activity is slow, so do it while the folders are being received.
 	answer := make(chan guestwire.Activity, 1)
 	go func() {
 		activity, err := guest.Activity(ctx)
 		if err != nil {
-			activity.Processes = 1 // A loss that may have happened is told.
+			activity.Processes = 1 // If unsure, warn the user that processes were lost.
 		}
 		answer <- activity
 	}()
@@ -59,7 +60,7 @@ func (d *draft) noteMissing(description string) {
 }
 
 func (a *Agent) freeze(ctx context.Context, d *draft) (saveclient.Guest, error) {
-	// First, so that the next agent thaws it if this one is killed.
+	// Record the hold before freezing, so that the next agent thaws the guest if this one is killed.
 	if err := a.filesOf(d.pod).Frozen.Write(d.hold); err != nil {
 		return saveclient.Guest{}, err
 	}
@@ -82,7 +83,8 @@ func (a *Agent) freeze(ctx context.Context, d *draft) (saveclient.Guest, error) 
 }
 
 func unreachable(cause error) error {
-	return fmt.Errorf("its guest is out of reach (%w); any network policy of your own must let paddock-node reach port %d", cause, guestwire.SavePort)
+	return fmt.Errorf("its guest is out of reach (%w); any network policy of your own must let paddock-node reach port %d",
+		cause, guestwire.SavePort)
 }
 
 // receive stores the archives that a frozen guest sends. Each is checked, so that a bad one fails the save and not the wake.

@@ -29,7 +29,8 @@ func (a *Agent) saveMemory(ctx context.Context, d *draft, filesApart bool) error
 	files := a.filesOf(d.pod)
 	sandbox, err := files.Sandbox.Read()
 	if errors.Is(err, fs.ErrNotExist) {
-		return errors.New("the pod was not started through paddock-wrapper. Set binary_name in the gVisor shim's config, or remove the node's label " + api.LabelMemorySleep)
+		return errors.New("the pod was not started through paddock-wrapper. " +
+			"Set binary_name in the gVisor shim's config, or remove the node's label " + api.LabelMemorySleep)
 	}
 	program, digestErr := a.Runtime.Digest(sandbox.ID)
 	if err := cmp.Or(err, digestErr); err != nil {
@@ -52,11 +53,12 @@ func (a *Agent) saveMemory(ctx context.Context, d *draft, filesApart bool) error
 	if err := a.Runtime.SetPaused(ctx, sandbox.ID, true); err != nil {
 		return err
 	}
-	// Nothing cuts this short: the sandbox would go on writing, with nobody to watch the limit.
-	if err := d.limits.enforce(d.dir, func() error { return a.Runtime.Checkpoint(context.WithoutCancel(ctx), sandbox.ID, d.dir) }); err != nil {
+	// The checkpoint is never cancelled, because the sandbox would keep writing with nothing to enforce the limit.
+	checkpoint := func() error { return a.Runtime.Checkpoint(context.WithoutCancel(ctx), sandbox.ID, d.dir) }
+	if err := d.limits.enforce(d.dir, checkpoint); err != nil {
 		return err
 	}
-	// Only now, because the checkpoint has written out what gVisor had cached.
+	// Archive the volumes after the checkpoint, which flushes the writes that gVisor had cached.
 	for _, volume := range volumes {
 		dir := filepath.Join(a.KubeletPods, sleepwire.EmptyDirPath(string(d.pod.UID), volume))
 		if _, err := os.Stat(dir); err != nil {
@@ -69,8 +71,8 @@ func (a *Agent) saveMemory(ctx context.Context, d *draft, filesApart bool) error
 	return nil
 }
 
-// noteExecs records whether the sandbox has processes that gVisor will kill when it restores the others. A sandbox
-// that carries on loses none, and a quarantine cannot wait for the answer.
+// noteExecs records whether the sandbox has exec'd processes, which gVisor kills on restore. It skips a sandbox that
+// keeps running, which loses none, and a quarantined one, which must be stopped without delay.
 func (a *Agent) noteExecs(ctx context.Context, d *draft) error {
 	if d.hold.Brief || d.quarantined || len(keptFolders(d.pod)) == 0 {
 		return nil
@@ -88,7 +90,8 @@ func (a *Agent) noteExecs(ctx context.Context, d *draft) error {
 	}
 	if err != nil {
 		// The memory can be saved without the guest, and failing the save would put all of it at risk.
-		slog.Warn("saving a sandbox whose guest does not list its processes", "namespace", d.pod.Namespace, "pod", d.pod.Name, "error", err)
+		slog.Warn("saving a sandbox whose guest does not list its processes",
+			"namespace", d.pod.Namespace, "pod", d.pod.Name, "error", err)
 	}
 	d.manifest.Processes = len(activity.Execs) > 0
 	return nil
@@ -111,7 +114,8 @@ func (a *Agent) saveRootFolders(ctx context.Context, d *draft, volumes []string)
 // emptyDirsOf returns the names of the emptyDirs that a pod's container mounts.
 func emptyDirsOf(pod *corev1.Pod) (names []string) {
 	for _, volume := range pod.Spec.Volumes {
-		if volume.EmptyDir != nil && slices.ContainsFunc(pod.Spec.Containers[0].VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume.Name }) {
+		mountsIt := func(m corev1.VolumeMount) bool { return m.Name == volume.Name }
+		if volume.EmptyDir != nil && slices.ContainsFunc(pod.Spec.Containers[0].VolumeMounts, mountsIt) {
 			names = append(names, volume.Name)
 		}
 	}

@@ -58,7 +58,8 @@ func (a *Agent) leadSweep(ctx context.Context, now time.Time) (bool, error) {
 	return err == nil, err
 }
 
-// sweep lists the store first: an object is never older than its SandboxSnapshot.
+// sweep deletes the bucket's objects that have no SandboxSnapshot. It lists the bucket first: a SandboxSnapshot is
+// created before its object, so a snapshot saved between the two lists is never deleted by mistake.
 func (a *Agent) sweep(ctx context.Context) error {
 	objects, err := a.Store.List(ctx)
 	if err != nil || len(objects) == 0 {

@@ -32,7 +32,8 @@ func (a *Agent) tidySoon() {
 	}
 }
 
-// keepTidy undoes what nobody wants of the pods any more. There are no finalizers, so no deletion waits for a node.
+// keepTidy resumes pods that no longer need to be held, and removes the state of deleted pods. It is used instead of
+// finalizers, so that no deletion has to wait for a node.
 func (a *Agent) keepTidy(ctx context.Context) error {
 	for ctx.Err() == nil {
 		var pods corev1.PodList
@@ -53,7 +54,7 @@ func (a *Agent) keepTidy(ctx context.Context) error {
 	return nil
 }
 
-// find returns a snapshot if it still exists and has not failed. Only a live read can say that it does not.
+// find returns a snapshot if it still exists and has not failed. A miss in the cache is confirmed with a live read.
 func (a *Agent) find(ctx context.Context, id snapshotdir.Identity) (*v1alpha1.SandboxSnapshot, error) {
 	for _, reader := range []client.Reader{a.cached, a.live} {
 		var snapshot v1alpha1.SandboxSnapshot
@@ -79,7 +80,7 @@ func (a *Agent) tidyPods(ctx context.Context, pods []corev1.Pod) error {
 		if pod == nil {
 			errs = append(errs, a.tidyUnknownPod(files))
 		} else if _, held := holdOf(files); (held || alertOf(files).Exists()) && !hasEnded(pod) {
-			// Apart, so that a guest which does not answer holds up no other.
+			// Use a goroutine, so that an unresponsive guest does not delay the other pods.
 			go a.tidyHold(ctx, pod)
 		}
 	}
@@ -87,7 +88,8 @@ func (a *Agent) tidyPods(ctx context.Context, pods []corev1.Pod) error {
 }
 
 func (a *Agent) tidyHold(ctx context.Context, pod *corev1.Pod) {
-	// No event tells of the answer to an alert. One timer serves all pods, or each pass would multiply the passes.
+	// Alerts are not watched, so poll for the response. All pods share one timer, because a timer per pod would make
+	// each pass schedule several more.
 	if alertOf(a.filesOf(pod)).Exists() {
 		a.alertPoll.Reset(alertPollInterval)
 	}

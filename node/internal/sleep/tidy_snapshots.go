@@ -29,7 +29,8 @@ const (
 // cachedSnapshot returns one of this node's snapshots, which must not be changed, or nil.
 func (a *Agent) cachedSnapshot(ctx context.Context, uid string) (*v1alpha1.SandboxSnapshot, error) {
 	var snapshots v1alpha1.SandboxSnapshotList
-	if err := a.cached.List(ctx, &snapshots, client.MatchingFields{byUID: uid}, client.UnsafeDisableDeepCopy); err != nil || len(snapshots.Items) == 0 {
+	if err := a.cached.List(ctx, &snapshots, client.MatchingFields{byUID: uid}, client.UnsafeDisableDeepCopy); err != nil ||
+		len(snapshots.Items) == 0 {
 		return nil, err
 	}
 	return &snapshots.Items[0], nil
@@ -37,7 +38,8 @@ func (a *Agent) cachedSnapshot(ctx context.Context, uid string) (*v1alpha1.Sandb
 
 // holds reports whether a snapshot, which may be nil, is finished and this node's to keep.
 func (a *Agent) holds(snapshot *v1alpha1.SandboxSnapshot) bool {
-	return snapshot != nil && snapshot.DeletionTimestamp == nil && readiness(snapshot) == metav1.ConditionTrue && snapshot.Status.Holder() == a.Node
+	return snapshot != nil && snapshot.DeletionTimestamp == nil && readiness(snapshot) == metav1.ConditionTrue &&
+		snapshot.Status.Holder() == a.Node
 }
 
 // folderNames lists the folders of snapshots and of drafts.
@@ -50,8 +52,8 @@ func (a *Agent) folderNames() ([]string, error) {
 	return dir.Readdirnames(0)
 }
 
-// keepFindingStrays queues the folders that no event will: drafts, copies of other nodes' snapshots, and those whose
-// objects went while no agent ran. It opens none of the others.
+// keepFindingStrays periodically queues the folders that get no watch event: drafts, copies of other nodes' snapshots,
+// and snapshots that were deleted while no agent was running. It does not open the other folders.
 func (a *Agent) keepFindingStrays(ctx context.Context) error {
 	for ctx.Err() == nil {
 		names, err := a.folderNames()
@@ -82,7 +84,7 @@ func (a *Agent) tidySnapshot(ctx context.Context, uid string) (time.Duration, er
 	if a.holds(cached) {
 		a.toCompress.Add(uid)
 	}
-	// Taking the turn for nothing would make a save or a wake wait.
+	// Skip the lock when there is nothing to remove, because taking it would delay a save or a wake.
 	if !exists(folder+draftSuffix) && (a.holds(cached) || !exists(folder)) {
 		return 0, nil
 	}
@@ -115,7 +117,7 @@ func (a *Agent) dropIfUnwanted(ctx context.Context, uid string, hasObject bool) 
 	if err := a.drop(uid); err != nil || a.Store == nil {
 		return err
 	}
-	// Apart, so that a store that is down holds up no other removal.
+	// Use a goroutine, so that an unreachable bucket does not delay other removals.
 	go a.deleteFromStore(ctx, manifest.Identity)
 	return nil
 }
@@ -127,7 +129,8 @@ func (a *Agent) dropIfSpare(ctx context.Context, snapshot *v1alpha1.SandboxSnaps
 	}
 	usesIt := func(pod corev1.Pod) bool {
 		// A pod that was saved into a sleep snapshot may have woken from an earlier one with the same name.
-		return pod.Namespace == snapshot.Namespace && pod.Annotations[sleepwire.AnnotationRestore] == snapshot.Name && pod.UID != snapshot.Status.Origin.PodUID
+		return pod.Namespace == snapshot.Namespace && pod.Annotations[sleepwire.AnnotationRestore] == snapshot.Name &&
+			pod.UID != snapshot.Status.Origin.PodUID
 	}
 	if isOurs(snapshot) {
 		return nil

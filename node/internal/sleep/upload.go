@@ -25,7 +25,7 @@ func (a *Agent) upload(ctx context.Context, request reconcile.Request) (reconcil
 		meta.IsStatusConditionTrue(snapshot.Status.Conditions, v1alpha1.ConditionStored) {
 		return reconcile.Result{}, nil
 	}
-	// It only reads, so it has a turn of its own and holds up no wake.
+	// An upload only reads the files, so it takes a separate lock and never blocks a wake.
 	turn, end, err := a.work.begin(ctx, uploadOf(string(snapshot.UID)))
 	if err != nil {
 		return reconcile.Result{}, err
@@ -44,11 +44,13 @@ func (a *Agent) upload(ctx context.Context, request reconcile.Request) (reconcil
 	}
 	return result, client.IgnoreNotFound(retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		var live v1alpha1.SandboxSnapshot
-		if err := a.live.Get(ctx, request.NamespacedName, &live); err != nil || live.UID != snapshot.UID || live.Status.Holder() != a.Node {
+		if err := a.live.Get(ctx, request.NamespacedName, &live); err != nil || live.UID != snapshot.UID ||
+			live.Status.Holder() != a.Node {
 			return err
 		}
-		// Each write brings another try at once, so a failure is written once.
-		if stored := meta.FindStatusCondition(live.Status.Conditions, v1alpha1.ConditionStored); stored != nil && stored.Reason == reason {
+		// Write a failure only once, because each status write triggers an immediate retry.
+		if stored := meta.FindStatusCondition(live.Status.Conditions, v1alpha1.ConditionStored); stored != nil &&
+			stored.Reason == reason {
 			return nil
 		}
 		setCondition(&live, v1alpha1.ConditionStored, status, reason, message)

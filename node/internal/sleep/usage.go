@@ -25,7 +25,8 @@ type folderUsage struct {
 	fetched time.Time
 }
 
-// measure has to follow each change to a snapshot's folder, its removal included.
+// measure updates the totals for one snapshot's folder. Call it after every change to the folder, including its
+// removal.
 func (u *usage) measure(folder string) {
 	// The disk is read under the lock, so that an older reading never replaces a newer one.
 	u.mu.Lock()

@@ -8,8 +8,8 @@ import (
 	"github.com/paddock-sandbox/paddock/node/internal/snapshotdir"
 )
 
-// Summing a large snapshot's files is a good part of a wake. So the agent remembers for a few minutes which it has just
-// read in full, when it sealed them or gave them to a pod, and does not read those again while their folder is unchanged.
+// Checksumming a large snapshot takes much of a wake's time. So the agent remembers for a few minutes which snapshots
+// it has just sealed or verified, and skips the checksum while their folders are unchanged.
 
 type verifiedKey struct {
 	digest string
@@ -21,7 +21,7 @@ type verifiedCopy struct {
 	listing  string
 }
 
-// noteVerified is for a snapshot whose plain files of those parts have just matched the manifest with that digest.
+// noteVerified records that the uncompressed files of these parts have just been checked against the manifest.
 func (a *Agent) noteVerified(manifest snapshotdir.Manifest, digest string, parts ...snapshotdir.Part) {
 	if listing, err := listFolder(a.folder(manifest.UID)); err == nil {
 		for _, part := range parts {

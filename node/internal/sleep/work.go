@@ -7,12 +7,13 @@ import (
 	"time"
 )
 
-// turnRetry is when to try again for a turn. Waiting for it would let one tenant hold every worker.
+// turnRetry is the requeue delay when a lock is taken. Blocking on the lock would let one tenant occupy every worker.
 const turnRetry = 50 * time.Millisecond
 
 var errBusy = errors.New("another job has the turn")
 
-// work lets one job at a time change a snapshot's files or pause a pod.
+// work is a set of locks, keyed by the UID of a pod or a snapshot or by a job's name. It lets one job at a time change
+// a snapshot's files or pause a pod. The holder gets a context, called its turn, that cancel ends.
 type work struct {
 	mu   sync.Mutex
 	jobs map[string]*job
@@ -23,7 +24,7 @@ type job struct {
 	done chan struct{}
 }
 
-// begin waits for its turn with a UID. The context that it returns ends if that object is deleted.
+// begin waits for the lock on a UID, and end releases it. The returned context ends if that object is deleted.
 func (w *work) begin(ctx context.Context, uid string) (_ context.Context, end func(), err error) {
 	for {
 		turn, end, other := w.try(ctx, uid)
@@ -38,7 +39,7 @@ func (w *work) begin(ctx context.Context, uid string) (_ context.Context, end fu
 	}
 }
 
-// try is begin without the wait. If another job has the turn, it returns a channel that closes when that one ends.
+// try is begin without the wait. If another job holds the lock, it returns a channel that closes when that job ends.
 func (w *work) try(ctx context.Context, uid string) (_ context.Context, end func(), other <-chan struct{}) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -60,7 +61,7 @@ func (w *work) try(ctx context.Context, uid string) (_ context.Context, end func
 	}, nil
 }
 
-// tryAll takes several turns, or none.
+// tryAll takes all of the locks, or none.
 func (w *work) tryAll(ctx context.Context, uids ...string) (_ context.Context, end func(), ok bool) {
 	if len(uids) == 0 {
 		return ctx, func() {}, true

@@ -23,8 +23,8 @@ func (m Manifest) Compressible(dir string) []File {
 	})
 }
 
-// Compress puts a compressed form beside each of the files, and returns those that have a sound one on disk. It leaves
-// out a file that is damaged or shrinks by less than an eighth. It removes nothing, so anyone may read dir meanwhile.
+// Compress writes a compressed copy beside each of the files, and returns those whose copy is on disk and verified. It
+// skips a file that is damaged or shrinks by less than an eighth. It removes nothing, so others may read dir meanwhile.
 func Compress(ctx context.Context, dir string, files []File) (compressed []File, err error) {
 	for _, file := range files {
 		err := file.copyCompressed(ctx, io.Discard, dir)

@@ -28,7 +28,8 @@ func (f File) copyCompressed(ctx context.Context, w io.Writer, dir string) error
 	}
 	defer file.Close()
 	disk := &watchedReader{r: file}
-	decoder, err := zstd.NewReader(disk, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(windowBytes), zstd.WithDecoderLowmem(false))
+	decoder, err := zstd.NewReader(disk, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(windowBytes),
+		zstd.WithDecoderLowmem(false))
 	if err != nil {
 		return err
 	}

@@ -6,11 +6,13 @@ import (
 	"os"
 )
 
-// Expand is Verify that also leaves the part's files in their plain form, for a restore. One call at a time may use dir.
-// It asks room before it writes a file. A refusal or a full disk is returned as it is, and is no ErrCorrupt.
+// Expand verifies a snapshot as Verify does, and also decompresses the part's files for a restore. Only one call at a
+// time may use dir. It calls room before writing each file. An error from room or a full disk is not an ErrCorrupt.
 //
 // It syncs nothing: the compressed form stays, and the next call replaces a plain file that a crash has damaged.
-func Expand(ctx context.Context, dir string, want Identity, digest string, part Part, room func(bytes int64) error) (Manifest, error) {
+func Expand(
+	ctx context.Context, dir string, want Identity, digest string, part Part, room func(bytes int64) error,
+) (Manifest, error) {
 	m, err := verifyManifest(dir, want, digest)
 	if err != nil {
 		return Manifest{}, err

@@ -61,7 +61,7 @@ func (f File) match(size int64, sum uint32) error {
 	return nil
 }
 
-// openListed opens the file that holds one of the manifest's. Its absence is damage.
+// openListed opens a file that the manifest lists. A missing file is an ErrCorrupt.
 func openListed(dir, name, listed string) (*os.File, int64, error) {
 	file, size, err := openRegular(filepath.Join(dir, name))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -100,7 +100,7 @@ func (f File) checkPlain(ctx context.Context, dir string) error {
 	return cmp.Or(err, f.match(size, sum))
 }
 
-// check fails unless one of the file's forms in dir is sound.
+// check fails unless the plain or the compressed form of the file matches its checksum.
 func (f File) check(ctx context.Context, dir string) error {
 	err := f.checkPlain(ctx, dir)
 	if errors.Is(err, ErrCorrupt) && f.hasCompressed(dir) {
@@ -115,7 +115,8 @@ func (f File) copyFrom(ctx context.Context, w io.Writer, dir string) error {
 	if err == nil {
 		defer file.Close()
 	}
-	// A plain file beside a compressed one was never synced, and w cannot take back what it has been given.
+	// A plain file beside a compressed one was never synced, so a crash may have damaged it. Check it before copying,
+	// because bytes written to w cannot be taken back.
 	if f.hasCompressed(dir) && (err != nil || f.checkPlain(ctx, dir) != nil) {
 		return f.copyCompressed(ctx, w, dir)
 	}

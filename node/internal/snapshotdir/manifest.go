@@ -73,7 +73,7 @@ func (m Manifest) Size() int64 {
 // BelongsTo returns an ErrCorrupt unless the manifest is that of the snapshot want.
 func (m Manifest) BelongsTo(want Identity) error {
 	if m.Identity != want {
-		// The owner goes unnamed, since another namespace may get to read this.
+		// Do not name the real owner, because users of another namespace may see this error.
 		return corrupt("it was not saved for %s/%s with UID %s", want.Namespace, want.Name, want.UID)
 	}
 	return nil

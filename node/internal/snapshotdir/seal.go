@@ -45,7 +45,7 @@ func seal(dir string, m *Manifest) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	// What could not be read back is never sealed.
+	// Refuse to write a manifest that Read would reject.
 	if _, err := parseManifest(text); err != nil {
 		return nil, err
 	}
@@ -77,7 +77,7 @@ func writeManifest(dir string, text []byte) error {
 	return syncPath(dir)
 }
 
-// Sync puts a whole folder, and its name, on disk.
+// Sync calls fsync on a folder's files, on the folder and on its parent.
 func Sync(dir string) error {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {

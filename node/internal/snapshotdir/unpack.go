@@ -113,7 +113,8 @@ func cutShort(err error, name string) error {
 	return corrupt("the archive breaks off in %s: %s", name, err.Error())
 }
 
-// watchedReader remembers a failure of r, which its consumers would pass off as their own.
+// watchedReader records an error from r, so that an I/O failure can be told apart from a decoder's report of corrupt
+// data.
 type watchedReader struct {
 	r       io.Reader
 	failure error

@@ -59,7 +59,8 @@ func (w *Watcher) RegisterMetrics(registry prometheus.Registerer) {
 	w.events, w.dropped, w.failing = events.WithLabelValues("checked"), events.WithLabelValues("dropped"), events.WithLabelValues("condition_failed")
 }
 
-// Start watches until ctx ends. runsc writes a sandbox's state before its containers exist, so a session is normally in place before they start.
+// Start watches until ctx ends. runsc writes a sandbox's state before its containers exist, so a trace session is
+// normally in place before they start.
 func (w *Watcher) Start(ctx context.Context) error {
 	changes, err := fsnotify.NewWatcher()
 	if err != nil {
@@ -90,7 +91,8 @@ func (w *Watcher) Start(ctx context.Context) error {
 	}
 }
 
-// noteChange has a sandbox without a session tried again at once. A pod may have waited long for its restore.
+// noteChange retries at once for a sandbox that has no trace session. A pod may have waited a long time for its
+// restore.
 func (w *Watcher) noteChange(path string) {
 	if s := w.known[runsc.SandboxOf(filepath.Base(path))]; s != nil {
 		select {
@@ -134,7 +136,7 @@ func (w *Watcher) scan(ctx context.Context) {
 	}
 }
 
-// count goes by the pods, so that it also notices those of which runsc's folder knows nothing.
+// count works from the list of pods, so that it also notices sandboxes that are missing from runsc's state folder.
 func (w *Watcher) count(ctx context.Context) {
 	var pods corev1.PodList
 	_ = w.Pods.List(ctx, &pods, client.UnsafeDisableDeepCopy) // A cache fails only at shutdown.
@@ -145,7 +147,8 @@ func (w *Watcher) count(ctx context.Context) {
 	var watched, unwatched float64
 	for _, pod := range pods.Items {
 		isAttached, known := attached[string(pod.UID)]
-		forGVisor := slices.ContainsFunc(slices.Collect(maps.Keys(pod.Annotations)), func(key string) bool { return strings.HasPrefix(key, "dev.gvisor.") })
+		forGVisor := slices.ContainsFunc(slices.Collect(maps.Keys(pod.Annotations)),
+			func(key string) bool { return strings.HasPrefix(key, "dev.gvisor.") })
 		if isAttached {
 			watched++
 		} else if (known || forGVisor) && pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil {
@@ -200,7 +203,10 @@ func (w *Watcher) session(ctx context.Context, id string, s *sandbox, pod *corev
 		}
 		for _, rule := range matched {
 			pod = w.current(ctx, pod)
-			w.Report(pod, alert.Match{Source: v1alpha1.SourceGVisor, Rule: rule.Name, Priority: rule.Priority, Tags: rule.Tags, Fields: rules.Describe(event)})
+			w.Report(pod, alert.Match{
+				Source: v1alpha1.SourceGVisor, Rule: rule.Name, Priority: rule.Priority,
+				Tags: rule.Tags, Fields: rules.Describe(event),
+			})
 		}
 	})
 }
