@@ -45,8 +45,11 @@ func (s *Sandbox) commandsForHistory(ctx context.Context) ([]ProcessInfo, error)
 	if !s.passive {
 		return s.Commands(ctx)
 	}
-	if sandbox, err := s.object(ctx); err == nil && api.PhaseOf(sandbox.Status.Conditions) != api.PhaseRunning {
-		return nil, errors.New("the commands can be read only while the sandbox runs, because it keeps that record itself")
+	if sandbox, err := s.object(ctx); err == nil {
+		// A Sandbox that reports no phase may still be running, so its guest is asked.
+		if phase := api.PhaseOf(sandbox.Status.Conditions); phase != "" && phase != api.PhaseRunning {
+			return nil, errors.New("the commands can be read only while the sandbox runs, because it keeps that record itself")
+		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, passiveCommandsTimeout)
 	defer cancel()
