@@ -65,6 +65,16 @@ func resolveEnv(flags []string) (entries []string, _ error) {
 	return entries, nil
 }
 
+// byName turns NAME=value entries into a map. The last entry of a name wins.
+func byName(entries []string) map[string]string {
+	values := map[string]string{}
+	for _, entry := range entries {
+		name, value, _ := strings.Cut(entry, "=")
+		values[name] = value
+	}
+	return values
+}
+
 func (f *commandFlags) limit(ctx context.Context) (context.Context, context.CancelFunc) {
 	if f.timeout == 0 {
 		return context.WithCancel(ctx)

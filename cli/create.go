@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -33,11 +32,7 @@ func newCreateCommand(clusterFlags *clusterFlags) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			opts.Env = map[string]string{}
-			for _, entry := range entries {
-				name, value, _ := strings.Cut(entry, "=")
-				opts.Env[name] = value
-			}
+			opts.Env = byName(entries)
 			var sandbox *client.Sandbox
 			if err := flags.await(cmd, "a sandbox", func(ctx context.Context, s step) (err error) {
 				opts.Progress = s.report

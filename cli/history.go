@@ -88,6 +88,9 @@ func (h historyJSON) table() *table {
 		if visit.Secret != "" {
 			what = "used the secret " + visit.Secret + " at " + net.JoinHostPort(visit.Host, strconv.Itoa(visit.Port))
 		}
+		if !visit.Allowed {
+			what += " (" + visit.Reason + ")"
+		}
 		if visit.Count > 1 {
 			what += fmt.Sprintf(", %d times", visit.Count)
 		}

@@ -54,7 +54,7 @@ func (f *templateFlags) plan() (*plan, error) {
 		}
 	} else if f.from == "" {
 		// This is the work folder that the image would have with no steps.
-		p.Steps = append(p.Steps, v1alpha1.BuildStep{Kind: v1alpha1.StepWorkdir, Args: []string{"/workspace"}})
+		p.Steps = append(p.Steps, v1alpha1.BuildStep{Kind: v1alpha1.StepWorkdir, Args: []string{templatespec.DefaultWorkDir}})
 	}
 	if f.from != "" {
 		p.Image, p.FromTemplate = "", f.from
@@ -83,17 +83,12 @@ func (f *templateFlags) planDockerfile(p *plan) error {
 	if err != nil {
 		return err
 	}
-	args := map[string]string{}
-	for _, entry := range entries {
-		name, value, _ := strings.Cut(entry, "=")
-		args[name] = value
-	}
 	in, err := os.Open(f.file)
 	if err != nil {
 		return err
 	}
 	defer in.Close()
-	file, err := dockerfile.Read(in, args)
+	file, err := dockerfile.Read(in, byName(entries))
 	if err != nil {
 		return err
 	}

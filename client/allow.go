@@ -15,11 +15,8 @@ import (
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
-	"github.com/paddock-sandbox/paddock/internal/kube/release"
 	"github.com/paddock-sandbox/paddock/internal/kube/sandboxstate"
 )
-
-const controllerName = "paddock-controller"
 
 // AllowOptions says what to open, and for whom.
 type AllowOptions struct {
@@ -146,14 +143,4 @@ func (c *Client) editEgress(ctx context.Context, namespace, name string, edit eg
 	}
 	text, _ := json.Marshal(policy.Spec.Egress)
 	return c.policies.patch(ctx, namespace, name, fmt.Sprintf(`{"metadata":{"resourceVersion":%q},"spec":{"egress":%s}}`, policy.ResourceVersion, text))
-}
-
-// releaseDefaults returns the policy of a namespace that has none named "default".
-func (c *Client) releaseDefaults(ctx context.Context) (spec v1alpha1.SandboxPolicySpec, err error) {
-	controller, err := c.deployments.get(ctx, c.releaseNamespace, controllerName)
-	if err != nil {
-		return spec, err
-	}
-	err = json.Unmarshal([]byte(cmp.Or(release.SettingsOf(controller.Spec.Template.Spec.Containers[0]).DefaultPolicy, "{}")), &spec)
-	return spec, err
 }

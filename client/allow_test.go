@@ -9,11 +9,9 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kube "sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/client"
@@ -28,10 +26,10 @@ func TestAllowKeepsTheReleasesDefaultsAndLosesNoDomain(t *testing.T) {
 	if err := allow("a.example.com"); err == nil || !strings.Contains(err.Error(), "create it first") {
 		t.Fatalf("with no release to read: %v", err)
 	}
-	var controller appsv1.Deployment
-	check(t, yaml.Unmarshal([]byte(`{metadata: {name: paddock-controller, namespace: `+stand.Namespace+`}, spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}},
-  spec: {containers: [{name: c, image: c, args: [--cluster-domain=corp.internal, '--default-policy={"onAlert":{"response":"Delete"}}']}]}}}}`), &controller))
-	check(t, cluster.Client.Create(t.Context(), &controller))
+	check(t, cluster.Client.Create(t.Context(), &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: stand.Namespace, Name: "paddock-settings"},
+		Data:       map[string]string{"clusterDomain": "corp.internal", "defaultPolicy": `{"onAlert":{"response":"Delete"}}`},
+	}))
 
 	key := kube.ObjectKey{Namespace: stand.Namespace, Name: v1alpha1.DefaultPolicy}
 	go func(ctx context.Context) { // This plays the controller.

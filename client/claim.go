@@ -75,7 +75,8 @@ func (c *Client) claim(ctx context.Context, opts ClaimOptions) (*Sandbox, error)
 	}
 	network, networkErr := opts.Network.request()
 	mounts, mountsErr := encodeMounts(opts.Volumes)
-	if err := cmp.Or(networkErr, mountsErr, checkLease(opts.Lease), checkName(opts.Name), checkLabels(opts.Labels), guestwire.CheckVariables(opts.Env), ctx.Err()); err != nil {
+	if err := cmp.Or(networkErr, mountsErr, checkLease(opts.Lease), checkName(opts.Name), checkLabels(opts.Labels),
+		guestwire.CheckVariables(opts.Env), ctx.Err()); err != nil {
 		return nil, err
 	}
 	ctx, cancel := withDefaultDeadline(ctx)
@@ -87,7 +88,7 @@ func (c *Client) claim(ctx context.Context, opts ClaimOptions) (*Sandbox, error)
 		return nil, fmt.Errorf("claim from pool %s/%s: %w", namespace, opts.Pool, err)
 	}
 
-	// We choose the name, so that we can clean up even if the reply is lost.
+	// The client picks the name, so that it can delete the claim even if the API server's reply is lost.
 	sandbox := c.newHandle(namespace, opts.Lease, opts.TTL)
 	sandbox.claim = cmp.Or(opts.Name, "sandbox-claim-"+rand.String(12))
 	claim := &extensions.SandboxClaim{
@@ -106,7 +107,7 @@ func (c *Client) claim(ctx context.Context, opts ClaimOptions) (*Sandbox, error)
 		if apierrors.IsAlreadyExists(err) {
 			return nil, fmt.Errorf("%w; attach to it, or choose another name", err)
 		}
-		if opts.Name == "" && mayHaveSucceeded(err) { // A name of the caller's may be an older claim's.
+		if opts.Name == "" && mayHaveSucceeded(err) { // A name that the caller chose might belong to an existing claim.
 			_ = sandbox.Release(ctx) // The first error is the one that explains.
 		}
 		if isUnknownKind(err) {
@@ -138,7 +139,7 @@ func (c *Client) claim(ctx context.Context, opts ClaimOptions) (*Sandbox, error)
 	return sandbox, nil
 }
 
-// checkName is stricter than the API server, because the router is.
+// checkName is stricter than the API server, because the router accepts only DNS labels as names.
 func checkName(name string) error {
 	if name != "" && len(validation.IsDNS1035Label(name)) > 0 {
 		return fmt.Errorf("the name %.80q must be up to 63 lower-case letters, digits and hyphens, from a letter to a letter or digit", name)

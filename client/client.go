@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"net/http"
 
-	appsv1 "k8s.io/api/apps/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -48,11 +47,10 @@ type Client struct {
 	policies  resource[*v1alpha1.SandboxPolicy]
 	reviews   resource[*authorizationv1.SelfSubjectAccessReview]
 	services  resource[*corev1.Service]
-	// These two are in the release's namespace.
-	pods        resource[*corev1.Pod]
-	deployments resource[*appsv1.Deployment]
-	leases      leases
-	identity    identity
+	// configMaps is used in the release's namespace.
+	configMaps resource[*corev1.ConfigMap]
+	leases     leases
+	identity   identity
 
 	namespace, releaseNamespace string
 	transport                   *routerconn.Transport
@@ -98,12 +96,12 @@ func (c *Client) Close() {
 	c.transport.Close()
 }
 
-// connectAPI needs no discovery, which would delay the first claim.
+// connectAPI builds the REST clients by hand, because API discovery would delay the first claim.
 func (c *Client) connectAPI(config *rest.Config) error {
 	scheme := runtime.NewScheme()
 	if err := errors.Join(extensions.AddToScheme(scheme), agents.AddToScheme(scheme), v1alpha1.AddToScheme(scheme),
 		authenticationv1.AddToScheme(scheme), authorizationv1.AddToScheme(scheme),
-		corev1.AddToScheme(scheme), appsv1.AddToScheme(scheme)); err != nil {
+		corev1.AddToScheme(scheme)); err != nil {
 		return err
 	}
 	config = rest.CopyConfig(config)
@@ -130,11 +128,10 @@ func (c *Client) connectAPI(config *rest.Config) error {
 	c.snapshots = resource[*v1alpha1.SandboxSnapshot]{group(v1alpha1.GroupVersion), "sandboxsnapshots", "snapshot"}
 	c.policies = resource[*v1alpha1.SandboxPolicy]{c.snapshots.kube, "sandboxpolicies", "policy"}
 	c.reviews = resource[*authorizationv1.SelfSubjectAccessReview]{group(authorizationv1.SchemeGroupVersion), "selfsubjectaccessreviews", "review"}
-	c.pods = resource[*corev1.Pod]{group(corev1.SchemeGroupVersion), "pods", "pod"}
-	c.services = resource[*corev1.Service]{c.pods.kube, "services", "Service"}
+	c.services = resource[*corev1.Service]{group(corev1.SchemeGroupVersion), "services", "Service"}
+	c.configMaps = resource[*corev1.ConfigMap]{c.services.kube, "configmaps", "ConfigMap"}
 	c.identity.reviews = resource[*authenticationv1.SelfSubjectReview]{
 		group(authenticationv1.SchemeGroupVersion), "selfsubjectreviews", "review",
 	}
-	c.deployments = resource[*appsv1.Deployment]{group(appsv1.SchemeGroupVersion), "deployments", "Deployment"}
 	return err
 }

@@ -19,8 +19,8 @@ type identity struct {
 	username atomic.Pointer[string]
 }
 
-// ask returns at once, so that the question costs a first claim no round trip of its own. The function
-// that it returns waits for the name, which is empty if there is no answer: that is no reason to fail a claim.
+// ask starts to look the user's name up in the background, so that the first claim does not wait for an extra round trip.
+// The function that it returns waits for the name. That is empty if the lookup fails, and the claim then goes ahead without it.
 func (i *identity) ask(ctx context.Context) func() string {
 	if known := i.username.Load(); known != nil {
 		return func() string { return *known }

@@ -16,7 +16,7 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 )
 
-// ErrConnectionLost means that a command was sent but its end was not heard.
+// ErrConnectionLost means that a command was sent, but the connection broke before its exit code came back.
 // It may have run, in part or in full, and the client does not run it again.
 var ErrConnectionLost = errors.New("lost the connection to the sandbox; the command may have run")
 
@@ -47,7 +47,7 @@ func (e *ClaimError) Error() string {
 	if e.Status.Reason != "" {
 		text += ": " + e.Status.Reason + ": " + e.Status.Message
 	} else if timedOut {
-		text += ": the claim has no status; check that Paddock's controller is running"
+		text += ": the claim has no status; check that Paddock's controller is running, with `paddock doctor`"
 	}
 	return text
 }

@@ -19,7 +19,8 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 )
 
-// An honest guest stays under these. A small element can decode to many times its size, so lists are bounded by count too.
+// These limit the bytes of a list and of one element, in case the guest is hostile. A small JSON element can take far
+// more memory once decoded, so getList limits their number too.
 const maxList, maxElement = 64 << 20, 16 << 10
 
 // call sends one request to the guest, and returns the body of a success.
@@ -44,7 +45,7 @@ func (s *Sandbox) call(ctx context.Context, method, path string, query url.Value
 	return resp.Body, nil
 }
 
-// get is call for what is safe to repeat.
+// get sends a GET request, and retries it after a transient failure.
 func (s *Sandbox) get(ctx context.Context, path string, query url.Values) (body io.ReadCloser, err error) {
 	err = retry(ctx, isTransient, func() error {
 		body, err = s.call(ctx, http.MethodGet, path, query, nil)

@@ -54,8 +54,8 @@ func (r resource[T]) list(ctx context.Context, namespace, selector string, into 
 	return r.request(http.MethodGet, namespace).Param("labelSelector", selector).Do(ctx).Into(into)
 }
 
-// create outlasts ctx a little: a create abandoned in flight could land after
-// the delete that was meant to undo it.
+// create keeps waiting for a few seconds after ctx ends. Otherwise a create that is still in flight could reach the
+// API server after the delete that was meant to undo it.
 func (r resource[T]) create(ctx context.Context, created T) error {
 	lenient, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
@@ -73,7 +73,7 @@ func (r resource[T]) patch(ctx context.Context, namespace, name, patch string, s
 		SetHeader("Content-Type", string(types.MergePatchType)).Body([]byte(patch)).Do(ctx).Error()
 }
 
-// delete works even if ctx has ended, and takes an object that has gone for a success. The UID may be empty.
+// delete works even if ctx has ended, and succeeds if the object is already gone. The UID may be empty.
 func (r resource[T]) delete(ctx context.Context, namespace, name string, uid types.UID) error {
 	options := []byte("{}")
 	if uid != "" {
@@ -92,11 +92,11 @@ func (r resource[T]) delete(ctx context.Context, namespace, name string, uid typ
 	return nil
 }
 
-// follow shows observe each state after version, until it is done or fails.
-// With no version, the first state is the present one.
+// follow watches one object, and calls observe on each change after the given resourceVersion, until observe is done
+// or fails. With an empty version, the first call has the object as it is now. A broken watch is opened again.
 func (r resource[T]) follow(ctx context.Context, namespace, name, version string, observe func(T) (done bool, err error)) error {
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
-		// A watch from no version can't be too old. It says nothing of an object that has gone, which takes a read.
+		// A watch that starts without a version sends no event for an object that is already deleted, so check for that.
 		if version == "" {
 			if _, err := r.get(ctx, namespace, name); apierrors.IsNotFound(err) {
 				return r.deleted()
@@ -114,7 +114,7 @@ func (r resource[T]) follow(ctx context.Context, namespace, name, version string
 	}
 }
 
-// watch is neither done nor failed if it should be tried again.
+// watch runs one watch for follow. It returns false and no error if the watch broke and should be opened again.
 func (r resource[T]) watch(ctx context.Context, namespace, name, version string, observe func(T) (bool, error)) (bool, error) {
 	watcher, err := r.request(http.MethodGet, namespace).
 		Param("watch", "true").Param("fieldSelector", "metadata.name="+name).Param("resourceVersion", version).
@@ -171,6 +171,7 @@ func withDefaultDeadline(ctx context.Context) (context.Context, context.CancelFu
 	return context.WithTimeout(ctx, defaultWait)
 }
 
+// mayHaveSucceeded reports whether a write that returned err might still have been stored.
 func mayHaveSucceeded(err error) bool {
 	status, answered := errors.AsType[*apierrors.StatusError](err)
 	return !answered || status.Status().Code >= http.StatusInternalServerError

@@ -61,7 +61,7 @@ func resumedMemory(before, after *agents.Sandbox, known routerwire.Loss) Memory 
 	}
 	// A loss counts until the caller knows of it and the sandbox has been restored since.
 	loss := routerwire.LossOf(conditions)
-	// One that left the memory whole but for some processes is told by the MemoryKept condition.
+	// If only the processes from `kubectl exec` ended, the MemoryKept condition already says so.
 	if !loss.Time.IsZero() && loss.Message != api.MessageExecsEnded && (loss.Time.After(known.Time) || !loss.Time.Before(kept.LastTransitionTime.Time)) {
 		return Memory{FilesKept: memory.FilesKept && !loss.Files, Reason: loss.Reason(), Message: loss.Message}
 	}
@@ -93,7 +93,7 @@ var errSuspended = errors.New("it is suspended; resume it first")
 
 // wake sends a request, which also restarts the idle timer. What the sandbox answers doesn't matter.
 func (s *Sandbox) wake(ctx context.Context) error {
-	// The router may hear of a resume after we do.
+	// The router's watch may not show the resume yet, so any refusal is retried.
 	err := retry(ctx, func(error) bool { return true }, func() error {
 		req, err := http.NewRequestWithContext(ctx, http.MethodGet, routerconn.BaseURL+"/", nil)
 		if err != nil {

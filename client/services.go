@@ -5,32 +5,15 @@ import (
 	"fmt"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 )
 
-const defaultClusterDomain = "cluster.local"
-
-// clusterDomainOf reads the flag that the chart gives to the controller and to egress.
-func clusterDomainOf(pod corev1.PodSpec) string {
-	for _, arg := range pod.Containers[0].Args {
-		if domain, found := strings.CutPrefix(arg, "--cluster-domain="); found {
-			return domain
-		}
-	}
-	return defaultClusterDomain
-}
-
 // serviceNamed returns the Service that a host name stands for, or nil if it is a domain outside the cluster.
 // As a domain, such a name would never work: its address is private, and sandboxes don't use the proxy for it.
 func (c *Client) serviceNamed(ctx context.Context, host string) (*v1alpha1.ServiceRule, error) {
-	clusterDomain := defaultClusterDomain
-	if controller, err := c.deployments.get(ctx, c.releaseNamespace, controllerName); err == nil {
-		clusterDomain = clusterDomainOf(controller.Spec.Template.Spec)
-	}
-	service, err := parseServiceName(host, clusterDomain)
+	service, err := parseServiceName(host, c.clusterDomain(ctx))
 	if err != nil {
 		return nil, err
 	}

@@ -22,7 +22,7 @@ type ClaimStatus struct {
 // finalPhases are those that waiting won't change.
 var finalPhases = []api.Phase{api.PhaseFinished, api.PhaseExpired, api.PhaseQuarantined}
 
-// finalReasons are the failures that waiting won't mend and that have no phase, mostly because there is no sandbox.
+// finalReasons are the other failures that waiting won't mend. They have no phase, mostly because no sandbox was made.
 var finalReasons = []string{
 	api.ReasonTemplateNotFound, api.ReasonWarmPoolNotFound, api.ReasonInvalidMetadata,
 	api.ReasonEnvVarsInjectionRejected, api.ReasonVolumeClaimTemplatesError, api.ReasonInvalidConfiguration,
@@ -31,7 +31,7 @@ var finalReasons = []string{
 
 var errFinalStatus = errors.New("the status is final")
 
-// readyWait judges the conditions of one claim or Sandbox, and remembers its last status.
+// readyWait decides from a claim's or a Sandbox's conditions whether to keep waiting. It keeps the last status for errors.
 type readyWait struct {
 	progress func(ClaimStatus)
 	status   ClaimStatus

@@ -55,6 +55,13 @@ spec:
     ports:
     - port: 8081
       protocol: TCP
+  - from:
+    - podSelector:
+        matchLabels:
+          paddock.dev/component: router
+    ports:
+    - port: 8091
+      protocol: TCP
   podSelector:
     matchLabels:
       paddock.dev/component: egress
@@ -242,6 +249,20 @@ metadata:
   name: paddock-router-keys
   namespace: agent-sandbox-system
 type: Opaque
+---
+apiVersion: v1
+data:
+  clusterDomain: cluster.local
+  defaultPolicy: '{}'
+kind: ConfigMap
+metadata:
+  labels:
+    app.kubernetes.io/instance: paddock
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/part-of: paddock
+    app.kubernetes.io/version: 0.1.0
+  name: paddock-settings
+  namespace: agent-sandbox-system
 ---
 apiVersion: v1
 data:
@@ -1609,6 +1630,8 @@ spec:
           name: check
         - containerPort: 61999
           name: canary
+        - containerPort: 8091
+          name: tally
         - containerPort: 8081
           name: metrics
         readinessProbe:
@@ -1682,6 +1705,7 @@ spec:
       - args:
         - --namespace=agent-sandbox-system
         - --cluster-domain=cluster.local
+        - --network-mode=proxy
         - --drain-timeout=300s
         - --volume-size=1Gi
         - --volume-class=

@@ -24,7 +24,7 @@ var (
 		`([A-Za-z0-9_.-]+)(?:(?::|', port=|, but not on port )(\d{1,5})\b)?`)
 )
 
-// mayBeRefusal says whether the output of a command that did not fail is worth a look at the egress log.
+// mayBeRefusal says whether the output of a command that did not fail is worth a look at the sandbox's denied hosts.
 func mayBeRefusal(output string) bool {
 	return strings.Contains(output, "403") || strings.Contains(output, "Forbidden") || refusal.MatchString(output)
 }

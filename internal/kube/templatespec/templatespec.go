@@ -23,7 +23,8 @@ import (
 const DefaultUser = 1000
 
 const (
-	defaultWorkDir = "/workspace"
+	// DefaultWorkDir is the work folder of a sandbox whose image and recipe name none.
+	DefaultWorkDir = "/workspace"
 	defaultHome    = "/home/sandbox"
 	// leastGrowth is how many spares demand may add to a small pool. A larger one may double.
 	leastGrowth = 4
@@ -78,7 +79,7 @@ func (e Environment) Pod() corev1.PodSpec {
 	// A work folder of "/" could not be saved, and a home folder of "/" could not be written.
 	workDir, home := e.WorkDir, e.User.Home
 	if workDir == "" || workDir == "/" {
-		workDir = defaultWorkDir
+		workDir = DefaultWorkDir
 	}
 	if home == "" || home == "/" {
 		home = defaultHome

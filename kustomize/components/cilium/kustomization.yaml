@@ -15,5 +15,12 @@ patches:
     kind: Deployment
     name: paddock-controller
     namespace: agent-sandbox-system
+- patch: |
+    - {op: test, path: "/spec/template/spec/containers/0/args/2", value: "--network-mode=proxy"}
+    - {op: replace, path: "/spec/template/spec/containers/0/args/2", value: "--network-mode=cilium"}
+  target:
+    kind: Deployment
+    name: paddock-router
+    namespace: agent-sandbox-system
 resources:
 - resources.yaml

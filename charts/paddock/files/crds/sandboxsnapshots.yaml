@@ -35,6 +35,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Stored")].status
       name: Stored
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Moved")].reason
+      name: Move
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
