@@ -1,6 +1,7 @@
 package e2b
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"sync"
@@ -48,16 +49,7 @@ func newClaimWatch(client rest.Interface) (*claimWatch, error) {
 			byKey: func(c *claim) ([]string, error) { return []string{c.Namespace + "/" + c.Labels[api.LabelKey]}, nil },
 		},
 	})
-	_, err := w.informer.AddTypedEventHandler(cache.TypedResourceEventHandlerFuncs[*claim]{
-		AddFunc:    func(c *claim) { w.notifyWaiters(c, false) },
-		UpdateFunc: func(_, c *claim) { w.notifyWaiters(c, false) },
-		DeleteFunc: func(deleted cache.DeletedObject[*claim]) {
-			if c := deleted.OptionalObj; c != nil {
-				w.notifyWaiters(c, true)
-			}
-		},
-	})
-	return w, err
+	return w, w.informer.OnChange(func(before, after *claim) { w.notifyWaiters(cmp.Or(after, before), after == nil) })
 }
 
 func (w *claimWatch) notifyWaiters(claim *extensions.SandboxClaim, deleted bool) {

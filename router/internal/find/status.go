@@ -1,6 +1,7 @@
 package find
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -10,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
@@ -84,33 +84,16 @@ type Address struct {
 // its address, the callback gets that address too. A pod leaves its address when it is deleted, and when its runtime
 // dies and the kubelet restarts it at another.
 func (f *Finder) OnChange(changed func(sandboxUID string, left *Address)) error {
-	_, err := f.watched.sandboxes.AddTypedEventHandler(cache.TypedResourceEventHandlerFuncs[*sandbox]{
-		AddFunc:    func(s *sandbox) { changed(string(s.UID), nil) },
-		UpdateFunc: func(_, s *sandbox) { changed(string(s.UID), nil) },
-		DeleteFunc: func(deleted cache.DeletedObject[*sandbox]) {
-			if s := deleted.OptionalObj; s != nil {
-				changed(string(s.UID), nil)
-			}
-		},
-	})
-	if err != nil {
-		return err
-	}
-	_, err = f.watched.sandboxPods.AddTypedEventHandler(cache.TypedResourceEventHandlerFuncs[*pod]{
-		AddFunc: func(p *pod) { changed(string(p.sandbox), nil) },
-		UpdateFunc: func(before, after *pod) {
-			if before.ip.IsValid() && (before.ip != after.ip || before.UID != after.UID) {
-				changed(string(before.sandbox), &Address{string(before.UID), before.ip})
-			}
+	onSandbox := func(before, after *sandbox) { changed(string(cmp.Or(after, before).UID), nil) }
+	onPod := func(before, after *pod) {
+		if after == nil || (before != nil && before.ip.IsValid() && (before.ip != after.ip || before.UID != after.UID)) {
+			changed(string(before.sandbox), &Address{string(before.UID), before.ip})
+		}
+		if after != nil {
 			changed(string(after.sandbox), nil)
-		},
-		DeleteFunc: func(deleted cache.DeletedObject[*pod]) {
-			if p := deleted.OptionalObj; p != nil {
-				changed(string(p.sandbox), &Address{string(p.UID), p.ip})
-			}
-		},
-	})
-	return err
+		}
+	}
+	return cmp.Or(f.watched.sandboxes.OnChange(onSandbox), f.watched.sandboxPods.OnChange(onPod))
 }
 
 // MarkActive keeps a Sandbox awake until a time, or wakes it.

@@ -86,6 +86,21 @@ func (i *Informer[T]) Indexed(index, value string) []T {
 	return objects
 }
 
+// OnChange calls changed for each change to the cache. before is nil for a new object, and after for a deleted one.
+func (i *Informer[T]) OnChange(changed func(before, after T)) error {
+	var none T
+	_, err := i.AddTypedEventHandler(cache.TypedResourceEventHandlerFuncs[T]{
+		AddFunc:    func(added T) { changed(none, added) },
+		UpdateFunc: changed,
+		DeleteFunc: func(deleted cache.DeletedObject[T]) {
+			if deleted.OptionalObj != none {
+				changed(deleted.OptionalObj, none)
+			}
+		},
+	})
+	return err
+}
+
 // ByNamespace is the index function for cache.NamespaceIndex.
 func ByNamespace[T cache.Object](object T) ([]string, error) {
 	return []string{object.GetNamespace()}, nil
