@@ -27,7 +27,7 @@ func TestServiceNamesAreToldFromDomains(t *testing.T) {
 func FuzzServiceName(f *testing.F) {
 	f.Add("git.tools.svc.cluster.local.")
 	f.Fuzz(func(t *testing.T, host string) {
-		service, _ := parseServiceName(host, defaultClusterDomain)
+		service, _ := parseServiceName(host, "cluster.local")
 		if service != nil && !strings.HasPrefix(strings.ToLower(host), service.Name+"."+service.Namespace+".svc") {
 			t.Errorf("%q became %+v", host, service)
 		}

@@ -40,10 +40,12 @@ func (g *guard) protect(next http.Handler) http.Handler {
 		header.Set("Cross-Origin-Opener-Policy", "same-origin")
 		header.Set("Cross-Origin-Resource-Policy", "same-origin")
 		header.Set("Cache-Control", "no-store")
-		switch path := r.URL.Path; {
+		path := r.URL.Path
+		followsTheLink := isNavigation(r) && sameSecret(path, g.base)
+		switch {
 		case !slices.Contains(g.hosts, r.Host): // Another name that resolves to 127.0.0.1 would be another site's.
 			http.Error(w, "The console answers only at "+g.hosts[0]+".", http.StatusForbidden)
-		case fromAnotherOrigin(r) && !(isNavigation(r) && sameSecret(path, g.base)):
+		case fromAnotherOrigin(r) && !followsTheLink:
 			http.Error(w, "The console takes no requests from other sites.", http.StatusForbidden)
 		case sameSecret(path+"/", g.base):
 			http.Redirect(w, r, g.base, http.StatusSeeOther)
