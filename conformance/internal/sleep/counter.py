@@ -29,13 +29,18 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
 
-# It listens before the command returns, so that a request can follow at once.
+# The command returns only once the daemon listens and holds its memory, which can take long on a busy node.
 server = socketserver.ThreadingTCPServer(("", int(sys.argv[2])), Handler)
+wait_end, ready_end = os.pipe()
 if os.fork():
-    os._exit(0)
+    os.close(ready_end)
+    os._exit(0 if os.read(wait_end, 1) else 1)
 os.setsid()
 for stream in range(3):
     os.dup2(os.open(os.devnull, os.O_RDWR), stream)
 process, count = os.urandom(8).hex(), 0
 ballast = os.urandom(int(sys.argv[1]) << 20)
+os.write(ready_end, b"!")
+os.close(ready_end)
+os.close(wait_end)
 server.serve_forever()
