@@ -18,7 +18,7 @@ type CompiledPolicy struct {
 // CompiledPolicySpec is the content of a CompiledPolicy.
 type CompiledPolicySpec struct {
 	Egress `json:",inline"`
-	// Closes port 53 everywhere, because Cilium filters lookups and the proxy must not lead round it.
+	// Closes port 53 everywhere, because Cilium filters lookups and the proxy must not bypass it.
 	// +optional
 	NoDNSPort bool `json:"noDNSPort,omitempty"`
 }

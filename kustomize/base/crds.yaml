@@ -189,7 +189,7 @@ spec:
                 type: array
               noDNSPort:
                 description: Closes port 53 everywhere, because Cilium filters lookups
-                  and the proxy must not lead round it.
+                  and the proxy must not bypass it.
                 type: boolean
               onRequest:
                 description: What a claim may ask for. None of it is open to a sandbox

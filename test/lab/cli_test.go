@@ -169,7 +169,7 @@ func TestHistoryHasOneRowForALookupAndNoCredentials(t *testing.T) {
 	if strings.Count(output, "looked up") != 1 || strings.Contains(output, "hunter2") {
 		t.Errorf("got:\n%s", output)
 	}
-	expectInOrder(t, output, "denied looked up denied.example.test\n", "https://***@git.example.test/a.git")
+	expectInOrder(t, output, "denied looked up denied.example.test (NameNotAllowed)\n", "https://***@git.example.test/a.git")
 
 	router := labtest.Serve(t, exec.Command("kubectl", "--namespace", string(labtest.Release), "port-forward", "service/sandbox-router-svc", ":8080"))
 	expectInOrder(t, labtest.Shell(t, env, `exec 2>&1; kubectl config set-credentials agent --token "$(kubectl create token agent)"

@@ -41,7 +41,6 @@ func TestPlatform(t *testing.T) {
 // install runs inside the lab, where the README's registry is the lab's own.
 func install(t *testing.T) {
 	block := regexp.MustCompile("(?s)```sh\n(make images .*?)```").FindStringSubmatch(labtest.File(t, "README.md"))[1]
-	labtest.Retag(t, "docker.io/library/python:3.13", "paddock.local/python:lab")
 	// Nothing can be downloaded from in there. One architecture spares a second build of everything.
 	shell(t, "go list -deps ./cmd/... ./hack/images >/dev/null; go list -C installer/gvisor -deps tool >/dev/null")
 	env := []string{"PATH=" + os.Getenv("PATH"), "ARCH=" + runtime.GOARCH}

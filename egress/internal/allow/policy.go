@@ -168,5 +168,5 @@ func (p *Policy) notListed(name string) *Denial {
 	}
 	return Denyf(NameNotAllowed,
 		"This sandbox may not reach %s. Add it to spec.egress.domains of its SandboxPolicy, "+
-			"or to spec.egress.services if it is a Service.", name)
+			"or to spec.egress.services if it is a Service. `paddock allow` does either.", name)
 }

@@ -60,6 +60,13 @@ func Archives(ctx context.Context, checkout, cacheDir, programs string, authorit
 		{"paddock.local/coredns:lab", programs, func() (image.Spec, error) { return coreDNS(programs) }},
 		{"docker.io/library/busybox:1.36", installed["busybox-static"].version, busybox},
 		{Python, fmt.Sprint(versions, string(authority)), func() (image.Spec, error) { return python(versions, authority) }},
+		// This is the charts' default, which a new tenant gets. The variable gives it a digest of its own, so that a
+		// node never reports one image under the other's name.
+		{"docker.io/library/python:3.13", fmt.Sprint(versions, string(authority)), func() (image.Spec, error) {
+			spec, err := python(versions, authority)
+			spec.Config.Env = append(spec.Config.Env, "LAB_STAND_IN=python:3.13")
+			return spec, err
+		}},
 	} {
 		archive, err := cached(cacheDir, s.name, s.input, s.build)
 		if err != nil {
