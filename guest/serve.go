@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"slices"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -40,7 +41,9 @@ type sandbox struct {
 	disk      atomic.Pointer[diskguard.Guard]
 	kernels   atomic.Pointer[kernels.Service]
 	// main is the container's own command, once that has started.
-	main atomic.Pointer[process.Child]
+	main *process.Child
+	// mainMu is held while the main command starts, so that a signal which arrives just then still reaches it.
+	mainMu sync.Mutex
 	// mainExited receives the main command's exit code. failed receives any error that must end the guest.
 	mainExited chan int
 	failed     chan failure
@@ -182,12 +185,21 @@ func (s *sandbox) startMain(store *variables.Store) bool {
 	if len(s.opts.command) == 0 {
 		return true
 	}
+	s.mainMu.Lock()
 	child, err := s.processes.StartMain(s.opts.command, variables.Environ(store.FromEgress()))
+	s.main = child
+	s.mainMu.Unlock()
 	if err != nil {
 		s.failed <- failure{process.StartFailure(err).Code, err}
 		return false
 	}
-	s.main.Store(child)
 	go func() { s.mainExited <- (<-child.Exited()).Code }()
 	return true
+}
+
+// mainCommand returns nil if there is no main command, or if it has not been started yet.
+func (s *sandbox) mainCommand() *process.Child {
+	s.mainMu.Lock()
+	defer s.mainMu.Unlock()
+	return s.main
 }

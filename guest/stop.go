@@ -29,7 +29,7 @@ func (s *sandbox) awaitSignal(signals <-chan os.Signal) (int, error) {
 		case code := <-s.mainExited:
 			return code, nil
 		case sig := <-signals:
-			if child := s.main.Load(); child != nil {
+			if child := s.mainCommand(); child != nil {
 				child.Signal(sig.(syscall.Signal))
 			} else if sig == syscall.SIGTERM || sig == syscall.SIGINT {
 				return 0, nil
@@ -59,7 +59,7 @@ func (s *sandbox) awaitStop(signals <-chan os.Signal) (int, error) {
 			if sig != syscall.SIGHUP && sig != syscall.SIGUSR2 {
 				stopSignal, terminatedPod = sig.(syscall.Signal), os.Getenv(egresswire.EnvPodUID)
 				slog.Info("the guest stops once its node has saved the files", "signal", sig.String())
-			} else if child := s.main.Load(); child != nil {
+			} else if child := s.mainCommand(); child != nil {
 				child.Signal(sig.(syscall.Signal))
 			}
 		}
@@ -101,7 +101,7 @@ func (s *sandbox) watchWhileFrozen() {
 // stopMain signals the main command and waits for it. A frozen command is not signalled, because the files have been
 // saved and anything it wrote while exiting would be lost.
 func (s *sandbox) stopMain(sig syscall.Signal) int {
-	child := s.main.Load()
+	child := s.mainCommand()
 	if child == nil || s.keeper.Frozen() != nil {
 		return 0
 	}
