@@ -1,5 +1,5 @@
-// Package builder carries SandboxBuilds out. It alone holds the registry's credential, and runs no code of a build's:
-// the steps run in a sandbox, which it reaches through the router as any client would.
+// Package builder runs SandboxBuilds. It is the only component that holds the registry's credential, so it never runs a
+// build's code itself: the steps run in a sandbox, which the builder reaches through the router like any client.
 package builder
 
 import (
@@ -26,7 +26,8 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/kube/scheme"
 )
 
-// Run builds as the command-line arguments say until ctx ends. The next builder takes up the builds that it leaves.
+// Run runs the builder with the given command-line arguments until ctx ends. Builds that are unfinished by then are
+// resumed by the next builder that starts.
 func Run(ctx context.Context, args []string) error {
 	o, err := parseFlags(args)
 	if errors.Is(err, pflag.ErrHelp) {
@@ -53,7 +54,8 @@ func Run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	// Only builds are cached, since the builder reads little else and that must be current.
+	// This client bypasses the cache. Apart from the queue's list of builds, the builder reads few objects, and it
+	// needs those to be up to date.
 	kube, kubeErr := kubeclient.New(config, kubeclient.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
 	sandboxes, sandboxesErr := client.New(client.Options{Config: config, RouterNamespace: o.namespace})
 	if err := errors.Join(kubeErr, sandboxesErr); err != nil {

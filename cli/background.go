@@ -14,15 +14,15 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/runtime/display"
 )
 
-// processJSON is a command in -o json.
+// processJSON is how -o json prints a process.
 type processJSON struct {
 	ID      string    `json:"id,omitempty"`
 	Args    []string  `json:"args"`
 	Caller  string    `json:"caller"`
 	Started time.Time `json:"started"`
-	// ExitCode is absent while it runs.
+	// ExitCode is absent while the process runs.
 	ExitCode *int `json:"exitCode,omitempty"`
-	// Reason and Message are set if a limit of the sandbox ended it, or one of its children.
+	// Reason and Message are set if the process or one of its children was killed for exceeding a limit of the sandbox.
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
 }
@@ -95,7 +95,7 @@ and exit with its code. Ctrl-C leaves the process running.`,
 	}
 }
 
-// signals have Linux's numbers, which the machine that runs this may not.
+// signals maps names to Linux's signal numbers. Package syscall would give the local system's, which may differ.
 var signals = map[string]int{"HUP": 1, "INT": 2, "QUIT": 3, "KILL": 9, "USR1": 10, "USR2": 12, "TERM": 15, "CONT": 18, "STOP": 19}
 
 func newKillCommand(clusterFlags *clusterFlags) *cobra.Command {

@@ -17,7 +17,8 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/runtime/otlp"
 )
 
-// exitOwnFailure is the code that docker run, env and timeout use for theirs.
+// exitOwnFailure is the exit code when paddock itself fails, and not the command that it runs. docker run, env and
+// timeout use the same code.
 const exitOwnFailure = 125
 
 // exitError ends the program with code, after printing message if there is one.
@@ -69,12 +70,12 @@ func execute(ctx context.Context, root *cobra.Command) error {
 // interruptible returns a context that ends on the first signal to stop, with
 // an *exitError as its cause. A second Ctrl-C ends the program at once.
 func interruptible() context.Context {
-	// Otherwise a write to a closed pipe would end the program before it cleans up.
+	// Catch SIGPIPE, or a write to a closed pipe would kill the program before it cleans up.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) { // As it is under nohup.
+	if !signal.Ignored(syscall.SIGHUP) { // nohup ignores SIGHUP, and Notify would undo that.
 		signal.Notify(signals, syscall.SIGHUP)
 	}
 	ctx, cancel := context.WithCancelCause(context.Background())
@@ -85,8 +86,7 @@ func interruptible() context.Context {
 	return ctx
 }
 
-// notify prints one of paddock's own lines, marked so that it can be told from
-// the sandbox's.
+// notify prints a message to stderr, with a "paddock:" prefix that tells it apart from the sandbox's output.
 func notify(cmd *cobra.Command, format string, args ...any) {
 	fmt.Fprintf(cmd.ErrOrStderr(), "paddock: "+format+"\n", args...)
 }

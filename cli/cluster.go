@@ -21,7 +21,7 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/kube/scheme"
 )
 
-// labKubeconfig is what `make demo` leaves in the checkout.
+// labKubeconfig is the kubeconfig that `make demo` writes in the checkout.
 const labKubeconfig = ".lab/kubeconfig"
 
 // clusterFlags are the flags that every subcommand shares.
@@ -32,12 +32,12 @@ type clusterFlags struct {
 	routerNamespace string
 }
 
-// cluster is what those flags select.
+// cluster is a connection to the cluster and namespace that clusterFlags select.
 type cluster struct {
 	config    *rest.Config
 	namespace string
 	client    *client.Client
-	// cmd gets the warnings.
+	// cmd is the running command. Warnings are printed to its stderr.
 	cmd *cobra.Command
 }
 
@@ -65,7 +65,8 @@ func (f *clusterFlags) connect(cmd *cobra.Command) (*cluster, error) {
 	return c, err
 }
 
-// with runs work on the cluster. After a signal, the error is the signal's.
+// with connects to the cluster, calls work, and closes the connection. If a signal cancelled the work, it returns the
+// exitError for that signal.
 func (f *clusterFlags) with(cmd *cobra.Command, work func(context.Context, *cluster) error) error {
 	c, err := f.connect(cmd)
 	if err != nil {
@@ -78,7 +79,7 @@ func (f *clusterFlags) with(cmd *cobra.Command, work func(context.Context, *clus
 	return err
 }
 
-// withSandbox runs work on a claim or Sandbox that exists.
+// withSandbox attaches to an existing claim or Sandbox, and calls work with it.
 func (f *clusterFlags) withSandbox(cmd *cobra.Command, name string, work func(context.Context, *client.Sandbox) error) error {
 	return f.with(cmd, func(ctx context.Context, c *cluster) error {
 		sandbox, err := c.attach(ctx, name)
@@ -93,7 +94,8 @@ func (f *clusterFlags) withSandbox(cmd *cobra.Command, name string, work func(co
 	})
 }
 
-// attach returns a handle that warns of losses and carries on.
+// attach returns a handle to the named sandbox. If the sandbox has lost processes or files, the handle's calls print a
+// warning instead of failing.
 func (c *cluster) attach(ctx context.Context, name string) (*client.Sandbox, error) {
 	sandbox, err := c.attachQuietly(ctx, name)
 	if err == nil {
@@ -106,7 +108,8 @@ func (c *cluster) attachQuietly(ctx context.Context, name string) (*client.Sandb
 	return c.client.Attach(ctx, client.AttachOptions{Namespace: c.namespace, Name: name})
 }
 
-// administer connects for commands that work on many kinds of object.
+// administer is like connect, but also returns a general Kubernetes client, for commands that read or write objects
+// directly.
 func (f *clusterFlags) administer(cmd *cobra.Command) (kubeclient.Client, *cluster, error) {
 	c, err := f.connect(cmd)
 	if err != nil {
@@ -131,7 +134,7 @@ func (f *clusterFlags) load(path string) (*cluster, error) {
 	return &cluster{config: config, namespace: namespace}, err
 }
 
-// loadLab stands in when no kubeconfig is configured at all.
+// loadLab falls back to the lab's kubeconfig in the current folder, when no other kubeconfig is configured.
 func (f *clusterFlags) loadLab(cmd *cobra.Command) (*cluster, error) {
 	if _, err := os.Stat(labKubeconfig); err != nil || f.kubeconfig != "" || os.Getenv(clientcmd.RecommendedConfigPathEnvVar) != "" {
 		return nil, errors.New("no cluster is configured; point KUBECONFIG or --kubeconfig at a kubeconfig, or start a lab with `make lab-up`")
@@ -147,8 +150,8 @@ func (f *clusterFlags) loadLab(cmd *cobra.Command) (*cluster, error) {
 	return c, nil
 }
 
-// isLocalAndInert says whether a kubeconfig that nobody asked for is safe to
-// use. Any folder may hold one, and it could run a plugin or send files away.
+// isLocalAndInert reports whether a kubeconfig is safe to use although the user did not choose it. Any folder could
+// contain a hostile one that runs a credential plugin or sends a local file to a remote server as its token.
 func isLocalAndInert(config *rest.Config) bool {
 	server, err := url.Parse(config.Host)
 	if err != nil || config.ExecProvider != nil || config.AuthProvider != nil || config.Proxy != nil || config.BearerTokenFile != "" {

@@ -39,7 +39,7 @@ func (f *commandFlags) register(cmd *cobra.Command, timeoutUsage string) {
 	flags.StringVarP(&f.user, "run-as", "u", "", "`name` or number of the user to run as, in a sandbox that runs as root")
 }
 
-// describe returns the command, without its streams.
+// describe builds a client.Command from the flags and arguments. The caller sets its standard streams.
 func (f *commandFlags) describe(args []string) (client.Command, error) {
 	command := client.Command{Args: args, Dir: f.dir, User: f.user}
 	if f.timeout < 0 {
@@ -50,7 +50,8 @@ func (f *commandFlags) describe(args []string) (client.Command, error) {
 	return command, err
 }
 
-// resolveEnv returns the values of --env as NAME=value entries. A name alone gets the value that it has here.
+// resolveEnv returns the values of --env as NAME=value entries. A bare NAME takes its value from paddock's own
+// environment.
 func resolveEnv(flags []string) (entries []string, _ error) {
 	for _, entry := range flags {
 		if !strings.Contains(entry, "=") {
@@ -83,7 +84,7 @@ func (f *commandFlags) limit(ctx context.Context) (context.Context, context.Canc
 		&exitError{code: guestwire.CodeTimedOut, message: fmt.Sprintf("stopped the command at --timeout %s", f.timeout)})
 }
 
-// stream runs a command with our own streams.
+// stream runs a command in the sandbox, connected to paddock's own standard streams.
 func (f *commandFlags) stream(ctx context.Context, cmd *cobra.Command, sandbox *client.Sandbox, command client.Command) (err error) {
 	command.Stdout, command.Stderr = cmd.OutOrStdout(), cmd.ErrOrStderr()
 	if f.stdin {
@@ -96,7 +97,8 @@ func (f *commandFlags) stream(ctx context.Context, cmd *cobra.Command, sandbox *
 		}
 		defer restore()
 	}
-	// A full pipe can block Exec in a write, and that must not hold up what follows.
+	// Exec can block while writing to a full pipe. Run it in a goroutine, so that a timeout or a signal still lets the
+	// caller clean up and exit.
 	ended := make(chan error, 1)
 	go func() { ended <- outcome(sandbox.Exec(ctx, command)) }()
 	select {
@@ -109,7 +111,7 @@ func (f *commandFlags) stream(ctx context.Context, cmd *cobra.Command, sandbox *
 	return err
 }
 
-// outcome turns a command's end into paddock's own.
+// outcome converts a command's result into the error that sets paddock's exit code and message.
 func outcome(result client.Result, err error) error {
 	if notStarted, ok := errors.AsType[*client.StartError](err); ok {
 		return &exitError{code: notStarted.ExitCode, message: notStarted.Message}
@@ -118,15 +120,15 @@ func outcome(result client.Result, err error) error {
 	case isClosedPipe(err):
 		return killedBy(syscall.SIGPIPE)
 	case err == nil && (result.ExitCode != 0 || result.Reason != ""):
-		// A shell may carry on and succeed after its child was killed, and that too is told.
+		// Check Reason too: a shell can exit with 0 after a limit killed its child, and the user should still be told.
 		return &exitError{code: result.ExitCode, message: oneLine(result.Message)}
 	default:
 		return err
 	}
 }
 
-// isClosedPipe is true when our own output has lost its reader, as under
-// `paddock run ... | head`, and false of a broken network connection.
+// isClosedPipe reports whether the reader of paddock's own output has gone, as in `paddock run ... | head`. It returns
+// false for a broken network connection.
 func isClosedPipe(err error) bool {
 	pathErr, ok := errors.AsType[*fs.PathError](err)
 	return ok && errors.Is(pathErr, syscall.EPIPE)

@@ -12,12 +12,13 @@ import (
 	"github.com/paddock-sandbox/paddock/client"
 )
 
-// completionTimeout keeps a cluster that is away from hanging the shell.
+// completionTimeout keeps an unreachable cluster from hanging the shell.
 const completionTimeout = 3 * time.Second
 
-// addCompletions goes by each command's usage line and flags.
+// addCompletions sets up shell completion for namespaces, pools, output formats and sandbox names. A command completes
+// sandbox names if its usage line has NAME in it.
 func (f *clusterFlags) addCompletions(root *cobra.Command) {
-	// Registering fails only for a flag that is not there.
+	// Registration fails only if the command has no such flag, so its errors are ignored.
 	_ = root.RegisterFlagCompletionFunc("namespace", f.completeFrom(func(ctx context.Context, c *cluster) ([]string, error) {
 		return c.names(ctx, corev1.SchemeGroupVersion.WithResource("namespaces"), "")
 	}))

@@ -51,7 +51,7 @@ A single file that comes out is executable only if the file it replaces was.`,
 	}
 }
 
-// splitPlace returns no sandbox for a local path.
+// splitPlace splits a NAME:PATH argument. For a local path, sandbox is empty.
 func splitPlace(place string) (sandbox, file string) {
 	if sandbox, file, found := strings.Cut(place, ":"); found && sandbox != "" && !strings.Contains(sandbox, "/") {
 		return sandbox, file
@@ -89,7 +89,7 @@ func (c copier) upload(ctx context.Context, local, remote string) error {
 		return err
 	}
 	if _, err := c.sandbox.ReadDir(ctx, remote); err == nil || remote == "" || strings.HasSuffix(remote, "/") {
-		// Tidying the path would drop the ./ that keeps a ~ from meaning the home folder.
+		// Do not use path.Join: it would drop the ./ from ./~, which would then mean the home folder.
 		remote = strings.TrimSuffix(cmp.Or(remote, "."), "/") + "/" + lastName(filepath.ToSlash(local))
 	}
 	if info.IsDir() {
@@ -99,7 +99,7 @@ func (c copier) upload(ctx context.Context, local, remote string) error {
 	return c.sandbox.Upload(ctx, remote, meteredFile{io.TeeReader(file, c.meter), info})
 }
 
-// lastName is the name that a source has inside its target.
+// lastName returns the name that a source gets when it is copied into a folder.
 func lastName(source string) string {
 	if name := path.Base(source); name != ".." && name != "/" {
 		return name
@@ -107,6 +107,7 @@ func lastName(source string) string {
 	return "."
 }
 
+// meteredFile keeps a wrapped file's Stat method, which Upload calls to see whether the file is executable.
 type meteredFile struct {
 	io.Reader
 	info fs.FileInfo
@@ -118,7 +119,8 @@ func (c copier) download(ctx context.Context, remote, local string) error {
 	if local == "-" {
 		return outcome(client.Result{}, c.sandbox.Download(ctx, remote, io.MultiWriter(c.cmd.OutOrStdout(), c.meter)))
 	}
-	// The sandbox decides whether the source is a folder, so that must not change where it goes.
+	// Choose the local path before asking whether the source is a folder. That answer comes from the untrusted sandbox,
+	// so it must not affect where the copy is written.
 	if info, err := os.Stat(local); (err == nil && info.IsDir()) || strings.HasSuffix(local, "/") {
 		local = filepath.Join(local, lastName(remote))
 	}
@@ -132,7 +134,7 @@ func (c copier) download(ctx context.Context, remote, local string) error {
 	return err
 }
 
-// downloadFile replaces a file only once all of it has arrived.
+// downloadFile writes to a temporary file and renames it, so that a failed download leaves an existing file intact.
 func (c copier) downloadFile(ctx context.Context, remote, local string) error {
 	if resolved, err := filepath.EvalSymlinks(local); err == nil {
 		local = resolved
@@ -141,11 +143,12 @@ func (c copier) downloadFile(ctx context.Context, remote, local string) error {
 	target := &lateFile{path: filepath.Join(filepath.Dir(local), ".paddock-"+rand.Text()), mode: 0o666}
 	if err == nil && info.Mode().IsRegular() {
 		target.mode = info.Mode().Perm()
-	} else if err == nil && !info.IsDir() { // Such as /dev/null, which must not be replaced.
+	} else if err == nil && !info.IsDir() { // A device or a pipe, such as /dev/null, must be written in place.
 		target.path, target.special = local, true
 	}
 	err = c.sandbox.Download(ctx, remote, io.MultiWriter(target, c.meter))
 	if err == nil {
+		// An empty download causes no write, so create the file here.
 		_, err = target.Write(nil)
 	}
 	if target.file == nil {
@@ -163,11 +166,13 @@ func (c copier) downloadFile(ctx context.Context, remote, local string) error {
 	return err
 }
 
-// lateFile is created, with its folder, at the first write. A download that is refused leaves nothing.
+// lateFile is a file that is created, with its parent folders, at the first write. A download that is refused therefore
+// leaves nothing behind.
 type lateFile struct {
 	path string
 	mode fs.FileMode
-	// special is true of a device or a pipe, which must get every byte. Any other file keeps its holes.
+	// special is true for a device or a pipe, which must receive every byte. Any other file is written as a sparse
+	// file.
 	special bool
 	file    *os.File
 	holey   *sparse.Writer

@@ -17,7 +17,7 @@ import (
 type historyJSON struct {
 	Commands []processJSON `json:"commands"`
 	Hosts    []visitJSON   `json:"hosts"`
-	// Missing says what the lists lack, and why.
+	// Missing describes the parts of the history that are missing, and why.
 	Missing []string `json:"missing,omitempty"`
 }
 

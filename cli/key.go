@@ -54,7 +54,7 @@ func newKeyCreateCommand(clusterFlags *clusterFlags) *cobra.Command {
 			}
 			var secret string
 			var err error
-			// An empty value, as from an unset variable, must not mean the cluster.
+			// Check Changed and not the value, so that --manifest "$UNSET" fails instead of writing to the cluster.
 			if cmd.Flags().Changed("manifest") {
 				secret, err = writeKey(key, clusterFlags.overrides.Context.Namespace, manifest)
 			} else {
@@ -76,7 +76,7 @@ func newKeyCreateCommand(clusterFlags *clusterFlags) *cobra.Command {
 	return cmd
 }
 
-// generateKey returns a new key, and makes the object that key's.
+// generateKey returns a new API key for the namespace, and sets the namespace and the key's hash on the object.
 func generateKey(object *v1alpha1.SandboxKey, namespace string) string {
 	secret := apikey.New(namespace)
 	object.Namespace, object.Spec.Hash = namespace, apikey.Hash(secret)
@@ -104,7 +104,7 @@ func writeKey(key *v1alpha1.SandboxKey, namespace, path string) (string, error) 
 	if err != nil {
 		return "", err
 	}
-	// Replacing a manifest would revoke the key that it holds.
+	// Never overwrite a manifest, because that would revoke the key that it holds.
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if err != nil {
 		return "", fmt.Errorf("--manifest must name a new file in a folder that exists: %w", err)

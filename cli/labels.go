@@ -26,10 +26,11 @@ func registerLabels(cmd *cobra.Command, labels *map[string]string) {
 	})
 }
 
-// isSelector tells a label selector from a sandbox's name, which has none of these characters.
+// isSelector reports whether an argument is a label selector. A sandbox's name never contains these characters.
 func isSelector(arg string) bool { return strings.ContainsAny(arg, "=!(,/") }
 
-// joinSelectors returns one that needs all of them to match. An empty one, as from an unset variable, would match everything.
+// joinSelectors combines selectors into one that requires all of them to match. It refuses an empty selector, such as
+// an unset shell variable gives, because that would match everything.
 func joinSelectors(selectors []string) (string, error) {
 	for _, selector := range selectors {
 		if strings.TrimSpace(selector) == "" {

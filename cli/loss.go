@@ -10,24 +10,26 @@ import (
 	"github.com/paddock-sandbox/paddock/client"
 )
 
-// warnedMemory is how long the record of a warning is kept. A sandbox that lasts longer is warned about again.
+// warnedMemory is how long the record of a printed warning is kept. After that, the same warning may be printed again.
 const warnedMemory = 30 * 24 * time.Hour
 
-// warnOfLosses tells of the sandbox's latest loss, and of any that a call finds. The calls carry on.
+// warnOfLosses prints a warning about the sandbox's latest loss of processes or files. It also makes later calls on the
+// handle warn about a new loss instead of failing.
 func (c *cluster) warnOfLosses(sandbox *client.Sandbox) {
 	warn := func(loss *client.LostError) { c.warnOnce(sandbox.Namespace(), identify(sandbox).Name, loss) }
 	warn(sandbox.LastLoss())
 	sandbox.OnLoss(warn)
 }
 
-// warnOnce takes nil for no loss.
+// warnOnce prints a warning about a loss, unless this or an earlier run of paddock already has. A nil loss is ignored.
 func (c *cluster) warnOnce(namespace, name string, loss *client.LostError) {
 	if loss != nil && firstWarning(fmt.Sprint(c.config.Host, " ", namespace, " ", name, " ", loss.Time.Unix())) {
 		notify(c.cmd, "warning: %s: %s", name, oneLine(loss.Error()))
 	}
 }
 
-// firstWarning leaves an empty file in the user's cache for each key. Where it cannot, every warning is the first.
+// firstWarning reports whether key is new, and records it as an empty file in the user's cache folder. If it cannot
+// write there, it returns true every time.
 func firstWarning(key string) bool {
 	cache, err := os.UserCacheDir()
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// outputFlag is -o.
+// outputFlag is the -o flag, which chooses between text and JSON.
 type outputFlag struct{ json bool }
 
 func (o *outputFlag) register(cmd *cobra.Command) {
@@ -29,12 +29,14 @@ func printJSON[T any](w io.Writer, value T) error {
 	return encoder.Encode(value)
 }
 
-// oneLine keeps text that came from the cluster from steering the terminal.
+// oneLine collapses each run of spaces and unprintable characters into one space, so that text from the cluster cannot
+// send escape sequences to the terminal.
 func oneLine(text string) string {
 	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
 }
 
-// harmless is oneLine for an error, whose lines and spacing are kept.
+// harmless replaces unprintable characters with spaces. Unlike oneLine it keeps newlines and spacing, for errors and
+// logs.
 func harmless(text string) string {
 	return strings.Map(func(r rune) rune {
 		if r != '\n' && !unicode.IsPrint(r) {

@@ -42,7 +42,7 @@ func (c *cluster) namesWith(ctx context.Context, resource schema.GroupVersionRes
 
 const poolUsage = "warm pool to claim from (default: the namespace's only one)"
 
-// claim finds the pool if opts names none.
+// claim claims a sandbox in the selected namespace. If opts names no pool, it uses the default pool.
 func (c *cluster) claim(ctx context.Context, opts client.ClaimOptions) (_ *client.Sandbox, err error) {
 	if opts.Namespace = c.namespace; opts.Pool == "" {
 		if opts.Pool, err = c.defaultPool(ctx); err != nil {
@@ -57,19 +57,20 @@ func (c *cluster) claim(ctx context.Context, opts client.ClaimOptions) (_ *clien
 
 // defaultPool is the pool to use when the user names none.
 func (c *cluster) defaultPool(ctx context.Context) (string, error) {
-	// Making a template does not take the default away from the pool that had it.
+	// Look first at the pools that `paddock template create` and builds did not make, so that adding a template does
+	// not change the default.
 	names, err := c.namesWith(ctx, poolResource, c.namespace, "!"+api.LabelManagedTemplate)
 	if err == nil && len(names) == 0 {
 		names, err = c.names(ctx, poolResource, c.namespace)
 	}
 	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
-		return release.StarterPool, nil // If that is wrong too, the claim says why.
+		return release.StarterPool, nil // Guess the starter's pool. If it is missing, the claim's error says so.
 	}
 	if err != nil {
 		return "", fmt.Errorf("list the pools in namespace %s: %w", c.namespace, err)
 	}
 	if slices.Contains(names, release.StarterPool) {
-		// The chart's pools for E2B's SDKs do not take the default away from the starter.
+		// Ignore the pools that the chart adds for E2B's SDKs, so that the starter's pool stays the default.
 		names = slices.DeleteFunc(names, func(name string) bool { return name == "base" || name == "code-interpreter" })
 	}
 	switch len(names) {

@@ -44,7 +44,8 @@ where kubectl's own does not. Whoever can connect to the local port gets in as y
 	return cmd
 }
 
-// listenFor takes PORT, LOCAL:PORT, or :PORT for any free local one.
+// listenFor opens the local listener for one argument, and returns it with the sandbox's port. The argument is PORT,
+// LOCAL:PORT, or :PORT for any free local port.
 func listenFor(address, ports string) (net.Listener, int, error) {
 	local, remote, two := strings.Cut(ports, ":")
 	if !two {

@@ -29,7 +29,7 @@ to standard error.`,
 			if err != nil || port == 0 {
 				return fmt.Errorf("the port must be a number from 1 to 65535, not %q", args[1])
 			}
-			if ttl == 0 { // The SDK would take it for the default.
+			if ttl == 0 { // The SDK would treat 0 as the default lifetime.
 				return errors.New("--ttl must be at least 1s: every link expires")
 			}
 			cluster, err := clusterFlags.connect(cmd)

@@ -50,7 +50,8 @@ func (m *meter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// showTransfer prints how far a long transfer is: in place on a terminal, and now and then in a log.
+// showTransfer prints the progress of a long transfer. On a terminal it updates one line in place. Otherwise it prints
+// a new line every 5 seconds.
 func showTransfer(cmd *cobra.Command) *meter {
 	done, began := make(chan struct{}), time.Now()
 	m := &meter{stop: func() { done <- struct{}{}; <-done }}

@@ -70,7 +70,7 @@ func (f *removeFlags) removeNamed(cmd *cobra.Command, names []string) error {
 		return err
 	}
 	remove := func(name string) error {
-		// This also takes a claim that never got a sandbox.
+		// Delete the claim directly, which also works for a claim that never got a sandbox.
 		err := kube.Delete(cmd.Context(), &extensions.SandboxClaim{ObjectMeta: metav1.ObjectMeta{Namespace: c.namespace, Name: name}})
 		if !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
 			return err

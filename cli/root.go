@@ -42,7 +42,7 @@ func newRootCommand() *cobra.Command {
 	return root
 }
 
-// needs checks the number of arguments. A negative most means any.
+// needs returns a check that a command has from least to most arguments. A negative most means no upper limit.
 func needs(least, most int, what, example string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) < least || (most >= 0 && len(args) > most) {

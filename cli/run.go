@@ -54,7 +54,8 @@ func (f *runFlags) run(cmd *cobra.Command, cluster *cluster, command client.Comm
 	report, stop := showProgress(cmd)
 	sandbox, err := cluster.claim(ctx, client.ClaimOptions{Pool: f.pool, Labels: f.labels, Network: f.network, Volumes: f.volumes, Progress: report})
 	if stop(); err != nil {
-		// A bare cancellation needs no words, but a claim left behind does.
+		// After a signal, exit without a message. The exception is a joined error, which means that the claim could not
+		// be cleaned up: the user needs to know that.
 		if _, several := err.(interface{ Unwrap() []error }); cmd.Context().Err() != nil && !several {
 			return context.Cause(cmd.Context())
 		}

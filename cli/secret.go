@@ -94,7 +94,8 @@ func (f *secretFlags) create(cmd *cobra.Command, clusterFlags *clusterFlags, nam
 	if err != nil {
 		return err
 	}
-	// A new value alone must not offer the secret under a policy that did not have it.
+	// If only the value is being replaced, change no policy. Otherwise the secret would be added to the default policy,
+	// which may not have had it.
 	if f.replacing && !slices.ContainsFunc([]string{"policy", "env", "all-sandboxes"}, cmd.Flags().Changed) {
 		notify(cmd, "the secret %s is replaced; no policy was changed, which takes --policy", name)
 		return nil
@@ -121,7 +122,7 @@ func (f *secretFlags) create(cmd *cobra.Command, clusterFlags *clusterFlags, nam
 	return nil
 }
 
-// readValue hides what is typed at a terminal.
+// readValue reads the secret's value from --from-file or standard input. At a terminal it prompts, with echo off.
 func (f *secretFlags) readValue(cmd *cobra.Command) ([]byte, error) {
 	from := cmd.InOrStdin()
 	if cmd.Flags().Changed("from-file") {
@@ -136,7 +137,8 @@ func (f *secretFlags) readValue(cmd *cobra.Command) ([]byte, error) {
 		defer fmt.Fprintln(cmd.ErrOrStderr())
 		return term.ReadPassword(int(stdin.Fd()))
 	}
-	// Twice the limit leaves room for blank lines, and is still refused if it is all value.
+	// Read up to twice the size limit, which leaves room for the whitespace that is trimmed. A value that is too long
+	// still exceeds the limit, so it is refused later and not silently cut short.
 	value, err := io.ReadAll(io.LimitReader(from, 2*egresssecret.MaxBytes))
 	return bytes.TrimSpace(value), err
 }
@@ -163,7 +165,7 @@ func newSecretListCommand(clusterFlags *clusterFlags) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			// Only metadata is asked for, so no value gets here.
+			// List only the Secrets' metadata, so that their values are never fetched.
 			secrets, here := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "SecretList"}}, kubeclient.InNamespace(cluster.namespace)
 			var policies v1alpha1.SandboxPolicyList
 			if err := cmp.Or(kube.List(cmd.Context(), secrets, here, kubeclient.MatchingLabels{api.LabelSecret: "true"}), kube.List(cmd.Context(), &policies, here)); err != nil {

@@ -19,7 +19,7 @@ type stepFlags struct {
 	timeout time.Duration
 }
 
-// step is one run of such a command.
+// step is what such a command works with: the cluster, and a function that reports progress.
 type step struct {
 	*cluster
 	report func(client.ClaimStatus)
@@ -30,7 +30,7 @@ func (f *stepFlags) register(cmd *cobra.Command) {
 	cmd.Flags().DurationVar(&f.timeout, "timeout", 3*time.Minute, "how long to wait")
 }
 
-// await runs work under the time limit, and shows progress meanwhile. What completes "waiting for".
+// await connects to the cluster and runs work under --timeout. Meanwhile it prints "waiting for " followed by what.
 func (f *stepFlags) await(cmd *cobra.Command, what string, work func(context.Context, step) error) error {
 	if f.timeout <= 0 {
 		return errors.New("--timeout must be more than zero")

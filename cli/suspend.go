@@ -54,7 +54,8 @@ type memoryJSON struct {
 	Message    string `json:"message"`
 }
 
-// changeState completes a command that brings one sandbox into a state and says what it has kept.
+// changeState adds the flags and RunE to a suspend or resume command. The command calls change on one sandbox, and then
+// prints whether its memory and files were kept.
 func changeState(clusterFlags *clusterFlags, state string, change func(*client.Sandbox, context.Context) (client.Memory, error), cmd *cobra.Command) *cobra.Command {
 	flags := stepFlags{cluster: clusterFlags}
 	flags.register(cmd)

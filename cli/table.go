@@ -39,7 +39,7 @@ func (t *table) print(w io.Writer) error {
 	return columns.Flush()
 }
 
-// show prints a list as JSON or as its table. An empty table is a line on standard error.
+// show prints a list as JSON or as the table t. In place of an empty table, it prints ifEmpty to standard error.
 func show[T any](cmd *cobra.Command, output outputFlag, list []T, t *table, ifEmpty string) error {
 	switch {
 	case output.json:

@@ -33,9 +33,9 @@ type templateJSON struct {
 	Name string `json:"name"`
 	// Image is empty until a first build has succeeded.
 	Image string `json:"image"`
-	// Spares counts the Ready ones of all its pools.
+	// Spares is the number of Ready spares in all the template's pools.
 	Spares int32 `json:"spares"`
-	// Build is the phase of its latest build of the last day, if it has had one.
+	// Build is the phase of the template's latest build. It is empty if there has been none in the last day.
 	Build   string    `json:"build,omitempty"`
 	Created time.Time `json:"created"`
 }
@@ -54,7 +54,7 @@ func listTemplates(cmd *cobra.Command, kube kubeclient.Client, namespace string)
 	var templates extensions.SandboxTemplateList
 	var pools extensions.SandboxWarmPoolList
 	builds, err := buildsIn(cmd, kube, namespace)
-	if apierrors.IsForbidden(err) { // Templates of plain images take no right to builds.
+	if apierrors.IsForbidden(err) { // A user who may not list builds can still list templates.
 		err = nil
 	}
 	if err = cmp.Or(err, kube.List(cmd.Context(), &templates, kubeclient.InNamespace(namespace)), kube.List(cmd.Context(), &pools, kubeclient.InNamespace(namespace))); err != nil {
@@ -156,7 +156,7 @@ func newTemplateDeleteCommand(clusterFlags *clusterFlags) *cobra.Command {
 }
 
 func deleteTemplate(cmd *cobra.Command, kube kubeclient.Client, key kubeclient.ObjectKey) error {
-	// The builds go first, so that none writes the template again.
+	// Delete the builds first, so that a running build does not recreate the template.
 	var doomed []kubeclient.Object
 	builds, err := buildsIn(cmd, kube, key.Namespace)
 	if err != nil && !apierrors.IsForbidden(err) {

@@ -41,7 +41,7 @@ func (f *templateFlags) build(cmd *cobra.Command, clusterFlags *clusterFlags) er
 		if len(p.files) > 0 {
 			notify(cmd, "this build can run only after the same command without -o has uploaded its files")
 		}
-		// A build cannot be edited, so a changed one needs another name.
+		// A build's spec is immutable, so name it after the spec's hash. A changed spec then makes a new build.
 		text, _ := json.Marshal(build.Spec)
 		build.Namespace, build.Name = clusterFlags.overrides.Context.Namespace, prefix+apikey.Hash(string(text))[:10]
 		return printYAML(cmd, build)
@@ -53,7 +53,8 @@ func (f *templateFlags) build(cmd *cobra.Command, clusterFlags *clusterFlags) er
 	if err := uploadBuildFiles(cmd, clusterFlags, cluster, p.files); err != nil {
 		return err
 	}
-	// The time puts the builds of one second in order.
+	// Creation timestamps have only whole seconds, and the queue breaks ties by name. So put the exact time in the
+	// name.
 	build.Namespace, build.Name = cluster.namespace, prefix+strconv.FormatInt(time.Now().UnixMicro(), 36)
 	if err := kube.Create(cmd.Context(), build); err != nil {
 		return err
@@ -65,7 +66,8 @@ func (f *templateFlags) build(cmd *cobra.Command, clusterFlags *clusterFlags) er
 	return nil
 }
 
-// uploadBuildFiles sends the archives that the registry lacks. It fails at once in a namespace that cannot build.
+// uploadBuildFiles uploads the archives that the registry does not have yet. Even with no archives it makes one
+// request, so that it fails early if the namespace cannot run builds.
 func uploadBuildFiles(cmd *cobra.Command, clusterFlags *clusterFlags, c *cluster, archives []*buildcontext.Files) error {
 	transport, err := routerconn.New(c.config, routerconn.Options{URL: clusterFlags.routerURL, Namespace: clusterFlags.routerNamespace})
 	if err != nil {
@@ -119,7 +121,7 @@ func callBuildFiles(ctx context.Context, router http.RoundTripper, method string
 	return answer.Present, err
 }
 
-// followBuild prints a build's log as it comes, and returns its failure.
+// followBuild prints a build's log until the build ends. It returns an error if the build fails or is cancelled.
 func followBuild(cmd *cobra.Command, kube kubeclient.Client, build *v1alpha1.SandboxBuild, out io.Writer) error {
 	key, template := kubeclient.ObjectKeyFromObject(build), build.Spec.Template
 	var shown int64
@@ -146,7 +148,7 @@ func followBuild(cmd *cobra.Command, kube kubeclient.Client, build *v1alpha1.San
 			notify(cmd, "the build carries on; follow it with `paddock template logs -n %s %s`, or cancel it with `kubectl delete sandboxbuild -n %[1]s %[3]s`", key.Namespace, template, key.Name)
 			return context.Cause(cmd.Context())
 		}
-		// The build outlasts an outage of the API server, and so does this.
+		// A build survives an outage of the API server, so keep polling after errors that may be temporary.
 		var now v1alpha1.SandboxBuild
 		if err := kube.Get(cmd.Context(), key, &now); err == nil {
 			build = &now

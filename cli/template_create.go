@@ -22,7 +22,7 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
-// poolTime is how long a new pool gets for its first spare, which may have a large image to pull.
+// poolTime is how long to wait for a new pool's first spare, which may have a large image to pull.
 const poolTime = 5 * time.Minute
 
 type templateFlags struct {
@@ -91,7 +91,7 @@ on if this command is interrupted, and a failed one changes nothing.`,
 
 func (f *templateFlags) builds() bool { return len(f.steps) > 0 || f.file != "" || f.from != "" }
 
-// check also reads the sizes into the settings.
+// check validates the flags. It also parses --cpu and --memory into f.settings, and resolves --env.
 func (f *templateFlags) check() (err error) {
 	cpu, cpuErr := resource.ParseQuantity(f.cpu)
 	memory, memoryErr := resource.ParseQuantity(f.memory)
@@ -123,7 +123,7 @@ func (f *templateFlags) check() (err error) {
 	return err
 }
 
-// write makes the template of an image as it is.
+// write creates the template and its pool directly from --image, with no build.
 func (f *templateFlags) write(cmd *cobra.Command, clusterFlags *clusterFlags) error {
 	e := templatespec.Environment{
 		Namespace: clusterFlags.overrides.Context.Namespace, Name: f.name, Image: f.image, TemplateSettings: f.settings,

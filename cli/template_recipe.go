@@ -45,7 +45,7 @@ type plan struct {
 	notes []string
 }
 
-// plan puts the Dockerfile's steps first, then --env, and then --run and --copy.
+// plan builds the recipe from the flags. The Dockerfile's steps come first, then --env, and then --run and --copy.
 func (f *templateFlags) plan() (*plan, error) {
 	p := &plan{Recipe: v1alpha1.Recipe{Image: f.image, Allow: f.allow, Secrets: f.secrets, TimeoutSeconds: int32(math.Ceil(f.timeout.Seconds()))}}
 	if f.file != "" {
@@ -53,7 +53,7 @@ func (f *templateFlags) plan() (*plan, error) {
 			return nil, fmt.Errorf("%s: %w", f.file, err)
 		}
 	} else if f.from == "" {
-		// This is the work folder that the image would have with no steps.
+		// Use the same working directory as a template that is made from the image with no build.
 		p.Steps = append(p.Steps, v1alpha1.BuildStep{Kind: v1alpha1.StepWorkdir, Args: []string{templatespec.DefaultWorkDir}})
 	}
 	if f.from != "" {
@@ -64,7 +64,7 @@ func (f *templateFlags) plan() (*plan, error) {
 		p.Steps = append(p.Steps, v1alpha1.BuildStep{Kind: v1alpha1.StepEnv, Args: []string{name, buildwire.Literal(value)}, Title: buildwire.Title("ENV " + name)})
 	}
 	for i, step := range f.steps {
-		// Otherwise a sandbox could not read a file that only its owner may.
+		// Give the copied files to the sandbox's user, who otherwise could not read a file with a mode such as 0600.
 		if step.Kind == v1alpha1.StepCopy && !f.settings.Root {
 			f.steps[i].User = strconv.Itoa(templatespec.DefaultUser)
 		}

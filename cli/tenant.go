@@ -49,7 +49,7 @@ func newTenantCreateCommand(clusterFlags *clusterFlags) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			// An empty value, as from an unset variable, must not mean the cluster.
+			// Check Changed and not the value, so that --gitops "$UNSET" never writes to the cluster.
 			if cmd.Flags().Changed("gitops") {
 				return announce(cmd, tenant.Checkout(gitops).Add(cmd.Context(), spec), "Committed tenant %s. Push to create it.", spec.Name)
 			}
@@ -65,7 +65,8 @@ func newTenantCreateCommand(clusterFlags *clusterFlags) *cobra.Command {
 	return cmd
 }
 
-// registerTenantValues takes what the help says of the defaults for CPU, memory, pods and storage.
+// registerTenantValues adds the flags that tenant create and tenant update share. defaults holds the text to append to
+// the help of --cpu, --memory, --pods and --storage.
 func registerTenantValues(cmd *cobra.Command, request *tenant.Request, defaults [4]string) {
 	flags := cmd.Flags()
 	flags.StringVar(&request.CPU, "cpu", "", "CPU that its pods may request together"+defaults[0])
@@ -175,7 +176,7 @@ func newTenantDeleteCommand(clusterFlags *clusterFlags) *cobra.Command {
 	return cmd
 }
 
-// announce prints a line if the work succeeded.
+// announce prints the message if outcome is nil, and returns outcome.
 func announce(cmd *cobra.Command, outcome error, format string, args ...any) error {
 	if outcome == nil {
 		fmt.Fprintf(cmd.OutOrStdout(), format+"\n", args...)

@@ -10,7 +10,8 @@ import (
 	"github.com/paddock-sandbox/paddock/client"
 )
 
-// lendTerminal gives a command a terminal that follows ours. With input, ours goes raw, so that Ctrl-C is the command's.
+// lendTerminal gives a command a pseudo-terminal whose size follows the local terminal's. If the command reads its
+// input from the local terminal, that is put in raw mode until restore is called, so that Ctrl-C goes to the command.
 func lendTerminal(ctx context.Context, command *client.Command) (restore func(), err error) {
 	changes, sizes := make(chan os.Signal, 1), make(chan client.TerminalSize)
 	notifyOfResizes(changes)
@@ -33,7 +34,7 @@ func lendTerminal(ctx context.Context, command *client.Command) (restore func(),
 	return func() { _ = term.Restore(input, before) }, err
 }
 
-// terminalSize is zero if none of our streams is a terminal.
+// terminalSize returns the local terminal's size, or zero if neither stdout nor stdin is a terminal.
 func terminalSize() client.TerminalSize {
 	for _, stream := range []*os.File{os.Stdout, os.Stdin} {
 		if columns, rows, err := term.GetSize(int(stream.Fd())); err == nil {

@@ -29,10 +29,10 @@ commands and reads no files.`,
 			if len(args) != 1 {
 				return errors.New("name one claim or Sandbox, as in `paddock token my-claim`")
 			}
-			if ttl == 0 { // The SDK would take it for the default.
+			if ttl == 0 { // The SDK would treat 0 as the default lifetime.
 				return errors.New("--ttl must be at least 1s: every token expires")
 			}
-			if port == 0 && cmd.Flags().Changed("port") { // The SDK would take it for every port.
+			if port == 0 && cmd.Flags().Changed("port") { // The SDK would treat 0 as every port.
 				return errors.New("--port must be from 1 to 65535")
 			}
 			cluster, err := clusterFlags.connect(cmd)

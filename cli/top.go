@@ -141,7 +141,7 @@ func (t topJSON) text(withNamespaces bool) string {
 	text.WriteString("\n")
 	for _, table := range []*table{pools, sandboxes} {
 		text.WriteString("\n")
-		_ = table.print(&text) // A buffer takes everything.
+		_ = table.print(&text) // Writing to a buffer cannot fail.
 	}
 	return text.String()
 }

@@ -63,8 +63,8 @@ With -n, it shows that one alone.`,
 	return cmd
 }
 
-// writeLaunchPage returns a private file that leads to the link. Other users of the machine can read a browser's
-// command line, so the link must not be there.
+// writeLaunchPage writes a private HTML file that redirects to the link, and returns its path. The link is a
+// credential, so it must not be on the browser's command line, which other users of the machine can read.
 func writeLaunchPage(link string) (path string, err error) {
 	file, err := os.CreateTemp("", "paddock-ui-*.html")
 	if err != nil {
@@ -74,7 +74,7 @@ func writeLaunchPage(link string) (path string, err error) {
 	return file.Name(), errors.Join(err, file.Close())
 }
 
-// openBrowser may not return until the browser has been closed.
+// openBrowser opens the page in the default browser. It may block until the browser is closed.
 func openBrowser(cmd *cobra.Command, page string) {
 	opener := exec.Command("xdg-open", page)
 	switch runtime.GOOS {

@@ -19,7 +19,8 @@ type usage struct {
 	MemoryBytes int64 `json:"memoryBytes,omitempty"`
 }
 
-// sandboxUsage goes by the namespace and name of each Sandbox, whose pod may have another name.
+// sandboxUsage returns CPU and memory use, keyed by each Sandbox's "namespace/name". A Sandbox's pod may have a
+// different name.
 func (c *cluster) sandboxUsage(ctx context.Context, kube kubeclient.Reader) map[string]usage {
 	usages := c.podUsage(ctx)
 	var sandboxes agents.SandboxList
@@ -34,7 +35,8 @@ func (c *cluster) sandboxUsage(ctx context.Context, kube kubeclient.Reader) map[
 	return usages
 }
 
-// podUsage goes by the namespace and name of each pod. It is empty if the cluster has no metrics server, or the caller may not ask it.
+// podUsage returns CPU and memory use, keyed by each sandbox pod's "namespace/name". The result is empty if the cluster
+// has no metrics server, or if the user may not query it.
 func (c *cluster) podUsage(ctx context.Context) map[string]usage {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()

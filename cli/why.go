@@ -74,8 +74,8 @@ func (c *cluster) suspects(ctx context.Context) ([]string, error) {
 	return names, err
 }
 
-// killedCommands describes the latest commands that met a limit, which only the guest knows of.
-// It returns nothing if the guest cannot be asked in a few seconds.
+// killedCommands describes the latest commands that were killed for exceeding a limit. Only the guest knows about
+// those, so it returns nothing if the guest does not answer within a few seconds.
 func (c *cluster) killedCommands(ctx context.Context, name string) (notes []string) {
 	const most = 3
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)

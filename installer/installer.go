@@ -1,6 +1,6 @@
 //go:build linux
 
-// Package installer puts gVisor on a node, keeps it current, and takes it off again.
+// Package installer installs, upgrades and removes gVisor on a node.
 package installer
 
 import (
@@ -21,7 +21,8 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/kube/kubeconfig"
 )
 
-// Run is the installer's pod, the pod that proves its work, or a step on the node itself, as the arguments say.
+// Run runs one of three modes. With flags, it is the installer's pod. With "prove", it is the test pod that shows that
+// gVisor works. With host.Command, it runs one step on the node itself, outside any pod.
 func Run(ctx context.Context, args []string) error {
 	switch {
 	case len(args) == 1 && args[0] == "prove":
@@ -82,7 +83,7 @@ func parseFlags(args []string) (o agent.Options, err error) {
 	return o, nil
 }
 
-// prove is Ready only inside gVisor.
+// prove runs the test pod. It serves a passing readiness probe inside gVisor, and fails anywhere else.
 func prove(ctx context.Context) error {
 	if _, err := os.Stat("/proc/sentry-meminfo"); err != nil {
 		return fmt.Errorf("this pod is not in gVisor: %w", err)

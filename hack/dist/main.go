@@ -40,7 +40,7 @@ func dist(out, registry string, platforms []string) error {
 	if err := os.MkdirAll(out, 0o755); err != nil {
 		return err
 	}
-	// First, since it has the schema check the registry.
+	// Render the manifests first, because that validates the registry against the chart's schema.
 	files, err := writeManifests(out, registry)
 	if err != nil {
 		return err

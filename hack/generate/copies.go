@@ -9,7 +9,7 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
-// copied maps the files that have their single source elsewhere to their folder in a chart.
+// copied maps each pattern of source files to the chart folder that gets a copy of them.
 var copied = map[string]string{
 	"runtimeclasses/*.yaml":       "charts/paddock/charts/isolation/files/runtimeclasses",
 	"seccomp/*.json":              "charts/paddock/charts/node/files/seccomp",

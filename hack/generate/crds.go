@@ -12,8 +12,8 @@ import (
 
 const crdDir = "charts/paddock/files/crds"
 
-// borrowed lists the fields whose types come from Kubernetes. The text beneath
-// them is dropped: it would take the Helm release past the size of a Secret.
+// borrowed lists the fields whose types come from Kubernetes. The descriptions of their nested fields are dropped,
+// because they would make the Helm release too large for the Secret that stores it.
 var borrowed = []string{
 	".podTemplate.spec", ".volumeClaimTemplates.spec", ".networkPolicy.ingress", ".networkPolicy.egress",
 }
@@ -56,7 +56,7 @@ func finishCRD(path string) error {
 		crd.Spec.Versions = append(crd.Spec.Versions, alpha)
 	}
 	crd.Spec.Conversion = &apiextensionsv1.CustomResourceConversion{Strategy: apiextensionsv1.NoneConverter}
-	// Deleting a CRD deletes every object of its kind, so no installer may do it.
+	// Deleting a CRD deletes every object of its kind, so tell Helm and Argo CD never to delete it.
 	crd.Annotations = map[string]string{
 		"helm.sh/resource-policy":         "keep",
 		"argocd.argoproj.io/sync-options": "Delete=false,Prune=false",
@@ -72,7 +72,8 @@ func finishCRD(path string) error {
 	return writeGenerated(filepath.Join(crdDir, crd.Spec.Names.Plural+".yaml"), text)
 }
 
-// adjust walks a schema. inside is set beneath a borrowed field.
+// adjust applies keepDecodable throughout a schema, and drops the descriptions under borrowed fields. inside is true
+// when the schema is under such a field.
 func adjust(schema *apiextensionsv1.JSONSchemaProps, path string, inside bool) {
 	keepDecodable(schema)
 	if inside {

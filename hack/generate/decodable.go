@@ -6,9 +6,9 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 )
 
-// The API server accepts times, quantities and integers that Go's types cannot
-// decode. One such object fails every list of its kind, which would let any
-// tenant stop the controller and the router. These bounds keep them out.
+// The API server accepts some times, quantities and integers that the Go types cannot decode. One such object makes
+// every list of its kind fail in the client, so any tenant could stop the controller and the router. These patterns,
+// and the bounds in keepDecodable, make the API server reject such values.
 const (
 	timePattern     = `^[0-9]{4}-[0-9]{2}-[0-9]{2}T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$`
 	quantityPattern = `^[+-]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$`

@@ -15,7 +15,8 @@ import (
 
 const baseDir = "kustomize/base"
 
-// imagePaths lets an overlay's `images` reach the guest's, which the controller has in a variable.
+// imagePaths configures kustomize to apply an overlay's `images` to environment variables too, because that is how the
+// controller is given the guest's image.
 const imagePaths = `images:
   - {kind: Deployment, path: "spec/template/spec/containers[]/env[]/value"}
 `
@@ -32,7 +33,8 @@ func plainKustomization(resources ...string) kustomization {
 	return kustomization{APIVersion: "kustomize.config.k8s.io/v1beta1", Kind: "Kustomization", Resources: resources}
 }
 
-// kustomize writes the base from the chart's defaults. Each component and overlay is what its values.yaml changes in that.
+// kustomize generates the base from the chart's default values. For each component and overlay, it renders the chart
+// with that folder's values.yaml, and writes the differences from the base as patches and extra resources.
 func kustomize() error {
 	base, err := renderWith()
 	if err != nil {

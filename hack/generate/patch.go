@@ -27,7 +27,7 @@ func targetOf(object *unstructured.Unstructured) target {
 	return target{Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName()}
 }
 
-// patchBetween takes a nil after for a deletion.
+// patchBetween returns the kustomize patch that turns before into after. If after is nil, the patch deletes the object.
 func patchBetween(before, after *unstructured.Unstructured) (_ patch, changed bool) {
 	p := patch{Target: targetOf(before)}
 	if after == nil {
@@ -38,7 +38,8 @@ func patchBetween(before, after *unstructured.Unstructured) (_ patch, changed bo
 	return p, p.Patch != ""
 }
 
-// operations writes a JSON patch. It tests what it replaces, so two layers that disagree fail to build.
+// operations returns the JSON patch operations that turn before into after. Each replace is preceded by a test of the
+// old value, so that combining two layers which change the same field fails the kustomize build.
 func operations(path string, before, after any) (text string) {
 	if reflect.DeepEqual(before, after) {
 		return ""
@@ -64,7 +65,8 @@ func operations(path string, before, after any) (text string) {
 			text += operations(path+"/"+strconv.Itoa(i), oldList[i], newList[i])
 		}
 		return text
-	// These two leave the rest of the list alone, so that one layer can add to its end and another take from its start.
+	// The next two cases append to a list, or remove from its start, without replacing the whole list. A layer that
+	// does one can then be combined with a layer that does the other.
 	case len(oldList) > 0 && len(oldList) < len(newList) && reflect.DeepEqual(oldList, newList[:len(oldList)]):
 		for _, item := range newList[len(oldList):] {
 			text += operation("add", path+"/-", item)
@@ -81,6 +83,6 @@ func operations(path string, before, after any) (text string) {
 }
 
 func operation(op, path string, value any) string {
-	text, _ := json.Marshal(value) // It came from YAML.
+	text, _ := json.Marshal(value) // The value was parsed from YAML, so marshalling it cannot fail.
 	return fmt.Sprintf("- {op: %s, path: %q, value: %s}\n", op, path, text)
 }

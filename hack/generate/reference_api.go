@@ -39,7 +39,7 @@ func inline(text string) string {
 	return strings.NewReplacer("|", `\|`, "*", `\*`, "<", `\<`).Replace(strings.Join(strings.Fields(text), " "))
 }
 
-// writeFields stops at the types that are Kubernetes' own.
+// writeFields writes a table row for each field, recursively. It does not descend into Kubernetes' own types.
 func writeFields(page *bytes.Buffer, path string, schema *apiextensionsv1.JSONSchemaProps) {
 	for _, name := range slices.Sorted(maps.Keys(schema.Properties)) {
 		if path == "" && slices.Contains([]string{"apiVersion", "kind", "metadata"}, name) {

@@ -15,7 +15,8 @@ var (
 	commandName = regexp.MustCompile(`(?m)^  (\S+)`)
 )
 
-// cliReference is made from the program's own help, so that package cli need export nothing for it.
+// cliReference writes docs/cli.md. It builds the CLI and runs --help, so that package cli does not have to export its
+// commands.
 func cliReference() error {
 	dir, err := os.MkdirTemp("", "paddock-cli")
 	if err != nil {

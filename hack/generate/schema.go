@@ -28,7 +28,8 @@ type group struct {
 	Properties           map[string]json.RawMessage `json:"properties"`
 }
 
-// types holds JSON Schemas by the name in a +type line, or by YAML's tag for a default's type.
+// types maps a type's name to its JSON Schema. The name comes from a +type line in values.yaml, or else is the YAML tag
+// of the default value, such as !!bool.
 type types map[string]json.RawMessage
 
 func schemas() error {
@@ -59,7 +60,8 @@ func schemas() error {
 
 func (known types) group(chart string, values value) (*group, error) {
 	schema := &group{Type: "object", Properties: map[string]json.RawMessage{}}
-	// Helm copies the global values into each subchart's, and a parent chart's into ours.
+	// Allow the key "global" at the top level and in each subchart's values. Helm copies the global values to every
+	// subchart, and also to this chart when another chart includes it.
 	if _, err := os.Stat(filepath.Join(chart, "charts", values.path)); err == nil || values.path == "" {
 		schema.Properties["global"] = json.RawMessage(`{"type": "object"}`)
 	}
@@ -76,7 +78,8 @@ func (known types) group(chart string, values value) (*group, error) {
 			return nil, fmt.Errorf("%s: %s needs a +type line with a name from values_types.yaml", chart, v.path)
 		}
 		schema.Properties[v.key] = property
-		// Helm drops a key that is left blank, and a template would read that as false or empty.
+		// Require the keys whose default is not empty. Helm drops a key that the user leaves blank, and a template
+		// would silently read that as false or empty.
 		if isEmpty := len(v.node.Content) == 0 && (v.node.Kind != yamlv3.ScalarNode || v.node.Value == ""); !isEmpty && v.typeName != "resources" && v.typeName != "affinity" {
 			schema.Required = append(schema.Required, v.key)
 		}
@@ -113,7 +116,8 @@ func loadTypes() (types, error) {
 	return known, nil
 }
 
-// closed keeps the shape of a CRD's field, and refuses the unknown keys that an API server would drop.
+// closed returns the structure of a CRD field's schema, changed to reject unknown keys. The API server would drop those
+// silently.
 func closed(field apiextensionsv1.JSONSchemaProps) *apiextensionsv1.JSONSchemaProps {
 	schema := &apiextensionsv1.JSONSchemaProps{
 		Type: field.Type, Required: field.Required, Minimum: field.Minimum, Maximum: field.Maximum,

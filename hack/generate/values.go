@@ -13,7 +13,7 @@ import (
 type value struct {
 	key, path   string
 	description string
-	// typeName is empty if the default tells the type.
+	// typeName comes from the key's +type line. It is empty if the type is inferred from the default value.
 	typeName string
 	node     *yaml.Node
 	// children are the keys of a group of values.

@@ -54,7 +54,7 @@ func publish(ctx context.Context, checkout, registry, tag string, architectures 
 		}
 	}
 	for _, part := range parts {
-		// Strict, or a registry that is not a host name would be taken for an account on a public one.
+		// Use strict validation, or a registry that is not a host name would be treated as an account on Docker Hub.
 		reference, err := name.NewTag(strings.TrimSuffix(registry, "/")+"/"+part+":"+tag, name.StrictValidation)
 		if err != nil {
 			return fmt.Errorf("--registry must be a host with an optional path, and --tag a valid tag: %w", err)

@@ -1,4 +1,4 @@
-// Package job carries one build out, from its first image to its template.
+// Package job runs one build, from reading its base image to publishing its template.
 package job
 
 import (
@@ -20,19 +20,20 @@ import (
 )
 
 const (
-	// maxAttempts ends a build that brings its own sandbox, or the builder, down each time.
+	// maxAttempts limits the retries, so that a build which crashes its sandbox or the builder every time finally
+	// fails.
 	maxAttempts = 4
-	// attemptPause lets a router or a registry that is restarting come back.
+	// attemptPause is the delay before a retry. It gives a restarting router or registry time to come back.
 	attemptPause = 3 * time.Second
 )
 
-// Limits are the operator's for each build.
+// Limits are the caps that the operator sets on each build.
 type Limits struct {
 	Time              time.Duration
 	CPU, Memory, Disk resource.Quantity
 }
 
-// Runner has what all builds share.
+// Runner runs builds. It holds the clients and limits that all of them share.
 type Runner struct {
 	Kube      kubeclient.Client
 	Sandboxes *client.Client
@@ -47,13 +48,13 @@ type job struct {
 	slot       int
 	status     *reporter
 	repository registry.Repository
-	// step is the number of the step in hand, from 1, or 0.
+	// step is the number of the current step, counted from 1. It is 0 before the first step and after the last.
 	step int
-	// sandbox is nil until a step cannot be reused.
+	// sandbox runs the steps. It is nil as long as every step's result has been found in the registry's cache.
 	sandbox *client.Sandbox
 }
 
-// failure is an error that another attempt would meet again.
+// failure marks a permanent error: a retry would fail in the same way, so the build fails at once.
 type failure struct{ error }
 
 func (f failure) Unwrap() error { return f.error }
@@ -63,7 +64,7 @@ func failf(format string, args ...any) error { return failure{fmt.Errorf(format,
 // Run makes one attempt at a build. If the build is unfinished afterwards, it should be run again.
 func (r *Runner) Run(ctx context.Context, key kubeclient.ObjectKey, slot int) {
 	j := &job{Runner: r, build: &v1alpha1.SandboxBuild{}, slot: slot}
-	// The queue's cache may not have seen the end of the last attempt.
+	// Read the build from the API server, because the queue's cache may not show yet that the last attempt finished it.
 	if err := r.Kube.Get(ctx, key, j.build); err != nil || j.build.Status.Finished() || j.build.Spec.Recipe == nil {
 		return
 	}
@@ -128,7 +129,7 @@ func (j *job) attempt(ctx context.Context) error {
 		return err
 	}
 	j.repository = j.Registry.Of(namespace)
-	// A name that is taken should not cost the time of a whole build.
+	// Check the template's name first, so that a name conflict is reported before the build and not after it.
 	if _, err := j.presentTemplate(ctx); err != nil {
 		return err
 	}
@@ -139,7 +140,8 @@ func (j *job) attempt(ctx context.Context) error {
 	return j.publish(ctx, environment)
 }
 
-// GrantedNamespace returns a namespace in which the operator has allowed builds.
+// GrantedNamespace returns the named namespace if the operator has allowed builds in it. Otherwise the error says how
+// to allow them.
 func GrantedNamespace(ctx context.Context, kube kubeclient.Reader, name string) (*corev1.Namespace, error) {
 	var namespace corev1.Namespace
 	if err := kube.Get(ctx, kubeclient.ObjectKey{Name: name}, &namespace); err != nil {

@@ -16,13 +16,15 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/kube/templatespec"
 )
 
-// rollTime is how long a build waits for its pool. By then the template has changed, so the build has succeeded either way.
+// rollTime is how long a build waits for the pool to have a Ready spare of the new template. The template has been
+// written by then, so the build succeeds even if the wait times out.
 const rollTime = 3 * time.Minute
 
-// startWatch is how long a start command has to last.
+// startWatch is how long a template's start command must run without failing in the trial sandbox.
 const startWatch = 5 * time.Second
 
-// presentTemplate returns the template that the build would replace, or an empty one.
+// presentTemplate returns the existing template that the build would replace, or an empty one if there is none. It
+// fails if the name belongs to a template or pool that the build may not replace.
 func (j *job) presentTemplate(ctx context.Context) (*extensions.SandboxTemplate, error) {
 	key := kubeclient.ObjectKey{Namespace: j.build.Namespace, Name: j.build.Spec.Template}
 	template, err := templatespec.CheckName(ctx, j.Kube, key, j.build.Labels[api.LabelKey] != "")
@@ -32,7 +34,7 @@ func (j *job) presentTemplate(ctx context.Context) (*extensions.SandboxTemplate,
 	return template, err
 }
 
-// publish writes the template and its pool, once a sandbox has started from it.
+// publish writes the template and its pool. If the pod spec has changed, it first checks that a sandbox starts from it.
 func (j *job) publish(ctx context.Context, e templatespec.Environment) error {
 	j.removeSandboxes(ctx)
 	j.status.setImage(e.Image)
@@ -69,7 +71,7 @@ func (j *job) publish(ctx context.Context, e templatespec.Environment) error {
 	return nil
 }
 
-// try starts one sandbox of a new template, so that one which cannot start never replaces one that can.
+// try starts a trial sandbox from the new template, so that a broken template never replaces a working one.
 func (j *job) try(ctx context.Context, template *extensions.SandboxTemplate, policy string) error {
 	defer j.removeSandboxes(ctx)
 	j.status.say("Trying the template")
@@ -91,7 +93,8 @@ func (j *job) try(ctx context.Context, template *extensions.SandboxTemplate, pol
 	return nil
 }
 
-// watchStartCommand catches a command that fails just after the guest has begun to serve.
+// watchStartCommand polls the sandbox for startWatch, to catch a start command that fails just after the sandbox has
+// become Ready.
 func (j *job) watchStartCommand(ctx context.Context, sandbox *agents.Sandbox) error {
 	for until := time.Now().Add(startWatch); time.Now().Before(until); time.Sleep(200 * time.Millisecond) {
 		var now agents.Sandbox

@@ -18,19 +18,21 @@ import (
 )
 
 const (
-	// The log is in the build's status, where any router and kubectl can read it. These bound what that costs etcd.
+	// The log is stored in the build's status, where kubectl and every router replica can read it. These limits bound
+	// the size and the frequency of the writes to etcd.
 	maxLogBytes, maxLineBytes = 64 << 10, 1000
 	reportEvery               = time.Second
-	// lineOverhead stands for a line's quotes and its comma.
+	// lineOverhead is the bytes that JSON adds to each line: two quotes and a comma.
 	lineOverhead = 3
-	// linesInError is how much of a failed step's output its error repeats.
+	// linesInError is how many of a failed step's last output lines are quoted in its error.
 	linesInError = 10
 )
 
-// terminalCodes matches colours, cursor movements and the other control characters but for the tab.
+// terminalCodes matches escape sequences for colour and cursor movement, and every control character except the tab.
 var terminalCodes = regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0a-\x1f\x7f-\x9f]`)
 
-// reporter keeps a build's status, and writes it while it changes. As a Writer it takes a step's output.
+// reporter holds a build's status in memory, and saves it every reportEvery if it has changed. It is also the io.Writer
+// that adds a step's output to the log.
 type reporter struct {
 	kube  kubeclient.Client
 	build *v1alpha1.SandboxBuild
@@ -40,9 +42,10 @@ type reporter struct {
 	mu      sync.Mutex
 	status  v1alpha1.SandboxBuildStatus
 	changed bool
-	// logBytes is the size of status.Log, and outputLines how many of its last lines a step has printed.
+	// logBytes is the size of status.Log. outputLines counts the lines of step output since the builder's last message.
 	logBytes, outputLines int
-	// partial is the line that has not ended. returned means that the next text replaces it, as in a progress bar.
+	// partial is the current line, whose newline has not arrived yet. returned is true after a carriage return: the
+	// next text then overwrites partial, as a progress bar expects.
 	partial  []byte
 	returned bool
 }
@@ -56,7 +59,7 @@ func startReporter(kube kubeclient.Client, build *v1alpha1.SandboxBuild) *report
 		for {
 			select {
 			case <-time.After(reportEvery):
-				_ = r.save() // The next write has the same lines.
+				_ = r.save() // If this fails, the next save includes the same lines.
 			case <-r.stop:
 				return
 			}
@@ -65,7 +68,8 @@ func startReporter(kube kubeclient.Client, build *v1alpha1.SandboxBuild) *report
 	return r
 }
 
-// close writes the last status. If that fails, the build is run again, and finds its steps done.
+// close stops the periodic saves and saves the final status. If that fails, the queue runs the build again, and that
+// attempt finds the finished steps in the cache.
 func (r *reporter) close() {
 	close(r.stop)
 	r.saver.Wait()
@@ -78,7 +82,7 @@ func (r *reporter) save() error {
 	r.mu.Lock()
 	changed := r.changed
 	r.changed = false
-	// The UID keeps the patch off a later build of the same name.
+	// With the UID in it, the patch cannot apply to a newer build that has the same name.
 	patch, _ := json.Marshal(map[string]any{"metadata": map[string]any{"uid": r.build.UID}, "status": r.status})
 	r.mu.Unlock()
 	if !changed {
@@ -89,6 +93,7 @@ func (r *reporter) save() error {
 	name := &v1alpha1.SandboxBuild{ObjectMeta: metav1.ObjectMeta{Namespace: r.build.Namespace, Name: r.build.Name}}
 	err := kubeclient.IgnoreNotFound(r.kube.Status().Patch(ctx, name, kubeclient.RawPatch(types.MergePatchType, patch)))
 	if err != nil {
+		// Mark the status as changed again, so that the next save retries.
 		r.change(func() {})
 	}
 	return err
@@ -139,7 +144,7 @@ func (r *reporter) add(line string) {
 	}
 }
 
-// say adds a line of the builder's own.
+// say adds a message from the builder to the log. Its prefix tells it apart from a step's output.
 func (r *reporter) say(text string) {
 	r.change(func() {
 		r.endPartialLine()
@@ -148,7 +153,7 @@ func (r *reporter) say(text string) {
 	})
 }
 
-// lastOutput returns the end of what has been printed since the builder last spoke.
+// lastOutput returns the last lines of step output since the builder's last message, or the word "nothing".
 func (r *reporter) lastOutput() (text string) {
 	r.change(func() {
 		r.endPartialLine()

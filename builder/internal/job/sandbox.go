@@ -27,21 +27,22 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
-// Slots is how many builds a namespace runs at once. Their sandboxes have fixed names, so that the chart can limit the
-// builder's right to reach and delete sandboxes to those.
+// Slots is how many builds can run at once in one namespace. A build's sandboxes are named after its slot. The names
+// are fixed so that the chart's RBAC rules can let the builder reach and delete those sandboxes and no others.
 const Slots = 2
 
 const (
 	buildPrefix, trialPrefix = "paddock-build-", "paddock-trial-"
-	// buildPolicy is the SandboxPolicy of a namespace's builds, if it has one of that name.
+	// buildPolicy names the SandboxPolicy that applies to builds, in a namespace that has such a policy.
 	buildPolicy = "build"
 
-	// ownDir is a volume, so that nothing in it becomes part of the image.
+	// ownDir holds the build's own working files. It is a volume, so that nothing in it becomes part of the image.
 	ownDir    = "/.paddock-build"
 	indexFile = ownDir + "/index"
 )
 
-// startBuildSandbox starts the sandbox for the steps from an image, unless it runs already.
+// startBuildSandbox starts the sandbox that runs the steps, from the given image. It does nothing if the job already
+// has that sandbox.
 func (j *job) startBuildSandbox(ctx context.Context, image v1.Image) error {
 	if j.sandbox != nil {
 		return nil
@@ -54,7 +55,8 @@ func (j *job) startBuildSandbox(ctx context.Context, image v1.Image) error {
 	if err != nil {
 		return err
 	}
-	// The node pulls what the builder has read, whatever the first image's tag means by now.
+	// Push the image to the namespace's repository and run it by digest. The node then pulls exactly what the builder
+	// has read, even if the base image's tag has moved since.
 	name, err := j.repository.Put(ctx, j.repository.Tag("from", digest.String()), image)
 	if err != nil {
 		return err
@@ -89,7 +91,8 @@ func (j *job) buildPod(image, architecture string) corev1.PodSpec {
 	container := &pod.Containers[0]
 	container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: "build", MountPath: ownDir})
 	container.Resources.Limits[corev1.ResourceEphemeralStorage] = j.Limits.Disk
-	// Steps get the image's own variables, but the guest must not start a kernel that the image asks for.
+	// Steps inherit the image's environment. Override this one variable with an empty value, so that the guest does not
+	// start a code interpreter kernel during the build.
 	container.Env = []corev1.EnvVar{{Name: guestwire.EnvWarmKernel}}
 	return pod
 }
@@ -108,7 +111,7 @@ func (j *job) networkAnnotations(ctx context.Context) (map[string]string, error)
 	return annotations, kubeclient.IgnoreNotFound(err)
 }
 
-// startSandbox returns a Sandbox of the build's once it is Ready.
+// startSandbox creates a Sandbox that the build owns, named after the build's slot, and waits until it is Ready.
 func (j *job) startSandbox(ctx context.Context, prefix string, pod corev1.PodSpec, annotations map[string]string) (*agents.Sandbox, error) {
 	annotations[api.AnnotationGuest], annotations[api.AnnotationEntrypoint] = api.GuestInject, api.EntrypointSkip
 	sandbox := &agents.Sandbox{ObjectMeta: metav1.ObjectMeta{
@@ -120,7 +123,8 @@ func (j *job) startSandbox(ctx context.Context, prefix string, pod corev1.PodSpe
 	err := wait.PollUntilContextCancel(ctx, 200*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 		err := j.Kube.Create(ctx, sandbox)
 		if apierrors.IsAlreadyExists(err) {
-			// The slot is this build's, so a build's sandbox that is in it was left by a builder that died.
+			// The queue gave this slot to this build alone, so another build's sandbox of this name is a leftover from
+			// a builder that died. Delete it and try again.
 			return false, j.removeSandbox(ctx, sandbox.Name, func(string) bool { return true })
 		}
 		return err == nil, finalIfRefused(err)
@@ -138,7 +142,7 @@ func finalIfRefused(err error) error {
 	return err
 }
 
-// patienceWith returns how long a sandbox may be stuck for a reason.
+// patienceWith returns how long a sandbox may stay stuck for the given reason before the build fails.
 func patienceWith(reason string) time.Duration {
 	switch reason {
 	case api.ReasonRefused, api.ReasonInvalidConfiguration, api.ReasonRuntimeClassMissing:
@@ -152,7 +156,8 @@ func patienceWith(reason string) time.Duration {
 }
 
 func (j *job) awaitReady(ctx context.Context, sandbox *agents.Sandbox) error {
-	// A container that keeps failing is stuck only between its runs, so the time counts from the first.
+	// A crash-looping container is reported as stuck only between its restarts. So measure from the first time that
+	// each reason was seen, and do not reset the time when the condition clears.
 	firstSeen := map[string]time.Time{}
 	return wait.PollUntilContextCancel(ctx, 200*time.Millisecond, false, func(ctx context.Context) (bool, error) {
 		var now agents.Sandbox
@@ -166,7 +171,7 @@ func (j *job) awaitReady(ctx context.Context, sandbox *agents.Sandbox) error {
 		}
 		if firstSeen[stuck.Reason].IsZero() {
 			firstSeen[stuck.Reason] = time.Now()
-			if stuck.Reason != api.ReasonNameTaken { // The last build's pod is on its way out.
+			if stuck.Reason != api.ReasonNameTaken { // NameTaken only means that the previous pod is terminating.
 				j.status.say("Waiting: " + stuck.Message)
 			}
 		}
@@ -177,7 +182,7 @@ func (j *job) awaitReady(ctx context.Context, sandbox *agents.Sandbox) error {
 	})
 }
 
-// inSandbox runs one of the guest's commands for builds. Its errors go to the log.
+// inSandbox runs a `paddock-guest build` subcommand in the build's sandbox. Its stderr goes to the build's log.
 func (j *job) inSandbox(ctx context.Context, action *recipe.Action, input io.Reader, output io.Writer) error {
 	result, err := j.sandbox.Exec(ctx, client.Command{
 		Args: append([]string{guestwire.Program, "build"}, action.Args...), Env: action.Env, Stdin: input, Stdout: output, Stderr: j.status,
@@ -199,7 +204,8 @@ func (j *job) inSandbox(ctx context.Context, action *recipe.Action, input io.Rea
 	return nil
 }
 
-// removeSandbox deletes a Sandbox if it belongs to a build, and isWanted is true of that build's name.
+// removeSandbox deletes the named Sandbox if isWanted returns true for the name of the build that it belongs to. It
+// fails if the Sandbox belongs to no build.
 func (j *job) removeSandbox(ctx context.Context, name string, isWanted func(build string) bool) error {
 	var sandbox agents.Sandbox
 	if err := j.Kube.Get(ctx, kubeclient.ObjectKey{Namespace: j.build.Namespace, Name: name}, &sandbox); err != nil {
@@ -214,7 +220,8 @@ func (j *job) removeSandbox(ctx context.Context, name string, isWanted func(buil
 	return finalIfRefused(kubeclient.IgnoreNotFound(j.Kube.Delete(ctx, &sandbox, kubeclient.Preconditions{UID: &sandbox.UID})))
 }
 
-// removeSandboxes looks in every slot, because an earlier attempt may have had another. It works even if ctx has ended.
+// removeSandboxes deletes this build's sandboxes, even if ctx has ended. It checks every slot, because an earlier
+// attempt may have used a different one.
 func (j *job) removeSandboxes(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()

@@ -27,14 +27,14 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
-// accountLabel holds, on a reusable step's image, what the sandbox said of the template's user.
+// accountLabel is the image label that caches the result of looking up the template's user. See job.account.
 const accountLabel = "dev.paddock.account"
 
 func titleOf(step v1alpha1.BuildStep) string {
 	return buildwire.Title(cmp.Or(step.Title, strings.ToUpper(string(step.Kind))+" "+strings.Join(step.Args, " ")))
 }
 
-// buildImage takes every step, pushes the result, and returns how to run it.
+// buildImage runs every step, pushes the resulting image, and returns the settings for a template that runs it.
 func (j *job) buildImage(ctx context.Context) (environment templatespec.Environment, err error) {
 	image, parent, err := j.firstImage(ctx)
 	if err != nil {
@@ -51,8 +51,9 @@ func (j *job) buildImage(ctx context.Context) (environment templatespec.Environm
 	if parent.Labels[api.LabelManagedTemplate] != "" {
 		state.Inherit(parent.Spec.PodTemplate.Spec.Containers[0])
 	}
-	// Until the end, image has the steps' layers and the first image's configuration. So a change of
-	// configuration costs only those steps whose actions it changes.
+	// While the steps run, image gains their layers but keeps the base image's configuration. The image's digest is
+	// part of each step's cache key, so this way a configuration change reruns nothing before the first step whose
+	// action it changes.
 	steps, reuse := j.build.Spec.Recipe.Steps, true
 	for i, step := range steps {
 		j.step, reuse = i+1, reuse && !step.NoCache
@@ -71,7 +72,8 @@ func (j *job) buildImage(ctx context.Context) (environment templatespec.Environm
 	return j.finishImage(ctx, image, state, base.Architecture)
 }
 
-// firstImage also returns the template that the image is from, or an empty one.
+// firstImage returns the build's base image. If the recipe starts from a template, parent is that template. Otherwise
+// parent is empty.
 func (j *job) firstImage(ctx context.Context) (image v1.Image, parent extensions.SandboxTemplate, err error) {
 	name := j.build.Spec.Recipe.Image
 	if from := j.build.Spec.Recipe.FromTemplate; from != "" {
@@ -84,26 +86,28 @@ func (j *job) firstImage(ctx context.Context) (image v1.Image, parent extensions
 	}
 	j.status.say("FROM " + name)
 	if image, err = j.repository.Base(ctx, name); err != nil {
-		return nil, parent, failure{err} // The library has already repeated what may pass.
+		return nil, parent, failure{err} // go-containerregistry has already retried transient errors.
 	}
 	return image, parent, nil
 }
 
-// findStep returns the tag of an action's result on an image, and that result if an earlier build has stored it.
+// findStep looks in the cache for the result of running an action on the parent image. It returns the result's tag, and
+// the cached image or nil.
 func (j *job) findStep(ctx context.Context, parent v1.Image, action *recipe.Action) (tag string, stored v1.Image, err error) {
 	digest, err := parent.Digest()
 	if err != nil {
 		return "", nil, err
 	}
 	tag = j.repository.Tag("step", digest.String()+action.Key())
-	// A sandbox that has started would lack a reused step's files.
+	// Once the sandbox has started, no step can be reused, because the sandbox would lack that step's files.
 	if j.sandbox == nil {
 		stored, err = j.repository.Find(ctx, tag)
 	}
 	return tag, stored, err
 }
 
-// take returns the image after an action.
+// take returns the image that results from running an action on the parent image. It uses the cached result if there is
+// one and reuse is true. Otherwise it runs the action in the sandbox and caches the result.
 func (j *job) take(ctx context.Context, parent v1.Image, action *recipe.Action, reuse bool, title string) (v1.Image, error) {
 	tag, image, err := j.findStep(ctx, parent, action)
 	if err != nil {
@@ -133,7 +137,8 @@ func (j *job) take(ctx context.Context, parent v1.Image, action *recipe.Action, 
 	return image, err
 }
 
-// appendChanges streams what has changed since the last step from the sandbox into the registry.
+// appendChanges streams the files that have changed since the last step from the sandbox to the registry, and returns
+// the parent image with them as a new layer.
 func (j *job) appendChanges(ctx context.Context, parent v1.Image, title string) (v1.Image, error) {
 	layer, out := io.Pipe()
 	written := make(chan error, 1)
@@ -162,7 +167,8 @@ func (j *job) finishImage(ctx context.Context, layers v1.Image, state *recipe.St
 		Namespace: j.build.Namespace, Name: j.build.Spec.Template, TemplateSettings: j.build.Spec.Settings,
 		WorkDir: state.Config.WorkingDir, Architecture: architecture,
 	}
-	// Most images leave their user at root without meaning to. A sandbox runs as root only if someone has asked for that.
+	// Most images run as root only because they never set a user. Use the default non-root user instead, unless the
+	// template's settings or a step asked for root.
 	user := state.Config.User
 	if name, _, _ := strings.Cut(user, ":"); !e.Root && !state.NamesUser && slices.Contains([]string{"", "0", "root"}, name) {
 		user = strconv.Itoa(templatespec.DefaultUser) + ":" + strconv.Itoa(templatespec.DefaultUser)
@@ -183,12 +189,14 @@ func (j *job) finishImage(ctx context.Context, layers v1.Image, state *recipe.St
 	if err != nil {
 		return e, err
 	}
-	// Each image keeps a tag of its own, so that a registry which collects untagged images spares those of sleeping sandboxes.
+	// Give each image its own tag. Some registries delete untagged images, and a sleeping sandbox may still need an
+	// older image of this template.
 	e.Image, err = j.repository.Put(ctx, "template-"+e.Name+"-"+digest.Hex[:12], image)
 	return e, err
 }
 
-// account looks a user up in an image. The answer is stored as a step is, so that an unchanged build needs no sandbox.
+// account looks up a user in an image. The result is cached in the registry like a step's, so that an unchanged build
+// does not have to start a sandbox.
 func (j *job) account(ctx context.Context, image v1.Image, user string) (account guestwire.Account, err error) {
 	action := &recipe.Action{Args: []string{"account", user}}
 	tag, stored, err := j.findStep(ctx, image, action)
@@ -217,7 +225,7 @@ func (j *job) account(ctx context.Context, image v1.Image, user string) (account
 	return account, err
 }
 
-// shortAnswer takes a few lines from a sandbox, which is not trusted to stop.
+// shortAnswer is a buffer that accepts at most 4 KiB, because an untrusted sandbox could write without end.
 type shortAnswer struct{ text bytes.Buffer }
 
 func (a *shortAnswer) Write(p []byte) (int, error) {

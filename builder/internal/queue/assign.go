@@ -7,13 +7,14 @@ import (
 	"github.com/paddock-sandbox/paddock/builder/internal/job"
 )
 
-// place is what a running build has to itself: its template, and one of its namespace's slots.
+// place is what a running build holds exclusively: its template's name, and one of its namespace's slots.
 type place struct {
 	namespace, template string
 	slot                int
 }
 
-// assign gives places to the builds that can start now. They come oldest first, so the newest build of a template ends last.
+// assign returns a place for each build that can start now, so that no more than most run in all. The builds must be
+// sorted oldest first. Those of one template then run in order, and the newest writes the template last.
 func assign(builds []*v1alpha1.SandboxBuild, taken map[types.UID]place, most int) map[*v1alpha1.SandboxBuild]place {
 	templates, slots := map[place]bool{}, map[place]bool{}
 	take := func(p place) {

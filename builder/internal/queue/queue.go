@@ -21,27 +21,28 @@ import (
 )
 
 const (
-	// keepFinished is how long a build's log can be read after its end.
+	// keepFinished is how long a finished build is kept, so that its log can still be read.
 	keepFinished = 24 * time.Hour
-	// keepEmpty is how long a build waits for its recipe, which E2B's SDKs send after their uploads.
+	// keepEmpty is how long a build without a recipe is kept. E2B's SDKs send the recipe only after their uploads.
 	keepEmpty = 2 * time.Hour
 )
 
-// Queue looks at all builds in each pass.
+// Queue is the reconciler that schedules builds. Each Reconcile call looks at all the builds in the cluster.
 type Queue struct {
 	Runner *job.Runner
-	// Most is how many builds run at once.
+	// Most is the maximum number of builds that run at once.
 	Most int
 
 	cache client.Reader
-	// lifetime ends when the builder stops. A build outlasts the pass that started it.
+	// lifetime ends when the builder stops. Builds run under it because they outlive the Reconcile call that starts
+	// them.
 	lifetime context.Context
 	jobs     sync.WaitGroup
-	// running belongs to the passes, which never overlap.
+	// running needs no lock: only Reconcile uses it, and its calls never overlap.
 	running map[types.UID]*turn
 }
 
-// turn is one build's use of a place.
+// turn is a running attempt at a build, with the place that it holds.
 type turn struct {
 	place
 	// ended is closed once the job has returned.
@@ -49,7 +50,7 @@ type turn struct {
 	cancel context.CancelFunc
 }
 
-// Trim leaves the logs and the steps out of the cache.
+// Trim is a cache transform that drops a build's log, recipe contents and managed fields, to save memory.
 func Trim(object any) (any, error) {
 	if build, ok := object.(*v1alpha1.SandboxBuild); ok {
 		build.ManagedFields, build.Status.Log = nil, nil
@@ -63,14 +64,15 @@ func Trim(object any) (any, error) {
 // Register adds the queue to a manager.
 func (q *Queue) Register(ctx context.Context, mgr manager.Manager) error {
 	q.cache, q.lifetime, q.running = mgr.GetClient(), ctx, map[types.UID]*turn{}
+	// Every event maps to the same empty request, so Reconcile calls never run in parallel.
 	all := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request { return make([]reconcile.Request, 1) })
 	return builder.ControllerManagedBy(mgr).Named("builds").Watches(&v1alpha1.SandboxBuild{}, all).Complete(q)
 }
 
-// Wait returns once every job has removed its sandbox.
+// Wait blocks until every running job has removed its sandboxes and returned.
 func (q *Queue) Wait() { q.jobs.Wait() }
 
-// Reconcile makes one pass.
+// Reconcile deletes expired builds, cancels the jobs of deleted builds, and starts the builds that can get a place.
 func (q *Queue) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
 	var list v1alpha1.SandboxBuildList
 	if err := q.cache.List(ctx, &list); err != nil {
@@ -107,7 +109,7 @@ func (q *Queue) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.R
 	for build, p := range assign(unfinished, taken, q.Most) {
 		q.start(build, p)
 	}
-	// A job's end brings no event of its own.
+	// No watch event arrives when a job returns, so poll while any build is unfinished.
 	if len(unfinished) > 0 {
 		return reconcile.Result{RequeueAfter: time.Second}, errors.Join(errs...)
 	}

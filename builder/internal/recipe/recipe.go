@@ -1,4 +1,5 @@
-// Package recipe reads a build's steps: it keeps the image's configuration, and says what the sandbox has to do for each.
+// Package recipe interprets a build's steps. It tracks the image's configuration, and works out what the sandbox has to
+// run for each step.
 package recipe
 
 import (
@@ -21,41 +22,46 @@ import (
 
 const (
 	defaultPath = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-	// maxEnvBytes is what Linux allows for one variable. It also stops variables that double at each step.
+	// maxEnvBytes bounds all the variables together, at the size that Linux allows for a single one. It also stops a
+	// recipe that doubles a variable at each step.
 	maxEnvBytes = 128 << 10
 )
 
-// State is what the steps so far have set.
+// State is the image configuration and the variables that result from the steps applied so far.
 type State struct {
 	Config v1.Config
-	// NamesUser and NamesCommand are true once a step, and not only the first image, has set those.
+	// NamesUser and NamesCommand are true once a step has set the user or the command. Values inherited from the base
+	// image do not count.
 	NamesUser, NamesCommand bool
 
 	baseEnv []string
-	// env has the steps' variables: the image's, and those of Arg steps. The later of two with one name counts.
+	// env holds the variables that steps see: the image's, and those from Arg steps. If a name occurs twice, the later
+	// entry wins.
 	env []string
-	// platform has the variables that only words can use.
+	// platform holds the OS and architecture variables. They are expanded in a step's arguments, but are not in the
+	// environment of its command.
 	platform []string
 	namesCmd bool
 }
 
-// Action is a step's work in the sandbox. It has everything that the result depends on, but for the files that are there before.
+// Action is what the sandbox has to run for a step. Together with the files that earlier steps left, it determines the
+// step's result, so it serves as part of the cache key.
 type Action struct {
-	// Args are those of `paddock-guest build`.
+	// Args are the arguments for `paddock-guest build`.
 	Args []string
-	// Env is laid over the first image's variables.
+	// Env adds to the base image's variables, and overrides those of the same name.
 	Env []string
-	// Files is the hash of the archive to give it as input, if any.
+	// Files is the hash of the uploaded archive to pass as standard input, or empty if there is none.
 	Files string
 }
 
-// Key identifies the action.
+// Key returns a string that identifies the action in the step cache.
 func (a *Action) Key() string {
-	text, _ := json.Marshal(a) // It has only strings.
+	text, _ := json.Marshal(a) // Marshalling strings cannot fail.
 	return string(text)
 }
 
-// Begin returns the state of a build's first image.
+// Begin returns the state before any step, given the base image's configuration.
 func Begin(config v1.Config, architecture string) (*State, error) {
 	if len(config.OnBuild) > 0 {
 		return nil, errors.New("the first image has ONBUILD instructions, which builds do not run; start from one that has none")
@@ -71,7 +77,8 @@ func Begin(config v1.Config, architecture string) (*State, error) {
 	return s, nil
 }
 
-// Inherit takes over the work folder and the user's variables of a template that Paddock has written. Its image may have neither.
+// Inherit copies the working directory and the user-set variables from the container of a template that Paddock wrote.
+// They may be set only on the template and not in its image.
 func (s *State) Inherit(parent corev1.Container) {
 	s.Config.WorkingDir = parent.WorkingDir
 	for _, variable := range templatespec.UsersEnv(parent) {
@@ -87,7 +94,8 @@ func (s *State) Lookup(name string) string {
 	return value
 }
 
-// Apply takes a step. The action is nil if the step changes only the configuration.
+// Apply updates the state for a step, and returns what the sandbox has to run. The action is nil if the step changes
+// only the configuration.
 func (s *State) Apply(step v1alpha1.BuildStep) (action *Action, err error) {
 	words := &expander{variables: slices.Concat(s.platform, s.env)}
 	switch count := len(step.Args); {
@@ -120,7 +128,7 @@ func (s *State) Apply(step v1alpha1.BuildStep) (action *Action, err error) {
 	case step.Kind == v1alpha1.StepCmd:
 		s.Config.Cmd, s.NamesCommand, s.namesCmd = step.Args, true, true
 	case step.Kind == v1alpha1.StepEntrypoint:
-		// The first image's Cmd was meant for its own entrypoint.
+		// As in Docker, a new entrypoint clears the base image's Cmd, which was meant for the old entrypoint.
 		if s.Config.Entrypoint, s.NamesCommand = step.Args, true; !s.namesCmd {
 			s.Config.Cmd = nil
 		}
@@ -137,7 +145,8 @@ func (s *State) absolute(name string) string {
 	return path.Join("/", s.Config.WorkingDir, name)
 }
 
-// addedEnv leaves the first image's variables to the sandbox, where the guest may have to replace some, such as SSL_CERT_FILE.
+// addedEnv returns the variables that differ from the base image's. The sandbox already has the others, and passing
+// them again would override values that the guest has to replace, such as SSL_CERT_FILE.
 func (s *State) addedEnv() []string {
 	return slices.DeleteFunc(slices.Clone(s.env), func(entry string) bool { return slices.Contains(s.baseEnv, entry) })
 }
@@ -147,14 +156,15 @@ func sameName(entry string) func(string) bool {
 	return func(other string) bool { return strings.HasPrefix(other, name+"=") }
 }
 
-// expander reads a Dockerfile's words with the variables from before the step, and keeps the first error.
+// expander expands variables and quotes in a step's arguments by Dockerfile rules. It uses the variables as they were
+// before the step, and remembers the first error.
 type expander struct {
 	variables []string
 	err       error
 }
 
 func (e *expander) expand(word string) string {
-	// This bounds the result before it is made.
+	// Limit the number of variables first, so that the expansion cannot allocate a huge string.
 	if strings.Count(word, "$") > 256 {
 		e.err = cmp.Or(e.err, errors.New("a word may have 256 variables"))
 		return ""

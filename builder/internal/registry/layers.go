@@ -17,8 +17,8 @@ import (
 // ErrNoFiles means that no archive has been uploaded under a hash.
 var ErrNoFiles = errors.New("the step's files are not in the registry; start the build again, which uploads them")
 
-// Append pushes a tar archive as it comes, and returns the parent with that as one more layer. It reads nothing of the
-// archive's content, which a hostile step may have chosen.
+// Append streams a tar archive to the registry, and returns the parent image with that archive as a new layer. It never
+// parses the archive, because a hostile step may have crafted it.
 func (r Repository) Append(ctx context.Context, parent v1.Image, archive io.Reader, title string) (v1.Image, error) {
 	kind, err := parent.MediaType()
 	if err != nil {
@@ -41,7 +41,8 @@ func (r Repository) HasFiles(ctx context.Context, hash string) (bool, error) {
 	return image != nil, err
 }
 
-// PutFiles stores an uploaded tar archive as an image of one layer, so that it outlasts the builder.
+// PutFiles stores an uploaded tar archive in the registry as a single-layer image, so that it survives a restart of the
+// builder.
 func (r Repository) PutFiles(ctx context.Context, hash string, archive io.Reader) error {
 	image, err := r.Append(ctx, empty.Image, archive, "")
 	if err == nil {

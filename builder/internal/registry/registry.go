@@ -1,4 +1,4 @@
-// Package registry keeps each namespace's images, reusable steps and uploads in a repository of its own.
+// Package registry stores each namespace's images, cached steps and uploaded files in a separate repository.
 package registry
 
 import (
@@ -23,10 +23,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// maxBaseBytes bounds what one build can have copied into the registry before it runs a step.
+// maxBaseBytes limits the size of a base image, which a build copies into the registry before it runs any step.
 const maxBaseBytes = 32 << 30
 
-// Registry is the operator's.
+// Registry is the container registry that the operator has configured for builds.
 type Registry struct {
 	// root is the path under which the namespaces' repositories are.
 	root      name.Repository
@@ -34,7 +34,8 @@ type Registry struct {
 	transport http.RoundTripper
 }
 
-// New takes HOST/PATH, the other hosts that first images may come from, and a file of authorities or "".
+// New returns the Registry at root, which has the form HOST/PATH. baseHosts lists the other registries that base images
+// may come from. caFile is a PEM file of extra CA certificates, or empty.
 func New(root string, baseHosts []string, caFile string) (*Registry, error) {
 	repository, err := name.NewRepository(strings.TrimSuffix(root, "/"), name.StrictValidation)
 	if err != nil {
@@ -68,7 +69,8 @@ func New(root string, baseHosts []string, caFile string) (*Registry, error) {
 type Repository struct {
 	*Registry
 	own name.Repository
-	// salt keeps a later namespace of the same name from reusing this one's steps and uploads.
+	// salt is the namespace's UID, which is hashed into tags. A namespace that is deleted and created again therefore
+	// does not reuse the old one's cached steps and uploads.
 	salt string
 }
 
@@ -96,7 +98,7 @@ func (r Repository) Base(ctx context.Context, image string) (v1.Image, error) {
 		return nil, fmt.Errorf("%.200q is not an image's name, such as python:3.13", image)
 	}
 	switch repository := reference.Context(); {
-	// The builder is inside the cluster and holds a credential, so a user does not get to choose whom it calls.
+	// The builder runs inside the cluster and holds a credential, so users must not be able to make it call any host.
 	case !slices.Contains(r.baseHosts, repository.RegistryStr()):
 		return nil, fmt.Errorf("builds may not start from an image at %s. Use one at %s, or have an operator add the host to builder.baseRegistries",
 			repository.RegistryStr(), strings.Join(r.baseHosts, ", "))
@@ -129,14 +131,14 @@ func checkBase(base v1.Image) error {
 			return fmt.Errorf("it is larger than %d GiB", maxBaseBytes>>30)
 		}
 	}
-	// The library reads the configuration into memory.
+	// go-containerregistry reads the whole configuration into memory, so limit its size.
 	if manifest.Config.Size > 4<<20 {
 		return errors.New("its configuration is larger than 4 MiB")
 	}
 	return nil
 }
 
-// Find returns nil if no image has the tag.
+// Find returns the repository's image with the given tag, or nil if there is none.
 func (r Repository) Find(ctx context.Context, tag string) (v1.Image, error) {
 	image, err := remote.Image(r.own.Tag(tag), r.options(ctx)...)
 	if refused, ok := errors.AsType[*transport.Error](err); ok && refused.StatusCode == http.StatusNotFound {
@@ -147,7 +149,7 @@ func (r Repository) Find(ctx context.Context, tag string) (v1.Image, error) {
 	return image, nil
 }
 
-// Put stores an image under a tag, and returns its name by digest.
+// Put pushes an image under a tag, and returns a reference to it by digest.
 func (r Repository) Put(ctx context.Context, tag string, image v1.Image) (string, error) {
 	if err := remote.Write(r.own.Tag(tag), image, r.options(ctx)...); err != nil {
 		return "", fmt.Errorf("push to the registry: %w", err)

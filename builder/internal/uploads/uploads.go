@@ -1,4 +1,5 @@
-// Package uploads takes the files that builds copy. Only the router may call it, having checked its own caller.
+// Package uploads receives the files that builds copy into images. Only the router may call it, and the router
+// authorizes the user first.
 package uploads
 
 import (
@@ -21,12 +22,13 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/buildwire"
 )
 
-// These bound the memory that compressors take, and keep one namespace's slow uploads from holding up all others.
+// These limit concurrent uploads. The total bounds the memory that compression uses, and the limit for each namespace
+// keeps one namespace's slow uploads from blocking all the others.
 const maxAtOnce, maxPerNamespace = 128, 32
 
 var errBusy = errors.New("the builder has too many uploads at once; try again in a moment")
 
-// Handler serves buildwire.FilesPath. Its refusals are plain text.
+// Handler serves buildwire.FilesPath. Its error responses are plain text.
 type Handler struct {
 	Kube     client.Client
 	Registry *registry.Registry
@@ -35,7 +37,7 @@ type Handler struct {
 	MaxBytes int64
 
 	mu sync.Mutex
-	// open counts the uploads that are under way, by namespace, and under "" all of them.
+	// open counts the uploads in progress by namespace. The key "" holds the total.
 	open map[string]int
 }
 
@@ -77,7 +79,7 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request) (status int, err
 	} else if err != nil {
 		return http.StatusServiceUnavailable, err
 	}
-	_ = json.NewEncoder(w).Encode(answer) // It fails only if the router has left.
+	_ = json.NewEncoder(w).Encode(answer) // This fails only if the router has disconnected.
 	return http.StatusOK, nil
 }
 
@@ -86,7 +88,7 @@ func (h *Handler) store(r *http.Request, namespace string, repository registry.R
 		return errBusy
 	}
 	defer h.leave(namespace)
-	// E2B's SDKs gzip an archive unless they are told not to, and do not say which.
+	// E2B's SDKs may or may not gzip the archive, and the request does not say which. So look for gzip's magic number.
 	body := bufio.NewReader(http.MaxBytesReader(nil, r.Body, h.MaxBytes))
 	archive := io.NopCloser(body)
 	if magic, _ := body.Peek(2); bytes.Equal(magic, []byte{0x1f, 0x8b}) {

@@ -19,11 +19,12 @@ import (
 	"github.com/moby/patternmatcher/ignorefile"
 )
 
-// Files are those of one step.
+// Files is the set of local files that one Copy step sends to the build, as a tar archive.
 type Files struct {
-	// Source is what the step names in the archive: a single file, or "." for all of it.
+	// Source is the step's source path within the archive: the name of a single file, or "." for everything.
 	Source string
-	// Hash is the archive's. It follows the files' names, modes and content, and not their times or owners.
+	// Hash is the archive's SHA-256. It depends on the files' names, modes and content, but not on their times or
+	// owners.
 	Hash string
 
 	entries []entry
@@ -34,13 +35,13 @@ type entry struct {
 	header *tar.Header
 }
 
-// Folder is where a build's sources are.
+// Folder is a build context: the folder that a Dockerfile's COPY instructions read from.
 type Folder struct {
 	dir     string
 	ignored *patternmatcher.PatternMatcher
 }
 
-// Open reads the folder's .dockerignore, if it has one.
+// Open returns the build context at dir. It reads the folder's .dockerignore, if there is one.
 func Open(dir string) (Folder, error) {
 	var patterns []string
 	dir, err := filepath.Abs(dir)
@@ -76,7 +77,8 @@ func (f Folder) Match(sources []string) (*Files, error) {
 		before := len(found)
 		for _, match := range matches {
 			local := filepath.Join(f.dir, match)
-			// Someone else's Dockerfile must not be able to send off the user's other files.
+			// Refuse links that lead out of the folder, so that an untrusted Dockerfile cannot upload the user's other
+			// files.
 			if target, err := filepath.EvalSymlinks(local); err != nil || f.relative(target) == "" {
 				return nil, fmt.Errorf("%s leads to no file inside %s; copy what it stands for into that folder", match, f.dir)
 			}
@@ -84,7 +86,7 @@ func (f Folder) Match(sources []string) (*Files, error) {
 				found = append(found, local)
 			}
 		}
-		// As in Docker, a pattern may match nothing if another source gives the step something to copy.
+		// As in Docker, a wildcard may match nothing if the step has other sources.
 		if len(found) == before && (len(sources) == 1 || !strings.ContainsAny(source, "*?[")) {
 			return nil, fmt.Errorf("%s is not in %s, or .dockerignore leaves it out", source, f.dir)
 		}
@@ -97,7 +99,7 @@ func Take(local string) (*Files, error) {
 	return Folder{ignored: new(patternmatcher.PatternMatcher)}.collect([]string{local})
 }
 
-// relative returns a path from the folder, or "" for one outside it.
+// relative returns a path relative to the folder, or "" if the path is outside it.
 func (f Folder) relative(local string) string {
 	if name, err := filepath.Rel(f.dir, local); err == nil && filepath.IsLocal(name) {
 		return name
@@ -107,11 +109,12 @@ func (f Folder) relative(local string) string {
 
 func (f Folder) isIgnored(local string) bool {
 	name := f.relative(local)
-	ignored, _ := f.ignored.MatchesOrParentMatches(name) // The patterns have been checked.
+	ignored, _ := f.ignored.MatchesOrParentMatches(name) // Open has already validated the patterns.
 	return ignored && name != "" && name != "."
 }
 
-// collect puts each file, and what is in each folder, at the top of one archive.
+// collect lists and hashes one archive for the sources. A file goes at the archive's top level, and so do the contents
+// of a folder.
 func (f Folder) collect(sources []string) (*Files, error) {
 	files := &Files{Source: "."}
 	for _, source := range sources {
@@ -166,7 +169,8 @@ func (f *Files) add(local, name string, item fs.DirEntry) error {
 	return err
 }
 
-// Pack writes the archive. It fails before the archive's end if a file has changed since Hash was taken.
+// Pack writes the tar archive. If a file has changed since Hash was computed, Pack fails without writing the end of the
+// archive.
 func (f *Files) Pack(out io.Writer) error {
 	sum, buffered := sha256.New(), bufio.NewWriterSize(out, 256<<10)
 	archive := tar.NewWriter(io.MultiWriter(buffered, sum))

@@ -1,4 +1,5 @@
-// Package dockerfile turns a Dockerfile with one stage into a recipe. It refuses, by line, what a build would not honour.
+// Package dockerfile turns a single-stage Dockerfile into a build's steps. Anything that builds do not support is
+// refused with an error that gives its line number.
 package dockerfile
 
 import (
@@ -28,7 +29,7 @@ type Step struct {
 	Sources []string
 }
 
-// File is what a Dockerfile says.
+// File is a parsed Dockerfile.
 type File struct {
 	Image string
 	Steps []Step
@@ -36,16 +37,16 @@ type File struct {
 	Notes []string
 }
 
-// reader has what the lines so far have set.
+// reader holds the parser's state between instructions.
 type reader struct {
 	File
-	// given are the values from --build-arg, and declared those of their names that an ARG has.
+	// given holds the values from --build-arg. declared holds the names that ARG instructions have declared.
 	given    map[string]string
 	declared map[string]bool
-	// beforeFrom and env are the variables, as NAME=value, that FROM and the sources of COPY can use.
+	// beforeFrom holds the variables that FROM can use, and env those that the sources of COPY can use, as NAME=value.
 	beforeFrom, env []string
 	shell           []string
-	// line and title are those of the instruction in hand.
+	// line and title describe the current instruction.
 	line  int
 	title string
 }
@@ -58,7 +59,7 @@ func Read(in io.Reader, args map[string]string) (*File, error) {
 	} else if len(text) > maxBytes {
 		return nil, fmt.Errorf("it is over %d KiB; move long scripts into files, and COPY them", maxBytes>>10)
 	}
-	// A carriage return would stay in a heredoc, and break its script.
+	// Normalize line endings, because a carriage return would stay in a heredoc and break its script.
 	source := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))
 	for i, line := range strings.Split(source, "\n") {
 		if isComment := strings.HasPrefix(strings.TrimSpace(line), "#"); strings.Contains(line, "\x00") || (!isComment && !utf8.ValidString(line)) {
@@ -101,7 +102,8 @@ func (r *reader) note(text string) {
 	r.Notes = append(r.Notes, fmt.Sprintf("line %d: %s", r.line, text))
 }
 
-// expand reads a word here, and not in the build. So it has only the variables that the file itself sets.
+// expand expands a word's variables on the client, for values that are needed before the build starts. Only variables
+// that the Dockerfile sets are known here, not the base image's. Any others are returned in unknown.
 func expand(word string, variables []string) (text string, unknown []string, err error) {
 	if strings.Count(word, "$") > 256 {
 		return "", nil, errors.New("a word may have 256 variables")

@@ -19,7 +19,8 @@ import (
 var (
 	octalMode   = regexp.MustCompile(`^([0-7]{3,4})?$`)
 	platformArg = regexp.MustCompile(`^(TARGET|BUILD)(OS|ARCH|PLATFORM|VARIANT)$`)
-	// fetchedOrUnpacked matches the sources with which ADD may do more than COPY, and patterns that could match such a file.
+	// fetchedOrUnpacked matches the sources that Docker's ADD would download or unpack, and wildcards, which could
+	// match an archive.
 	fetchedOrUnpacked = regexp.MustCompile(`://|^git@|[*?\[]|[.](tar|t?gz|t?bz2?|t?xz|t?zst)$`)
 )
 
@@ -81,7 +82,8 @@ func (r *reader) setEnv(in *instructions.EnvCommand) error {
 	return nil
 }
 
-// remember notes a variable's value, or forgets the variable if its value depends on the first image's.
+// remember records a variable's expanded value. If the value depends on an unknown variable, such as one from the base
+// image, it removes the variable instead.
 func remember(variables *[]string, key, word string, known []string) error {
 	value, unknown, err := expand(word, known)
 	*variables = slices.DeleteFunc(*variables, func(entry string) bool { return strings.HasPrefix(entry, key+"=") })

@@ -17,21 +17,21 @@ import (
 )
 
 const (
-	// maxBlocks bounds the hosts that one answer names.
+	// maxBlocks is the most blocked hosts that one tool result lists.
 	maxBlocks = 5
-	// visitsTimeout bounds what asking for the sandbox's hosts adds to a call.
+	// visitsTimeout limits the delay that fetching the sandbox's network history adds to a tool call.
 	visitsTimeout = 3 * time.Second
 	// clockSkew is how far this machine's clock may be ahead of the cluster's.
 	clockSkew = time.Minute
 )
 
-// The reasons for a refusal that a policy's author can do something about. docs/egress.md lists them all.
+// These are the egress denial reasons that a change to the policy can fix. docs/egress.md lists all the reasons.
 var (
 	nameReasons  = []string{"NameNotAllowed", "PortNotAllowed", "ServerNameNotAllowed"}
 	rangeReasons = []string{"AddressNotAllowed", "PrivateAddress"}
 )
 
-// outcome is what one answer says of a command.
+// outcome is the part of a command's result that one tool call reports.
 type outcome struct {
 	command, output string
 	failed          bool
@@ -48,14 +48,15 @@ type block struct {
 	needsRange bool
 }
 
-// blockedHosts remembers how many of each refusal the model has been told of.
+// blockedHosts remembers each denial's count at the last check, so that the model is told only of new denials.
 type blockedHosts struct {
 	mu   sync.Mutex
 	told map[client.Visit]int
 }
 
-// explainBlocked returns a paragraph on the hosts that a command was refused, or "". Most programs hide the proxy's
-// explanation, and a model that sees only "403" tries mirrors and other ways out instead of asking its user.
+// explainBlocked returns a paragraph about the hosts that the network policy denied to a command, or "". Most programs
+// hide the proxy's explanation, and a model that sees only "403" tries mirrors and other ways out instead of asking its
+// user.
 func (c *call) explainBlocked(ctx context.Context, o outcome) string {
 	if !o.failed && !mayBeRefusal(o.output) {
 		return ""
@@ -64,7 +65,8 @@ func (c *call) explainBlocked(ctx context.Context, o outcome) string {
 	defer cancel()
 	visits, err := c.sandbox.Visits(reading)
 	blocks, opening := c.blocked.untold(visits, o.started), "Blocked by the sandbox's network policy"
-	// Egress may not answer, and in Cilium mode most hosts do not pass through it. Then the output is all there is to go by.
+	// The history can be unavailable or empty: egress may not answer, and in Cilium mode most traffic bypasses it. In
+	// that case, guess from the command's output.
 	if err != nil || len(visits) == 0 {
 		var refused bool
 		if blocks, refused = suspects(o); !refused {
@@ -77,7 +79,8 @@ func (c *call) explainBlocked(ctx context.Context, o outcome) string {
 	return "\n\n" + describeBlocks(opening, blocks, c.sandbox.Namespace(), c.Policy(ctx, c.sandbox))
 }
 
-// untold returns the refusals that have happened again since they were last returned, and not before a command started.
+// untold returns the hosts that have been denied again since the last call. It leaves out denials from before started,
+// and hosts that have been allowed since.
 func (b *blockedHosts) untold(visits []client.Visit, started time.Time) (blocks []block) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -105,7 +108,8 @@ func (b *blockedHosts) untold(visits []client.Visit, started time.Time) (blocks 
 	return blocks
 }
 
-// addBlock drops what is not plainly a host: the sandbox chose the text, and the user will paste it into a shell.
+// addBlock adds b to the list, unless it is a duplicate or the list is full. It also drops anything that is not a plain
+// host name or address, because the text comes from the sandbox and the user will paste it into a shell.
 func addBlock(blocks []block, b block) []block {
 	b.host = strings.ToLower(strings.TrimSuffix(b.host, "."))
 	address, err := netip.ParseAddr(b.host)
@@ -114,7 +118,8 @@ func addBlock(blocks []block, b block) []block {
 	} else if !hostName.MatchString(b.host) {
 		return blocks
 	}
-	// A program may look a name up as well as connect to it. The entry with the port says more.
+	// A host can be denied twice: in a DNS lookup, which has no port, and in a connection. Keep one entry, with the
+	// port.
 	if same := slices.IndexFunc(blocks, func(old block) bool {
 		return old.host == b.host && (old.port == b.port || old.port == 0 || b.port == 0)
 	}); same >= 0 {

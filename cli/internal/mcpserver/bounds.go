@@ -9,7 +9,7 @@ import (
 // maxText bounds each stream, page and listing, so that a sandbox cannot fill an agent's context.
 const maxText = 32 << 10
 
-// ends keeps the start and the end of what is written to it.
+// ends is a writer that keeps only the first and the last maxText/2 bytes.
 type ends struct {
 	head, tail []byte
 	total      int64
@@ -41,7 +41,8 @@ func abridge(text string) string {
 
 var errWindowFull = errors.New("the window is full")
 
-// window keeps size bytes of what is written to it, and then fails, which ends the transfer.
+// window is a writer that discards the first skip bytes and keeps the next size bytes. If more arrive, it returns
+// errWindowFull, which stops the download.
 type window struct {
 	skip  int64
 	size  int

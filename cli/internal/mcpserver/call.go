@@ -15,25 +15,27 @@ import (
 )
 
 const (
-	// grace is how long a call may take to finish once its wait is over. A sandbox that hangs must not hang the agent.
+	// grace is how long a call may run past its due time before it is cancelled, so that a hung sandbox cannot hang the
+	// agent.
 	grace = 5 * time.Second
 
 	progressInterval = 2 * time.Second
 )
 
-// call is one use of a tool.
+// call holds the state of one tool call.
 type call struct {
 	*server
 	sandbox *client.Sandbox
-	// due is when the call stops waiting, and answers with what it has.
+	// due is when the call stops waiting and returns the output so far.
 	due time.Time
 	// watched is the output whose latest line goes into progress notifications.
 	watched atomic.Pointer[output]
-	// image, if a tool sets it, follows the text.
+	// image, if the tool sets it, is added to the result after the text.
 	image *mcp.ImageContent
 }
 
-// add makes a tool of a function that needs the sandbox. Its text follows its error, if it has both.
+// add registers run as an MCP tool. Each call gets the sandbox first. If run returns both an error and text, the result
+// has the error followed by the text.
 func add[In any](s *server, protocol *mcp.Server, tool *mcp.Tool, run func(*call, context.Context, In) (string, error)) {
 	mcp.AddTool(protocol, tool, func(ctx context.Context, request *mcp.CallToolRequest, input In) (*mcp.CallToolResult, any, error) {
 		c := &call{server: s, due: time.Now().Add(s.MaxWait)}
@@ -63,7 +65,8 @@ func add[In any](s *server, protocol *mcp.Server, tool *mcp.Tool, run func(*call
 	})
 }
 
-// reportProgress counts seconds, since nobody knows how much of a command is left.
+// reportProgress sends progress notifications until ctx ends. It reports the elapsed seconds, because there is no way
+// to know how much of a command is left.
 func (c *call) reportProgress(ctx context.Context, session *mcp.ServerSession, token any) {
 	began, ticker := time.Now(), time.NewTicker(progressInterval)
 	defer ticker.Stop()
@@ -81,12 +84,12 @@ func (c *call) reportProgress(ctx context.Context, session *mcp.ServerSession, t
 				message += ": " + line
 			}
 		}
-		// If the client has left, the call ends anyway.
+		// The error can be ignored: if the client has disconnected, the call ends anyway.
 		_ = session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: elapsed.Seconds(), Message: message})
 	}
 }
 
-// explain tells a model what has become of its work, and what to do next.
+// explain turns an error into text that tells the model what happened to its work, and what to do next.
 func explain(err error) string {
 	lost, isLoss := errors.AsType[*client.LostError](err)
 	_, isClaim := errors.AsType[*client.ClaimError](err)

@@ -15,16 +15,18 @@ import (
 
 const (
 	defaultSeconds, maxSeconds = 120, 3600
-	// wakePatience is how much longer than its time limit a command may take, for the sandbox to wake.
+	// wakePatience is added to a command's timeout on the client side, to allow for waking a sleeping sandbox first.
 	wakePatience = 3 * time.Minute
-	// maxCommands bounds the commands that are running, or whose ends the model has yet to read.
+	// maxCommands is the size of the command table, which holds running commands and ended ones that the model may
+	// still read.
 	maxCommands = 64
-	// commandPrefix starts the ids of commands. The guest's background processes have no hyphen in theirs.
+	// commandPrefix starts the id of every run_command command. It tells them apart from the guest's background
+	// processes, whose ids never contain a hyphen.
 	commandPrefix = "run-"
 )
 
-// command is a command of run_command. It runs on a connection that this server holds, so that it can outlive its
-// call, and it is killed when the client leaves.
+// command is a command started by the run_command tool. This server holds its connection to the sandbox, so it can
+// outlive the tool call, and it is killed when the MCP client disconnects.
 type command struct {
 	id, line string
 	timeout  time.Duration
@@ -53,7 +55,7 @@ type commandTable struct {
 	list  []*command
 }
 
-// add gives the command its id. In a full table, the oldest command that has ended makes way.
+// add assigns the command an id and stores it. If the table is full, it evicts the oldest command that has ended.
 func (t *commandTable) add(cmd *command) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -118,7 +120,8 @@ func (c *call) runCommand(ctx context.Context, in runInput) (string, error) {
 		})
 	}()
 	text, err := c.awaitCommand(ctx, cmd, time.Until(c.due))
-	// Only a command whose id the model has never seen is forgotten: it was cancelled, or it ended within this call.
+	// Keep the command only if the model is about to get its id. That is not the case if the call was cancelled, or if
+	// the command has already ended.
 	if cancelled := errors.Is(ctx.Err(), context.Canceled); cancelled || !strings.HasPrefix(text, stillRunning) {
 		kill()
 		c.commands.remove(cmd)
@@ -126,7 +129,7 @@ func (c *call) runCommand(ctx context.Context, in runInput) (string, error) {
 	return text, err
 }
 
-// stillRunning starts the answer about a process that has not ended.
+// stillRunning is the start of a tool result about a process that has not ended.
 const stillRunning = "still running"
 
 func (c *call) awaitCommand(ctx context.Context, cmd *command, wait time.Duration) (string, error) {
@@ -137,7 +140,8 @@ func (c *call) awaitCommand(ctx context.Context, cmd *command, wait time.Duratio
 	case <-ctx.Done():
 		return "", ctx.Err()
 	}
-	// The state is read first, so that no output can arrive between the last of it and the exit code.
+	// Check whether the command has ended before taking its output. In the other order, the result could report the
+	// exit code and miss the last output.
 	ended := cmd.ended()
 	written := cmd.output.take()
 	var status string

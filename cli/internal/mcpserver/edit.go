@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// maxEdited bounds a file before and after an edit, since the whole of it passes through this program.
+// maxEdited limits a file's size before and after an edit, because the edit holds the whole file in memory.
 const maxEdited = 8 << 20
 
 var errTooLargeToEdit = fmt.Errorf("edit_file takes files of up to %d MiB, before and after; change this one with a command", maxEdited>>20)
@@ -43,7 +43,8 @@ func (in editInput) apply(content string) (edited, report string, err error) {
 	if in.Old == "" {
 		return "", "", errors.New("old_text is empty; to create or replace a whole file, use write_file")
 	}
-	// Models write \n whatever the file has, so a file whose lines all end in \r\n keeps that.
+	// Models write \n whatever line endings the file has. If all its lines end in \r\n, convert the old and the new
+	// text to match.
 	if lines := strings.Count(content, "\n"); lines > 0 && strings.Count(content, "\r\n") == lines {
 		withCRLF := strings.NewReplacer("\r\n", "\r\n", "\n", "\r\n")
 		in.Old, in.New = withCRLF.Replace(in.Old), withCRLF.Replace(in.New)

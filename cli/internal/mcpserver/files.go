@@ -46,7 +46,7 @@ func (c *call) readFile(ctx context.Context, in readInput) (string, error) {
 
 func describePage(page []byte, in readInput, more bool) string {
 	content := page
-	// A page of text ends with a whole character.
+	// If the page ends in the middle of a UTF-8 character, leave that character for the next page.
 	for cut := 1; more && cut < utf8.UTFMax && !utf8.Valid(content); cut++ {
 		if shorter := page[:len(page)-cut]; utf8.Valid(shorter) {
 			content = shorter

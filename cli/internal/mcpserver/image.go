@@ -20,24 +20,26 @@ import (
 const (
 	// maxImageFile and maxPixels bound the memory that a sandbox can make this program use.
 	maxImageFile, maxPixels = 32 << 20, 50_000_000
-	// A model's API refuses the whole conversation if one image in it is too large or is damaged. So an image
-	// past maxShownBytes or maxShownSide is scaled to fit scaledSide, and every image is decoded first.
+	// A model's API rejects the whole conversation if one image in it is too large or is corrupt. So every image is
+	// decoded as a check, and one that exceeds maxShownBytes or maxShownSide is scaled down to fit in scaledSide
+	// pixels.
 	maxShownBytes, maxShownSide, scaledSide = 3 << 20, 8000, 1800
 )
 
 var errBadImage = errors.New("it starts like an image, but cannot be decoded")
 
-// maxScans is several times what a progressive JPEG has, with room for those two bytes to turn up in its metadata.
+// startOfScan is the marker that begins each scan of a JPEG. maxScans is several times the number of scans in a normal
+// progressive JPEG, because the marker's two bytes can also occur in metadata.
 const startOfScan, maxScans = "\xff\xda", 100
 
-// decoding lets only one image at a time take memory.
+// decoding allows only one image to be decoded at a time, to limit memory use.
 var decoding sync.Mutex
 
 func looksLikeImage(head []byte) bool {
 	return slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, http.DetectContentType(head))
 }
 
-// showImage returns a file as an image that a model can take, with a caption.
+// showImage converts an image file to MCP content that a model accepts, and returns a caption for it.
 func showImage(file []byte) (_ *mcp.ImageContent, caption string, err error) {
 	size, format, err := image.DecodeConfig(bytes.NewReader(file))
 	if err != nil {
@@ -47,7 +49,7 @@ func showImage(file []byte) (_ *mcp.ImageContent, caption string, err error) {
 		return nil, "", fmt.Errorf("the image has %d by %d pixels, and at most %d million are shown; scale it down with a command, "+
 			"or set base64 to read its bytes", size.Width, size.Height, maxPixels/1_000_000)
 	}
-	// Each scan of a JPEG is a pass over all its pixels, and decoding cannot be interrupted.
+	// Limit a JPEG's scans, because each one is a pass over all the pixels and decoding cannot be cancelled.
 	if format == "jpeg" && bytes.Count(file, []byte(startOfScan)) > maxScans {
 		return nil, "", fmt.Errorf("%w: it has over %d scans", errBadImage, maxScans)
 	}
@@ -68,7 +70,7 @@ func showImage(file []byte) (_ *mcp.ImageContent, caption string, err error) {
 
 	fit := func(side int) int { return max(int(int64(side)*int64(min(scaledSide, longest))/int64(longest)), 1) }
 	scaled := image.NewRGBA(image.Rect(0, 0, fit(size.Width), fit(size.Height)))
-	// JPEG has no transparency, and dark lines on a clear background would vanish against black.
+	// Draw on white. JPEG has no transparency, so a transparent background would turn black and hide dark lines.
 	draw.Draw(scaled, scaled.Bounds(), image.White, image.Point{}, draw.Src)
 	draw.ApproxBiLinear.Scale(scaled, scaled.Bounds(), picture, picture.Bounds(), draw.Over, nil)
 	var encoded bytes.Buffer

@@ -41,7 +41,7 @@ func (s stream) Write(p []byte) (int, error) {
 	return s.kept.Write(p)
 }
 
-// latestLine drops control characters, because a client may print the line to a terminal.
+// latestLine returns the last line written. It drops control characters, because a client may print it to a terminal.
 func (o *output) latestLine() string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -53,7 +53,7 @@ func (o *output) latestLine() string {
 	}, string(o.latest))
 }
 
-// take returns both streams as paragraphs to follow a status line, and forgets them.
+// take returns the buffered stdout and stderr as paragraphs to follow a status line, and empties the buffers.
 func (o *output) take() (text string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()

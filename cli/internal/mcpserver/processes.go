@@ -13,11 +13,12 @@ import (
 )
 
 const (
-	// glance is long enough to see the output so far, and a server that fails as it starts.
+	// glance is the shortest wait for a background process. It is long enough to get the output so far, and to catch a
+	// server that fails at startup.
 	glance = time.Second
 	// stopPatience is how long a background process has between SIGTERM and SIGKILL.
 	stopPatience = 3 * time.Second
-	// maxOffsets is well above the 64 background processes that a guest keeps.
+	// maxOffsets limits the size of readOffsets. It is well above the 64 background processes that a guest keeps.
 	maxOffsets = 1024
 )
 
@@ -33,7 +34,8 @@ func (r *readOffsets) get(id string) int64 {
 	return r.byID[id]
 }
 
-// advance forgets all offsets once there are too many. At worst, the model then sees some output twice.
+// advance records how far the model has read a process's output. When the map is full it is cleared, which at worst
+// shows the model some output twice.
 func (r *readOffsets) advance(id string, offset int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -100,7 +102,8 @@ func (c *call) awaitProcess(ctx context.Context, process *client.Process, wait t
 	case errors.Is(err, client.ErrConnectionLost):
 		return written, errors.New("lost the connection to the sandbox, which does not end the process; read it again")
 	case errors.Is(err, context.DeadlineExceeded) && read.Next > offset:
-		// A wake used up part of the call's time, so the deadline came before the wait was over.
+		// Waking the sandbox used part of the call's time, so the deadline cut the wait short. Report the output that
+		// was read, and no error.
 	case err != nil:
 		return written, err
 	}

@@ -1,4 +1,4 @@
-// Package mcpserver offers one sandbox to an agent, by the Model Context Protocol.
+// Package mcpserver gives an agent one sandbox over the Model Context Protocol (MCP).
 package mcpserver
 
 import (
@@ -14,16 +14,18 @@ import (
 	"github.com/paddock-sandbox/paddock/client"
 )
 
-// DefaultMaxWait leaves time to answer before common clients give up on a call, at 60 seconds.
+// DefaultMaxWait is the default for Options.MaxWait. It is below the 60 seconds after which common MCP clients time
+// out.
 const DefaultMaxWait = 50 * time.Second
 
-// Options says where the sandbox comes from.
+// Options configures Serve.
 type Options struct {
 	Version string
-	Get     func(context.Context) (*client.Sandbox, error)
+	// Get claims the sandbox or attaches to it. It is not called until the first tool call.
+	Get func(context.Context) (*client.Sandbox, error)
 	// Policy returns the name of the sandbox's SandboxPolicy, or "" if that is not known.
 	Policy func(context.Context, *client.Sandbox) string
-	// Borrowed leaves the sandbox when the client goes.
+	// Borrowed means that the sandbox existed before, so it is not released when the client disconnects.
 	Borrowed bool
 	// MaxWait is how long a call waits for the sandbox and for a command before it answers anyway.
 	MaxWait time.Duration
@@ -35,7 +37,7 @@ The sandbox reaches only the hosts that its operator has allowed. You cannot all
 
 type server struct {
 	Options
-	// life ends when the client has left.
+	// life ends when the client disconnects.
 	life context.Context
 
 	mu    sync.Mutex
@@ -55,7 +57,7 @@ type claim struct {
 	err     error
 }
 
-// Serve speaks on the standard streams until the client leaves or ctx ends.
+// Serve runs the MCP server on standard input and output until the client disconnects or ctx ends.
 func Serve(ctx context.Context, opts Options) error {
 	life, end := context.WithCancel(ctx)
 	defer end()
@@ -79,7 +81,8 @@ func Serve(ctx context.Context, opts Options) error {
 	return err
 }
 
-// endOnEOF stops the calls in progress, which would otherwise keep the sandbox until they ended.
+// endOnEOF calls end when the client's input closes. That cancels the tool calls in progress, which would otherwise
+// delay releasing the sandbox until they finished.
 type endOnEOF struct {
 	io.ReadCloser
 	end func()
@@ -95,7 +98,8 @@ func (r endOnEOF) Read(p []byte) (int, error) {
 
 var errStillStarting = errors.New("the sandbox is still starting, so this call was not run; call again")
 
-// acquire never replaces a sandbox that is gone: it may have been stopped for what the agent did in it.
+// acquire returns the session's sandbox, and claims it on first use. It never replaces a sandbox that is gone, because
+// it may have been deleted in response to what the agent did in it.
 func (s *server) acquire(ctx context.Context, due time.Time) (*client.Sandbox, error) {
 	attempt, err := s.currentClaim()
 	if err != nil {

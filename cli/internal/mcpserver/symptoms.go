@@ -24,13 +24,14 @@ var (
 		`([A-Za-z0-9_.-]+)(?:(?::|', port=|, but not on port )(\d{1,5})\b)?`)
 )
 
-// mayBeRefusal says whether the output of a command that did not fail is worth a look at the sandbox's denied hosts.
+// mayBeRefusal reports whether output hints at a blocked request. It decides whether to fetch the sandbox's denied
+// hosts after a command that did not fail.
 func mayBeRefusal(output string) bool {
 	return strings.Contains(output, "403") || strings.Contains(output, "Forbidden") || refusal.MatchString(output)
 }
 
-// suspects says whether the output shows a refusal, and which hosts it may be about. Those that the error names come
-// before those in the command, which may name others too.
+// suspects reports whether a command's output shows a blocked request, and guesses the hosts. It takes them from the
+// error lines. Only if those name none does it use the command line, which may also name hosts that are allowed.
 func suspects(o outcome) (blocks []block, refused bool) {
 	for line := range strings.Lines(o.output) {
 		if refusal.MatchString(line) {

@@ -1,6 +1,7 @@
 //go:build linux
 
-// Package agent is the installer's pod. It decides when its node's gVisor changes, and tells the cluster.
+// Package agent is the control loop of the installer's pod. It decides when to install, upgrade or remove gVisor on its
+// node, and reports the state on the Node object.
 package agent
 
 import (
@@ -21,7 +22,8 @@ import (
 )
 
 const (
-	// restInterval is how soon a config that something else has rewritten is noticed.
+	// restInterval is the time between checks while nothing needs doing. It bounds how long it takes to notice that
+	// another tool has rewritten containerd's config.
 	restInterval = time.Minute
 	busyInterval = 5 * time.Second
 )
@@ -40,32 +42,34 @@ type Options struct {
 	Settings     containerd.Settings
 }
 
-// Agent looks after one node.
+// Agent manages gVisor on one node.
 type Agent struct {
 	Options
 	kube   client.WithWatch
 	onHost func(context.Context, host.Request) (host.State, error)
 
-	// version is the payload's, once that is on the node.
+	// version is the SHA-256 of the payload's runsc. It is empty until place has copied the payload to the node.
 	version string
-	// These say why a change was rolled back. This pod does not try it again, since each try may restart containerd twice.
+	// failure and removalFailure record why an install or a removal failed. This pod does not retry it, because each
+	// attempt may restart containerd twice.
 	failure, removalFailure error
-	// undoFailure is why the rollback that was tried at lastUndo failed.
+	// undoFailure is the error from the latest rollback, which was attempted at lastUndo.
 	undoFailure         error
 	lastUndo, lastPrune time.Time
 	ready               atomic.Bool
 }
 
-// New returns an Agent that takes its steps on the node through onHost.
+// New returns an Agent that calls onHost to run each step on the node.
 func New(config *rest.Config, options Options, onHost func(context.Context, host.Request) (host.State, error)) (*Agent, error) {
 	kube, err := client.NewWithWatch(config, client.Options{Scheme: scheme.New()})
 	return &Agent{Options: options, kube: kube, onHost: onHost}, err
 }
 
-// Ready reports whether the node has the gVisor that this pod brings. A rollout stops at the first pod that is not.
+// Ready reports whether the node runs the gVisor version in this pod's image. It serves as the pod's readiness, so a
+// DaemonSet rollout stops at the first node where the upgrade fails.
 func (a *Agent) Ready() bool { return a.ready.Load() }
 
-// Run makes passes until ctx ends.
+// Run reconciles the node repeatedly until ctx ends.
 func (a *Agent) Run(ctx context.Context) {
 	for ctx.Err() == nil {
 		node := &corev1.Node{}
@@ -86,7 +90,7 @@ func (a *Agent) Run(ctx context.Context) {
 
 func (a *Agent) wanted(node *corev1.Node) bool { return a.Selector.Matches(labels.Set(node.Labels)) }
 
-// rest returns when the node enters or leaves the selection, or after restInterval.
+// rest waits until the node starts or stops matching the selector, or for restInterval at most.
 func (a *Agent) rest(ctx context.Context, node *corev1.Node) {
 	ctx, cancel := context.WithTimeout(ctx, restInterval)
 	defer cancel()

@@ -17,23 +17,26 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/runscdir"
 )
 
-// undoInterval spaces out the tries of a rollback that has failed, each of which may restart containerd.
+// undoInterval is the time between retries of a failed rollback. It is long because each retry may restart containerd.
 const undoInterval = 10 * time.Minute
 
-// pass brings the node a step nearer to what it should be. It returns nil once there is nothing more to do.
+// pass reconciles the node once. It returns nil if there is nothing more to do. After an error, Run calls it again
+// soon.
 func (a *Agent) pass(ctx context.Context, node *corev1.Node) error {
 	a.Settings.Runtime = node.Status.NodeInfo.ContainerRuntimeVersion
 	wanted := a.wanted(node)
 	if !wanted && node.Labels[api.LabelInstaller] == "" {
 		return nil
 	}
-	// The label comes first, because it keeps this pod on the node for as long as there is something to clean up.
+	// Set the installer's label before changing anything. The DaemonSet's node affinity matches that label, which keeps
+	// this pod on the node until it has cleaned up.
 	if node.Labels[api.LabelInstaller] == "" {
 		if err := a.report(ctx, node, api.InstallerInstalling, "", false); err != nil {
 			return err
 		}
 	}
-	// The link comes with the first change. A node that never had one must be able to leave even if it can't be inspected.
+	// The first install creates the link to the current gVisor version. With no link and no open journal, containerd is
+	// unchanged. So clean up without inspecting the node, which may be the very thing that fails.
 	if !wanted && runscdir.In(a.Settings.StateDir).Current() == "" && !host.Journal(a.Settings.StateDir).Open() {
 		return a.leave(ctx, node)
 	}
@@ -52,7 +55,8 @@ func (a *Agent) pass(ctx context.Context, node *corev1.Node) error {
 		a.ready.Store(true)
 		return errors.Join(a.endTurn(ctx), a.prune(ctx))
 	}
-	// The node's tools may have written the config anew, as they do at each boot on EKS.
+	// The node's own tools may have regenerated containerd's config, as they do at each boot on EKS. Keep sending
+	// sandboxes here only if the config still has the gVisor runtime.
 	stillUsable := usable(node) && state.InForce
 	if a.failure != nil {
 		return errors.Join(a.report(ctx, node, api.InstallerFailed, a.failure.Error(), stillUsable), a.endTurn(ctx))
@@ -61,7 +65,8 @@ func (a *Agent) pass(ctx context.Context, node *corev1.Node) error {
 	return a.install(ctx, node, stillUsable)
 }
 
-// inspect first undoes a change that an earlier pod did not see through.
+// inspect copies the programs to the node and returns the node's state. If a change was left unfinished, as by an
+// earlier pod, it rolls that back first.
 func (a *Agent) inspect(ctx context.Context) (host.State, error) {
 	if err := a.place(); err != nil {
 		return host.State{}, err
@@ -118,7 +123,7 @@ func (a *Agent) install(ctx context.Context, node *corev1.Node, stillUsable bool
 
 func (a *Agent) remove(ctx context.Context, node *corev1.Node, state host.State) error {
 	a.ready.Store(false)
-	// Without runsc, the kubelet could neither stop nor remove these pods.
+	// Wait until the node has no gVisor pods. Without runsc, the kubelet could neither stop nor remove them.
 	if count := a.sandboxes(); count > 0 {
 		waiting := fmt.Errorf("gVisor is removed once its %d pods have left; drain the node", count)
 		return errors.Join(waiting, a.report(ctx, node, api.InstallerRemoving, waiting.Error(), false), a.endTurn(ctx))
@@ -126,7 +131,8 @@ func (a *Agent) remove(ctx context.Context, node *corev1.Node, state host.State)
 	if a.removalFailure != nil {
 		return a.fail(ctx, node, a.removalFailure)
 	}
-	// A pod that was scheduled just before the label went gets until the next pass to show itself.
+	// Remove the node's gVisor label, and then wait one more pass. A pod that was scheduled just before that then has
+	// time to start and be counted above.
 	if usable(node) || node.Labels[api.LabelInstaller] != api.InstallerRemoving {
 		return errors.Join(errors.New("gVisor is about to be removed"), a.report(ctx, node, api.InstallerRemoving, "", false))
 	}
@@ -150,7 +156,8 @@ func (a *Agent) leave(ctx context.Context, node *corev1.Node) error {
 	return a.report(ctx, node, "", "", false)
 }
 
-// fail keeps the turn while a rollback is unfinished, so that a fault which breaks a node breaks no second one.
+// fail reports a failure on the Node. While a rollback is unfinished it keeps the Lease, so that a fault which broke
+// this node cannot go on to break another.
 func (a *Agent) fail(ctx context.Context, node *corev1.Node, cause error) error {
 	a.ready.Store(false)
 	errs := []error{cause, a.report(ctx, node, api.InstallerFailed, cause.Error(), usable(node))}

@@ -23,7 +23,8 @@ import (
 
 const pruneInterval = time.Hour
 
-// place copies the image's programs to the node. No sandbox gets the new gVisor until its folder is made the current one.
+// place copies the programs from this pod's image to the node. Sandboxes do not use the new gVisor version until the
+// "current" link points to its folder.
 func (a *Agent) place() error {
 	if a.version != "" {
 		return nil
@@ -52,13 +53,13 @@ func (a *Agent) place() error {
 	return nil
 }
 
-// clear removes what place has put on the node, except the wrapper, which the node agent keeps too.
+// clear removes what place has put on the node. It leaves the wrapper, which the node agent installs too.
 func (a *Agent) clear() error {
 	a.version = ""
 	return errors.Join(os.RemoveAll(string(runscdir.In(a.Settings.StateDir))), os.RemoveAll(host.Program(a.Settings.StateDir)))
 }
 
-// sandboxes counts the gVisor pods on the node, by runsc's own books.
+// sandboxes counts the gVisor pods on the node, from runsc's state files.
 func (a *Agent) sandboxes() (count int) {
 	entries, _ := os.ReadDir(a.RunscRoot)
 	for _, entry := range entries {
@@ -76,12 +77,13 @@ func (a *Agent) prune(ctx context.Context) error {
 	unneeded := func() []string {
 		return slices.DeleteFunc(versions.Versions(), func(version string) bool { return slices.Contains(needed, version) })
 	}
-	// Each look lists every snapshot in the cluster.
+	// Prune at most once per pruneInterval, because it lists every snapshot in the cluster.
 	if len(unneeded()) == 0 || time.Since(a.lastPrune) < pruneInterval {
 		return nil
 	}
 	a.lastPrune = time.Now()
-	// A sandbox is always running or saved, or both. Looking at those that run before and after misses none that changes over.
+	// At any moment a sandbox is running, or has a snapshot, or both. The versions in use are read both before and
+	// after listing the snapshots, so a sandbox that sleeps or wakes meanwhile is not missed.
 	var snapshots v1alpha1.SandboxSnapshotList
 	if err := a.kube.List(ctx, &snapshots); err != nil {
 		return err

@@ -17,8 +17,9 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 )
 
-// proofComponent labels the pods of a DaemonSet that runs in gVisor, on each node whose state is "proving". So the
-// installer needs no right to create pods, which would let whoever takes over a node run one as any of Paddock's parts.
+// proofComponent is the component label of the test pods. A DaemonSet runs one in gVisor on each node whose installer
+// state is "proving". This way the installer needs no permission to create pods, which would let an attacker who takes
+// over a node run a pod under the service account of any Paddock component.
 const proofComponent = "installer-proof"
 
 // prove waits until a pod that started after the change is Ready in gVisor.
@@ -28,7 +29,7 @@ func (a *Agent) prove(ctx context.Context, node *corev1.Node) error {
 	var earlier []types.UID
 	why := errors.New("its pod did not come; see the DaemonSet paddock-installer-proof")
 	for ; limited.Err() == nil; sleep(limited, time.Second) {
-		// Errors are waited out, because restarting k3s takes the API server away.
+		// Retry after errors, because restarting k3s also stops the API server for a while.
 		var pods corev1.PodList
 		if a.kube.List(limited, &pods, client.InNamespace(a.Namespace), client.MatchingLabels{api.LabelComponent: proofComponent},
 			client.MatchingFields{"spec.nodeName": a.Node}) != nil {

@@ -24,7 +24,8 @@ func (a *Agent) report(ctx context.Context, node *corev1.Node, state, message st
 	set(&changed.Labels, api.LabelInstaller, state)
 	set(&changed.Annotations, api.AnnotationInstaller, strings.ToValidUTF8(message[:min(len(message), maxMessage)], ""))
 	set(&changed.Labels, api.LabelGVisor, trueIf(takesSandboxes))
-	// On a node that got gVisor in another way, the label for memory sleep is the operator's own.
+	// Change the memory sleep label only if the installer's gVisor is or was in use. On a node that got gVisor in
+	// another way, the operator owns that label.
 	if takesSandboxes || usable(node) {
 		set(&changed.Labels, api.LabelMemorySleep, trueIf(takesSandboxes && a.MemorySleep))
 	}
@@ -45,7 +46,7 @@ func trueIf(condition bool) string {
 	return ""
 }
 
-// set takes an empty value to mean none.
+// set sets a key in a map of labels or annotations. An empty value deletes the key.
 func set(keys *map[string]string, key, value string) {
 	if *keys == nil {
 		*keys = map[string]string{}

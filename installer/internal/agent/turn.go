@@ -14,10 +14,11 @@ import (
 )
 
 const (
-	// turnLease comes with the chart. Only the node that holds it may restart containerd.
+	// turnLease names the Lease, created by the chart, that makes the nodes take turns. Only the node that holds it may
+	// restart containerd.
 	turnLease = "paddock-installer"
-	// turnLength outlasts a change, its proof and its rollback. The turn is not renewed meanwhile, because restarting k3s
-	// takes the API server away.
+	// turnLength is how long the Lease stays valid. It covers a change, the wait for the test pod, and a rollback. The
+	// Lease is not renewed during those, because restarting k3s also stops the API server.
 	turnLength = 20 * time.Minute
 )
 
@@ -34,7 +35,7 @@ func (a *Agent) takeTurn(ctx context.Context) error {
 	return a.kube.Update(ctx, &lease)
 }
 
-// endTurn also ends one that an earlier pod on this node took.
+// endTurn releases the Lease if this node holds it, even if an earlier pod on this node acquired it.
 func (a *Agent) endTurn(ctx context.Context) error {
 	var lease coordinationv1.Lease
 	err := a.kube.Get(ctx, client.ObjectKey{Namespace: a.Namespace, Name: turnLease}, &lease)

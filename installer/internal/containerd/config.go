@@ -9,19 +9,20 @@ import (
 	"github.com/BurntSushi/toml"
 )
 
-// The CRI plugin's name in a config of version 2, and in later ones.
+// These are the CRI plugin's names in config version 2, and in version 3 and later.
 const (
 	pluginV2 = "io.containerd.grpc.v1.cri"
 	pluginV3 = "io.containerd.cri.v1.runtime"
 )
 
-// config is what the installer needs to know of containerd's configuration, without its own additions.
+// config holds the parts of containerd's configuration that the installer needs. It leaves out what the installer
+// itself has added.
 type config struct {
 	Version int
 	// Imports is nil if the file has no such key.
 	Imports *[]string
 
-	// runtimes are those of the file and its imports. Each says whether it uses systemd's cgroups.
+	// runtimes maps each runtime in the file and its imports to whether it uses systemd's cgroup driver.
 	runtimes map[string]bool
 }
 
@@ -91,7 +92,8 @@ func (c config) patterns(path string) (patterns []string) {
 	return patterns
 }
 
-// importedDropIn returns a place for the drop-in that the file at path imports already, or "".
+// importedDropIn returns a path for the installer's drop-in file that the config's existing imports already match, or
+// "" if there is none.
 func (c config) importedDropIn(path string) string {
 	for _, pattern := range c.patterns(path) {
 		dropIn := filepath.Join(filepath.Dir(pattern), dropInName)

@@ -13,8 +13,8 @@ import (
 	"github.com/paddock-sandbox/paddock/installer/internal/journal"
 )
 
-// What the installer adds to a file of someone else's lies between these lines. So it can be taken out again to the
-// byte, whatever has been edited around it.
+// These marker lines surround what the installer adds to a file that it does not own. The addition can then be removed
+// exactly, even if the rest of the file has been edited since.
 const (
 	blockBegin = "# BEGIN Paddock's gVisor installer"
 	blockEnd   = "# END Paddock's gVisor installer"
@@ -27,15 +27,17 @@ var (
 
 func block(body string) string { return "\n" + blockBegin + "\n" + body + blockEnd + "\n" }
 
-// listItem goes at the start of a list that exists, where it needs to know nothing of the other items.
+// listItem returns the text to insert at the start of an existing TOML list. Inserting it there works however the other
+// items are written.
 func listItem(pattern string) string { return fmt.Sprintf("%q, ", pattern) }
 
-// withoutAdditions undoes withImport, and the adding of a block.
+// withoutAdditions returns the text without the installer's marked blocks and without the import that withImport added.
 func withoutAdditions(text, pattern string) string {
 	return strings.Replace(anyBlock.ReplaceAllString(text, ""), listItem(pattern), "", 1)
 }
 
-// withImport makes a config import a pattern too. The pattern has a wildcard, so it does no harm when it matches nothing.
+// withImport adds a pattern to a config's imports. The pattern has a wildcard, so containerd accepts it even when no
+// file matches.
 func withImport(text, pattern string) (string, error) {
 	before, err := parse(text)
 	if err != nil {
@@ -44,7 +46,8 @@ func withImport(text, pattern string) (string, error) {
 	if before.Imports == nil {
 		return block(fmt.Sprintf("imports = [%q]\n", pattern)) + text, nil
 	}
-	// The key may also stand in a string or a table, so each candidate is checked.
+	// The same text may also occur inside a string or a table. So try each match, and parse the result to see whether
+	// the top-level list changed.
 	for _, match := range importsList.FindAllStringIndex(text, -1) {
 		edited := text[:match[1]] + listItem(pattern) + text[match[1]:]
 		if after, err := parse(edited); err == nil && slices.Equal(*after.Imports, append([]string{pattern}, *before.Imports...)) {
@@ -54,9 +57,10 @@ func withImport(text, pattern string) (string, error) {
 	return "", errors.New("its imports are written in a way that the installer cannot edit; add " + pattern + " to them yourself")
 }
 
-// sharedFile is someone else's, and may have the installer's additions.
+// sharedFile is a config file that the installer edits but does not own. current is its text on disk, and original is
+// that text without the installer's additions.
 type sharedFile struct {
-	// path has its links followed, so that a link stays one.
+	// path has its symlinks resolved, so that writing the file does not replace a symlink.
 	path              string
 	current, original string
 }
@@ -87,7 +91,8 @@ func (f sharedFile) withBlock(base, body string) journal.File {
 	return f.with(base+block(body), block(body))
 }
 
-// with keeps a file that has the addition already, in any of its forms. Moving it would restart containerd for nothing.
+// with returns the edited text, or the current text if that already has the addition in one of the given forms.
+// Rewriting the file only to move the addition would restart containerd needlessly.
 func (f sharedFile) with(edited string, forms ...string) journal.File {
 	for _, addition := range forms {
 		if strings.Contains(f.current, addition) && strings.Contains(edited, addition) {

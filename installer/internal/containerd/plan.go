@@ -14,9 +14,9 @@ import (
 
 const (
 	dropInName = "paddock-gvisor.toml"
-	// OwnFolder, beside the config, takes the drop-in if the config imports no folder.
+	// OwnFolder is the folder next to the config that holds the drop-in file, if the config imports no suitable folder.
 	OwnFolder = "paddock.d"
-	// k3sBase makes a template of k3s's start from what k3s would have written.
+	// k3sBase starts a new k3s config template. It includes the config that k3s would write by default.
 	k3sBase = "# Paddock's gVisor installer made this file.\n{{ template \"base\" . }}\n"
 )
 
@@ -24,7 +24,7 @@ const (
 type Settings struct {
 	// Runtime is the Node's containerRuntimeVersion, such as containerd://2.1.4-k3s1.
 	Runtime string
-	// Config, Socket and Unit are empty for the usual ones.
+	// Config, Socket and Unit locate containerd. Each is empty to use the default for the node.
 	Config, Socket, Unit string
 
 	StateDir string
@@ -34,7 +34,8 @@ type Settings struct {
 
 func (s Settings) isK3s() bool { return strings.Contains(s.Runtime, "-k3s") }
 
-// Before version 2, an import replaces a plugin's whole section. A drop-in would wipe out the node's own CRI settings.
+// mergesImports reports whether containerd merges imported files key by key. In containerd 1.x an import replaces a
+// plugin's whole section, so a drop-in file would wipe out the node's own CRI settings.
 func (s Settings) mergesImports() bool {
 	return !strings.HasPrefix(strings.Replace(s.Runtime, "://v", "://", 1), "containerd://1.")
 }
@@ -46,18 +47,18 @@ func (s Settings) configFile() string {
 	return cmp.Or(s.Config, "/etc/containerd/config.toml")
 }
 
-// Plan is containerd's files with and without gVisor. Both name the same paths.
+// Plan holds the contents that containerd's files should have with gVisor and without it. Both cover the same paths.
 type Plan struct {
 	With, Without journal.Files
-	// Obstacle, if set, is why With cannot be had.
+	// Obstacle, if set, is the reason why gVisor cannot be installed.
 	Obstacle error
-	// InForce says that the files give containerd the installer's runtime now, with these settings or earlier ones.
+	// InForce is true if the files on disk already define the installer's runtime, with these settings or earlier ones.
 	InForce bool
 	// SystemdCgroups says that the node's pods are in cgroups that systemd manages.
 	SystemdCgroups bool
 }
 
-// NewPlan reads the node's files, and changes none.
+// NewPlan reads the node's files and works out a Plan. It changes nothing.
 func NewPlan(s Settings) (*Plan, error) {
 	if !strings.HasPrefix(s.Runtime, "containerd://") {
 		return &Plan{With: journal.Files{}, Obstacle: fmt.Errorf(
@@ -78,7 +79,7 @@ func NewPlan(s Settings) (*Plan, error) {
 		c.Version, preamble = 2, "version = 2\n" // Every containerd reads this version.
 	}
 	if s.isK3s() {
-		// k3s writes the config anew from a template at each start.
+		// k3s regenerates the config from a template at each start, so edit the template instead.
 		template := map[bool]string{true: "config.toml.tmpl", false: "config-v3.toml.tmpl"}[c.Version == 2]
 		if file, err = open(filepath.Join(filepath.Dir(main), template), ownPattern); err != nil {
 			return nil, err
@@ -123,7 +124,7 @@ func (s Settings) runtimeTable(c config) string {
 	gvisor := runscdir.In(s.StateDir)
 	runtimes := fmt.Sprintf("plugins.%q.containerd.runtimes", c.plugin())
 	var table strings.Builder
-	// Before version 2, a config that names any runtime loses the default one.
+	// In containerd 1.x, a config that defines any runtime loses the default runc runtime, so define that too.
 	if !s.mergesImports() && len(c.runtimes) == 0 {
 		fmt.Fprintf(&table, "[%s.runc]\nruntime_type = \"io.containerd.runc.v2\"\n\n", runtimes)
 	}
@@ -144,5 +145,5 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// ShimConfig is the file that the runtime's table names for gVisor's shim.
+// ShimConfig returns the path of the config file for gVisor's shim, which the runtime's table refers to.
 func ShimConfig(stateDir string) string { return runscdir.In(stateDir).Path("runsc.toml") }

@@ -15,7 +15,8 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 )
 
-// restartTimeout, twice over, is less than the five minutes after which Kubernetes evicts the pods of a node that is not ready.
+// restartTimeout limits one restart of containerd. A failed restart and its rollback together stay under the five
+// minutes after which Kubernetes evicts the pods of a node that is not ready.
 const restartTimeout = 2 * time.Minute
 
 // Service is a running containerd.
@@ -45,7 +46,8 @@ func Find(ctx context.Context, s Settings) (Service, error) {
 	return Service{}, fmt.Errorf("systemd has no unit %s; set global.installer.containerd.unit", strings.Join(units, " or "))
 }
 
-// Check asks what the kubelet asks. containerd goes on running when its CRI plugin refuses a config, so the unit's state says too little.
+// Check calls the CRI Status method, as the kubelet does. The systemd unit's state is not enough, because containerd
+// keeps running when its CRI plugin rejects the config.
 func (s Service) Check(ctx context.Context) error {
 	conn, err := grpc.NewClient("unix://"+s.socket, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	if err != nil {
@@ -57,7 +59,8 @@ func (s Service) Check(ctx context.Context) error {
 	return conn.Invoke(ctx, "/runtime.v1.RuntimeService/Status", &emptypb.Empty{}, &emptypb.Empty{})
 }
 
-// Restart returns once containerd serves the kubelet again. Otherwise the error ends with what containerd complained of.
+// Restart restarts containerd and waits until it serves the kubelet again. If it does not, the error ends with the last
+// matching error line from containerd's log.
 func (s Service) Restart(ctx context.Context) error {
 	began := time.Now()
 	err := s.restart(ctx)
@@ -72,7 +75,7 @@ func (s Service) Restart(ctx context.Context) error {
 func (s Service) restart(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, restartTimeout)
 	defer cancel()
-	// systemd refuses to start a unit that has just failed too often.
+	// Reset the unit's failure count, because systemd refuses to start a unit that has recently failed too often.
 	_, _ = systemctl(ctx, "reset-failed", "--", s.unit)
 	if _, err := systemctl(ctx, "restart", "--", s.unit); err != nil {
 		return err

@@ -2,8 +2,8 @@
 
 // Package host does the installer's work on the node itself, outside its pod.
 //
-// While containerd is down, no pod can be restarted. So a step that may take it down runs as a unit of systemd's, and
-// goes on to roll back whatever becomes of the pod.
+// No pod can be restarted while containerd is down. So a step that may stop containerd runs as a transient systemd
+// unit, which can still roll the change back if the installer's pod dies.
 package host
 
 import (
@@ -21,16 +21,16 @@ import (
 	"github.com/paddock-sandbox/paddock/installer/internal/journal"
 )
 
-// Command is the argument that makes the installer's program take one step.
+// Command is the argument that makes the installer's program run one step on the node.
 const Command = "on-host"
 
 // Step is something to do on the node.
 type Step string
 
 const (
-	// Inspect changes nothing.
+	// Inspect reports the node's State and changes nothing.
 	Inspect Step = "inspect"
-	// Install leaves the journal open, so that Undo can follow a proof that fails.
+	// Install leaves the journal open, so that Undo can roll the change back if the test pod does not start.
 	Install Step = "install"
 	Remove  Step = "remove"
 	Undo    Step = "undo"
@@ -40,16 +40,18 @@ const (
 type Request struct {
 	Step     Step
 	Settings containerd.Settings
-	// Version is the one of gVisor that new sandboxes should get.
+	// Version is the gVisor version that new sandboxes should use.
 	Version    string
 	RunscFlags map[string]string
 }
 
 // State is what Inspect finds.
 type State struct {
-	// Configured means that containerd's files have additions of the installer's, and Current that nothing is left to change.
+	// Configured is true if containerd's files contain additions by the installer. Current is true if Install would
+	// change nothing.
 	Configured, Current bool
-	// InForce means that those additions give containerd the runtime. A config that was written anew may have left only a part.
+	// InForce is true if those additions define the runtime for containerd. If another tool has regenerated the config,
+	// only some of them may be left.
 	InForce bool
 	// Obstacle, if not empty, is why gVisor cannot be installed.
 	Obstacle string
@@ -60,15 +62,15 @@ type answer struct {
 	Error string
 }
 
-// Program is where the pod puts its own program for Call to run.
+// Program returns the path on the node to which the pod copies its own binary, for Call to run.
 func Program(stateDir string) string { return filepath.Join(stateDir, "bin", "paddock-installer") }
 
-// Journal is the record of the change that is under way.
+// Journal returns the journal that records the change in progress.
 func Journal(stateDir string) journal.Journal {
 	return journal.Journal(filepath.Join(stateDir, "installer-journal.json"))
 }
 
-// Call has the node take a step. The pod must be privileged, and share the node's processes.
+// Call runs a step on the node. The pod must be privileged and share the node's PID namespace.
 func Call(ctx context.Context, request Request) (State, error) {
 	text, err := json.Marshal(request)
 	if err != nil {
@@ -76,14 +78,14 @@ func Call(ctx context.Context, request Request) (State, error) {
 	}
 	args := []string{Program(request.Settings.StateDir), Command}
 	if request.Step != Inspect {
-		// The unit's name keeps two steps from running at once.
+		// The unit has a fixed name, so systemd refuses to run two steps at once.
 		args = append([]string{"systemd-run", "--unit=paddock-installer", "--collect", "--wait", "--pipe", "--quiet"}, args...)
 	}
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, "/usr/bin/env", args...)
 	cmd.Dir, cmd.SysProcAttr = "/", &syscall.SysProcAttr{Chroot: "/proc/1/root"}
 	cmd.Env = []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
-	// Not as an argument, in which systemd would expand dollar signs.
+	// Pass the request on stdin, because systemd would expand dollar signs in an argument.
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(text), &stdout, &stderr
 	var a answer
 	if err := errors.Join(cmd.Run(), json.Unmarshal(stdout.Bytes(), &a)); err != nil {
@@ -95,7 +97,8 @@ func Call(ctx context.Context, request Request) (State, error) {
 	return a.State, nil
 }
 
-// Serve is the other end of Call. It writes only when it is done, since the pod that reads may be gone.
+// Serve runs on the node and handles the request from Call. It writes nothing until the step is done, because the pod
+// that reads its output may have died, and a write to the closed pipe could end the step halfway.
 func Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	var request Request
 	if err := json.NewDecoder(in).Decode(&request); err != nil {

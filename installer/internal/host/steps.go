@@ -53,7 +53,8 @@ func (r Request) take(ctx context.Context) (State, error) {
 	return state, nil
 }
 
-// gvisorFiles are read anew for each sandbox, so changing them needs no restart.
+// gvisorFiles returns the shim's config and the link to the current gVisor version. They are read each time a sandbox
+// starts, so changing them needs no restart of containerd.
 func (r Request) gvisorFiles(plan *containerd.Plan) journal.Files {
 	// Without systemd-cgroup, runsc may put a sandbox outside its pod's cgroup, and so outside its limits.
 	flags := map[string]string{"systemd-cgroup": strconv.FormatBool(plan.SystemdCgroups)}
@@ -79,7 +80,8 @@ func (r Request) change(ctx context.Context, files journal.Files) error {
 	if err != nil {
 		return err
 	}
-	// Otherwise a wrong socket would look like a broken config, and cost two restarts.
+	// Check that containerd answers before changing anything. Otherwise a wrong socket path would look like a broken
+	// config, and cause two needless restarts.
 	if err := service.Check(ctx); err != nil {
 		return fmt.Errorf("containerd does not answer, so nothing was changed; check global.installer.containerd.socket: %w", err)
 	}
@@ -88,7 +90,7 @@ func (r Request) change(ctx context.Context, files journal.Files) error {
 		return errors.New("an earlier change has not been rolled back")
 	}
 	if err := record.Apply(files); err != nil {
-		// containerd has seen none of it, so it needs no restart.
+		// containerd has not loaded the new files, so undoing them needs no restart.
 		if _, undoErr := record.Undo(); undoErr == nil {
 			err = errors.Join(err, record.Close())
 		}
@@ -106,12 +108,13 @@ func (r Request) change(ctx context.Context, files journal.Files) error {
 	return fmt.Errorf("the change was rolled back: %w", err)
 }
 
-// undo leaves the journal open unless containerd works again.
+// undo rolls back the journal's change. It closes the journal only once containerd works again.
 func (r Request) undo(ctx context.Context) error {
 	record := Journal(r.Settings.StateDir)
 	paths, err := record.Undo()
 	service, findErr := containerd.Find(ctx, r.Settings)
-	// With nothing to put back, an earlier try has done that or the operator has mended the files.
+	// If no file had to be restored, an earlier attempt or the operator has already done that. containerd then needs a
+	// restart only if it does not answer.
 	if err = errors.Join(err, findErr); err == nil && (r.needRestart(paths) || service.Check(ctx) != nil) {
 		err = service.Restart(ctx)
 	}

@@ -12,22 +12,22 @@ import (
 	"slices"
 )
 
-// File is what a path holds. The zero value means that there is nothing.
+// File is the content of a path. The zero value means that the path does not exist.
 type File struct {
 	Data []byte `json:"data"`
 	// Link, if set, makes it a symbolic link.
 	Link string `json:"link,omitempty"`
 }
 
-// Text is a regular file.
+// Text returns a regular File with the given content.
 func Text(text string) File { return File{Data: append([]byte{}, text...)} }
 
 func (f File) exists() bool { return f.Data != nil || f.Link != "" }
 
-// Files gives the content of each path.
+// Files maps paths to their contents.
 type Files map[string]File
 
-// Differences returns the files that the disk does not have yet.
+// Differences returns the entries that differ from what is on disk.
 func (want Files) Differences() (Files, error) {
 	differ := Files{}
 	for path, file := range want {
@@ -48,7 +48,7 @@ type Journal string
 type record struct {
 	Before Files `json:"before"`
 	After  Files `json:"after"`
-	// NewFolders are those that the change makes.
+	// NewFolders lists the folders that the change creates.
 	NewFolders []string `json:"newFolders"`
 }
 
@@ -58,7 +58,7 @@ func (j Journal) Open() bool {
 	return err == nil
 }
 
-// Apply records what is there, and then writes the files.
+// Apply saves the files' current contents in the journal, and then writes the new ones.
 func (j Journal) Apply(files Files) (err error) {
 	if j.Open() {
 		return errors.New("an earlier change has not been closed")
@@ -82,8 +82,8 @@ func (j Journal) Apply(files Files) (err error) {
 	return files.write()
 }
 
-// Undo puts back what Apply found, and returns those paths. It leaves a file that Apply could not write, and one that
-// someone has written since. It can be repeated until Close.
+// Undo restores the contents that Apply saved, and returns the restored paths. It skips a file that Apply could not
+// write, and one that someone else has changed since. It can be called repeatedly until Close.
 func (j Journal) Undo() ([]string, error) {
 	var r record
 	text, err := os.ReadFile(string(j))
@@ -104,7 +104,7 @@ func (j Journal) Undo() ([]string, error) {
 	return slices.Sorted(maps.Keys(r.Before)), err
 }
 
-// Close makes the present state final.
+// Close deletes the journal, which makes the current state final.
 func (j Journal) Close() error { return os.RemoveAll(string(j)) }
 
 func read(path string) (File, error) {
@@ -133,7 +133,7 @@ func (want Files) write() error {
 	return errors.Join(errs...)
 }
 
-// Write replaces a file in one step that outlasts a power cut. A file that exists keeps its mode.
+// Write replaces a file atomically and syncs it to disk. An existing file keeps its mode.
 func Write(path string, data []byte, mode fs.FileMode) error {
 	if old, err := os.Stat(path); err == nil {
 		mode = old.Mode().Perm()
