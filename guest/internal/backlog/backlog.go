@@ -1,4 +1,4 @@
-// Package backlog keeps the latest output of a process, for readers that come and go.
+// Package backlog buffers the most recent output of a process, so that readers can attach and detach while it runs.
 package backlog
 
 import (
@@ -10,10 +10,12 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
-// A piece costs memory beyond its bytes, so streams that alternate in small writes are bounded by count.
+// maxPieces limits the number of pieces. Each piece has a memory overhead, so the byte limit alone is not enough when
+// stdout and stderr alternate in small writes.
 const maxPieces = 8192
 
-// Backlog is two streams in the order that they were written. An offset counts the bytes of both.
+// Backlog holds stdout and stderr, interleaved in the order that they were written. An offset counts the bytes of both
+// streams.
 type Backlog struct {
 	maxBytes int64
 
@@ -24,7 +26,7 @@ type Backlog struct {
 	changed    chan struct{}
 
 	followers map[*Follower]bool
-	// taken is the furthest that any Follower has come.
+	// taken is the highest offset that any Follower has reached.
 	taken    int64
 	draining bool
 	// room wakes the writers that wait for a Follower.
@@ -38,7 +40,7 @@ func New(maxBytes int64) *Backlog {
 	return b
 }
 
-// Piece is some of one stream.
+// Piece is a run of consecutive bytes from one stream.
 type Piece struct {
 	Kind   guestwire.Kind
 	Offset int64
@@ -50,7 +52,8 @@ type writer struct {
 	kind guestwire.Kind
 }
 
-// Writer returns one of the streams. The oldest output makes way, so it blocks only for a Follower.
+// Writer returns a writer for one of the streams. When the backlog is full, a write drops the oldest output. It blocks
+// only if a Follower has not read that output yet.
 func (b *Backlog) Writer(kind guestwire.Kind) io.Writer { return writer{b, kind} }
 
 func (w writer) Write(p []byte) (int, error) {
@@ -78,7 +81,7 @@ func (w writer) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// Close says that there will be no more.
+// Close marks the end of the output, and wakes the waiting readers.
 func (b *Backlog) Close() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -93,8 +96,8 @@ func (b *Backlog) announce() {
 	}
 }
 
-// Next returns the first output that is left from an offset on. If there is none, it returns
-// a channel that closes when that may have changed, or nil after Close.
+// Next returns the first buffered output at or after offset. If there is none, it returns a channel that closes when
+// more may have arrived. After Close, that channel is nil.
 func (b *Backlog) Next(offset int64) (piece Piece, more <-chan struct{}) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -1,15 +1,16 @@
 package backlog
 
-// Follower is a reader that misses nothing: the writers wait while it is a whole backlog behind.
+// Follower is a reader that misses no output. Writers block instead of dropping output that it has not read.
 type Follower struct {
-	// Dropped is how many bytes made way before it came, without any Follower having taken them.
+	// Dropped is how many bytes were discarded before this Follower attached, without any Follower having read them.
 	Dropped int64
 
 	backlog *Backlog
 	offset  int64
 }
 
-// Follow returns a Follower that starts with the first byte that no other has taken. It must be closed.
+// Follow returns a Follower that starts at the first buffered byte that no other Follower has taken. The caller must
+// close it.
 func (b *Backlog) Follow() *Follower {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -19,10 +20,10 @@ func (b *Backlog) Follow() *Follower {
 	return f
 }
 
-// Next is Backlog.Next from where the Follower is. It returns the same output until Take.
+// Next calls Backlog.Next at the Follower's offset. The offset advances only when Take is called.
 func (f *Follower) Next() (piece Piece, more <-chan struct{}) { return f.backlog.Next(f.offset) }
 
-// Take moves past a piece that Next returned, once it has been passed on.
+// Take advances past a piece that Next returned. Call it once the piece has been delivered.
 func (f *Follower) Take(piece Piece) {
 	b := f.backlog
 	b.mu.Lock()
@@ -41,7 +42,8 @@ func (f *Follower) Close() {
 	b.room.Broadcast()
 }
 
-// Drain stops the writers from waiting, for when only what a pipe holds is still to come. Followers still get all of it.
+// Drain stops writers from blocking, and lets the backlog exceed its limit instead, so Followers still get all output.
+// Call it when the process has exited, and only the output that is buffered in its pipes remains.
 func (b *Backlog) Drain() {
 	b.mu.Lock()
 	defer b.mu.Unlock()

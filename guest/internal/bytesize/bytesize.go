@@ -1,4 +1,4 @@
-// Package bytesize names sizes as people read them.
+// Package bytesize formats byte counts for people to read.
 package bytesize
 
 import (

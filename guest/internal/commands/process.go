@@ -41,7 +41,8 @@ type Process struct {
 
 	id    string
 	entry *journal.Entry
-	// spec is dropped at the end, since a script can be large and a background command stays in the table.
+	// spec is cleared when the command ends, because it can hold a large script and a finished background command stays
+	// in the table.
 	spec atomic.Pointer[Spec]
 	pid  atomic.Int64
 	// started is closed once the process exists or has failed to start. The next three fields do not change after that.
@@ -49,7 +50,7 @@ type Process struct {
 	input    input
 	terminal *process.Terminal
 	signals  chan syscall.Signal
-	// writing holds a token while someone writes to input.
+	// writing is a lock on input. It is a channel so that waiting for it can be cancelled.
 	writing chan struct{}
 	// exit is set before ended is closed.
 	ended chan struct{}
@@ -140,7 +141,7 @@ func (p *Process) Signal(signal syscall.Signal) {
 	}
 }
 
-// Write gives the command input, and waits while the command does not read it.
+// Write sends data to the command's input. It blocks while the command is not reading.
 func (p *Process) Write(ctx context.Context, data []byte) error {
 	return p.withInput(ctx, func() error {
 		_, err := p.input.Write(data)
@@ -153,7 +154,8 @@ func (p *Process) CloseInput(ctx context.Context) error {
 	return p.withInput(ctx, func() error { return p.input.Close() })
 }
 
-// CloseStdin is CloseInput for callers who type Ctrl-D themselves, so it refuses a terminal. Closing twice is no error.
+// CloseStdin is like CloseInput, but returns an error for a terminal. It serves the APIs whose clients send Ctrl-D
+// themselves. Closing twice is not an error.
 func (p *Process) CloseStdin(ctx context.Context) error {
 	if p.HasTerminal() {
 		return errNoEnd
@@ -164,7 +166,7 @@ func (p *Process) CloseStdin(ctx context.Context) error {
 	return nil
 }
 
-// withInput lets one writer in at a time, and interrupts it when ctx ends.
+// withInput calls use while it holds the lock on the input, and interrupts a blocked write when ctx ends.
 func (p *Process) withInput(ctx context.Context, use func() error) error {
 	if <-p.started; p.input == nil {
 		return ErrNoInput
@@ -175,7 +177,7 @@ func (p *Process) withInput(ctx context.Context, use func() error) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	_ = p.input.SetWriteDeadline(time.Time{}) // If the input has been closed, use says so.
+	_ = p.input.SetWriteDeadline(time.Time{}) // If the input has been closed, use returns the error.
 	interrupted := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
 		defer close(interrupted)
@@ -183,7 +185,7 @@ func (p *Process) withInput(ctx context.Context, use func() error) error {
 	})
 	err := use()
 	if !stop() {
-		<-interrupted // Otherwise the deadline could strike the next writer.
+		<-interrupted // Otherwise the deadline could interrupt the next writer.
 		return ctx.Err()
 	}
 	if err != nil {
@@ -192,7 +194,7 @@ func (p *Process) withInput(ctx context.Context, use func() error) error {
 	return nil
 }
 
-// HasTerminal reports whether the command runs in one.
+// HasTerminal reports whether the command runs in a terminal.
 func (p *Process) HasTerminal() bool {
 	<-p.started
 	return p.terminal != nil

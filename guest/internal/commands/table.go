@@ -1,5 +1,5 @@
-// Package commands is the guest's process service: one table of the commands that callers have started, in the
-// foreground or the background, by whichever dialect. It knows nothing of HTTP.
+// Package commands is the guest's process service. It keeps one table of the foreground and background commands that
+// callers have started through any of the guest's APIs. It knows nothing of HTTP.
 package commands
 
 import (
@@ -25,12 +25,14 @@ const (
 	maxBackground = 64
 	maxIDBytes    = 64
 
-	// A foreground command's caller gets all of its output as it comes, so little is kept for others who attach.
+	// These are the sizes of a command's output buffer. A foreground command streams all of its output to its caller,
+	// so it keeps only a little for other readers that attach.
 	foregroundBacklog, backgroundBacklog = 64 << 10, 1 << 20
-	// detachedBacklog lets a table full of detached commands take as much memory as one full of background ones.
+	// detachedBacklog is sized so that maxForeground detached commands use as much memory as maxBackground background
+	// ones.
 	detachedBacklog = backgroundBacklog * maxBackground / maxForeground
 
-	// LongestTimeout keeps a caller's figure from overflowing a time.Duration.
+	// LongestTimeout caps the timeout that a caller asks for, so that it cannot overflow a time.Duration.
 	LongestTimeout = 365 * 24 * time.Hour
 )
 
@@ -43,7 +45,7 @@ var (
 // Spec describes a command.
 type Spec struct {
 	Args []string
-	// Env holds NAME=value entries, laid over the guest's environment and the sandbox's own variables.
+	// Env holds NAME=value entries, which override the guest's environment and the sandbox's own variables.
 	Env []string
 	// KeepPath makes a login shell keep its PATH, whatever its profiles do.
 	KeepPath bool
@@ -53,17 +55,17 @@ type Spec struct {
 	User string
 	// Timeout is zero for no limit.
 	Timeout time.Duration
-	// Stdin opens its input for Process.Write. Otherwise it reads /dev/null.
+	// Stdin gives the command an input pipe for Process.Write. Otherwise the command reads /dev/null.
 	Stdin bool
-	// Terminal gives it one of this size, for all three streams.
+	// Terminal, if set, runs the command in a terminal of this size, which carries stdin, stdout and stderr.
 	Terminal *guestwire.Size
-	// Caller is who asked, for the history.
+	// Caller names who started the command. It is recorded in the history.
 	Caller string
 	// Tag is a name for ByTag. It need not be unique.
 	Tag string
 }
 
-// Table holds the commands that run, and the background ones that have lately ended.
+// Table holds the running commands, and the background commands that have recently ended.
 type Table struct {
 	supervisor *process.Supervisor
 	journal    *journal.Journal
@@ -113,7 +115,8 @@ func (s Slot) Start(ctx context.Context, spec Spec, stdout, stderr io.Writer) *P
 }
 
 // Detach starts a command that outlives its caller, and returns a Follower of all its output. Like a foreground
-// command, it takes a Slot, and leaves the table when it ends. One that cannot start is returned too, and has ended.
+// command, it takes a Slot and leaves the table when it ends. A command that cannot start is returned as a Process that
+// has already ended.
 func (t *Table) Detach(spec Spec) (*Process, *backlog.Follower, error) {
 	slot, err := t.Reserve()
 	if err != nil {
@@ -199,12 +202,13 @@ func (t *Table) ByID(id string) *Process {
 	return t.find(func(p *Process) bool { return id != "" && p.id == id })
 }
 
-// ByPID returns a command that is running, or nil. The PID of one that has ended may be another's by now.
+// ByPID returns the running command with this PID, or nil. It skips commands that have ended, because their PIDs may
+// have been reused.
 func (t *Table) ByPID(pid int) *Process {
 	return t.find(func(p *Process) bool { return pid > 0 && p.PID() == pid && !p.Ended() })
 }
 
-// ByTag returns the oldest running command that has a tag, or nil.
+// ByTag returns the oldest running command with this tag, or nil.
 func (t *Table) ByTag(tag string) *Process {
 	return t.find(func(p *Process) bool {
 		spec := p.Spec()

@@ -8,7 +8,8 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
-// watchCommand tells a command's caller of a limit that was passed too quickly to stop, as by fallocate.
+// watchCommand is the guard's process.Watcher. When a command ends, it reports a limit that was exceeded too quickly
+// for the guard to stop the writer, as fallocate can do.
 func (g *Guard) watchCommand() func(guestwire.Exit) process.Cause {
 	began, free := time.Now(), make([]int64, len(g.quotas))
 	for i, q := range g.quotas {
@@ -25,7 +26,7 @@ func (g *Guard) watchCommand() func(guestwire.Exit) process.Cause {
 	return func(guestwire.Exit) process.Cause {
 		if !g.mu.TryLock() {
 			if !mayHavePassedLimit() {
-				return process.Cause{} // A command does not wait for a walk that is not its own.
+				return process.Cause{} // Do not delay this command for a walk that it did not cause.
 			}
 			g.mu.Lock()
 		}
@@ -37,7 +38,7 @@ func (g *Guard) watchCommand() func(guestwire.Exit) process.Cause {
 	}
 }
 
-// passedLimit returns what to say of a limit that has been passed since a time, or "".
+// passedLimit returns a message for the caller if a limit has been exceeded since the given time, or else "".
 func (g *Guard) passedLimit(since time.Time) (message string) {
 	g.look()
 	for _, q := range g.quotas {

@@ -1,5 +1,9 @@
-// Package diskguard stops writers before the kubelet evicts the pod for passing a limit of ephemeral storage.
-// No file system enforces these limits, so a write past one does not fail.
+// Package diskguard kills processes that write too much, before the kubelet evicts the pod for exceeding an ephemeral
+// storage limit. No file system enforces these limits, so a write that exceeds one does not fail.
+//
+// The guard measures in two ways. Polling the disk's free space is cheap, but other pods share that disk. A "walk" adds
+// up the sandbox's own files as du does, which is exact but slow. So the guard polls often, and walks when the free
+// space has fallen enough for a limit to be at risk. That case is called an "alarm".
 package diskguard
 
 import (
@@ -21,11 +25,12 @@ import (
 )
 
 const (
-	// fastestGrowth is in bytes a second. The guard looks again before that could use up the room.
+	// fastestGrowth is the highest write rate that the guard allows for, in bytes a second. The guard checks again
+	// before that rate could use up the remaining space.
 	fastestGrowth               = 3 * bytesize.GiB
 	shortestPause, longestPause = 5 * time.Millisecond, 2 * time.Second
 	calmPause                   = 50 * time.Millisecond
-	// Writers are held still during a walk that takes longer than quickWalk, for at most longestHold.
+	// If a walk takes longer than quickWalk, the sandbox's processes are frozen until it ends, for at most longestHold.
 	quickWalk, longestHold = 10 * time.Millisecond, 10 * time.Second
 	tmpfsMagic             = 0x01021994
 )
@@ -34,7 +39,8 @@ const (
 type Options struct {
 	Processes *process.Supervisor
 	Gate      *gate.Gate
-	// Limit covers Folders, the keys of FolderLimits and, in a container, the changes to its image. 0 is no limit.
+	// Limit applies to the total of Folders, the folders in FolderLimits and, in a container, the changes to the root
+	// file system. 0 means no limit.
 	Limit        int64
 	Folders      []string
 	FolderLimits map[string]int64
@@ -54,13 +60,13 @@ type Guard struct {
 	// mu is held during a walk.
 	mu     sync.Mutex
 	quotas []*quota
-	// free has the free space of each folder's disk at the last look.
+	// free holds the free space of each folder's disk when it was last polled.
 	free map[string]int64
 	// stirredAt is when a command last started, or a walk last found growth.
 	stirredAt time.Time
-	// stoppedAt has the process groups that have just lost a writer.
+	// stoppedAt records when the guard last killed a writer in each process group. Entries expire after retryTime.
 	stoppedAt map[int]time.Time
-	// release is the latest one, until a command has told of it.
+	// release is the latest release of reserved space. It is cleared once a command's caller has been told of it.
 	release release
 }
 
@@ -126,17 +132,18 @@ func isInMemory(path string) bool {
 	return unix.Statfs(path, &disk) == nil && disk.Type == tmpfsMagic
 }
 
-// run is handed mu, so that nothing is judged before the first walk.
+// run is the guard's loop. Start locks mu for it, so that no command or upload is checked before the first walk.
 func (g *Guard) run() {
 	g.look()
 	for _, q := range g.quotas {
-		// Any of the files may have been written just before, but the image is as it came.
+		// The folders may have been filled just now, so assume that the disk has lost space to their large files. Skip
+		// the root file system, which is still as the image left it.
 		q.lost = q.limit / 2
 		g.measure(q, slices.DeleteFunc(slices.Clone(q.folders), folder.isImage))
 	}
 	g.mu.Unlock()
 	for last := (<-chan struct{})(nil); ; {
-		// The processes are asked for first, so that one check follows the end of the last.
+		// Ask whether processes are running before the check, so that one more check runs after the last one exits.
 		running, started := g.options.Processes.Running()
 		pause, settled := g.check(started != last)
 		last = started
@@ -151,7 +158,8 @@ func (g *Guard) run() {
 	}
 }
 
-// check returns how long it can be until the next, and whether every quota is known to have room.
+// check enforces each quota that is due for a walk. It returns how long to wait before the next check, and whether
+// every quota is known to have room.
 func (g *Guard) check(commandStarted bool) (next time.Duration, settled bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -165,7 +173,8 @@ func (g *Guard) check(commandStarted bool) (next time.Duration, settled bool) {
 		case q.room() < 0 && q.needsWalk():
 			g.enforce(q, true)
 		case q.rested(restAfterRoutine) && time.Since(q.walkedAt) > shortestRoutine:
-			// The free space misses growth while another pod deletes, or on a disk that does not report it.
+			// Also walk at intervals, if the processes have used any CPU time. The free space hides growth while
+			// another pod deletes files, and some disks do not report it.
 			if proctree.Ticks() != q.ticks {
 				g.enforce(q, false)
 			} else {
@@ -175,16 +184,16 @@ func (g *Guard) check(commandStarted bool) (next time.Duration, settled bool) {
 		room := q.room()
 		if room < 0 {
 			settled = false
-			room = (q.ceiling() - q.used) / 4 // The walk is rationed, so this is the best guess.
+			room = (q.ceiling() - q.used) / 4 // Walks are rate-limited after a false alarm, so estimate the room.
 		}
 		pause = min(pause, float64(room)/fastestGrowth)
 	}
-	// A full sandbox whose processes only wait is not looked at as often.
+	// Poll less often the longer nothing has happened, so that a full but idle sandbox uses little CPU.
 	shortest := min(max(time.Since(g.stirredAt)/100, shortestPause), calmPause)
 	return max(time.Duration(pause*float64(time.Second)), shortest), settled
 }
 
-// look notes the space that each quota's disks have lost.
+// look polls the free space, and adds any fall since the last poll to each quota's lost.
 func (g *Guard) look() {
 	lost := map[string]int64{}
 	for _, q := range g.quotas {
@@ -193,7 +202,7 @@ func (g *Guard) look() {
 			if _, seen := lost[f.path]; !seen {
 				lost[f.path] = g.lostBy(f.path)
 			}
-			most = max(most, lost[f.path]) // They are usually all on one disk.
+			most = max(most, lost[f.path]) // Take the maximum, not the sum: they usually share one disk.
 		}
 		q.lost += most
 	}
@@ -224,7 +233,7 @@ func (g *Guard) newWalk(q *quota) *walk {
 	}
 }
 
-// measure returns by how much the use has grown.
+// measure walks the folders, records the result in q, and returns how much the usage has grown.
 func (g *Guard) measure(q *quota, folders []folder) int64 {
 	began := time.Now()
 	w := g.newWalk(q)
@@ -245,8 +254,8 @@ func (g *Guard) measure(q *quota, folders []folder) int64 {
 	return growth
 }
 
-// measureSurely walks again before it believes that the use is over level. One walk can count both a file that is
-// deleted meanwhile and the one that takes its place.
+// measureSurely is like measure, but walks a second time if the usage is above level. A single walk can overcount, by
+// including both a file that is deleted during the walk and the file that replaces it.
 func (g *Guard) measureSurely(q *quota, level int64) int64 {
 	growth := g.measure(q, q.folders)
 	if q.used > level {
@@ -255,7 +264,7 @@ func (g *Guard) measureSurely(q *quota, level int64) int64 {
 	return growth
 }
 
-// enforce measures a quota, and stops the writers if it has grown past its ceiling.
+// enforce measures a quota, and kills the writers if it has grown past its ceiling. alarm is false for a routine walk.
 func (g *Guard) enforce(q *quota, alarm bool) {
 	began, ceiling, wasFull, lost, open := time.Now(), q.ceiling(), q.fullAt > 0, q.lost, q.open
 	var growth int64
@@ -267,7 +276,8 @@ func (g *Guard) enforce(q *quota, alarm bool) {
 			g.stop(q, writers, tree)
 		}
 	}
-	// Writing takes processor time, so a sandbox that has used too little is not held for its neighbours' writes.
+	// Freeze the sandbox only if it has used enough CPU time to have written half of the lost space. Otherwise another
+	// pod is the likely writer.
 	if alarm && (proctree.Ticks()-q.ticks+1)*fastestGrowth/100 > lost/2 {
 		g.holdIfSlow(measure)
 	} else {
@@ -279,7 +289,8 @@ func (g *Guard) enforce(q *quota, alarm bool) {
 	if wasFull && q.used > ceiling && len(writers) == 0 {
 		writers = g.stopHiddenWriter(q)
 	}
-	// A write that is under way goes on, and must not be taken for another writer's.
+	// Wait for the killed writers to exit. A write that is in progress still completes, and its growth must not be
+	// blamed on another process.
 	deadline := time.Now().Add(dyingTime)
 	for _, writer := range writers {
 		for !writer.Ended() && time.Now().Before(deadline) {
@@ -289,7 +300,8 @@ func (g *Guard) enforce(q *quota, alarm bool) {
 	g.releaseReserved(q)
 }
 
-// stopHiddenWriter acts only if the use grows while it watches, since the writer may have ended by itself.
+// stopHiddenWriter kills a writer that could not be identified by its open files. It does so only if the usage is still
+// growing, because the real writer may already have exited.
 func (g *Guard) stopHiddenWriter(q *quota) (writers []proctree.Process) {
 	tree, _ := proctree.Descendants()
 	if suspects := busiestWriter(tree); len(suspects) > 0 {
@@ -304,7 +316,8 @@ func (g *Guard) stopHiddenWriter(q *quota) (writers []proctree.Process) {
 	return writers
 }
 
-// holdIfSlow keeps the processes from writing on while a long walk finds out whether they may.
+// holdIfSlow calls walk, and freezes the sandbox's processes if that takes longer than quickWalk. Otherwise they could
+// write past the limit during the walk.
 func (g *Guard) holdIfSlow(walk func()) {
 	done := make(chan struct{})
 	var holding sync.WaitGroup
@@ -314,14 +327,14 @@ func (g *Guard) holdIfSlow(walk func()) {
 			return
 		case <-time.After(quickWalk):
 		}
-		// Inside the gate, this cannot overlap a freeze for a save and undo it.
+		// Work inside the gate, so that this thaw cannot undo a freeze for a save.
 		g.options.Gate.DoIfOpen(func() {
 			ctx, cancel := context.WithTimeout(context.Background(), longestHold)
 			defer cancel()
 			go func() { <-done; cancel() }()
 			var freezer proctree.Freezer
 			defer freezer.Thaw()
-			_ = freezer.Freeze(ctx) // The walk is right either way.
+			_ = freezer.Freeze(ctx) // The walk's result is valid even if the freeze fails.
 			<-ctx.Done()
 		})
 	})

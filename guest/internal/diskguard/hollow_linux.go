@@ -11,8 +11,9 @@ import (
 
 var errChanged = errors.New("the file has changed meanwhile")
 
-// hollow makes holes of a file's unwritten space, and returns the most that it can still take on the disk.
-// The file keeps its length, contents and modification time. Nothing may write to it meanwhile.
+// hollow frees the space that a file has reserved but not written, by turning it into holes. It returns an upper bound
+// on the disk space that the file still uses. The file keeps its length, contents and modification time. Nothing may
+// write to it meanwhile.
 func hollow(path string, id inode) (left int64, err error) {
 	fd, err := unix.Open(path, unix.O_RDWR|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -36,7 +37,8 @@ func hollow(path string, id inode) (left int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	_ = unix.UtimesNanoAt(unix.AT_FDCWD, path, []unix.Timespec{before.Atim, before.Mtim}, unix.AT_SYMLINK_NOFOLLOW) // Only its owner may.
+	// Restore the timestamps. This works only for the file's owner, so a failure is ignored.
+	_ = unix.UtimesNanoAt(unix.AT_FDCWD, path, []unix.Timespec{before.Atim, before.Mtim}, unix.AT_SYMLINK_NOFOLLOW)
 	if canPunch {
 		err = unix.Fstat(fd, &after)
 		left = after.Blocks * 512
@@ -44,7 +46,8 @@ func hollow(path string, id inode) (left int64, err error) {
 	return left, err
 }
 
-// punchUnwritten relies on file systems reporting reserved space as a hole until it is written.
+// punchUnwritten punches a hole in each unwritten range of the file. It finds them with SEEK_HOLE, because file systems
+// report reserved space as a hole until it is written.
 func punchUnwritten(fd int, punch uint32, size int64) error {
 	for offset := int64(0); offset < size; {
 		hole, err := unix.Seek(fd, offset, unix.SEEK_HOLE)
@@ -62,7 +65,7 @@ func punchUnwritten(fd int, punch uint32, size int64) error {
 			}
 		}
 	}
-	// This releases what was reserved past the end.
+	// Truncating the file to its own size releases any space that was reserved past its end.
 	var now unix.Stat_t
 	if err := unix.Fstat(fd, &now); err != nil {
 		return err
@@ -70,8 +73,8 @@ func punchUnwritten(fd int, punch uint32, size int64) error {
 	return unix.Ftruncate(fd, now.Size)
 }
 
-// cutZeros is for gVisor, which neither shows holes nor punches them. It cuts off the zeros at the file's end, grows
-// the file again, and returns where its data ends.
+// cutZeros is the fallback for gVisor, which can neither report holes nor punch them. It truncates the zeros at the end
+// of the file, and then extends the file to its old length, which leaves a hole. It returns where the data ends.
 func cutZeros(fd int, before *unix.Stat_t) (end int64, err error) {
 	buffer, zeros := make([]byte, bytesize.MiB), make([]byte, bytesize.MiB)
 	for end = before.Size; end > 0; {
@@ -86,7 +89,7 @@ func cutZeros(fd int, before *unix.Stat_t) (end int64, err error) {
 	if end == before.Size {
 		return end, nil
 	}
-	// The reading takes a while, and neither a new command nor a sidecar is held.
+	// Check that the file did not change while it was read. The freeze does not cover a new command or a sidecar.
 	var now unix.Stat_t
 	if err := unix.Fstat(fd, &now); err != nil {
 		return 0, err

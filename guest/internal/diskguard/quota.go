@@ -10,48 +10,50 @@ import (
 )
 
 const (
-	// leeway is how much a full quota may still grow, for the small writes that it takes to tidy up.
+	// leeway is how much a full quota may still grow, to allow the small writes that cleaning up needs.
 	leeway = bytesize.MiB
-	// A walk that nothing urgent calls for waits this many times as long as the last one took.
+	// After a false alarm, and between routine walks, the guard waits this many times as long as the last walk took.
 	restAfterAlarm, restAfterRoutine = 20, 100
 	shortestRoutine                  = 500 * time.Millisecond
 )
 
-// quota is one limit, and what is known of its use.
+// quota is one limit, and what is known about its usage.
 type quota struct {
 	limit int64
-	// folders count towards it, without what is mounted below them.
+	// folders count towards the limit. Mounts below them do not.
 	folders []folder
-	// what and setting name it in messages.
+	// what describes the files in messages, and setting names the template field that sets the limit.
 	what, setting string
 
-	// These are from the last walk. ticks is the processes' processor time until then.
+	// used is the usage that the last walk found, and ticks is the processes' total CPU time at that walk.
 	used, ticks int64
-	// rate is the growth until then, in bytes a second.
+	// rate is the growth between the last two walks, in bytes a second.
 	rate float64
 	open openFiles
-	// fullAt is 0, or the use at which writers were last stopped.
+	// fullAt is 0 while the quota is not full. Otherwise it is the usage at which the quota was found full or writers
+	// were last killed, lowered as files are deleted.
 	fullAt   int64
 	walkedAt time.Time
 	walkTime time.Duration
 	// falseAlarm means that the last alarm came from another pod's writes.
 	falseAlarm bool
 	large      largeFiles
-	// withinAt is when a walk last found the use within the limit, and fresh has the files that have changed since.
+	// withinAt is when a walk last found the usage within the limit. fresh lists the files that have changed since
+	// then.
 	withinAt time.Time
 	fresh    []freshFile
 
-	// Since then, the disk has lost this much free space, and callers have uploaded this much.
+	// Since the last walk, the disk's free space has fallen by lost bytes, and callers have uploaded this many bytes.
 	lost, uploaded int64
 }
 
-// full is the use at which writers are stopped. The rest is for what they write between two looks, and for the
-// container's log.
+// full returns the usage at which writers are killed. The margin up to the limit allows for what they write between two
+// checks, and for the container's log.
 func (q *quota) full() int64 {
 	return q.limit - min(q.limit/4, 32*bytesize.MiB+q.limit/16, bytesize.GiB)
 }
 
-// ceiling is the use that calls for stopping a writer now.
+// ceiling returns the usage above which a writer must be killed now. A quota that is already full gets some leeway.
 func (q *quota) ceiling() int64 {
 	if q.fullAt > 0 {
 		return q.fullAt + leeway
@@ -59,7 +61,8 @@ func (q *quota) ceiling() int64 {
 	return q.full()
 }
 
-// setUsed never raises a ceiling that is set, or a slow writer would push it ahead of itself.
+// setUsed records the usage. It never raises the ceiling of a full quota, because a slow writer could then keep moving
+// the ceiling up and never reach it.
 func (q *quota) setUsed(used int64) {
 	switch q.used = used; {
 	case used <= q.full():
@@ -69,16 +72,16 @@ func (q *quota) setUsed(used int64) {
 	}
 }
 
-// room is how much more can surely be written. The disk's free space costs little to read and bounds the growth,
-// but it is shared with other pods, so only a walk can show that the room is gone.
+// room returns a lower bound on how much more can be written. It assumes that all the free space that the disk has lost
+// went to this sandbox. Other pods share the disk, so a negative result must be confirmed by a walk.
 func (q *quota) room() int64 { return q.ceiling() - q.used - max(q.lost, q.uploaded) }
 
 func (q *quota) rested(times int) bool {
 	return time.Since(q.walkedAt) > time.Duration(times)*q.walkTime
 }
 
-// needsWalk reports whether to believe the disk's free space, when that says the room is gone. After a false alarm
-// walks are rationed, unless the sandbox's own writes could explain this one.
+// needsWalk reports whether to walk now, given that the disk's free space suggests that the quota is full. After a
+// false alarm, walks are rate-limited, unless the sandbox's own writes could explain the new alarm.
 func (q *quota) needsWalk() bool {
 	if !q.falseAlarm || q.rested(restAfterAlarm) {
 		return true
@@ -102,14 +105,14 @@ func (q *quota) fix() string {
 	return fmt.Sprintf("Delete some files, or raise %s in the sandbox's template.", q.setting)
 }
 
-// folder is a tree on one mount.
+// folder is a directory tree on one mount.
 type folder struct {
 	path string
 	// mounts has the mount points below it, relative to it.
 	mounts map[string]bool
 }
 
-// covers takes an absolute path.
+// covers reports whether an absolute path is inside the folder and not under one of its mounts.
 func (f folder) covers(path string) bool {
 	inside, ok := strings.CutPrefix(path+"/", strings.TrimSuffix(f.path, "/")+"/")
 	for mount := range f.mounts {

@@ -12,7 +12,7 @@ import (
 	"github.com/paddock-sandbox/paddock/guest/internal/proctree"
 )
 
-// release is a time when the guard gave reserved space back.
+// release records that the guard freed reserved space, and the message that tells the user so.
 type release struct {
 	at      time.Time
 	message string
@@ -21,12 +21,13 @@ type release struct {
 type freshFile struct {
 	path string
 	id   inode
-	// counted is its share of the use.
+	// counted is how many bytes the file adds to the quota's usage.
 	counted int64
 }
 
-// releaseReserved brings a quota that has passed its limit back under it, if fallocate is the cause. That call takes
-// any amount at once, so killing its caller is too late. But what it reserves reads as zeros, and so does a hole.
+// releaseReserved brings a quota back under its limit, if fallocate caused the excess. One fallocate call can reserve
+// any amount at once, so killing its caller would be too late. Reserved space and holes both read as zeros, so turning
+// one into the other changes no file's contents.
 func (g *Guard) releaseReserved(q *quota) {
 	if q.used <= q.limit || len(q.fresh) == 0 {
 		return
@@ -35,14 +36,14 @@ func (g *Guard) releaseReserved(q *quota) {
 	defer g.releasing.Store(false)
 	state, used := q.state(), q.used
 	slices.SortFunc(q.fresh, func(a, b freshFile) int { return cmp.Compare(b.counted, a.counted) })
-	// Inside the gate, this cannot overlap a freeze for a save and undo it.
+	// Work inside the gate, so that this thaw cannot undo a freeze for a save.
 	g.options.Gate.DoIfOpen(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), longestHold)
 		defer cancel()
 		var freezer proctree.Freezer
 		defer freezer.Thaw()
 		if freezer.Freeze(ctx) != nil {
-			return // A write could land in the space as it is released.
+			return // A process that still runs could write to the space as it is released, and lose its data.
 		}
 		for _, file := range q.fresh {
 			if used <= q.full() {
@@ -69,7 +70,8 @@ func (g *Guard) releaseReserved(q *quota) {
 	slog.Warn("released reserved disk space", "cause", g.release.message)
 }
 
-// noteHoles corrects the guesses of a walk on gVisor, which cannot see the new holes.
+// noteHoles lowers the estimated disk usage of a file that has been hollowed. On gVisor, a walk cannot see the new
+// holes.
 func (g *Guard) noteHoles(id inode, left int64) {
 	for _, q := range g.quotas {
 		if file, known := q.large[id]; known {

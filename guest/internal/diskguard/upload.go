@@ -8,7 +8,7 @@ import (
 	"github.com/paddock-sandbox/paddock/guest/internal/bytesize"
 )
 
-// FullError refuses an upload. It counts as syscall.ENOSPC.
+// FullError is the error for an upload that would not fit. It matches syscall.ENOSPC.
 type FullError struct{ message string }
 
 func (e *FullError) Error() string { return e.message }
@@ -16,8 +16,8 @@ func (e *FullError) Error() string { return e.message }
 // Is makes errors.Is match ENOSPC.
 func (e *FullError) Is(target error) bool { return target == syscall.ENOSPC }
 
-// Meter wraps what a caller sends to an absolute path, so that reading it fails with a FullError before a limit is
-// reached. If size, which is -1 when unknown, cannot fit, the first read fails.
+// Meter wraps the content of an upload to an absolute path, so that reading it fails with a FullError before a limit is
+// reached. size is the expected length, or -1 if that is unknown. If it cannot fit, the first read fails.
 func (g *Guard) Meter(path string, content io.Reader, size int64) io.Reader {
 	m := &meter{guard: g, content: content, promised: max(size, 0)}
 	for _, q := range g.quotas {
@@ -35,10 +35,11 @@ type meter struct {
 	guard   *Guard
 	quotas  []*quota
 	content io.Reader
-	// promised has yet to be checked, and unbooked has been read but not yet added to the quotas.
+	// promised is the expected size, which the first read checks. unbooked counts the bytes that have been read but not
+	// yet added to the quotas.
 	promised, unbooked int64
 	began              bool
-	// refusal is kept, because a buffered reader can drop an error and read again.
+	// refusal is returned by every later read, because a buffered reader can drop an error and read again.
 	refusal error
 }
 
@@ -58,7 +59,7 @@ func (m *meter) Read(p []byte) (n int, err error) {
 	return n, err
 }
 
-// book adds what has arrived to the quotas, and fails unless there is room for what is to come.
+// book adds arrived bytes to the quotas, and fails unless there is room for toCome more.
 func (m *meter) book(arrived, toCome int64) error {
 	g := m.guard
 	g.mu.Lock()
@@ -70,7 +71,7 @@ func (m *meter) book(arrived, toCome int64) error {
 		if q.uploaded <= spare && (q.lost <= spare || !q.needsWalk()) {
 			continue
 		}
-		// Files may have been deleted, so only a walk can refuse.
+		// Files may have been deleted since the last walk, so walk again before refusing the upload.
 		lost := q.lost
 		q.falseAlarm = g.measure(q, q.folders) < lost/4
 		if q.used+toCome > q.full() {

@@ -5,15 +5,15 @@ import (
 	"time"
 )
 
-// usage is the latest answer of Guard.Usage.
+// usage caches the latest result of Guard.Usage.
 type usage struct {
 	mu    sync.Mutex
 	used  int64
 	until time.Time
 }
 
-// Usage returns how much counts towards Options.Limit, and that limit. It makes a walk of its own, so that asking
-// changes nothing for the guard. Walks take at most 5% of the time, and in between the last answer stands.
+// Usage returns how many bytes count towards Options.Limit, and that limit. It does a separate walk, so that calling it
+// does not affect the guard's state. The result is cached for long enough that these walks take at most 5% of the time.
 func (g *Guard) Usage() (used, limit int64) {
 	g.usage.mu.Lock()
 	defer g.usage.mu.Unlock()

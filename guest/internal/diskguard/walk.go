@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// A walk stops counting past these.
+	// A walk counts at most this many entries, and descends at most this many levels.
 	maxEntries, maxDepth = foldertar.MaxEntries, 256
 	// largeSize is the size from which a file is checked for holes.
 	largeSize = 64 * bytesize.MiB
@@ -24,7 +24,7 @@ func inodeOf(stat *unix.Stat_t) inode {
 	return inode{uint64(stat.Dev), stat.Ino} //nolint:unconvert // Dev has other types elsewhere.
 }
 
-// largeFiles has what the last walk found of each large file.
+// largeFiles holds what a walk found for each file of at least largeSize.
 type largeFiles map[inode]largeFile
 
 type largeFile struct {
@@ -32,16 +32,18 @@ type largeFile struct {
 	modified      unix.Timespec
 }
 
-// walk adds up folders as du does, and so as the kubelet does.
+// walk adds up the disk usage of folders in the same way as du, which is also how the kubelet measures it.
 type walk struct {
-	// A file of the image counts only if it was changed after started.
+	// started is when the guard started, and movedIn is when the sandbox entered its current pod. isChanged uses them
+	// to decide whether a file on the root file system counts.
 	started, movedIn time.Time
-	// With guessHoles, a large file counts only as far as lost, the space that the disk has lost, bears it out.
+	// guessHoles is set on gVisor, where a sparse file looks fully allocated. A large file's growth then counts in full
+	// only if it is plausible given lost, the fall in the disk's free space.
 	guessHoles    bool
 	lost          int64
 	before, large largeFiles
 
-	// fresh gets the files of some size that were changed after freshSince.
+	// fresh collects the regular files of at least leeway bytes that changed after freshSince.
 	freshSince time.Time
 	fresh      []freshFile
 
@@ -58,7 +60,7 @@ func (w *walk) add(f folder) {
 	w.addBelow(f, unix.AT_FDCWD, f.path, ".", 0)
 }
 
-// addBelow skips what it cannot read, or what goes away meanwhile.
+// addBelow adds everything below a directory. It skips entries that it cannot read, or that are removed meanwhile.
 func (w *walk) addBelow(f folder, parent int, name, inside string, depth int) {
 	fd, err := unix.Openat(parent, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -93,7 +95,9 @@ func (w *walk) addBelow(f folder, parent int, name, inside string, depth int) {
 	}
 }
 
-// isChanged allows for a restore on a node that unpacked the image after the guest had started.
+// isChanged reports whether a file on the root file system has changed since the guard started. The ctime alone is not
+// enough: after a restore, the new node may have unpacked the image later than that, which gives every file a recent
+// ctime.
 func (w *walk) isChanged(stat *unix.Stat_t) bool {
 	changed, modified := time.Unix(stat.Ctim.Unix()), time.Unix(stat.Mtim.Unix())
 	return changed.After(w.started) && (changed.After(w.movedIn) || modified.After(w.started))
@@ -110,7 +114,8 @@ func (w *walk) sizeOf(stat *unix.Stat_t) int64 {
 	if !w.guessHoles {
 		return size
 	}
-	// gVisor works out a file's blocks from its length, so it shows neither holes nor the last block's unused part.
+	// gVisor derives a file's block count from its length, so the count ignores holes and the unused part of the last
+	// block.
 	if size = (size + 4095) &^ 4095; size < largeSize {
 		return size
 	}

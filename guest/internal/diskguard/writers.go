@@ -17,7 +17,8 @@ const (
 	recentTime = time.Second
 	sampleTime = 100 * time.Millisecond
 	dyingTime  = time.Second
-	// A command that loses a second writer within retryTime is starting them in a loop.
+	// If a second writer of one process group is killed within retryTime, the command is probably starting writers in a
+	// loop, so the whole group is killed.
 	retryTime = 2 * time.Second
 )
 
@@ -30,7 +31,7 @@ type openFile struct {
 	holders  []int
 }
 
-// everyone stands for any process.
+// everyone is the pid argument of grownSince that matches all processes.
 const everyone = 0
 
 func openFilesOf(q *quota) openFiles {
@@ -46,7 +47,8 @@ func openFilesOf(q *quota) openFiles {
 	return open
 }
 
-// grownSince adds up the growth of one process's files. A file that has been opened since counts whole.
+// grownSince adds up how much one process's open files have grown. A file that is not in before counts with its whole
+// size.
 func (o openFiles) grownSince(before openFiles, pid int) (growth int64) {
 	for id, file := range o {
 		if pid == everyone || slices.Contains(file.holders, pid) {
@@ -76,8 +78,9 @@ func openWriters(tree []proctree.Process, before, now openFiles, growth int64, s
 	return writers
 }
 
-// busiestWriter finds a writer of small files, which are seldom caught open. That is the process that writes most
-// while the guard watches or, if none writes, the one whose short-lived children do most.
+// busiestWriter finds a process that writes many small files, which are seldom open when the guard looks. It samples
+// for sampleTime and picks the process that wrote the most bytes. If none wrote any, it picks the one whose exited
+// children used the most CPU time.
 func busiestWriter(before []proctree.Process) []proctree.Process {
 	written, childTicks := map[int]int64{}, map[int]int64{}
 	for _, p := range before {

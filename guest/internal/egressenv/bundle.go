@@ -11,28 +11,29 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
-// trustVariables name a file of authorities for OpenSSL, Go and httpx, and for the programs that ignore the first of them.
-// Most replace a program's usual authorities, so the file must have those too.
+// trustVariables are the environment variables that name a CA bundle. OpenSSL, Go and httpx read SSL_CERT_FILE, and the
+// others are for programs that ignore it. Most of them replace a program's default CAs, so the bundle must include
+// those too.
 var trustVariables = []string{
 	"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS",
 	"AWS_CA_BUNDLE", "CARGO_HTTP_CAINFO", "DENO_CERT", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
 }
 
-// systemBundles are where Debian, Red Hat, SUSE and Alpine keep theirs.
+// systemBundles are the paths of the system CA bundle on Debian, Red Hat, SUSE and Alpine.
 var systemBundles = []string{
 	"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
 	"/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem",
 }
 
-// bundle is a file with the image's authorities and egress's.
+// bundle is a file that holds the image's CA certificates and egress's CA certificate.
 type bundle struct {
 	dir  string
 	gate *gate.Gate
-	// written describes the file and what it was made from.
+	// written is the result of describe when the file was last written. The file is rewritten when that result changes.
 	written string
 }
 
-// with returns the file's path, once it is up to date.
+// with returns the file's path, after rewriting the file if it is out of date. authority is egress's CA certificate.
 func (b *bundle) with(authority, egress string) (string, error) {
 	path := filepath.Join(b.dir, "authorities.pem")
 	sources, hasSystem := imageBundles()
@@ -60,7 +61,8 @@ func (b *bundle) with(authority, egress string) (string, error) {
 	return path, nil
 }
 
-// imageBundles returns the system's file, if there is one, and those that the image or the template names.
+// imageBundles returns the system's CA bundle, if there is one, and any bundles that the image or the template names in
+// trustVariables.
 func imageBundles() (sources []string, hasSystem bool) {
 	usable := func(path string) bool {
 		info, err := os.Stat(path)
@@ -77,7 +79,8 @@ func imageBundles() (sources []string, hasSystem bool) {
 	return sources, hasSystem
 }
 
-// describe changes when the authority or one of the files does, as when a user installs an authority of their own.
+// describe returns a fingerprint of the CA certificate and the files. It changes when any of them does, for example
+// when a user installs a CA of their own.
 func describe(authority string, paths []string) string {
 	for _, path := range paths {
 		if info, err := os.Stat(path); err == nil {
@@ -87,7 +90,7 @@ func describe(authority string, paths []string) string {
 	return authority
 }
 
-// replace never lets a running program read half a file.
+// replace writes a file atomically, so that a running program never reads half of it.
 func replace(path string, content []byte) error {
 	draft, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*")
 	if err != nil {

@@ -1,8 +1,8 @@
-// Package egressenv gives commands what they need for the hosts whose requests egress reads: the placeholders of the
-// sandbox's secrets, and trust in egress's authority.
+// Package egressenv provides the environment variables that commands need for hosts whose TLS egress intercepts: the
+// placeholders for the sandbox's secrets, and the path of a CA bundle that trusts egress.
 //
-// It asks egress before each command. So a warm claim, a fork, a wake and an edit of the policy all count at once,
-// and nothing has to be pushed to a sandbox.
+// It queries egress before each command. So a warm claim, a fork, a wake or a policy edit takes effect with the next
+// command, and nothing has to be pushed to a sandbox.
 package egressenv
 
 import (
@@ -21,28 +21,30 @@ import (
 )
 
 const (
-	// timeout is longer than egress waits to hear of a pod. After a wait that long, egress is left alone for rest.
+	// timeout is longer than egress waits to learn of a new pod. After a request that fails slowly, egress is not
+	// queried again until rest has passed. Otherwise every command would wait that long.
 	timeout, rest = 3 * time.Second, 15 * time.Second
 	maxBytes      = 8 << 20
 )
 
-// client ignores the pod's proxy variables, and keeps no connection for a snapshot to find.
+// client ignores the pod's proxy variables. It keeps no idle connection, which a memory snapshot would capture.
 var client = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: timeout}
 
-// Source remembers egress's last answer, for the times when it gives none.
+// Source fetches the variables from egress. It keeps the last response, to use when egress does not answer.
 type Source struct {
 	bundle bundle
 
 	mu          sync.Mutex
 	environment egresswire.Environment
-	// current is the time up to which environment needs no new question.
+	// Calls to Variables that began no later than current reuse environment, and do not query egress again.
 	current time.Time
 }
 
-// New returns a Source that keeps its file of authorities in dir.
+// New returns a Source that keeps its CA bundle in dir.
 func New(dir string, gate *gate.Gate) *Source { return &Source{bundle: bundle{dir: dir, gate: gate}} }
 
-// Variables returns those for a command that is about to start. A pod without the proxy has none.
+// Variables returns the variables for a command that is about to start. There are none in a pod that does not use the
+// egress proxy.
 func (s *Source) Variables() map[string]string {
 	variables, egress := map[string]string{}, os.Getenv(egresswire.EnvEgress)
 	if egress == "" {
@@ -51,7 +53,7 @@ func (s *Source) Variables() map[string]string {
 	wanted := time.Now()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// Commands that start together share one question.
+	// Commands that start at the same time share one request to egress.
 	if s.current.Before(wanted) {
 		s.ask(egress)
 	}

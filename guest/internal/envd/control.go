@@ -91,7 +91,7 @@ func (s *server) sendSignal(_ context.Context, request *wire.SendSignalRequest) 
 		case wire.Signal_SIGNAL_SIGTERM:
 			command.Signal(syscall.SIGTERM)
 		case wire.Signal_SIGNAL_SIGKILL:
-			// The caller's next command must not find this one still there.
+			// Wait for the command to end, so that the caller's next command does not find it still running.
 			command.Signal(syscall.SIGKILL)
 			select {
 			case <-command.Done():

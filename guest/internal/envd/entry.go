@@ -14,7 +14,7 @@ import (
 	"github.com/paddock-sandbox/paddock/guest/internal/files"
 )
 
-// describer makes entries. It remembers the names of users and groups, since each look-up reads a file.
+// describer builds the API's file entries. It caches the names of users and groups, because each lookup reads a file.
 type describer struct {
 	files         *files.Service
 	users, groups map[uint32]string
@@ -24,7 +24,8 @@ func (s *server) newDescriber() describer {
 	return describer{s.files, map[uint32]string{}, map[uint32]string{}}
 }
 
-// describe does not follow a link at the end of the path, except for its type, mode and metadata.
+// describe returns the entry for a path. If the path is a symbolic link, the type, mode and metadata are those of its
+// target, and the other fields describe the link itself.
 func (d describer) describe(path string) (*wire.Entry, error) {
 	info, err := d.files.Lstat(path)
 	if err != nil {
@@ -34,7 +35,8 @@ func (d describer) describe(path string) (*wire.Entry, error) {
 		Name: validText(filepath.Base(path)), Path: validText(path), Type: typeOf(info), Size: info.Size(),
 		Mode: uint32(info.Mode().Perm()), Permissions: info.Mode().String(), Metadata: map[string]string{},
 	}
-	if modified := timestamppb.New(info.ModTime()); modified.IsValid() { // One wild date must not fail a whole listing.
+	// Leave out a date that is out of range, so that it cannot fail a whole listing.
+	if modified := timestamppb.New(info.ModTime()); modified.IsValid() {
 		entry.ModifiedTime = modified
 	}
 	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
@@ -56,7 +58,7 @@ func (d describer) describe(path string) (*wire.Entry, error) {
 	return entry, nil
 }
 
-// typeOf calls a pipe or a device a file, because E2B's SDKs leave an entry of no type out of a listing.
+// typeOf reports a pipe or a device as a file, because E2B's SDKs drop entries that have no type from a listing.
 func typeOf(info fs.FileInfo) wire.FileType {
 	if info.IsDir() {
 		return wire.FileType_FILE_TYPE_DIRECTORY

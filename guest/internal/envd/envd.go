@@ -1,5 +1,5 @@
-// Package envd speaks the dialect of the server in E2B's sandboxes: Connect for processes, folders and watches, and
-// plain HTTP for a file's content. The router has checked the caller's token or signature.
+// Package envd serves the API of envd, the server in E2B's sandboxes. It uses Connect RPC for processes, folders and
+// watches, and plain HTTP for file contents. The router has already checked the caller's token or signature.
 package envd
 
 import (
@@ -26,7 +26,7 @@ type server struct {
 	watchers watchers
 }
 
-// New returns the handler for the dialect.
+// New returns the handler for envd's API.
 func New(table *commands.Table, service *files.Service, store *variables.Store) http.Handler {
 	const process, filesystem = "/process.Process/", "/filesystem.Filesystem/"
 	s, mux := &server{commands: table, files: service, watchers: watchers{byID: map[string]*watcher{}}}, http.NewServeMux()
@@ -53,14 +53,15 @@ func New(table *commands.Table, service *files.Service, store *variables.Store) 
 	mux.HandleFunc("POST /files", s.upload)
 	mux.HandleFunc("GET /health", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
 	mux.HandleFunc("GET /envs", func(w http.ResponseWriter, _ *http.Request) { reply.JSON(w, http.StatusOK, store.All()) })
-	// E2B's SDKs would take a 404 for a missing file or process.
+	// Answer unknown routes with 501, because E2B's SDKs would read a 404 as a missing file or process.
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusNotImplemented, fmt.Errorf("envd %s has no call %s %.200q", guestwire.EnvdVersion, r.Method, r.URL.Path))
 	})
 	return mux
 }
 
-// options leaves replies uncompressed, since that would spend the sandbox's own processor time and memory.
+// options limits the size of requests and turns off response compression, which would use the sandbox's own CPU time
+// and memory.
 func options() connect.HandlerOption {
 	return connect.WithHandlerOptions(connect.WithReadMaxBytes(guestwire.MaxFrame), connect.WithCompressMinBytes(1<<30))
 }
@@ -81,7 +82,7 @@ func headerOf(ctx context.Context) http.Header {
 	return call.RequestHeader()
 }
 
-// keepaliveInterval is how often the caller has asked to hear from a stream, so that no proxy takes it for dead.
+// keepaliveInterval returns how often the caller wants a keepalive on a stream, so that no proxy closes it as idle.
 func keepaliveInterval(ctx context.Context) time.Duration {
 	seconds, err := strconv.ParseUint(headerOf(ctx).Get("Keepalive-Ping-Interval"), 10, 16)
 	if err != nil || seconds == 0 {
@@ -90,14 +91,14 @@ func keepaliveInterval(ctx context.Context) time.Duration {
 	return time.Duration(seconds) * time.Second
 }
 
-// failure keeps its message to UTF-8, without which it cannot be encoded.
+// failure returns a Connect error. It replaces invalid UTF-8 in the message, which could not be encoded.
 func failure(code connect.Code, format string, args ...any) error {
 	return connect.NewError(code, errors.New(validText(fmt.Sprintf(format, args...))))
 }
 
 func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
 
-// refuse answers a call that is not Connect's.
+// refuse writes the error response for a plain HTTP call, as opposed to a Connect call.
 func refuse(w http.ResponseWriter, status int, err error) {
 	reply.JSON(w, status, map[string]any{"code": status, "message": err.Error()})
 }

@@ -16,7 +16,8 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
-// fileFailure is for an error of the file service. E2B's SDKs take not_found for "it does not exist".
+// fileFailure converts an error of the file service to a Connect error. It uses not_found only for a missing path,
+// because that is how E2B's SDKs read the code.
 func fileFailure(verb, path string, err error) error {
 	code := connect.CodeInvalidArgument
 	switch status := reply.StatusOf(err); {
@@ -65,7 +66,8 @@ func (s *server) listDir(ctx context.Context, request *wire.ListDirRequest) (*wi
 	}
 	list, describer := &wire.ListDirResponse{}, s.newDescriber()
 	for _, each := range found {
-		if entry, err := describer.describe(filepath.Join(path, each.Name)); err == nil { // Otherwise it has just been removed.
+		if entry, err := describer.describe(filepath.Join(path, each.Name)); err == nil {
+			// An error means that the entry has just been removed.
 			list.Entries = append(list.Entries, entry)
 		}
 	}
@@ -78,7 +80,7 @@ func (s *server) makeDir(ctx context.Context, request *wire.PathRequest) (*wire.
 		return nil, err
 	}
 	path := user.path(request.GetPath())
-	// To E2B's SDKs, already_exists means that the folder is there.
+	// E2B's SDKs read already_exists as "the folder is there", so a file of that name must give another code.
 	if info, missing := s.files.Stat(path); missing == nil && info.IsDir() {
 		return nil, fileFailure("make the folder", path, syscall.EEXIST)
 	}

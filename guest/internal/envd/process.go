@@ -41,7 +41,7 @@ func (s *server) specOf(ctx context.Context, request *wire.StartRequest) (comman
 	if request.GetPty() != nil {
 		spec.Terminal = new(sizeOf(request.GetPty()))
 	}
-	// As in envd, the call's deadline is the command's too, even if the caller has left by then.
+	// As in E2B's envd, the call's deadline is also the command's timeout, even if the caller disconnects earlier.
 	if deadline, ok := ctx.Deadline(); ok {
 		spec.Timeout = min(max(time.Until(deadline), time.Millisecond), commands.LongestTimeout)
 	}
@@ -102,7 +102,7 @@ func (e events) sendOutput(kind guestwire.Kind, output []byte) error {
 	return e.send(&wire.ProcessEvent{Event: &wire.ProcessEvent_Data_{Data: data}})
 }
 
-// sendNote adds the guest's own words to standard error, which is what E2B's SDKs show of a failure.
+// sendNote adds a message from the guest to stderr, because stderr is what E2B's SDKs show when a command fails.
 func (e events) sendNote(note string) error {
 	newline := "\n"
 	if e.inTerminal {
@@ -123,7 +123,7 @@ func (e events) sendEnd(exit guestwire.Exit) error {
 	}
 	if exit.Message != "" {
 		end.Error = new(validText(exit.Message))
-		_ = e.sendNote(exit.Message) // If it fails, so does the next.
+		_ = e.sendNote(exit.Message) // If this send fails, the next one fails too and returns the error.
 	} else if exit.Code != 0 {
 		end.Error = &end.Status
 	}
@@ -132,7 +132,8 @@ func (e events) sendEnd(exit guestwire.Exit) error {
 
 // follow streams a command until it ends or the caller leaves.
 func follow(ctx context.Context, command *commands.Process, output *backlog.Follower, stream *processStream) error {
-	// A send can outlast the call's deadline, and the command must not wait for it.
+	// Close the Follower as soon as ctx ends. A send can stay blocked past the call's deadline, and would otherwise
+	// block the command's output.
 	defer context.AfterFunc(ctx, output.Close)()
 	ticker := time.NewTicker(keepaliveInterval(ctx))
 	defer ticker.Stop()

@@ -24,14 +24,15 @@ const (
 	maxFormFiles     = 10_000
 )
 
-// errBadRequest starts the message of a refusal that is not the file service's.
+// errBadRequest marks an error in the request itself, as opposed to an error of the file service.
 var errBadRequest = errors.New("bad request")
 
 func badRequest(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", errBadRequest, fmt.Sprintf(format, args...))
 }
 
-// statusOf keeps 404 for a missing file, which is what E2B's SDKs take it for.
+// statusOf returns the HTTP status for an error. It uses 404 only for a missing file, because that is how E2B's SDKs
+// read it.
 func statusOf(err error) int {
 	status := reply.StatusOf(err)
 	if errors.Is(err, errBadRequest) || status == http.StatusNotFound && !errors.Is(err, fs.ErrNotExist) {
@@ -40,7 +41,8 @@ func statusOf(err error) int {
 	return status
 }
 
-// sentContent marks a failure to read or decode an upload as the caller's, and not the disk's.
+// sentContent wraps an upload's body, so that a failure to read or decode it is reported as a bad request and not as a
+// disk error.
 type sentContent struct{ io.Reader }
 
 func (c sentContent) Read(p []byte) (int, error) {
@@ -51,7 +53,8 @@ func (c sentContent) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// transferUser prefers the query's user, which is the one that a signed link vouches for.
+// transferUser returns the user for an upload or a download. The query takes precedence over the header, because a
+// signed URL's signature covers the user in the query.
 func (s *server) transferUser(r *http.Request) (account, error) {
 	user, err := s.userNamed(cmp.Or(r.URL.Query().Get("username"), r.Header.Get(guestwire.HeaderUser)))
 	if err != nil {
@@ -67,7 +70,8 @@ func (s *server) download(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	path := user.path(r.URL.Query().Get("path"))
-	// Clients offer several encodings unasked, and name gzip alone when their user wants it.
+	// Compress only if gzip is the sole encoding offered. Clients offer several by default, and name gzip alone when
+	// their user asks for it.
 	if r.Header.Get("Accept-Encoding") == "gzip" && r.Header.Get("Range") == "" && r.Method == http.MethodGet {
 		err = reply.CompressedFile(w, s.files, path)
 	} else {
@@ -137,12 +141,13 @@ func (u *upload) receive(r *http.Request) (err error) {
 	}
 }
 
-// receiveForm writes each part named "file". A name, if there is one, takes the place of the only part's own.
+// receiveForm writes each part named "file". If name is set, the form may have only one such part, and name overrides
+// its file name.
 func (u *upload) receiveForm(form *multipart.Reader, name string) error {
 	for {
 		part, err := form.NextPart()
 		switch {
-		case err == io.EOF && len(u.written) > 0: // A form that is cut short gives a wrapped EOF.
+		case err == io.EOF && len(u.written) > 0: // Compare with ==, because a truncated form gives a wrapped EOF.
 			return nil
 		case err != nil:
 			return badRequest(`send a whole form, with a part named "file": %v`, err)

@@ -16,10 +16,11 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
-// defaultUser is the account of E2B's own templates, which many programs name. In an image without it, it means the container's own.
+// defaultUser is the account in E2B's own templates, which many programs ask for by name. In an image without that
+// account, the name means the container's own user.
 const defaultUser = "user"
 
-// account is the user that a call is for. All but files are unset for the container's own user.
+// account is the user that a call acts as. For the container's own user, only the files field is set.
 type account struct {
 	files      *files.Service
 	name, home string
@@ -49,7 +50,8 @@ func (s *server) userOf(ctx context.Context) (account, error) {
 	return user, nil
 }
 
-// path reads a name as the user's own command would, and tidies it, since the dialect's answers repeat the path.
+// path converts a name to an absolute path, as a command run by this user would. It also cleans the path, because
+// envd's responses include it.
 func (a account) path(name string) string {
 	if path.IsAbs(a.home) && (name == "~" || strings.HasPrefix(name, "~/")) {
 		name = a.home + name[1:]
@@ -58,9 +60,9 @@ func (a account) path(name string) string {
 	if !slices.Contains(strings.Split(name, "/"), "..") {
 		return path.Clean(name)
 	}
-	// Dots that follow a link climb from the link's target.
+	// A ".." after a symbolic link means the parent of the link's target, so path.Clean would be wrong here.
 	if resolved, err := a.files.EntryBelow("/", name); err == nil {
 		return resolved
 	}
-	return name // Using it fails for the same cause.
+	return name // The operation on this path will fail with the same error.
 }

@@ -20,7 +20,7 @@ var eventTypes = map[files.Change]wire.EventType{
 	files.ModeChanged: wire.EventType_EVENT_TYPE_CHMOD,
 }
 
-// watch gives a files.Watch's changes in the dialect's terms.
+// watch converts the changes of a files.Watch to envd's events.
 type watch struct {
 	*files.Watch
 	// path is the folder as the caller knows it, and realPath is the same with no links in it.
@@ -44,8 +44,8 @@ func (s *server) startWatch(ctx context.Context, request *wire.WatchRequest) (*w
 	return w, nil
 }
 
-// next waits for a change, and returns its events. The dialect has no event for changes that were missed, so those
-// end the watch. A folder that the sandbox may not read is only left out, as in a listing.
+// next waits for a change, and returns its events. envd has no event for missed changes, so those end the watch with an
+// error. A folder that the sandbox may not read is skipped without an error, as in a listing.
 func (w *watch) next(ctx context.Context) ([]*wire.FileEvent, error) {
 	change, err := w.Next(ctx)
 	switch {
@@ -57,7 +57,7 @@ func (w *watch) next(ctx context.Context) ([]*wire.FileEvent, error) {
 		return nil, nil
 	case change.Change == files.Missed:
 		return nil, failure(connect.CodeDataLoss, "the watch of %.300q missed some changes: %v", w.path, change.Cause)
-	case change.Replaced: // envd writes an upload in place, so its callers wait for a write.
+	case change.Replaced: // E2B's envd overwrites a file in place, so its clients expect a write event.
 		return w.events(change.Path, files.Written), nil
 	case change.Filled:
 		return w.events(change.Path, files.Created, files.Written), nil

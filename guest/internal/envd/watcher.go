@@ -13,21 +13,21 @@ import (
 
 const (
 	maxUnreadEvents = 10_000
-	// watcherLife is how long a watcher lasts without being asked for its events. Its caller may have crashed,
-	// and a sandbox has few watches.
+	// watcherLife is how long a watcher lasts without being polled. It expires because its caller may have crashed, and
+	// a sandbox can have only a few watches.
 	watcherLife = time.Hour
 )
 
-// watcher is a watch that belongs to no connection, and keeps its events until it is asked for them.
+// watcher is a watch that is not tied to a connection. It buffers its events until a caller polls for them.
 type watcher struct {
 	stop   context.CancelFunc
 	expiry *time.Timer
-	// stopped is closed once its watch is free for another.
+	// stopped is closed once the watch has been closed, and so no longer counts towards the limit on watches.
 	stopped chan struct{}
 
 	mu     sync.Mutex
 	unread []*wire.FileEvent
-	// err is why it has stopped. The caller hears of that after the last events.
+	// err is why the watcher has stopped. It is returned after the caller has read the remaining events.
 	err error
 }
 
@@ -52,7 +52,8 @@ func (s *server) createWatcher(ctx context.Context, request *wire.WatchRequest) 
 	return &wire.Watcher{WatcherId: id}, nil
 }
 
-// collect holds on to a watch that has failed until the watcher is removed, so that the limit on watches bounds watchers too.
+// collect buffers the watch's events. If the watch fails, it stays open until the watcher is removed, so that the limit
+// on watches also limits the number of watchers.
 func (w *watcher) collect(ctx context.Context, source *watch) {
 	defer close(w.stopped)
 	defer source.Close()
@@ -61,7 +62,7 @@ func (w *watcher) collect(ctx context.Context, source *watch) {
 	<-ctx.Done()
 }
 
-// add reports whether to go on.
+// add buffers events, and reports whether the watcher can continue.
 func (w *watcher) add(events []*wire.FileEvent, err error) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()

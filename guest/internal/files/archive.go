@@ -10,7 +10,7 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/files/tarball"
 )
 
-// OpenFolder returns a folder as a root of its own, for package tarball to pack.
+// OpenFolder opens a folder as an os.Root, for package tarball to pack.
 func (s *Service) OpenFolder(path string) (*os.Root, error) {
 	// Opening a named pipe would wait for a writer.
 	if info, err := os.Stat(path); err == nil && !info.IsDir() {
@@ -20,16 +20,17 @@ func (s *Service) OpenFolder(path string) (*os.Root, error) {
 	return root, causeOf(err)
 }
 
-// Unpack adds an archive of package tarball to a folder, which it creates if needed. It writes nothing outside that folder.
+// Unpack extracts an archive in package tarball's format into a folder, which it creates if needed. It writes nothing
+// outside that folder.
 func (s *Service) Unpack(path string, archive io.Reader, size int64) error {
 	path, err := resolve(path)
 	if err != nil {
 		return err
 	}
 	buffered := bufio.NewReader(s.arriving(path, archive, size))
-	// The errors of package tarball name the entry, so they are kept whole.
+	// Use the gate directly, because change would strip the entry's name from package tarball's errors.
 	return s.gate.Do(func() error {
-		// Nothing is made before the archive begins to arrive, so a request that never got that far can be sent again.
+		// Create nothing until the archive starts to arrive, so that a request which failed earlier is safe to retry.
 		if _, err := buffered.Peek(1); err != nil && !errors.Is(err, io.EOF) {
 			return err
 		}

@@ -8,7 +8,7 @@ import (
 	"syscall"
 )
 
-// MakeFolder makes a folder, and with parents the missing ones above it. One that exists is left as it is.
+// MakeFolder creates a folder and, if parents is set, its missing parents. An existing folder is left unchanged.
 func (s *Service) MakeFolder(path string, mode fs.FileMode, parents bool) error {
 	return s.change(func() error {
 		if info, err := os.Stat(path); err == nil && info.IsDir() {
@@ -42,7 +42,7 @@ func (s *Service) MakeLink(path, target string) error {
 	})
 }
 
-// SetMode sets the permissions of what a path leads to.
+// SetMode sets a path's permissions, following symbolic links.
 func (s *Service) SetMode(path string, mode fs.FileMode) error {
 	return s.change(func() error { return os.Chmod(path, mode) })
 }
@@ -74,7 +74,7 @@ func (s *Service) Move(from, to string, overwrite bool) error {
 	})
 }
 
-// Copy is Move that leaves the source. The copy appears only once it is whole.
+// Copy is like Move, but keeps the source. The copy appears only once it is complete.
 func (s *Service) Copy(from, to string, overwrite bool) error {
 	return s.change(func() error {
 		if err := prepareDestination(from, to, overwrite); err != nil {
@@ -105,7 +105,7 @@ func (s *Service) publishCopy(from, to string) error {
 	if err := s.copyTree(from, draft, modes); err != nil {
 		return err
 	}
-	// A read-only folder gets its mode last, or it could be neither filled nor cleared away.
+	// Set the folders' modes last, because a read-only folder could be neither filled nor removed after a failure.
 	for folder, mode := range modes {
 		_ = os.Chmod(folder, mode) // Some volumes have no modes to set.
 	}

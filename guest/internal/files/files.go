@@ -16,7 +16,7 @@ import (
 	"github.com/paddock-sandbox/paddock/guest/internal/memguard"
 )
 
-// Errors that the caller can correct. Other failures are a syscall.Errno where they have one.
+// These are errors that the caller can correct. Other failures are returned as a bare syscall.Errno if they have one.
 var (
 	ErrOutside    = errors.New("the path leaves the work folder")
 	ErrNotFile    = errors.New("not a regular file")
@@ -34,7 +34,7 @@ type Service struct {
 	watches      chan struct{} // one token for each open Watch
 }
 
-// New returns the service for a work folder that exists. A memoryLimit of 0 is none.
+// New returns the service for a work folder, which must exist. A memoryLimit of 0 means no limit.
 func New(dir string, gate *gate.Gate, disk *diskguard.Guard, memoryLimit int64) (*Service, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
@@ -61,7 +61,8 @@ func (s *Service) arriving(path string, content io.Reader, size int64) io.Reader
 	return s.gate.Outside(memguard.Meter(s.memoryLimit, path, s.disk.Meter(path, content, size)))
 }
 
-// causeOf drops the names of system calls and temporary files, which mean nothing to a caller.
+// causeOf reduces an error to its errno, if it has one. That drops the names of system calls and temporary files, which
+// mean nothing to a caller.
 func causeOf(err error) error {
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return errno

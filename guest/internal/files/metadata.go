@@ -11,7 +11,7 @@ import (
 const (
 	// metadataPrefix starts the names of the extended attributes that hold a file's metadata. E2B's SDKs document it.
 	metadataPrefix = "user.e2b."
-	// maxAttributeBytes is Linux's limit for one value, and for the list of a file's names.
+	// maxAttributeBytes is Linux's limit on one attribute's value, and on the list of a file's attribute names.
 	maxAttributeBytes = 64 << 10
 )
 

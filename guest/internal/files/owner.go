@@ -37,7 +37,8 @@ func (s *Service) CreateFor(owner *Owner, folder string, create func() error) er
 	for ; isMissing(folder); folder = filepath.Dir(folder) {
 		missing = append(missing, folder)
 	}
-	// A failure can leave some of the folders, and the next try would take them for old ones.
+	// Set the owner even if create fails. It may have made some of the folders, and a retry would see them as already
+	// there and never set their owner.
 	err = create()
 	return errors.Join(err, s.change(func() error {
 		for _, made := range missing {

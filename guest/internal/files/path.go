@@ -7,14 +7,14 @@ import (
 	"syscall"
 )
 
-// The kernel's own limits.
+// These match Linux's limits on the length of a path, and on the symbolic links followed to resolve one.
 const (
 	maxPathBytes = 4096
 	maxLinks     = 40
 )
 
-// Path reads a name as a command in the work folder would, with ~ for the home folder.
-// It does not tidy the name, because dots that follow a link climb from the link's target.
+// Path converts a name to an absolute path, as a command in the work folder would, with ~ for the home folder. It does
+// not clean the path, because a ".." after a symbolic link means the parent of the link's target.
 func (s *Service) Path(name string) string {
 	if home := os.Getenv("HOME"); path.IsAbs(home) && (name == "~" || strings.HasPrefix(name, "~/")) {
 		return home + name[1:]
@@ -25,13 +25,14 @@ func (s *Service) Path(name string) string {
 	return s.dir + "/" + name
 }
 
-// Confined reads a name as agent-sandbox's runtimes do. A leading slash is the work folder, unless the name starts
-// with that folder's own path. A name that leads outside, by dots or by links, is refused.
+// Confined converts a name to an absolute path, as agent-sandbox's runtimes do. A leading slash means the work folder,
+// unless the name starts with that folder's own path. A name that leads outside the work folder, through ".." or a
+// symbolic link, is refused.
 func (s *Service) Confined(name string) (string, error) {
 	return s.Below(s.realDir, s.relative(name))
 }
 
-// ConfinedEntry is Confined, except that a link at the end of the name stands for itself.
+// ConfinedEntry is like Confined, but does not follow a symbolic link at the end of the name.
 func (s *Service) ConfinedEntry(name string) (string, error) {
 	return s.EntryBelow(s.realDir, s.relative(name))
 }
@@ -43,7 +44,8 @@ func (s *Service) relative(name string) string {
 	return name
 }
 
-// Below resolves a name from a folder whose own path has no links, and refuses one that leads out of that folder.
+// Below resolves a name relative to folder, and refuses one that leads outside it. The path of folder must contain no
+// symbolic links.
 func (s *Service) Below(folder, name string) (string, error) {
 	resolved, err := resolve(folder + "/" + name)
 	if err == nil && !within(folder, resolved) {
@@ -52,7 +54,7 @@ func (s *Service) Below(folder, name string) (string, error) {
 	return resolved, err
 }
 
-// EntryBelow is Below, except that a link at the end of the name stands for itself.
+// EntryBelow is like Below, but does not follow a symbolic link at the end of the name.
 func (s *Service) EntryBelow(folder, name string) (string, error) {
 	parent, last := path.Split(strings.TrimRight(name, "/"))
 	if last == ".." || last == "." {

@@ -17,7 +17,7 @@ func (s *Service) Stat(path string) (fs.FileInfo, error) {
 	return info, causeOf(err)
 }
 
-// Lstat is Stat, except that a link at the end of the path stands for itself.
+// Lstat is like Stat, but does not follow a symbolic link at the end of the path.
 func (s *Service) Lstat(path string) (fs.FileInfo, error) {
 	info, err := os.Lstat(path)
 	return info, causeOf(err)
@@ -41,22 +41,24 @@ func (s *Service) Open(path string) (*os.File, fs.FileInfo, error) {
 	return file, info, nil
 }
 
-// SizeIsUnknown reports whether the kernel makes a file up as it is read, so that its stated size means nothing.
+// SizeIsUnknown reports whether a file is in /proc or /sys. The kernel generates such a file as it is read, so its
+// reported size is meaningless.
 func SizeIsUnknown(path string) bool {
 	path, _ = resolve(path)
 	return within("/proc", path) || within("/sys", path)
 }
 
-// Entry is one thing in a folder.
+// Entry is one file, folder or link in a listing.
 type Entry struct {
 	// Name is relative to the folder that was listed.
 	Name string
-	// Info describes a link's target, or the link itself if that is missing.
+	// For a symbolic link, Info describes the target, or the link itself if the target is missing.
 	Info fs.FileInfo
 }
 
-// List describes a folder to a depth of so many levels, in name order, with each folder before its contents.
-// It enters no link, and shows a folder that it may not read without contents. More than limit entries are ErrTooMany.
+// List lists a folder down to depth levels, in name order, with each folder before its contents. It does not descend
+// into symbolic links, and lists an unreadable subfolder without its contents. It returns ErrTooMany if there are more
+// than limit entries.
 func (s *Service) List(path string, depth, limit int) ([]Entry, error) {
 	l := listing{top: path, limit: limit}
 	err := l.add("", depth)

@@ -15,7 +15,7 @@ import (
 
 const maxWatches, maxWatchedFolders = 32, 10_000
 
-// The ways in which a Watch cannot start or go on.
+// These errors mean that a Watch cannot start or continue.
 var (
 	ErrTooManyWatches = fmt.Errorf("%d folders are already being watched; end one of the watches", maxWatches)
 	ErrWatchedGone    = errors.New("the watched folder was removed or moved")
@@ -24,7 +24,8 @@ var (
 // Change is a kind of Event.
 type Change int
 
-// A rename is Renamed for the old path, and Created for the new one if that is watched.
+// These are the kinds of change. A rename gives Renamed for the old path, and Created for the new path if that is
+// watched.
 const (
 	Created Change = iota + 1
 	Written
@@ -49,8 +50,8 @@ type Event struct {
 	Path   string
 	// Cause is set for Missed.
 	Cause error
-	// Filled is set for Created if the file came with its content, as an upload does, so that no Written need follow.
-	// Replaced is set too if it took another file's place.
+	// Filled is set on a Created event if the file appeared with its content, as an upload does, so a Written event may
+	// never follow. Replaced is also set if the file replaced another.
 	Filled, Replaced bool
 }
 
@@ -62,11 +63,13 @@ type Watch struct {
 	kernel    *fsnotify.Watcher
 	folders   map[string]bool
 	pending   []Event
-	// leftDraft is the draft that the last event renamed. The kernel reports its new name next.
+	// leftDraft is the temporary file that the previous event renamed, if any. The kernel's next event has its new
+	// name.
 	leftDraft string
 }
 
-// Watch starts watching a folder whose path has no links, and with recursive all the folders that are or come to be in it.
+// Watch starts watching a folder, whose path must contain no symbolic links. With recursive, it also watches all
+// subfolders, including those created later.
 func (s *Service) Watch(path string, recursive bool) (*Watch, error) {
 	if info, err := s.Stat(path); err != nil {
 		return nil, err
@@ -145,10 +148,11 @@ func (w *Watch) note(seen fsnotify.Event) {
 	}
 }
 
-// addTree watches the folders from top down. A new folder may have been filled before it was watched, so what is
-// found in one is reported, even though that can report a file twice.
+// addTree watches top and the folders below it. A new folder may have been filled before its watch was added, so with
+// isNew its contents are reported as created, even though that can report a file twice.
 func (w *Watch) addTree(top string, isNew bool) {
-	_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error { // It returns only what the function does.
+	// WalkDir returns only the callback's errors, and there are none.
+	_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && isNew && path != top && !IsDraft(path) {
 			w.pending = append(w.pending, Event{Change: Created, Path: path, Filled: entry.Type().IsRegular()})
 		}
@@ -173,11 +177,12 @@ func (w *Watch) miss(path string, cause error) {
 	w.pending = append(w.pending, Event{Change: Missed, Path: path, Cause: cause})
 }
 
-// dropTree stops watching folders that have left, whose changes would otherwise be reported under their old paths.
+// dropTree stops watching folders that were moved or removed. Otherwise changes in a moved folder would be reported
+// under its old path.
 func (w *Watch) dropTree(top string) {
 	for folder := range w.folders {
 		if within(top, folder) {
-			_ = w.kernel.Remove(folder) // The kernel has already forgotten one that was removed.
+			_ = w.kernel.Remove(folder) // This fails for a deleted folder, whose watch is already gone.
 			delete(w.folders, folder)
 		}
 	}

@@ -12,20 +12,23 @@ import (
 	"syscall"
 )
 
-// draftName matches the temporary name that a file has while it is being uploaded, here or in package tarball.
+// draftName matches the name of a draft, which is the temporary file that holds an upload until it is complete. Package
+// tarball creates drafts too.
 var draftName = regexp.MustCompile(`^\.(upload|replace|paddock)-[A-Z2-7]{26}$`)
 
-// IsDraft reports whether a path is an upload that is not yet whole.
+// IsDraft reports whether a path is the temporary file of an unfinished upload.
 func IsDraft(path string) bool { return draftName.MatchString(filepath.Base(path)) }
 
-// replacingDraft starts the name of a draft that is to replace a file. By that a Watch can tell it from a new file.
+// replacingDraft is the name prefix of a draft that will replace an existing file. It lets a Watch tell a replacement
+// from a new file.
 const replacingDraft = ".replace-"
 
 func newDraft(folder string) string { return filepath.Join(folder, ".upload-"+rand.Text()) }
 
 // WriteOptions says how to write a file. Its zero value is fine.
 type WriteOptions struct {
-	// Size, if above zero, is about how many bytes will come, so that what cannot fit is refused at once.
+	// Size, if above zero, is the approximate length of the content, so that an upload which cannot fit is refused at
+	// once.
 	Size int64
 	// Mode, if set, has the permissions. Otherwise a new file gets 0644, and a replaced one keeps its own.
 	Mode *fs.FileMode
@@ -35,11 +38,13 @@ type WriteOptions struct {
 	CreateOnly bool
 	// Append adds to the file in place. Mode then applies only to a new file.
 	Append bool
-	// ReplaceLink puts the file in the place of a link, and not where the link leads. The path must have no other link.
+	// ReplaceLink replaces a symbolic link at the end of the path, instead of writing to its target. The rest of the
+	// path must contain no links.
 	ReplaceLink bool
-	// Owner, if set, gets the file. Otherwise a replaced one keeps its own. Neither this nor Metadata applies with Append.
+	// Owner, if set, becomes the file's owner. Otherwise a replaced file keeps its owner. Append ignores both Owner and
+	// Metadata.
 	Owner *Owner
-	// Metadata is stored with the file, and takes the place of a replaced one's.
+	// Metadata is stored with the file. A replaced file's old metadata is dropped.
 	Metadata map[string]string
 }
 
@@ -100,7 +105,8 @@ func (s *Service) replace(path string, old fs.FileInfo, content io.Reader, opts 
 	if old != nil {
 		draft = filepath.Join(filepath.Dir(path), replacingDraft+rand.Text())
 	}
-	// A command can write to a file in a folder that it may not change.
+	// A writable file can be in a folder that is not writable. Put the draft in the work folder then, and overwrite the
+	// file in place below.
 	if old != nil && !writable(filepath.Dir(path)) && writable(path) {
 		draft = newDraft(s.dir)
 	}
@@ -121,10 +127,13 @@ func (s *Service) replace(path string, old fs.FileInfo, content io.Reader, opts 
 		return os.Rename(draft, path)
 	}
 	if owner, ok := old.Sys().(*syscall.Stat_t); ok && opts.Owner == nil {
-		_ = os.Chown(draft, int(owner.Uid), int(owner.Gid)) // Only root can keep another's name on the file.
+		// Keep the old owner. Only root can do so for another user's file.
+		_ = os.Chown(draft, int(owner.Uid), int(owner.Gid))
 	}
 	err := os.Rename(draft, path)
-	if err != nil && writable(path) { // It may also be a mount of its own, as /etc/hosts is.
+	if err != nil && writable(path) {
+		// The rename fails if the folder is not writable, or if the file is a mount point as /etc/hosts is. Overwrite
+		// the file in place instead.
 		if err = overwrite(path, draft); err == nil {
 			err = replaceMetadata(path, opts.Metadata)
 		}
@@ -146,7 +155,8 @@ func overwrite(path, draft string) error {
 	return fill(path, os.O_TRUNC, nil, whole)
 }
 
-// fill opens a file for writing with the given flags, and copies content to it. It sets mode, if given, whatever the umask.
+// fill opens a file for writing with the given flags, and copies content to it. If mode is given, the file gets exactly
+// that mode, regardless of the umask.
 func fill(path string, flags int, mode *fs.FileMode, content io.Reader) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|flags, 0o600)
 	if err != nil {

@@ -18,7 +18,7 @@ type Gate struct {
 	inside  int
 	// entrance is like closure, but blocks only new requests. Close sets it first, so that running requests can finish.
 	entrance *closure
-	// admitted has the time at which each connection's present request was let in.
+	// admitted holds the time at which each connection's current request was admitted.
 	admitted map[*conn]time.Time
 }
 
@@ -29,7 +29,7 @@ type closure struct {
 	empty, opened, turnedAway chan struct{}
 }
 
-// Close holds new requests, gives recent ones a moment to finish, and returns once no work is inside.
+// Close blocks new requests, gives recent ones up to finishingTime to finish, and returns once no work is in progress.
 // The gate stays closed even if ctx ends first.
 func (g *Gate) Close(ctx context.Context) error {
 	g.mu.Lock()
@@ -57,7 +57,7 @@ func (g *Gate) Close(ctx context.Context) error {
 	}
 }
 
-// Open lets through all that was held. It must not be called during Close.
+// Open unblocks all waiting requests and work. It must not be called during Close.
 func (g *Gate) Open() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -67,7 +67,7 @@ func (g *Gate) Open() {
 	}
 }
 
-// TurnAway makes Admit refuse the requests that it holds, and any more that come before the gate opens.
+// TurnAway makes Admit refuse the requests that are waiting, and any others that arrive before the gate opens.
 func (g *Gate) TurnAway() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -76,15 +76,15 @@ func (g *Gate) TurnAway() {
 	}
 }
 
-// Do runs work that changes files or starts a process. It waits for the gate to be open, and Close waits for it.
-// So work must not wait for a caller, except through Outside.
+// Do runs work that changes files or starts a process. It waits for the gate to be open, and Close waits for work to
+// finish. So work must not block on a client, except by reading through Outside.
 func (g *Gate) Do(work func() error) error {
 	g.enter()
 	defer g.leave()
 	return work()
 }
 
-// DoIfOpen is Do for work that is not needed while the gate is closed.
+// DoIfOpen is like Do, but skips the work if the gate is closed.
 func (g *Gate) DoIfOpen(work func()) {
 	g.mu.Lock()
 	open := g.closure == nil

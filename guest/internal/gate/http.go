@@ -7,14 +7,14 @@ import (
 	"time"
 )
 
-// finishingTime is the age up to which Close waits for a running request. Most commands are short, and a caller whose
-// command is cut off cannot tell whether it ran.
+// Close waits for each running request until that request is finishingTime old. Most commands are short, and a caller
+// whose command is cut off cannot tell whether it ran.
 const finishingTime = 2 * time.Second
 
 type connKey struct{}
 
-// Serve runs server so that, while the gate is closed, no byte passes for a request that Admit has let in.
-// That covers streams and tunnels, whose other end may be a process that the guest cannot stop.
+// Serve runs server so that, while the gate is closed, reads and writes block on the connection of every admitted
+// request. This also pauses streams and tunnels, whose other end may be a process that the guest cannot stop.
 func (g *Gate) Serve(server *http.Server, listener net.Listener) error {
 	server.ConnContext = func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, connKey{}, c) }
 	server.ConnState = func(c net.Conn, state http.ConnState) {
@@ -25,7 +25,7 @@ func (g *Gate) Serve(server *http.Server, listener net.Listener) error {
 	return server.Serve(gatedListener{listener, g})
 }
 
-// Admit holds a new request while the gate is closed, and reports whether to run it.
+// Admit blocks a new request while the gate is closed, and reports whether to run it.
 func (g *Gate) Admit(r *http.Request) bool {
 	for closed := g.tryAdmit(r); closed != nil; closed = g.tryAdmit(r) {
 		select {

@@ -12,18 +12,19 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
-// User is someone that a step or a start command runs as.
+// User is the user that a build step or a start command runs as.
 type User struct {
 	guestwire.Account
 	groups []uint32
 }
 
-// Credential returns what makes a new process this user's.
+// Credential returns the IDs with which to start a process as this user.
 func (u User) Credential() *syscall.Credential {
 	return &syscall.Credential{Uid: u.UID, Gid: u.GID, Groups: u.groups}
 }
 
-// LookUp reads USER[:GROUP] as container runtimes do. Numbers need no account, and neither does root.
+// LookUp parses USER[:GROUP] as container runtimes do. A numeric ID needs no entry in /etc/passwd or /etc/group, and
+// neither does the user root.
 func LookUp(text string) (User, error) {
 	name, group, hasGroup := strings.Cut(text, ":")
 	if name == "" || name == "root" {

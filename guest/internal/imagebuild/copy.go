@@ -13,19 +13,19 @@ import (
 
 // Copy is a step that copies files in, with the rules of a Dockerfile's COPY.
 type Copy struct {
-	// Source is a path in the archive. A folder stands for what is in it.
+	// Source is a path in the archive. If it is a folder, its contents are copied, and not the folder itself.
 	Source string
 	// Destination is absolute. A single file goes inside it if it ends with a slash or is a folder already.
 	Destination string
 	UID, GID    int
-	// Mode, if set, takes the place of each file's and folder's own.
+	// Mode, if set, overrides the mode of each file and folder.
 	Mode *fs.FileMode
 }
 
 // From unpacks the source from a tar archive.
 func (c Copy) From(archive io.Reader) error {
 	entries, source := tar.NewReader(archive), path.Join("/", c.Source)
-	// written has the place of each name, for the hard links to it.
+	// written maps each name in the archive to its destination path, so that hard links can find their targets.
 	written := map[string]string{}
 	for {
 		header, err := entries.Next()
@@ -61,7 +61,9 @@ func (c Copy) From(archive io.Reader) error {
 
 func (c Copy) write(to string, header *tar.Header, content io.Reader, linked string) error {
 	if header.Typeflag == tar.TypeDir && isFolder(to) {
-		return nil // A folder of the image, such as /etc, must not get the mode that it has in a checkout.
+		// Leave an existing folder, such as /etc, as it is. It must not get the mode that it has in the user's
+		// checkout.
+		return nil
 	}
 	err := MakeFolder(path.Dir(to), c.UID, c.GID)
 	if err == nil && isFolder(to) {
@@ -70,7 +72,7 @@ func (c Copy) write(to string, header *tar.Header, content io.Reader, linked str
 	if err != nil {
 		return err
 	}
-	_ = os.Remove(to) // If it is still there, making it fails.
+	_ = os.Remove(to) // If the removal fails, creating the new entry below reports the error.
 	switch header.Typeflag {
 	case tar.TypeDir:
 		err = os.Mkdir(to, 0o700)

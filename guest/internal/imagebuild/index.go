@@ -14,12 +14,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Index has the state of each file below a root, by its path from there.
+// Index holds the state of each file below a root, keyed by its path relative to that root.
 type Index map[string]State
 
-// State is what tells that a file has changed. No program can set a file's ctime, so that shows a write which has put the
-// size and the mtime back. gVisor leaves it alone for a new link or extended attribute. A folder has no size or times,
-// since those follow its entries.
+// State holds the fields that show whether a file has changed. Ctime reveals a write after which the size and the mtime
+// were restored, because no program can set it. Links and Attributes are needed because gVisor does not update the
+// ctime for a new hard link or extended attribute. A folder's size and times are left out, because they change with its
+// entries.
 type State struct {
 	Mode               fs.FileMode
 	UID, GID           uint32
@@ -28,10 +29,11 @@ type State struct {
 	Attributes         string
 }
 
-// Scan reads the state of every file below root. It leaves out sockets, and the paths in skip with all below them.
+// Scan reads the state of every file below root. It leaves out sockets, and the paths in skip with everything below
+// them.
 //
-// Extended attributes are slow to read, so it reads only those of files that have changed since the build began. A file
-// of the image gets a new ctime when anything about it first changes.
+// Extended attributes are slow to read, so Scan reads them only for files that have changed since the build began. That
+// misses nothing, because a file from the image gets a new ctime the first time that anything about it changes.
 func Scan(root string, skip map[string]bool, began time.Time) (Index, error) {
 	index := Index{}
 	return index, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {

@@ -17,16 +17,17 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// whiteout starts the name of the entry by which a layer deletes a file of the layers below.
+// whiteout is the name prefix of an OCI layer entry that deletes a file from the lower layers.
 const whiteout = ".wh."
 
-// WriteLayer writes the changes between two scans of root as an OCI layer. The later scan must still be true.
+// WriteLayer writes the changes between two scans of root as an OCI layer. The files must not have changed since the
+// later scan.
 func WriteLayer(out io.Writer, root string, before, after Index) error {
 	// A path's value is true if it was deleted.
 	changes := map[string]bool{}
 	note := func(name string, deleted bool) {
 		changes[name] = deleted
-		// A runtime gives a folder that the layer lacks the owner root and the mode 0755.
+		// Include the parent folders. If the layer lacks one, the runtime gives it the owner root and the mode 0755.
 		for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
 			changes[dir] = false
 		}
@@ -37,7 +38,7 @@ func WriteLayer(out io.Writer, root string, before, after Index) error {
 		}
 	}
 	for name := range before {
-		// What was in a folder that is gone, or has become a file, goes with that folder.
+		// A file needs no whiteout of its own if its folder was deleted or replaced by a file.
 		if _, stays := after[name]; !stays && (path.Dir(name) == "." || after[path.Dir(name)].Mode.IsDir()) {
 			note(name, true)
 		}
@@ -62,7 +63,7 @@ type inode struct{ device, number uint64 }
 type layerWriter struct {
 	*tar.Writer
 	root string
-	// firstNames has the name under which each file with several links was written.
+	// firstNames holds the first name under which each file with several hard links was written.
 	firstNames map[inode]string
 }
 
@@ -85,7 +86,7 @@ func (l layerWriter) add(name string) error {
 	if err != nil {
 		return err
 	}
-	// The writer would round the time, and Python would then take its compiled files for stale.
+	// Truncate the mtime. The tar writer would round it, and Python would then treat its compiled files as stale.
 	header.Name, header.ModTime, header.PAXRecords = name, info.ModTime().Truncate(time.Second), attributesOf(source)
 	if stat := info.Sys().(*syscall.Stat_t); info.IsDir() {
 		header.Name += "/"
@@ -109,13 +110,14 @@ func (l layerWriter) add(name string) error {
 	return err
 }
 
-// numericOwner leaves the owner's names out of a header. A runtime goes by the numbers.
+// numericOwner leaves the user and group names out of a tar header. Runtimes use only the numeric IDs.
 type numericOwner struct{ fs.FileInfo }
 
 func (numericOwner) Uname() (string, error) { return "", nil }
 func (numericOwner) Gname() (string, error) { return "", nil }
 
-// attributesOf returns the extended attributes that images carry. A file system that has none gives none.
+// attributesOf returns, as PAX records, the extended attributes that belong in an image: file capabilities and user.*.
+// It returns nil on a file system without extended attributes.
 func attributesOf(file string) map[string]string {
 	const maxBytes = 64 << 10
 	size, err := unix.Llistxattr(file, nil)

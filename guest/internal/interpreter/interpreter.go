@@ -1,4 +1,4 @@
-// Package interpreter speaks the dialect of E2B's code interpreter. The router has checked the caller's token.
+// Package interpreter serves the HTTP API of E2B's code interpreter. The router has already checked the caller's token.
 package interpreter
 
 import (
@@ -23,7 +23,7 @@ type server struct {
 	files   *files.Service
 }
 
-// New returns the handler for the dialect.
+// New returns the handler for the code interpreter's API.
 func New(service *kernels.Service, files *files.Service) http.Handler {
 	s, mux := server{service, files}, http.NewServeMux()
 	handle := func(method, path string, call func(http.ResponseWriter, *http.Request) error) {
@@ -64,13 +64,13 @@ func statusOf(err error) int {
 	}
 }
 
-// decode reads a body to its end. Only then does net/http notice that a caller has left.
+// decode parses a JSON body. It reads the body to its end, because only then does net/http detect a disconnect.
 func decode(body io.Reader, into any, shape string) error {
 	text, err := io.ReadAll(io.LimitReader(body, guestwire.MaxFrame+1))
 	if len(text) > guestwire.MaxFrame {
 		return errTooLarge
 	}
-	// The decoder's own error could quote a variable's value.
+	// Do not return the decoder's error, because it could quote a variable's value.
 	if err != nil || json.Unmarshal(text, into) != nil {
 		return fmt.Errorf("%w: send a JSON object with %s", kernels.ErrInvalid, shape)
 	}
@@ -124,7 +124,7 @@ func (s server) execute(w http.ResponseWriter, r *http.Request) error {
 	case !out.begun:
 		return err
 	case errors.Is(err, kernels.ErrCutShort):
-		panic(http.ErrAbortHandler) // The caller must not take a part for the whole.
+		panic(http.ErrAbortHandler) // Abort, so that the caller cannot mistake a partial response for a whole one.
 	case err != nil:
 		kernels.Fail(out, "CellNotRun", err.Error())
 	}
@@ -132,13 +132,13 @@ func (s server) execute(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-// events is an answer whose lines reach the caller as each is complete.
+// events is a streamed response that is flushed after each complete line.
 type events struct {
 	w     http.ResponseWriter
 	begun bool
 }
 
-// begin sends the headers, which ends the SDKs' short wait for a connection.
+// begin sends the headers at once, because the SDKs allow only a short time for a response to start.
 func (e *events) begin() {
 	if !e.begun {
 		e.begun = true

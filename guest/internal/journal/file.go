@@ -16,7 +16,7 @@ import (
 
 const (
 	fileName = "history.jsonl"
-	// The file is written afresh once it has grown by maxAppendedBytes.
+	// The file is rewritten from memory once it has grown by maxAppendedBytes, which drops the obsolete lines.
 	maxAppendedBytes = 1 << 20
 	// The user's code can write to the file too, so reading it has limits.
 	maxLineBytes, maxFileBytes = 32 << 10, 32 << 20
@@ -28,8 +28,8 @@ type line struct {
 	guestwire.Record
 }
 
-// Open returns a Journal that is also kept in dir, and starts with what is there. With "" it is kept nowhere.
-// Failing to keep it never fails a command.
+// Open returns a Journal that is persisted in dir, and loads the records that are already there. If dir is "", the
+// Journal is only in memory. A failure to persist it never fails a command.
 func Open(dir string) *Journal {
 	j := &Journal{}
 	if dir == "" {
@@ -48,7 +48,7 @@ func Open(dir string) *Journal {
 				Message: "The command ended when the sandbox slept, moved or restarted without its memory.",
 			}
 		}
-		// An earlier guest may have written the file.
+		// Mask credentials again, because the guest that wrote the file may have masked fewer of them.
 		record.Args = redact.Args(record.Args)
 		maskExit(record.Exit)
 		j.add(record)
@@ -85,7 +85,8 @@ func (e *Entry) encode() []byte {
 	return append(text, '\n')
 }
 
-// keep opens the file each time, so that a checkpoint of the sandbox's memory holds no descriptor of it.
+// keep appends an entry to the file. It reopens the file each time, so that a checkpoint of the sandbox's memory holds
+// no open descriptor for it.
 func (j *Journal) keep(entry *Entry) {
 	if j.path == "" {
 		return

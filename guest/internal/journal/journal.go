@@ -19,7 +19,8 @@ type Journal struct {
 	entries []*Entry
 	// count numbers the entries.
 	count int
-	// path is the file that keeps them, and appended is how much it has grown since it was written afresh.
+	// path is the file in which the entries are persisted, and appended is how much it has grown since it was last
+	// rewritten.
 	path     string
 	appended int
 }
@@ -71,7 +72,7 @@ func (e *Entry) End(exit guestwire.Exit) {
 	e.journal.keep(e)
 }
 
-// maskExit is needed because an error or a message may quote the command.
+// maskExit masks credentials in the error and the message, because either may quote the command.
 func maskExit(exit *guestwire.Exit) {
 	exit.Error, exit.Message = redact.Text(exit.Error), redact.Text(exit.Message)
 }
@@ -83,7 +84,7 @@ func (e *Entry) Record() guestwire.Record {
 	return e.record
 }
 
-// Records returns them all, oldest first.
+// Records returns all the records, oldest first.
 func (j *Journal) Records() []guestwire.Record {
 	j.mu.Lock()
 	defer j.mu.Unlock()

@@ -16,20 +16,20 @@ import (
 
 const (
 	maxCells = 64
-	// A cell whose caller has left is interrupted this often, this far apart, before its kernel is killed.
-	// An interrupt is lost if it comes just before the cell starts.
+	// If a cell's caller disconnects, the cell is interrupted up to this many times, at this interval, and then its
+	// kernel is killed. One try is not enough, because an interrupt that arrives just before the cell starts is lost.
 	interrupts, interruptInterval = 5, 2 * time.Second
 )
 
 // ErrCutShort means that a kernel ended in the middle of an event, so that what was written cannot be parsed.
 var ErrCutShort = errors.New("the kernel ended in the middle of its output")
 
-// Cell is code to run in the context ContextID or, without that, in the default one for Language.
+// Cell is code to run in the context ContextID. If that is empty, it runs in the default context for Language.
 type Cell struct {
 	Code, ContextID, Language string
-	// Variables are laid over the sandbox's own, until the cell ends.
+	// Variables override the sandbox's own variables until the cell ends.
 	Variables map[string]string
-	// Caller is who asked, for the history.
+	// Caller names who sent the cell. It is recorded in the history.
 	Caller string
 }
 
@@ -65,7 +65,8 @@ func (s *Service) contextOf(ctx context.Context, cell Cell) (*record, error) {
 	return s.open(ctx, record{Context: Context{Language: cell.Language, Dir: s.opts.Dir}, Default: true})
 }
 
-// awaitTurn returns a kernel whose turn the caller holds. If that kernel lacks earlier cells' state, it says so on out.
+// awaitTurn waits until the context's kernel is free, and returns it with its turn lock held. If the kernel is new and
+// so lacks the state of earlier cells, it writes a warning to out.
 func (s *Service) awaitTurn(ctx context.Context, r *record, accepted func(), out io.Writer) (*kernel, error) {
 	for {
 		k, err := s.kernelOf(ctx, r)
@@ -102,14 +103,14 @@ func (s *Service) awaitTurn(ctx context.Context, r *record, accepted func(), out
 	}
 }
 
-// request is a cell as the bridge reads it.
+// request is a cell in the form that bridge.py reads.
 type request struct {
 	Code             string            `json:"code"`
 	SandboxVariables map[string]string `json:"sandboxVariables"`
 	Variables        map[string]string `json:"variables"`
 }
 
-// run returns the cell's end, for the history.
+// run runs a cell and streams its events to out. It returns the exit status to record in the history.
 func (k *kernel) run(ctx context.Context, cell request, out io.Writer) (guestwire.Exit, error) {
 	finished, settled := make(chan struct{}), make(chan struct{})
 	go func() {
@@ -123,10 +124,10 @@ func (k *kernel) run(ctx context.Context, cell request, out io.Writer) (guestwir
 	_ = k.send(cell) // If the bridge is gone, the read fails too.
 	succeeded, err := copyEvents(out, k.output)
 	close(finished)
-	<-settled // Otherwise an interrupt could strike the next cell.
+	<-settled // Otherwise a late interrupt could hit the next cell.
 
 	if err != nil {
-		k.stop("its bridge failed") // This is the reason only if it had not ended by itself.
+		k.stop("its bridge failed") // This reason is ignored if the kernel has already ended.
 		if !errors.Is(err, ErrCutShort) {
 			err = nil
 			Fail(out, "DeadKernelError", k.ending+" The context's state is lost, and its next cell gets a new kernel.")
@@ -144,7 +145,8 @@ func (k *kernel) run(ctx context.Context, cell request, out io.Writer) (guestwir
 	return exit, nil
 }
 
-// interruptUntil counts tries and not time, because a signal waits while the sandbox is frozen.
+// interruptUntil sends SIGINT until the cell finishes, and kills the kernel if it does not. It counts attempts instead
+// of elapsed time, because signals are held back while the sandbox is frozen.
 func (k *kernel) interruptUntil(finished <-chan struct{}) {
 	for range interrupts {
 		select {
@@ -182,7 +184,7 @@ func copyEvents(out io.Writer, bridge *bufio.Reader) (succeeded bool, err error)
 	}
 }
 
-// Fail writes the event of an error that is not the code's own.
+// Fail writes an error event for a failure that the cell's code did not raise.
 func Fail(out io.Writer, name, message string) {
 	_ = json.NewEncoder(out).Encode(map[string]string{"type": "error", "name": name, "value": message, "traceback": ""})
 }

@@ -1,8 +1,8 @@
-// Package kernels is the guest's code service: named contexts, each with a Jupyter kernel that runs cells of code and
-// keeps their state. It knows nothing of HTTP.
+// Package kernels is the guest's service for running code. It manages named contexts, each with a Jupyter kernel that
+// runs cells of code and keeps their state. It knows nothing of HTTP.
 //
-// A Python program that the guest carries, bridge.py, talks to each kernel. So any image with ipykernel will do, and
-// large results take memory that the guard can reclaim, and none of the guest's.
+// The guest talks to each kernel through bridge.py, an embedded Python program. So any image with ipykernel works, and
+// large results use the memory of a process that the memory guard can kill, not the guest's own memory.
 package kernels
 
 import (
@@ -33,7 +33,7 @@ var (
 	ErrFull      = errors.New("the interpreter is full")
 )
 
-// Context is a language and a folder in which cells share their state.
+// Context is a session in which cells share their state. It has a language and a working folder.
 type Context struct {
 	ID       string `json:"id"`
 	Language string `json:"language"`
@@ -43,23 +43,26 @@ type Context struct {
 // record is a context as the Service keeps it. It outlives its kernels.
 type record struct {
 	Context
-	// Default marks the one that takes its language's cells when they name no context.
+	// Default marks the context that runs its language's cells when they name no context.
 	Default bool `json:"default,omitempty"`
-	// HasState means that a cell has run since it was made or restarted, so a new kernel is a loss to be told.
+	// HasState means that a cell has run since the context was created or restarted. If the kernel is then replaced,
+	// the caller must be warned that the state is lost.
 	HasState bool `json:"hasState,omitempty"`
 
 	kernel *kernel
-	// lastEnding is why the last kernel that had run a cell ended, if this guest saw that.
+	// lastEnding is why the last kernel that had run a cell ended. It is empty if that happened under an earlier guest
+	// process.
 	lastEnding string
 }
 
-// Options are what a Service works with.
+// Options are a Service's dependencies and settings.
 type Options struct {
 	Processes *process.Supervisor
 	History   *journal.Journal
 	Variables *variables.Store
 	Gate      *gate.Gate
-	// Dir is the work folder. StateDir, if set, is where the list of contexts outlives the container.
+	// Dir is the work folder. StateDir, if set, is where the list of contexts is stored, so that it survives a restart
+	// of the container.
 	Dir, StateDir string
 }
 
@@ -70,7 +73,8 @@ type Service struct {
 	cells   chan struct{} // one token for each cell that runs or waits
 	saving  sync.Mutex
 
-	// mu guards the records. It is never held while waiting for the gate, because a save asks for Unused.
+	// mu guards the records. It must not be held while waiting for the gate, because a save calls Unused while the gate
+	// is closed.
 	mu      sync.Mutex
 	records []*record
 }
@@ -82,7 +86,7 @@ func Open(opts Options) *Service {
 	return s
 }
 
-// Resumed reports whether an earlier guest of this sandbox has had a context.
+// Resumed reports whether an earlier guest process of this sandbox stored a list of contexts.
 func (s *Service) Resumed() bool { return s.resumed }
 
 var languageName = regexp.MustCompile(`^[a-z0-9+#._-]{1,32}$`)
@@ -101,13 +105,13 @@ func languageOf(name string) (string, error) {
 	return name, nil
 }
 
-// Warm returns once a language's default context can take a cell.
+// Warm starts a language's default context, and returns once it is ready to run a cell.
 func (s *Service) Warm(language string) error {
 	_, err := s.open(context.Background(), record{Context: Context{Language: language, Dir: s.opts.Dir}, Default: true})
 	return err
 }
 
-// Create returns a new context once it can take a cell. dir is absolute.
+// Create adds a context, and returns once it is ready to run a cell. dir must be absolute.
 func (s *Service) Create(ctx context.Context, language, dir string) (Context, error) {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return Context{}, fmt.Errorf("%w: the sandbox has no folder %.300q; make it first", ErrInvalid, dir)
@@ -119,7 +123,8 @@ func (s *Service) Create(ctx context.Context, language, dir string) (Context, er
 	return r.Context, nil
 }
 
-// open adds a context, unless it is a default one that exists, and waits for its kernel.
+// open adds a context and waits for its kernel to start. If wanted is a default context that already exists, it uses
+// that one.
 func (s *Service) open(ctx context.Context, wanted record) (r *record, err error) {
 	if wanted.Language, err = languageOf(wanted.Language); err != nil {
 		return nil, err
@@ -129,7 +134,7 @@ func (s *Service) open(ctx context.Context, wanted record) (r *record, err error
 		return nil, err
 	}
 	if added && r.Default {
-		// Other callers may be waiting for the same kernel, so it does not go when this one does.
+		// Other callers may be waiting for the same kernel, so do not remove the context if this caller disconnects.
 		ctx = context.WithoutCancel(ctx)
 	}
 	if _, err = s.kernelOf(ctx, r); err != nil && added {
@@ -176,7 +181,7 @@ func (s *Service) List() []Context {
 	return contexts
 }
 
-// Restart gives a context a new kernel, and returns once that can take a cell.
+// Restart gives a context a new kernel, and returns once that is ready to run a cell.
 func (s *Service) Restart(ctx context.Context, id string) error {
 	r, err := s.find(id)
 	if err != nil {
@@ -214,7 +219,7 @@ func (s *Service) remove(r *record) {
 	}
 }
 
-// Unused returns the first process of each kernel that has run no cell. Such a kernel can end without a loss.
+// Unused returns the PID of the bridge of each kernel that has run no cell. Ending such a kernel loses no state.
 func (s *Service) Unused() (pids []int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -271,7 +276,7 @@ func (s *Service) ensureKernel(r *record) (_ *kernel, err error) {
 
 var startVariable = regexp.MustCompile(`^(PYTHON.*|LD_.*|LC_.*|LANG|TZ|HOME)$`)
 
-// readAtStart returns the variables that have no effect on a Python that is already running.
+// readAtStart returns the variables that Python reads only at startup. Changing one of them needs a new kernel.
 func readAtStart(all map[string]string) map[string]string {
 	some := maps.Clone(all)
 	maps.DeleteFunc(some, func(name, _ string) bool { return !startVariable.MatchString(name) })

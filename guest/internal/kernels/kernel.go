@@ -28,10 +28,12 @@ var (
 )
 
 const (
-	// loadBridge reads the bridge from its input, so that it needs no file and ps shows one short line. It first takes
-	// the current folder off the path, where a user's json.py or random.py would hide Python's own.
+	// loadBridge is a Python one-liner that reads bridge.py from stdin, so that no file is needed and ps shows a short
+	// command line. It first removes the current folder from sys.path, where a user's json.py or random.py would shadow
+	// the standard module.
 	loadBridge = `import sys; sys.path = [p for p in sys.path if p]; import json; exec(json.loads(sys.stdin.readline()))`
-	// exitNoKernel is the bridge's NO_KERNEL.
+	// exitNoKernel is the bridge's exit code when the image has no kernel for the language. It must match NO_KERNEL in
+	// bridge.py.
 	exitNoKernel = 69
 	startTimeout = 2 * time.Minute
 	maxLogBytes  = 2048
@@ -39,34 +41,35 @@ const (
 
 // kernel is a Jupyter kernel and the bridge that drives it. The two share a process group.
 type kernel struct {
-	// startVariables are those of the sandbox's that it was started with.
+	// startVariables are the sandbox's variables at the time when the kernel was started.
 	startVariables map[string]string
-	// used is set, under the Service's lock, before its first cell.
+	// used is set before the kernel's first cell. The Service's mu guards it.
 	used bool
 
 	pid     atomic.Int64
 	signals chan syscall.Signal
-	// kill ends the group, for a reason that becomes the ending.
+	// kill kills the process group. Its argument becomes the reason in ending.
 	kill context.CancelCauseFunc
-	// guardKill is the latest of its processes that a guard has killed, until a caller has been told.
+	// guardKill is the cause of the latest kill of one of the kernel's processes by the memory or disk guard. It is
+	// cleared once a caller has been told.
 	guardKill atomic.Pointer[process.Cause]
 
-	// started is closed once it can take a cell, or startErr is set.
+	// started is closed once the kernel is ready to run a cell, or startErr is set.
 	started  chan struct{}
 	startErr error
-	// turn holds a token while a cell uses input and output.
+	// turn is a lock that a cell holds while it uses input and output.
 	turn   chan struct{}
 	input  *os.File
 	output *bufio.Reader
 
-	// ended is closed once its processes are gone. The two fields that follow are fixed from then on.
+	// ended is closed once the kernel's processes are gone. exit and ending do not change after that.
 	ended chan struct{}
 	exit  guestwire.Exit
-	// ending says why, in whole sentences.
+	// ending tells the user why the kernel ended, in whole sentences.
 	ending string
 }
 
-// startKernel returns at once.
+// startKernel starts a kernel in the background. Wait on its started channel before using it.
 func startKernel(supervisor *process.Supervisor, of Context, sandboxVariables map[string]string) (*kernel, error) {
 	childEnd, input, err := os.Pipe()
 	if err != nil {
@@ -79,14 +82,15 @@ func startKernel(supervisor *process.Supervisor, of Context, sandboxVariables ma
 		started: make(chan struct{}), turn: make(chan struct{}, 1), ended: make(chan struct{}),
 	}
 	log := &tail{}
-	// The bridge's last output has no reader if its caller is stuck, or has gone.
+	// Close the pipe when the kernel is killed. Otherwise writing the bridge's last output would block for ever if the
+	// caller is stuck or has disconnected.
 	context.AfterFunc(ctx, func() { _ = output.Close() })
 	go func() {
 		exit := supervisor.Run(ctx, process.Command{
 			Args: []string{"python3", "-c", loadBridge}, Env: variables.Environ(sandboxVariables), Dir: of.Dir,
 			Stdin: childEnd, Stdout: stdout, Stderr: log, Signals: k.signals,
 			Started: func(pid int) { k.pid.Store(int64(pid)) },
-			// The kernel outlives a bridge that is killed alone.
+			// Kill the whole group when the bridge exits, or the kernel would keep running without it.
 			Exited: func() { _ = syscall.Kill(-int(k.pid.Load()), syscall.SIGKILL) },
 			Killed: func(cause process.Cause) { k.guardKill.Store(&cause) },
 		})
@@ -135,7 +139,7 @@ func (k *kernel) startFailure(language string, log *tail) error {
 	}
 }
 
-// end takes the reason that kill was given, if any.
+// end records how the kernel ended. reason is the error that was passed to kill, if any.
 func (k *kernel) end(exit guestwire.Exit, reason error) {
 	if cause := k.guardKill.Swap(nil); cause != nil && exit.Code == guestwire.CodeKilled && reason == nil {
 		exit.Reason, exit.Message = cause.Reason, cause.Message

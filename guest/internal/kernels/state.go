@@ -12,7 +12,7 @@ import (
 
 const (
 	stateFile = "contexts.json"
-	// maxStateBytes allows each context a folder of the greatest length, in JSON's longest escapes.
+	// maxStateBytes allows every context a folder path of the maximum length, even if JSON escapes each byte.
 	maxStateBytes = maxContexts * 32 << 10
 )
 
@@ -30,7 +30,7 @@ func load(dir string) (records []*record, found bool) {
 	return parseState(file), true
 }
 
-// parseState leaves out whatever is not a context.
+// parseState decodes the list of contexts, and drops any invalid entries.
 func parseState(r io.Reader) (records []*record) {
 	if err := json.NewDecoder(io.LimitReader(r, maxStateBytes)).Decode(&records); err != nil {
 		slog.Error("cannot read the list of contexts, so the interpreter starts with none", "error", err)
@@ -42,7 +42,8 @@ func parseState(r io.Reader) (records []*record) {
 	return records[:min(len(records), maxContexts)]
 }
 
-// save keeps the contexts' IDs valid after a restart, or a sleep that ends their kernels. A full disk does not stop cells.
+// save stores the list of contexts, so that their IDs stay valid after a restart, or after a sleep that ends their
+// kernels. It only logs a failure, so that cells still run on a full disk.
 func (s *Service) save() {
 	if s.opts.StateDir == "" {
 		return

@@ -5,8 +5,8 @@ import (
 	"unicode/utf8"
 )
 
-// maxEncodedOutput bounds one stream as JSON. Two of them fit in the 16 MiB
-// that agent-sandbox's Go SDK accepts as a reply.
+// maxEncodedOutput limits the size of one stream once it is encoded as JSON. With it, stdout and stderr together fit in
+// the 16 MiB that agent-sandbox's Go SDK accepts as a response.
 const maxEncodedOutput = 7 << 20
 
 const cutMark = "\n[output truncated]\n"

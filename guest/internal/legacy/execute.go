@@ -39,7 +39,7 @@ func (h Handler) execute(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer slot.Release()
-	// net/http notices a caller leave only once the body has been read to its end.
+	// Read the body to its end, because only then does net/http detect a disconnect.
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, guestwire.MaxFrame))
 	if err != nil {
 		reply.Refuse(w, http.StatusRequestEntityTooLarge,
@@ -78,7 +78,7 @@ func (h Handler) execute(w http.ResponseWriter, r *http.Request) {
 	if exit.TimedOut {
 		response.Stderr += "\n[killed after the time limit of " + timeout.String() + "]\n"
 	}
-	// agent-sandbox's clients know no field for it.
+	// agent-sandbox's response has no field for why a command was killed, so add the message to stderr.
 	if exit.Message != "" {
 		response.Stderr += "\n[" + exit.Message + "]\n"
 	}

@@ -11,8 +11,9 @@ import (
 // usualFolder is the work folder unless a template names another.
 const usualFolder = "/workspace"
 
-// pathOf allows for agent-sandbox's Python SDK, which drops the first slash of /workspace/a.txt. That is not done
-// for other work folders: in /app, a caller who writes app/main.py most likely means just that.
+// pathOf converts a name to a path in the work folder. agent-sandbox's Python SDK sends /workspace/a.txt as
+// workspace/a.txt, so pathOf restores the slash, unless /workspace/workspace exists. It does not do so for other work
+// folders: in /app, a caller who writes app/main.py most likely means /app/app/main.py.
 func (h Handler) pathOf(name string) (string, error) {
 	if h.Files.Dir() == usualFolder && strings.HasPrefix("/"+name, usualFolder+"/") {
 		if _, err := h.Files.Stat(usualFolder + usualFolder); err != nil {

@@ -1,4 +1,4 @@
-// Package legacy speaks the dialect of agent-sandbox's first runtime: /execute, /upload, /download, /list and /exists.
+// Package legacy serves the HTTP API of agent-sandbox's first runtime: /execute, /upload, /download, /list and /exists.
 package legacy
 
 import (
@@ -10,7 +10,7 @@ import (
 	"github.com/paddock-sandbox/paddock/guest/internal/reply"
 )
 
-// Handler serves the dialect.
+// Handler serves that API.
 type Handler struct {
 	Commands *commands.Table
 	Files    *files.Service

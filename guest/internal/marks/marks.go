@@ -1,4 +1,5 @@
-// Package marks remembers what has happened in this pod, for the guest that follows a restart of the container.
+// Package marks records events in this pod as marker files, so that the guest still knows of them after its container
+// restarts.
 package marks
 
 import (
@@ -14,14 +15,15 @@ import (
 type Mark string
 
 const (
-	// Delivered means that the wait for files has ended.
+	// Delivered means that the guest has finished waiting for the node agent to restore its files.
 	Delivered Mark = "delivered"
-	// Frozen means that the files may have been saved, so that any later write could be lost.
+	// Frozen means that the sandbox was frozen for a save. Its files may already be saved, so any later write could be
+	// lost.
 	Frozen Mark = "frozen"
 )
 
-// Folder is the state folder, or "" to remember nothing. It is saved with the user's files and so reaches other pods.
-// That is why each mark names its pod.
+// Folder is the path of the state folder, or "" to record nothing. The folder is saved with the user's files and
+// restored into other pods, so each mark holds the UID of the pod that set it.
 type Folder string
 
 // Has reports whether the mark was set in this pod.

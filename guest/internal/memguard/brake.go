@@ -7,10 +7,11 @@ import (
 	"github.com/paddock-sandbox/paddock/guest/internal/proctree"
 )
 
-// brake stops the large processes while the guard picks one and waits for its memory. Several that allocate at once
-// would otherwise leave the guard too little of the processor to list them in time.
+// brake pauses the large processes while the guard picks one to kill and waits for its memory to be freed. Otherwise
+// several processes that allocate at once could leave the guard too little CPU time to list them before the limit.
 type brake struct {
-	// large is from a listing that was made on the way to the limit, when listedAt was in use.
+	// large holds the large processes, listed in advance as the usage neared the limit. listedAt is the memory usage,
+	// in bytes, at that listing.
 	large    atomic.Pointer[[]proctree.Process]
 	listedAt int64
 	listing  atomic.Bool
@@ -30,14 +31,15 @@ func (b *brake) prepare(now reading) {
 	}()
 }
 
-// apply stops what the last listing found.
+// apply pauses the processes that the last listing found.
 func (b *brake) apply(freezer *proctree.Freezer) {
 	if large := b.large.Load(); large != nil {
 		freezer.Hold(*large)
 	}
 }
 
-// largeWithParents keeps the parents so that a shell is stopped before its job, and does not see that stop.
+// largeWithParents returns the processes of at least the given resident size, and their ancestors. The ancestors are
+// included so that a shell is paused before its job, and so never sees the job stop.
 func largeWithParents(tree []proctree.Process, least int64) (kept []proctree.Process) {
 	isParent := map[int]bool{}
 	for _, p := range slices.Backward(tree) {

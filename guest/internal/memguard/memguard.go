@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	// fastestGrowth is in bytes a second. The guard looks again before that could use up the room.
+	// fastestGrowth is the highest allocation rate that the guard allows for, in bytes a second. The guard checks again
+	// before that rate could use up the remaining memory.
 	fastestGrowth               = 4 * bytesize.GiB
 	shortestPause, longestPause = 2 * time.Millisecond, time.Second
 	steadyTime                  = 5 * time.Second
@@ -25,13 +26,14 @@ const (
 	dyingTime = 2 * time.Second
 	// releaseTime allows for gVisor, which frees a process's memory a moment after it has ended.
 	releaseTime = 200 * time.Millisecond
-	// slowReleaseTime is how long that moment can last on a busy node.
+	// slowReleaseTime is how long gVisor can take to free that memory on a busy node.
 	slowReleaseTime = 10 * time.Second
 
 	fix = "Use less memory, or raise resources.limits.memory in the sandbox's template."
 )
 
-// reading is the state of the sandbox's memory. Page cache is not use, since the kernel takes it back.
+// reading is one measurement of the sandbox's memory. The page cache does not count as used, because the kernel can
+// reclaim it.
 type reading struct {
 	limit, used int64
 	// inFiles is the part of used that is in tmpfs or shared memory, which killing a process may not free.
@@ -40,7 +42,8 @@ type reading struct {
 
 func (r reading) free() int64 { return r.limit - r.used }
 
-// reserve is what the guard keeps free, for all that is allocated between two readings and while it picks a process.
+// reserve returns how much memory the guard keeps free. It covers what is allocated between two readings, and while the
+// guard picks a process to kill.
 func reserve(limit int64) int64 {
 	return min(limit/4, 32*bytesize.MiB+limit/32, bytesize.GiB)
 }
@@ -50,9 +53,10 @@ type guard struct {
 	gate      *gate.Gate
 	brake     brake
 	read      func() (reading, error)
-	// eased is the smaller reserve that holds while files fill the usual one, so that a command can remove them.
+	// eased, if set, is a smaller reserve that applies while files in memory take up the usual one. Without it, the
+	// guard would kill even the command that removes those files.
 	eased *int64
-	// The use has stayed near steadyAt since steadySince, and no command has started.
+	// Since steadySince, the usage has stayed near steadyAt and no command has started.
 	steadyAt    int64
 	steadySince time.Time
 	started     <-chan struct{}
@@ -65,8 +69,8 @@ type kill struct {
 	resident, inFiles int64
 }
 
-// explains reports whether the memory that is still in use is probably the killed process's, so that to kill one of
-// this far smaller size would free nothing.
+// explains reports whether the excess usage is probably memory that the last killed process has not released yet. If
+// so, killing a much smaller process, which uses resident bytes, would not help.
 func (k kill) explains(now reading, resident int64) bool {
 	return time.Since(k.at) < slowReleaseTime && resident < k.resident/8 && now.inFiles < k.inFiles+4*bytesize.MiB
 }
@@ -113,7 +117,7 @@ func (g *guard) run() {
 	}
 }
 
-// room is how much more may be used.
+// room returns how much more memory may be used before the guard must kill a process.
 func (g *guard) room(now reading) int64 {
 	if usual := now.free() - reserve(now.limit); usual >= 0 || g.eased == nil {
 		g.eased = nil
@@ -122,12 +126,13 @@ func (g *guard) room(now reading) int64 {
 	return now.free() - *g.eased
 }
 
-// rest ends early if a command starts.
+// rest sleeps until the next reading is due, or until a command starts.
 func (g *guard) rest(now reading, room int64, started <-chan struct{}) {
 	if max(now.used-g.steadyAt, g.steadyAt-now.used) > 4*bytesize.MiB {
 		g.steadyAt, g.steadySince = now.used, time.Now()
 	}
-	// Waking costs gVisor several times what it costs Linux, and its programs take memory more slowly.
+	// Poll half as often on gVisor while the usage is steady. A wakeup costs several times as much there as on Linux,
+	// and programs allocate more slowly.
 	if proctree.OnGVisor() && time.Since(g.steadySince) > steadyTime {
 		room *= 2
 	}
@@ -141,7 +146,8 @@ func pauseFor(room int64) time.Duration {
 	return max(time.Duration(min(float64(room)/fastestGrowth, longestPause.Seconds())*float64(time.Second)), shortestPause)
 }
 
-// makeRoom works inside the gate, so that its thaw cannot undo a freeze for a save. A frozen sandbox does not grow.
+// makeRoom pauses the large processes and kills the largest. It works inside the gate, so that its thaw cannot undo a
+// freeze for a save. Skipping the work while the gate is closed is safe, because a frozen sandbox allocates nothing.
 func (g *guard) makeRoom() {
 	g.gate.DoIfOpen(func() {
 		var freezer proctree.Freezer
@@ -158,19 +164,19 @@ func (g *guard) killLargest() {
 		return
 	}
 	victim := slices.MaxFunc(tree, func(a, b proctree.Process) int { return cmp.Compare(a.Resident, b.Resident) })
-	// It may have been a process that has since ended which used the memory.
+	// Measure again, because the process that used the memory may have exited meanwhile.
 	before, err := g.read()
 	if err != nil || g.room(before) >= 0 || g.lastKill.explains(before, victim.Resident) {
 		return
 	}
-	// A victim that is slow to die is picked again, when it may have shrunk already.
+	// Keep the larger size, because a victim that is slow to die is picked again and may have shrunk by then.
 	g.lastKill = kill{time.Now(), max(victim.Resident, g.lastKill.resident), before.inFiles}
 	g.processes.Kill(victim, tree, process.Cause{Reason: guestwire.ReasonOutOfMemory, Message: describe(victim, before)})
 	g.ease(g.awaitRelease(victim, before))
 }
 
-// awaitRelease keeps a second process from dying for memory that the first has yet to give back.
-// It stops waiting if something else goes on growing.
+// awaitRelease waits for the victim's memory to be freed, so that a second process is not killed needlessly. It stops
+// waiting if the usage keeps growing.
 func (g *guard) awaitRelease(victim proctree.Process, before reading) (now reading) {
 	began, lastChange, lowest := time.Now(), time.Now(), before.used
 	for time.Since(began) < dyingTime && time.Since(lastChange) < releaseTime {
@@ -186,6 +192,8 @@ func (g *guard) awaitRelease(victim proctree.Process, before reading) (now readi
 	return now
 }
 
+// ease lowers the reserve to half of the free memory, if a kill did not make room and files in memory are the likely
+// cause.
 func (g *guard) ease(now reading) {
 	if g.room(now) < 0 && now.inFiles > reserve(now.limit) {
 		g.eased = new(max(now.free()/2, 0))

@@ -12,11 +12,13 @@ import (
 
 const (
 	meminfo = "/proc/meminfo"
-	// gVisorOverhead is what gVisor's kernel and file proxy take of the pod's limit, unseen from inside.
+	// gVisorOverhead is how much of the pod's limit gVisor's own kernel and file proxy use. It is not visible from
+	// inside the sandbox.
 	gVisorOverhead = 48 * bytesize.MiB
 )
 
-// chooseMeter also returns a count of the kernel's own kills, where there is one.
+// chooseMeter returns a function that measures memory on this runtime. If there is a cgroup to read, it also returns a
+// function that counts the kernel's OOM kills.
 func chooseMeter(limit int64) (read func() (reading, error), kernelKills func() int64) {
 	if proctree.OnGVisor() {
 		return (&gVisorMeter{limit: limit}).read, nil
@@ -45,7 +47,7 @@ func residentSum() (sum int64) {
 	return sum
 }
 
-// gVisorMeter reads meminfo only when something has changed, since system calls are dear on gVisor.
+// gVisorMeter reads /proc/meminfo only when takenRAM has changed, because system calls are expensive on gVisor.
 type gVisorMeter struct {
 	limit, taken int64
 	last         reading
@@ -64,14 +66,16 @@ func (m *gVisorMeter) read() (reading, error) {
 	return m.last, err
 }
 
-// gVisorReading takes meminfo, which covers all the pod's containers. MemTotal is the pod's limit, if it has one.
+// gVisorReading computes a reading from the fields of /proc/meminfo, which cover all the pod's containers. MemTotal is
+// the pod's limit, if it has one.
 func gVisorReading(fields map[string]int64, taken, limit int64, ownUse func() int64) reading {
-	// Unlike Linux, gVisor counts tmpfs in AnonPages, and all page cache in Mapped. AnonPages lags, the more so the
-	// busier the sandbox is. taken does not, but it stops at MemTotal, which page cache alone can reach.
+	// Unlike Linux, gVisor counts tmpfs in AnonPages, and all page cache in Mapped. Use the larger of two estimates,
+	// because each can be too low. AnonPages lags, and more so in a busy sandbox. taken is up to date, but it is capped
+	// at MemTotal, which the page cache alone can reach.
 	own := reading{limit: limit, used: max(fields["AnonPages"], taken-fields["Mapped"]), inFiles: fields["Shmem"]}
 	podFree := fields["MemTotal"] - gVisorOverhead - own.used
 	if own.free() < reserve(limit) && podFree > own.free()+reserve(limit) {
-		// The pod has more room, so other containers may be the ones that use so much.
+		// The pod has more room than this container, so the usage may be other containers'. Count only our own.
 		own.used = min(own.used, ownUse()+own.inFiles)
 	}
 	own.used = max(own.used, limit-podFree)
@@ -85,7 +89,8 @@ type cgroup struct {
 	use                        func(stat map[string]int64) (used, inFiles int64)
 }
 
-// findCgroup takes the text of /proc/self/cgroup. A container sees its own cgroup at that path or at the mount's root.
+// findCgroup locates the memory cgroup, given the text of /proc/self/cgroup as membership. A container sees its own
+// cgroup either at the path in that text or at the root of the mount.
 func findCgroup(mount, membership string, limit int64) (cgroup, bool) {
 	group, path := cgroup{mount, "memory.max", "memory.events", limit, useInV2}, ""
 	for line := range strings.Lines(membership) {
@@ -111,7 +116,7 @@ func useInV1(stat map[string]int64) (used, inFiles int64) {
 }
 
 func useInV2(stat map[string]int64) (used, inFiles int64) {
-	// Linux has given the sum, "kernel", only since 5.18.
+	// The total "kernel" exists only since Linux 5.18, so also add up its main parts.
 	kernel := max(stat["kernel"]-stat["slab_reclaimable"], stat["kernel_stack"]+stat["pagetables"]+stat["slab_unreclaimable"])
 	return stat["anon"] + stat["shmem"] + stat["sock"] + kernel, stat["shmem"]
 }
@@ -120,7 +125,8 @@ func (c cgroup) read() (reading, error) {
 	stat, err := readFields(filepath.Join(c.dir, "memory.stat"))
 	now := reading{limit: c.limit}
 	now.used, now.inFiles = c.use(stat)
-	// A pod can be resized while it runs. For no limit, v2 says "max" and v1 gives nearly the largest number.
+	// Read the limit each time, because a pod can be resized while it runs. With no limit, cgroup v2 reports "max" and
+	// v1 reports nearly the largest int64.
 	text, _ := proctree.ReadFile(filepath.Join(c.dir, c.limitFile))
 	if limit, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64); err == nil && limit < 1<<60 {
 		now.limit = limit

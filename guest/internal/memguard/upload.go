@@ -8,7 +8,7 @@ import (
 	"github.com/paddock-sandbox/paddock/guest/internal/bytesize"
 )
 
-// fullError refuses an upload. It counts as syscall.ENOSPC.
+// fullError is the error for an upload that would not fit in memory. It matches syscall.ENOSPC.
 type fullError struct{ limit int64 }
 
 func (e fullError) Error() string {
@@ -17,8 +17,8 @@ func (e fullError) Error() string {
 
 func (fullError) Is(target error) bool { return target == syscall.ENOSPC }
 
-// Meter wraps what a caller sends to an absolute path. If that is kept in memory, as /dev/shm is, reading fails
-// before the limit is reached. The guard itself could do nothing, since it has no process to kill.
+// Meter wraps the content of an upload to an absolute path. If the path is on tmpfs, as /dev/shm is, reading fails
+// before the memory limit is reached. The guard cannot handle this case, because there is no process to kill.
 func Meter(limit int64, path string, content io.Reader) io.Reader {
 	if limit == 0 || !inMemory(path) {
 		return content
@@ -36,7 +36,7 @@ type upload struct {
 
 func (u *upload) Read(p []byte) (int, error) {
 	if u.allowed <= 0 {
-		// It stops short of the guard's reserve, or the upload would get a process killed.
+		// Fail before the guard's reserve is reached, or the upload would get a process killed.
 		if now, err := u.read(); err == nil && now.free() < reserve(now.limit)+8*bytesize.MiB {
 			return 0, fullError{now.limit}
 		}

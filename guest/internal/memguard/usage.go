@@ -16,7 +16,8 @@ func Measure(limit int64) (Usage, error) {
 	return Usage{Used: now.used, Cache: max(pageCache(limit)-now.inFiles, 0), Limit: now.limit}, err
 }
 
-// pageCache includes the files in memory. It is 0 where the sandbox's share cannot be told from the machine's.
+// pageCache returns the size of the page cache, including files on tmpfs. It returns 0 if the sandbox's share cannot be
+// separated from the machine's.
 func pageCache(limit int64) int64 {
 	if proctree.OnGVisor() {
 		fields, _ := readFields(meminfo)
@@ -24,7 +25,7 @@ func pageCache(limit int64) int64 {
 	}
 	if group, found := ownCgroup(limit); found {
 		stat, _ := readFields(filepath.Join(group.dir, "memory.stat"))
-		return max(stat["file"], stat["total_cache"]) // These are its names in v2 and v1.
+		return max(stat["file"], stat["total_cache"]) // cgroup v2 calls it "file", and v1 "total_cache".
 	}
 	return 0
 }

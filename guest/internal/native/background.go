@@ -70,7 +70,7 @@ func follow(w http.ResponseWriter, r *http.Request, command *commands.Process) {
 	offset, _ := strconv.ParseInt(r.URL.Query().Get(guestwire.OffsetParam), 10, 64)
 	ws, err := websocket.Accept(w, r, nil)
 	if err != nil {
-		return // Accept has answered.
+		return // Accept has already written the error response.
 	}
 	conn, ctx := guestwire.NewConn(ws), ws.CloseRead(r.Context())
 	defer conn.Close()

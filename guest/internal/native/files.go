@@ -10,7 +10,7 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
-// pathOf returns the file name in a request, and the absolute path that a command in the work folder would take it for.
+// pathOf returns the file name in a request and its absolute path. A relative name starts in the work folder.
 func (h Handler) pathOf(r *http.Request) (name, path string) {
 	name = r.URL.Query().Get(guestwire.FileParam)
 	return name, h.Files.Path(name)
@@ -45,7 +45,7 @@ func (h Handler) sendFolder(w http.ResponseWriter, r *http.Request) {
 	}
 	defer folder.Close()
 	w.Header().Set("Content-Type", "application/x-tar")
-	_ = tarball.Pack(w, folder, nil) // The archive itself shows a failure.
+	_ = tarball.Pack(w, folder, nil) // Pack records a failure in the archive, where the client sees it.
 }
 
 func (h Handler) takeFolder(w http.ResponseWriter, r *http.Request) {

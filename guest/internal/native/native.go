@@ -12,7 +12,7 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
-// Handler serves the dialect.
+// Handler serves that API.
 type Handler struct {
 	Commands  *commands.Table
 	Files     *files.Service

@@ -30,7 +30,7 @@ func (h Handler) stream(w http.ResponseWriter, r *http.Request) {
 	defer slot.Release()
 	ws, err := websocket.Accept(w, r, nil)
 	if err != nil {
-		return // Accept has answered.
+		return // Accept has already written the error response.
 	}
 	conn := guestwire.NewConn(ws)
 	defer conn.Close()
@@ -73,7 +73,8 @@ func receiveStart(ctx context.Context, conn *guestwire.Conn) (guestwire.Start, e
 
 func sendExit(ctx context.Context, conn *guestwire.Conn, exit guestwire.Exit) {
 	if conn.SendJSON(ctx, guestwire.KindExit, exit) == nil {
-		// Closing first could reset the connection under output still on its way.
+		// Wait for the caller to close. Closing first could reset the connection and lose output that is still in
+		// flight.
 		<-ctx.Done()
 	}
 }
@@ -113,7 +114,7 @@ func receiveInput(ctx context.Context, conn *guestwire.Conn, input chan<- []byte
 			}
 			select {
 			case input <- payload:
-			default: // Past the window, or past the end of input.
+			default: // The caller has exceeded the flow-control window, or sent input after EOF.
 				return
 			}
 		}

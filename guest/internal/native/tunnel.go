@@ -12,7 +12,8 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
-// tunnel reaches servers that listen only on loopback, or don't speak HTTP.
+// tunnel connects a WebSocket to a TCP port in the sandbox. It is for servers that listen only on loopback, or do not
+// speak HTTP.
 func tunnel(w http.ResponseWriter, r *http.Request) {
 	local := dialLoopback(w, r, r.URL.Query().Get(guestwire.PortParam))
 	if local == nil {
@@ -21,12 +22,12 @@ func tunnel(w http.ResponseWriter, r *http.Request) {
 	defer local.Close()
 	ws, err := websocket.Accept(w, r, nil)
 	if err != nil {
-		return // Accept has answered.
+		return // Accept has already written the error response.
 	}
 	conn := guestwire.NewConn(ws)
 	defer conn.Close()
 	go keepAlive(r.Context(), conn)
-	_ = conn.Splice(r.Context(), local) // Both ends notice.
+	_ = conn.Splice(r.Context(), local) // After an error, both ends see their connection close.
 }
 
 // Connect answers the router's CONNECT, as guestwire.Connected describes. The host that the request names is ignored.
@@ -45,11 +46,12 @@ func Connect(w http.ResponseWriter, r *http.Request) {
 	if _, err := io.WriteString(caller, guestwire.Connected); err != nil {
 		return
 	}
-	// The router never closes one direction alone, so the end of either is the end of both.
+	// The router never half-closes a connection, so close both directions when either one ends.
 	go func() {
 		defer local.Close()
 		if _, err := io.Copy(local, buffered); err != nil {
-			// A server may answer without reading the whole request, and that answer is still on its way.
+			// A server may respond without reading the whole request. Discard the rest instead of closing, so that the
+			// response still reaches the caller.
 			_, _ = io.Copy(io.Discard, buffered)
 		}
 	}()

@@ -23,7 +23,8 @@ func (s *Supervisor) Watch(watcher Watcher) { s.watchers = append(s.watchers, wa
 // it. It must be called before any command runs.
 func (s *Supervisor) OnUntold(tell func(args []string, exit guestwire.Exit)) { s.untold = tell }
 
-// Kill kills a process of tree. The command that started it then ends with the cause, whenever and however it ends.
+// Kill kills victim, which must be in tree. The command that started it reports cause in its exit status, whenever and
+// however that command ends.
 func (s *Supervisor) Kill(victim proctree.Process, tree []proctree.Process, cause Cause) {
 	var args []string
 	if !s.blame(victim, tree, cause) {

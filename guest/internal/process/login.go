@@ -8,12 +8,14 @@ import (
 )
 
 const (
-	// loginVariable carries restorePath to the shell, so that ps and the shell's errors show only runLoginVariable.
+	// loginVariable passes the restorePath script to the shell in the environment, so that ps and the shell's error
+	// messages show only the short runLoginVariable.
 	loginVariable    = "PADDOCK_AFTER_LOGIN"
 	runLoginVariable = `eval "${` + loginVariable + `-}"`
 
-	// restorePath puts $_paddock_path back, if the profiles dropped it, ahead of the first of the system's folders.
-	// So what a profile puts in front of those, as nvm and rustup do, stays in front.
+	// restorePath is a shell script that puts $_paddock_path back into PATH if the login profiles dropped it. It
+	// inserts it before the first system folder, so folders that a profile prepends, as nvm and rustup do, stay in
+	// front.
 	restorePath = `
 case ":$PATH:" in *":$_paddock_path:"*) ;; *)
 	_paddock_front=":$PATH:"

@@ -10,8 +10,8 @@ import (
 // pipeCapacity is the most that a pipe can hold, however its writer resizes it.
 const pipeCapacity = 1 << 20
 
-// output copies one of a command's streams to a writer. It can't wait for the
-// end of the pipe, which a background child may hold open for ever.
+// output copies one of a command's streams to a writer. It cannot wait for EOF, because a background child may hold the
+// pipe open for ever.
 type output struct {
 	childEnd *os.File
 	ourEnd   *os.File
@@ -37,7 +37,7 @@ func (o *output) finish() {
 	_ = o.childEnd.Close()
 	_ = o.ourEnd.SetReadDeadline(time.Now())
 	<-o.copied
-	// A background child would die of SIGPIPE if the pipe lost its reader.
+	// Keep draining the pipe, because a background child would die of SIGPIPE if it had no reader.
 	_ = o.ourEnd.SetReadDeadline(time.Time{})
 	go func() {
 		defer o.ourEnd.Close()
@@ -45,8 +45,8 @@ func (o *output) finish() {
 	}()
 }
 
-// pump ignores write errors: a writer fails when the caller has left, and that
-// kills the command anyway.
+// pump copies the pipe to the writer. It ignores write errors, because a writer fails only when the caller has
+// disconnected, and that kills the command anyway.
 func (o *output) pump(to io.Writer) {
 	defer close(o.copied)
 	buf := make([]byte, 32<<10)
@@ -57,7 +57,8 @@ func (o *output) pump(to io.Writer) {
 		}
 		_, _ = to.Write(buf[:n])
 	}
-	// The bound stops a chatty background child from keeping us here.
+	// Copy what is left in the pipe, up to its capacity. Without that limit, a background child that keeps writing
+	// would keep this loop running.
 	for left := pipeCapacity; left > 0; {
 		n := o.readBuffered(buf)
 		if n <= 0 {

@@ -34,7 +34,7 @@ func Shell() string {
 	return path
 }
 
-// findProgram searches the command's PATH, where exec.LookPath would search ours.
+// findProgram searches the command's PATH. exec.LookPath would search the guest's own.
 func findProgram(name, dir string, env []string) (string, error) {
 	if strings.Contains(name, "/") {
 		return name, nil
@@ -61,7 +61,7 @@ func isProgram(path string) bool {
 	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
 }
 
-// overlayEnv returns env with each entry of extra replacing any of its name.
+// overlayEnv adds the entries of extra to env, replacing any that have the same name.
 func overlayEnv(env, extra []string) ([]string, error) {
 	for _, entry := range extra {
 		name, _, ok := strings.Cut(entry, "=")

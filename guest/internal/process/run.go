@@ -18,7 +18,7 @@ import (
 // Command is one program to run for a caller.
 type Command struct {
 	Args    []string
-	Env     []string // NAME=value, laid over the guest's environment
+	Env     []string // NAME=value entries that override the guest's environment
 	Dir     string   // absolute
 	User    string   // a name or number, or "" for the guest's own
 	Timeout time.Duration
@@ -27,13 +27,14 @@ type Command struct {
 	Stdout, Stderr io.Writer
 	// KeepPath makes a login shell keep its PATH, whatever its profiles do.
 	KeepPath bool
-	// Started, if set, is called once the process exists, and Exited before the last of its output is written.
+	// Started, if set, is called once the process exists. Exited, if set, is called when it has exited, before the last
+	// of its output is written.
 	Started func(pid int)
 	Exited  func()
 	// Killed, if set, is called as soon as the memory or disk guard kills one of the command's processes. The cause is
 	// then left out of the exit status. It must not block.
 	Killed func(Cause)
-	// Signals go to its group.
+	// Signals received on this channel are sent to the command's process group.
 	Signals <-chan syscall.Signal
 }
 
@@ -74,7 +75,7 @@ func (s *Supervisor) startCommand(cmd Command, stdin, stdout, stderr *os.File, i
 	if len(cmd.Args) == 0 {
 		return nil, errors.New("the command is empty")
 	}
-	// After the fork, a missing folder would look like a missing program.
+	// Check the folder first, because ForkExec gives the same error for a missing folder as for a missing program.
 	if info, err := os.Stat(cmd.Dir); err != nil || !info.IsDir() {
 		return nil, fmt.Errorf("cannot run in %s: no such folder", cmd.Dir)
 	}
@@ -98,10 +99,12 @@ func (s *Supervisor) startCommand(cmd Command, stdin, stdout, stderr *os.File, i
 		Dir: cmd.Dir, Env: env, Files: []uintptr{stdin.Fd(), stdout.Fd(), stderr.Fd()}, Sys: ownGroup(inTerminal),
 	}
 	if attr.Sys.Credential = credential; credential != nil {
-		// Programs reopen their streams by name, such as /dev/stdout or /dev/tty, and only the owner may do that.
+		// Give the streams to the user. Programs reopen them by name, such as /dev/stdout or /dev/tty, and only their
+		// owner may do that.
 		for _, stream := range []*os.File{stdin, stdout, stderr} {
 			if stream.Name() != os.DevNull {
-				_ = stream.Chown(int(credential.Uid), -1) // Without the capability, the open streams still work.
+				// This fails without CAP_CHOWN, but the descriptors that are already open still work.
+				_ = stream.Chown(int(credential.Uid), -1)
 			}
 		}
 	}
@@ -150,7 +153,7 @@ func (s *Supervisor) await(ctx context.Context, child *Child, cmd Command) guest
 		case exit := <-child.exited:
 			return exit
 		case sig := <-cmd.Signals:
-			// SIGCONT would undo a freeze.
+			// Send signals only while the gate is open, because SIGCONT would undo a freeze.
 			_ = s.gate.Do(func() error { child.Signal(sig); return nil })
 		case <-ctx.Done():
 			child.Signal(syscall.SIGKILL)

@@ -20,11 +20,10 @@ import (
 // Supervisor owns every child of this process. There must be only one.
 type Supervisor struct {
 	gate *gate.Gate
-	// mu is held from fork until the child is in children, so that even the
-	// quickest exit finds its owner.
+	// mu is held from the fork until the child is in children, so that reap finds even a child that exits at once.
 	mu       sync.Mutex
 	children map[int]*Child
-	// populated means that the guest has descendants. started is closed, and replaced, when it starts one.
+	// populated means that the guest has descendants. started is closed and replaced each time that it starts a child.
 	populated bool
 	started   chan struct{}
 
@@ -56,13 +55,14 @@ func NewSupervisor(gate *gate.Gate) *Supervisor {
 	return s
 }
 
-// StartMain starts the container's own command, with the guest's standard
-// streams, environment and folder, and with extraEnv laid over that environment.
+// StartMain starts the container's own command, with the guest's standard streams, environment and working folder.
+// extraEnv adds to that environment or overrides it.
 func (s *Supervisor) StartMain(args, extraEnv []string) (*Child, error) {
 	return s.StartWith(args, extraEnv, "", &syscall.SysProcAttr{})
 }
 
-// StartWith is StartMain in another folder, unless dir is empty, and with attributes such as another user.
+// StartWith is like StartMain, but also sets process attributes, such as the user, and the working folder unless dir is
+// empty.
 func (s *Supervisor) StartWith(args, extraEnv []string, dir string, attributes *syscall.SysProcAttr) (*Child, error) {
 	env, err := overlayEnv(os.Environ(), extraEnv)
 	if err != nil {
@@ -73,7 +73,8 @@ func (s *Supervisor) StartWith(args, extraEnv []string, dir string, attributes *
 
 // KillAll kills every descendant, as the kernel would if the guest were PID 1. Nothing starts after it.
 func (s *Supervisor) KillAll() {
-	s.mu.Lock() // It is never released, so no caller is told of these deaths as if they were a command's own.
+	// The lock is never released. That stops reaping, so no caller sees these kills as its command's own exit.
+	s.mu.Lock()
 	defer proctree.KillAll()
 	for _, child := range s.children {
 		if child.leadsGroup {
@@ -139,7 +140,7 @@ func exitOf(status syscall.WaitStatus) guestwire.Exit {
 	return guestwire.Exit{Code: status.ExitStatus()}
 }
 
-// Exited delivers the child's end, once.
+// Exited returns a channel that receives the child's exit status once.
 func (c *Child) Exited() <-chan guestwire.Exit {
 	return c.exited
 }
@@ -150,5 +151,5 @@ func (c *Child) Signal(sig syscall.Signal) {
 	if c.leadsGroup {
 		target = -c.pid
 	}
-	_ = syscall.Kill(target, sig) // Fails only if it is gone, or is another user's by now.
+	_ = syscall.Kill(target, sig) // This fails only if the process is gone, or has changed its user.
 }

@@ -13,7 +13,7 @@ func adoptOrphans() {
 	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 }
 
-// fileInMemory needs no writable folder, and leaves nothing behind.
+// fileInMemory returns an anonymous in-memory file, which needs no writable folder and leaves nothing behind.
 func fileInMemory(content string) (*os.File, error) {
 	fd, err := unix.MemfdCreate("script", unix.MFD_CLOEXEC)
 	if err != nil {
@@ -36,7 +36,8 @@ func eraseWholeCharacters(terminal *os.File) error {
 	return unix.IoctlSetTermios(int(terminal.Fd()), unix.TCSETS, settings)
 }
 
-// mayChangeUsers also asks for KILL, without which another user's command could be neither ended nor frozen.
+// mayChangeUsers reports whether the guest has the capabilities to run commands as other users. That includes CAP_KILL,
+// without which it could neither kill nor freeze such a command.
 func mayChangeUsers() bool {
 	const needed = 1<<unix.CAP_SETUID | 1<<unix.CAP_SETGID | 1<<unix.CAP_KILL
 	var sets [2]unix.CapUserData

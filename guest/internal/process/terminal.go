@@ -30,7 +30,7 @@ func NewTerminal(size guestwire.Size) (*Terminal, error) {
 	if err := eraseWholeCharacters(childEnd); err != nil {
 		return nil, errors.Join(err, childEnd.Close())
 	}
-	// Only a file that is non-blocking from its start can be given a deadline.
+	// Duplicate the descriptor, because an os.File supports deadlines only if it is non-blocking when it is created.
 	syscall.ForkLock.RLock()
 	fd, err := syscall.Dup(int(blocking.Fd()))
 	if err == nil {
@@ -46,9 +46,10 @@ func NewTerminal(size guestwire.Size) (*Terminal, error) {
 	return t, nil
 }
 
-// Resize also tells the programs in the terminal.
+// Resize sets the terminal's size, which sends SIGWINCH to the programs in it.
 func (t *Terminal) Resize(size guestwire.Size) {
-	_ = pty.Setsize(t.ourEnd, &pty.Winsize{Rows: size.Rows, Cols: size.Columns}) // It fails only once the terminal has closed.
+	// This fails only once the terminal has closed.
+	_ = pty.Setsize(t.ourEnd, &pty.Winsize{Rows: size.Rows, Cols: size.Columns})
 }
 
 func (t *Terminal) Write(typed []byte) (int, error) {
@@ -62,7 +63,7 @@ func (t *Terminal) SetWriteDeadline(at time.Time) error { return t.ourEnd.SetWri
 // Close sends Ctrl-D, which is the only way to signal the end of input on a terminal.
 func (t *Terminal) Close() error {
 	keys := "\x04"
-	if t.midLine { // The first only hands over the unfinished line.
+	if t.midLine { // In mid-line, the first Ctrl-D only flushes the unfinished line.
 		keys += keys
 	}
 	_, err := io.WriteString(t.ourEnd, keys)

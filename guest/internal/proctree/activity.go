@@ -10,13 +10,15 @@ import (
 
 const (
 	watchTime = 500 * time.Millisecond
-	// busyTicks is a tenth of watchTime, in the hundredths of a second that /proc counts.
+	// busyTicks is the CPU time above which the sandbox counts as busy: a tenth of watchTime, in the hundredths of a
+	// second that /proc uses.
 	busyTicks   = 5
 	maxCommands = 8
 )
 
-// Activity says what the sandbox's processes are doing. It takes half a second if any can run.
-// The processes that spare returns, and their descendants, hold no work and are not listed.
+// Activity reports what the sandbox's processes are doing. It takes half a second, unless there are none or all are
+// stopped. The PIDs that spare returns, and their descendants, are left out of the list because ending them loses no
+// work.
 func Activity(spare func() []int) (activity guestwire.Activity, err error) {
 	processes, before, err := usersProcesses()
 	earlier := processes
@@ -53,7 +55,8 @@ func namesOf(processes []Process) (names []string) {
 	return names
 }
 
-// CoresInUse is how many processors' worth of time the sandbox's processes use. It takes a quarter of a second if there are any.
+// CoresInUse returns how many CPU cores the sandbox's processes are using. It samples for a quarter of a second, unless
+// there are no processes.
 func CoresInUse() float64 {
 	processes, before, _ := usersProcesses()
 	if len(processes) == 0 {
@@ -70,7 +73,8 @@ func Ticks() int64 {
 	return ticks
 }
 
-// usersProcesses also returns the processor time of them all, with those that have ended.
+// usersProcesses returns the sandbox's live processes other than the guest, and their total CPU time, including that of
+// processes that have exited.
 func usersProcesses() (processes []Process, ticks int64, err error) {
 	all, err := readAll()
 	self := os.Getpid()
@@ -78,7 +82,8 @@ func usersProcesses() (processes []Process, ticks int64, err error) {
 		ticks = all[i].childTicks
 	}
 	if self == 1 {
-		// The whole namespace ends with the guest, also what `kubectl exec` started.
+		// As PID 1, count every process in the namespace. They all end with the guest, even those that `kubectl exec`
+		// started.
 		processes = slices.DeleteFunc(all, func(p Process) bool { return p.PID == self })
 	} else {
 		processes = descendantsOf(self, all)

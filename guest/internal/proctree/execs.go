@@ -6,28 +6,33 @@ import (
 	"strings"
 )
 
+// markFile is the file in /proc that marks the guest's descendants.
+//
 // When gVisor restores a sandbox, it kills each process that the container runtime started, as for `kubectl exec`, and
-// all that descend from one. It does not show which those are, and the tree cannot tell, because the guest adopts
-// their orphans along with its own. So the guest gives its descendants a mark that outlasts setsid and an empty
-// environment: an oom_score_adj other than 0, which gVisor passes on to children and does not act on. A resource limit
-// would not do, because gVisor's first process shares its limits with those that the runtime starts later.
+// all of their descendants. gVisor does not show which processes those are. The process tree cannot tell either,
+// because the guest adopts their orphans along with its own. So the guest marks its own descendants with a nonzero
+// oom_score_adj. gVisor passes that on to children and otherwise ignores it, and it survives setsid and an empty
+// environment. A resource limit would not work as the mark, because gVisor's first process shares its limits with the
+// processes that the runtime starts later.
 const markFile = "oom_score_adj"
 
 // marked means that the guest's descendants have the mark.
 var marked bool
 
-// MarkDescendants has to come before the guest starts any process. It does nothing outside gVisor.
+// MarkDescendants sets the mark on the guest, for its children to inherit. It must be called before the guest starts
+// any process. It does nothing outside gVisor.
 func MarkDescendants() {
 	marked = LeadsContainer() && OnGVisor() && os.WriteFile(pathOf(os.Getpid(), markFile), []byte("1"), 0) == nil
 }
 
-// hasMark is also true of a process that has just ended.
+// hasMark reports whether a process has the mark. It also returns true for a process that has just exited.
 func hasMark(p Process) bool {
 	text, _ := ReadFile(pathOf(p.PID, markFile))
 	return strings.TrimSpace(text) != "0"
 }
 
-// lasting returns the processes that are in both lists. That leaves out the kubelet's probes, which have no mark either.
+// lasting returns the processes that are in both lists. That leaves out the kubelet's short-lived exec probes, which
+// have no mark either.
 func lasting(earlier, later []Process) []Process {
 	started := map[int]int64{}
 	for _, p := range earlier {

@@ -11,7 +11,7 @@ import (
 // maxDescriptors is how many of a process's open files WritableFiles looks at.
 const maxDescriptors = 4096
 
-// WritableFiles describes the regular files that the process has open for writing, among those whose path is wanted.
+// WritableFiles returns the regular files that the process has open for writing, and whose paths wanted accepts.
 func (p Process) WritableFiles(wanted func(path string) bool) (files []fs.FileInfo) {
 	descriptors, _ := numbersIn(pathOf(p.PID, "fd"))
 	for _, descriptor := range descriptors[:min(len(descriptors), maxDescriptors)] {
@@ -29,13 +29,13 @@ func (p Process) WritableFiles(wanted func(path string) bool) (files []fs.FileIn
 	return files
 }
 
-// Written is how many bytes the process has written so far, to anything.
+// Written returns how many bytes the process has written so far, to files, pipes or anything else.
 func (p Process) Written() int64 { return p.number("io", "wchar:", 10) }
 
 // ChildTicks is the processor time of the children that the process has waited for, in hundredths of a second.
 func (p Process) ChildTicks() int64 { return p.childTicks }
 
-// Ended reports whether the process has given up all that it held.
+// Ended reports whether the process has exited, and so has released its memory and files. A zombie counts as ended.
 func (p Process) Ended() bool {
 	now, err := read(p.PID)
 	return err != nil || now.started != p.started || len(living([]Process{now})) == 0

@@ -9,25 +9,30 @@ import (
 	"time"
 )
 
-// A child runs on for parentPatience while its parent has yet to stop, or for blockedPatience if that may be waiting for it.
+// A child is stopped only after its parent, but Freeze waits at most parentPatience for the parent. It waits only
+// blockedPatience for a parent in uninterruptible sleep, which may be waiting for that child.
 const parentPatience, blockedPatience = 5 * time.Second, 100 * time.Millisecond
 
-// Freezer stops the guest's descendants and lets them go on. It is not safe for concurrent use.
+// Freezer stops the guest's descendants with SIGSTOP, and resumes them with SIGCONT. It is not safe for concurrent use.
 //
-// It stops parents before their children and continues them after, so that a shell never sees its job stop.
+// It stops parents before their children and resumes them after their children, so that a shell never sees its job
+// stop.
 type Freezer struct {
-	// stopped leaves out a process that the user had stopped, which must stay so.
+	// stopped lists the processes that this Freezer stopped. It leaves out those that the user had already stopped,
+	// which must stay stopped after Thaw.
 	stopped []Process
-	// groups were stopped whole.
+	// groups lists the process groups that were stopped with a single signal.
 	groups  []int
 	holding bool
 }
 
-// Freeze returns once every thread has stopped. After an error some have, until Thaw.
+// Freeze stops all descendants, and returns once every thread has stopped. After an error, some may remain stopped
+// until Thaw.
 func (f *Freezer) Freeze(ctx context.Context) error {
 	f.setHolding(true)
 	began := time.Now()
-	// One look is not enough: a process can start another and exit between our listing and our reading.
+	// Require two passes in a row that find nothing running. One pass can miss a process whose parent forks it and
+	// exits between the listing of /proc and the reading of its entries.
 	for calm := 0; calm < 2; {
 		tree, err := Descendants()
 		if err != nil {
@@ -50,7 +55,8 @@ func (f *Freezer) Freeze(ctx context.Context) error {
 	return nil
 }
 
-// stop returns one of the processes that still ran, if any did.
+// stop makes one pass that signals the running processes. It returns one of those that were running, or nil if all had
+// stopped.
 func (f *Freezer) stop(tree []Process, waited time.Duration) (running *Process, err error) {
 	signalled, hasChild, runs := map[[2]int64]bool{}, map[int]bool{}, map[int]bool{}
 	for _, p := range f.stopped {
@@ -60,7 +66,8 @@ func (f *Freezer) stop(tree []Process, waited time.Duration) (running *Process, 
 		hasChild[p.Parent] = true
 	}
 	for _, p := range tree {
-		// After vfork, a parent waits in state D for its child, and so for the thaw.
+		// After vfork, a parent waits for its child in state D. If the child is stopped, that lasts until the thaw, so
+		// count such a parent as stopped.
 		if p.isStill(waited > blockedPatience && (signalled[p.identity()] || slices.Contains(f.groups, p.Group)) && hasChild[p.PID]) {
 			continue
 		}
@@ -78,7 +85,7 @@ func (f *Freezer) stop(tree []Process, waited time.Duration) (running *Process, 
 	return running, nil
 }
 
-// Hold is a quick and loose Freeze of some processes from an earlier listing. It does not wait for them to stop.
+// Hold is a fast, best-effort Freeze of some processes from an earlier listing. It does not wait for them to stop.
 func (f *Freezer) Hold(processes []Process) {
 	f.setHolding(true)
 	for _, p := range processes {
@@ -92,19 +99,20 @@ func (f *Freezer) Hold(processes []Process) {
 	}
 }
 
-// Thaw continues what Freeze and Hold stopped.
+// Thaw resumes the processes that Freeze and Hold stopped.
 func (f *Freezer) Thaw() {
 	defer f.setHolding(false)
 	f.continueGroups()
 	for _, p := range slices.Backward(f.stopped) {
-		_ = p.Signal(syscall.SIGCONT) // It took our last signal, so it takes this one.
+		_ = p.Signal(syscall.SIGCONT) // SIGSTOP reached this process, so SIGCONT will too.
 	}
 	f.stopped = nil
 }
 
 func (p Process) identity() [2]int64 { return [2]int64{int64(p.PID), p.started} }
 
-// isStill looks at every thread, because one may be in the middle of a write when the first has stopped.
+// isStill reports whether a process has stopped or exited. It checks every thread, because one may still be in the
+// middle of a write when the main thread has stopped. With mayBeBlocked, state D also counts as stopped.
 func (p Process) isStill(mayBeBlocked bool) bool {
 	still := func(state byte) bool {
 		return state == 'T' || state == 't' || isDead(state) || mayBeBlocked && state == 'D'

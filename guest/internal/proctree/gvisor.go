@@ -6,19 +6,19 @@ import (
 	"syscall"
 )
 
-// Linux hangs up a process group with a stopped member at the moment when the group is orphaned. gVisor does so
-// whenever any member of an orphaned group is reaped while another is stopped. So on gVisor a Freezer stops and
-// continues each group in one call, and the guest reaps nothing meanwhile.
+// Linux sends SIGHUP to a process group that has a stopped member only at the moment when the group becomes orphaned.
+// gVisor sends it whenever a member of an orphaned group is reaped while another member is stopped. To avoid that on
+// gVisor, a Freezer stops and resumes each group with a single signal, and the guest reaps nothing in between.
 
-// holds counts the Freezers that are at work.
+// holds counts the Freezers that have processes stopped.
 var holds struct {
 	sync.Mutex
 	count int
-	// putOff is the reaping that waits for them.
+	// putOff is the reap call that is postponed until the count falls to zero.
 	putOff func()
 }
 
-// UnlessHeld runs reap now or, if a Freezer is at work, after the thaw.
+// UnlessHeld runs reap now or, if any Freezer has processes stopped, after the last thaw.
 func UnlessHeld(reap func()) {
 	holds.Lock()
 	defer holds.Unlock()
@@ -43,8 +43,8 @@ func (f *Freezer) setHolding(holding bool) {
 	}
 }
 
-// stopGroup reports whether it dealt with the process. It leaves out a group in which the user has stopped one,
-// since continuing the group would continue that too.
+// stopGroup stops the whole process group of p, and reports whether it did. It skips a group in which the user has
+// stopped a process, because resuming the group would resume that process too.
 func (f *Freezer) stopGroup(p Process, tree []Process) bool {
 	known := slices.Contains(f.groups, p.Group)
 	if !known && slices.ContainsFunc(tree, func(other Process) bool { return other.Group == p.Group && other.state == 'T' }) {
@@ -74,8 +74,9 @@ func (f *Freezer) continueGroups() {
 	f.groups = nil
 }
 
-// signalGroup does nothing outside gVisor. There, a descendant's group is either the guest's own or has only
-// descendants, because everything else in the sandbox starts in a session of its own.
+// signalGroup signals the process group of p, and reports whether it did. It does so only on gVisor, and never for the
+// guest's own group. On gVisor, any other group of a descendant holds only descendants, because everything else in the
+// sandbox starts in a session of its own.
 func (p Process) signalGroup(sig syscall.Signal) bool {
 	if !OnGVisor() || !LeadsContainer() || !p.descends || p.Group <= 1 || p.Group == syscall.Getpgrp() || p.Session <= 0 {
 		return false

@@ -13,7 +13,7 @@ import (
 	"syscall"
 )
 
-// Process is what /proc said of a process.
+// Process is a snapshot of a process's entry in /proc.
 type Process struct {
 	PID, Parent, Group, Session int
 	Name                        string
@@ -22,7 +22,7 @@ type Process struct {
 
 	state   byte
 	threads int
-	// started tells the process from a later one with its number.
+	// started is the process's start time, which distinguishes it from a later process that reuses its PID.
 	started int64
 	// ticks is the processor time of the process, and childTicks that of the children that it has waited for.
 	ticks, childTicks int64
@@ -52,7 +52,8 @@ func descendantsOf(root int, all []Process) (tree []Process) {
 	tree = []Process{top}
 	for i := 0; i < len(tree); i++ {
 		for _, child := range children[tree[i].PID] {
-			// A child that is older than its parent had another, whose number was given out again as we read.
+			// Skip a child that is older than its parent. Its real parent exited, and the PID was reused while /proc
+			// was being read.
 			if child.started >= tree[i].started {
 				child.descends = true
 				tree = append(tree, child)
@@ -65,7 +66,7 @@ func descendantsOf(root int, all []Process) (tree []Process) {
 
 func living(all []Process) (alive []Process) {
 	for _, p := range all {
-		// A process whose first thread has exited looks like a zombie.
+		// A process whose main thread has exited looks like a zombie, although its other threads still run.
 		if !isDead(p.state) || p.threads > 1 {
 			alive = append(alive, p)
 		}
@@ -79,7 +80,7 @@ func readAll() (all []Process, err error) {
 	}
 	pids, err := numbersIn("/proc")
 	for _, pid := range pids {
-		if p, err := read(pid); err == nil { // Otherwise it has just ended.
+		if p, err := read(pid); err == nil { // An error means that the process has just exited.
 			all = append(all, p)
 		}
 	}
@@ -160,7 +161,7 @@ func (p Process) Args() []string {
 
 // KillAll kills every descendant.
 func KillAll() {
-	// A process may start another as we look.
+	// Make several passes, because a process may fork after it has been listed.
 	for range 3 {
 		tree, _ := Descendants()
 		if len(tree) == 0 {

@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// ReadFile reads a small file of /proc or /sys in three system calls, where os.ReadFile makes about ten.
-// On a busy gVisor each can wait for a processor, while memory runs out.
+// ReadFile reads a small file in /proc or /sys with three system calls, where os.ReadFile makes about ten. On a busy
+// gVisor sandbox, each call can wait for a CPU, and the memory guard must measure before memory runs out.
 func ReadFile(path string) (string, error) {
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -23,7 +23,7 @@ func ReadFile(path string) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		// These files are made whole before they are read, so a short read is the end.
+		// The kernel generates these files in full before the read, so a short read means the end of the file.
 		if text = text[:len(text)+n]; len(text) < cap(text) {
 			return string(text), nil
 		}

@@ -7,7 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// signalIf takes hold of the process before it asks isSame, so that the number cannot pass to another in between.
+// signalIf sends sig to a process if isSame returns true. It opens a pidfd first, so that the signal cannot reach
+// another process that reuses the PID after the check.
 func signalIf(pid int, sig syscall.Signal, isSame func() bool) error {
 	fd, err := unix.PidfdOpen(pid, 0)
 	held := err == nil // Some kernels and seccomp profiles lack the call.

@@ -1,4 +1,4 @@
-// Package reply has what the guest's HTTP dialects share in reading a caller and answering one.
+// Package reply has the helpers that the guest's HTTP APIs share for reading requests and writing responses.
 package reply
 
 import (
@@ -23,20 +23,21 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
-// Caller returns the user's name or, for a caller who has none, the way that the router let them in.
+// Caller returns the caller's user name or, if there is none, the method by which the router authenticated them.
 func Caller(header http.Header) string {
 	name, _ := url.PathUnescape(header.Get(guestwire.HeaderCaller))
 	name = cmp.Or(name, header.Get(guestwire.HeaderCallerVia))
 	return strings.Clone(name[:min(len(name), 256)])
 }
 
-// ContentType names an answer's type, and forbids a browser to guess another, since the content is the sandbox's.
+// ContentType sets a response's content type. It also forbids browsers to sniff another type, because the content comes
+// from the sandbox and cannot be trusted.
 func ContentType(w http.ResponseWriter, kind string) {
 	w.Header().Set("Content-Type", kind)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 }
 
-// JSON answers with a body.
+// JSON writes a response with body encoded as JSON.
 func JSON(w http.ResponseWriter, status int, body any) {
 	ContentType(w, "application/json")
 	w.WriteHeader(status)
@@ -50,12 +51,12 @@ func Refuse(w http.ResponseWriter, status int, format string, args ...any) {
 	JSON(w, status, guestwire.Error{Message: fmt.Sprintf(format, args...)})
 }
 
-// NoSuchCall refuses a request that no dialect knows.
+// NoSuchCall answers 404 to a request for a route that the guest does not have.
 func NoSuchCall(w http.ResponseWriter, r *http.Request) {
 	Refuse(w, http.StatusNotFound, guestwire.NoSuchCall+" %s %q", r.Method, r.URL.Path)
 }
 
-// File answers with a file's content. After an error, nothing has been sent.
+// File responds with a file's content. If it returns an error, nothing has been sent.
 func File(w http.ResponseWriter, r *http.Request, service *files.Service, path string) error {
 	file, info, err := service.Open(path)
 	if err != nil {
@@ -66,12 +67,12 @@ func File(w http.ResponseWriter, r *http.Request, service *files.Service, path s
 	if !files.SizeIsUnknown(path) {
 		http.ServeContent(w, r, "", info.ModTime(), file)
 	} else if _, err := io.Copy(w, file); err != nil {
-		panic(http.ErrAbortHandler) // The caller must not take a part for the whole.
+		panic(http.ErrAbortHandler) // Abort, so that the caller cannot mistake a partial file for a whole one.
 	}
 	return nil
 }
 
-// CompressedFile is File with gzip, and with no ranges.
+// CompressedFile is like File, but compresses with gzip and does not support range requests.
 func CompressedFile(w http.ResponseWriter, service *files.Service, path string) error {
 	file, _, err := service.Open(path)
 	if err != nil {
@@ -83,12 +84,13 @@ func CompressedFile(w http.ResponseWriter, service *files.Service, path string) 
 	w.Header().Set("Vary", "Accept-Encoding")
 	compressed, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // Only a bad level fails.
 	if _, err := io.Copy(compressed, file); err != nil || compressed.Close() != nil {
-		panic(http.ErrAbortHandler) // The caller must not take a part for the whole.
+		panic(http.ErrAbortHandler) // Abort, so that the caller cannot mistake a partial file for a whole one.
 	}
 	return nil
 }
 
-// Listing answers with a folder's entries, as guestwire.FileInfos. After an error, nothing has been sent.
+// Listing responds with a folder's entries, as a list of guestwire.FileInfo. If it returns an error, nothing has been
+// sent.
 func Listing(w http.ResponseWriter, service *files.Service, path string) error {
 	entries, err := service.List(path, 1, guestwire.MaxEntries)
 	if err != nil {
@@ -104,7 +106,7 @@ func Listing(w http.ResponseWriter, service *files.Service, path string) error {
 	return nil
 }
 
-// TypeOf gives one of the only two types that agent-sandbox's clients know.
+// TypeOf returns "directory" or "file", which are the only two types that agent-sandbox's clients know.
 func TypeOf(info fs.FileInfo) string {
 	if info.IsDir() {
 		return "directory"
@@ -112,14 +114,15 @@ func TypeOf(info fs.FileInfo) string {
 	return "file"
 }
 
-// Written answers a request to write a file, which had the given outcome.
+// Written responds to a request to write a file. err is the result of the write.
 func Written(w http.ResponseWriter, name string, err error) {
 	if err == nil {
 		JSON(w, http.StatusOK, map[string]string{"message": fmt.Sprintf("Wrote %q.", name)})
 		return
 	}
 	status := StatusOf(err)
-	if status == http.StatusNotFound { // The name, or a parent, is the wrong kind of thing.
+	if status == http.StatusNotFound {
+		// For a write, this means that the path is not a regular file or a parent is not a folder.
 		status = http.StatusBadRequest
 	}
 	Refuse(w, status, "cannot write %q: %v", name, err)

@@ -15,13 +15,14 @@ import (
 	"github.com/paddock-sandbox/paddock/guest/internal/files"
 )
 
-// The dialect's limits on an archive.
+// These are sandboxd's limits on an archive.
 const maxArchiveEntries, maxArchiveBytes = 100_000, 1 << 30
 
 const gzipMagic = "\x1f\x8b"
 
-// extract unpacks a tar archive, which the dialect allows to be compressed without saying so, into a folder.
-// Unlike Paddock's own archives, it keeps links that lead outside. It never writes through one.
+// extract unpacks a tar archive into a folder. It detects gzip from the content, because sandboxd's clients need not
+// declare it. Unlike with Paddock's own archives, symbolic links that point outside the folder are kept, but nothing is
+// ever written through one.
 func (s rest) extract(folder string, mode fs.FileMode, content io.Reader) error {
 	buffered := bufio.NewReader(content)
 	content = buffered
@@ -57,7 +58,8 @@ func (s rest) extract(folder string, mode fs.FileMode, content io.Reader) error 
 type extraction struct {
 	files *files.Service
 	top   string
-	// modes has what each new folder gets in the end. A read-only one could not be filled.
+	// modes holds the final mode of each new folder. They are applied last, because a read-only folder could not be
+	// filled.
 	modes map[string]fs.FileMode
 }
 
@@ -92,7 +94,8 @@ func (x extraction) makeFolder(at string, mode fs.FileMode) error {
 	return x.files.MakeFolder(at, mode|0o700, true)
 }
 
-// setModes goes from the inside out, since a folder's mode can bar the way to those in it.
+// setModes applies the final modes to the deepest folders first, because a parent's mode can block access to its
+// children.
 func (x extraction) setModes() {
 	for _, folder := range slices.Backward(slices.Sorted(maps.Keys(x.modes))) {
 		if mode := x.modes[folder]; mode&0o700 != 0o700 {

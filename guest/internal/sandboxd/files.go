@@ -16,7 +16,7 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
-// maxTreeEntries is the dialect's limit on a listing of more than one level.
+// maxTreeEntries is sandboxd's limit on a listing of more than one level.
 const maxTreeEntries = 10_000
 
 type fileEntry struct {
@@ -114,7 +114,8 @@ func (s rest) put(r *http.Request, name string) error {
 	return inTheWay(err)
 }
 
-// inTheWay makes a conflict of a file that stands where a folder is needed, and the reverse. To a reader, that is a missing path.
+// inTheWay returns 409 Conflict for a write that finds a file where it needs a folder, or the reverse. The default
+// mapping suits reads, for which such a path is simply missing.
 func inTheWay(err error) error {
 	if errors.Is(err, syscall.ENOTDIR) || errors.Is(err, files.ErrNotFile) {
 		return refusal{http.StatusConflict, err.Error()}
@@ -122,7 +123,7 @@ func inTheWay(err error) error {
 	return err
 }
 
-// entry returns the path of something to remove or move, which the work folder itself cannot be.
+// entry returns the path of something to remove, move or copy. It refuses the work folder itself.
 func (s rest) entry(name string) (string, error) {
 	at, err := s.files.ConfinedEntry(name)
 	if err == nil && s.files.Name(at) == "" {

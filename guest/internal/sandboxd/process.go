@@ -28,7 +28,8 @@ func (s rpc) specOf(config *wire.ProcessConfig, header http.Header) (commands.Sp
 	return spec, err
 }
 
-// launch returns a process that has started. This dialect has a status, and no exit code, for one that could not.
+// launch starts a command. If the command cannot start, launch returns an error, because sandboxd reports that as a
+// gRPC status and not as an exit code.
 func (s rpc) launch(ctx context.Context, spec commands.Spec, stdout, stderr io.Writer) (*commands.Process, error) {
 	slot, err := s.commands.Reserve()
 	if err != nil {
@@ -49,7 +50,8 @@ func (s rpc) launch(ctx context.Context, spec commands.Spec, stdout, stderr io.W
 	}
 }
 
-// explanation is what the guest adds to standard error, since the dialect has no field for why a command was killed.
+// explanation returns the text to add to stderr when the guest has killed a command. sandboxd's API has no field for
+// the cause.
 func explanation(exit guestwire.Exit) []byte {
 	if exit.Message == "" {
 		return nil
@@ -107,7 +109,7 @@ func (s rpc) start(
 		return ctx.Err()
 	}
 	if note := explanation(exit); note != nil {
-		_, _ = stderr.Write(note) // If it fails, so does the next.
+		_, _ = stderr.Write(note) // If this write fails, the next send fails too and returns the error.
 	}
 	return stream.Send(&wire.StartResponse{
 		Event: &wire.StartResponse_Exit{Exit: &wire.StartResponse_Ended{ExitCode: int32(exit.Code)}},

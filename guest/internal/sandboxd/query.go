@@ -10,7 +10,8 @@ import (
 	"strings"
 )
 
-// query reads a request's parameters. After any number of reads, err has the first fault.
+// query parses a request's query parameters. It keeps the first error in err, so a caller can read several parameters
+// and check once.
 type query struct {
 	values url.Values
 	err    error
@@ -41,7 +42,7 @@ func (q *query) choice(name string, choices ...string) string {
 
 var octalMode = regexp.MustCompile(`^0[0-7]{3}$`)
 
-// mode returns nil if there is none.
+// mode returns the mode parameter, or nil if it is missing or invalid.
 func (q *query) mode() *fs.FileMode {
 	text := q.values.Get("mode")
 	if !octalMode.MatchString(text) {

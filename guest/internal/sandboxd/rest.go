@@ -77,7 +77,7 @@ func metadata() map[string]string {
 	return shown
 }
 
-// refusal is a failure whose status the dialect prescribes.
+// refusal is an error with the HTTP status that sandboxd's API specifies for it.
 type refusal struct {
 	status  int
 	message string
@@ -110,7 +110,7 @@ func statusOf(err error) int {
 		return refused.status
 	}
 	switch {
-	case errors.Is(err, fs.ErrExist), errors.Is(err, syscall.EISDIR): // The first includes a folder that is not empty.
+	case errors.Is(err, fs.ErrExist), errors.Is(err, syscall.EISDIR): // fs.ErrExist also matches ENOTEMPTY.
 		return http.StatusConflict
 	case errors.Is(err, files.ErrNotFile):
 		return http.StatusBadRequest

@@ -1,4 +1,4 @@
-// Package sandboxd speaks the dialect of agent-sandbox's second runtime: REST for files, and gRPC or gRPC-Web for
+// Package sandboxd serves the API of sandboxd, agent-sandbox's second runtime: REST for files, and gRPC or gRPC-Web for
 // processes and watches.
 package sandboxd
 
@@ -48,7 +48,7 @@ func NewRPC(table *commands.Table, service *files.Service) http.Handler {
 	return mux
 }
 
-// failure keeps its message to UTF-8, without which a status cannot be encoded.
+// failure returns a gRPC error. It replaces invalid UTF-8 in the message, which could not be encoded.
 func failure(code connect.Code, format string, args ...any) error {
 	return connect.NewError(code, errors.New(validText(fmt.Sprintf(format, args...))))
 }

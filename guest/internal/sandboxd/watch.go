@@ -31,14 +31,14 @@ func (s rpc) watch(
 		return failure(connect.CodeResourceExhausted, "cannot watch %.200q: %v", request.Msg.GetPath(), err)
 	}
 	defer watch.Close()
-	// The headers alone tell a caller that changes from now on will be seen.
+	// Send(nil) sends only the headers, which tell the caller that the watch is active.
 	for err = stream.Send(nil); err == nil; {
 		var event files.Event
 		if event, err = watch.Next(ctx); err == nil {
 			err = stream.Send(s.fileEvent(event))
 		}
 	}
-	if errors.Is(err, files.ErrWatchedGone) { // The dialect ends such a watch with an event, and not with a status.
+	if errors.Is(err, files.ErrWatchedGone) { // sandboxd reports this as an error event, and not as a gRPC status.
 		return stream.Send(s.fileEvent(files.Event{Change: files.Missed, Path: path, Cause: err}))
 	}
 	return err

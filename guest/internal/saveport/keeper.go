@@ -20,9 +20,9 @@ import (
 
 const freezeTime = 20 * time.Second
 
-// Options say what a Keeper keeps.
+// Options configure a Keeper.
 type Options struct {
-	// Folders has the absolute path for each key.
+	// Folders maps the key of each folder that is saved with the sandbox to its absolute path.
 	Folders    map[string]string
 	Marks      marks.Folder
 	AwaitFiles bool
@@ -33,7 +33,7 @@ type Options struct {
 // Keeper serves the save port, and tracks whether the sandbox is waiting for files, frozen or told to stop.
 type Keeper struct {
 	options Options
-	// These are each closed once.
+	// Each of these three channels is closed once, when its event happens.
 	delivered, serving, stopped chan struct{}
 	freezes                     chan struct{}
 
@@ -51,7 +51,7 @@ type Keeper struct {
 	frozenIn string
 }
 
-// conflict is a call that came at the wrong time.
+// conflict is the error for a call that the current state does not allow. It is answered with 409.
 type conflict string
 
 func (c conflict) Error() string { return string(c) }
@@ -71,13 +71,13 @@ func New(options Options) *Keeper {
 		close(k.delivered)
 	}
 	if options.Marks.Has(marks.Frozen, podUID()) {
-		_ = options.Gate.Close(context.Background()) // Nothing is inside yet.
+		_ = options.Gate.Close(context.Background()) // No work has started yet, so this cannot block.
 		k.beginFreeze()
 	}
 	return k
 }
 
-// podUID is read each time, since a restore changes it.
+// podUID reads the environment each time, because a restore changes the pod's UID.
 func podUID() string { return os.Getenv(egresswire.EnvPodUID) }
 
 // Delivered is closed once the guest need not wait for files.
@@ -103,7 +103,7 @@ func (k *Keeper) Frozen() context.Context {
 func (k *Keeper) MovedIn() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	// A freeze that this pod's own node has asked for since then must hold.
+	// Do not undo a freeze that the new pod's node has requested since the restore.
 	if k.frozen == nil || k.frozenIn == podUID() {
 		return
 	}

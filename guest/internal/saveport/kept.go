@@ -25,7 +25,7 @@ var variable = regexp.MustCompile(`\$\([^)]+\)`)
 
 var errNoSuchKey = errors.New("the pod keeps no folder with that key")
 
-// inner returns the kept folders inside dir, relative to it. Each has an archive of its own.
+// inner returns the kept folders that are nested inside dir, relative to it. Each is saved in an archive of its own.
 func (k *Keeper) inner(dir string) (paths []string) {
 	for _, other := range k.options.Folders {
 		if inside, ok := strings.CutPrefix(other, strings.TrimSuffix(dir, "/")+"/"); ok && inside != "" {

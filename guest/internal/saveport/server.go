@@ -47,7 +47,8 @@ func (k *Keeper) Server() *http.Server {
 	return &http.Server{
 		Handler: http.HandlerFunc(k.route), TLSConfig: &tls.Config{MinVersion: tls.VersionTLS13, GetConfigForClient: tlsConfig},
 		Protocols: &protocols, ReadHeaderTimeout: time.Minute, IdleTimeout: time.Minute,
-		// A port scan in the sandbox would fill the container's log with failed handshakes.
+		// Discard the server's log. Otherwise a port scan in the sandbox would fill the container's log with failed
+		// handshakes.
 		ErrorLog: log.New(io.Discard, "", 0),
 	}
 }

@@ -49,7 +49,8 @@ func New(parts Parts) http.Handler {
 	}}
 }
 
-// ServeHTTP routes by hand because http.ServeMux redirects paths with dots or doubled slashes, and here those are file names.
+// ServeHTTP does not use http.ServeMux, which redirects paths that contain dot segments or doubled slashes. Here those
+// can be part of a file name.
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	dialect := s.dialects[guestwire.DialectOf(r.Method, r.URL.Path)]
 	switch {

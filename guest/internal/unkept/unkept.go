@@ -1,4 +1,4 @@
-// Package unkept finds files that a save of the kept folders would miss.
+// Package unkept finds changed files that a save would miss, because they are outside the folders that are kept.
 package unkept
 
 import (
@@ -12,7 +12,7 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/files/mountpoints"
 )
 
-// remade names folders whose contents come back by themselves.
+// remade names the cache and log folders that tools recreate by themselves, so losing them does no harm.
 var remade = []string{"__pycache__", ".cache", "_cacache", "_logs"}
 
 // File returns a file on root's own mount, outside the kept folders, that has changed since a time. It returns "" if

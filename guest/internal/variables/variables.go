@@ -24,7 +24,7 @@ import (
 
 const (
 	fileName = "variables.json"
-	// maxJSONBytes allows for JSON's longest escape, which takes six bytes for one.
+	// maxJSONBytes allows for JSON's longest escape, which encodes one byte as six.
 	maxJSONBytes = 8 * guestwire.MaxVariableBytes
 )
 
@@ -35,19 +35,20 @@ var (
 		"set global.sleep.files=true and give the template a workingDir other than /, or pass the variables to each command")
 )
 
-// Store holds the variables, and a copy in the state folder. That outlives the container, and is saved with the sandbox.
+// Store holds the variables in memory, and a copy in the state folder. That copy survives a restart of the container,
+// and is saved with the sandbox.
 type Store struct {
 	dir    string
 	gate   *gate.Gate
 	egress *egressenv.Source
-	// adding is held from reading current until it is replaced. The map itself never changes.
+	// adding is held from reading current until replacing it. A stored map is never modified, so readers need no lock.
 	adding  sync.Mutex
 	current atomic.Pointer[map[string]string]
 }
 
-// Open returns a Store with the variables that dir has. With "" it can hold none.
+// Open returns a Store with the variables that are saved in dir. If dir is "", the Store stays empty and Add fails.
 func Open(dir string, gate *gate.Gate) *Store {
-	// Every pod has a writable /dev/shm, whatever its root is.
+	// Without a state folder, keep the CA bundle in /dev/shm, which is writable even if the root file system is not.
 	s := &Store{dir: dir, gate: gate, egress: egressenv.New(cmp.Or(dir, "/dev/shm"), gate)}
 	s.current.Store(&map[string]string{})
 	if dir == "" {
@@ -86,7 +87,7 @@ func check(variables map[string]string) error {
 	return nil
 }
 
-// Add sets variables and leaves the others. After an error, none has changed.
+// Add sets the given variables and leaves the others unchanged. If it returns an error, nothing has changed.
 func (s *Store) Add(added map[string]string) error {
 	if len(added) == 0 {
 		return nil
@@ -126,14 +127,16 @@ func (s *Store) write(all map[string]string) error {
 // All returns a copy of the variables.
 func (s *Store) All() map[string]string { return maps.Clone(*s.current.Load()) }
 
-// ForCommand returns the variables laid over those that egress gives, for a command that is about to start.
+// ForCommand returns the variables for a command that is about to start: those from egress, overridden by the sandbox's
+// own.
 func (s *Store) ForCommand() map[string]string {
 	variables := s.FromEgress()
 	maps.Copy(variables, *s.current.Load())
 	return variables
 }
 
-// FromEgress returns the placeholders of the sandbox's secrets, and the variables by which programs trust egress.
+// FromEgress returns the placeholders for the sandbox's secrets, and the variables that make programs trust egress's
+// CA.
 func (s *Store) FromEgress() map[string]string { return s.egress.Variables() }
 
 // Environ returns variables as NAME=value entries, in order.

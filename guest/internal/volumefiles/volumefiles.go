@@ -1,4 +1,4 @@
-// Package volumefiles serves callers who work on a volume's files without a sandbox of their own.
+// Package volumefiles reads and changes a volume's files, for callers who have no sandbox that mounts it.
 package volumefiles
 
 import (
@@ -19,7 +19,7 @@ import (
 
 const maxEntries = 50_000
 
-// Do carries a call out, and prints its answer.
+// Do performs a call, and writes its result to out.
 func Do(call guestwire.VolumeCall, out io.Writer) error {
 	root, err := os.OpenRoot(call.Root)
 	if err != nil {
@@ -63,7 +63,7 @@ func Do(call guestwire.VolumeCall, out io.Writer) error {
 	return json.NewEncoder(out).Encode(entry)
 }
 
-// ExitCode returns the one that stands for a failure.
+// ExitCode returns the process exit code that reports err to the caller.
 func ExitCode(err error) int {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -128,7 +128,8 @@ func change(root *os.Root, name string, call guestwire.VolumeCall) error {
 }
 
 func describe(root *os.Root, name string) (guestwire.VolumeEntry, error) {
-	// The first look keeps the path within the volume, and the second has the same fields on every system.
+	// root.Lstat checks that the path stays inside the volume. unix.Lstat is needed too, because its fields have the
+	// same names on every operating system.
 	info, err := root.Lstat(name)
 	var stat unix.Stat_t
 	if err == nil {
