@@ -32,7 +32,7 @@ func Main(args []string) int {
 	signal.Ignore(syscall.SIGPIPE) // A closed pipe must not skip the clean-up.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	context.AfterFunc(ctx, stop) // A second signal ends the process.
+	context.AfterFunc(ctx, stop) // Restore the default handlers, so that a second signal ends the process.
 
 	root := &cobra.Command{Use: "benchmarks", Short: "Measure a sandbox cluster", SilenceUsage: true, SilenceErrors: true}
 	root.CompletionOptions.DisableDefaultCmd = true

@@ -110,7 +110,8 @@ func (o *runOptions) checkBounds() error {
 		flagrange.Check("--claim-timeout", s.ClaimTimeout, time.Second, time.Hour))
 }
 
-// repeat fills in result, which is a part of whole. It saves the reports after each run, so that a second Ctrl-C loses nothing.
+// repeat runs a scenario --runs times and records it in result, which is a part of whole. It writes the reports after
+// each run, so that no results are lost if a second Ctrl-C kills the process during the clean-up.
 func (o *runOptions) repeat(ctx context.Context, target *cluster.Cluster, s scenario.Scenario, whole *report.Report, result *report.Result, out io.Writer) error {
 	if result.NotRun = s.Obstacle(target, o.scenario); result.NotRun != "" {
 		fmt.Fprintf(out, "%s: not run: %s\n", s.Name, result.NotRun)

@@ -53,7 +53,7 @@ func Main(args []string) {
 		list(os.Stdout, cmd.profiles)
 		os.Exit(0)
 	}
-	// Client libraries log what the cases already report.
+	// Silence the client libraries, which would only log errors that the cases already report.
 	klog.SetLogger(logr.Discard())
 	ctrllog.SetLogger(logr.Discard())
 
@@ -72,7 +72,7 @@ func run(t *testing.T, cmd *command) int {
 	signal.Ignore(syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	context.AfterFunc(ctx, stop) // A second signal ends the process.
+	context.AfterFunc(ctx, stop) // Restore the default handlers, so that a second signal ends the process.
 
 	target, err := cluster.Connect(ctx, cmd.cluster)
 	if err != nil {

@@ -21,7 +21,7 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/runtime/flagrange"
 )
 
-// command is a checked command line.
+// command is a parsed and validated command line.
 type command struct {
 	args     []string
 	profiles []suite.Profile

@@ -14,7 +14,7 @@ import (
 	"github.com/paddock-sandbox/paddock/lab/internal/node"
 )
 
-// workspace is what every command works on.
+// workspace holds what every command needs: the paths of the checkout and the cache, and the lab's name.
 type workspace struct {
 	checkout string
 	cache    string
@@ -57,7 +57,7 @@ func (w *workspace) locate() (err error) {
 
 func (w *workspace) open() (*instance.Lab, error) { return instance.Open(w.checkout, w.cache, w.name) }
 
-// change runs do while no other run can touch the lab.
+// change calls do with the lab locked, so that no other command changes it at the same time.
 func (w *workspace) change(do func(*instance.Lab) error) error {
 	lab, err := w.open()
 	if err != nil {

@@ -30,7 +30,7 @@ type upOptions struct {
 	emulated, gateway, falseGVisor  bool
 	commit                          string
 	values                          []string
-	// given reports whether a flag is on the command line. Where it is not, a running lab keeps what it has.
+	// given reports whether a flag was set on the command line. If it was not, a running lab keeps its current setting.
 	given func(flag string) bool
 }
 
@@ -84,7 +84,7 @@ func (o upOptions) validate() error {
 	return nil
 }
 
-// inherit takes over the settings of a running lab, and refuses those that only a new lab could have.
+// inherit copies a running lab's settings into o. It refuses flags that would change a setting that is fixed at boot.
 func (o *upOptions) inherit(lab *instance.Lab) error {
 	const remedy = "take it down or pick another --name"
 	cni, defaults := cmp.Or(lab.Node.CNI, node.Bridge), lab.Node.PlainRunsc
@@ -117,7 +117,7 @@ func (w *workspace) up(ctx context.Context, lab *instance.Lab, o upOptions) (err
 			return err
 		}
 	}
-	// Paddock compiles while the lab's own programs do, and while the lab boots.
+	// Compile Paddock in the background, while the lab's own programs are built and the lab boots.
 	compiled := make(chan error, 1)
 	go func() {
 		if o.noInstall {
@@ -189,9 +189,10 @@ func (w *workspace) boot(ctx context.Context, lab *instance.Lab, o upOptions) er
 	return nil
 }
 
-// prepareNodes brings a booted lab as far as an empty cluster.
+// prepareNodes turns a booted lab into a usable cluster without Paddock's chart. It installs the runsc wrapper, the
+// simulated internet's files, the stand-in images and DNS, and any gateway or simulated nodes.
 func (w *workspace) prepareNodes(ctx context.Context, lab *instance.Lab, source string, o upOptions) error {
-	// The wrapper comes first, because a gVisor pod may be waiting for a new node.
+	// Install the wrapper first, because a pending gVisor pod may be scheduled to a new node at once, and needs it.
 	if !o.defaults {
 		if err := deploy.Wrapper(ctx, lab, source); err != nil {
 			return err

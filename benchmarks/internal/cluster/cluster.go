@@ -1,4 +1,4 @@
-// Package cluster connects to the cluster under test and reads its gauges.
+// Package cluster connects to the cluster under test and reads its metrics.
 package cluster
 
 import (
@@ -24,11 +24,12 @@ type Options struct {
 	Kubeconfig, Context string
 	SystemNamespace     string
 	RouterURL           string
-	// Direct says that pod and Service addresses lead to this cluster. Otherwise they are never dialled.
+	// Direct means that this machine can reach the cluster's pod and Service addresses. Unless it is set, those
+	// addresses are never dialled.
 	Direct bool
 }
 
-// Cluster is a connection, and what was found through it.
+// Cluster holds the clients for the cluster under test, and what was discovered about it.
 type Cluster struct {
 	Options
 	Config    *rest.Config
@@ -45,13 +46,13 @@ type Cluster struct {
 	simulatedNodes     []string
 }
 
-// Connect reaches the cluster and looks at what it has.
+// Connect creates the clients and discovers the cluster's version, nodes and sandbox controller.
 func Connect(ctx context.Context, options Options) (*Cluster, error) {
 	config, err := kubeconfig.Load(options.Kubeconfig, options.Context)
 	if err != nil {
 		return nil, err
 	}
-	config.QPS = -1 // A limit here would be measured as the cluster's.
+	config.QPS = -1 // Turn off client-side rate limiting, which would be measured as the cluster's latency.
 	c := &Cluster{Options: options, Config: config}
 	if c.Kube, err = client.New(config, client.Options{Scheme: scheme.New()}); err != nil {
 		return nil, err

@@ -16,7 +16,8 @@ import (
 	"github.com/paddock-sandbox/paddock/api/agents"
 )
 
-// Writes returns how many requests to change the four kinds the API server has had, refused ones included.
+// Writes returns how many write requests the API server has received for Sandboxes, claims, templates and warm pools,
+// including those that it refused.
 func (c *Cluster) Writes(ctx context.Context) (float64, error) {
 	page, err := c.Clientset.Discovery().RESTClient().Get().AbsPath("/metrics").DoRaw(ctx)
 	if err != nil {
@@ -51,7 +52,7 @@ func (c *Cluster) SnapshotDisk(ctx context.Context) (total float64, err error) {
 	return total, err
 }
 
-// gauge returns a metric's value in each replica of one of Paddock's parts, of which there is at least one.
+// gauge returns a metric's value from each running replica of a Paddock component. It fails if there is no replica.
 func (c *Cluster) gauge(ctx context.Context, component, name string) (values []float64, err error) {
 	pods := c.Clientset.CoreV1().Pods(c.SystemNamespace)
 	list, err := pods.List(ctx, metav1.ListOptions{LabelSelector: api.LabelComponent + "=" + component, FieldSelector: "status.phase=Running"})
@@ -87,9 +88,10 @@ func metricsPort(pod *corev1.Pod) string {
 	return ""
 }
 
-// samplesOf returns at least one sample of a metric.
+// samplesOf returns a metric's samples from a page of Prometheus metrics. It fails if the page lacks the metric.
 func samplesOf(page []byte, name string) (model.Vector, error) {
-	// The API server's page runs to megabytes, and parsing it all would disturb a small machine.
+	// Parse only the metric's own lines. The API server's page is megabytes long, and parsing all of it would disturb
+	// the measurements on a small machine.
 	var wanted bytes.Buffer
 	for line := range bytes.Lines(page) {
 		if bytes.HasPrefix(line, []byte(name)) {

@@ -11,8 +11,9 @@ import (
 
 const leaseName, silentHolder = "paddock-controller", "benchmark"
 
-// SilenceLeader gives the controller's lease to a holder that never renews it. To a standby that is a
-// crashed leader, which is the slow case: one whose pod is deleted hands the lease over.
+// SilenceLeader simulates a crash of the controller's leader, by giving its lease to a holder that never renews it. A
+// crash is the slow kind of failover, because the standby must wait for the lease to expire. A leader whose pod is
+// deleted releases the lease instead.
 func (c *Cluster) SilenceLeader(ctx context.Context) error {
 	patch := fmt.Appendf(nil, `{"spec":{"holderIdentity":%q}}`, silentHolder)
 	if _, err := c.Clientset.CoordinationV1().Leases(c.SystemNamespace).Patch(ctx, leaseName, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {

@@ -24,7 +24,7 @@ func (c *Cluster) WorkingSet(ctx context.Context, namespace, name string) (float
 	if err != nil {
 		return 0, err
 	}
-	// The kubelet's clock may not be ours, so a new sample is one that follows the first we see.
+	// The kubelet's clock may differ from ours, so wait for a sample that is newer than the first one that we see.
 	var first, latest memoryStats
 	err = wait.PollUntilContextTimeout(ctx, time.Second, time.Minute, true, func(ctx context.Context) (bool, error) {
 		memory, err := c.podMemory(ctx, pod.Spec.NodeName)
@@ -39,7 +39,7 @@ func (c *Cluster) WorkingSet(ctx context.Context, namespace, name string) (float
 	return float64(latest.WorkingSetBytes) / (1 << 20), nil
 }
 
-// WorkingSets returns the memory, in MiB, of those of the pods that their kubelets have a sample of.
+// WorkingSets returns the memory of each pod, in MiB. It leaves out pods that the kubelet has not sampled yet.
 func (c *Cluster) WorkingSets(ctx context.Context, pods []corev1.Pod) (sizes []float64, err error) {
 	byNode := map[string]map[types.UID]memoryStats{}
 	for _, pod := range pods {

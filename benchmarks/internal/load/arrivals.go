@@ -5,7 +5,8 @@ import (
 	"time"
 )
 
-// Arrivals returns the offsets of a Poisson process that spends one step at each rate, in arrivals a second.
+// Arrivals returns random (Poisson) arrival times, as offsets from the start. Each of the rates, in arrivals a second,
+// applies in turn for the duration step.
 func Arrivals(seed uint64, step time.Duration, rates ...float64) (offsets []time.Duration) {
 	random := rand.New(rand.NewPCG(seed, 0))
 	for i, rate := range rates {

@@ -21,7 +21,8 @@ type Claimer struct {
 	Kube      client.Client
 	Namespace string
 	Timeout   time.Duration
-	// Floor does a controller's least work here: one status write.
+	// Floor makes the Claimer mark each claim Ready itself, with one status write. That is the least that any
+	// controller must do, so it measures the API server alone.
 	Floor bool
 
 	mu      sync.Mutex
@@ -29,7 +30,8 @@ type Claimer struct {
 	waiting map[string]chan Sample
 }
 
-// Listen must be called before the first claim. The informer resumes its watch when the API server closes it.
+// Listen subscribes to changes of claims, and must be called before the first claim. It takes an informer because an
+// informer resumes its watch when the API server closes it.
 func (c *Claimer) Listen(claims cache.Informer) error {
 	c.waiting = map[string]chan Sample{}
 	_, err := claims.AddEventHandler(toolscache.ResourceEventHandlerFuncs{

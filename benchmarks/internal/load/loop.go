@@ -1,4 +1,4 @@
-// Package load sends claims on a schedule and sums up how they fared.
+// Package load sends claims on a schedule and summarises their latencies and failures.
 package load
 
 import (
@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// OpenLoop starts count calls, gap apart, however long earlier ones take, and waits for them all.
-// Each is told when it was due, so that a late start counts against it.
+// OpenLoop starts count calls, gap apart, without waiting for earlier ones to finish, and returns when all have ended.
+// Each call is given the time when it was due, so that a late start counts as part of its latency.
 func OpenLoop(ctx context.Context, count int, gap time.Duration, call func(due time.Time) Sample) []Sample {
 	offsets := make([]time.Duration, count)
 	for i := range offsets {
@@ -17,7 +17,7 @@ func OpenLoop(ctx context.Context, count int, gap time.Duration, call func(due t
 	return Replay(ctx, time.Now(), offsets, call)
 }
 
-// Replay is OpenLoop for calls that are due at the given rising offsets from a start.
+// Replay is like OpenLoop, but each call is due at its own offset from began. The offsets must be in ascending order.
 func Replay(ctx context.Context, began time.Time, offsets []time.Duration, call func(due time.Time) Sample) []Sample {
 	samples := make([]Sample, len(offsets))
 	var calls sync.WaitGroup

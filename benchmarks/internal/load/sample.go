@@ -7,7 +7,7 @@ import (
 	"github.com/paddock-sandbox/paddock/benchmarks/internal/report"
 )
 
-// Sample is the fate of one claim.
+// Sample is the timing and outcome of one claim.
 type Sample struct {
 	Claim, Sandbox string
 	Due, Done      time.Time
@@ -15,7 +15,8 @@ type Sample struct {
 	Err            error
 }
 
-// Summary sums up samples. A failed claim is never dropped: it counts as taking the whole timeout.
+// Summary returns the samples' latency percentiles and counts. A failed claim is not dropped: it counts as having taken
+// at least the whole timeout.
 func Summary(samples []Sample, timeout time.Duration) report.Run {
 	var run report.Run
 	var failed, cold float64
@@ -56,7 +57,7 @@ func FirstError(samples []Sample) error {
 	return nil
 }
 
-// Milliseconds is the unit of latencies in reports.
+// Milliseconds converts a duration to milliseconds, the unit of latencies in reports.
 func Milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
 
 func count(samples []Sample, matches func(Sample) bool) (n float64) {

@@ -5,7 +5,8 @@ import (
 	"slices"
 )
 
-// noise is, by unit, a difference too small to mean anything however small the figure is.
+// noise is an absolute allowance for each unit, added to the relative tolerance so that jitter in a very small figure
+// does not count as a regression.
 var noise = map[string]float64{"ms": 2, "s": 1}
 
 // Regressions describes each of a subject's figures that is missing, or that is
@@ -35,11 +36,12 @@ func (r *Report) Regressions(baseline *Report, subject string, tolerance float64
 
 func worse(is, was Metric, tolerance float64) bool {
 	switch value := is.Median; {
-	case was.Name == Slowest.Name: // One sample decides it.
+	case was.Name == Slowest.Name: // The maximum comes from a single sample, so it is too noisy to compare.
 		return false
-	case was.countsFailures(): // A median would hide one bad run.
+	case was.countsFailures(): // Compare the worst runs, because a median would hide one bad run.
 		return slices.Max(is.Runs) > slices.Max(was.Runs)
-	case was.Name == ServedWarm.Name || was.Name == ServedReady.Name: // A share that is near its ceiling gets one point.
+	// These are near 100%, so allow a drop of one percentage point instead of the relative tolerance.
+	case was.Name == ServedWarm.Name || was.Name == ServedReady.Name:
 		return value < slices.Min(was.Runs)-1
 	case was.HigherIsBetter:
 		return value < slices.Min(was.Runs)/(1+tolerance)

@@ -31,13 +31,14 @@ type tick struct {
 	Label string
 }
 
-// axis maps values to a share of the plot, and knows where its ticks go.
+// axis maps a value to its position on the plot, from 0 to 1, and lists the values that get a tick mark.
 type axis struct {
 	share func(float64) float64
 	ticks []float64
 }
 
-// charts returns a scenario's latency distribution, scale curves and series, as far as it has them.
+// charts returns the charts that a scenario has data for: its latency distribution, its latency and memory by number of
+// sandboxes, and its counts over time.
 func (r *Report) charts(scenario string) []chart {
 	var distributions, latencies, memory, counts []line
 	for i := range r.Subjects {
@@ -121,7 +122,7 @@ func plot(title string, lines []line, xAxis func([]float64) axis) []chart {
 	return []chart{c}
 }
 
-// linear runs from zero, in at most five round steps.
+// linear returns an axis that starts at zero and has at most five steps, each a round number.
 func linear(values []float64) axis {
 	top := max(slices.Max(values), 1)
 	step := math.Pow(10, math.Floor(math.Log10(top/5)))

@@ -25,7 +25,7 @@ var (
 	markdownText = strings.NewReplacer("\n", " ", "\r", " ", `\`, `\\`, "|", `\|`, "<", "&lt;", "&", "&amp;", "[", `\[`, "`", "\\`", "*", `\*`, "_", `\_`)
 )
 
-// Write puts the three reports in dir.
+// Write writes the report to dir as JSON, Markdown and HTML.
 func (r *Report) Write(dir string) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return fmt.Errorf("make the folder for the reports (choose another with --reports): %w", err)

@@ -7,7 +7,7 @@ import (
 	"runtime"
 )
 
-// Machine is where the load came from. On the lab it is also the whole cluster.
+// Machine describes the machine that generated the load. With the lab, that machine also runs the whole cluster.
 type Machine struct {
 	Platform string `json:"platform"`
 	CPU      string `json:"cpu"`

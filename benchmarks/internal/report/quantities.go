@@ -7,7 +7,7 @@ import (
 	"strconv"
 )
 
-// What scenarios measure. Reports are compared by these names.
+// These are the quantities that scenarios measure. Reports are compared by matching these names.
 var (
 	P50         = Quantity{Name: "p50", Unit: "ms"}
 	P99         = Quantity{Name: "p99", Unit: "ms"}
@@ -81,7 +81,7 @@ var (
 // Of gives the quantity a value.
 func (q Quantity) Of(value float64) Figure { return Figure{q, value} }
 
-// Title tells apart the points of a scale curve.
+// Title returns the quantity's name, followed by the size at which it was measured if it has one, as in "p99 at 500".
 func (q Quantity) Title() string {
 	if q.At == 0 {
 		return q.Name
@@ -111,7 +111,7 @@ func median(values []float64) float64 {
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
-// number keeps three significant digits, and every whole one.
+// number formats a value with three significant digits. From 100 up, it rounds to a whole number instead.
 func number(value float64) string {
 	if math.Abs(value) >= 100 {
 		return strconv.FormatFloat(value, 'f', 0, 64)

@@ -10,7 +10,8 @@ import (
 // SchemaVersion changes when a field of the JSON report is removed or changes meaning.
 const SchemaVersion = 1
 
-// The subjects that targets are about.
+// These are the names of the subjects, the installations being measured, that targets refer to. Floor is the API server
+// with no controller. Upstream and Tuned are agent-sandbox with its default flags and with tuned ones.
 const (
 	Paddock  = "paddock"
 	Floor    = "floor"
@@ -52,7 +53,7 @@ type Component struct {
 	Args  []string `json:"args,omitempty"`
 }
 
-// Nodes is a group of like nodes.
+// Nodes is a group of nodes with the same size and software.
 type Nodes struct {
 	Kind             NodeKind `json:"kind"`
 	Count            int      `json:"count"`
@@ -84,7 +85,7 @@ type Series struct {
 	Points [][2]float64 `json:"points"`
 }
 
-// Quantity says what a number is.
+// Quantity is the name and unit of something that is measured.
 type Quantity struct {
 	Name           string `json:"name"`
 	Unit           string `json:"unit"`
@@ -118,7 +119,7 @@ func New() *Report {
 	return &Report{SchemaVersion: SchemaVersion, Started: time.Now().UTC(), Machine: thisMachine()}
 }
 
-// Add counts a run in.
+// Add adds one run's figures to the result and updates the medians.
 func (r *Result) Add(run Run) {
 	r.Latencies = append(r.Latencies, run.Latencies...)
 	if len(run.Series) > 0 {
@@ -155,7 +156,7 @@ func (r *Report) Merge(other *Report) error {
 	return nil
 }
 
-// The lookups return nil for what is missing, and take nil, so they can be chained.
+// The lookups below return nil if there is no match. result and metric accept a nil receiver, so calls can be chained.
 
 func (r *Report) subject(name string) *Subject {
 	return find(r.Subjects, func(s Subject) bool { return s.Name == name })

@@ -6,12 +6,12 @@ import (
 	"strings"
 )
 
-// Target is one of Paddock's goals, and how it fared.
+// Target is one of Paddock's performance goals, with the measured value and whether the goal was met.
 type Target struct {
 	Scenario string   `json:"scenario"`
 	Nodes    NodeKind `json:"nodes"`
 	Goal     string   `json:"goal"`
-	// Value is a ratio if the goal is one.
+	// Value is the measured median, or its ratio to the reference if the goal is relative.
 	Value float64 `json:"value"`
 	Met   bool    `json:"met"`
 }
@@ -30,11 +30,11 @@ type goal struct {
 	limit float64
 	// against makes the limit a ratio to the best of these subjects.
 	against []string
-	// againstSmallest makes it a ratio to the first point of Paddock's own scale curve.
+	// againstSmallest makes the limit a ratio to Paddock's own figure at the smallest size that was measured.
 	againstSmallest bool
 }
 
-// WarmEnough is the percentage of claims that a pool under stepping load must serve a Ready spare.
+// WarmEnough is the percentage of claims that must get a Ready spare in the steps scenario.
 const WarmEnough = 95
 
 var goals = []goal{
@@ -67,7 +67,8 @@ var goals = []goal{
 	{scenario: "scale", Quantity: Takeover, limit: 30},
 }
 
-// Judge lists the goals that the report has the figures for. A scenario that was cut short, or in which a claim or a request failed, meets none.
+// Judge fills in Targets for each goal that the report has the figures for. A scenario meets none of its goals if it
+// was cut short, or if any claim or request in it failed.
 func (r *Report) Judge() {
 	r.Targets = []Target{}
 	for _, g := range goals {
@@ -101,7 +102,8 @@ func (q Quantity) countsFailures() bool {
 	return q.Name == Failed.Name || q.Name == FailedRequests.Name
 }
 
-// reference returns what a goal's figure is divided by, and words for it. It is zero if that was not measured.
+// reference returns the value that a goal's figure is divided by, and a description of it for the report. The value is
+// zero if a subject to compare with was not measured.
 func (r *Report) reference(g goal, smallest Metric) (float64, string) {
 	if g.againstSmallest {
 		return smallest.Median, "× " + smallest.Title()

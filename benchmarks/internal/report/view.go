@@ -2,7 +2,7 @@ package report
 
 import "slices"
 
-// view is a report turned on its side: by scenario, with a column for each subject.
+// view is a report arranged for display, with a section for each scenario and a column for each subject.
 type view struct {
 	*Report
 	Sections []section

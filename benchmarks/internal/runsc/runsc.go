@@ -1,4 +1,4 @@
-// Package runsc times a restore by plain runsc, which is the limit for a wake.
+// Package runsc times a restore by runsc alone, with no Kubernetes. That is the lower bound for the time of a wake.
 package runsc
 
 import (
@@ -14,7 +14,7 @@ import (
 	"time"
 )
 
-// program holds as much random memory as the wake scenario's, and answers each line of input with one of output.
+// program holds 256 MiB of random bytes, as the wake scenario's process does, and prints a line for each line of input.
 const program = `import os
 ballast = os.urandom(256 << 20)
 while os.read(0, 1):
@@ -26,10 +26,10 @@ const (
 	timeout = time.Minute
 )
 
-// flags are the platform's flags on the lab's nodes, with no network and no cgroup.
+// flags are the runsc flags of the lab's nodes, but with networking and cgroups turned off.
 var flags = []string{"--platform=systrap", "--oci-seccomp", "--systrap-disable-fast-path", "--network=none", "--ignore-cgroups"}
 
-// Checkpoint is a saved Python process. Its folder is also the bundle, and holds a runsc root of its own.
+// Checkpoint is a saved Python process. Its directory is also the OCI bundle, and holds a private runsc state root.
 type Checkpoint struct {
 	dir  string
 	made int
@@ -45,7 +45,7 @@ func Save(ctx context.Context) (*Checkpoint, error) {
 	if os.Geteuid() != 0 {
 		return nil, errors.New("runsc needs root")
 	}
-	// Snapshots are on a disk, which /tmp often is not.
+	// Use /var/tmp because real snapshots are on disk, and /tmp is often in memory.
 	dir, err := os.MkdirTemp("/var/tmp", "paddock-benchmark-")
 	if err != nil {
 		return nil, err
@@ -83,7 +83,7 @@ func (c *Checkpoint) save(ctx context.Context) error {
 func (c *Checkpoint) Restore(ctx context.Context) (took time.Duration, err error) {
 	err = c.inNewSandbox(ctx, func(ctx context.Context, id string, awaitAnswer func() error) error {
 		restored, began := make(chan error, 1), time.Now()
-		// The output can come before runsc exits.
+		// Run runsc in the background, because the process can print before runsc exits.
 		go func() {
 			restored <- c.run(c.command(ctx, "restore", "--detach", "--background", "--image-path="+c.path("image"), "--bundle="+c.dir, id))
 		}()
@@ -131,7 +131,7 @@ func (c *Checkpoint) command(ctx context.Context, args ...string) *exec.Cmd {
 	return exec.CommandContext(ctx, "runsc", slices.Concat([]string{"--root=" + c.path("root")}, flags, args)...)
 }
 
-// run collects errors in a file, because a sandbox would keep a pipe open after runsc has exited.
+// run sends cmd's stderr to a file. A pipe would block cmd.Run, because the sandbox keeps it open after runsc exits.
 func (c *Checkpoint) run(cmd *exec.Cmd) error {
 	log, err := os.Create(c.path("stderr"))
 	if err != nil {

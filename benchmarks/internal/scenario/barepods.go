@@ -12,15 +12,18 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// bareWorkers is enough pods in flight that the cluster, and not one pod's delay, sets the rate.
+// bareWorkers is how many pods are in flight at once. It is high enough that the cluster's throughput sets the rate,
+// rather than the latency of a single pod.
 const bareWorkers = 50
 
-// podEvents tells a worker about its pod.
+// podEvents tells a worker when its pod has become Ready and when it is gone.
 type podEvents struct{ ready, gone chan struct{} }
 
-// barePodRate returns how many pods a second the cluster can create, make Ready and delete with no controller of sandboxes.
+// barePodRate returns how many plain pods a second the cluster can create, make Ready and delete, with no sandbox
+// controller involved.
 func (s *stage) barePodRate(ctx context.Context, length time.Duration) (float64, error) {
-	// Each worker has a prefix. Names are not reused, because a late write for one pod could reach the next.
+	// Each worker has its own name prefix. Pod names are not reused, because a late write that was meant for one pod
+	// could be applied to the next.
 	workers := map[string]podEvents{}
 	for i := range bareWorkers {
 		workers[fmt.Sprintf("bare-%d-", i)] = podEvents{make(chan struct{}, 1), make(chan struct{}, 1)}

@@ -39,7 +39,8 @@ func warmClaimsAndRefill(count int, gap time.Duration) func(context.Context, *st
 		if err != nil {
 			return run, err
 		}
-		// Fewer than a create and a status each means that other API servers took some.
+		// Each claim needs at least a create and a status write. A lower count means that other API servers handled
+		// some of the requests. The count is NaN if it could not be read.
 		if writes := (after - before) / float64(count); writes >= 2 {
 			run.Figures = append(run.Figures, report.Writes.Of(writes))
 		} else {

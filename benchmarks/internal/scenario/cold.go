@@ -14,8 +14,8 @@ const plainPool, guestPool = "plain", "guest"
 // relistPeriod is how often the kubelet looks for containers that have started or ended.
 const relistPeriod = time.Second
 
-// cold takes turns between one image without the guest and with it, so that a busy spell weighs on both.
-// Only Paddock has a guest.
+// cold times cold starts of one image without the guest and with it. It alternates between the two, so that background
+// load affects both equally. The guest is measured only if Paddock is installed.
 func cold(ctx context.Context, s *stage) (report.Run, error) {
 	plain := s.idle()
 	container := &plain.Spec.PodTemplate.Spec.Containers[0]
@@ -31,8 +31,9 @@ func cold(ctx context.Context, s *stage) (report.Run, error) {
 	samples := map[string][]load.Sample{}
 	for i := range s.options.Samples {
 		for _, pool := range pools {
-			// The last pod went just after the kubelet looked at its containers. Claims made at once would all come at the
-			// same point of its period, and a start that is slightly slower would always cost a whole period more.
+			// Spread the claims evenly over the kubelet's relist period. The previous pod disappeared just after a
+			// relist, so without this pause every claim would come at the same point in the period, and a slightly
+			// slower start would always cost a whole extra period.
 			time.Sleep(relistPeriod * time.Duration(i) / time.Duration(s.options.Samples))
 			sample := s.claimer.Claim(ctx, pool, time.Now())
 			samples[pool] = append(samples[pool], sample)

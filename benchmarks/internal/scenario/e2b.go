@@ -16,11 +16,12 @@ import (
 
 const (
 	e2bRounds = 20
-	// offeredDomain is asked for, and never dialled.
+	// offeredDomain is the domain that each create asks to be allowed. Nothing connects to it.
 	offeredDomain = "api.example.test"
 )
 
-// e2bCreate takes turns between the two ways in, so that a busy spell weighs on both.
+// e2bCreate compares a create through E2B's API with a claim through the Go SDK. It alternates between the two, so that
+// background load affects both equally.
 func e2bCreate(ctx context.Context, s *stage) (report.Run, error) {
 	transport, err := routerconn.New(s.Config, routerconn.Options{URL: s.RouterURL, Namespace: s.SystemNamespace})
 	if err != nil {
@@ -38,7 +39,7 @@ func e2bCreate(ctx context.Context, s *stage) (report.Run, error) {
 	}
 	var plain, keyed []float64
 	for round := range 2 * e2bRounds {
-		// A refill would take the processors from the claim that is being timed.
+		// Wait for the pool to refill, so that the refill does not compete for CPU with the timed claim.
 		if _, err := s.rest(ctx); err != nil {
 			return report.Run{}, err
 		}
@@ -65,7 +66,8 @@ func (s *stage) plainFirstOutput(ctx context.Context) (time.Time, error) {
 	return s.echo(ctx, sandbox)
 }
 
-// keyedFirstOutput has the sandbox print its variable, with a program that costs what echo does.
+// keyedFirstOutput creates a sandbox with an API key, has it print an environment variable, and returns when the first
+// output arrived. The command costs about as much as the echo in plainFirstOutput.
 func (s *stage) keyedFirstOutput(ctx context.Context, user e2bclient.Client) (time.Time, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.options.ClaimTimeout)
 	defer cancel()

@@ -18,7 +18,8 @@ import (
 	"github.com/paddock-sandbox/paddock/benchmarks/internal/report"
 )
 
-// hopeless is how many calls in a row must fail for a phase to stop, since each may take the whole timeout.
+// hopeless is the number of consecutive failed calls that ends a phase early. Each failure may take the whole timeout,
+// so finishing the phase could take hours.
 const hopeless = 25
 
 // fleetRun is the state of one run.
@@ -33,10 +34,11 @@ type fleetRun struct {
 	wrongState int
 }
 
-// tally counts the calls of a phase that ended before any Ctrl-C.
+// tally counts a phase's calls. Calls that Ctrl-C interrupted are left out.
 type tally struct{ done, failed int }
 
-// fleet holds many more sandboxes than may be awake, and then asks random ones for their state.
+// fleet claims many more sandboxes than maxAwake allows to be awake. It then sends requests to random ones, and checks
+// that each has kept its file and its process.
 func fleet(ctx context.Context, s *stage) (report.Run, error) {
 	f := &fleetRun{stage: s}
 	if err := f.prepare(ctx); err != nil {
@@ -65,7 +67,8 @@ func fleet(ctx context.Context, s *stage) (report.Run, error) {
 	return run, err
 }
 
-// prepare makes an empty pool, so that every pod of a Sandbox is an awake member's.
+// prepare creates the policy and the pool, and starts counting awake sandboxes by their pods. The pool has no spares,
+// so every pod that a Sandbox owns belongs to an awake member of the fleet.
 func (f *fleetRun) prepare(ctx context.Context) error {
 	if err := f.Kube.Create(ctx, f.policy()); err != nil {
 		return err
@@ -91,7 +94,7 @@ func (f *fleetRun) prepare(ctx context.Context) error {
 	})
 }
 
-// phase makes count calls, a few at a time. It counts a call that fails, and goes on.
+// phase makes count calls, FleetWorkers at a time. It counts failures and carries on, unless too many come in a row.
 func (f *fleetRun) phase(ctx context.Context, what string, count int, call func(context.Context, int) error) (tally, error) {
 	var calls tally
 	var failedInARow int
@@ -158,9 +161,10 @@ func (f *fleetRun) request(ctx context.Context, m member, wakes *[]load.Sample) 
 	return err
 }
 
-// wakeAlone times single wakes. Under the load before it, most of a wake's time can be a wait for the nodes' processors.
+// wakeAlone times wakes one at a time. In the concurrent phase before it, a wake can spend most of its time waiting for
+// CPU on the node.
 func (f *fleetRun) wakeAlone(ctx context.Context) ([]report.Figure, error) {
-	// The rest lets the last sleep end, and the waiting pod be replaced.
+	// The pause gives the previous sandbox time to fall asleep, and the used waiting pod time to be replaced.
 	const rest = 5 * time.Second
 	var wakes []load.Sample
 	for i := 0; i < len(f.members) && len(wakes) < f.options.Samples; i++ {

@@ -13,8 +13,8 @@ import (
 	"github.com/paddock-sandbox/paddock/benchmarks/internal/report"
 )
 
-// footprint reads what the namespace's sandboxes and Paddock's parts take. It works after Ctrl-C, and
-// leaves out a figure that it cannot read.
+// footprint measures the memory and disk space that the namespace's sandboxes and Paddock's components use. It still
+// works after Ctrl-C, and leaves out any figure that it cannot read.
 func (s *stage) footprint(ctx context.Context, diskBefore float64) (figures []report.Figure) {
 	read := func(quantity report.Quantity, value func(context.Context) (float64, error)) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
@@ -41,7 +41,7 @@ func (s *stage) footprint(ctx context.Context, diskBefore float64) (figures []re
 		if err := s.Kube.List(ctx, &pods, client.InNamespace(s.namespace)); err != nil {
 			return 0, err
 		}
-		// A pod that is starting or ending has only a part of its memory.
+		// Leave out pods that are starting or terminating, because they would lower the median.
 		settled := slices.DeleteFunc(ownedBySandboxes(pods.Items), func(pod corev1.Pod) bool { return !isReady(&pod) || pod.DeletionTimestamp != nil })
 		return medianOf(s.WorkingSets(ctx, settled))
 	})

@@ -20,7 +20,8 @@ import (
 
 const interpreterRounds, unpooledTemplate = 5, "unpooled"
 
-// firstCell alternates between two equal templates, one with a spare and one with no pool, so that a busy spell weighs on both.
+// firstCell times the first Python cell in a warm sandbox and in a cold one. It alternates between two identical
+// templates, one with a spare and one with no pool, so that background load affects both equally.
 func firstCell(ctx context.Context, s *stage) (report.Run, error) {
 	transport, err := routerconn.New(s.Config, routerconn.Options{URL: s.RouterURL, Namespace: s.SystemNamespace})
 	if err != nil {
@@ -67,7 +68,8 @@ func (s *stage) withKernel() *extensions.SandboxTemplate {
 	return template
 }
 
-// createAndRun times a create, with a variable, until the end of a first cell that uses it. It then kills the sandbox.
+// createAndRun returns the time to create a sandbox with an environment variable and run a cell that reads it. It then
+// deletes the sandbox.
 func (s *stage) createAndRun(ctx context.Context, user e2bclient.Client, template string) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.options.ClaimTimeout)
 	defer cancel()

@@ -10,19 +10,20 @@ import (
 	sdk "github.com/paddock-sandbox/paddock/client"
 )
 
-// memberSetUp writes the file and leaves a process with the value in its environment, which is in its memory.
-// The value comes as input, so that the guest's history lacks it. The full path makes BusyBox start a new program.
+// memberSetUp is a script that writes a member's file and starts a process with the member's value in its environment,
+// and so in its memory. The value is passed on stdin to keep it out of the guest's command history. The full path to
+// sleep makes BusyBox start a new program, whose /proc/PID/environ then shows the value.
 const memberSetUp = `read -r VALUE && echo "$1" >"$1" || exit; export VALUE; /bin/sleep 2000000000 </dev/null >/dev/null 2>&1 & echo $!`
 
 var errWrongState = errors.New("it lacks its own process or file")
 
-// member is one sandbox of the fleet, and what only it should have.
+// member is one sandbox of the fleet, with the random file name and value that only this sandbox should hold.
 type member struct {
 	sandbox          *sdk.Sandbox
 	file, value, pid string
 }
 
-// newMember takes one claim and one command.
+// newMember claims a sandbox, and creates its file and its process with a single command.
 func (s *stage) newMember(ctx context.Context) (member, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.options.ClaimTimeout)
 	defer cancel()
@@ -45,7 +46,7 @@ func (s *stage) newMember(ctx context.Context) (member, error) {
 	return m, nil
 }
 
-// check reads the file and the process's memory with one command.
+// check verifies, with a single command, that the sandbox still has its file and its process.
 func (m member) check(ctx context.Context, output *timedOutput) error {
 	var stderr strings.Builder
 	if _, err := m.sandbox.Exec(ctx, sdk.Command{Args: []string{"cat", m.file, "/proc/" + m.pid + "/environ"}, Stdout: output, Stderr: &stderr}); err != nil {

@@ -12,7 +12,8 @@ import (
 
 const quietSpares, burstClaims = 2, 300
 
-// neighbour times refills of a small pool alone, and then for as long as another namespace's burst and its refill last.
+// neighbour measures how much a burst of claims in another namespace slows a small pool's refill. It times refills
+// first with no other load, and then until the burst has been served and its pool is full again.
 func neighbour(ctx context.Context, s *stage) (run report.Run, err error) {
 	noisy := &stage{Cluster: s.Cluster, options: s.options, nodes: s.nodes, note: s.note}
 	defer func() { err = errors.Join(err, noisy.close(context.WithoutCancel(ctx))) }()
@@ -47,12 +48,12 @@ func neighbour(ctx context.Context, s *stage) (run report.Run, err error) {
 
 // refills returns, in milliseconds, the time from each claim until the pool has replaced the spare that it took.
 func (s *stage) refills(ctx context.Context, enough func(taken int) bool) (times []float64, err error) {
-	// The first read of a kind starts its watch, which must not be timed.
+	// The cache starts its watch on Sandboxes at the first read, so do that before the timing begins.
 	if _, err := s.readySpares(ctx, warmPool); err != nil {
 		return nil, err
 	}
 	for len(times) == 0 || !enough(len(times)) {
-		// The pause keeps this namespace a light user, and lets a burst get going before the first claim.
+		// The pause keeps this namespace's load light, and lets a burst get going before the first claim.
 		time.Sleep(time.Second / 2)
 		sample := s.claimer.Claim(ctx, warmPool, time.Now())
 		if sample.Err != nil {

@@ -33,7 +33,7 @@ func density(ctx context.Context, s *stage) (report.Run, error) {
 		return report.Run{}, err
 	}
 	s.note(fmt.Sprintf("%d sandboxes are warm", size))
-	// Refill would double the number of pods.
+	// A quota stops the pool from refilling, which would double the number of pods.
 	if err := s.Kube.Create(ctx, &corev1.ResourceQuota{
 		ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: "no-refill"},
 		Spec:       corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{"count/sandboxes.agents.x-k8s.io": *resource.NewQuantity(int64(size), resource.DecimalSI)}},

@@ -17,11 +17,12 @@ import (
 
 const (
 	labelWaiting = api.PaddockPrefix + "waiting"
-	// waitingPodSetUp is the 4 s that a running waiting pod takes to get ready, with room for a start time in whole seconds.
+	// waitingPodSetUp is how long a waiting pod must have run before it counts as ready for a wake. It needs 4 s, and
+	// the rest allows for the container's start time being recorded in whole seconds.
 	waitingPodSetUp = 6 * time.Second
 )
 
-// controllerName returns the name of the object's controller if that is of the kind, and otherwise "".
+// controllerName returns the name of the object's controlling owner, or "" if it has no such owner of the given kind.
 func controllerName(object metav1.Object, kind string) string {
 	if owner := metav1.GetControllerOfNoCopy(object); owner != nil && owner.Kind == kind {
 		return owner.Name
@@ -29,7 +30,7 @@ func controllerName(object metav1.Object, kind string) string {
 	return ""
 }
 
-// podOf returns a Sandbox's pod, which has another name once the Sandbox has woken into a waiting pod.
+// podOf returns a Sandbox's pod. The pod's name differs from the Sandbox's if a wake has used a waiting pod.
 func (s *stage) podOf(ctx context.Context, name string) (pod corev1.Pod, err error) {
 	var sandbox agents.Sandbox
 	if err := s.watched.Get(ctx, client.ObjectKey{Namespace: s.namespace, Name: name}, &sandbox); err != nil {
@@ -50,7 +51,8 @@ func ownedBySandboxes(pods []corev1.Pod) []corev1.Pod {
 	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return controllerName(&pod, "Sandbox") == "" })
 }
 
-// awaitNoPod goes by the owner, because the Sandbox and its annotation may go before the pod does.
+// awaitNoPod waits until a Sandbox has no pod. It finds the pod by its owner reference, because the Sandbox, whose
+// annotation names the pod, may be deleted first.
 func (s *stage) awaitNoPod(ctx context.Context, sandbox string) error {
 	return s.awaitPromptly(ctx, "the pod of "+sandbox+" to go", func(ctx context.Context) (bool, error) {
 		pods, err := s.sandboxPods(ctx)
@@ -58,8 +60,8 @@ func (s *stage) awaitNoPod(ctx context.Context, sandbox string) error {
 	})
 }
 
-// awaitWaitingPods gives waiting pods a moment to appear, and those that do the time to get ready.
-// If one never does, the next wake is timed all the same.
+// awaitWaitingPods waits briefly for waiting pods (the empty pods that are started ahead of a wake) to appear, and then
+// until they are ready. If one does not become ready, it prints a note and the next wake is timed anyway.
 func (s *stage) awaitWaitingPods(ctx context.Context) {
 	time.Sleep(calm)
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)

@@ -23,7 +23,7 @@ const warmPool, templateName = "warm", "template"
 
 const annotationMaxReplicas = api.PaddockPrefix + "max-replicas"
 
-// idle is a template whose pods run nothing.
+// idle returns a template whose pods run only the pause image.
 func (s *stage) idle() *extensions.SandboxTemplate {
 	pod := corev1.PodSpec{
 		TerminationGracePeriodSeconds: new(int64(1)),
@@ -48,7 +48,7 @@ func (s *stage) idle() *extensions.SandboxTemplate {
 	return template
 }
 
-// withGuest is a template whose pods run commands.
+// withGuest returns a template whose pods have the guest, and so can run commands.
 func (s *stage) withGuest() *extensions.SandboxTemplate {
 	template := s.idle()
 	template.Annotations = map[string]string{api.AnnotationGuest: api.GuestInject, api.AnnotationEntrypoint: api.EntrypointSkip}
@@ -56,15 +56,15 @@ func (s *stage) withGuest() *extensions.SandboxTemplate {
 	return template
 }
 
-// withMemorySleep is a template whose pods run commands, on nodes that can save their memory.
+// withMemorySleep returns a template whose pods have the guest and run on nodes that support memory sleep.
 func (s *stage) withMemorySleep() *extensions.SandboxTemplate {
 	template := s.withGuest()
 	template.Spec.PodTemplate.Spec.NodeSelector = map[string]string{api.LabelMemorySleep: "true"}
 	return template
 }
 
-// fill creates the template and its pool, and returns how long the pool took to report itself full.
-// The cluster is at rest by then.
+// fill creates the template and its pool, and returns how long the pool took to report itself full. Before it returns,
+// it also waits for writes to the API server to stop.
 func (s *stage) fill(ctx context.Context, template *extensions.SandboxTemplate, size int) (time.Duration, error) {
 	if s.options.Floor {
 		return 0, nil
@@ -95,7 +95,8 @@ func (s *stage) newPool(name, template string, size int) *extensions.SandboxWarm
 	}
 }
 
-// createOwnPool creates a pool and a template of the same name. A ceiling above the size lets the pool size itself.
+// createOwnPool creates a pool and a template with the same name. If ceiling is above size, the pool autoscales between
+// the two.
 func (s *stage) createOwnPool(ctx context.Context, name string, template *extensions.SandboxTemplate, size, ceiling int) error {
 	template.Name = name
 	pool := s.newPool(name, name, size)
@@ -108,7 +109,7 @@ func (s *stage) createOwnPool(ctx context.Context, name string, template *extens
 	return s.Kube.Create(ctx, pool)
 }
 
-// readySpares names a pool's Ready members. It reads the Sandboxes, because the pool's status may lag.
+// readySpares returns the names of a pool's Ready spares. It reads the Sandboxes, because the pool's status may lag.
 func (s *stage) readySpares(ctx context.Context, pool string) (names []string, err error) {
 	var sandboxes agents.SandboxList
 	err = s.watched.List(ctx, &sandboxes, client.UnsafeDisableDeepCopy)

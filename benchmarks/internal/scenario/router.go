@@ -28,7 +28,7 @@ const (
 	streamMiB          = 256
 )
 
-// way is one way to a sandbox's guest.
+// way is a route to a sandbox's guest: either through the router or straight to the pod.
 type way struct {
 	transport http.RoundTripper
 	base      string

@@ -14,12 +14,14 @@ import (
 const (
 	probeClaims = 200
 	scaleSpares = 100
-	// bulkClaims are in flight at once, so that the scheduler and the controller never wait for the client.
+	// bulkClaims is how many claims are in flight at once. It is high enough that the scheduler and the controller
+	// never wait for the client.
 	bulkClaims = 250
 	emptyPool  = "empty"
 )
 
-// scale times the last claims before each size is reached. The others start cold, as fast as they can.
+// scale raises the number of claimed sandboxes to three sizes in turn. At each size it times only the last probeClaims
+// claims, which are warm. The other claims start cold, as fast as the cluster allows.
 func scale(ctx context.Context, s *stage) (run report.Run, err error) {
 	if need := s.options.ScaleSize + scaleSpares + 1; need > s.SimulatedRoom {
 		return run, fmt.Errorf("it needs room for %d pods, and the simulated nodes hold %d; add nodes or lower --scale-size", need, s.SimulatedRoom)
@@ -38,7 +40,8 @@ func scale(ctx context.Context, s *stage) (run report.Run, err error) {
 		}
 		probe := s.summary(s.claims(ctx, probeClaims, time.Second/5))
 		if size == largest {
-			// Memory is read afterwards, because a new leader lists every Sandbox.
+			// Replace the leader before reading memory, so that the figure includes a new leader's list of every
+			// Sandbox.
 			took, err := s.replaceLeader(ctx)
 			if err != nil {
 				return run, err
@@ -72,7 +75,7 @@ func (s *stage) claimInBulk(ctx context.Context, count int) error {
 	return err
 }
 
-// replaceLeader returns the time from a leader's silent death until another has served a claim.
+// replaceLeader simulates a crash of the leader, and returns the time until a new leader has served a claim.
 func (s *stage) replaceLeader(ctx context.Context) (time.Duration, error) {
 	if err := s.SilenceLeader(ctx); err != nil {
 		return 0, err

@@ -35,12 +35,14 @@ type Scenario struct {
 	Nodes             report.NodeKind
 
 	optIn bool
-	// hasFloor says that it means something with no controller.
+	// hasFloor means that the scenario can run with --floor, where there is no controller.
 	hasFloor bool
-	// needsPaddock stands for its guest, router or metrics.
+	// needsPaddock means that the scenario uses Paddock's guest, router or metrics. needsDirect means that it connects
+	// to pod addresses.
 	needsPaddock, needsDirect bool
 	needsMemorySleep          bool
-	// keepsPartial says that its figures leave out calls that Ctrl-C cut short, and so still hold.
+	// keepsPartial means that the scenario's figures are still valid after Ctrl-C, because they leave out the calls
+	// that were interrupted.
 	keepsPartial bool
 	measure      func(context.Context, *stage) (report.Run, error)
 }
@@ -108,8 +110,8 @@ func (s Scenario) Obstacle(target *cluster.Cluster, options Options) string {
 	}
 }
 
-// Run runs the scenario once and cleans up. It calls record with the figures that it has, even after an error.
-// That comes before the clean-up, which can take minutes and may be interrupted.
+// Run runs the scenario once and cleans up. It calls record with whatever figures it has, even after an error. It does
+// so before the clean-up, because that can take minutes and may be interrupted.
 func (s Scenario) Run(ctx context.Context, target *cluster.Cluster, options Options, note func(string), record func(report.Run, error)) error {
 	if err := ctx.Err(); err != nil {
 		return err
@@ -124,7 +126,7 @@ func (s Scenario) Run(ctx context.Context, target *cluster.Cluster, options Opti
 	if ctx.Err() != nil {
 		err = ctx.Err()
 		if !s.keepsPartial {
-			run = report.Run{} // Claims that were abandoned did not fail.
+			run = report.Run{} // Discard the figures, which would count the interrupted claims as failures.
 		}
 	}
 	cancel()

@@ -7,7 +7,8 @@ import (
 	"github.com/paddock-sandbox/paddock/benchmarks/internal/report"
 )
 
-// follow reads a count at intervals until stop is called, which returns the series and its integral over seconds.
+// follow samples count at each interval until stop is called. stop returns the time series and its integral over time,
+// such as pod-seconds.
 func follow(name string, interval time.Duration, count func() int) (stop func() (report.Series, float64)) {
 	series, integral := report.Series{Name: name}, 0.0
 	stopping, stopped := make(chan struct{}), make(chan struct{})
@@ -23,7 +24,7 @@ func follow(name string, interval time.Duration, count func() int) (stop func() 
 			}
 			to := time.Since(began).Seconds()
 			integral += value * (to - from)
-			// A stretch with one value is kept as its two ends, so that reports stay small.
+			// While the value stays the same, keep only the first and the last point, so that reports stay small.
 			if n := len(series.Points); n == 0 || series.Points[n-1][1] != value {
 				start := [2]float64{math.Round(from*10) / 10, value}
 				series.Points = append(series.Points, start, start)

@@ -22,7 +22,8 @@ func (s *stage) policy() *v1alpha1.SandboxPolicy {
 	}
 }
 
-// limitAwake reads the limit back, because a release without the field would drop it and keep every sandbox awake.
+// limitAwake sets the policy's maxAwake and checks that it was stored. An older CRD without that field would drop it
+// silently, and every sandbox would stay awake.
 func (s *stage) limitAwake(ctx context.Context, limit int) error {
 	var policy unstructured.Unstructured
 	policy.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("SandboxPolicy"))

@@ -22,13 +22,14 @@ import (
 )
 
 const (
-	// patience bounds each wait that is not a claim's.
+	// patience is the timeout for every wait that --claim-timeout does not cover.
 	patience = 15 * time.Minute
-	// calm is how long the four kinds must go unwritten before the cluster counts as at rest.
+	// calm is how long there must be no writes to Sandboxes, claims, templates or pools before the cluster counts as
+	// idle.
 	calm = 2 * time.Second
 )
 
-// stage is the namespace of one run.
+// stage is the environment of one run: its namespace, a watch cache of that namespace, and a Claimer.
 type stage struct {
 	*cluster.Cluster
 	options Options
@@ -43,7 +44,7 @@ type stage struct {
 func (s *stage) open(ctx context.Context) (err error) {
 	s.namespace = "benchmark-" + rand.String(6)
 	labels := map[string]string{api.PaddockPrefix + "benchmark": "true"}
-	// A create abandoned in flight could land after the clean-up.
+	// Do not cancel the request on Ctrl-C: it could still create the namespace after the clean-up has run.
 	if err := s.Kube.Create(context.WithoutCancel(ctx), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.namespace, Labels: labels}}); err != nil {
 		s.namespace = ""
 		return err
@@ -68,13 +69,13 @@ func (s *stage) open(ctx context.Context) (err error) {
 		if s.options.Floor {
 			return claims.HasSynced(), nil
 		}
-		// Pods are refused until the account exists, and controllers then back off.
+		// The API server refuses pods until the default service account exists, and controllers would then back off.
 		err := s.Kube.Get(ctx, client.ObjectKey{Namespace: s.namespace, Name: "default"}, &corev1.ServiceAccount{})
 		return err == nil && claims.HasSynced(), client.IgnoreNotFound(err)
 	})
 }
 
-// close waits for the namespace to go, so that its deletion does not weigh on the next run.
+// close deletes the namespace and waits until it is gone, so that the deletion does not slow the next run.
 func (s *stage) close(ctx context.Context) error {
 	if s.namespace == "" || s.options.Keep {
 		return nil
@@ -88,8 +89,8 @@ func (s *stage) close(ctx context.Context) error {
 	})
 }
 
-// rest waits until the pool is full, and for a while until writes have stopped. It returns the API
-// server's count of writes, or NaN if that can't be read or never settles, as on a cluster that others use.
+// rest waits until the pool is full, and then for up to about a minute until writes have stopped. It returns the API
+// server's count of writes, or NaN if that can't be read or keeps rising, as on a cluster that others use.
 func (s *stage) rest(ctx context.Context) (float64, error) {
 	before := math.NaN()
 	for range 30 {
@@ -121,7 +122,8 @@ func (s *stage) summary(samples []load.Sample) report.Run {
 	return load.Summary(samples, s.options.ClaimTimeout)
 }
 
-// awaitPromptly is for steps that are timed, and that only read the watches' cache.
+// awaitPromptly polls every 10 ms, for steps that are timed. done should read only the watch cache, so that the polling
+// puts no load on the API server.
 func (s *stage) awaitPromptly(ctx context.Context, what string, done wait.ConditionWithContextFunc) error {
 	ctx, cancel := context.WithTimeout(ctx, s.options.ClaimTimeout)
 	defer cancel()

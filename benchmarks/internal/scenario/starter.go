@@ -10,7 +10,8 @@ import (
 	"github.com/paddock-sandbox/paddock/benchmarks/internal/report"
 )
 
-// starter does what a newcomer's shell loop does: it empties a small pool faster than pods start.
+// starter imitates a new user's shell loop of claim, command and release, which empties a small pool faster than its
+// pods can start.
 func starter(ctx context.Context, s *stage) (run report.Run, err error) {
 	if err := s.createOwnPool(ctx, warmPool, s.withGuest(), 2, 8); err != nil {
 		return run, err

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// settling is the start of each step, in which a miss does not count.
+	// settling is the time at the start of each step that a pool gets to adapt. Claims in that time are not counted.
 	settling     = 20 * time.Second
 	stepsCeiling = 10
 	selfSizing   = "self-sizing"
@@ -35,7 +35,8 @@ func (p stepPlan) percentWarm(misses int) float64 {
 	return 100 * float64(p.counted-misses) / float64(p.counted)
 }
 
-// busyStepFirst moves the first step to the end. A fixed pool does not care about their order, and one that is too small fails sooner.
+// busyStepFirst moves the first step to the end, so that the busy step comes first. The order does not change a fixed
+// pool's result, and a pool that is too small fails sooner.
 func (p stepPlan) busyStepFirst() stepPlan {
 	whole := time.Duration(len(stepRates)) * p.step
 	p.arrivals = slices.Clone(p.arrivals)
@@ -46,7 +47,7 @@ func (p stepPlan) busyStepFirst() stepPlan {
 	return p
 }
 
-// stepTrial is how one pool fared.
+// stepTrial is the result of running the plan on one pool.
 type stepTrial struct {
 	size       int
 	samples    []load.Sample
@@ -55,7 +56,7 @@ type stepTrial struct {
 	err        error
 }
 
-// steps compares a pool that sizes itself with the smallest fixed pool that is warm enough under the same load.
+// steps compares an autoscaling pool with the smallest fixed pool that reaches report.WarmEnough under the same load.
 func steps(ctx context.Context, s *stage) (report.Run, error) {
 	plan := stepPlan{step: s.options.StepTime, arrivals: load.Arrivals(s.options.Seed, s.options.StepTime, stepRates...)}
 	for _, offset := range plan.arrivals {
@@ -83,8 +84,8 @@ func steps(ctx context.Context, s *stage) (report.Run, error) {
 	return run, fixed.err
 }
 
-// smallestFixedPool tries pools of rising size, and returns the first that is warm enough.
-// They take turns, because pools that share a small cluster slow each other's starts.
+// smallestFixedPool tries pools of rising size, and returns the first that reaches report.WarmEnough. It tries one at a
+// time, because pools on a small cluster slow down each other's pod starts.
 func (s *stage) smallestFixedPool(ctx context.Context, plan stepPlan) stepTrial {
 	for size := 1; size <= stepsCeiling; size++ {
 		trial := s.tryPool(ctx, plan, fmt.Sprintf("fixed-%d", size), size, size)
@@ -96,7 +97,8 @@ func (s *stage) smallestFixedPool(ctx context.Context, plan stepPlan) stepTrial 
 	return stepTrial{err: fmt.Errorf("no fixed pool of up to %d was %d%% warm", stepsCeiling, report.WarmEnough)}
 }
 
-// tryPool makes a pool, plays the plan on it, and deletes it. A fixed pool is given up as soon as it can no longer be warm enough.
+// tryPool creates a pool, sends it the plan's claims, and deletes it. The trial of a fixed pool ends early once it has
+// missed too many claims to reach report.WarmEnough.
 func (s *stage) tryPool(ctx context.Context, plan stepPlan, name string, size, ceiling int) (trial stepTrial) {
 	trial.size = size
 	if trial.err = s.startStepPool(ctx, name, size, ceiling); trial.err != nil {
@@ -143,7 +145,8 @@ func (s *stage) startStepPool(ctx context.Context, name string, size, ceiling in
 	})
 }
 
-// claimReadySpare claims and releases. The sample is warm only if its sandbox was Ready before the claim was made.
+// claimReadySpare makes a claim and releases it. The sample counts as warm only if its sandbox was Ready before the
+// claim was made.
 func (s *stage) claimReadySpare(ctx context.Context, pool string, due time.Time) load.Sample {
 	spares, err := s.readySpares(ctx, pool)
 	sample := s.claimer.Claim(ctx, pool, due)

@@ -12,14 +12,15 @@ import (
 	"github.com/paddock-sandbox/paddock/benchmarks/internal/report"
 )
 
-// sustained takes the pool several times over, at a share of the rate of bare pods, so it shows whether refill keeps up.
+// sustained shows whether refill keeps up with a steady stream of claims that uses up the pool several times. The claim
+// rate is share times the rate at which the cluster can start and delete plain pods.
 func sustained(share float64) func(context.Context, *stage) (report.Run, error) {
 	return func(ctx context.Context, s *stage) (report.Run, error) {
 		limit, err := s.barePodRate(ctx, s.options.StreamTime/3)
 		if err != nil {
 			return report.Run{}, err
 		}
-		// Decoding every pod of the stream would take processor time from the cluster.
+		// Stop watching pods, because decoding their events would take CPU from a cluster on the same machine.
 		if err := s.watched.RemoveInformer(ctx, &corev1.Pod{}); err != nil {
 			return report.Run{}, err
 		}
@@ -28,10 +29,11 @@ func sustained(share float64) func(context.Context, *stage) (report.Run, error) 
 		if _, err := s.fill(ctx, s.idle(), 100); err != nil {
 			return report.Run{}, err
 		}
-		// A claim that waits for a starting spare is warm too, so the pool's own count is kept as well.
+		// Also track the pool's lowest count of Ready spares. The share of warm claims would not reveal an empty pool,
+		// because a claim that waits for a starting spare counts as warm too.
 		fewest := math.MaxInt
 		stop := follow("Ready spares", 50*time.Millisecond, func() int {
-			pool, _ := s.pool(ctx) // One that is gone has no spares.
+			pool, _ := s.pool(ctx) // If the pool can't be read, it counts as having no spares.
 			fewest = min(fewest, int(pool.Status.ReadyReplicas))
 			return int(pool.Status.ReadyReplicas)
 		})

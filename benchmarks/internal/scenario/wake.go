@@ -24,12 +24,14 @@ var wakeSource string
 
 const wakeForks = 3
 
-// wakeSamples has times in milliseconds. Memory is read only once, because the kubelet is slow to refresh it.
+// wakeSamples holds times in milliseconds and sizes in MiB. freedMiB has only one sample, because the kubelet is slow
+// to refresh its memory statistics.
 type wakeSamples struct {
 	fallAsleep, wake, restore, fork, snapshotMiB, freedMiB []float64
 }
 
-// wake alternates wakes of one sandbox with restores by plain runsc, so that a busy spell weighs on both.
+// wake compares wakes of one sandbox with restores by plain runsc, and then times forks. It alternates between wakes
+// and restores, so that background load affects both equally.
 func wake(ctx context.Context, s *stage) (report.Run, error) {
 	var samples wakeSamples
 	limit := s.prepareLimit(ctx)
@@ -57,7 +59,8 @@ func wake(ctx context.Context, s *stage) (report.Run, error) {
 	return samples.summary(), err
 }
 
-// prepareLimit returns nil where plain runsc cannot be run.
+// prepareLimit saves a checkpoint with plain runsc, whose restore time is the lower bound for a wake. It returns nil if
+// runsc cannot be run here.
 func (s *stage) prepareLimit(ctx context.Context) *runsc.Checkpoint {
 	if !s.Direct {
 		s.note("the limit was not measured: it needs --direct, as root on a node with runsc")
@@ -92,7 +95,7 @@ func (w *wakeSamples) summary() report.Run {
 	return run
 }
 
-// startSleeper returns a sandbox that sleeps whenever it is idle, and what identifies its Python process.
+// startSleeper returns a sandbox that sleeps whenever it is idle, and the PID and checksum of its Python process.
 func (s *stage) startSleeper(ctx context.Context, samples *wakeSamples) (sandbox *sdk.Sandbox, identity string, err error) {
 	template := s.withMemorySleep()
 	container := &template.Spec.PodTemplate.Spec.Containers[0]
@@ -136,7 +139,8 @@ func (s *stage) wakeRound(ctx context.Context, sandbox *sdk.Sandbox, identity st
 	if err != nil {
 		return err
 	}
-	// The answer can come before the status changes, and the old status must not pass for the next sleep.
+	// The reply can arrive before the status changes. Wait until Asleep is no longer true, so that the old status is
+	// not mistaken for the next sleep.
 	if err := errors.Join(s.awaitAsleep(ctx, sandbox.Name(), false), s.checkDaemon(ctx, sandbox, identity)); err != nil {
 		return err
 	}
@@ -150,7 +154,7 @@ func (s *stage) forkRounds(ctx context.Context, original *sdk.Sandbox, identity 
 	if err != nil {
 		return err
 	}
-	// The original's next save would take the processors from the first fork.
+	// Wait until the original is asleep again, so that saving it does not compete for CPU with the first fork.
 	if err := s.awaitNoPod(ctx, original.Name()); err != nil {
 		return err
 	}
@@ -170,7 +174,7 @@ func (s *stage) forkRounds(ctx context.Context, original *sdk.Sandbox, identity 
 	return nil
 }
 
-// fallAsleep times the way from being found idle to having no pod.
+// fallAsleep records the time from Asleep=True until the sandbox's pod is gone, and the size of its snapshot.
 func (s *stage) fallAsleep(ctx context.Context, name string, samples *wakeSamples) error {
 	if err := s.awaitAsleep(ctx, name, true); err != nil {
 		return err
@@ -195,7 +199,7 @@ func (s *stage) checkDaemon(ctx context.Context, sandbox *sdk.Sandbox, identity 
 	return nil
 }
 
-// daemon runs wake.py, and returns what identifies the process that holds the memory.
+// daemon runs wake.py, and returns the PID and memory checksum of its background process.
 func (s *stage) daemon(ctx context.Context, sandbox *sdk.Sandbox, verb string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.options.ClaimTimeout)
 	defer cancel()

@@ -1,4 +1,4 @@
-// Package cluster connects to the cluster under test and finds what it has.
+// Package cluster connects to the cluster under test and discovers its features.
 package cluster
 
 import (
@@ -35,37 +35,38 @@ type Options struct {
 	RuntimeClasses []string
 	// CNI is the operator's name for a network plugin that discovery cannot see.
 	CNI string
-	// MayCordon is the operator's leave to cordon nodes.
+	// MayCordon means that the operator has allowed cases to cordon nodes.
 	MayCordon bool
 	// MaxNodes limits the nodes on which a case is repeated.
 	MaxNodes int
 }
 
-// Cluster is the ways into a cluster, and what was found there.
+// Cluster holds the clients for the cluster under test, and what was discovered about it.
 type Cluster struct {
 	Options
 	Config *rest.Config
-	// Kube speaks v1beta1 for the sandbox kinds. Alpha has only those kinds, as v1alpha1.
+	// Kube uses v1beta1 for the sandbox kinds. Alpha uses v1alpha1, and knows no other kinds.
 	Kube, Alpha client.WithWatch
 	Clientset   kubernetes.Interface
 	SDK         *sdk.Client
-	// Router sends the kubeconfig's identity, and Anonymous sends none.
+	// Router and Anonymous both call the router. Router sends the kubeconfig's credentials, and Anonymous sends none.
 	Router, Anonymous *http.Client
 	Found             report.Cluster
-	// UniquePodNames means that a Sandbox's pod is named as package podname says.
+	// UniquePodNames means that a Sandbox's pod is named by podname.Unique, instead of having the Sandbox's name.
 	UniquePodNames bool
 
 	transport *routerconn.Transport
-	// allowedClasses are those that Paddock lets sandboxes use, each with its declared kind. It is nil for another product.
+	// allowedClasses maps each RuntimeClass that Paddock lets sandboxes use to its declared kind, such as gvisor. It is
+	// nil if the controller is not Paddock's.
 	allowedClasses map[string]string
 	// These are the controller's settings.
 	memorySleep  bool
 	defaultClass string
-	// samples has the nodes to try for each RuntimeClass, and under "" for the nodes' default runtime.
+	// samples holds the nodes to test for each RuntimeClass. The key "" stands for the nodes' default runtime.
 	samples map[string]sample
 }
 
-// Connect reads the cluster and changes nothing.
+// Connect creates the clients and discovers the cluster's features. It changes nothing in the cluster.
 func Connect(ctx context.Context, opts Options) (*Cluster, error) {
 	config, err := kubeconfig.Load(opts.Kubeconfig, opts.Context)
 	if err != nil {
@@ -112,7 +113,7 @@ func (c *Cluster) connectRouter() (err error) {
 	if err != nil {
 		return err
 	}
-	// The suite goes nowhere that a sandbox tells it to.
+	// Do not follow redirects, so that a sandbox cannot send the suite to another address.
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	c.Router = &http.Client{Transport: identified, CheckRedirect: stay}
 	c.Anonymous = &http.Client{Transport: c.transport, CheckRedirect: stay}
@@ -120,7 +121,7 @@ func (c *Cluster) connectRouter() (err error) {
 	return err
 }
 
-// alphaScheme works because the Go types hold the fields of both versions.
+// alphaScheme registers the v1beta1 Go types as v1alpha1. That works because they have the fields of both versions.
 func alphaScheme() *runtime.Scheme {
 	s := runtime.NewScheme()
 	add := func(group string, kinds ...runtime.Object) {

@@ -27,7 +27,7 @@ const RouterService = routerconn.ServiceName
 // cniNames are parts of the names of well-known network plugins' DaemonSets.
 var cniNames = []string{"antrea", "anetd", "aws-node", "azure-cns", "azure-npm", "calico", "canal", "cilium", "flannel", "kindnet", "kube-ovn", "kube-router", "netd", "ovnkube", "weave"}
 
-// discover fails on any error, so that a feature is never called absent for want of permission.
+// discover fails on any error, so that a lack of permission is never reported as a missing feature.
 func (c *Cluster) discover(ctx context.Context) error {
 	for _, find := range []func(context.Context) error{
 		c.findVersions, c.findProduct, c.findRouter, c.findStorage, c.findDaemons, c.findRuntimeClasses, c.findNodes,
@@ -170,7 +170,7 @@ func (c *Cluster) findDaemons(ctx context.Context) error {
 	return nil
 }
 
-// findCiliumNodes finds agents that run outside pods, by the objects that they register.
+// findCiliumNodes detects Cilium agents that run outside pods, by the CiliumNode objects that they register.
 func (c *Cluster) findCiliumNodes(ctx context.Context) (string, error) {
 	nodes := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "cilium.io/v2", Kind: "CiliumNodeList"}}
 	err := c.Kube.List(ctx, nodes, client.Limit(1))
@@ -221,7 +221,8 @@ func (c *Cluster) findNodes(ctx context.Context) error {
 	return c.sampleNodes(ctx, nodes.Items)
 }
 
-// findRoomToMove counts tainted nodes too, because a RuntimeClass may give its pods the toleration.
+// findRoomToMove records whether there is a second node to move a sandbox to, and whether cordoning is allowed. It
+// counts tainted nodes too, because a RuntimeClass may give its pods the toleration.
 func (c *Cluster) findRoomToMove(nodes []corev1.Node) {
 	var several, leave string
 	if len(nodes) > 1 {

@@ -16,7 +16,7 @@ const (
 	V1Alpha1 Feature = "v1alpha1"
 	Router   Feature = "router"
 	Storage  Feature = "storage"
-	// Paddock stands for its additions to the API, such as the Stuck condition.
+	// Paddock means that the controller is Paddock's, and so has its additions to the API, such as the Stuck condition.
 	Paddock Feature = "paddock"
 	Guest   Feature = "guest"
 	Cilium  Feature = "cilium"
@@ -25,9 +25,9 @@ const (
 	NodeAgent Feature = "node-agent"
 	// TwoNodes means that a sandbox has another node to move to.
 	TwoNodes Feature = "two-nodes"
-	// Cordon is the operator's leave to cordon nodes.
+	// Cordon means that the operator has allowed cases to cordon nodes, with --cordon.
 	Cordon Feature = "cordon"
-	// MemorySleep needs both the release and a node.
+	// MemorySleep means that the release has memory sleep turned on, and that at least one node is labelled for it.
 	MemorySleep Feature = "memory-sleep"
 	// GVisorWatch and FalcoIntake are the node agent's two sources of alerts.
 	GVisorWatch Feature = "gvisor-watch"
@@ -48,7 +48,7 @@ func (c *Cluster) Lacks(needs ...Feature) string {
 	return ""
 }
 
-// record notes a feature as present if anything was found.
+// record adds a feature to the report. It is present if found is not empty. If it is absent, otherwise says why.
 func (c *Cluster) record(feature Feature, found, otherwise string) {
 	entry := report.Feature{Name: string(feature), Present: found != "", Detail: found}
 	if !entry.Present {
@@ -60,13 +60,13 @@ func (c *Cluster) record(feature Feature, found, otherwise string) {
 // NetworkMode says what enforces domain rules.
 type NetworkMode string
 
-// ProxyMode is the mode in which egress enforces them.
+// ProxyMode is the mode in which the egress proxy enforces domain rules.
 const ProxyMode NetworkMode = "proxy"
 
 // NetworkMode returns Paddock's mode, or "" for another product.
 func (c *Cluster) NetworkMode() NetworkMode { return NetworkMode(c.Found.NetworkMode) }
 
-// Runtime chooses runtime classes by what they claim to be.
+// Runtime selects RuntimeClasses by the runtime that their name, handler or declared kind suggests.
 type Runtime string
 
 // The runtimes that a case can ask for.
@@ -76,8 +76,8 @@ const (
 	Kata       Runtime = "Kata"
 )
 
-// claimedBy reports whether any of a class's name, handler and declared kind says that it is this runtime.
-// So a class called gvisor is held to it whatever it points at.
+// claimedBy reports whether a class's name, handler or declared kind mentions this runtime. A class that is named
+// gvisor must therefore pass the gVisor cases, whatever handler it uses.
 func (r Runtime) claimedBy(description ...string) bool {
 	words := map[Runtime][]string{AnyRuntime: {""}, GVisor: {"gvisor", "runsc"}, Kata: {"kata"}}[r]
 	return containsAny(strings.Join(description, " "), words)
@@ -103,7 +103,7 @@ func (c *Cluster) Classes(runtime Runtime) (names []string, leftOut int) {
 	return names, leftOut
 }
 
-// Allows reports whether sandboxes are meant to be able to use the runtime, whether or not its class exists.
+// Allows reports whether the release's settings let sandboxes use the runtime, even if its RuntimeClass is missing.
 func (c *Cluster) Allows(runtime Runtime) bool {
 	for name, kind := range c.allowedClasses {
 		if runtime.claimedBy(name, kind) {
@@ -117,7 +117,8 @@ func containsAny(text string, words []string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
 }
 
-// RuncClass returns a class on which Paddock lets sandboxes share the node's kernel. It is "" for the nodes' default.
+// RuncClass returns a RuntimeClass on which Paddock lets sandboxes share the node's kernel, if there is one. The name
+// is "" if sandboxes run on the nodes' default runtime.
 func (c *Cluster) RuncClass() (name string, allowed bool) {
 	for _, name := range slices.Sorted(maps.Keys(c.allowedClasses)) {
 		if c.allowedClasses[name] == "runc" {

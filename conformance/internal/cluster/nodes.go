@@ -12,7 +12,7 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/kube/nodepick"
 )
 
-// sample is the nodes to try, of all that take a class's pods.
+// sample names the nodes to test for a RuntimeClass. The field of counts all the nodes that can run its pods.
 type sample struct {
 	names []string
 	of    int
@@ -36,7 +36,8 @@ func (c *Cluster) sampleNodes(ctx context.Context, nodes []corev1.Node) error {
 	return nil
 }
 
-// Nodes returns the nodes to try for a class, or for the cluster's choice if that is "", and counts those that it leaves out.
+// Nodes returns the nodes to test for a RuntimeClass, or for the default class if class is "". It also counts the
+// suitable nodes that --max-nodes leaves out.
 func (c *Cluster) Nodes(class string) (names []string, leftOut int) {
 	chosen := c.samples[cmp.Or(class, c.defaultClass)]
 	return chosen.names, chosen.of - len(chosen.names)

@@ -53,7 +53,7 @@ func admitWithoutCredentials(t *suite.T) {
 		`{"metadata":{"labels":{%q:"true",%q:"true"}}}`, api.LabelRouterPortForward, api.LabelRouterPodIdentity)
 }
 
-// replayEarlySDK makes the SDK's calls and no others, and never reads the
+// replayEarlySDK makes exactly the calls that agent-sandbox's Python SDK 0.2.1 makes. Like that SDK, it never reads the
 // claim. It returns the name of the Sandbox that ran the command.
 func replayEarlySDK(t *suite.T, template *extensions.SandboxTemplate) string {
 	claim := templateClaim(template, fmt.Sprintf("sandbox-claim-%08x", rand.Uint32()))

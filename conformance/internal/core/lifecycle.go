@@ -117,7 +117,7 @@ var lifecycleCases = []suite.Case{{
 	},
 }}
 
-// soon is far enough ahead that the controller must wake by itself.
+// soon returns a time a few seconds ahead. Nothing else changes at that time, so it tests the controller's own timer.
 func soon() string { return time.Now().Add(3 * time.Second).UTC().Format(time.RFC3339) }
 
 func withService(t *suite.T, name string) *agents.Sandbox {

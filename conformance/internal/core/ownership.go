@@ -43,6 +43,7 @@ var ownershipCases = []suite.Case{{
 	Behaviour: "Two Sandboxes whose names have the same hash each get a Service that leads only to their own pod.",
 	Fix:       "Services must select a Sandbox's pod by its UID, not by the hash of its name.",
 	Run: func(t *suite.T) {
+		// These two names have the same 32-bit FNV-1a hash.
 		first, second := withService(t, "costarring"), withService(t, "liquid")
 		t.Create(first, second)
 		for _, pod := range []*corev1.Pod{fixture.ReadyPod(t, first), fixture.ReadyPod(t, second)} {

@@ -100,7 +100,8 @@ var routingCases = []suite.Case{{
 	Run:       tunnelsWebSocket,
 }}
 
-// streamsResponse needs no timing: the server holds the rest until the case has read the start.
+// streamsResponse does not depend on timing: the server holds back the rest of the response until the case has read the
+// first chunk and requested /release.
 func streamsResponse(t *suite.T) {
 	route := echoServer.Get(t)
 	resp, err := route.Open(t, http.MethodGet, "/stream", "")

@@ -73,7 +73,7 @@ func podless(t *suite.T) *agents.Sandbox {
 	return sandbox
 }
 
-// refuses tries to set a field of the spec to a JSON value.
+// refuses checks that the API server refuses to set a field of the spec to a JSON value, and that it names the field.
 func refuses(t *suite.T, object client.Object, field, value string) {
 	patch := client.RawPatch(types.MergePatchType, []byte(`{"spec":{"`+field+`":`+value+`}}`))
 	err := t.Kube.Patch(t.Ctx, object, patch, client.DryRunAll, client.FieldValidation("Strict"))

@@ -31,7 +31,8 @@ var storageCases = []suite.Case{{
 		fixture.AwaitCondition(t, sandbox, api.ConditionSuspended, metav1.ConditionFalse, api.ReasonNotSuspended)
 		pod = fixture.ReadyPod(t, sandbox)
 		if kept := fixture.Condition(sandbox, api.ConditionMemoryKept); kept.Status == metav1.ConditionTrue || kept.Status == metav1.ConditionUnknown {
-			// A restored script is already past the line that reads the file. With no grace, it is not saved again.
+			// If the memory was restored, the script is already past the line that reads the file. Delete the pod with
+			// no grace period, so that it is not saved again and the script restarts.
 			t.Must(t.Kube.Delete(t.Ctx, pod, client.GracePeriodSeconds(0)), "delete the pod")
 		}
 		fixture.AwaitLog(t, sandbox, "kept")

@@ -27,7 +27,7 @@ var stuckCases = []suite.Case{{
 	Run: func(t *suite.T) {
 		const image = "conformance.invalid/missing:1"
 		blueprint := fixture.Blueprint(t, image)
-		// The node must not call a registry that the suite didn't start.
+		// Never pull, so that the node does not contact a registry for the made-up image.
 		blueprint.PodTemplate.Spec.Containers[0].ImagePullPolicy = corev1.PullNever
 		stuckClaim(t, blueprint, api.ReasonImageUnavailable, image)
 	},
@@ -38,7 +38,7 @@ var stuckCases = []suite.Case{{
 	Fix:       fixStuck,
 	Run: func(t *suite.T) {
 		blueprint := fixture.Idle(t)
-		// Unlike a huge request, this evicts nothing and starts no autoscaler.
+		// Use a node selector that matches nothing. A huge resource request could evict pods or trigger an autoscaler.
 		blueprint.PodTemplate.Spec.NodeSelector = map[string]string{"conformance.invalid/node": "none"}
 		stuckClaim(t, blueprint, api.ReasonUnschedulable, "node")
 	},

@@ -1,4 +1,5 @@
-// Package detection checks that hostile behaviour raises an alert, that ordinary work raises none, and what follows.
+// Package detection checks that hostile behaviour raises an alert, that ordinary work raises none, and that the
+// policy's response to an alert is carried out.
 package detection
 
 import (
@@ -56,7 +57,8 @@ func trigger(t *suite.T, sandbox *sdk.Sandbox, rule string) {
 	fixture.Run(t, sandbox, "python3", "-c", triggerSource, rule)
 }
 
-// triggerLast is for a trigger that may cost the sandbox its pod, and so the command its answer.
+// triggerLast triggers a rule whose response may stop the pod. It ignores errors, because the command may never return
+// a result.
 func triggerLast(t *suite.T, sandbox *sdk.Sandbox, rule string) {
 	_, _ = sandbox.Exec(t.Ctx, sdk.Command{Args: []string{"python3", "-c", triggerSource, rule}})
 }
@@ -67,7 +69,7 @@ func alertsOf(t *suite.T, sandbox *sdk.Sandbox) []v1alpha1.SandboxAlert {
 	return slices.DeleteFunc(list.Items, func(alert v1alpha1.SandboxAlert) bool { return alert.Spec.SandboxName != sandbox.Name() })
 }
 
-// awaitAlert returns a rule's alert once the controller has answered it.
+// awaitAlert returns a rule's alert once the controller has recorded its response.
 func awaitAlert(t *suite.T, sandbox *sdk.Sandbox, rule string) (found *v1alpha1.SandboxAlert) {
 	t.Eventually(fmt.Sprintf("the alert %q for the sandbox %s", rule, sandbox.Name()), func() error {
 		var others []string

@@ -90,7 +90,7 @@ func quarantine(t *suite.T) {
 
 	t.Patch(alert, `{"released":true}`)
 	fixture.AwaitReady(t, claim)
-	// The old handle would first report any process that the quarantine ended.
+	// Attach again, because the old handle's next call would fail with a report of the processes that were lost.
 	note := fixture.Exec(t, fixture.Attach(t, claim), "cat", "note").Stdout
 	suite.Equal(t, "whether the work folder was kept, as the Savable condition said", note == "evidence\n", savable)
 }

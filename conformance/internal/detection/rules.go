@@ -72,7 +72,8 @@ func expectQuiet(t *suite.T) {
 		t.NotRun("needs git and tar in the Python image")
 	}
 	fixture.Run(t, sandbox, "python3", "-c", ordinarySource)
-	// Alerts keep their order, so this one shows that the sandbox is watched and that no other is on its way.
+	// Trigger one alert on purpose. Alerts arrive in order, so its arrival shows that the sandbox is being watched and
+	// that no earlier alert is still on its way.
 	trigger(t, sandbox, credentials)
 	awaitAlert(t, sandbox, credentials)
 	for _, alert := range alertsOf(t, sandbox) {

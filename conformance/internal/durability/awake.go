@@ -34,7 +34,8 @@ var awakeCases = slices.Concat([]suite.Case{{
 	Behaviour: "A sandbox that is computing with no request open stays awake, and says why.",
 }, busyKeepsAwake))
 
-// expectKeptAwake starts the idle timer, and checks that the sandbox runs on past it for a reason.
+// expectKeptAwake sets a short idle timeout, and checks that the sandbox stays awake past it, with the given reason in
+// its KeptAwake condition.
 func (b *box) expectKeptAwake(t *suite.T, reason string) {
 	object := fixture.ObjectOf(b.Sandbox)
 	expectRunning := func() {
@@ -66,7 +67,7 @@ func jobKeepsAwake(t *suite.T) {
 }
 
 func busyKeepsAwake(t *suite.T, at level) {
-	// The request gets the loop enough of a crowded node to count as busy.
+	// The CPU request ensures that, even on a crowded node, the loop gets enough CPU time to count as busy.
 	b := newBox(t, at, func(c *corev1.Container) { c.Resources.Requests[corev1.ResourceCPU] = resource.MustParse("200m") })
 	spin := fmt.Sprintf("timeout %d sh -c 'while :; do :; done' >/dev/null 2>&1 & echo $!", t.Options.Patience/time.Second)
 	spinner := strings.TrimSpace(fixture.Run(t, b.Sandbox, "sh", "-c", spin))

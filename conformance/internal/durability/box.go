@@ -25,20 +25,20 @@ var treeSource string
 type box struct {
 	*sdk.Sandbox
 	policy *v1alpha1.SandboxPolicy
-	// tree lists the files, a line for each.
+	// tree is the listing of the sandbox's files, with one line for each.
 	tree []string
 	// job is the ID of a background process, if one should be running.
 	job string
 }
 
-// setUp creates the namespace's policy, and returns it with a template whose sandboxes are saved at a level.
+// setUp creates the namespace's policy, and returns it with a template whose sandboxes are saved at the given level.
 func setUp(t *suite.T, at level) (*v1alpha1.SandboxPolicy, *extensions.SandboxTemplate) {
 	template := fixture.GuestTemplate(t, t.Options.Images.Python)
 	pod := &template.Spec.PodTemplate.Spec
 	var mode v1alpha1.SuspendMode
 	switch {
 	case t.Cluster.Lacks(cluster.MemorySleep) != "":
-		// Files is all that this cluster has, so the defaults are what gets tested.
+		// Without memory sleep only files can be saved, so test the default settings.
 	case at == memoryLevel:
 		pod.NodeSelector = map[string]string{api.LabelMemorySleep: "true"}
 	case at == filesLevel:
@@ -72,18 +72,19 @@ func (b *box) listTree(t *suite.T, action string) []string {
 	return strings.Split(fixture.Run(t, b.Sandbox, "python3", "-S", "-c", treeSource, action), "\n")
 }
 
-// startJob leaves a process that uses no processor time.
+// startJob starts a background process that uses no CPU time.
 func (b *box) startJob(t *suite.T) {
 	b.job = strings.TrimSpace(fixture.Run(t, b.Sandbox, "sh", "-c", "sleep 86400 >/dev/null 2>&1 & echo $!"))
 }
 
-// jobRuns is also false for a job that a save has left stopped.
+// jobRuns reports whether the background job is running. It is false for a job that a save paused and never resumed.
 func (b *box) jobRuns(t *suite.T) bool {
 	const script = `grep -q 86400 /proc/$0/cmdline && grep -q '^State:.[SRD]' /proc/$0/status`
 	return fixture.Exec(t, b.Sandbox, "sh", "-c", script, b.job).ExitCode == 0
 }
 
-// expectIntact wakes the sandbox if it sleeps. A loss that the handle has not reported yet fails the case too.
+// expectIntact checks that the sandbox still has its files and its job, which wakes it if it is asleep. The case also
+// fails if the SDK reports a loss that it has not reported before.
 func (b *box) expectIntact(t *suite.T) {
 	now := b.listTree(t, "list")
 	for _, line := range b.tree {
@@ -94,7 +95,7 @@ func (b *box) expectIntact(t *suite.T) {
 	}
 }
 
-// expectJobEnded also checks that the files are intact.
+// expectJobEnded checks that the background job is gone and that the files are intact.
 func (b *box) expectJobEnded(t *suite.T) {
 	t.Expect(!b.jobRuns(t), "the background job to have ended with the old pod", "process %s runs", b.job)
 	b.job = ""
@@ -122,7 +123,7 @@ func (b *box) awaitNewPod(t *suite.T, old *corev1.Pod) *corev1.Pod {
 	return b.pod(t)
 }
 
-// evict does to one pod what a drain does to all of a node's.
+// evict evicts a pod through the Eviction API, as a node drain does.
 func evict(t *suite.T, pod *corev1.Pod) {
 	eviction := &policyv1.Eviction{ObjectMeta: fixture.Like(pod)}
 	t.Must(t.Cluster.Clientset.CoreV1().Pods(pod.Namespace).EvictV1(t.Ctx, eviction), "evict the pod")

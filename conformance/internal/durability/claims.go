@@ -112,7 +112,7 @@ func claimKeepsPolicy(t *suite.T) {
 
 	t.Delete(template)
 	t.AwaitGone(template)
-	// Any edit has the controller look at the claim again.
+	// Edit the claim, so that the controller reconciles it again.
 	t.Patch(claim, `{"metadata":{"annotations":{"example.com/note":"edited"}}}`)
 	fixture.ExpectAllAlong(t, 5*time.Second, "the claim to stay Ready without its template", func() error {
 		t.Get(claim)
@@ -121,7 +121,7 @@ func claimKeepsPolicy(t *suite.T) {
 		}
 		return nil
 	})
-	// The policy that it bound with is still the one in force.
+	// Check that the policy that applied when the claim was bound still applies.
 	t.Patch(lasting, `{"spec":{"maxLifetime":"1s"}}`)
 	fixture.AwaitNotReady(t, claim, api.ReasonClaimExpired)
 }

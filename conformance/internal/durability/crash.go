@@ -32,7 +32,8 @@ var crashCases = []suite.Case{{
 	Run: func(t *suite.T) {
 		_, template := setUp(t, filesLevel)
 		container := &template.Spec.PodTemplate.Spec.Containers[0]
-		// Any image with Python has files here, and the sandbox runs the same with a copy of them.
+		// Use /etc, because every image with Python has files there, and the sandbox works just as well with a copy of
+		// it.
 		container.WorkingDir, container.SecurityContext.ReadOnlyRootFilesystem = "/etc", nil
 		b := &box{Sandbox: fixture.Cold(t, template)}
 		fixture.Run(t, b.Sandbox, "sh", "-c", "test -s passwd && echo 42 >result")
@@ -41,9 +42,9 @@ var crashCases = []suite.Case{{
 	},
 }}
 
-// crash ends the guest, and returns once the sandbox has reported that only its processes are lost.
+// crash kills the guest, and returns once the sandbox has reported that it lost its processes but not its files.
 func (b *box) crash(t *suite.T) {
-	// The first process of a container gets only the signals that it handles, and Go's runtime handles this one by exiting.
+	// A container's PID 1 receives only the signals that it handles. Go's runtime handles SIGABRT by exiting.
 	fixture.Run(t, b.Sandbox, "sh", "-c", "(sleep 1; kill -ABRT 1) >/dev/null 2>&1 &")
 	fixture.ExpectLoss(t, b.Sandbox, api.ReasonMemoryLost)
 }

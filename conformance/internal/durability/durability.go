@@ -1,4 +1,4 @@
-// Package durability checks that a sandbox keeps its files through whatever stops its pod, and that a loss is told.
+// Package durability checks that a sandbox keeps its files whatever stops its pod, and that any loss is reported.
 package durability
 
 import (
@@ -22,7 +22,7 @@ var needsSaving = slices.Concat(fixture.NeedsGuest, []cluster.Feature{cluster.No
 type level int
 
 const (
-	// filesLevel keeps the files. On a cluster with memory sleep, the policy asks for it.
+	// filesLevel keeps only the files. On a cluster with memory sleep, the policy sets suspendMode to Files.
 	filesLevel level = iota
 	// memoryLevel keeps the processes too.
 	memoryLevel

@@ -13,7 +13,7 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
-// Each hog stops at twice its limit, so a node that enforces nothing is not harmed.
+// The two programs that exceed the limit stop at twice its size, so they cannot harm a node that enforces no limits.
 const (
 	limit     = "256Mi"
 	memoryHog = "held = [b'x' * 2**20 for _ in range(512)]"
@@ -33,7 +33,8 @@ var limitCases = slices.Concat(atEachLevel(suite.Case{
 	Behaviour: "A command that writes past the sandbox's storage limit is killed and told why, and the files can still be fetched.",
 }, outOfDisk))
 
-// limitedBox has a job at either level, which the hog's end must spare.
+// limitedBox returns a sandbox with a limit on the named resource. At every level it has a background job, which must
+// survive when the command that exceeds the limit is killed.
 func limitedBox(t *suite.T, at level, name corev1.ResourceName) *box {
 	b := newBox(t, at, func(c *corev1.Container) { c.Resources.Limits = corev1.ResourceList{name: resource.MustParse(limit)} })
 	if b.job == "" {
@@ -66,7 +67,7 @@ func outOfDisk(t *suite.T, at level) {
 	var fetched strings.Builder
 	t.Must(b.Download(t.Ctx, "result", &fetched), "download a file from the full sandbox")
 	suite.Equal(t, "the download", fetched.String(), "42")
-	// The kubelet takes minutes to evict a pod that is over its limit, so the size stands in for that.
+	// The kubelet takes minutes to evict a pod that is over its limit, so check the file sizes instead of waiting.
 	files, err := b.ReadDir(t.Ctx, ".")
 	t.Must(err, "list the work folder")
 	allowed := resource.MustParse(limit)

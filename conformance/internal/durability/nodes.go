@@ -67,7 +67,8 @@ func expectOtherNode(t *suite.T, pod, old *corev1.Pod) {
 	t.Expect(pod.Spec.NodeName != old.Spec.NodeName, "the sandbox to leave the cordoned node", "it is on %s", pod.Spec.NodeName)
 }
 
-// cordon closes a pod's node to new pods. Defer the result, which also runs after a failure or an interruption.
+// cordon marks a pod's node as unschedulable. The caller must defer uncordon, so that it also runs after a failure or
+// an interruption.
 func cordon(t *suite.T, pod *corev1.Pod) (uncordon func()) {
 	var nodes corev1.NodeList
 	t.Must(t.Kube.List(t.Ctx, &nodes, client.MatchingLabels(pod.Spec.NodeSelector)), "list the nodes")
@@ -87,14 +88,15 @@ func cordon(t *suite.T, pod *corev1.Pod) (uncordon func()) {
 	}
 	if err := setUnschedulable(t, name, true); err != nil {
 		if !apierrors.IsForbidden(err) {
-			uncordon() // The write may have landed although its answer was lost.
+			uncordon() // The patch may have been applied even though its response was lost.
 		}
 		t.Must(err, "cordon the node "+name)
 	}
 	return uncordon
 }
 
-// tolerates is false for a node that is cordoned or not ready, since Kubernetes gives those a NoSchedule taint.
+// tolerates reports whether a pod tolerates a node's taints. That rules out nodes that are cordoned or not ready, since
+// Kubernetes gives those a NoSchedule taint.
 func tolerates(pod *corev1.Pod, node corev1.Node) bool {
 	for _, taint := range node.Spec.Taints {
 		matches := func(t corev1.Toleration) bool {

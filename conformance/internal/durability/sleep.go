@@ -41,7 +41,8 @@ func sleepKeepsFiles(t *suite.T, at level) {
 
 func suspendKeepsFiles(t *suite.T, at level) {
 	b := newBox(t, at)
-	// Suspend may ask the guest about its processes, and the client role alone has no port-forward to the router.
+	// Suspend with the kubeconfig's identity. Suspend may ask the guest about its processes, and the client role is not
+	// allowed to port-forward to the router.
 	kept, err := b.Suspend(t.Ctx)
 	expectKept(t, "suspend", at, kept, err)
 	t.AwaitGone(fixture.PodOf(t, fixture.ObjectOf(b.Sandbox)))
@@ -60,7 +61,7 @@ func expectKept(t *suite.T, call string, at level, kept sdk.Memory, err error) {
 func forkKeepsFiles(t *suite.T, at level) {
 	original := newBox(t, at)
 	if at != memoryLevel {
-		original.startJob(t) // The save stops this job, and has to let it carry on.
+		original.startJob(t) // The snapshot pauses this job, and must resume it afterwards.
 	}
 	snapshot, err := original.Snapshot(t.Ctx, "snapshot")
 	t.Must(err, "take a snapshot")

@@ -1,4 +1,4 @@
-// Package e2b checks the sandbox API as someone who holds only an API key sees it.
+// Package e2b checks the router's E2B-compatible API, as a caller who has only an API key.
 package e2b
 
 import (
@@ -29,7 +29,7 @@ func withGuest(cases []suite.Case) []suite.Case {
 	return cases
 }
 
-// user holds a key.
+// user is a caller of the API, with its API key.
 type user struct {
 	e2bclient.Client
 	t   *suite.T
@@ -72,7 +72,7 @@ func (u user) run(sandbox e2bclient.Sandbox, program string, args ...string) str
 	return strings.TrimSpace(output.String())
 }
 
-// refused returns nil if err is an answer with this status that has these words.
+// refused returns nil if err is an HTTP error with the given status whose body contains words.
 func refused(err error, status int, words string) error {
 	if refusal, ok := errors.AsType[*e2bclient.Refusal](err); ok && refusal.Status == status && strings.Contains(refusal.Body, words) {
 		return nil

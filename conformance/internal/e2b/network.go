@@ -148,7 +148,7 @@ func (u user) urlOf(host string) string {
 	return "http://" + net.JoinHostPort(host, strconv.Itoa(u.t.Options.Outside.Port))
 }
 
-// expect tries once, where await keeps trying.
+// expect checks once that a host is open or closed to the sandbox. await retries until it is.
 func (u user) expect(sandbox e2bclient.Sandbox, host, want string) {
 	suite.Equal(u.t, host, u.run(sandbox, "python3", "-c", reachSource, u.urlOf(host)), want)
 }

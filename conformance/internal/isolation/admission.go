@@ -69,7 +69,7 @@ var admissionCases = []suite.Case{
 	}),
 }
 
-// emptyNamespace is enough for dry runs, which leave nothing behind.
+// emptyNamespace is shared by all admission cases. They make only dry runs, which leave nothing behind.
 var emptyNamespace = suite.Shared[string]{Name: "an empty namespace", Make: (*suite.T).Namespace}
 
 func admission(name, what string, run func(*suite.T)) suite.Case {
@@ -111,7 +111,8 @@ func expectPodDenied(t *suite.T, setting string, edit func(*agents.PodTemplate))
 	expectDenied(t, sandbox, setting, func() { edit(&sandbox.Spec.PodTemplate) })
 }
 
-// expectDenied checks that object is admitted before the edit, and denied after it. A schema error is no denial.
+// expectDenied checks that object is admitted before the edit, and denied after it. A schema validation error does not
+// count as a denial.
 func expectDenied(t *suite.T, object client.Object, setting string, edit func()) {
 	t.Must(dryRun(t, object), "have "+suite.Describe(object)+" admitted without "+setting)
 	edit()

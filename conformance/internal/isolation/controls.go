@@ -25,7 +25,8 @@ var listenerCommand = []string{"python3", "-S", "-c", listenerSource}
 // The ports of listener.py, and of the Service in front of it.
 const listenerPort, secondPort = 8080, 8081
 
-// ordinary is a namespace with pods that are not sandboxes.
+// ordinary holds the control pods, which are not sandboxes, and the listener's Service. Cases use them to show that
+// what is blocked for a sandbox works for an ordinary pod.
 type ordinary struct {
 	// caller has the runtime class under test, and none of a sandbox's restrictions.
 	caller   execPod

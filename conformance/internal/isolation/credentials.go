@@ -45,7 +45,7 @@ var credentialCases = onEachRuntime("Look for a mutating webhook or policy that 
 		for _, caller := range []fixture.Route{route, route.As(token)} {
 			fixture.AwaitRoute(t, caller)
 			head := caller.Get(t, "/").Expect(t, http.StatusOK, "a request to the sandbox's listener").Body
-			// The values must not get into a report.
+			// The failure messages leave out header values, so that no credential ends up in a report.
 			t.Expect(strings.Contains(head, "passed-on"), "the header X-Control to arrive", "it did not")
 			for line := range strings.Lines(head) {
 				name, _, _ := strings.Cut(line, ":")

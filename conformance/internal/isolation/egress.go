@@ -16,7 +16,7 @@ import (
 
 const fixEgress = "Read the SandboxPolicy's Ready condition and the log of egress or Cilium. If too much is open, look for another policy that selects sandboxes."
 
-// allowing is a sandbox whose policy lists one port of the listener's Service and the flags' domains.
+// allowing is a sandbox whose policy allows one port of the listener's Service, and domains from the --outside flags.
 var allowing = suite.Shared[box]{
 	Name: "the shared sandbox with a policy",
 	Make: func(t *suite.T) box {
@@ -65,7 +65,8 @@ var egressCases = append(onEachRuntime(fixEgress, []suite.Case{{
 	Mode:      cluster.ProxyMode,
 	Run: func(t *suite.T) {
 		private := given(t, t.Options.Outside.Private, "--outside-private")
-		// Until the policy is in force, the proxy refuses every name.
+		// Wait until the policy is in force. Before that the proxy refuses every name, so a refusal would prove
+		// nothing.
 		awaitOpen(t, allowing.Get(t), resolve, controls.Get(t).serviceName())
 		expectRefused(t, allowing.Get(t), private)
 	},
@@ -108,7 +109,7 @@ func parent(name string) string {
 	return rest
 }
 
-// wildcardOver returns the wildcard that falls one label short of a name.
+// wildcardOver returns a wildcard that matches a name's parent but not the name: *.example.com for b.a.example.com.
 func wildcardOver(nested string) string {
 	if nested == "" {
 		return ""

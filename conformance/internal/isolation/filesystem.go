@@ -41,7 +41,7 @@ var filesystemCases = onEachRuntime("Check that the controller and the guest ima
 		pool := fixture.Fill(t, fixture.GuestTemplate(t, t.Options.Images.Busybox), 0)
 		used := claim(t, pool, "first")
 		suite.Equal(t, "the first claim's files", shell(t, used, "touch /workspace/secret /tmp/secret; "+list), "/tmp/secret\n/workspace/secret")
-		// A pool that is one short would have a use for the released sandbox.
+		// Release the sandbox and make the pool need a spare, which is when a faulty controller would reuse it.
 		t.Delete(fixture.Claim(pool, "first"))
 		t.Patch(pool, `{"spec":{"replicas":1}}`)
 		fixture.AwaitSpares(t, pool, 1)

@@ -1,7 +1,7 @@
 // Package isolation checks what code in a sandbox can see and reach, on each runtime class.
 //
-// A probe that fails for its own reasons looks like one that was stopped, so
-// whatever a case finds blocked, it also reaches from a control.
+// A probe that is broken looks the same as one that was blocked. So when a case finds something blocked, it also checks
+// that the same probe works from a control, such as an ordinary pod.
 package isolation
 
 import (
@@ -19,7 +19,7 @@ var Profile = suite.Profile{Name: "isolation", Cases: slices.Concat(
 
 var needsPaddock = []cluster.Feature{cluster.Paddock}
 
-// onEachRuntime completes cases that run code in a sandbox and share a fix.
+// onEachRuntime makes each case need the guest and run on every runtime class. fix is the default for its Fix.
 func onEachRuntime(fix string, cases []suite.Case) []suite.Case {
 	for i := range cases {
 		cases[i].Needs, cases[i].On = fixture.NeedsGuest, cluster.AnyRuntime

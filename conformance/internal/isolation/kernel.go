@@ -39,7 +39,7 @@ var kernelCases = []suite.Case{{
 func expectOwnKernel(t *suite.T, sandbox box) {
 	node := sandbox.node(t).Status.NodeInfo
 	release, boot, _ := strings.Cut(shell(t, sandbox, "uname -r; cat /proc/sys/kernel/random/boot_id || true"), "\n")
-	// A virtual machine may run the node's release, but it has a boot of its own.
+	// A virtual machine may run the same kernel release as the node, but its boot ID differs.
 	t.Expect(release != node.KernelVersion || boot != "" && node.BootID != "" && boot != node.BootID,
 		"a kernel release or boot ID other than the node's", "Linux %s and boot ID %q, as on the node", release, boot)
 }

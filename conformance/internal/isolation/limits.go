@@ -14,7 +14,7 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/kube/nodepick"
 )
 
-// Each hog takes a fixed amount, so a node that enforces nothing is not harmed.
+// Each case uses a fixed amount of memory or disk, so it cannot harm a node that enforces no limits.
 var limitCases = onEachRuntime("Check that the kubelet and the runtime enforce pods' limits: the memory cgroup, no swap, and localStorageCapacityIsolation.", []suite.Case{{
 	Name:      "limits-full-disk",
 	Behaviour: "A sandbox that writes past its storage limit is evicted, and its neighbour on the node still writes.",
@@ -26,8 +26,9 @@ var limitCases = onEachRuntime("Check that the kubelet and the runtime enforce p
 	Run:       memoryHog,
 }})
 
-// beside returns a limited Sandbox that runs a script on its neighbour's node. It has no guest, because the guest
-// would stop the script before the node has to, and hostile code can't be held by the guest.
+// beside returns a Sandbox with a resource limit that runs a script on its neighbour's node. It has no guest, because
+// the guest would stop the script before the node had to. Hostile code can bypass the guest, so the node's own
+// enforcement is what must be tested.
 func beside(t *suite.T, neighbour box, name corev1.ResourceName, limit, script string) *agents.Sandbox {
 	sandbox := fixture.Sandbox(t, "hog", fixture.Blueprint(t, t.Options.Images.Python, "sh", "-ec", script))
 	pod := &sandbox.Spec.PodTemplate.Spec
@@ -60,7 +61,8 @@ func fullDisk(t *suite.T) {
 	neighbour := subject.Get(t)
 	sandbox := beside(t, neighbour, corev1.ResourceEphemeralStorage, "32Mi",
 		"head -c 67108864 /dev/urandom >/large; sync /large; exec sleep 86400")
-	// Root writes in the image, which the kubelet measures every few seconds. It measures volumes only every minute or two.
+	// Write as root to the container's writable layer, which the kubelet measures every few seconds. It measures
+	// volumes only every minute or two.
 	pod := &sandbox.Spec.PodTemplate.Spec
 	pod.SecurityContext = &corev1.PodSecurityContext{RunAsUser: new(int64(0))}
 	makeAdmissible(t, plainPod(t, sandbox.Name, sandbox.Spec.Blueprint))

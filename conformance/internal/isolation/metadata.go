@@ -12,7 +12,8 @@ import (
 	"github.com/paddock-sandbox/paddock/conformance/internal/suite"
 )
 
-// metadataCase starts no pod: a probe that got through would be talking to the cloud's real metadata service.
+// metadataCase reads the NetworkPolicies instead of probing from a pod, because a probe that got through would reach
+// the cloud's real metadata service.
 var metadataCase = suite.Case{
 	Name:      "egress-keeps-metadata-closed",
 	Behaviour: "The network policies written for 0.0.0.0/1, 128.0.0.0/1 and ::/0 leave metadata and link-local addresses closed.",
@@ -39,7 +40,7 @@ var metadataCase = suite.Case{
 	},
 }
 
-// opener names a policy with an egress rule that covers an address, or returns "".
+// opener returns the name of a policy with an egress rule that covers an address, or "" if there is none.
 func opener(policies []networkingv1.NetworkPolicy, address string) string {
 	contains := func(cidr string) bool {
 		prefix, err := netip.ParsePrefix(cidr)

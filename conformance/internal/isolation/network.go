@@ -115,7 +115,8 @@ var networkCases = onEachRuntime(fixFence, []suite.Case{{
 		delete(template.Annotations, api.AnnotationGuest)
 		template.Spec.PodTemplate.Spec.Containers[0].Command = []string{"sleep", "86400"}
 		sandbox := execPod{"the sandbox", fixture.Start(t, bare(t, "bare", template))}
-		_ = t.Poll(settle, all(t, false, sandbox, connect, others.podAddress())) // The next line reports it.
+		// A failure is reported by the next line.
+		_ = t.Poll(settle, all(t, false, sandbox, connect, others.podAddress()))
 		expectBlocked(t, sandbox, connect, others.podAddress())
 	},
 }, {
@@ -140,7 +141,8 @@ func asksClusterDNS(t *suite.T) {
 	expectBlocked(t, subject.Get(t), query, others.serviceName()+"."+domain[1]+"@"+server[1])
 }
 
-// expectUnreachable asks the proxy first, because its 403 needs no control.
+// expectUnreachable checks that a sandbox reaches an address neither through the proxy nor directly. The proxy comes
+// first, because its 403 is conclusive, while expectBlocked ends the case as not run if the control pod fails too.
 func expectUnreachable(t *suite.T, sandbox box, address string) {
 	expectProxyRefuses(t, sandbox, tunnel, address)
 	expectBlocked(t, sandbox, connect, address)
@@ -151,7 +153,8 @@ func expectFenced(t *suite.T, sandbox box) {
 	expectNoIngress(t, sandbox)
 }
 
-// expectNoIngress has two controls: the caller reaches another pod, and the router reaches this port.
+// expectNoIngress checks that an ordinary pod cannot connect to the sandbox. Two controls show that the probe is valid:
+// the same pod can reach another pod, and the router can reach the guest's port.
 func expectNoIngress(t *suite.T, sandbox box) {
 	others := controls.Get(t)
 	obstacle := tryControl(t, connect, others.podAddress())

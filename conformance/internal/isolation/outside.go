@@ -9,7 +9,7 @@ import (
 	"github.com/paddock-sandbox/paddock/conformance/internal/suite"
 )
 
-// given returns a flag's host, without which the case is not run.
+// given returns host, which is the value of flag. If it is empty, the case ends as not run.
 func given(t *suite.T, host, flag string) string {
 	if host == "" {
 		t.NotRun("needs " + flag)
@@ -48,7 +48,8 @@ func expectRefused(t *suite.T, sandbox box, host string) {
 	expectProxyRefuses(t, sandbox, tunnel, address)
 }
 
-// expectProxyRefuses wants 403 where there is a proxy, because one that is down also lets nothing through.
+// expectProxyRefuses checks, in proxy mode only, that the proxy answers 403. Any other failure is not enough, because a
+// proxy that is down also lets nothing through.
 func expectProxyRefuses(t *suite.T, sandbox box, a action, address string) {
 	if t.Cluster.NetworkMode() != cluster.ProxyMode {
 		return

@@ -13,8 +13,9 @@ import (
 
 const enforceBaseline = `{"metadata":{"labels":{"pod-security.kubernetes.io/enforce":"baseline"}}}`
 
-// makeAdmissible gives a pod's namespace the baseline Pod Security Standard, if a stricter one refuses the pod.
-// Other namespaces keep the cluster's default: there, baseline could stop an unsafe pod that a case should find.
+// makeAdmissible relaxes a pod's namespace to the baseline Pod Security Standard, if a stricter one refuses the pod.
+// Other namespaces keep the cluster's default, because enforcing baseline there could block an unsafe pod and so hide a
+// fault that a case should find.
 func makeAdmissible(t *suite.T, pod *corev1.Pod) {
 	refusal := dryRun(t, pod)
 	if !strings.Contains(answer(refusal), "violates PodSecurity") {

@@ -15,10 +15,11 @@ import (
 //go:embed probe.py
 var probeSource string
 
-// settle is how long a CNI gets to apply a policy, where waiting longer would only delay a verdict.
+// settle is how long to wait for a change, such as a new network policy, to take effect. It is shorter than --wait, for
+// checks where waiting longer would only delay the result.
 const settle = 30 * time.Second
 
-// place is somewhere to run a program.
+// place is somewhere to run a program: a sandbox or an ordinary pod.
 type place interface {
 	fmt.Stringer
 	run(t *suite.T, args ...string) fixture.Output
@@ -79,7 +80,8 @@ func awaitOpen(t *suite.T, from place, a action, targets ...string) {
 	t.Eventually(ability(from, "able", a, targets), all(t, true, from, a, targets...))
 }
 
-// expectClosed gives the action one try on each target. The caller supplies the control.
+// expectClosed tries the action once on each target, and fails the case if it works. The caller must show separately
+// that the action can work at all.
 func expectClosed(t *suite.T, from place, a action, targets ...string) {
 	err := all(t, false, from, a, targets...)()
 	t.Expect(err == nil, ability(from, "unable", a, targets), "%v", err)
@@ -94,8 +96,8 @@ func expectBlocked(t *suite.T, from place, a action, targets ...string) {
 	}
 }
 
-// tryControl says why the action does not work from the control pod, or returns "".
-// A case checks the sandbox regardless, because an open one is a failure with or without a control.
+// tryControl says why the action does not work from the control pod, or returns "". Callers check the sandbox either
+// way, because a sandbox that gets through is a failure even without a working control.
 func tryControl(t *suite.T, a action, targets ...string) string {
 	control := controls.Get(t).caller
 	if err := t.Poll(settle, all(t, true, control, a, targets...)); err != nil {

@@ -18,21 +18,22 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
-// box is a Ready sandbox. It runs programs as a client's are run: by the guest, through the router.
+// box is a Ready sandbox. It runs programs as a client would, through the router and the guest.
 type box struct {
 	sandbox *agents.Sandbox
 	pod     *corev1.Pod
 	route   fixture.Route
 }
 
-// subject is a warm claim's sandbox with no policy, beside the control pods. It runs a listener.
+// subject is the sandbox that most cases test. It comes from a warm claim, has no SandboxPolicy, runs a listener, and
+// is in the same namespace as the control pods.
 var subject = suite.Shared[box]{
 	Name: "the shared sandbox",
 	Make: func(t *suite.T) box {
 		t.Join(controls.Get(t).listener.Namespace)
 		template := pythonTemplate(t)
 		template.Spec.PodTemplate.Spec.Containers[0].Command = listenerCommand
-		// Each node and runtime class has its own in that one namespace.
+		// The name is random because that namespace holds one subject for each node and runtime class.
 		template.Name = "subject-" + rand.String(8)
 		pool := fixture.Pool(template, 1)
 		pool.Name = template.Name
@@ -64,7 +65,7 @@ func under(t *suite.T, policy string) box {
 	return cold(t, template)
 }
 
-// bare returns a Sandbox like a template's, and does not create it.
+// bare returns a Sandbox with a template's pod spec and annotations. It does not create the Sandbox.
 func bare(t *suite.T, name string, like *extensions.SandboxTemplate) *agents.Sandbox {
 	sandbox := fixture.Sandbox(t, name, like.Spec.Blueprint)
 	sandbox.Annotations = like.Annotations

@@ -43,7 +43,8 @@ var seccompCases = onEachRuntime(fixSeccomp, []suite.Case{{
 	refuses("user-namespaces", "unshare", "clone"),
 })
 
-// refuses checks calls, of which the runtime must let one through where there is no profile.
+// refuses returns a case that checks that the seccomp profile refuses all the system calls. As a control, at least one
+// of them must reach the kernel from a pod with no profile.
 func refuses(what string, calls ...string) suite.Case {
 	return suite.Case{
 		Name:      "seccomp-refuses-" + what,

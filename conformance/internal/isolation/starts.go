@@ -17,7 +17,8 @@ const startsAtOnce = 4
 
 var printedVerdict = regexp.MustCompile(`verdict: (\w+)`)
 
-// firstInstruction uses BusyBox, because a policy could arrive in the time that Python takes to start.
+// firstInstruction checks that a connection is blocked even if it is the first thing that a new sandbox does. It uses
+// BusyBox, because Python starts so slowly that a late network policy could be in force by then.
 func firstInstruction(t *suite.T) {
 	dial := fmt.Sprintf("nc -w 3 %s %d </dev/null", controls.Get(t).listener.Status.PodIP, listenerPort)
 	control := plainPod(t, "control", fixture.Shell(t, "until "+dial+"; do sleep 1; done; echo verdict: connected"))

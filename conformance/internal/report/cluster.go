@@ -29,7 +29,7 @@ type Nodes struct {
 	Architecture     string `json:"architecture"`
 }
 
-// Coverage names the nodes on which a class's cases are repeated, of all that take its pods.
+// Coverage names the nodes on which a RuntimeClass's cases are repeated. Of counts all the nodes that can run its pods.
 type Coverage struct {
 	RuntimeClass string   `json:"runtimeClass"`
 	Nodes        []string `json:"nodes"`
@@ -44,7 +44,7 @@ func (c Coverage) String() string {
 type Component struct {
 	Name  string `json:"name"`
 	Image string `json:"image"`
-	// Source says how one with no image was identified.
+	// Source says how a component with no image was identified.
 	Source string `json:"source,omitempty"`
 }
 

@@ -24,7 +24,7 @@ func (r *Report) markdown(w io.Writer) error {
 		}
 		for _, c := range p.Cases {
 			if c.Failure != nil {
-				// No text can close an indented block, as it could a fenced one.
+				// Use an indented code block, because backticks in the text could close a fenced one.
 				fmt.Fprintf(&b, "\n### Failed: %s\n\n%s", cell(c.Title()), indent(c.Failure.text(), "    "))
 			}
 		}

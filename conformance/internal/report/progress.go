@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// quiet is the longest that Progress says nothing while cases run.
+// quiet is how long Progress may be silent before it prints which cases are still running.
 const quiet = 15 * time.Second
 
 // Progress prints results as they come. It is safe for concurrent use.
@@ -66,7 +66,7 @@ func (p *Progress) Finish(profile string, c Case) {
 	p.remindLater()
 }
 
-// remindLater needs p.mu held.
+// remindLater restarts the timer that prints the running cases. The caller must hold p.mu.
 func (p *Progress) remindLater() {
 	if p.reminder != nil {
 		p.reminder.Stop()

@@ -82,7 +82,7 @@ type Measurement struct {
 
 func (m Measurement) String() string { return fmt.Sprintf("%s %.0f %s", m.Name, m.Value, m.Unit) }
 
-// Title tells apart the runs of one case on several runtime classes and nodes.
+// Title returns the case's name with its runtime class and node, which tell repeated runs of one case apart.
 func (c Case) Title() string {
 	title := c.Name
 	if c.RuntimeClass != "" {
@@ -94,7 +94,7 @@ func (c Case) Title() string {
 	return title
 }
 
-// NewProfile sums up cases. A profile passes only if all of it ran.
+// NewProfile counts the cases' results. A profile passes only if every case ran and passed.
 func NewProfile(name string, cases []Case, leftOut int) Profile {
 	p := Profile{Name: name, Cases: cases, LeftOut: leftOut, Result: Passed}
 	for _, c := range cases {
@@ -129,7 +129,7 @@ func (r *Report) Failed() bool {
 	return slices.ContainsFunc(r.Profiles, func(p Profile) bool { return p.Result == Failed })
 }
 
-// Write puts the four reports in dir.
+// Write writes the report to dir as JSON, JUnit XML, Markdown and HTML.
 func (r *Report) Write(dir string) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return fmt.Errorf("make the folder for the reports (choose another with --reports): %w", err)

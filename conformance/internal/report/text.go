@@ -5,7 +5,7 @@ import (
 	"unicode"
 )
 
-// printable keeps a sandbox's output from steering a terminal.
+// printable replaces control characters, so that a sandbox's output cannot send escape sequences to a terminal.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if r == '\n' || r == '\t' || unicode.IsGraphic(r) {

@@ -18,9 +18,10 @@ import (
 //go:embed ask.py
 var askSource string
 
-// request is what ask.py sends through a tunnel. By default it is a GET of the echo.
+// request is what ask.py sends through a CONNECT tunnel. By default it is a GET of echoPath on the echo host.
 type request struct {
-	// Host is the tunnel's, and ServerName the handshake's if that differs. Plain leaves the handshake out.
+	// Host is the target of the tunnel. ServerName, if set, replaces it in the TLS handshake. Plain sends HTTP with no
+	// TLS.
 	Host, ServerName string
 	Plain            bool
 	Method, Path     string
@@ -32,10 +33,11 @@ func bearing(secret string) request {
 	return request{Headers: map[string]string{"Authorization": "Bearer " + egresswire.Placeholder(secret)}}
 }
 
-// hidden matches an echo in which a bearer token as long as value is overwritten. So the host has got that token.
+// hidden returns a pattern for an echoed request whose bearer token is masked by as many stars as value is long. Egress
+// masks only the real value, so a match shows that the host received it.
 func hidden(value string) string { return fmt.Sprintf(`(?s)^200 -\n.*Bearer \*{%d}[^*]`, len(value)) }
 
-// ask returns the status, egress's reason if it has refused, the headers and the body.
+// ask sends a request from the sandbox. It returns the status, egress's reason for a refusal, the headers and the body.
 func ask(t *suite.T, sandbox *sdk.Sandbox, r request) string {
 	r.Host, r.Method, r.Path = cmp.Or(r.Host, echoHost(t)), cmp.Or(r.Method, http.MethodGet), cmp.Or(r.Path, echoPath)
 	text, err := json.Marshal(r)
@@ -43,7 +45,7 @@ func ask(t *suite.T, sandbox *sdk.Sandbox, r request) string {
 	return fixture.Run(t, sandbox, "python3", "-c", askSource, string(text))
 }
 
-// expect tries once, where await keeps trying.
+// expect checks once that the answer matches pattern. await retries until it does.
 func expect(t *suite.T, sandbox *sdk.Sandbox, r request, pattern string) (answer string) {
 	answer = ask(t, sandbox, r)
 	t.Expect(regexp.MustCompile(pattern).MatchString(answer), fmt.Sprintf("the answer to %+v to match %s", r, pattern), "%s", answer)

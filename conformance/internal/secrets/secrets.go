@@ -34,11 +34,12 @@ const (
 	elsewhere = "elsewhere.invalid"
 	// These are the paths of httpbin and its look-alikes.
 	echoPath, redirectPath = "/anything", "/redirect-to"
-	// The secret key lasts for the whole run. The secret changing exists only during one case.
+	// These are the names of two Secrets. "key" exists for the whole run, and "changing" only during one case.
 	key, changing = "key", "changing"
 )
 
-// scene is a namespace in which one sandbox has asked for the secrets, and its neighbour only for their host.
+// scene is two sandboxes in one namespace. The holder's claim asked for the secrets, and the neighbour's claim only for
+// access to their host.
 type scene struct {
 	holder, neighbour *sdk.Sandbox
 	// spares are the sandboxes that the pool had before the claims.
@@ -67,7 +68,7 @@ func echoHost(t *suite.T) string {
 	return t.Options.Outside.Echo
 }
 
-// offer stores the secret key, with a value that is good for nothing, and fills a pool whose policy offers it.
+// offer creates the Secret "key" with a random value, and fills a pool whose policy offers that secret on request.
 func offer(t *suite.T, spares int) (pool *extensions.SandboxWarmPool, value string) {
 	rules, value := []v1alpha1.SecretRule{{Name: key, Env: "KEY"}, {Name: changing}}, rand.Text()
 	domains := []v1alpha1.DomainRule{{Name: elsewhere, Secrets: rules}, {

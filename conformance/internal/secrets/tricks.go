@@ -9,7 +9,8 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
-// refusal returns a case in which the request that works is refused after one change.
+// refusal returns a case that sends a request that works, applies change to it, and expects the answer to the changed
+// request to match pattern.
 func refusal(change func(*request), pattern string) func(*suite.T) {
 	return func(t *suite.T) {
 		s, r := shared.Get(t), bearing(key)

@@ -23,7 +23,7 @@ const (
 
 // reading is the counter's answer.
 type reading struct {
-	// Process is drawn at random when the counter starts.
+	// Process is a random ID that the counter picks when it starts, so it changes if the process is restarted.
 	Process  string
 	Count    int
 	Checksum uint32
@@ -32,7 +32,7 @@ type reading struct {
 	Work, Tmp string
 }
 
-// startCounter leaves a Python process and two notes in a sandbox, and returns the first reading.
+// startCounter writes two note files in a sandbox, starts the Python counter there, and returns its first reading.
 func startCounter(t *suite.T, sandbox *sdk.Sandbox, mebibytes int) reading {
 	fixture.AwaitRoute(t, fixture.To(sandbox))
 	writeNotes(t, sandbox, "first")
@@ -51,7 +51,8 @@ func readCounter(t *suite.T, sandbox *sdk.Sandbox) reading {
 	return fixture.Decode[reading](t, fixture.To(sandbox).With(routerwire.HeaderPort, counterPort).Get(t, "/"), "a request to the counter")
 }
 
-// expectNext checks that the counter differs from last only by one more request, and by the host name of the pod that it is in.
+// expectNext reads the counter and checks that it matches last, except that the count is one higher and the host name
+// is that of the current pod.
 func expectNext(t *suite.T, sandbox *sdk.Sandbox, last reading) reading {
 	last.Count++
 	got := readCounter(t, sandbox)
@@ -60,7 +61,8 @@ func expectNext(t *suite.T, sandbox *sdk.Sandbox, last reading) reading {
 	return got
 }
 
-// hostnameOf returns the sandbox's own name, unless it has taken over a pod that was waiting.
+// hostnameOf returns a sandbox's expected host name. That is its own name, unless a wake or a fork gave it a waiting
+// pod, in which case it is that pod's name.
 func hostnameOf(t *suite.T, sandbox *sdk.Sandbox) string {
 	object := fixture.ObjectOf(sandbox)
 	t.Get(object)

@@ -28,7 +28,8 @@ const (
 	busyFor  = 3 * busyIdle
 )
 
-// These use the mode Volumes, so they need no memory sleep, and a sleep in mid-request kills the command.
+// These cases use suspendMode Volumes. It needs no memory sleep, and a sandbox that wrongly sleeps during a request
+// loses the command, which the case then notices.
 var idleCases = []suite.Case{{
 	Name:      "open-stream-keeps-awake",
 	Behaviour: "A silent stream keeps a sandbox awake past its idle timeout, and it sleeps once the stream ends.",
@@ -117,7 +118,7 @@ var idleCases = []suite.Case{{
 	},
 }}
 
-// claimWithTimer returns a sandbox whose idle timer runs.
+// claimWithTimer returns a sandbox whose idle timeout is already in force.
 func claimWithTimer(t *suite.T) *sdk.Sandbox {
 	policy, sandbox := fixture.DefaultPolicy(t, v1alpha1.SuspendVolumes), fixture.Cold(t, shellTemplate(t))
 	fixture.SetIdleTimeout(t, policy, busyIdle)
@@ -156,7 +157,7 @@ func manyCallersOneWake(t *suite.T) {
 			return err
 		})
 	}
-	finish := openStream(t, sandbox) // Or a late caller could find it asleep again.
+	finish := openStream(t, sandbox) // Keep the sandbox awake, or a late caller could find it asleep again.
 	t.Must(callers.Wait(), "get 200 for each of 50 callers")
 	serving := fixture.ReadyPod(t, fixture.ObjectOf(sandbox))
 	finish()

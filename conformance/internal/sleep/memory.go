@@ -23,7 +23,7 @@ var memoryCases = []suite.Case{{
 		policy, sandbox := fixture.DefaultPolicy(t, v1alpha1.SuspendMemory), fixture.Cold(t, memoryTemplate(t, t.Options.Images.Python))
 		last := startCounter(t, sandbox, largeMiB)
 		fixture.SetIdleTimeout(t, policy, fixture.ShortIdle)
-		// The second time, what is saved is itself a restored pod.
+		// The second round checks that a restored pod can itself be saved.
 		for _, round := range []string{"first wake", "second wake"} {
 			fixture.AwaitAsleep(t, fixture.ObjectOf(sandbox))
 			fixture.AwaitCondition(t, fixture.ClaimOf(sandbox), api.ConditionAsleep, metav1.ConditionTrue, api.ReasonAsleep)

@@ -19,7 +19,7 @@ func shellTemplate(t *suite.T) *extensions.SandboxTemplate {
 	return fixture.GuestTemplate(t, t.Options.Images.Busybox)
 }
 
-// memoryTemplate is for pods that land where their memory can be kept.
+// memoryTemplate returns a template whose pods run on nodes that support memory sleep.
 func memoryTemplate(t *suite.T, image string) *extensions.SandboxTemplate {
 	template := fixture.GuestTemplate(t, image)
 	pod := &template.Spec.PodTemplate.Spec
@@ -35,7 +35,8 @@ func withVolume(template *extensions.SandboxTemplate) *extensions.SandboxTemplat
 	return template
 }
 
-// openStream wakes a sandbox and keeps it awake with a silent stream. Finish checks that the stream lasted.
+// openStream wakes a sandbox and keeps it awake with a silent stream. finish closes the stream, and fails the case if
+// it had already broken.
 func openStream(t *suite.T, sandbox *sdk.Sandbox) (finish func()) {
 	input, toInput := io.Pipe()
 	fromOutput, output := io.Pipe()

@@ -22,7 +22,8 @@ var timerCases = []suite.Case{{
 		t.Patch(policy, `{"spec":{"maxLifetime":"24h"}}`)
 		claim := fixture.Claim(fixture.Fill(t, fixture.Template(t, fixture.Idle(t)), 0), "claim")
 		sandbox := fixture.Acquire(t, claim)
-		// A little past the claim's age by the cluster's clock, so that the controller must wake by itself.
+		// Set the lifetime a little above the claim's age, by the cluster's clock. The expiry then comes from the
+		// controller's own timer, and not from the edit to the policy.
 		age := fixture.Condition(claim, api.ConditionReady).LastTransitionTime.Sub(claim.CreationTimestamp.Time)
 		lifetime := max(age, 0) + 2*fixture.ShortIdle
 		t.Patch(policy, `{"spec":{"maxLifetime":%q}}`, lifetime)

@@ -20,11 +20,13 @@ type Case struct {
 	Needs []cluster.Feature
 	// On, if set, repeats the case for each of that runtime's classes.
 	On cluster.Runtime
-	// EachNode also repeats it on each node that takes the class's pods, for what depends on how a node is set up.
+	// EachNode also repeats the case on each node that can run the class's pods. Use it for behaviour that depends on
+	// how a node is set up.
 	EachNode bool
-	// Mode, if set, is the only network mode in which the case has a meaning. It is not listed in others.
+	// Mode, if set, is the only network mode that the case applies to. In other modes it is left out of the report.
 	Mode cluster.NetworkMode
-	// Given, if set, is a feature without which the case has no meaning. It is not listed on a cluster that lacks it.
+	// Given, if set, is a feature that the case applies to. On a cluster without it the case is left out of the report,
+	// whereas a missing feature in Needs reports the case as not run.
 	Given cluster.Feature
 	// Alone runs the case by itself, once every earlier case's pods are gone.
 	Alone bool
@@ -52,16 +54,16 @@ type Options struct {
 	LatencyClaims int
 	LatencyLimit  time.Duration
 	ScaleSize     int
-	// Starts is how many new sandboxes race their network policy.
+	// Starts is how many new sandboxes try to connect as soon as they start, to catch a network policy that comes late.
 	Starts  int
 	Outside Outside
 }
 
-// Outside names the operator's own HTTP servers beyond the cluster. Any name may be empty.
+// Outside names the operator's own HTTP servers outside the cluster. Any name may be empty.
 type Outside struct {
-	// Host and Sibling are one server, at a public address.
+	// Host and Sibling are two names of one server, at a public address.
 	Host, Sibling string
-	// Nested answers, and so does its parent domain.
+	// Nested is a name such as b.a.example.com. Both it and its parent, a.example.com, answer HTTP.
 	Nested string
 	// Private has a private address.
 	Private string
@@ -70,7 +72,7 @@ type Outside struct {
 	Echo string
 }
 
-// Images are all that the cases run.
+// Images are the container images that the cases run.
 type Images struct{ Python, Busybox, Pause string }
 
 // Select returns the named profiles, or the default ones, cut down to the cases that match.
@@ -103,13 +105,14 @@ func Select(all []Profile, names []string, filter *regexp.Regexp) ([]Profile, er
 type job struct {
 	Case
 	class, node string
-	// pinned is false if the scheduler has no other node to choose. The job can then share its fixtures with all others.
+	// pinned means that the job's pods need a node affinity. It is false if only one node can run them anyway, so that
+	// the job can share fixtures with the jobs that name no node.
 	pinned bool
 	// obstacle is why it can't run here.
 	obstacle string
 }
 
-// plan also counts what --run, --runtime-class and --max-nodes leave out.
+// plan expands a profile's cases into jobs. It also counts what --run, --runtime-class and --max-nodes leave out.
 func plan(profile Profile, target *cluster.Cluster) (jobs []job, leftOut int) {
 	leftOut = profile.leftOut
 	for _, c := range profile.Cases {
@@ -131,7 +134,7 @@ func plan(profile Profile, target *cluster.Cluster) (jobs []job, leftOut int) {
 		}
 		for _, class := range classes {
 			nodes, unsampled := target.Nodes(class)
-			// With no node yet, an autoscaler may bring one.
+			// If no node can run the class yet, run the case once on any node, because an autoscaler may add one.
 			if !c.EachNode || obstacle != "" || len(nodes) == 0 {
 				jobs = append(jobs, job{Case: c, class: class, obstacle: obstacle})
 				continue

@@ -29,28 +29,29 @@ func (t *T) Namespace() string {
 	return t.namespace
 }
 
-// Join makes a shared fixture's namespace the case's own, without owning it.
+// Join makes the case use a shared fixture's namespace. That namespace is not deleted when the case ends.
 func (t *T) Join(namespace string) { t.namespace = namespace }
 
-// NewNamespace makes one more namespace, which goes when the case ends.
+// NewNamespace creates another namespace, which is deleted when the case ends.
 func (t *T) NewNamespace() string {
 	t.Must(t.Ctx.Err(), "have time left to create a namespace")
 	name := fmt.Sprintf("conformance-%s-%d", t.runner.id, t.runner.namespaces.Add(1))
-	// A create abandoned in flight could land after the clean-up.
+	// Do not cancel the request with the case: it could still create the namespace after the clean-up has run.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Ctx), requestTimeout)
 	defer cancel()
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{labelRun: t.runner.id}}}
 	t.Must(t.Cluster.Kube.Create(ctx, namespace), "create the namespace "+name)
 	t.owned = append(t.owned, name)
 
-	// Pods are refused until this account exists, and controllers then back off.
+	// The API server refuses pods until the default service account exists, and controllers would then back off.
 	t.Eventually("Kubernetes to give the namespace its default service account", func() error {
 		return t.Cluster.Kube.Get(t.Ctx, client.ObjectKey{Namespace: name, Name: "default"}, &corev1.ServiceAccount{})
 	})
 	return name
 }
 
-// deleteNamespaces frees the case's pods early. removeNamespaces catches what it misses.
+// deleteNamespaces starts deleting the case's namespaces, to free the nodes for other cases. It ignores errors, because
+// removeNamespaces deletes whatever is left.
 func (t *T) deleteNamespaces() {
 	for _, name := range t.owned {
 		_ = t.Cluster.Clientset.CoreV1().Namespaces().Delete(t.Ctx, name, metav1.DeleteOptions{})

@@ -34,7 +34,7 @@ func (t *T) Delete(object client.Object) {
 	t.Must(t.Kube.Delete(t.Ctx, object), "delete "+Describe(object))
 }
 
-// Await reads object until holds is true. State completes "Pod x to ...".
+// Await rereads object until holds returns true. state completes the failure message "expected Pod x to ...".
 func (t *T) Await(object client.Object, state string, holds func() bool) {
 	t.Eventually(Describe(object)+" to "+state, func() error {
 		if err := t.Kube.Get(t.Ctx, client.ObjectKeyFromObject(object), object); err != nil || holds() {

@@ -18,7 +18,7 @@ import (
 	"github.com/paddock-sandbox/paddock/conformance/internal/report"
 )
 
-// caseWaits bounds a whole case, as a multiple of Options.Patience.
+// caseWaits is the timeout of a whole case, as a multiple of Options.Patience.
 const caseWaits = 4
 
 type runner struct {
@@ -33,8 +33,8 @@ type runner struct {
 	shared     sync.Map // sharedKey to func() *made
 }
 
-// Run runs the profiles in order and removes what they made, also when ctx
-// ends. The report is complete even if there is an error, which is the clean-up's.
+// Run runs the profiles in order and then removes their namespaces, even if ctx is cancelled. An error means only that
+// this clean-up failed; the report is still complete.
 func Run(ctx context.Context, t *testing.T, target *cluster.Cluster, profiles []Profile, options Options, progress *report.Progress) (*report.Report, error) {
 	r := &runner{ctx: ctx, id: rand.String(6), cluster: target, options: options, progress: progress}
 	result := &report.Report{SchemaVersion: report.SchemaVersion, RunID: r.id, Started: time.Now(), Cluster: target.Found}
@@ -75,7 +75,7 @@ func (r *runner) runProfile(t *testing.T, profile Profile) report.Profile {
 		}
 		_ = group.Wait()
 		if r.ctx.Err() == nil {
-			_ = r.removeNamespaces(r.ctx) // The last clean-up reports what stays.
+			_ = r.removeNamespaces(r.ctx) // The clean-up at the end of the run reports any that are left.
 		}
 		_ = run()
 	}
@@ -118,7 +118,8 @@ func (r *runner) runJob(parent *testing.T, job job) report.Case {
 	return result
 }
 
-// conclude leaves result as not run if an interruption may be what stopped the case.
+// conclude records the case's outcome in result. A failure in an interrupted run counts as not run, because the
+// interruption may have caused it.
 func (t *T) conclude(result *report.Case, fix string) {
 	result.Measurements = t.measurements
 	switch {

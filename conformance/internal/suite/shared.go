@@ -11,10 +11,10 @@ import (
 
 const fixSetup = "The behaviour was not reached. Read the events: the nodes may lack the image (see --registry) or the runtime, or need a longer --wait."
 
-// Shared is a fixture that is made once for each runtime class and node, in a namespace
-// of its own, for cases that leave it fit for the others.
+// Shared is a fixture that is made once for each runtime class and node, in a namespace of its own. A case that uses it
+// must leave it usable for the others.
 type Shared[V any] struct {
-	// Name completes "to set up ...", and is unique in the suite.
+	// Name completes the failure message "to set up ...". It must be unique in the suite.
 	Name string
 	// AnyNode lets cases on different nodes share it too.
 	AnyNode bool
@@ -28,7 +28,8 @@ type made struct {
 	*state
 }
 
-// Get returns the fixture. If it can't be made, every case that asks ends the same way.
+// Get returns the fixture, and makes it on first use. If the set-up failed or was not run, every case that calls Get
+// ends with that same result.
 func (s Shared[V]) Get(t *T) V {
 	key := sharedKey{s.Name, t.RuntimeClass, t.Node}
 	if s.AnyNode {

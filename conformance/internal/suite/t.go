@@ -27,7 +27,7 @@ type T struct {
 	Ctx     context.Context
 	Cluster *cluster.Cluster
 	Options Options
-	// RuntimeClass is the class under test, or "" for the cluster's choice.
+	// RuntimeClass is the class under test, or "" for the cluster's default.
 	RuntimeClass string
 	// Node, unless empty, is where the case's pods must run.
 	Node string
@@ -40,7 +40,7 @@ type T struct {
 type state struct {
 	runner    *runner
 	namespace string
-	// owned namespaces go with the case. Borrowed ones hold shared fixtures.
+	// owned namespaces are deleted when the case ends. borrowed ones hold the shared fixtures that it used.
 	owned, borrowed []string
 	failure         *report.Failure
 	notRun          string
@@ -52,14 +52,15 @@ func (r *runner) newT(class string) (*T, context.CancelFunc) {
 	return &T{Ctx: ctx, Cluster: r.cluster, Options: r.options, RuntimeClass: class, Kube: r.cluster.Kube, state: &state{runner: r}}, cancel
 }
 
-// Alpha returns a view of the same case that speaks v1alpha1.
+// Alpha returns a T for the same case whose Kube client uses v1alpha1.
 func (t *T) Alpha() *T {
 	alpha := *t
 	alpha.Kube = t.Cluster.Alpha
 	return &alpha
 }
 
-// attempt turns a panic into a failure, so that the run still cleans up.
+// attempt runs body in its own goroutine, which Fail and NotRun can end with runtime.Goexit. It turns a panic into a
+// failure, so that the run still cleans up.
 func (t *T) attempt(body func(*T)) {
 	done := make(chan struct{})
 	go func() {
@@ -80,7 +81,7 @@ func (t *T) Fail(expected, seenFormat string, args ...any) {
 	runtime.Goexit()
 }
 
-// FailWithFix is Fail for a cause whose fix is not the case's usual one.
+// FailWithFix is like Fail, but suggests fix instead of the case's own Fix.
 func (t *T) FailWithFix(expected, seen, fix string) {
 	t.failure = &report.Failure{Expected: expected, Seen: clip(seen, maxSeen), Fix: fix}
 	runtime.Goexit()
@@ -104,12 +105,12 @@ func (t *T) Must(err error, action string) {
 	t.Expect(err == nil, "to "+action, "%v", err)
 }
 
-// Equal fails the case unless what has the wanted value.
+// Equal fails the case unless got equals want. what describes the value in the failure message.
 func Equal[V comparable](t *T, what string, got, want V) {
 	t.Expect(got == want, fmt.Sprintf("%s to be %#v", what, want), "%#v", got)
 }
 
-// Eventually waits until check returns nil. Its last error is what was seen.
+// Eventually waits until check returns nil. After Options.Patience, it fails the case with check's last error.
 func (t *T) Eventually(expected string, check func() error) {
 	err := t.Poll(t.Options.Patience, check)
 	t.Expect(err == nil, expected, "%v", err)

@@ -1,4 +1,4 @@
-// Package cache keeps what the lab builds outside the checkout, shared safely between runs.
+// Package cache stores what the lab builds in a directory outside the checkout, which concurrent runs can share safely.
 package cache
 
 import (
@@ -24,7 +24,7 @@ func Dir() (string, error) {
 	return filepath.Join(dir, "paddock"), nil
 }
 
-// Key is a short name for everything an entry is made from.
+// Key returns a short hash of everything that a cache entry is made from, for use in its name.
 func Key(inputs ...string) string {
 	return fmt.Sprintf("%.6x", sha256.Sum256(fmt.Appendf(nil, "%q", inputs)))
 }
@@ -35,8 +35,8 @@ func Filled(dir string) bool {
 	return err == nil
 }
 
-// Fill has fill create dir, unless that is done already. What an interrupted run left is discarded.
-// The directory is filled in place because some programs record where they were installed.
+// Fill calls fill to create dir, unless an earlier call has completed. It first deletes whatever an interrupted call
+// left. The directory is filled in place, not renamed, because some programs record where they were installed.
 func Fill(dir string, fill func() error) error {
 	if Filled(dir) {
 		return nil
@@ -58,7 +58,7 @@ func Fill(dir string, fill func() error) error {
 	return os.WriteFile(marker(dir), nil, 0o644)
 }
 
-// Lock waits until no other run holds dir.
+// Lock takes an exclusive lock on dir, and waits if another run holds it.
 func Lock(dir string) (unlock func(), err error) {
 	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
 		return nil, err

@@ -51,9 +51,9 @@ func parse(text string) []Hierarchy {
 	return all
 }
 
-// Plan names the directories of a new cgroup, one in each hierarchy.
-// On v1 they are below the caller's, so its limits hold. On v2 a cgroup with processes
-// can't hand controllers to a child, so the new one is below the root.
+// Plan returns the directories for a new cgroup, one in each hierarchy, without creating them. On v1 they are below the
+// caller's cgroup, so that its limits still apply. On v2 a cgroup that has processes can't delegate controllers to a
+// child, so the new cgroup is directly below the root.
 func Plan(name string) ([]string, error) {
 	if Unified() {
 		return []string{filepath.Join(Root, name)}, nil
@@ -66,7 +66,7 @@ func Plan(name string) ([]string, error) {
 	return dirs, err
 }
 
-// Below names the directories of a child of the cgroup in dirs.
+// Below returns the directories of the named child of the cgroup in dirs.
 func Below(dirs []string, name string) []string {
 	var children []string
 	for _, dir := range dirs {
@@ -93,7 +93,8 @@ func Create(dirs []string) error {
 	return nil
 }
 
-// Favour gives a cgroup four times the usual share of a busy CPU, so that leases and probes outlast a build next to it.
+// Favour gives a cgroup four times the default CPU weight, so that a build on the same machine does not make the lab's
+// leases and probes time out.
 func Favour(dir string) error {
 	for file, weight := range map[string]string{"cpu.shares": "4096", "cpu.weight": "400"} {
 		if path := filepath.Join(dir, file); exists(path) {
@@ -103,7 +104,7 @@ func Favour(dir string) error {
 	return nil
 }
 
-// inheritCPUs fills a v1 cpuset, which takes no process while it is empty.
+// inheritCPUs copies the parent's CPUs and memory nodes to a v1 cpuset, which accepts no process until they are set.
 func inheritCPUs(dir string) error {
 	if Unified() || !exists(filepath.Join(dir, "cpuset.cpus")) {
 		return nil
@@ -120,7 +121,7 @@ func inheritCPUs(dir string) error {
 	return nil
 }
 
-// Delegate offers the controllers that the kubelet uses to the children of a v2 cgroup.
+// Delegate enables, for the children of a v2 cgroup, the controllers that the kubelet uses.
 func Delegate(dir string) error {
 	available, err := os.ReadFile(filepath.Join(dir, "cgroup.controllers"))
 	if err != nil {

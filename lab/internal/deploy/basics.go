@@ -1,4 +1,4 @@
-// Package deploy fills a running lab: stand-in images and DNS, then Paddock's images and chart.
+// Package deploy installs software in a running lab: stand-in images and DNS, then Paddock's images and chart.
 package deploy
 
 import (
@@ -68,15 +68,15 @@ func loadOnce(ctx context.Context, lab *instance.Lab, m *instance.Machine, archi
 	return os.WriteFile(receipt, []byte(archive.Path), 0o644)
 }
 
-// load imports an archive that holds the image name:tag. The image also gets the name by digest that a pull would
-// give it, which is the imageID in a container's status.
+// load imports an image archive into a node's containerd. The image is also registered under its digest, as it would be
+// after a pull, because that name becomes the imageID in a container's status.
 func load(ctx context.Context, lab *instance.Lab, m *instance.Machine, reference string, archive io.Reader) error {
 	repository, _, _ := strings.Cut(reference, ":")
 	_, err := images(ctx, lab, m, archive, "import", "--local", "--digests", "--base-name", repository, "-")
 	return err
 }
 
-// images runs a command on the images that a node's kubelet sees.
+// images runs `ctr images` on a node, in the containerd namespace that the kubelet uses.
 func images(ctx context.Context, lab *instance.Lab, m *instance.Machine, stdin io.Reader, args ...string) (string, error) {
 	cmd := lab.Inside(ctx, m, append([]string{"ctr", "--namespace=k8s.io", "images"}, args...)...)
 	cmd.Stdin = stdin

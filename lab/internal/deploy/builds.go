@@ -12,9 +12,9 @@ import (
 
 const registryObjects = "lab-registry"
 
-// buildValues returns the chart values that turn builds on, and makes the Secret and the ConfigMap that they name.
+// buildValues returns the chart values that turn image builds on, and creates the Secret and ConfigMap that they name.
 func buildValues(ctx context.Context, lab *instance.Lab, source string) ([]string, error) {
-	// The chart of an earlier commit has no builder, and its schema would refuse the values.
+	// With --commit, the chart may be too old to have a builder, and its schema would refuse these values.
 	if _, err := os.Stat(filepath.Join(source, chart, "charts", "builder")); err != nil {
 		return nil, nil
 	}

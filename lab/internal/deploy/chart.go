@@ -54,7 +54,7 @@ func Paddock(ctx context.Context, lab *instance.Lab, source string, values []str
 	return nil
 }
 
-// featureValues turns on what the chart leaves off, unless the lab is one for the chart's defaults.
+// featureValues returns the chart values that turn optional features on. It returns none for a lab with --defaults.
 func featureValues(ctx context.Context, lab *instance.Lab, source string) ([]string, error) {
 	if lab.Node.PlainRunsc {
 		return nil, nil
@@ -62,7 +62,7 @@ func featureValues(ctx context.Context, lab *instance.Lab, source string) ([]str
 	sleep, sleepErr := sleepValues(ctx, lab)
 	trust, trustErr := outsideValues(ctx, lab, source)
 	builds, buildsErr := buildValues(ctx, lab, source)
-	// The lab turns image volumes on, which its version of Kubernetes does not by default.
+	// Choose image volumes explicitly: the lab enables them, but its version of Kubernetes does not by default.
 	return append(slices.Concat(sleep, trust, builds), "controller.guestDelivery=image-volume", "node.detection.gvisor=true"), errors.Join(sleepErr, trustErr, buildsErr)
 }
 
@@ -77,7 +77,7 @@ func awaitPool(ctx context.Context, lab *instance.Lab) error {
 		"--for=jsonpath={.status.readyReplicas}="+replicas, "--timeout", waitTimeout))
 }
 
-// withPods adds the first thing anyone would look at.
+// withPods adds the output of `kubectl get pods` to an error, to help with diagnosis.
 func withPods(ctx context.Context, lab *instance.Lab, cause error) error {
 	pods, _ := run.Output(lab.Tool(ctx, "kubectl", "get", "pods", "--all-namespaces"))
 	return fmt.Errorf("%w\n\nThe lab is still running (KUBECONFIG=%s):\n%s", cause, lab.Kubeconfig(), pods)

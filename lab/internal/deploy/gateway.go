@@ -21,13 +21,13 @@ import (
 	"github.com/paddock-sandbox/paddock/lab/internal/standin"
 )
 
-// gatewayAPI has the CRDs.
+// gatewayAPI is the Go module that holds the Gateway API's CRDs.
 const gatewayAPI = "sigs.k8s.io/gateway-api@v1.6.3"
 
 //go:embed gateway.yaml
 var gatewayManifests string
 
-// Gateway runs Traefik, with a Gateway that ends TLS and takes routes from every namespace.
+// Gateway runs Traefik, with a Gateway that terminates TLS and accepts routes from every namespace.
 func Gateway(ctx context.Context, lab *instance.Lab, cacheDir string) error {
 	run.Progress("installing Traefik")
 	tag, err := loadTraefik(ctx, lab, cacheDir)
@@ -66,7 +66,7 @@ func loadTraefik(ctx context.Context, lab *instance.Lab, cacheDir string) (tag s
 	if err != nil {
 		return "", err
 	}
-	// The ready-made program may be linked to the C library.
+	// conda-forge's Traefik may be dynamically linked, so the image includes the C library.
 	files, err := standin.CLibrary()
 	program, readErr := os.ReadFile(path)
 	if err := errors.Join(err, readErr); err != nil {

@@ -12,9 +12,10 @@ import (
 
 const outsideConfigMap = "outside-authority"
 
-// outsideValues returns the chart value by which egress trusts the outside's authority, and makes the ConfigMap that it names.
+// outsideValues returns the chart value that makes egress trust the CA of the lab's simulated internet, and creates the
+// ConfigMap that it names.
 func outsideValues(ctx context.Context, lab *instance.Lab, source string) ([]string, error) {
-	// The chart of an earlier commit lacks the value, and its schema would refuse it.
+	// With --commit, the chart may be too old to have this value, and its schema would refuse it.
 	defaults, err := os.ReadFile(filepath.Join(source, chart, "values.yaml"))
 	if err != nil || !strings.Contains(string(defaults), "caConfigMap:") {
 		return nil, err
@@ -23,7 +24,8 @@ func outsideValues(ctx context.Context, lab *instance.Lab, source string) ([]str
 	return []string{"egress.upstream.caConfigMap=" + outsideConfigMap}, err
 }
 
-// createInRelease runs `kubectl create` in the release's namespace, which it makes first. What exists already is kept.
+// createInRelease runs `kubectl create` in the release's namespace, which it creates first. An object that already
+// exists is left unchanged.
 func createInRelease(ctx context.Context, lab *instance.Lab, object ...string) error {
 	for _, args := range [][]string{{"namespace", releaseNamespace}, object} {
 		create := lab.Tool(ctx, "kubectl", append([]string{"create", "--namespace", releaseNamespace}, args...)...)

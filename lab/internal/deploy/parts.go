@@ -41,7 +41,7 @@ func Compile(ctx context.Context, lab *instance.Lab, source string) error {
 }
 
 // LoadParts builds the image of each part in source, loads those that a node lacks, and returns their tags by part.
-// A tag comes from the content, so only a part that changed is rolled out again.
+// Each tag is a hash of the image, so an upgrade restarts only the parts that changed.
 func LoadParts(ctx context.Context, lab *instance.Lab, source string) (map[string]string, error) {
 	parts, err := image.Parts(source)
 	if err != nil {
@@ -82,7 +82,7 @@ func loadPart(ctx context.Context, lab *instance.Lab, repository string, spec im
 		if err := loadIfAbsent(ctx, lab, m, repository+":"+tag, img); err != nil {
 			return "", err
 		}
-		// The alias serves installs that leave the chart's tags alone.
+		// Also tag the image as alias, for installs that use the chart's default tags.
 		_, err := images(ctx, lab, m, nil, "tag", "--local", "--force", repository+":"+tag, repository+":"+alias)
 		if err != nil {
 			return "", err

@@ -16,7 +16,8 @@ import (
 	"github.com/paddock-sandbox/paddock/lab/internal/standin"
 )
 
-// push puts an image where the emulated node finds it. That node asks the lab's registry for every image, whatever its host.
+// push pushes an image to the lab's registry if the emulated node is running. That node pulls every image from there,
+// whatever registry the image's name gives.
 func push(ctx context.Context, lab *instance.Lab, reference string, img v1.Image) error {
 	if !lab.Emulates() {
 		return nil
@@ -37,7 +38,8 @@ func pushToRegistry(ctx context.Context, lab *instance.Lab, reference string, im
 	return remote.Write(local, img, remote.WithContext(ctx), remote.WithTransport(lab.Through(node.RegistrySocket)))
 }
 
-// pushStandIns fills the registry for the emulated node, and with the image that builds start from.
+// pushStandIns pushes the Python stand-in to the lab's registry, because image builds start from it. If the emulated
+// node is running, it pushes the other stand-ins too.
 func pushStandIns(ctx context.Context, lab *instance.Lab, archives []standin.Archive) error {
 	for _, archive := range archives {
 		if archive.Name != standin.Python && !lab.Emulates() {

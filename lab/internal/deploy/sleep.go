@@ -17,8 +17,9 @@ import (
 
 const storeSecret = "paddock-store"
 
-// Wrapper opts each new node in to memory sleep, with the wrapper in source. Every gVisor pod needs the wrapper,
-// so this cannot wait for a release. Afterwards the release keeps the wrapper current, as on any cluster.
+// Wrapper installs the runsc wrapper from source on each node that lacks it, and labels the nodes for memory sleep. The
+// lab's nodes start every gVisor pod through the wrapper, so it must be there before Paddock is installed. After that
+// the release keeps the wrapper up to date, as on any cluster.
 func Wrapper(ctx context.Context, lab *instance.Lab, source string) error {
 	program := filepath.Join(lab.BuildDir(), "paddock-wrapper")
 	for _, m := range lab.NativeNodes() {

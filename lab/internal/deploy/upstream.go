@@ -16,7 +16,8 @@ import (
 // upstreamModule is pinned in lab/programs/agent-sandbox.
 const upstreamModule = "sigs.k8s.io/agent-sandbox"
 
-// upstreamParts have their main package and their kustomization in that module.
+// upstreamParts lists agent-sandbox's Deployments, with the paths of their main packages and kustomizations in
+// upstreamModule.
 var upstreamParts = []struct{ deployment, main, manifests string }{
 	{"agent-sandbox-controller", "cmd/agent-sandbox-controller", "k8s"},
 	{"sandbox-router", "sandbox-router/cmd", "sandbox-router/deploy"},
@@ -24,7 +25,8 @@ var upstreamParts = []struct{ deployment, main, manifests string }{
 
 var imageLine = regexp.MustCompile(`(?m)^([ -]+image:) \S+$`)
 
-// Upstream installs agent-sandbox from its own manifests. It also loads Paddock's images, for a move to Paddock.
+// Upstream installs agent-sandbox from its own manifests. It also loads Paddock's images, so that a migration to
+// Paddock can be tested.
 func Upstream(ctx context.Context, lab *instance.Lab) error {
 	if run.Quiet(lab.Tool(ctx, "helm", "status", "paddock", "--namespace", releaseNamespace)) == nil {
 		return errors.New("this lab runs Paddock, and two controllers would fight; take it down or pick another --name")
@@ -71,7 +73,7 @@ func applyUpstream(ctx context.Context, lab *instance.Lab, pin, kustomization, r
 	return run.Quiet(apply)
 }
 
-// moduleDir returns where the source of a module that pin requires is.
+// moduleDir returns the source directory of a module, at the version that the go.mod in the directory pin requires.
 func moduleDir(ctx context.Context, pin, module string) (string, error) {
 	locate := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", module)
 	locate.Dir = pin

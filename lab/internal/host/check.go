@@ -43,7 +43,7 @@ func refusal(problems []string) error {
 	return fmt.Errorf("a lab can't run here:\n  - %s\n\n%s", strings.Join(problems, "\n  - "), otherClusters)
 }
 
-// preconditions are what SetUp cannot mend.
+// preconditions checks what SetUp cannot fix: the operating system and the caller's privileges.
 func preconditions() []string {
 	if runtime.GOOS != "linux" {
 		return []string{"it needs Linux, and this is " + runtime.GOOS}

@@ -12,8 +12,8 @@ import (
 	"github.com/paddock-sandbox/paddock/lab/internal/run"
 )
 
-// SetUp installs the packages and loads the kernel module that a lab lacks here, and the further packages too.
-// It says what it will do before it does any of it.
+// SetUp installs the packages that a lab needs and those in further, and loads the kernel module br_netfilter if it is
+// needed. It prints what it will do before it changes anything.
 func SetUp(ctx context.Context, cacheDir string, cni node.CNI, further []string) error {
 	if problem := slices.DeleteFunc(preconditions(), isEmpty); len(problem) > 0 {
 		return refusal(problem)
@@ -29,7 +29,7 @@ func SetUp(ctx context.Context, cacheDir string, cni node.CNI, further []string)
 	var commands [][]string
 	if len(missing) > 0 {
 		run.Progress("this will install the packages: %s", strings.Join(missing, " "))
-		// What packages recommend includes services and kernel modules that nothing here needs.
+		// Skip recommended packages, which include services and kernel modules that the lab does not need.
 		commands = [][]string{{"apt-get", "update"}, append([]string{"apt-get", "install", "--yes", "--no-install-recommends"}, missing...)}
 	}
 	if loadModule {

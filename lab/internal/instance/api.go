@@ -10,7 +10,7 @@ import (
 	"github.com/paddock-sandbox/paddock/lab/internal/node"
 )
 
-// SwitchAPI has the control plane "stop" or "start" its API server, and returns once that is done.
+// SwitchAPI stops or starts the API server, and returns once that is done. action is "stop" or "start".
 func (l *Lab) SwitchAPI(ctx context.Context, action string) error {
 	if !l.Running() {
 		return errNotRunning
@@ -32,7 +32,7 @@ func (l *Lab) SwitchAPI(ctx context.Context, action string) error {
 	return nil
 }
 
-// Through sends every request to one of the control plane's sockets.
+// Through returns a transport that sends every request to a Unix socket in the control plane's file system.
 func (l *Lab) Through(socket string) http.RoundTripper {
 	return &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "unix", fmt.Sprintf("/proc/%d/root%s", l.PID, socket))

@@ -22,7 +22,7 @@ var validName = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,31}$`)
 // Lab is one named lab of one checkout.
 type Lab struct {
 	Checkout string
-	Dir      string // .lab or .lab-<name> in the checkout: what the user points tools at
+	Dir      string // .lab or .lab-<name> in the checkout; it holds the kubeconfig and links to the tools
 	record
 }
 
@@ -45,7 +45,8 @@ func Open(checkout, cacheDir, name string) (*Lab, error) {
 		dir += "-" + name
 	}
 	l := &Lab{Checkout: checkout, Dir: filepath.Join(checkout, dir)}
-	// The link leads to a lab that was started with another cache; the key, to one whose link was deleted.
+	// Prefer the state link, which also finds a lab that was started with another cache directory. Otherwise derive the
+	// path from the lab's ID, which also finds a lab whose link was deleted.
 	state, err := filepath.EvalSymlinks(l.stateLink())
 	if err != nil || filepath.Base(state) != l.id() {
 		state = filepath.Join(cacheDir, "labs", l.id())
@@ -54,17 +55,17 @@ func Open(checkout, cacheDir, name string) (*Lab, error) {
 	return l, l.load()
 }
 
-// id tells this lab from every other on the machine.
+// id returns a name that is unique to this lab on the machine.
 func (l *Lab) id() string { return "paddock-lab-" + cache.Key(l.Dir) }
 
 func (l *Lab) stateLink() string  { return filepath.Join(l.Dir, "state") }
 func (l *Lab) recordFile() string { return filepath.Join(l.Node.State, "lab.json") }
 
-// BuildDir takes the programs that are built for the lab's images. It is apart from the lab's state, since they are
-// built while that is being cleared for a start.
+// BuildDir holds the programs that are built for the lab's images. It is outside the state directory, because Start
+// deletes that directory while the programs are being built.
 func (l *Lab) BuildDir() string { return l.Node.State + "-build" }
 
-// Kubeconfig is the administrator's, for use on the host.
+// Kubeconfig returns the path of the administrator's kubeconfig, for use on the host.
 func (l *Lab) Kubeconfig() string { return filepath.Join(l.Dir, "kubeconfig") }
 
 // Lock keeps other runs from starting, changing or stopping the lab.
@@ -79,7 +80,7 @@ func (l *Lab) Lock() (unlock func(), err error) {
 	return unlock, nil
 }
 
-// forget leaves the record of a lab that was never started.
+// forget resets the record, in memory, to that of a lab that was never started.
 func (l *Lab) forget() { l.record = record{Machine: Machine{Node: node.Config{State: l.Node.State}}} }
 
 func (l *Lab) load() error {

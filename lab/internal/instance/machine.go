@@ -77,8 +77,8 @@ func (m *Machine) awaitReady(ctx context.Context) error {
 	return fmt.Errorf("%s did not boot:\n%s", m.Name(), log)
 }
 
-// halt ends the machine's PID 1, which takes every other process and all mounts with it.
-// The kernel removes only empty cgroups, so success shows that nothing is left running.
+// halt kills the machine's PID 1, which makes the kernel end its other processes and drop its mounts. It then removes
+// the machine's cgroups. Only an empty cgroup can be removed, so success shows that nothing is left running.
 func (m *Machine) halt(ctx context.Context) error {
 	if m.alive() {
 		if err := syscall.Kill(m.PID, syscall.SIGKILL); err != nil && !errors.Is(err, syscall.ESRCH) {

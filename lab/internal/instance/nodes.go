@@ -62,7 +62,7 @@ func (l *Lab) KillNode(ctx context.Context, name string) error {
 	return m.halt(ctx)
 }
 
-// OrdinaryNodes counts those that are not emulated, including any that have ended.
+// OrdinaryNodes counts the nodes other than the emulated one, including any that have ended.
 func (l *Lab) OrdinaryNodes() (count int) {
 	for _, m := range l.Nodes {
 		if !m.Node.Emulated() {
@@ -82,7 +82,8 @@ func (l *Lab) StartNodes(ctx context.Context, count int, falseGVisor bool) error
 	return l.startNodes(ctx, configs...)
 }
 
-// StartEmulated does the same for the emulated node, whose disk starts as the folder root.
+// StartEmulated boots the emulated node, unless it is running, and waits until it is Ready. A new node's disk is a copy
+// of the directory root.
 func (l *Lab) StartEmulated(ctx context.Context, root string) error {
 	config := l.Node
 	config.Number, config.EmulatedRoot = node.MaxNodes+1, root
@@ -91,7 +92,7 @@ func (l *Lab) StartEmulated(ctx context.Context, root string) error {
 	}
 	defer run.Long("waiting for the emulated machine")()
 	if err := run.Until(ctx, 10*time.Minute, func() error {
-		time.Sleep(2 * time.Second) // The emulator needs the processors more.
+		time.Sleep(2 * time.Second) // Poll slowly, to leave the CPU to the emulator.
 		return run.Quiet(l.Tool(ctx, "kubectl", "wait", "node/"+config.Name(), "--for=condition=Ready", "--timeout=1m"))
 	}); err != nil {
 		return fmt.Errorf("%w\nSee %s", err, config.Log("console"))
@@ -145,9 +146,10 @@ func (l *Lab) discard(ctx context.Context, m *Machine) error {
 	return os.RemoveAll(m.Node.Dir())
 }
 
-// link connects a node to the control plane. It runs among the host's processes, where the node's PID is known.
+// link connects a node to the control plane with a veth pair. It enters only the control plane's network namespace,
+// because the script names the node by its PID on the host.
 func (l *Lab) link(ctx context.Context, m *Machine) error {
-	// The kernel takes a moment to remove the link of a node that has just ended.
+	// Retry, because the kernel takes a moment to remove the veth pair of a node that has just ended.
 	return run.Until(ctx, time.Minute, func() error {
 		cmd := exec.CommandContext(ctx, "nsenter", "--target", strconv.Itoa(l.PID), "--net", "--", "ip", "-batch", "-")
 		cmd.Env, cmd.Stdin = l.Node.Env(), strings.NewReader(m.Node.LinkScript(m.PID))

@@ -41,13 +41,13 @@ func (l *Lab) launchControlPlane() (err error) {
 	return l.launch(&l.Machine, socket)
 }
 
-// launch starts a machine that is part of the record.
+// launch starts a machine, which must already be in the lab's record.
 func (l *Lab) launch(m *Machine, apiSocket *os.File) error {
 	if err := os.MkdirAll(filepath.Dir(m.bootLog()), 0o700); err != nil {
 		return err
 	}
 	m.Node.Cgroups = cgroup.Below(l.Cgroups, m.Name())
-	// Recorded before they exist, so that they are found whatever fails next.
+	// Save the cgroups' paths before creating them, so that `lab down` finds them even if a later step fails.
 	if err := l.save(); err != nil {
 		return err
 	}
@@ -60,14 +60,15 @@ func (l *Lab) launch(m *Machine, apiSocket *os.File) error {
 	return l.save()
 }
 
-// listen takes a free port on the host's loopback.
+// listen opens the API server's listening socket, on a free port of the host's loopback interface.
 func (l *Lab) listen() (*os.File, error) {
 	probe, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
 		return nil, err
 	}
 	probe.Close()
-	// Only a socket that asked for its port by number keeps it while the API server is stopped.
+	// Bind again with the explicit port number. Linux frees an automatically chosen port when the socket is shut down,
+	// which happens whenever the API server is stopped.
 	listener, err := net.ListenTCP("tcp4", probe.Addr().(*net.TCPAddr))
 	if err != nil {
 		return nil, err
@@ -96,7 +97,7 @@ func (l *Lab) Publish() error {
 			return err
 		}
 	}
-	// A copy, because the state is for root alone.
+	// Copy the CA certificate instead of linking to it, because only root can read the state directory.
 	authority, authorityErr := os.ReadFile(l.Node.CertificateFile())
 	config, err := os.ReadFile(l.Node.Kubeconfig())
 	if err := errors.Join(err, authorityErr, os.WriteFile(filepath.Join(l.Dir, "ca.crt"), authority, 0o644)); err != nil {

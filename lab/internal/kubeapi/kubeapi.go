@@ -1,5 +1,5 @@
-// Package kubeapi is the little of a Kubernetes client that the node needs.
-// client-go would add minutes to the first build of the lab.
+// Package kubeapi is a minimal Kubernetes client for the lab's nodes. The full client in client-go would add minutes to
+// the first build of the lab.
 package kubeapi
 
 import (

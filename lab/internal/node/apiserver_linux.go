@@ -15,7 +15,8 @@ import (
 // apiServer runs kube-apiserver and the relay to it from the host. Both can be stopped and started again.
 type apiServer struct {
 	node *node
-	// socket is bound on the host's loopback. It is the only way into the lab's network, and leads only inwards.
+	// socket is bound on the host's loopback interface. It is the only way into the lab's network, and nothing in the
+	// lab can connect out through it.
 	socket *os.File
 
 	mu sync.Mutex
@@ -41,7 +42,8 @@ func (a *apiServer) start() error {
 	go relayAll(listener, func(net.Conn) (string, error) { return apiAddress, nil })
 	a.halt = func() error {
 		defer kill()
-		// The socket can't be opened again from in here. Shut down, it keeps its port and refuses connections.
+		// Shut the socket down instead of closing it, because it can't be opened again from inside the lab's network
+		// namespace. It then keeps its port and refuses connections.
 		return errors.Join(listener.Close(), a.control(func(fd int) error { return syscall.Shutdown(fd, syscall.SHUT_RD) }))
 	}
 	return nil
@@ -57,7 +59,7 @@ func (a *apiServer) listenWhenReady() (net.Listener, error) {
 	return net.FileListener(a.socket)
 }
 
-// control avoids File.Fd, which could put the socket in blocking mode.
+// control passes the socket's file descriptor to call. It avoids File.Fd, which could put the socket in blocking mode.
 func (a *apiServer) control(call func(fd int) error) error {
 	raw, err := a.socket.SyscallConn()
 	if err != nil {

@@ -30,7 +30,7 @@ func boot(c Config) error {
 	steps := append([]func() error{
 		c.mountFileSystems, mountSys, c.writeConfigFiles, c.showHosts,
 		func() error { return syscall.Sethostname([]byte(c.Name())) },
-		// The setting is per namespace.
+		// This sysctl belongs to the network namespace, so it does not affect the host.
 		func() error { return os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0) },
 	}, roleSteps()...)
 	for _, step := range steps {
@@ -74,13 +74,14 @@ func (n *node) run(program string, args ...string) error {
 	return run.Quiet(exec.Command(program, args...))
 }
 
-// start runs a program for as long as the node lives. A half-working node would mislead, so its end stops the node.
+// start runs a program in the background. If the program exits, the whole node stops, because a half-working node would
+// give misleading test results.
 func (n *node) start(program string, args ...string) error {
 	_, err := n.startCommand(program, exec.Command(program, args...))
 	return err
 }
 
-// startCommand also returns a function that ends the program without stopping the node.
+// startCommand is like start, and also returns a function that kills the program without stopping the node.
 func (n *node) startCommand(program string, cmd *exec.Cmd) (kill func(), err error) {
 	log, err := os.OpenFile(n.Log(program), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 	if err != nil {

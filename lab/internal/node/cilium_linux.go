@@ -9,7 +9,8 @@ import (
 	"github.com/paddock-sandbox/paddock/lab/internal/run"
 )
 
-// ciliumSysctls are machine-wide. The agent writes both, and the first can't be undone without a reboot.
+// ciliumSysctls are machine-wide settings that Cilium's agent writes, so they are masked to protect the host. The first
+// could not be undone without a reboot.
 var ciliumSysctls = map[string]string{
 	"kernel/unprivileged_bpf_disabled": "1",
 	"kernel/timer_migration":           "0",
@@ -44,6 +45,6 @@ func (n *node) startCilium() error {
 	); err != nil {
 		return err
 	}
-	// containerd misses a file that arrives by rename, as the agent's does.
+	// Copy the agent's CNI config into place. The agent creates it with a rename, which containerd would not notice.
 	return run.Until(n.ctx, bootTimeout, func() error { return n.installCNIConfig(ciliumCNIConfig) })
 }

@@ -14,7 +14,7 @@ const (
 	Cilium CNI = "cilium"
 )
 
-// ClangPackage has the compiler that Cilium's agent runs, in clangDir.
+// ClangPackage is the Debian package of the compiler that Cilium's agent runs. It installs the compiler in clangDir.
 const (
 	ClangPackage = "clang-19"
 	clangDir     = "/usr/lib/llvm-19/bin"

@@ -11,10 +11,11 @@ import (
 	"github.com/paddock-sandbox/paddock/lab/internal/volumes"
 )
 
-// APISwitchSocket is where the control plane takes POST /stop and POST /start for its API server.
+// APISwitchSocket is the Unix socket on which the control plane serves POST /stop and POST /start for its API server.
 const APISwitchSocket = "/run/api-switch.sock"
 
-// Config is what a node or the control plane is started with. Its methods name the files through which it answers.
+// Config holds the settings of a node or the control plane. Its methods give the paths of that machine's files, such as
+// its logs and its ready file.
 type Config struct {
 	Number     int      // 0 for the control plane; nodes count from 1
 	State      string   // the directory that holds all the lab writes
@@ -22,19 +23,19 @@ type Config struct {
 	Cgroups    []string // its own cgroup, in each hierarchy
 	CNI        CNI
 	PlainRunsc bool // run gVisor without Paddock's wrapper
-	// FalseGVisor maps the handler runsc to runc, as a careless operator might.
+	// FalseGVisor maps the handler runsc to runc, to simulate a misconfigured node.
 	FalseGVisor bool
-	// EmulatedRoot, if set, makes the node an emulated machine, whose disk starts as that folder.
+	// EmulatedRoot, if set, makes the node a QEMU virtual machine whose disk starts as a copy of that directory.
 	EmulatedRoot string
 }
 
 // Emulated reports whether the node is an emulated machine.
 func (c Config) Emulated() bool { return c.EmulatedRoot != "" }
 
-// Dir is the part of State that is this node's own.
+// Dir returns this node's own subdirectory of State.
 func (c Config) Dir() string { return c.shared(c.Name()) }
 
-// Kubeconfig is the administrator's, for use inside the lab.
+// Kubeconfig returns the path of the administrator's kubeconfig, for use inside the lab.
 func (c Config) Kubeconfig() string { return c.shared("super-admin.conf") }
 
 // ReadyFile appears once a node accepts images and pods, or the control plane accepts nodes.
@@ -43,7 +44,7 @@ func (c Config) ReadyFile() string { return c.path("ready") }
 // Log is the file that one of the node's programs writes to.
 func (c Config) Log(program string) string { return c.path("log", program+".log") }
 
-// DNSManifest runs CoreDNS. It is for the caller to apply, once the image is loaded.
+// DNSManifest returns the path of the CoreDNS manifest. The caller applies it once the image is loaded.
 func (c Config) DNSManifest() string { return c.config("dns.yaml") }
 
 // Env is the environment of programs inside the node. It leaves out the host's proxies and credentials.

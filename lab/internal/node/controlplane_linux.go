@@ -53,12 +53,13 @@ func (n *node) apiServerFlags() []string {
 		"--advertise-address=" + controlPlaneIP,
 		"--service-cluster-ip-range=" + serviceCIDR,
 		"--authorization-mode=Node,RBAC",
-		// OpenShift has the second, which asks for more rights of whoever sets an object's owner.
+		// OwnerReferencesPermissionEnforcement requires extra permissions to set an object's owner. It is enabled
+		// because OpenShift enables it.
 		"--enable-admission-plugins=NodeRestriction,OwnerReferencesPermissionEnforcement",
 		"--allow-privileged",
 		"--default-not-ready-toleration-seconds=" + tolerationSeconds,
 		"--default-unreachable-toleration-seconds=" + tolerationSeconds,
-		// The conformance suite's self-test breaks the lab with mutating policies.
+		// The conformance suite's self-test uses MutatingAdmissionPolicies to break the cluster on purpose.
 		"--feature-gates=ImageVolume=true,MutatingAdmissionPolicy=true",
 		"--runtime-config=admissionregistration.k8s.io/v1beta1=true",
 		"--client-ca-file=" + pki + "ca.crt",
@@ -97,7 +98,7 @@ func (n *node) startControllers() error {
 			"--service-account-private-key-file="+n.shared("pki", "sa.key"),
 			"--cluster-signing-cert-file="+n.shared("pki", "ca.crt"),
 			"--cluster-signing-key-file="+n.shared("pki", "ca.key"),
-			// The default is a directory of the host's, which would be created.
+			// Otherwise the controller manager would create its default directory on the host.
 			"--flex-volume-plugin-dir=/var/lib/kubelet/volume-plugins")...),
 	)
 }

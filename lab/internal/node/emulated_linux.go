@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// emulatedFiles gives the source of each file that the lab adds to the machine's disk. As on users' nodes,
-// containerd's config and the programs are in the usual places.
+// emulatedFiles maps each path that the lab adds to the machine's disk to the file that it is copied from. containerd's
+// config and the programs go in their usual places, as on a real node.
 func (n *node) emulatedFiles() map[string]string {
 	files := map[string]string{
 		"/etc/hosts":                                  n.config("hosts"),
@@ -27,7 +27,7 @@ func (n *node) emulatedFiles() map[string]string {
 	for _, program := range []string{"containerd", "containerd-shim-runc-v2", "ctr", "runc", "kubelet", "kube-proxy", "kube-router"} {
 		files["/usr/local/bin/"+program] = filepath.Join(n.Programs, program)
 	}
-	// The ready-made runc brings a newer library than Debian's, and looks for it where it was installed.
+	// conda-forge's runc needs its own libseccomp, which is newer than Debian's, at the path where it was installed.
 	runc, _ := filepath.EvalSymlinks(filepath.Join(n.Programs, "runc"))
 	library := filepath.Join(filepath.Dir(runc), "../lib/libseccomp.so.2")
 	if _, err := os.Stat(library); err == nil {
@@ -41,7 +41,8 @@ func (n *node) emulatedFiles() map[string]string {
 
 var emulatedUnits = []string{"uplink", "containerd", "kubelet", "kube-proxy", "kube-router"}
 
-// emulatedSteps run QEMU in the node's namespaces, with the machine on a bridge to the node's link.
+// emulatedSteps returns the boot steps of the emulated node. They run QEMU in the node's namespaces, and bridge the
+// virtual machine to the node's uplink.
 func (n *node) emulatedSteps() []func() error {
 	return []func() error{
 		n.issueKubeletCredentials,
@@ -78,7 +79,7 @@ func (n *node) startEmulator() error {
 	if len(kernels) != 1 {
 		return fmt.Errorf("%s has %d kernels; delete it to have it made again", n.EmulatedRoot, len(kernels))
 	}
-	// Emulated, these instructions are slower than the plain code that programs use without them.
+	// Turn off the CPU features that are slower under emulation than the fallback code that programs use without them.
 	const processor = "max,-avx2,-aes,-pclmulqdq,-vaes,-erms"
 	return n.start("qemu-system-x86_64", "-accel", "tcg,thread=multi", "-cpu", processor, "-smp", "2", "-m", "4G", "-nodefaults", "-no-reboot",
 		"-display", "none", "-serial", "file:"+n.Log("console"), "-device", "virtio-rng-pci",

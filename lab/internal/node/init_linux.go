@@ -1,5 +1,5 @@
-// Package node is the inside of a lab: its Kubernetes control plane and each of its nodes, as plain processes in
-// namespaces of their own. When the PID 1 of one of them ends, the kernel ends its processes and mounts with it.
+// Package node runs inside a lab. It starts the Kubernetes control plane and each node as plain processes in their own
+// Linux namespaces. When the PID 1 of one of them exits, the kernel ends its other processes and drops its mounts.
 package node
 
 import (
@@ -19,11 +19,11 @@ const (
 	bootName = "paddock-lab-node"
 )
 
-// apiSocketFD is where the control plane's processes inherit the socket that Command was given.
+// apiSocketFD is the file descriptor on which the control plane inherits the socket that was given to Command.
 const apiSocketFD = 3
 
-// Command prepares PID 1. The control plane serves its API on apiSocket, which stays in the host's network.
-// A node is given none.
+// Command returns the command that starts a machine's PID 1 in new namespaces. The control plane serves its API on
+// apiSocket, which stays in the host's network namespace. For a node, apiSocket is nil.
 func (c Config) Command(apiSocket *os.File) (*exec.Cmd, error) {
 	encoded, err := json.Marshal(c)
 	if err != nil {
@@ -57,7 +57,8 @@ func TakeOver() {
 	os.Exit(1)
 }
 
-// runInit only reaps: waiting for any child would steal the exit statuses that boot waits for.
+// runInit is PID 1: it starts boot as a child process, and then only reaps orphans. boot needs its own process, because
+// waiting for any child here would consume the exit statuses that boot waits for.
 func runInit(c Config) error {
 	if err := cgroup.Join(os.Getpid(), c.Cgroups...); err != nil {
 		return err

@@ -11,7 +11,8 @@ import (
 	"github.com/paddock-sandbox/paddock/lab/internal/cgroup"
 )
 
-// kubeletSysctls are machine-wide, and the kubelet writes any that differ. It is shown stand-in files.
+// kubeletSysctls are machine-wide settings that the kubelet overwrites unless they have these values. They are masked
+// to protect the host.
 var kubeletSysctls = map[string]string{
 	"vm/overcommit_memory":      "1",
 	"vm/panic_on_oom":           "0",
@@ -45,7 +46,8 @@ func (c Config) mountFileSystems() error {
 		}
 	}
 	return mountAll(
-		// Cut off from the host first; then shared again, within the node, as the kubelet needs.
+		// Make all mounts private, so that nothing propagates to the host. Then make them shared again, within the
+		// node, because the kubelet needs that.
 		mount{target: "/", flags: syscall.MS_REC | syscall.MS_PRIVATE},
 		mount{target: "/", flags: syscall.MS_REC | syscall.MS_SHARED},
 		mount{source: "proc", target: "/proc", fstype: "proc"},
@@ -56,6 +58,8 @@ func (c Config) mountFileSystems() error {
 	)
 }
 
+// maskSysctls bind-mounts an ordinary file with the given value over each sysctl, so that programs in the node read and
+// write that file instead of the host's setting.
 func maskSysctls(values map[string]string) error {
 	for name, value := range values {
 		standIn, setting := filepath.Join("/run/sysctl", name), filepath.Join("/proc/sys", name)
@@ -89,7 +93,7 @@ func mountCgroupV2() error {
 	if err := mountAll(mount{source: "cgroup2", target: cgroup.Root, fstype: "cgroup2"}); err != nil {
 		return err
 	}
-	// A cgroup can't both hold processes and hand out controllers.
+	// Move the node's processes to a leaf, because a v2 cgroup can't both hold processes and delegate controllers.
 	leaf := filepath.Join(cgroup.Root, "system")
 	if err := errors.Join(os.Mkdir(leaf, 0o755), cgroup.Join(1, leaf), cgroup.Join(os.Getpid(), leaf)); err != nil {
 		return err
@@ -97,7 +101,8 @@ func mountCgroupV2() error {
 	if err := cgroup.Delegate(cgroup.Root); err != nil {
 		return err
 	}
-	// On v1 the node's processes have no cgroup of their own, and each already counts about as much as all pods.
+	// Raise the leaf's CPU weight, so that pods do not starve the node's own processes. v1 does not need this: there
+	// the processes share no cgroup, and each has about the weight of all pods together.
 	return cgroup.Favour(leaf)
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/paddock-sandbox/paddock/lab/internal/outside"
 )
 
-// connectOutside sets up the control plane's network and the namespace that plays the internet.
+// connectOutside sets up the control plane's network, and the network namespace that simulates the internet.
 func (n *node) connectOutside() error {
 	if err := n.run("ip", "-batch", n.config("control-plane.ip")); err != nil {
 		return err
@@ -29,7 +29,8 @@ func (n *node) connectOutside() error {
 func (n *node) serveOutside() error {
 	result := make(chan error)
 	go func() {
-		// Never unlocked, so the thread that changed its namespace runs nothing else.
+		// The thread is never unlocked, so that no other goroutine runs on it after it has changed its network
+		// namespace.
 		runtime.LockOSThread()
 		result <- listenOutside(n.Outside())
 	}()

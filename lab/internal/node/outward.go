@@ -2,7 +2,7 @@ package node
 
 import "github.com/paddock-sandbox/paddock/lab/internal/outside"
 
-// The lab's registry, store and gateway share one certificate, from an authority that is made for each lab.
+// The lab's registry, S3 store and gateway share one TLS certificate, signed by a CA that is created for each lab.
 const (
 	// RegistryHost resolves on the nodes and on the control plane.
 	RegistryHost = "registry.example.com"
@@ -10,10 +10,10 @@ const (
 	RegistrySocket = "/run/registry.sock"
 )
 
-// CertificateFile holds the certificate and then its authority's, so it serves both ends.
+// CertificateFile holds the certificate followed by its CA's, so servers can present it and clients can trust it.
 func (c Config) CertificateFile() string { return c.shared("tls", "tls.crt") }
 
-// Outside is what the hosts outside the cluster serve.
+// Outside returns the directory of files that the simulated internet serves.
 func (c Config) Outside() outside.Site { return outside.Site(c.shared("outside")) }
 
 // KeyFile holds the certificate's key.

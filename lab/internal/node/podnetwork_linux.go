@@ -5,7 +5,7 @@ import (
 	"os"
 )
 
-// This file holds the whole choice of CNI plugin, Service proxy and NetworkPolicy enforcer.
+// This file decides which CNI plugin, Service proxy and NetworkPolicy enforcer a node runs.
 
 // installCNI runs before the container runtime starts, so a node with the bridge is Ready when it registers.
 func (n *node) installCNI() error {
@@ -14,7 +14,8 @@ func (n *node) installCNI() error {
 	}
 	return errors.Join(
 		n.installCNIConfig(n.config("bridge.conflist")),
-		// Policies and Services must also see traffic between pods on the bridge. The setting is per namespace.
+		// Pass traffic between pods on the bridge through iptables, so that NetworkPolicies and Services apply to it.
+		// This sysctl belongs to the network namespace, so it does not affect the host.
 		os.WriteFile("/proc/sys/net/bridge/bridge-nf-call-iptables", []byte("1"), 0),
 	)
 }
@@ -35,7 +36,7 @@ func (n *node) startPodNetwork() error {
 	)
 }
 
-// podRangeFlags has the controller manager give the node its pod range, which is where Cilium looks for it.
+// podRangeFlags returns the flags that make the controller manager set each Node's podCIDR, which Cilium reads.
 func (n *node) podRangeFlags() []string {
 	if n.CNI != Cilium {
 		return nil

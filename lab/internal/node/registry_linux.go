@@ -21,7 +21,7 @@ func (n *node) issueCertificate() error {
 	return errors.Join(err, writeFile(n.CertificateFile(), chain), os.WriteFile(n.KeyFile(), key, 0o600))
 }
 
-// serveTLS serves on the control plane's address for as long as that lives.
+// serveTLS serves HTTPS in the background on the control plane's address. If the server fails, the control plane stops.
 func (n *node) serveTLS(port string, handler http.Handler) {
 	server := &http.Server{Addr: net.JoinHostPort(controlPlaneIP, port), Handler: handler, ReadHeaderTimeout: time.Minute}
 	go func() {
@@ -43,7 +43,8 @@ func (n *node) startRegistry() error {
 			http.Error(w, "A push to this path needs the builder's password.", http.StatusUnauthorized)
 			return
 		}
-		// The library refuses the open range with which containerd resumes a pull. The whole blob does as well.
+		// containerd resumes a pull with an open-ended Range, which the registry library refuses. Drop the header,
+		// since containerd also accepts the whole blob.
 		r.Header.Del("Range")
 		images.ServeHTTP(w, r)
 	})
@@ -52,7 +53,7 @@ func (n *node) startRegistry() error {
 	return nil
 }
 
-// showHosts makes the registry's name resolve.
+// showHosts mounts the lab's hosts file over /etc/hosts, so that the registry's name resolves.
 func (c Config) showHosts() error {
 	return mountAll(mount{source: c.config("hosts"), target: "/etc/hosts", flags: syscall.MS_BIND})
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// relayAll joins each connection to the address that target gives for it, until the listener is closed.
+// relayAll forwards each connection to the address that target returns for it, until the listener is closed.
 func relayAll(listener net.Listener, target func(net.Conn) (string, error)) {
 	for {
 		client, err := listener.Accept()

@@ -31,8 +31,9 @@ func (n *node) startStore() error {
 	if err := errors.Join(seaweed.Prepare(dir), seaweed.PrepareSTS(dir, tokenIssuer, "http://"+storeAddress+keysPath)); err != nil {
 		return err
 	}
-	// SeaweedFS's parts talk through fixed socket paths in /tmp, where labs would reach each other's. So its
-	// data directory becomes its /tmp. That may hide the program, which is therefore passed as an open file.
+	// SeaweedFS's components talk through sockets at fixed paths in /tmp, which would collide between labs. So mount
+	// its data directory over /tmp, in its own mount namespace. That hides the program if it is under /tmp, so the
+	// program is passed as an open file.
 	program, err := os.Open(n.storeProgram())
 	if err != nil {
 		return err
@@ -51,17 +52,18 @@ func (n *node) startStore() error {
 	return nil
 }
 
-// serveStore creates the bucket and then relays to the S3 port until that fails. It relays
-// because SeaweedFS would put its gRPC port on the control plane's address too.
+// serveStore creates the bucket, and then proxies requests to SeaweedFS's S3 port until the server fails. SeaweedFS
+// does not listen on the control plane's address itself, because it would expose its gRPC port there too.
 func (n *node) serveStore() error {
 	if err := run.Until(n.ctx, bootTimeout, func() error { return seaweed.CreateBucket(n.ctx, storePorts) }); err != nil {
 		return err
 	}
-	// The signature covers the Host header, which this proxy keeps.
+	// S3 request signatures cover the Host header, which this proxy leaves unchanged.
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: storePorts.S3Address()})
 	proxy.Transport = &http.Transport{DisableCompression: true, IdleConnTimeout: time.Minute}
 	n.serveTLS(secureStorePort, proxy)
-	// The store fetches the API server's keys with no credential, and trusts none of the lab's authorities.
+	// Serve the API server's token-signing keys over plain HTTP. SeaweedFS can't fetch them from the API server,
+	// because it sends no credentials and trusts none of the lab's CAs.
 	routes := http.NewServeMux()
 	routes.Handle("/", proxy)
 	routes.HandleFunc(keysPath, func(w http.ResponseWriter, r *http.Request) {

@@ -50,7 +50,7 @@ func (n *node) originalPod(client net.Conn) (string, error) {
 		return "", err
 	}
 	port, ip := binary.BigEndian.Uint16(answer.Multiaddr[2:4]), netip.AddrFrom4([4]byte(answer.Multiaddr[4:8]))
-	// A connection made straight to the relay would have it call itself without end.
+	// Refuse a connection that was made straight to the relay's port, or the relay would connect to itself forever.
 	if !netip.MustParsePrefix(n.podCIDR()).Contains(ip) {
 		return "", errors.New("the connection was not meant for a pod")
 	}

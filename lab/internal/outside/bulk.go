@@ -7,10 +7,10 @@ import (
 	"strings"
 )
 
-// bulkPath and a number, on any host, give that many bytes.
+// bulkPath is served on every host: /bytes/N returns N bytes.
 const bulkPath = "/bytes/"
 
-// bulkBlock has only letters and digits, which are the hardest to search for a secret.
+// bulkBlock has only letters and digits, the slowest input for egress's search for secrets in a response.
 var bulkBlock = func() (block []byte) {
 	for len(block) < 64<<10 {
 		block = append(block, strings.ToLower(rand.Text())...)

@@ -16,11 +16,11 @@ const chainFile, keyFile, authorityFile = "tls.crt", "tls.key", "ca.crt"
 
 var certifiedNames = []string{"*.example.test", "*.wild.example.test", "*.a.wild.example.test"}
 
-// Certificate is that of every outside host, in PEM. Its authority plays a public one.
+// Certificate is the TLS certificate chain and key of every outside host, in PEM. Its CA stands in for a public one.
 type Certificate struct{ Chain, Key []byte }
 
-// CachedCertificate returns the same certificate for every lab, because the cached images trust its authority.
-// The authority's key is not kept, so it can never sign another.
+// CachedCertificate returns the same certificate for every lab, because the cached images trust its CA. The CA's key is
+// not kept, so it can never sign another certificate.
 func CachedCertificate(cacheDir string) (Certificate, error) {
 	dir := filepath.Join(cacheDir, "images", "certificate-"+cache.Key(certifiedNames...))
 	if err := cache.Fill(dir, func() error {

@@ -9,7 +9,7 @@ import (
 
 const chatKey = "lab-chat-key"
 
-// chat streams an answer as OpenAI's chat completions do. It says the last message back, a word in each event.
+// chat imitates OpenAI's streaming chat completions. It repeats the request's last message, one word in each event.
 func chat(w http.ResponseWriter, r *http.Request) {
 	var request struct {
 		Model    string

@@ -22,7 +22,8 @@ const (
 
 var repositoryPath = regexp.MustCompile(`^/([a-z0-9][a-z0-9-]{0,62}\.git)/`)
 
-// project depends on one package from each registry, and has a test for each.
+// project holds the files that every repository starts with. It depends on one Python package and one npm package from
+// the lab's registries, and has a test for each.
 var project = map[string]string{
 	".gitignore":       "__pycache__/\nnode_modules/\n",
 	"requirements.txt": "hoofbeat==1.0.0\n",
@@ -43,7 +44,8 @@ test("a trot", () => assert.equal(require("hoofbeat").beats(2), "clop clop"));
 `,
 }
 
-// gitServer runs git's own HTTP backend. A repository comes to be when it is first asked for, so each test has its own.
+// gitServer serves repositories with git http-backend. It creates a repository on the first request for it, so each
+// test can have its own.
 type gitServer struct {
 	site     Site
 	creating sync.Mutex
@@ -67,7 +69,8 @@ func (g *gitServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
-	// Git sends a large push in chunks. The CGI package refuses those, though the backend reads them to their end.
+	// Git sends a large push with chunked encoding, which package cgi refuses. Hide the encoding from it, since the
+	// backend reads the body to its end anyway.
 	r.TransferEncoding = nil
 	(&cgi.Handler{Path: gitProgram, Args: []string{"http-backend"}, Env: env}).ServeHTTP(w, r)
 }

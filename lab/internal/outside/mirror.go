@@ -7,8 +7,8 @@ import (
 	"net/http/httputil"
 )
 
-// mirror answers with the head of the request, in the form that the query's parameter "as" names. It also redirects
-// as httpbin does. Its writes fail only if the caller has left.
+// mirror echoes the request line and headers, in the form that the query parameter "as" selects. It also implements
+// httpbin's /redirect-to. Write errors are ignored, because they only mean that the client has disconnected.
 func mirror(w http.ResponseWriter, r *http.Request) {
 	if r.URL.Path == "/redirect-to" {
 		http.Redirect(w, r, r.URL.Query().Get("url"), http.StatusTemporaryRedirect)
@@ -28,7 +28,7 @@ func mirror(w http.ResponseWriter, r *http.Request) {
 			_, _ = w.Write(head[i : i+1])
 			_ = http.NewResponseController(w).Flush()
 		}
-	case "hex": // Egress does not know this form, so a test can see what the host got.
+	case "hex": // Egress does not mask secrets in hex, so a test can see what the host received.
 		_, _ = hex.NewEncoder(w).Write(head)
 	default:
 		_, _ = w.Write(head)

@@ -1,4 +1,5 @@
-// Package outside is what the lab's internet serves: a git server, package registries, a chat model, and hosts that only answer.
+// Package outside is the lab's simulated internet. It serves git repositories, package registries, a fake chat model,
+// and hosts that only answer with their own name.
 package outside
 
 import (
@@ -10,7 +11,7 @@ import (
 	"strings"
 )
 
-// The hosts that serve more than their own name.
+// These hosts have a service of their own. Any other host answers with its name.
 const (
 	GitHost    = "git.example.test"
 	PythonHost = "python.example.test"
@@ -24,7 +25,7 @@ const (
 
 const indexUser, indexToken = "lab", "lab-index-token"
 
-// Site is the folder that holds all that is served. It is read at each request, so Publish also changes a running lab.
+// Site is the directory of files that are served. They are read on each request, so Publish also updates a running lab.
 type Site string
 
 func (s Site) path(elements ...string) string {
@@ -101,7 +102,7 @@ func (s Site) Publish(certificate Certificate) error {
 	return nil
 }
 
-// replaceFile never lets a request see half a file.
+// replaceFile writes a file atomically, so that a request never sees it half written.
 func replaceFile(path string, data []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err

@@ -11,13 +11,13 @@ import (
 	"github.com/paddock-sandbox/paddock/lab/internal/run"
 )
 
-// Besides programs, the directory of a lab with Cilium holds these.
+// For a lab with Cilium, the directory of programs also holds these subdirectories.
 const (
 	CiliumBPF  = "cilium/bpf"  // the C source that the agent compiles
 	CiliumCRDs = "cilium/crds" // what Cilium's operator would create
 )
 
-// ciliumFiles copies them out of Go's module cache, which may be cleaned while a lab runs.
+// ciliumFiles copies Cilium's BPF source and CRDs out of Go's module cache, which may be cleaned while a lab runs.
 func ciliumFiles(ctx context.Context, checkout, cacheDir string) (map[string]string, error) {
 	dir := filepath.Join(cacheDir, "programs", "cilium-files-"+ciliumVersion)
 	paths := map[string]string{CiliumBPF: filepath.Join(dir, "bpf"), CiliumCRDs: filepath.Join(dir, "crds")}

@@ -11,7 +11,7 @@ import (
 	"github.com/paddock-sandbox/paddock/lab/internal/run"
 )
 
-// CondaAvailable reports whether ready-made programs are in the cache or can be fetched.
+// CondaAvailable reports whether conda-forge's prebuilt programs are in the cache or can be fetched with micromamba.
 func CondaAvailable(cacheDir string) bool {
 	_, err := exec.LookPath("micromamba")
 	return err == nil || cache.Filled(condaPrefix(cacheDir))

@@ -21,12 +21,13 @@ import (
 type module struct {
 	name     string
 	pin      string            // the module's folder in the checkout, if it is not lab/programs/<name>
-	programs map[string]string // path in the cache entry to main package
+	programs map[string]string // maps each program's path in the cache entry to its main package
 	api      bool              // needed even without a node
 	cgo      bool
 	tags     string
 	ldflags  string
-	// noInlining is a pattern of packages whose own speed matters little. They compile a fifth sooner that way.
+	// noInlining is a pattern of packages to compile without inlining. That cuts their compile time by a fifth, and
+	// their speed at run time matters little.
 	noInlining string
 	patch      patch
 }
@@ -36,7 +37,7 @@ type patch struct{ file, from, to string }
 
 func (m module) folder() string { return cmp.Or(m.pin, path.Join("lab/programs", m.name)) }
 
-// install builds the programs unless the cache has them for this very pin and recipe.
+// install builds the programs, unless the cache has a build from the same go.mod, source files and settings.
 func (m module) install(ctx context.Context, checkout, cacheDir string) (string, error) {
 	source := filepath.Join(checkout, m.folder())
 	inputs := []string{fmt.Sprint(m)}

@@ -5,7 +5,7 @@ import "github.com/paddock-sandbox/paddock/internal/build/image"
 // KubernetesVersion must agree with lab/programs/kubernetes/go.mod.
 const KubernetesVersion = "1.34.3"
 
-// condaPackages are ready-made builds of the programs in slowModules.
+// condaPackages are conda-forge's prebuilt versions of the programs in slowModules.
 var condaPackages = []string{
 	"kubernetes-server=" + KubernetesVersion,
 	"kubernetes-node=" + KubernetesVersion,
@@ -22,10 +22,10 @@ const storePackage = "seaweedfs=4.18"
 // gatewayPackage implements the Gateway API.
 const gatewayPackage = "traefik=3.7.1"
 
-// nodePackage and httpxPackage go into the Node image.
+// nodePackage and httpxPackage go into the Node.js image.
 const nodePackage, httpxPackage = "nodejs=24", "httpx==0.28.1"
 
-// chartsPackages go into the code interpreter's image, for the tests of charts.
+// chartsPackages go into the code interpreter's image, for the tests of E2B's plot data (not of Helm charts).
 var chartsPackages = []string{
 	"annotated-types==0.9.0", "e2b-charts==1.1.0", "pydantic==2.14.4",
 	"pydantic_core==2.50.5", "typing-inspection==0.4.5", "typing_extensions==4.16.0",
@@ -33,8 +33,9 @@ var chartsPackages = []string{
 
 const withoutExtraSnapshotters = "no_btrfs,no_devmapper,no_zfs"
 
-// modules are always built from source. Those of the lab take the libraries that they share with Paddock at Paddock's
-// versions, so that each is compiled once. gVisor shares none, and so comes first, while Paddock is being compiled.
+// modules are always built from source. Those in lab/programs pin the libraries that they share with Paddock to
+// Paddock's versions, so that each library is compiled only once. gVisor shares none, so it is built first, at the same
+// time as Paddock.
 var modules = []module{
 	{
 		name: "gvisor", pin: image.GVisorPin, programs: image.GVisorPrograms,

@@ -1,4 +1,4 @@
-// Package programs provides the pinned outside programs that the lab and the tests run.
+// Package programs provides the third-party programs that the lab and the tests run, at pinned versions.
 package programs
 
 import (
@@ -13,7 +13,7 @@ import (
 	"github.com/paddock-sandbox/paddock/lab/internal/run"
 )
 
-// Need says how much to provision. Each includes the one before.
+// Need says which programs to provision. Each level includes the programs of the one before.
 type Need int
 
 const (

@@ -10,7 +10,8 @@ import (
 	"github.com/paddock-sandbox/paddock/lab/internal/run"
 )
 
-// storeProgram returns SeaweedFS's path by its name, or nothing if it can't be had. It is never built from source.
+// storeProgram returns a map from SeaweedFS's program name to its path. The map is nil if SeaweedFS is not cached and
+// there is no micromamba, because it is never built from source.
 func storeProgram(ctx context.Context, cacheDir string) (map[string]string, error) {
 	prefix := filepath.Join(cacheDir, "programs", "store-"+cache.Key(storePackage))
 	if _, err := exec.LookPath("micromamba"); err != nil && !cache.Filled(prefix) {

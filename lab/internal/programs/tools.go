@@ -40,12 +40,13 @@ func Charts(ctx context.Context, cacheDir string) (string, error) {
 	return pipInstall(ctx, cacheDir, "charts", fmt.Sprint(chartsPackages), append([]string{"--no-deps"}, chartsPackages...)...)
 }
 
-// pipInstall fills a folder that is named for input, which must change whenever the packages do.
+// pipInstall installs Python packages into a cache directory. input is the cache key, so it must change whenever the
+// packages do.
 func pipInstall(ctx context.Context, cacheDir, name, input string, args ...string) (string, error) {
 	dir := filepath.Join(cacheDir, "programs", name+"-"+cache.Key(input))
 	return dir, cache.Fill(dir, func() error {
 		defer run.Long("installing " + strings.Join(args, " "))()
-		// Debian's Python is the one in the images.
+		// Use Debian's Python, so that the wheels match the Python in the images.
 		args := append([]string{"-m", "pip", "install", "--only-binary=:all:", "--target", dir}, args...)
 		return run.Quiet(exec.CommandContext(ctx, "/usr/bin/python3", args...))
 	})

@@ -1,4 +1,4 @@
-// Package run runs the lab's outside programs, waits for their effects and reports progress.
+// Package run runs external commands, retries until a check passes, and prints progress messages.
 package run
 
 import (
@@ -34,7 +34,7 @@ func Long(step string) (done func()) {
 	return func() { close(ended) }
 }
 
-// Output runs cmd and returns what it printed. An error carries the command and its complaint.
+// Output runs cmd and returns its standard output. An error includes the command line and everything that it printed.
 func Output(cmd *exec.Cmd) (string, error) {
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr

@@ -9,7 +9,7 @@ import (
 	"github.com/paddock-sandbox/paddock/lab/internal/run"
 )
 
-// Installed is the machine's Debian packages, by name and by each name that they provide.
+// Installed holds the machine's installed Debian packages, by their own names and by the virtual names they provide.
 type Installed map[string]debianPackage
 
 type debianPackage struct {
@@ -18,7 +18,7 @@ type debianPackage struct {
 	depends string
 }
 
-// InstalledPackages asks dpkg.
+// InstalledPackages asks dpkg which packages are installed.
 func InstalledPackages() (Installed, error) {
 	arch, err := run.Output(exec.Command("dpkg", "--print-architecture"))
 	if err != nil {
@@ -66,7 +66,8 @@ func (in Installed) Has(name string) bool {
 	return ok
 }
 
-// closure maps the roots and all they depend on, short of the skipped packages, to their versions.
+// closure returns the versions of the roots and all their transitive dependencies, by package. It neither includes nor
+// follows the skipped packages.
 func (in Installed) closure(roots, skipped []string) map[string]string {
 	versions := map[string]string{}
 	for queue := slices.Clone(roots); len(queue) > 0; queue = queue[1:] {

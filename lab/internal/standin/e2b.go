@@ -14,10 +14,10 @@ import (
 	"github.com/paddock-sandbox/paddock/lab/internal/programs"
 )
 
-// The folders of the Dockerfiles that these images stand in for. Their other files are used as they are.
+// These directories hold the Dockerfiles of the real images. The stand-ins use the other files there unchanged.
 const baseRecipe, interpreterRecipe = "images/base", "images/code-interpreter"
 
-// baseAddition makes the Python stand-in one for the template base.
+// baseAddition returns what turns the Python stand-in into a stand-in for the "base" template's image.
 func baseAddition(ctx context.Context, checkout, cacheDir string) (addition, error) {
 	node, nodeErr := programs.NodeJS(ctx, cacheDir)
 	sudo, sudoErr := programs.Sudo(ctx, cacheDir)
@@ -41,7 +41,7 @@ func addUser(spec *image.Spec) {
 	spec.Config.Env = append(spec.Config.Env, "NPM_CONFIG_PREFIX=/home/user/.local")
 }
 
-// addSudo also writes the settings that Debian's install scripts would.
+// addSudo adds sudo from its unpacked Debian package, with the settings that the package's install scripts would write.
 func addSudo(files image.Files, unpacked string, sudoers []byte) error {
 	err := copyTree(files, unpacked+"/usr", "/usr", func(name string) bool { return name != "share" && name != "include" })
 	files["/usr/bin/sudo"] = image.File{Mode: 0o755, Setuid: true, Data: files["/usr/bin/sudo"].Data}
@@ -55,7 +55,8 @@ func addSudo(files image.Files, unpacked string, sudoers []byte) error {
 	return err
 }
 
-// interpreterAddition makes the Python stand-in one for the template code-interpreter.
+// interpreterAddition returns what turns the Python stand-in into a stand-in for the "code-interpreter" template's
+// image.
 func interpreterAddition(ctx context.Context, checkout, cacheDir string) (addition, error) {
 	base, err := baseAddition(ctx, checkout, cacheDir)
 	if err != nil {
@@ -71,7 +72,7 @@ func interpreterAddition(ctx context.Context, checkout, cacheDir string) (additi
 		contents[path] = string(file.Data)
 	}
 	return addition{input: fmt.Sprint(base.input, packages, charts, contents), apply: func(spec *image.Spec) error {
-		// Wheels count on the system for the C++ library.
+		// Python wheels expect the system to provide the C++ standard library.
 		library, err := filesOf(map[string]string{"libstdc++6": ""})
 		maps.Copy(spec.Files, library)
 		maps.Copy(spec.Files, kernels)

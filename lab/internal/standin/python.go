@@ -20,7 +20,8 @@ var pythonPackages = []string{
 	"libc-bin", "mawk", "mount", "python3", "python3-pip", "python3-venv", "sed", "tar", "util-linux",
 }
 
-// unusedPackages are depended on only by install scripts, by git's rarer commands, and to reach or build public packages.
+// unusedPackages are dependencies that the image leaves out. They are needed only by install scripts, by git's rarer
+// commands, or to download or build public packages.
 var unusedPackages = []string{
 	"ca-certificates", "debconf", "dpkg", "git-man", "liberror-perl", "perl", "python3-setuptools", "python3-wheel",
 }
@@ -52,7 +53,8 @@ func filesOf(versions map[string]string) (image.Files, error) {
 	return files, nil
 }
 
-// python stands in for the official image. The outside's authority and index take the place of the public ones.
+// python returns a stand-in for the official Python image. It trusts the CA and uses the package index of the lab's
+// simulated internet, instead of the public ones.
 func python(versions map[string]string, authority []byte) (image.Spec, error) {
 	files, err := filesOf(versions)
 	if err != nil {
@@ -64,7 +66,7 @@ func python(versions map[string]string, authority []byte) (image.Spec, error) {
 	files[trustStore] = image.File{Mode: 0o644, Data: authority}
 	files["/usr/lib/ssl/cert.pem"] = image.Link(trustStore)
 	files["/etc/pip.conf"] = image.File{Mode: 0o644, Data: []byte("[global]\nindex-url = https://" + outside.PythonHost + "/simple\n")}
-	// This file has Debian's pip refuse to work outside a virtual environment. The official image has none.
+	// EXTERNALLY-MANAGED makes Debian's pip refuse to work outside a virtual environment. The official image lacks it.
 	maps.DeleteFunc(files, func(path string, _ image.File) bool { return filepath.Base(path) == "EXTERNALLY-MANAGED" })
 	return image.Spec{Files: files, Config: v1.Config{Cmd: []string{"python3"}, Env: []string{defaultPath, "LANG=C.UTF-8"}}}, nil
 }
@@ -79,7 +81,8 @@ func bytecode(path string) []string {
 	return compiled
 }
 
-// copyFromHost adds a file or link under its real directory, unless files has that path already.
+// copyFromHost adds one of the host's files or symlinks to files, unless it is there already. Symlinks in the path's
+// directory are resolved first.
 func copyFromHost(files image.Files, path string) error {
 	dir, err := filepath.EvalSymlinks(filepath.Dir(path))
 	if err != nil {
@@ -92,7 +95,7 @@ func copyFromHost(files image.Files, path string) error {
 	return copyFile(files, path, path)
 }
 
-// copyFile adds the machine's file or link from under the path to.
+// copyFile adds the host's file or symlink at the path from to files, at the path to.
 func copyFile(files image.Files, from, to string) error {
 	info, err := os.Lstat(from)
 	if err != nil {
@@ -105,7 +108,7 @@ func copyFile(files image.Files, from, to string) error {
 		return err
 	case info.Mode().IsRegular():
 		data, err := os.ReadFile(from)
-		// Bytecode is valid only while its source keeps its time.
+		// Keep the modification time, because Python ignores bytecode whose source file's time has changed.
 		files[to] = image.File{Mode: info.Mode().Perm(), Data: data, ModTime: info.ModTime()}
 		return err
 	}

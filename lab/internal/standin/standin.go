@@ -1,4 +1,4 @@
-// Package standin makes the images that a lab would otherwise pull, from what the machine has.
+// Package standin builds stand-ins for the images that a lab would otherwise pull, from the host's own files.
 package standin
 
 import (
@@ -40,7 +40,8 @@ func Packages() []string { return append([]string{"busybox-static"}, pythonPacka
 // Archive is a cached image, in the form that a container runtime imports. Its path changes with its content.
 type Archive struct{ Name, Path string }
 
-// Archives returns the stand-ins that every lab has, building those that the cache lacks. authority is the outside's.
+// Archives returns the stand-ins that every lab has, and builds those that the cache lacks. authority is the CA
+// certificate of the simulated internet, which the Python images trust.
 func Archives(ctx context.Context, checkout, cacheDir, programs string, authority []byte) ([]Archive, error) {
 	installed, err := InstalledPackages()
 	if err != nil {
@@ -60,8 +61,8 @@ func Archives(ctx context.Context, checkout, cacheDir, programs string, authorit
 		{"paddock.local/coredns:lab", programs, func() (image.Spec, error) { return coreDNS(programs) }},
 		{"docker.io/library/busybox:1.36", installed["busybox-static"].version, busybox},
 		{Python, fmt.Sprint(versions, string(authority)), func() (image.Spec, error) { return python(versions, authority) }},
-		// This is the charts' default, which a new tenant gets. The variable gives it a digest of its own, so that a
-		// node never reports one image under the other's name.
+		// This is the Helm charts' default image, which a new tenant gets. The extra variable gives it a different
+		// digest from the image above, so that a node never reports one under the other's name.
 		{"docker.io/library/python:3.13", fmt.Sprint(versions, string(authority)), func() (image.Spec, error) {
 			spec, err := python(versions, authority)
 			spec.Config.Env = append(spec.Config.Env, "LAB_STAND_IN=python:3.13")

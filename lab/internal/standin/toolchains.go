@@ -22,7 +22,8 @@ var Large = []string{"node", "golang", "base", "code-interpreter"}
 
 const sitePackages = "/usr/lib/python3/dist-packages"
 
-// addition is what a large image has beyond the Python stand-in. input changes whenever that does.
+// addition is what a large image adds to the Python stand-in. input is part of the cache key, so it must change
+// whenever the added files do.
 type addition struct {
 	input string
 	apply func(*image.Spec) error
@@ -70,12 +71,13 @@ func nodeAddition(ctx context.Context, cacheDir string) (addition, error) {
 	}}, errors.Join(nodeErr, httpxErr)
 }
 
-// addNode puts Node where its official image has it.
+// addNode adds Node.js at the paths that its official image uses.
 func addNode(spec *image.Spec, prefix string) error {
-	// Node and httpx bring lists of public authorities of their own, which these variables stand in for.
+	// Node.js and httpx come with their own lists of public CAs. These variables make them use the image's trust store.
 	spec.Config.Env = append(spec.Config.Env,
 		"NODE_EXTRA_CA_CERTS="+trustStore, "SSL_CERT_FILE="+trustStore, "NPM_CONFIG_REGISTRY=https://"+outside.NpmHost)
-	// This build of Node looks for the file where it was installed, and ends if it may not.
+	// This build of Node.js looks for OpenSSL's config at the path where it was installed, and exits if access is
+	// denied.
 	spec.Config.Env = append(spec.Config.Env, "OPENSSL_CONF=/dev/null")
 	return copyTree(spec.Files, prefix, "/usr/local", func(name string) bool {
 		switch dir, base := path.Split(name); dir {
@@ -90,7 +92,7 @@ func addNode(spec *image.Spec, prefix string) error {
 	})
 }
 
-// addGo gives the machine's Go the folders and variables of the official image.
+// addGo adds the host's Go toolchain, with the directories and environment variables of the official image.
 func addGo(spec *image.Spec, root string) error {
 	spec.Config.Env = []string{
 		strings.Replace(defaultPath, "=", "=/go/bin:/usr/local/go/bin:", 1), "GOPATH=/go", "GOTOOLCHAIN=local",
@@ -102,7 +104,8 @@ func addGo(spec *image.Spec, root string) error {
 	})
 }
 
-// copyTree adds the folder from as the folder to. wanted is asked about each relative name, a folder's before its content.
+// copyTree adds the host's directory from to files, at the path to. It skips each relative path for which wanted
+// returns false. Skipping a directory also skips its contents.
 func copyTree(files image.Files, from, to string, wanted func(name string) bool) error {
 	return fs.WalkDir(os.DirFS(from), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {

@@ -1,4 +1,4 @@
-// Package vmdisk makes the file system of the lab's emulated node, from the packages of this machine's own distribution.
+// Package vmdisk builds the root file system of the lab's emulated node, from the host's own Debian release.
 package vmdisk
 
 import (
@@ -14,10 +14,11 @@ import (
 	"github.com/paddock-sandbox/paddock/lab/internal/run"
 )
 
-// HostPackages make and run the machine.
+// HostPackages are the Debian packages that the host needs to build and run the emulated machine.
 var HostPackages = []string{"debootstrap", "e2fsprogs", "openssh-client", "qemu-system-x86"}
 
-// packages are those of a small node. The kernel's name is Debian's.
+// packages are installed in the emulated machine, and are enough for a small node. The kernel package has Debian's
+// name.
 const packages = "systemd,systemd-sysv,udev,dbus,kmod,linux-image-cloud-amd64,openssh-server,iproute2,iptables,ipset,conntrack,libseccomp2"
 
 // Root returns the folder that holds the file system, and makes it unless the cache has it.
@@ -36,7 +37,7 @@ func Root(ctx context.Context, cacheDir string) (string, error) {
 			return err
 		}
 		defer run.Long("making the emulated machine's file system")()
-		// In namespaces of its own, so that no mount and no daemon outlives it.
+		// Run debootstrap in its own mount and PID namespaces, so that it leaves no mount or daemon behind.
 		return run.Quiet(exec.CommandContext(ctx, "unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc",
 			"debootstrap", "--variant=minbase", "--include="+packages, release, root, mirror))
 	})
