@@ -1,26 +1,28 @@
 package api
 
-// Condition types. Claims mirror those of their Sandbox, except Suspended and PodScheduled.
+// Condition types. The controller copies (mirrors) a Sandbox's conditions to its claim, except Suspended and
+// PodScheduled.
 const (
 	ConditionReady        = "Ready"
 	ConditionSuspended    = "Suspended"
 	ConditionPodScheduled = "PodScheduled"
 	ConditionFinished     = "Finished"
-	// ConditionStuck is present only while something that needs a person holds
-	// a sandbox back. Its reason names the kind of cause.
+	// ConditionStuck is present only while a sandbox is blocked by a problem that a person has to fix. Its reason names
+	// the kind of problem.
 	ConditionStuck = "Stuck"
-	// ConditionIsolated is present while there is a pod. It is True if the pod has
-	// a kernel of its own and is fenced.
+	// ConditionIsolated is present while the sandbox has a pod. It is True if the pod has its own kernel (gVisor or
+	// Kata) and is fenced by network policies.
 	ConditionIsolated = "Isolated"
-	// ConditionPolicyMissing is present while the SandboxPolicy that a sandbox
-	// names does not exist. Nothing gets out meanwhile.
+	// ConditionPolicyMissing is present while the SandboxPolicy that a sandbox names does not exist. All of the
+	// sandbox's outbound traffic is denied in the meantime.
 	ConditionPolicyMissing = "PolicyMissing"
-	// ConditionNetworkApplied is present on a claim that has AnnotationNetwork. While it is
-	// False, the sandbox keeps the settings that it had.
+	// ConditionNetworkApplied is present on a claim that has AnnotationNetwork. While it is False, the sandbox keeps
+	// its previous network settings.
 	ConditionNetworkApplied = "NetworkApplied"
 )
 
-// ReasonNetworkRefused is why NetworkApplied is False, and why a claim that asks for too much gets no sandbox.
+// ReasonNetworkRefused is the reason when NetworkApplied is False. It is also the reason why a claim gets no sandbox if
+// it asks for more network access than its policy offers.
 const ReasonNetworkRefused = "NetworkRefused"
 
 // Reasons of the Isolated condition.

@@ -8,18 +8,18 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// ConditionPhaseHistory holds a Sandbox's latest PhaseChanges as JSON in its message, and is always True.
-// A sandbox that has only started and run has none. Claims do not mirror it.
+// ConditionPhaseHistory holds a Sandbox's latest PhaseChanges as JSON in its message, and is always True. It is absent
+// if the sandbox has done nothing but start and run. Claims do not mirror it.
 const ConditionPhaseHistory = "PhaseHistory"
 
 // ReasonRecorded is the reason of PhaseHistory.
 const ReasonRecorded = "Recorded"
 
-// PhaseChange is a sandbox's entry into a phase.
+// PhaseChange records when a sandbox entered a phase.
 type PhaseChange struct {
 	Phase Phase     `json:"phase"`
 	Time  time.Time `json:"time"`
-	// Node is set for Running.
+	// Node is the name of the sandbox's node. It is set only for PhaseRunning.
 	Node string `json:"node,omitempty"`
 }
 
@@ -33,8 +33,8 @@ func PhaseHistoryOf(conditions []metav1.Condition) []PhaseChange {
 	return history
 }
 
-// ConditionServed says how a claim first became Ready. It is always True, is set once, and has the wait as its message,
-// in the form of a Go duration.
+// ConditionServed says how a claim first became Ready. It is always True and is set once. Its message is how long the
+// claim waited, formatted as a Go duration.
 const ConditionServed = "Served"
 
 // The reasons of Served.
@@ -45,7 +45,8 @@ const (
 	ReasonCold = "Cold"
 )
 
-// ServedOf reads how a claim was served. It is not ok for one that has never been Ready, or was served by an earlier release.
+// ServedOf returns whether a claim got a warm sandbox, and how long it waited. ok is false if the claim has never been
+// Ready, or was served by an earlier release that did not record this.
 func ServedOf(conditions []metav1.Condition) (warm bool, took time.Duration, ok bool) {
 	served := meta.FindStatusCondition(conditions, ConditionServed)
 	if served == nil {
@@ -58,10 +59,11 @@ func ServedOf(conditions []metav1.Condition) (warm bool, took time.Duration, ok 
 	return served.Reason == ReasonWarm, took, true
 }
 
-// A fork's Sandbox says where it came from. Its pod does not.
+// These keys record which sandbox a fork came from. They are set on the fork's Sandbox, but not on its pod.
 const (
 	// AnnotationForkedFrom is the name of the Sandbox that the fork's snapshot was taken of.
 	AnnotationForkedFrom = PaddockPrefix + "forked-from"
-	// LabelForkedFromUID is that Sandbox's UID, which selects its forks and not those of another of the same name.
+	// LabelForkedFromUID is that Sandbox's UID. Selecting by UID excludes the forks of another Sandbox that had the
+	// same name.
 	LabelForkedFromUID = PaddockPrefix + "forked-from-uid"
 )

@@ -1,8 +1,10 @@
 package api
 
 const (
-	// LabelKey on a claim or a snapshot names the SandboxKey that created it. Keys reach only objects that have it.
+	// LabelKey names the SandboxKey (API key) that created a claim, snapshot, build, template or pool. An API key can
+	// access only the claims and snapshots that have this label.
 	LabelKey = PaddockPrefix + "key"
-	// KeyUserPrefix and a SandboxKey's name stand for that key, as a creator and in the audit log.
+	// KeyUserPrefix followed by a SandboxKey's name is the user name of that key, in AnnotationCreator and in the audit
+	// log.
 	KeyUserPrefix = "paddock:key:"
 )

@@ -8,8 +8,8 @@ const (
 	PaddockPrefix  = "paddock.dev/"
 )
 
-// Labels defined by agent-sandbox. A hash is 32-bit FNV-1a in 8 hex digits.
-// Hashes collide, so Paddock sets them for other tools and never relies on them.
+// Labels defined by agent-sandbox. A hash is 32-bit FNV-1a in 8 hex digits. Hashes can collide, so Paddock sets them
+// for other tools and never identifies an object by one.
 const (
 	LabelNameHash     = UpstreamPrefix + "sandbox-name-hash"
 	LabelSandboxUID   = UpstreamPrefix + "sandbox-uid"
@@ -46,7 +46,8 @@ const (
 	LabelFence = PaddockPrefix + "fence"
 	// LabelWaiting is "true" on an empty pod that waits for a wake or a fork.
 	LabelWaiting = PaddockPrefix + "waiting"
-	// LabelComponent names the part that one of Paddock's own objects belongs to. No sandbox can carry it.
+	// LabelComponent names the Paddock component, such as the router, that an object belongs to. Sandboxes are not
+	// allowed to have this label.
 	LabelComponent = PaddockPrefix + "component"
 	// LabelTenant on a tenant's namespace and objects is the tenant's name.
 	LabelTenant = PaddockPrefix + "tenant"
@@ -57,20 +58,24 @@ const (
 	GuestInject     = "inject"
 	// AnnotationGuestPort on a pod is the port that its guest listens on. A guest whose pod lacks it listens on 8888.
 	AnnotationGuestPort = PaddockPrefix + "guest-port"
-	// AnnotationEntrypoint set to EntrypointSkip on a template or Sandbox that has the guest and no command says that
-	// the image's own program is not meant to run. Without it, admission warns that it will not.
+	// AnnotationEntrypoint set to EntrypointSkip confirms that the image's entrypoint is not meant to run. It is for a
+	// template or Sandbox that has the guest and no command. Without it, an admission policy warns that the entrypoint
+	// will not run.
 	AnnotationEntrypoint = PaddockPrefix + "entrypoint"
 	EntrypointSkip       = "skip"
 	// AnnotationPolicy on a template or Sandbox names its SandboxPolicy.
 	AnnotationPolicy = PaddockPrefix + "policy"
-	// AnnotationBoundPolicy on a claimed Sandbox names the SandboxPolicy that its template had when the claim was bound.
+	// AnnotationBoundPolicy on a claimed Sandbox names the SandboxPolicy that its template had when the claim was
+	// bound.
 	AnnotationBoundPolicy = PaddockPrefix + "bound-policy"
-	// AnnotationNetwork on a claim or Sandbox asks for hosts that its policy offers, or gives up some that it allows:
-	// {"allow": ["example.com"], "deny": ["*"]}. The controller copies a claim's to its Sandbox.
+	// AnnotationNetwork on a claim or Sandbox asks for hosts that its policy offers on request, or denies hosts that
+	// its policy allows: {"allow": ["example.com"], "deny": ["*"]}. The controller copies the annotation from a claim
+	// to its Sandbox.
 	AnnotationNetwork = PaddockPrefix + "network"
 	// AnnotationMaxReplicas on a SandboxWarmPool lets it grow with demand, from its replicas up to this many.
 	AnnotationMaxReplicas = PaddockPrefix + "max-replicas"
-	// AnnotationAliasOf on a podless Sandbox names the Sandbox it stands for.
+	// AnnotationAliasOf on an alias names the real Sandbox. An alias is a Sandbox with no pod that has a claim's name,
+	// because early agent-sandbox SDKs wait for a Sandbox of that name.
 	AnnotationAliasOf = PaddockPrefix + "alias-of"
 )
 
@@ -88,13 +93,14 @@ const (
 	LabelAllowUnmanaged = PaddockPrefix + "allow-unmanaged-network"
 )
 
-// What the gVisor installer writes on a Node.
+// Labels and annotations that the gVisor installer sets on a Node.
 const (
-	// LabelGVisor is "true" once a pod has run on the gVisor that it installed.
+	// LabelGVisor is "true" once a test pod has run on the gVisor that the installer put on the node.
 	LabelGVisor = PaddockPrefix + "gvisor"
-	// LabelInstaller is one of the states below, from the installer's first look at a node until it has left nothing there.
+	// LabelInstaller holds one of the states below. It is set when the installer first handles a node, and stays until
+	// the installer has removed everything that it put there.
 	LabelInstaller = PaddockPrefix + "installer"
-	// AnnotationInstaller says why it has failed, or what it waits for.
+	// AnnotationInstaller says why the installer has failed, or what it is waiting for.
 	AnnotationInstaller = PaddockPrefix + "installer-message"
 )
 

@@ -18,7 +18,8 @@ const (
 	PhaseStarting Phase = "Starting"
 	// PhaseRunning means that the sandbox serves requests.
 	PhaseRunning Phase = "Running"
-	// PhaseUnready means that a sandbox which was running fails its readiness probe, or its node is silent.
+	// PhaseUnready means that a sandbox which was running fails its readiness probe, or that its node has stopped
+	// reporting.
 	PhaseUnready Phase = "Unready"
 	// PhaseFallingAsleep means that the sandbox was idle, and is being saved and stopped.
 	PhaseFallingAsleep Phase = "FallingAsleep"
@@ -32,9 +33,9 @@ const (
 	PhaseSuspending Phase = "Suspending"
 	// PhaseSuspended means that the sandbox has no pod until its owner resumes it.
 	PhaseSuspended Phase = "Suspended"
-	// PhaseQuarantined means that an alert holds the sandbox stopped.
+	// PhaseQuarantined means that the sandbox is kept stopped because of an alert.
 	PhaseQuarantined Phase = "Quarantined"
-	// PhaseFinished means that the pod has ended and gets no successor.
+	// PhaseFinished means that the pod has exited and will not be replaced.
 	PhaseFinished Phase = "Finished"
 	// PhaseExpired means that the sandbox has reached its end of life.
 	PhaseExpired Phase = "Expired"

@@ -1,17 +1,20 @@
 package api
 
-// What makes a Kubernetes Secret one that sandboxes may use through egress.
+// The annotations and the label of a Kubernetes Secret that sandboxes may use through egress.
 const (
-	// AnnotationSecretHosts lists the hosts that its value may be sent to, with commas. A host with no port has 443.
+	// AnnotationSecretHosts is a comma-separated list of the hosts that the Secret's value may be sent to. The default
+	// port is 443.
 	AnnotationSecretHosts = PaddockPrefix + "hosts"
-	// AnnotationSecretHeaders lists the headers that its value may be put in, if they are not the usual ones.
+	// AnnotationSecretHeaders lists the request headers that the value may be put in. It replaces the default list,
+	// which has Authorization and the common API key headers.
 	AnnotationSecretHeaders = PaddockPrefix + "headers"
-	// LabelSecret set to "true" lists it in `paddock secret list`.
+	// LabelSecret set to "true" makes the Secret appear in `paddock secret list`.
 	LabelSecret = PaddockPrefix + "secret"
 )
 
-// AnnotationRotate on the Secret paddock-egress-authority has egress make a new authority now.
+// AnnotationRotate on the Secret paddock-egress-authority tells egress to generate a new certificate authority now.
 const AnnotationRotate = PaddockPrefix + "rotate"
 
-// HeaderIdentity carries a sandbox's signed token to a host whose entry asks for one.
+// HeaderIdentity carries a signed token that identifies the sandbox. Egress adds it to requests for a host whose entry
+// in the SandboxPolicy asks for it.
 const HeaderIdentity = "Paddock-Identity"

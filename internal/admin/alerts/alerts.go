@@ -36,7 +36,8 @@ func List(ctx context.Context, kube kubeclient.Reader, namespace string, names .
 	return alerts, nil
 }
 
-// Release ends the quarantine of a claim or Sandbox. Unless force is set, it returns ErrOverdue where that applies.
+// Release ends the quarantine of a claim or Sandbox. Unless force is set, it returns ErrOverdue instead if the sandbox
+// is past its shutdownTime.
 func Release(ctx context.Context, kube kubeclient.Client, sdk *client.Client, namespace, name string, force bool) error {
 	alerts, err := List(ctx, kube, namespace, name)
 	if err != nil {
@@ -61,7 +62,8 @@ func Release(ctx context.Context, kube kubeclient.Client, sdk *client.Client, na
 	return nil
 }
 
-// refuseIfOverdue looks at every alert, since some may be of an earlier claim that had the same name.
+// refuseIfOverdue checks the sandbox of every alert, because some alerts may belong to an earlier claim that had the
+// same name.
 func refuseIfOverdue(ctx context.Context, sdk *client.Client, namespace string, alerts []v1alpha1.SandboxAlert) error {
 	infos, err := sdk.List(ctx, client.ListOptions{Namespace: namespace})
 	for _, info := range infos {
@@ -73,7 +75,7 @@ func refuseIfOverdue(ctx context.Context, sdk *client.Client, namespace string, 
 	return err
 }
 
-// Response says in a word what followed an alert.
+// Response returns one word for how an alert was handled, such as Quarantine, Released or Pending.
 func Response(alert *v1alpha1.SandboxAlert) string {
 	if alert.Released {
 		return "Released"
@@ -81,7 +83,7 @@ func Response(alert *v1alpha1.SandboxAlert) string {
 	return cmp.Or(string(alert.Status.Response), "Pending")
 }
 
-// Detail returns the most telling of an alert's fields. The sandbox chose its text.
+// Detail returns the most informative of an alert's fields. The sandbox controls the text, so it is untrusted.
 func Detail(alert *v1alpha1.SandboxAlert) string {
 	fields := alert.Spec.Fields
 	return cmp.Or(fields["fd.name"], fields["fd.sip"], fields["syscall.name"], fields["proc.cmdline"])

@@ -11,7 +11,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 )
 
-// application is the part of Argo CD's kind that says where it deploys and how that went.
+// application holds the fields of an Argo CD Application that give its destination and its status.
 type application struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {

@@ -13,7 +13,8 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 )
 
-// ciliumPolicy is the part of either of Cilium's policy kinds that says whom it opens.
+// ciliumPolicy holds the fields of a CiliumNetworkPolicy or CiliumClusterwideNetworkPolicy that say which pods it
+// allows traffic for.
 type ciliumPolicy struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              ciliumRule   `json:"spec"`
@@ -31,7 +32,8 @@ func (e *exam) checkCiliumPolicies(ctx context.Context, fenced map[string][]labe
 	if err := e.Kube.List(ctx, &namespaces); err != nil {
 		return err
 	}
-	// Cilium gives a pod its namespace's name and labels too. The key "" is for cluster-wide policies.
+	// Cilium adds the namespace's name and labels to each pod's labels. The key "" holds the pods of all namespaces,
+	// for matching cluster-wide policies.
 	endpoints := map[string][]labels.Set{}
 	for _, namespace := range namespaces.Items {
 		inherited := labels.Set{"io.kubernetes.pod.namespace": namespace.Name, "io.cilium.k8s.policy.serviceaccount": "default"}
@@ -60,7 +62,8 @@ func (e *exam) checkCiliumPolicies(ctx context.Context, fenced map[string][]labe
 	return nil
 }
 
-// withoutSources turns Cilium's keys, such as k8s:app, into Kubernetes' own. Those of other sources then match no pod.
+// withoutSources strips Cilium's source prefixes "k8s:" and "any:" from a selector's keys, so that k8s:app becomes app.
+// A key with any other source prefix matches no pod.
 func withoutSources(selector *metav1.LabelSelector) *metav1.LabelSelector {
 	plain := func(key string) string {
 		return strings.ReplaceAll(strings.TrimPrefix(strings.TrimPrefix(key, "k8s:"), "any:"), ":", ".")
@@ -69,7 +72,7 @@ func withoutSources(selector *metav1.LabelSelector) *metav1.LabelSelector {
 	for key, value := range selector.MatchLabels {
 		result.MatchLabels[plain(key)] = value
 	}
-	delete(result.MatchLabels, "io.cilium.k8s.policy.cluster") // It is taken to name this one.
+	delete(result.MatchLabels, "io.cilium.k8s.policy.cluster") // Assume that it names this cluster.
 	for _, expression := range selector.MatchExpressions {
 		expression.Key = plain(expression.Key)
 		result.MatchExpressions = append(result.MatchExpressions, expression)

@@ -11,7 +11,8 @@ import (
 
 const fixSocketLB = "Set socketLB.hostNamespaceOnly=true in Cilium's values, as docs/cilium.md says. If your cloud doesn't let you, use another CNI there."
 
-// checkCilium reads the ConfigMap that Cilium's chart and the clouds that run Cilium all make.
+// checkCilium reads the cilium-config ConfigMap, which exists whether Cilium's chart or a cloud provider installed
+// Cilium.
 func (e *exam) checkCilium(ctx context.Context) (string, error) {
 	var config corev1.ConfigMap
 	if err := e.Kube.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: "cilium-config"}, &config); err != nil {
@@ -29,7 +30,8 @@ func (e *exam) checkCilium(ctx context.Context) (string, error) {
 	return "Cilium's settings suit sandboxes.", nil
 }
 
-// fixUnreachableEgress names the likelier cause, if Cilium's settings give one.
+// fixUnreachableEgress returns the advice for a sandbox that cannot reach egress. If Cilium's socket load balancing is
+// the likely cause, it returns the fix for that instead of the usual advice.
 func (e *exam) fixUnreachableEgress(usual string) string {
 	if e.socketLB {
 		return fixSocketLB

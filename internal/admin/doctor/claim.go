@@ -24,12 +24,12 @@ import (
 
 const probeName = "paddock-doctor"
 
-// hopeless are the reasons of a stuck claim that waiting will not mend.
+// hopeless lists the Stuck reasons that do not go away with time, so doctor stops waiting for such a claim.
 var hopeless = []string{api.ReasonFenceCheckFailed, api.ReasonImageUnavailable, api.ReasonRuntimeClassMissing, api.ReasonStartFailed}
 
-// probe is a sandbox on one node, and what it saw.
+// probe is a test sandbox on one node, with the results of inspecting it from inside.
 type probe struct {
-	// node is empty until a node has been chosen, if the cluster has none yet.
+	// node is the sandbox's node. If the cluster has no suitable node yet, it is empty until the pod is scheduled.
 	node    string
 	sandbox *sdk.Sandbox
 	inside
@@ -39,7 +39,7 @@ type probe struct {
 	took  time.Duration
 }
 
-// atOnce runs do for each probe, a few at a time, and returns what each gave.
+// atOnce calls do for each probe, a few at a time, and returns the errors in the order of the probes.
 func atOnce(probes []*probe, do func(int, *probe) error) []error {
 	var group errgroup.Group
 	group.SetLimit(8)
@@ -63,7 +63,7 @@ func (e *exam) checkClaim(ctx context.Context) (string, error) {
 		probes = append(probes, &probe{node: node})
 	}
 	if len(probes) == 0 {
-		probes = []*probe{{}} // An autoscaler may bring a node.
+		probes = []*probe{{}} // Try anyway, because an autoscaler may add a node.
 	}
 	var slowest time.Duration
 	for i, err := range atOnce(probes, func(i int, p *probe) error { return e.start(ctx, p, fmt.Sprint(probeName, "-", i)) }) {
@@ -143,7 +143,7 @@ func (e *exam) createProbeNamespace(ctx context.Context) error {
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 		Name: probeName + "-" + rand.String(6), Labels: map[string]string{api.PaddockPrefix + "doctor": "true"},
 	}}
-	// A create abandoned in flight could land after the clean-up.
+	// Ignore cancellation, because a cancelled request could still create the namespace after the clean-up has run.
 	if err := e.Kube.Create(context.WithoutCancel(ctx), namespace); err != nil {
 		return err
 	}
@@ -161,7 +161,8 @@ func (e *exam) createProbeNamespace(ctx context.Context) error {
 	return nil
 }
 
-// probeTemplate runs the guest's own image, the only one that the nodes are sure to be able to pull.
+// probeTemplate returns the template of a test sandbox. It uses the guest's own image, because that is the only one
+// that the nodes are sure to be able to pull.
 func (e *exam) probeTemplate(namespace, name, node string) *extensions.SandboxTemplate {
 	template := &extensions.SandboxTemplate{ObjectMeta: metav1.ObjectMeta{
 		Namespace: namespace, Name: name,

@@ -1,4 +1,4 @@
-// Package doctor checks an installation of Paddock, and says how to mend what is wrong.
+// Package doctor checks an installation of Paddock, and says how to fix what is wrong.
 package doctor
 
 import (
@@ -20,21 +20,21 @@ type Options struct {
 	Kube   client.Client
 	Config *rest.Config
 	SDK    *sdk.Client
-	// Router's namespace is the release's.
+	// Router says how to reach the router. Its Namespace is also used as the namespace that Paddock is installed in.
 	Router  routerconn.Options
 	NoProbe bool
-	// MaxNodes limits the nodes that get a sandbox, and Timeout is for each of those.
+	// MaxNodes limits how many nodes get a test sandbox. Timeout applies to each of those sandboxes separately.
 	MaxNodes int
 	Timeout  time.Duration
-	// Found, if set, hears of each finding as it is made.
+	// Found, if set, is called with each finding as soon as it is made.
 	Found func(Finding)
 }
 
-// exam is one run. Earlier checks leave in it what later ones need.
+// exam is the state of one run of doctor. Earlier checks store in it what later checks need.
 type exam struct {
 	Options
 	report Report
-	// check names the one that is running.
+	// check is the name of the check that is running.
 	check string
 
 	settings *release.Settings
@@ -42,10 +42,11 @@ type exam struct {
 	nodes map[string]corev1.Node
 	// probeNamespace is empty until it has been created.
 	probeNamespace string
-	// defaultNodes take sandboxes of the default runtime, and probes are the sandboxes that were looked at.
+	// defaultNodes are the nodes that can run sandboxes of the default runtime. probes are the test sandboxes that
+	// started and were inspected.
 	defaultNodes []corev1.Node
 	probes       []*probe
-	// socketLB says that Cilium translates Services' addresses where sandboxes can't use it.
+	// socketLB is true if Cilium translates Service addresses in the node's sockets, which gVisor and Kata do not use.
 	socketLB bool
 }
 
@@ -53,7 +54,7 @@ type check struct {
 	name string
 	// obstacle, if set, says why the check cannot run, or returns "".
 	obstacle func(*exam) string
-	// run returns what it found in order, for when it reports nothing else.
+	// run performs the check. It returns a success message, which is reported only if the check added no findings.
 	run func(*exam, context.Context) (string, error)
 }
 
@@ -78,7 +79,8 @@ var checks = []check{
 	{"limits", needsProbe, (*exam).checkLimits},
 	{"router", needsProbe, (*exam).checkRouter},
 	{"access", nil, (*exam).checkAccess},
-	// After the claim, to catch what a policy engine adds to each new namespace.
+	// This runs after the claim check has created a namespace, to catch the network policies that a policy engine adds
+	// to each new namespace.
 	{"policies", needsRelease, (*exam).checkPolicies},
 	{"secrets", needsRelease, (*exam).checkSecrets},
 	{"pools", needsRelease, (*exam).checkPools},

@@ -15,10 +15,11 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
-// fenceLooks, a second apart, outlast a CNI that is slow to apply a policy.
+// fenceLooks is the most times that a sandbox dials its targets. The attempts are a second apart, which gives a slow
+// CNI time to apply a policy.
 const fenceLooks = 10
 
-// lookUntil has a sandbox dial its targets again until done is true, or it has looked often enough.
+// lookUntil makes the sandbox dial its targets again until done returns true, or until it has tried fenceLooks times.
 func (p *probe) lookUntil(ctx context.Context, done func(open, shut []string) bool) error {
 	for looks := 1; !done(p.surprises()) && looks < fenceLooks; looks++ {
 		time.Sleep(time.Second)
@@ -55,7 +56,8 @@ func (e *exam) checkFence(ctx context.Context) (string, error) {
 	return e.onEach("a sandbox reaches neither the Kubernetes API nor the router."), nil
 }
 
-// checkPortRanges opens a range to doctor's own sandboxes, with egress's canary in the middle of it.
+// checkPortRanges tests whether the CNI supports endPort. It allows doctor's own sandboxes a port range with egress's
+// canary port in the middle, and checks that the canary becomes reachable.
 func (e *exam) checkPortRanges(ctx context.Context) (string, error) {
 	p := e.probes[0]
 	if open, _ := p.surprises(); slices.Contains(open, canary) || !slices.ContainsFunc(p.targets, func(t target) bool { return t.name == canary }) {

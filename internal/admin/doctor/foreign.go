@@ -9,7 +9,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// listForeign reads another project's objects into a struct of ours, which spares the CLI that project's packages.
+// listForeign lists another project's custom resources into a local struct, so that the CLI need not import that
+// project's packages. served is false if the cluster does not have the kind.
 func listForeign[T any](ctx context.Context, kube client.Reader, apiVersion, kind string) (items []T, served bool, err error) {
 	var list unstructured.UnstructuredList
 	list.SetAPIVersion(apiVersion)

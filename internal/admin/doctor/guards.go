@@ -32,7 +32,7 @@ func (e *exam) checkAdmission(ctx context.Context) (string, error) {
 	return "An unsafe template is refused.", nil
 }
 
-// checkAccess asks what an identity that nobody has granted anything may do.
+// checkAccess checks that a service account with no role bindings of its own cannot use sandboxes cluster-wide.
 func (e *exam) checkAccess(ctx context.Context) (string, error) {
 	for _, right := range []authorizationv1.ResourceAttributes{
 		{Verb: "create", Group: agents.GroupVersion.Group, Resource: "sandboxes", Subresource: "proxy"},

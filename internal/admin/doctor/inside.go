@@ -29,7 +29,7 @@ const (
 	canary      = "egress's canary"
 )
 
-// inside is what the probe's sandbox saw.
+// inside holds the results of inspecting a test sandbox from within.
 type inside struct {
 	guestwire.Inspection
 	pod     corev1.Pod
@@ -41,7 +41,8 @@ type target struct {
 	name    string
 	service client.ObjectKey
 	port    int
-	// allowed marks the one that must answer, or silence from the others would prove nothing.
+	// allowed marks the target that must be reachable. Without one, failing to reach the others could just mean that
+	// the network is down.
 	allowed bool
 	address string
 }
@@ -90,7 +91,8 @@ func (in *inside) inspect(ctx context.Context, sandbox *sdk.Sandbox) error {
 	return nil
 }
 
-// surprises returns the targets that answered and should not have, and the other way round.
+// surprises returns the targets that were reachable but should be blocked (open), and those that were blocked but
+// should be reachable (shut).
 func (in *inside) surprises() (open, shut []string) {
 	for i, t := range in.targets {
 		if in.Reached[i] && !t.allowed {
@@ -114,7 +116,7 @@ func (e *exam) checkKernel(ctx context.Context) (string, error) {
 			return "", err
 		}
 		host := node.Status.NodeInfo
-		// A virtual machine may run the node's release, but it has a boot of its own.
+		// A virtual machine may run the same kernel version as its node, but it has a different boot ID.
 		ownBoot := p.BootID != "" && host.BootID != "" && p.BootID != host.BootID
 		if p.Version == "" || strings.Contains(p.Version, " "+host.KernelVersion+" ") && !ownBoot {
 			e.addFor(p.node, Failed, "A sandbox of the RuntimeClass "+class+" shows no kernel other than that of its node.", fixHandler)
@@ -152,5 +154,5 @@ func (e *exam) checkToken(context.Context) (string, error) {
 	return e.onEach("a sandbox has no service account token."), nil
 }
 
-// onEach says on how many nodes something was found to hold.
+// onEach prefixes a message with the number of nodes that were tested.
 func (e *exam) onEach(what string) string { return "On " + counted(len(e.probes)) + ", " + what }

@@ -40,7 +40,9 @@ func (e *exam) checkLimits(ctx context.Context) (string, error) {
 	return e.onEach("a pod that takes more memory than its limit is killed."), nil
 }
 
-// runHog uses a plain pod of the probe's runtime. In a sandbox the guest would stop the hog first, and hostile code can't be held by the guest.
+// runHog runs a pod that allocates more memory than its limit, and returns how it ended. It uses a plain pod with the
+// probe's runtime, because in a sandbox the guest would kill the process first. The runtime's own limit is the one to
+// test, since hostile code can get around the guest.
 func (e *exam) runHog(ctx context.Context, p *probe) (end *corev1.ContainerStateTerminated, err error) {
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: e.probeNamespace, GenerateName: "hog-"},

@@ -17,7 +17,8 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/kube/nodepick"
 )
 
-// newNode is how long a node's agent may take to start.
+// newNode is how long the node agent may take to start on a new node. After that, a missing agent is a failure instead
+// of a warning.
 const newNode = 5 * time.Minute
 
 const fixHandler = "Install the runtime on the nodes as docs/clusters.md says, and set the class's handler to its name there."
@@ -77,7 +78,7 @@ func (e *exam) checkClassOnNodes(class *nodev1.RuntimeClass, nodes []corev1.Node
 	}
 }
 
-// checkInstaller repeats what the gVisor installer has written on the nodes.
+// checkInstaller reports the state that the gVisor installer has recorded on each Node.
 func (e *exam) checkInstaller(ctx context.Context) (string, error) {
 	var nodes corev1.NodeList
 	if err := e.Kube.List(ctx, &nodes, client.HasLabels{api.LabelInstaller}); err != nil || len(nodes.Items) == 0 {
@@ -96,7 +97,8 @@ func (e *exam) checkInstaller(ctx context.Context) (string, error) {
 	return fmt.Sprintf("The installer has proved gVisor on %s.", counted(len(nodes.Items))), nil
 }
 
-// checkProfiles relies on the node agent, which is Ready only while its node has the files.
+// checkProfiles checks that the seccomp profiles are installed. It relies on the node agent, which is Ready only while
+// its node has the profile files.
 func (e *exam) checkProfiles(ctx context.Context) (string, error) {
 	if !e.settings.Seccomp {
 		e.add(Warning, "Paddock's seccomp profiles are off.", "Set global.seccomp.enabled=true, unless the nodes cannot take them.")

@@ -73,7 +73,8 @@ func opens(spec networkingv1.NetworkPolicySpec) bool {
 		len(spec.Egress) > 0 && slices.Contains(spec.PolicyTypes, networkingv1.PolicyTypeEgress)
 }
 
-// selects is true of a selector that it cannot read, since that one might.
+// selects reports whether a selector matches any of the pods. A selector that cannot be parsed counts as a match,
+// because it might be one.
 func selects(written *metav1.LabelSelector, pods []labels.Set) bool {
 	selector, err := metav1.LabelSelectorAsSelector(written)
 	return slices.ContainsFunc(pods, func(pod labels.Set) bool { return err != nil || selector.Matches(pod) })

@@ -50,7 +50,7 @@ func (e *exam) explainShortPool(ctx context.Context, pool *extensions.SandboxWar
 		}
 		status := Failed
 		if stuck.Reason == api.ReasonQuotaExceeded || stuck.Reason == api.ReasonUnschedulable {
-			status = Warning // A busy tenant or cluster is not a broken one.
+			status = Warning // The tenant or cluster is full, but nothing is broken.
 		}
 		e.add(status, short+" "+stuck.Message, "See "+stuck.Reason+" in docs/troubleshooting.md.")
 		return nil

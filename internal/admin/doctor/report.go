@@ -8,7 +8,7 @@ import (
 // Status is how a check went.
 type Status string
 
-// A Warning is a weaker setting that someone chose, or trouble that may pass by itself.
+// The statuses. Warning is for a less safe setting that someone chose, or for a problem that may go away by itself.
 const (
 	OK      Status = "ok"
 	Warning Status = "warning"
@@ -48,7 +48,7 @@ func (e *exam) addFor(node string, status Status, message, fix string) {
 	}
 }
 
-// some names the first few of a list that may be as long as the cluster is large.
+// some joins the first few names and counts the rest, because the list can be very long in a large cluster.
 func some(names []string) string {
 	const most = 5
 	if len(names) <= most {

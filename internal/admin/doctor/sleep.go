@@ -15,7 +15,8 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
-// checkFiles goes by the agents' adverts. An agent can call a guest only once the controller has signed its advert.
+// checkFiles checks that each node's agent has published its advert (a Lease) and has received a certificate from the
+// controller. The agent needs that certificate to call a guest and save its files.
 func (e *exam) checkFiles(ctx context.Context) (string, error) {
 	if !e.settings.FileSleep {
 		e.add(Warning, "Files are not saved, so idle sandboxes stay awake and an evicted one loses its files.", "Set global.sleep.files=true.")
@@ -62,7 +63,7 @@ func (e *exam) checkSleep(ctx context.Context) (string, error) {
 	return "Memory sleep is on, and these nodes are labelled for it: " + some(names) + ".", nil
 }
 
-// checkSavable repeats what the controller says of the probes.
+// checkSavable reports the Savable condition that the controller has set on each test sandbox.
 func (e *exam) checkSavable(ctx context.Context) (string, error) {
 	var filesOnly []string
 	var why string

@@ -27,7 +27,7 @@ type Draft struct {
 	Hosts, Headers  []string
 }
 
-// Create checks a secret and stores it. It returns what egress will make of it.
+// Create validates a secret and stores it. It returns the secret as egress will parse it.
 func Create(ctx context.Context, kube client.Client, draft Draft) (egresssecret.Secret, error) {
 	object := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: draft.Namespace, Name: draft.Name, Labels: map[string]string{api.LabelSecret: "true"}}}
 	parsed, err := draft.fill(object)
@@ -40,7 +40,7 @@ func Create(ctx context.Context, kube client.Client, draft Draft) (egresssecret.
 	return parsed, err
 }
 
-// Replace is Create for a secret that exists. It keeps its hosts and its headers unless the draft has some.
+// Replace gives an existing secret a new value. The secret keeps its hosts and its headers unless the draft sets them.
 func Replace(ctx context.Context, kube client.Client, draft Draft) (egresssecret.Secret, error) {
 	object, err := get(ctx, kube, client.ObjectKey{Namespace: draft.Namespace, Name: draft.Name})
 	if err != nil {
@@ -67,7 +67,7 @@ func (d Draft) fill(object *corev1.Secret) (egresssecret.Secret, error) {
 	return parsed, err
 }
 
-// Delete spares a Secret that is not meant for sandboxes.
+// Delete deletes a secret. It refuses a Secret that lacks api.LabelSecret, because that one is not meant for sandboxes.
 func Delete(ctx context.Context, kube client.Client, key client.ObjectKey) error {
 	old, err := get(ctx, kube, key)
 	if err != nil {
@@ -89,7 +89,7 @@ func get(ctx context.Context, kube client.Client, key client.ObjectKey) (*corev1
 	return &secret, nil
 }
 
-// GrantCommand is what Grant does, for someone else to run.
+// GrantCommand returns the kubectl command that does the same as Grant, for someone else to run.
 func GrantCommand(namespace, releaseNamespace string) string {
 	return fmt.Sprintf("kubectl -n %s create rolebinding %s --clusterrole %[2]s --serviceaccount %s:%s",
 		namespace, egresssecret.ReaderRole, releaseNamespace, egresssecret.ReaderAccount)
@@ -105,7 +105,7 @@ func Grant(ctx context.Context, kube client.Client, namespace, releaseNamespace 
 	return err == nil, client.IgnoreAlreadyExists(err)
 }
 
-// Use is one entry of a policy that has a secret.
+// Use is one reference to a secret in a policy's domain rule.
 type Use struct {
 	Namespace, Policy string
 	Domain            v1alpha1.DomainRule
@@ -113,7 +113,7 @@ type Use struct {
 	OnRequest         bool
 }
 
-// Uses lists where policies have secrets.
+// Uses lists every reference to a secret in the policies.
 func Uses(policies []v1alpha1.SandboxPolicy) []Use {
 	var uses []Use
 	for _, policy := range policies {

@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Create makes the whole tenant, or nothing.
+// Create creates all of a tenant's objects. If one of them fails, it deletes the tenant's namespace again.
 func Create(ctx context.Context, kube client.Client, spec *Spec) error {
 	for _, object := range spec.objects {
 		if _, err := kube.IsObjectNamespaced(object); meta.IsNoMatchError(err) {
@@ -18,7 +18,8 @@ func Create(ctx context.Context, kube client.Client, spec *Spec) error {
 		}
 	}
 	namespace := spec.objects[0] // Helm's order puts it first.
-	// A create abandoned in flight could leave a namespace with no fence.
+	// Ignore cancellation, because a cancelled request could still create the namespace and leave it without network
+	// policies.
 	if err := kube.Create(context.WithoutCancel(ctx), namespace); apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("the namespace %s exists; choose another name, or change the tenant with `paddock tenant update %s`", namespace.GetName(), spec.Name)
 	} else if err != nil {

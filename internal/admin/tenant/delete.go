@@ -36,7 +36,8 @@ func Delete(ctx context.Context, kube client.Client, name string, force bool) er
 		}
 	}
 
-	// Before Kubernetes 1.33, deleting a namespace can remove its network policies while its pods still run.
+	// Before Kubernetes 1.33, deleting a namespace can remove its network policies while its pods still run. So block
+	// new pods with the quota, and delete all pods before the namespace.
 	quota := &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: key.Name, Name: quotaName}}
 	if err := kube.Patch(ctx, quota, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"hard":{"pods":"0"}}}`))); client.IgnoreNotFound(err) != nil {
 		return err
@@ -63,7 +64,8 @@ func Delete(ctx context.Context, kube client.Client, name string, force bool) er
 	})
 }
 
-// ownNamespace returns the namespace of a tenant that Create made. For one of Helm's, it advises helmCommand.
+// ownNamespace returns the namespace of a tenant that Create made. If Helm or Argo CD manages the tenant, it returns an
+// error that suggests helmCommand.
 func ownNamespace(ctx context.Context, kube client.Reader, name, helmCommand string) (*corev1.Namespace, error) {
 	if err := checkName(name); err != nil {
 		return nil, err

@@ -28,7 +28,8 @@ func filesOf(name string) []string {
 	return []string{"agents/" + name + ".yaml", "agents/values/" + name + ".yaml"}
 }
 
-// Add commits a tenant's two files, and nothing else that is staged. If it fails, they are gone again.
+// Add writes and commits a tenant's two files, and leaves anything else that is staged out of the commit. If it fails,
+// it removes the files again.
 func (c Checkout) Add(ctx context.Context, spec *Spec) error {
 	root, err := c.open(ctx)
 	if err != nil {
@@ -52,13 +53,14 @@ func (c Checkout) Add(ctx context.Context, spec *Spec) error {
 		err = c.git(ctx, files, "commit", "--message", "Add the tenant "+spec.Name)
 	}
 	if err != nil {
-		_ = c.git(context.WithoutCancel(ctx), files, "rm", "--cached", "--force", "--ignore-unmatch") // The first error explains.
+		// Report the first error.
+		_ = c.git(context.WithoutCancel(ctx), files, "rm", "--cached", "--force", "--ignore-unmatch")
 		_, _ = root.Remove(files[0]), root.Remove(files[1])
 	}
 	return err
 }
 
-// Update commits a change to a tenant's values, if the request makes one. If it fails, the file is as it was.
+// Update commits a change to a tenant's values, if the request makes one. If it fails, it restores the file.
 func (c Checkout) Update(ctx context.Context, request Request) (changed bool, err error) {
 	if err := checkName(request.Name); err != nil {
 		return false, err
@@ -100,7 +102,7 @@ func (c Checkout) isCommitted(ctx context.Context, files []string) bool {
 	return c.git(ctx, files, "ls-files", "--error-unmatch") == nil && c.git(ctx, files, "diff", "--quiet", "HEAD") == nil
 }
 
-// Remove commits the removal of a tenant's files. If it fails, they are back.
+// Remove commits the removal of a tenant's files. If it fails, it restores them.
 func (c Checkout) Remove(ctx context.Context, name string) error {
 	if err := checkName(name); err != nil {
 		return err

@@ -11,7 +11,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 )
 
-// Tenant is one tenant as the cluster has it. Its JSON is the output of `paddock tenant list`.
+// Tenant is the current state of one tenant. Its JSON is the output of `paddock tenant list`.
 type Tenant struct {
 	Name      string                `json:"name"`
 	Namespace string                `json:"namespace"`
@@ -22,7 +22,7 @@ type Tenant struct {
 	Labels    map[string]string     `json:"-"`
 }
 
-// Use is one line of a quota.
+// Use is a tenant's usage and quota of one resource.
 type Use struct {
 	Used resource.Quantity `json:"used"`
 	// Quota is nil if nothing sets a limit.

@@ -8,11 +8,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// unorderedLists are the fields whose entries are added and removed. Other lists are merged by position.
+// unorderedLists names the list fields that are merged as sets, by adding and removing entries. Other lists are merged
+// by position.
 var unorderedLists = []string{"domains", "services", "egress", "env"}
 
-// merge applies to a live value what differs between the chart's output before and after a change, and keeps the rest of it.
-// field is the key that holds the three values.
+// merge is a three-way merge. It applies the difference between the chart's output before and after a change to the
+// live value, and keeps the rest of the live value. field is the map key under which the three values are stored.
 func merge(field string, live, before, after any) any {
 	if same(before, after) {
 		return live
@@ -74,8 +75,8 @@ func same(a, b any) bool {
 	return string(first) == string(second)
 }
 
-// keepsEditedRule reports whether a change removes a NetworkPolicy's rule that the live one has only in another
-// form. Merging would leave that rule open without a word.
+// keepsEditedRule reports whether a change removes an egress rule that someone has edited in the live NetworkPolicy.
+// The merge would not recognise the edited rule, and would silently leave it open.
 func keepsEditedRule(live *unstructured.Unstructured, c change) bool {
 	rules := func(policy *unstructured.Unstructured) []any {
 		list, _, _ := unstructured.NestedFieldNoCopy(policy.Object, "spec", "egress")

@@ -19,7 +19,8 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/build/chart"
 )
 
-// presentValues reads a tenant's values back from its objects. Stored values would not show what was edited since.
+// presentValues reconstructs a tenant's chart values from its live objects. A stored copy of the values would miss
+// later edits to those objects.
 func presentValues(ctx context.Context, kube client.Reader, tenant *corev1.Namespace) (chart.Values, error) {
 	namespace := tenant.Name
 	var quota corev1.ResourceQuota
@@ -79,7 +80,8 @@ func starterValues(get func(string, client.Object) error) (map[string]any, error
 	return values, client.IgnoreNotFound(err)
 }
 
-// templateValues leaves out a template of the same name that the chart did not make.
+// templateValues reconstructs the values of the chart's E2B templates. It ignores a template that has one of their
+// names but was not made by the chart.
 func templateValues(get func(string, client.Object) error) (map[string]any, error) {
 	all := map[string]any{}
 	for key, name := range map[string]string{"base": "base", "codeInterpreter": "code-interpreter"} {
@@ -101,7 +103,8 @@ func templateValues(get func(string, client.Object) error) (map[string]any, erro
 	return all, nil
 }
 
-// networkValues leaves out the entries that the chart could not have written, so that an update leaves them alone.
+// networkValues reconstructs the network values from a tenant's policies. It ignores entries that the chart could not
+// have written, so that an update leaves them alone.
 func networkValues(rules []networkingv1.NetworkPolicyEgressRule, egress v1alpha1.Egress) map[string]any {
 	values := map[string]any{"dns": false}
 	domains, resolvers, services := []string{}, []string{}, []map[string]any{}

@@ -1,4 +1,5 @@
-// Package tenant makes, changes, lists and removes tenants, in a cluster or in a Git checkout. The tenant chart says what one is.
+// Package tenant creates, updates, lists and deletes tenants, in a cluster or in a Git checkout. The tenant chart
+// defines which objects a tenant consists of.
 package tenant
 
 import (
@@ -21,17 +22,19 @@ import (
 const (
 	prefix    = "agent-"
 	quotaName = "tenant"
-	// managedBy marks the tenants that no other tool would put back.
+	// managedBy is the app.kubernetes.io/managed-by label of tenants that this package creates. Only those are safe to
+	// change directly, because Helm or Argo CD would revert a change to one of theirs.
 	managedBy = "paddock"
 )
 
-// templateNoise is what Helm puts before a chart's own refusal.
+// templateNoise matches the prefix that Helm adds to an error message that the chart itself raises.
 var templateNoise = regexp.MustCompile(`^execution error at \([^)]*\): `)
 
 // Namespace returns a tenant's namespace.
 func Namespace(name string) string { return prefix + name }
 
-// Request is what the user asked for. Empty fields leave the files' values, or the chart's.
+// Request is what the user asked for. An empty field takes its value from the values files, or else from the chart's
+// defaults.
 type Request struct {
 	Name, PaddockNamespace     string
 	CPU, Memory, Pods, Storage string
@@ -48,10 +51,10 @@ type Spec struct {
 	objects []*unstructured.Unstructured
 }
 
-// Check renders the request.
+// Check validates the request by rendering the tenant chart with it, and returns the result.
 func (r Request) Check() (*Spec, error) { return r.renderOver(nil) }
 
-// renderOver renders the request on top of a tenant's present values, which it leaves as they are.
+// renderOver renders the request on top of a tenant's current values. It does not modify present.
 func (r Request) renderOver(present chart.Values) (*Spec, error) {
 	if err := checkName(r.Name); err != nil {
 		return nil, err

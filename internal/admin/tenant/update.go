@@ -13,7 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// change is one object as the chart renders it before and after an update. Either is nil if it renders none.
+// change is one object as the chart renders it before and after an update. before is nil if the update adds the object,
+// and after is nil if the update removes it.
 type change struct{ before, after *unstructured.Unstructured }
 
 // Update changes what the request names in a tenant that Create made, and returns the objects that it changed.
@@ -41,7 +42,8 @@ func Update(ctx context.Context, kube client.Client, request Request) (changed [
 			return nil, fmt.Errorf("the %s cannot be changed, so nothing was: %w", c, err)
 		}
 	}
-	// An update that is abandoned half-way could leave a Service open to pods and closed to sandboxes.
+	// Ignore cancellation from here on. A half-finished update could leave a Service allowed for ordinary pods but not
+	// for sandboxes.
 	ctx = context.WithoutCancel(ctx)
 	var made []change
 	for _, c := range changes {
@@ -56,7 +58,8 @@ func Update(ctx context.Context, kube client.Client, request Request) (changed [
 	return changed, nil
 }
 
-// undo takes changes back. A tenant's values are read from its objects, so a second run could not finish a half-done update.
+// undo reverts the changes that were made. Running the update again could not finish a half-done one, because the
+// tenant's current values are read from its objects.
 func undo(ctx context.Context, kube client.Client, made []change) error {
 	for i, c := range slices.Backward(made) {
 		if _, err := (change{before: c.after, after: c.before}).apply(ctx, kube); err != nil {
@@ -93,7 +96,8 @@ func nameOf(object *unstructured.Unstructured) string {
 
 func (c change) String() string { return nameOf(cmp.Or(c.after, c.before)) }
 
-// apply reports whether the object is now different. The API server decides that, since it knows that 1024Mi is 1Gi.
+// apply makes the change, and reports whether the stored object changed. It lets the API server decide that, because
+// the server knows that values such as 1024Mi and 1Gi are equal.
 func (c change) apply(ctx context.Context, kube client.Client) (differed bool, err error) {
 	if c.after == nil {
 		return true, client.IgnoreNotFound(kube.Delete(ctx, c.before.DeepCopy()))
@@ -105,7 +109,7 @@ func (c change) apply(ctx context.Context, kube client.Client) (differed bool, e
 			differed = true
 			return kube.Create(ctx, c.after.DeepCopy())
 		} else if err != nil || c.before == nil {
-			return err // An object of that name which the chart did not make is the user's.
+			return err // If the chart did not make the existing object, it is the user's, so leave it alone.
 		}
 		if keepsEditedRule(live, c) {
 			return errors.New("a rule that this would remove has been edited; remove it with kubectl")

@@ -58,7 +58,7 @@ func editNode(node *yaml.Node, before, after any) error {
 	return nil
 }
 
-// valueNode adds the key to the mapping if it lacks it.
+// valueNode returns the node that holds a key's value. It first adds the key if the mapping lacks it.
 func valueNode(mapping *yaml.Node, key string) *yaml.Node {
 	for pair := range slices.Chunk(mapping.Content, 2) {
 		if pair[0].Value == key {

@@ -18,13 +18,13 @@ import (
 const (
 	askDoctor = "Run `paddock doctor`."
 	wait      = "Wait. If this lasts over a minute, run `paddock doctor`."
-	// place stands for the object's name and namespace, as a command takes them.
+	// place is a placeholder in the advice below. It is replaced with "NAME -n NAMESPACE".
 	place = "PLACE"
-	// namespaceMark stands for the object's namespace alone.
+	// namespaceMark is a placeholder that is replaced with the object's namespace.
 	namespaceMark = "NAMESPACE"
 )
 
-// phaseFixes are for the phases in which nothing is stuck.
+// phaseFixes holds the advice for each phase, for a sandbox that is not stuck.
 var phaseFixes = map[api.Phase]string{
 	api.PhaseFallingAsleep: "Nothing is wrong. Any command wakes it, as does `paddock resume PLACE`.",
 	api.PhaseAsleep:        "Nothing is wrong. Any command wakes it, as does `paddock resume PLACE`.",
@@ -34,9 +34,10 @@ var phaseFixes = map[api.Phase]string{
 	api.PhaseQuarantined:   "Look at `paddock alerts PLACE`. An operator can then run `paddock alerts release PLACE`.",
 }
 
-// stuckFix adds the next step to what a condition's message says.
+// stuckFix is the advice for one Stuck reason. It is shown after the condition's message.
 type stuckFix struct {
-	// keeping loses nothing. replacing is a further way out for a sandbox that has never run.
+	// keeping is a fix that keeps the sandbox and its files. replacing is an alternative that deletes the sandbox, so
+	// it is offered only if the sandbox has never run.
 	keeping, replacing string
 }
 
@@ -108,7 +109,8 @@ func FromConditions(kind string, object client.Object, conditions []metav1.Condi
 	return e
 }
 
-// mayHoldWork is false only of a sandbox that has never run, which can be replaced at no cost.
+// mayHoldWork reports whether a sandbox may hold a user's work. It is false only if the sandbox has never run, in which
+// case replacing it loses nothing.
 func mayHoldWork(conditions []metav1.Condition) bool {
 	phase := api.PhaseOf(conditions)
 	return (phase != "" && phase != api.PhaseStarting) || sandboxstate.Condition(conditions, api.ConditionMemoryKept).Reason != ""
@@ -116,7 +118,7 @@ func mayHoldWork(conditions []metav1.Condition) bool {
 
 func fixFor(cause metav1.Condition, inState string, mayHoldWork bool) string {
 	fix := stuckFixes[cause.Reason]
-	// These are the scheduler's words for a cordon.
+	// The scheduler uses this phrase for cordoned nodes.
 	if cause.Reason == api.ReasonUnschedulable && strings.Contains(cause.Message, "were unschedulable") {
 		fix = stuckFix{keeping: "A node is cordoned. Run `kubectl uncordon` on it, or add another; " +
 			"the sandbox then goes on by itself. `kubectl get nodes` marks it SchedulingDisabled."}
@@ -131,7 +133,8 @@ func fixFor(cause metav1.Condition, inState string, mayHoldWork bool) string {
 	}
 }
 
-// notes lists what else is amiss. It leaves out what the Lost and KeptAwake conditions say too.
+// notes lists the other problems that the conditions show. It skips messages that the Lost or KeptAwake condition
+// already gives.
 func notes(conditions []metav1.Condition) []string {
 	notes := []string{}
 	told := []string{

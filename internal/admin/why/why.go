@@ -20,23 +20,24 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/kube/sandboxstate"
 )
 
-// Explanation is about one object.
+// Explanation describes the state of one object, its cause and what to do about it.
 type Explanation struct {
 	Kind  string    `json:"kind"`
 	Name  string    `json:"name"`
 	State string    `json:"state"`
 	Phase api.Phase `json:"phase,omitempty"`
-	// Reason is the Stuck condition's or else the Ready condition's.
+	// Reason is the reason of the Stuck condition if there is one, and otherwise that of the Ready condition.
 	Reason string `json:"reason"`
 	Cause  string `json:"cause"`
 	Fix    string `json:"fix"`
 	// Lost is the latest loss of work, and KeptAwake is why an idle sandbox does not sleep.
 	Lost      string `json:"lost,omitempty"`
 	KeptAwake string `json:"keptAwake,omitempty"`
-	// Notes are other things that are amiss, and recent warnings.
+	// Notes lists other problems and recent Warning events.
 	Notes []string `json:"notes"`
 
-	// notReadySince is zero for a pool. An earlier warning is about something that the sandbox has got over.
+	// notReadySince is when the Ready condition last changed. Warning events from before then are left out, because the
+	// sandbox recovered from them. It is zero for a pool.
 	notReadySince time.Time
 }
 
@@ -106,10 +107,11 @@ func ExplainPool(ctx context.Context, kube client.Reader, pool *extensions.Sandb
 	return e, nil
 }
 
-// addEvents adds nothing for a caller who may not list Events.
+// addEvents adds the latest Warning events of the named object to Notes. It adds nothing if the caller may not list
+// Events.
 func (e *Explanation) addEvents(ctx context.Context, kube client.Reader, namespace, name string) {
 	var events corev1.EventList
-	// A sandbox that runs or rests has got over its warnings.
+	// A sandbox that is ready, asleep or suspended has recovered from whatever its warnings were about.
 	if name == "" || e.State == sandboxstate.Ready || e.State == sandboxstate.Asleep || e.State == sandboxstate.Suspended ||
 		kube.List(ctx, &events, client.InNamespace(namespace), client.MatchingFields{"involvedObject.name": name, "type": corev1.EventTypeWarning}) != nil {
 		return

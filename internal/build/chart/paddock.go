@@ -12,7 +12,8 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/clients/routerconn"
 )
 
-// Paddock renders a checkout's umbrella chart for installers other than Helm, which need the release's namespace too.
+// Paddock renders a checkout's umbrella chart for installers other than Helm. It puts the release's Namespace object
+// first, because those installers have to create it too.
 func Paddock(checkout, managedBy string, values Values) ([]*unstructured.Unstructured, error) {
 	release := Release{Name: "paddock", Namespace: routerconn.DefaultNamespace, ManagedBy: managedBy}
 	objects, err := Render(os.DirFS(filepath.Join(checkout, "charts", "paddock")), release, values)
@@ -20,12 +21,13 @@ func Paddock(checkout, managedBy string, values Values) ([]*unstructured.Unstruc
 	namespace.SetAPIVersion("v1")
 	namespace.SetKind("Namespace")
 	namespace.SetName(release.Namespace)
-	// The node agent mounts a folder of its node.
+	// The node agent mounts a hostPath, which only the privileged Pod Security level allows.
 	namespace.SetLabels(map[string]string{"pod-security.kubernetes.io/enforce": "privileged"})
 	return slices.Insert(objects, 0, namespace), err
 }
 
-// SplitStarter parts the starter's objects from the rest. They cannot be applied together with their CRDs.
+// SplitStarter separates the starter namespace's objects from the rest. They include custom resources, so they can be
+// applied only after the CRDs, which are among the rest.
 func SplitStarter(objects []*unstructured.Unstructured) (rest, starter []*unstructured.Unstructured) {
 	for _, object := range objects {
 		if object.GetNamespace() == "agent-sandbox" || object.GetKind() == "Namespace" && object.GetName() == "agent-sandbox" {

@@ -21,7 +21,8 @@ type Release struct {
 	ManagedBy string
 }
 
-// Render checks values against the chart's schema, and returns its objects in the order to create them. Hooks are left out.
+// Render checks values against the chart's schema, and returns its objects in the order to create them. Hooks are left
+// out.
 func Render(chart fs.FS, release Release, values Values) ([]*unstructured.Unstructured, error) {
 	files, err := renderFiles(chart, release, values)
 	if err != nil {

@@ -17,7 +17,8 @@ const maxValuesBytes = 1 << 20
 // Values are a chart's settings. The chart's schema is their type.
 type Values = chartutil.Values
 
-// ReadValues merges files as Helm does, the last one winning. It refuses what Helm would drop: a repeated key, or a second document.
+// ReadValues merges values files as Helm does, with later files taking precedence. It returns an error for what Helm
+// would silently drop: a repeated key, or a second YAML document.
 func ReadValues(paths ...string) (Values, error) {
 	merged := Values{}
 	for _, path := range paths {

@@ -5,10 +5,11 @@ import (
 	"path/filepath"
 )
 
-// Installer is the part whose image also holds what it installs.
+// Installer names the one part whose image also contains the programs that it installs on nodes.
 const Installer = "installer"
 
-// GVisorPin is the Go module in a checkout that pins the gVisor which the installer brings, and the lab runs.
+// GVisorPin is the folder of the Go module that pins gVisor's version. The installer ships that version, and the lab
+// runs it.
 const GVisorPin = "installer/gvisor"
 
 // GVisorPrograms gives the main package of each of gVisor's programs.

@@ -18,7 +18,7 @@ type File struct {
 	Data    []byte
 	Target  string    // of a symbolic link
 	Owner   int       // user and group
-	Setuid  bool      // is apart from Mode, so that no copied mode brings it along
+	Setuid  bool      // separate from Mode, so that copying a file's mode never sets it by accident
 	ModTime time.Time // zero means the epoch
 }
 
@@ -31,7 +31,7 @@ func Executable(data []byte) File { return File{Mode: 0o755, Data: data} }
 // Link is a symbolic link.
 func Link(target string) File { return File{Mode: fs.ModeSymlink | 0o777, Target: target} }
 
-// archive writes the files as a tar that depends on nothing but them.
+// archive writes the files as a reproducible tar archive: the same files always give the same bytes.
 func (files Files) archive() ([]byte, error) {
 	all := files.withParents()
 	size := 0

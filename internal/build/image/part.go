@@ -55,7 +55,7 @@ func DefaultTag(checkout string) (string, error) {
 type Compiler struct {
 	Checkout string
 	Arch     string
-	OutDir   string // reusing it spares the link of an unchanged program
+	OutDir   string // reusing it avoids linking an unchanged program again
 }
 
 // Package returns the main package of a part.

@@ -41,7 +41,7 @@ type Refusal struct {
 
 func (r *Refusal) Error() string { return fmt.Sprintf("%d %s", r.Status, r.Body) }
 
-// Order is the body of a create.
+// Order is the body of a request to create a sandbox.
 type Order struct {
 	Template  string            `json:"templateID,omitempty"`
 	Timeout   int               `json:"timeout,omitempty"`
@@ -59,14 +59,14 @@ type Network struct {
 	Deny  []string `json:"denyOut,omitempty"`
 }
 
-// Sandbox is what the API says of one.
+// Sandbox is the API's description of a sandbox.
 type Sandbox struct {
 	ID    string `json:"sandboxID"`
 	State string `json:"state"`
 	Token string `json:"envdAccessToken"`
 }
 
-// Path is where the API has the sandbox.
+// Path returns the sandbox's URL path in the API.
 func (s Sandbox) Path() string { return "/sandboxes/" + s.ID }
 
 // Create returns a sandbox that is ready.
@@ -114,6 +114,6 @@ func (c Client) send(ctx context.Context, method, path string, header http.Heade
 		return response.Body, nil
 	}
 	defer response.Body.Close()
-	text, _ := io.ReadAll(io.LimitReader(response.Body, maxAnswer)) // The status is told either way.
+	text, _ := io.ReadAll(io.LimitReader(response.Body, maxAnswer)) // The status alone will do.
 	return nil, &Refusal{response.StatusCode, string(bytes.TrimSpace(text))}
 }

@@ -39,7 +39,8 @@ type event struct {
 func (c Client) Run(
 	ctx context.Context, sandbox Sandbox, output io.Writer, program string, args ...string,
 ) (exitCode int, err error) {
-	message, _ := json.Marshal(map[string]any{"process": map[string]any{"cmd": program, "args": args}, "stdin": false}) // Strings always encode.
+	// Strings always encode.
+	message, _ := json.Marshal(map[string]any{"process": map[string]any{"cmd": program, "args": args}, "stdin": false})
 	// The Connect protocol puts a byte of flags and a length before each message.
 	framed := append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))), message...)
 	stream, err := c.send(ctx, http.MethodPost, "/process.Process/Start", sandbox.header("application/connect+json"), framed)

@@ -21,7 +21,7 @@ type streamConn struct {
 	failure atomic.Pointer[error] // what the kubelet said went wrong
 }
 
-// openStream makes tunnel's one connection. Closing it closes the tunnel.
+// openStream opens the tunnel's only connection. Closing the connection closes the tunnel.
 func openStream(tunnel httpstream.Connection) (net.Conn, error) {
 	select {
 	case <-tunnel.CloseChan():
@@ -32,7 +32,7 @@ func openStream(tunnel httpstream.Connection) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	_ = problems.Close() // Only our half: we never write to it.
+	_ = problems.Close() // This closes only the write side, which is never used.
 	data, err := createStream(tunnel, corev1.StreamTypeData)
 	if err != nil {
 		return nil, err
@@ -51,7 +51,7 @@ func openStream(tunnel httpstream.Connection) (net.Conn, error) {
 	go func() {
 		defer far.Close()
 		if n, _ := io.Copy(far, data); n == 0 {
-			select { // The reason may come just after the end of the data.
+			select { // The kubelet's error message may arrive just after the data stream ends.
 			case <-reported:
 			case <-time.After(time.Second):
 			}
@@ -80,7 +80,7 @@ func (c *streamConn) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// Write can be the first to notice that the stream has ended.
+// Write returns the kubelet's error, as Read does, because a write may be the first call to fail after the stream ends.
 func (c *streamConn) Write(p []byte) (int, error) {
 	n, err := c.Conn.Write(p)
 	if failure := c.failure.Load(); err != nil && failure != nil {

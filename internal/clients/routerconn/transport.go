@@ -1,5 +1,5 @@
-// Package routerconn carries HTTP requests to the router from inside or outside
-// a cluster. Transport finds the way, and WithIdentity adds credentials.
+// Package routerconn carries HTTP requests to the router from inside or outside a cluster. Transport chooses how to
+// connect, and WithIdentity adds credentials.
 package routerconn
 
 import (
@@ -23,7 +23,7 @@ const (
 	// ServiceName is the router's Service there.
 	ServiceName = "sandbox-router-svc"
 
-	// A port-forward is inside TLS as far as the router's own pod, so it can take the plain port.
+	// A port-forward is already encrypted all the way to the router's pod, so it can use the plain HTTP port.
 	plainPort  = "8080"
 	securePort = "8443"
 )
@@ -43,11 +43,11 @@ type Options struct {
 type Transport struct {
 	target    *url.URL
 	http      *http.Transport
-	forwarder *forwarder // nil unless the way is a port-forward
+	forwarder *forwarder // nil unless the router is reached by port-forward
 }
 
-// New picks the way to the router: opts.URL, else its Service over TLS if this program
-// runs in the cluster that config names, else port-forwards. It dials nothing.
+// New chooses how to reach the router. It uses opts.URL if that is set, the router's Service over TLS if this program
+// runs in the cluster that config names, and otherwise port-forwards. It opens no connection.
 func New(config *rest.Config, opts Options) (*Transport, error) {
 	namespace := cmp.Or(opts.Namespace, DefaultNamespace)
 	service, router := ServiceName+"."+namespace+".svc", &trust{config: config, namespace: namespace}
@@ -80,7 +80,8 @@ func New(config *rest.Config, opts Options) (*Transport, error) {
 	return t, nil
 }
 
-// inCluster is false in a pod that talks to some other cluster.
+// inCluster reports whether this program runs in the cluster that config names. It is false in a pod that talks to
+// another cluster.
 func inCluster(config *rest.Config) bool {
 	service := os.Getenv("KUBERNETES_SERVICE_HOST")
 	server, err := url.Parse(config.Host)
@@ -90,7 +91,8 @@ func inCluster(config *rest.Config) bool {
 	return server.Hostname() == service || strings.HasPrefix(server.Hostname(), "kubernetes.default.svc")
 }
 
-// Prepare starts, in the background, whatever the next request would wait for.
+// Prepare opens a port-forward in the background, if this Transport uses them, so that the next request need not wait
+// for one.
 func (t *Transport) Prepare() {
 	if t.forwarder != nil {
 		t.forwarder.prepare()

@@ -19,7 +19,8 @@ import (
 
 const authorityTimeout = 20 * time.Second
 
-// trust verifies a router against the authority that the cluster publishes. The API server vouches for that.
+// trust verifies a router's certificate against the certificate authority (CA) that the routers publish in a ConfigMap.
+// That CA can be trusted because it is read from the API server.
 type trust struct {
 	config    *rest.Config
 	namespace string
@@ -29,16 +30,18 @@ type trust struct {
 	roots *x509.CertPool
 }
 
-// ofService is for the router's own Service, where no other authority counts.
+// ofService returns the TLS configuration for the router's own Service. It trusts only the published CA.
 func (t *trust) ofService() *tls.Config {
-	// The standard check is replaced, not dropped: it cannot fetch its roots.
+	// VerifyConnection replaces the standard verification, which cannot fetch its root certificates on demand.
 	return &tls.Config{ServerName: routerwire.ServerName, InsecureSkipVerify: true, VerifyConnection: t.verify}
 }
 
-// ofURL is for an address that the user gave. That may be a gateway with an ordinary certificate, or lead straight to a router.
+// ofURL returns the TLS configuration for a URL that the user gave. The URL may lead to a gateway with an ordinary
+// certificate or straight to a router, so it trusts both the system's CAs and the published one.
 func (t *trust) ofURL(host string) *tls.Config {
 	return &tls.Config{InsecureSkipVerify: true, VerifyConnection: func(state tls.ConnectionState) error {
-		// The state has no name if the host is an IP address, and has the proxy's if this is the way to an HTTPS proxy.
+		// state.ServerName is empty if the host is an IP address. It is the proxy's name if this handshake is with an
+		// HTTPS proxy.
 		err := verifyChain(state, cmp.Or(state.ServerName, host), nil)
 		if err != nil && state.PeerCertificates[0].VerifyHostname(routerwire.ServerName) == nil {
 			return t.verify(state)
@@ -83,7 +86,7 @@ func (t *trust) fetch() error {
 	return nil
 }
 
-// verifyChain takes nil roots to mean the system's.
+// verifyChain verifies the peer's certificate chain for a name. If roots is nil, it uses the system's roots.
 func verifyChain(state tls.ConnectionState, name string, roots *x509.CertPool) error {
 	options := x509.VerifyOptions{DNSName: name, Roots: roots, Intermediates: x509.NewCertPool()}
 	for _, intermediate := range state.PeerCertificates[1:] {

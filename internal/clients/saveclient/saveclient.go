@@ -22,7 +22,8 @@ import (
 
 const (
 	maxAnswerBytes = 16 << 10
-	// patience is how long a guest may be silent. The longest silence is a fence check's, before StartPath answers.
+	// patience is how long a guest may send nothing before the call fails. The longest normal silence is on StartPath,
+	// which does not respond until the fence check has finished.
 	patience = 3 * time.Minute
 )
 
@@ -30,7 +31,7 @@ const (
 type Guest struct {
 	Address netip.AddrPort
 	PodUID  string
-	// Certificate is the caller's own.
+	// Certificate is the caller's client certificate.
 	Certificate tls.Certificate
 }
 
@@ -53,15 +54,16 @@ func (r *Refusal) Error() string {
 	return fmt.Sprintf("the guest answered %d: %.300q", r.Status, r.Message)
 }
 
-// Call sends one request, and returns the body of a success. Only ctx limits how long a guest that
-// keeps sending can take.
+// Call sends one request, and returns the response body if the status is 200. As long as the guest keeps sending, only
+// ctx limits how long the call takes.
 func (g Guest) Call(ctx context.Context, method, path string, query url.Values, body io.Reader) (*Answer, error) {
 	target := url.URL{Scheme: "https", Host: g.Address.String(), Path: path, RawQuery: query.Encode()}
 	request, err := http.NewRequestWithContext(ctx, method, target.String(), body)
 	if err != nil {
 		return nil, err
 	}
-	// A bare transport follows no redirect, which could send the caller elsewhere.
+	// Use the transport directly, because an http.Client would follow a redirect, by which the guest could send the
+	// caller elsewhere.
 	transport := &http.Transport{
 		DialContext: stall.Dialer(patience), TLSHandshakeTimeout: 20 * time.Second,
 		TLSClientConfig: g.tlsConfig(), DisableKeepAlives: true, DisableCompression: true, MaxResponseHeaderBytes: maxAnswerBytes,
@@ -75,11 +77,12 @@ func (g Guest) Call(ctx context.Context, method, path string, query url.Values, 
 	}
 	defer response.Body.Close()
 	var refusal guestwire.Error
-	_ = json.NewDecoder(io.LimitReader(response.Body, maxAnswerBytes)).Decode(&refusal) // The status is enough without it.
+	// The status is enough without it.
+	_ = json.NewDecoder(io.LimitReader(response.Body, maxAnswerBytes)).Decode(&refusal)
 	return nil, &Refusal{response.StatusCode, refusal.Message}
 }
 
-// Answer is the body of a success, which ends with an error if the guest could not finish it.
+// Answer is the body of a successful response. Reading it ends with an error if the guest could not finish sending it.
 type Answer struct {
 	io.ReadCloser
 	response *http.Response
@@ -103,8 +106,8 @@ func (s *Answer) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// tlsConfig checks that the address still leads to the pod, since a pod's address is given out again. Another
-// sandbox cannot pose as this one, because it is never told this pod's UID.
+// tlsConfig checks that the address still belongs to the pod, because pod addresses are reused. Another sandbox cannot
+// impersonate this one, because it is never told this pod's UID.
 func (g Guest) tlsConfig() *tls.Config {
 	return &tls.Config{
 		MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{g.Certificate},
@@ -126,7 +129,7 @@ func (g Guest) Freeze(ctx context.Context, lastChance bool) error {
 	return g.post(ctx, guestwire.FreezePath, url.Values{guestwire.LastChanceParam: {strconv.FormatBool(lastChance)}})
 }
 
-// Archive asks a frozen guest for a folder that it keeps.
+// Archive asks a frozen guest for the archive of the kept folder that has this key.
 func (g Guest) Archive(ctx context.Context, key string, lastChance bool) (*Answer, error) {
 	query := url.Values{guestwire.KeyParam: {key}, guestwire.LastChanceParam: {strconv.FormatBool(lastChance)}}
 	return g.Call(ctx, http.MethodGet, guestwire.KeptPath, query, nil)
@@ -143,7 +146,7 @@ func (g Guest) post(ctx context.Context, path string, query url.Values) error {
 // Activity asks what the sandbox is doing.
 func (g Guest) Activity(ctx context.Context) (guestwire.Activity, error) { return g.activity(ctx, nil) }
 
-// Processes is a quick Activity, which does not look for files.
+// Processes is a faster form of Activity that skips the search for files outside the kept folders.
 func (g Guest) Processes(ctx context.Context) (guestwire.Activity, error) {
 	return g.activity(ctx, url.Values{guestwire.ProcessesOnlyParam: {"true"}})
 }

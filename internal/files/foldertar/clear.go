@@ -11,8 +11,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// clear empties a folder, except for mount points, pinned folders, the folders that lead to either, and what another
-// user has put beyond the caller's reach, as an init container can. It reports whether anything is left.
+// clear empties a folder, and reports whether anything is left in it. It leaves mount points, pinned folders and the
+// parent folders of both. It also leaves another user's entries that the caller may not remove, such as those of an
+// init container.
 func (u *unpacker) clear(opened *folder, path string, depth int) (left bool, err error) {
 	if depth > MaxDepth {
 		return true, failedAt(path, errTooDeep)
@@ -63,7 +64,7 @@ func (u *unpacker) remove(parent int, name, path string, depth int) (stays bool,
 	}
 }
 
-// unpin removes the pinned folders in whose place the archive has something else.
+// unpin removes pinned folders if the archive has something other than a folder at their path, or at a parent's path.
 func (u *unpacker) unpin(parent level, entry *item) error {
 	inTheWay := func(path string) bool { return strings.HasPrefix(path+"/", entry.Name+"/") }
 	if entry.Typeflag == tar.TypeDir || !slices.ContainsFunc(u.pinned, inTheWay) {

@@ -15,7 +15,9 @@ const (
 	chunkBytes = 1 << 20
 	// blockBytes is the size of the smallest hole.
 	blockBytes = 4096
-	// A save that may skip files is short of time. Of files over hugeFileBytes it reads maxHugeBytes in all.
+	// A save that may skip files (Options.Skip) has little time. So it reads at most maxHugeBytes in total from files
+	// larger than hugeFileBytes, and skips such a file if it would exceed that. Files whose holes the file system
+	// reports do not count.
 	hugeFileBytes, maxHugeBytes = 1 << 30, 64 << 30
 )
 
@@ -23,7 +25,8 @@ var errTooLong = errors.New("it is too long to read in time")
 
 var zeros [blockBytes]byte
 
-// addFile finds holes by looking for blocks of zeros, since gVisor reports none in a volume.
+// addFile adds a regular file to the archive. It finds the holes of a sparse file by looking for blocks of zeros,
+// because gVisor does not report holes for files in a volume.
 func (p *packer) addFile(e entry) error {
 	header := e.header(tar.TypeReg)
 	fd, err := openFile(e)
@@ -64,7 +67,8 @@ func (p *packer) addFile(e entry) error {
 	return nil
 }
 
-// openFile gets past the mode of a file that the caller owns.
+// openFile opens a file for reading. If the caller owns the file but its mode forbids reading, it adds the read
+// permission just long enough to open it.
 func openFile(e entry) (int, error) {
 	fd, err := openAt(e.parent, e.name, readFlags)
 	if !isDenied(err) || int(e.stat.Uid) != os.Geteuid() {
@@ -86,7 +90,8 @@ func showsHoles(fd int, size int64) bool {
 	return err == nil && hole < size
 }
 
-// nextData skips a hole without reading it, where the file system can say where it ends.
+// nextData returns the offset of the next data at or after offset, so that a hole need not be read. If the file system
+// cannot report holes, it returns offset.
 func nextData(fd int, offset, size int64) int64 {
 	next, err := unix.Seek(fd, offset, unix.SEEK_DATA)
 	if errors.Is(err, unix.ENXIO) {
@@ -124,7 +129,8 @@ func (p *packer) addPieces(chunk []byte, offset int64) error {
 	return nil
 }
 
-// runLength measures the blocks at the start of data that are all holes, or all not.
+// runLength returns the length in bytes of the leading blocks of data that are all zeros (if holes is true), or that
+// are not (if holes is false).
 func runLength(data []byte, holes bool) (length int) {
 	for length < len(data) {
 		block := data[length:min(length+blockBytes, len(data))]

@@ -77,7 +77,8 @@ func (u *unpacker) createFile(parent level, entry *item) error {
 	return nil
 }
 
-// link makes a hard link to target, which it reaches from the folder from, one name at a time.
+// link makes a hard link to target, a path relative to the open folder from. It opens one path component at a time, so
+// that it never follows a symbolic link.
 func link(from int, target string, parent int, name string) error {
 	first, rest, nested := strings.Cut(target, "/")
 	if !nested {
@@ -99,7 +100,7 @@ func link(from int, target string, parent int, name string) error {
 
 func modeOf(entry *item) uint32 { return uint32(entry.Mode & permissionBits) }
 
-// setOwnerAndMode sets the owner first, because that clears the setuid and setgid bits.
+// setOwnerAndMode sets the owner before the mode, because changing the owner clears the setuid and setgid bits.
 func setOwnerAndMode(fd int, entry *item) error {
 	err := setOwner(entry, func(uid, gid int) error { return unix.Fchown(fd, uid, gid) })
 	return cmp.Or(err, unix.Fchmod(fd, modeOf(entry)))
@@ -111,7 +112,8 @@ func setOwnerAt(parent int, entry *item) error {
 	})
 }
 
-// setOwner sets as much as the caller may. EINVAL means an id that the user namespace lacks.
+// setOwner sets the user and the group. If that is not permitted it sets only the group, or else neither. EINVAL, which
+// means that an ID is not mapped in the user namespace, also counts as not permitted.
 func setOwner(entry *item, chown func(uid, gid int) error) error {
 	for _, uid := range []int{entry.Uid, -1} {
 		if err := chown(uid, entry.Gid); !isDenied(err) && !errors.Is(err, unix.EINVAL) {

@@ -19,16 +19,17 @@ const (
 // folder is an open folder.
 type folder struct {
 	fd int
-	// oldMode is put back on closing, if the folder had to be unlocked.
+	// oldMode is restored by close if unlocked is true, which means that openFolder had to add permissions.
 	oldMode  uint32
 	unlocked bool
 }
 
-// openFolder opens name in parent. If the caller owns it but lacks the permissions in need, it has them until close.
+// openFolder opens the folder name in parent. If the caller owns the folder but lacks the permissions in need, it adds
+// them until the folder is closed.
 func openFolder(parent int, name string, stat *unix.Stat_t, need uint32) (*folder, error) {
 	f := &folder{oldMode: permissionsOf(stat)}
 	if f.oldMode&need != need && int(stat.Uid) == os.Geteuid() {
-		// If this fails, as on a read-only mount, root may still get in.
+		// Carry on if the chmod fails, as it does on a read-only mount, because root can open the folder anyway.
 		f.unlocked = chmodAt(parent, name, f.oldMode|need) == nil
 	}
 	var err error

@@ -1,12 +1,14 @@
-// Package foldertar makes a faithful copy of a folder as a stream, and puts it back.
+// Package foldertar makes a faithful copy of a folder as a stream, and restores it.
 //
-// It keeps files, folders, symbolic and hard links, FIFOs, modes, owners, modification times and files' metadata. It
-// leaves out sockets, devices, other extended attributes and whatever is mounted below the folder. Hostile code may have
-// made both the folder and the archive, so every step is relative to an open folder and none follows a link.
+// It keeps files, folders, symbolic and hard links, FIFOs, modes, owners, modification times and the extended
+// attributes that hold E2B's file metadata. It leaves out sockets, devices, other extended attributes and whatever is
+// mounted below the folder. Hostile code may have made both the folder and the archive, so every system call is
+// relative to an open folder and none follows a symbolic link.
 //
-// An archive is a PAX tar with the folder itself first, as ".", and then its tree, depth first and in name order.
-// Two kinds of entry are our own. A file that is large or has holes is an empty entry that states its size, followed
-// by pieces, each named for its offset. And the last entry marks the end, since tar cannot show a cut between entries.
+// An archive is a PAX tar with the folder itself first, as ".", and then its tree, depth first and in name order. The
+// format adds two entry types to tar. A file that is large or has holes is stored as an empty entry that states its
+// size, followed by "piece" entries, each named after its offset in the file. An "end" entry comes last, because a
+// plain tar that is truncated between two entries looks complete.
 package foldertar
 
 import "fmt"
@@ -33,7 +35,8 @@ var (
 	errTooDeep = fmt.Errorf("the path has over %d levels or %d bytes; remove or move it", MaxDepth, MaxPathBytes)
 )
 
-// failedAt names the entry, without letting a long or odd name flood a log.
+// failedAt adds an entry's path to an error. It quotes and truncates the path, so that a long or odd name cannot flood
+// a log.
 func failedAt(path string, err error) error {
 	if err == nil {
 		return nil

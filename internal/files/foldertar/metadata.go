@@ -9,17 +9,20 @@ import (
 )
 
 const (
-	// metadataPrefix starts the only extended attributes that are kept: a file's metadata in E2B's API.
-	// Others can mean something to the node, as user.overlay.* and security.capability do.
+	// metadataPrefix starts the names of the only extended attributes that are kept, which hold a file's metadata for
+	// E2B's API. Others are dropped because they can affect the node, as user.overlay.* and security.capability do.
 	metadataPrefix = "user.e2b."
-	// metadataRecord starts the key of the PAX record for one of them. The rest of its name and its value are in hex,
-	// because a record cannot hold every byte, nor an empty value.
+	// metadataRecord starts the key of the PAX record that stores one such attribute. The rest of the attribute's name
+	// and its value are hex-encoded, and the value starts with "0x", because a PAX record cannot hold arbitrary bytes
+	// or an empty value.
 	metadataRecord = "PADDOCK.metadata."
-	// maxMetadataBytes bounds one file's names, and its values, and so keeps its header within tar's limit.
+	// maxMetadataBytes limits the total size of one file's attribute names, and separately that of its values. This
+	// keeps the file's header within tar's size limit.
 	maxMetadataBytes = 16 << 10
 )
 
-// addMetadata adds an open file's metadata to its header. A file system that has none is no failure.
+// addMetadata adds an open file's metadata to its header. It does nothing on a file system that has no extended
+// attributes.
 func addMetadata(fd int, header *tar.Header, buffer []byte) {
 	n, err := unix.Flistxattr(fd, buffer[:maxMetadataBytes])
 	if err != nil {
@@ -38,7 +41,8 @@ func addMetadata(fd int, header *tar.Header, buffer []byte) {
 	}
 }
 
-// setMetadata sets as much as the file system takes, since a file is worth more than its metadata.
+// setMetadata restores a file's metadata. It ignores errors, because restoring the file matters more than restoring its
+// metadata.
 func setMetadata(fd int, header *tar.Header) {
 	for record, text := range header.PAXRecords {
 		if encoded, isMetadata := strings.CutPrefix(record, metadataRecord); isMetadata {

@@ -23,11 +23,11 @@ type packer struct {
 	mounts  map[string]bool
 	options Options
 	buffer  []byte
-	// hugeBytes adds up the huge files whose holes can only be found by reading them.
+	// hugeBytes is the total size so far of the huge files that have to be read in full to find their holes.
 	hugeBytes int64
 	// listed counts entries as soon as their folder is read, which bounds the names that are held in memory.
 	listed int
-	// linked has the first name of each file that has several.
+	// linked maps each inode that has several hard links to the path under which it was first archived.
 	linked map[inode]*place
 }
 
@@ -35,7 +35,7 @@ type inode struct{ device, number int64 }
 
 func inodeOf(stat *unix.Stat_t) inode { return inode{int64(stat.Dev), int64(stat.Ino)} }
 
-// place is a path that shares memory with its parent's.
+// place is a path stored as a name and a pointer to its parent, so that many deep paths take little memory.
 type place struct {
 	parent *place
 	name   string
@@ -54,7 +54,8 @@ func (p *place) path() string {
 type Options struct {
 	// Exclude picks entries by their path inside the folder. Whatever is below them is excluded too.
 	Exclude func(path string) bool
-	// Skip, if set, is told of each entry that cannot be saved, which then does not fail the whole archive.
+	// Skip, if set, is called for each entry that cannot be saved, and Pack carries on without that entry. Otherwise
+	// such an entry makes Pack fail.
 	Skip func(cause error)
 }
 
@@ -147,7 +148,7 @@ func (p *packer) add(e entry) (err error) {
 		return p.addFolder(e)
 	case unix.S_IFREG, unix.S_IFLNK, unix.S_IFIFO:
 		if err = p.addLeaf(e); errors.As(err, new(unreadable)) {
-			delete(p.linked, inodeOf(e.stat)) // Its other names must not refer to this one.
+			delete(p.linked, inodeOf(e.stat)) // Later hard links must not point to this skipped entry.
 			return p.skip(e, err)
 		}
 		return failedAt(e.path, err)
@@ -156,12 +157,14 @@ func (p *packer) add(e entry) (err error) {
 	}
 }
 
-// unreadable is the failure of a file of which nothing has been written yet.
+// unreadable wraps an error that occurred before any of the file was written to the archive, so the file can still be
+// skipped.
 type unreadable struct{ error }
 
 func (u unreadable) Unwrap() error { return u.error }
 
-// skip handles an entry that cannot be saved, and of which nothing has been written.
+// skip reports an entry that cannot be saved to Options.Skip. It returns an error instead if Skip is not set, or if the
+// entry is the root folder. None of the entry may have been written yet.
 func (p *packer) skip(e entry, cause error) error {
 	if p.options.Skip == nil || e.depth == 0 {
 		return failedAt(e.path, cause)

@@ -25,12 +25,12 @@ func Check(r io.Reader) error {
 	}
 }
 
-// reader gives out only entries that keep to the format.
+// reader reads an archive, and validates each entry against the format before returning it.
 type reader struct {
 	source  *bufio.Reader
 	content *tar.Reader
 	entries int
-	// open has the folder of the latest entry, and its parents.
+	// open is the stack of folders from the root down to the folder of the latest entry.
 	open []openLevel
 	// The next piece must lie between these offsets.
 	pieceFrom, pieceTo int64
@@ -41,10 +41,10 @@ type openLevel struct{ path, lastName string }
 // item is an entry, or a piece of the file before it.
 type item struct {
 	*tar.Header
-	// name is the last part of the path, and depth the number of its parts. The root has none.
+	// name is the last component of the path, and depth is the number of components. The root has depth 0.
 	name  string
 	depth int
-	// sparseSize is the size of a file that comes in pieces, and offset the place of a piece.
+	// sparseSize is the full size of a file that is stored in pieces. offset is a piece's position in its file.
 	sparseSize, offset int64
 }
 
@@ -62,7 +62,7 @@ func (r *reader) next() (*item, error) {
 		return nil, err
 	}
 	for key := range header.PAXRecords {
-		// Package tar would expand these to any length.
+		// Reject GNU sparse files, because archive/tar would expand a small entry to any length.
 		if strings.HasPrefix(key, "GNU.sparse.") {
 			return nil, failedAt(header.Name, errors.New("GNU's sparse files are not part of the format"))
 		}
@@ -86,7 +86,8 @@ func (r *reader) next() (*item, error) {
 	return next, nil
 }
 
-// checkEnd reads to the end of the source, which may only then report a fault of its own, such as a bad checksum.
+// checkEnd checks that only tar's trailer follows the end entry. It reads the source to EOF, because some sources
+// report an error, such as a bad checksum, only then.
 func (r *reader) checkEnd() error {
 	rest, err := io.ReadAll(io.LimitReader(r.source, trailerBytes+1))
 	switch {

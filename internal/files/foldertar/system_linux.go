@@ -6,7 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// chmodAt never follows a link. Only Linux 6.6 and later have a single call for that.
+// chmodAt changes a mode without following a symbolic link. It goes through /proc/self/fd, because only Linux 6.6 and
+// later have a single system call for this.
 func chmodAt(parent int, name string, mode uint32) error {
 	fd, err := openAt(parent, name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC)
 	if err != nil {

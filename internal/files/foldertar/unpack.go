@@ -23,18 +23,19 @@ type unpacker struct {
 	mounts  map[string]bool
 	pinned  []string
 	buffer  []byte
-	// levels has the folder that is being filled, after all its parents.
+	// levels is the stack of open folders from the root down to the one that is being filled.
 	levels []level
-	// file is the one that is being written, if any.
+	// file is the descriptor of the file that is being written. It is valid only while fileItem is set.
 	file     int
 	fileItem *item
 }
 
-// level is a folder that gets its mode and time once it is full. With no folder, its entries are skipped.
+// level is a folder that is being filled. Its mode and time are set after all its entries have been written. If folder
+// is nil, its entries are skipped.
 type level struct {
 	*folder
 	item *item
-	// existed means that clearing left the folder in place.
+	// existed is true if the folder was already there, because clear did not remove it.
 	existed bool
 }
 
@@ -43,8 +44,9 @@ func Unpack(ctx context.Context, r io.Reader, dir string) error {
 	return UnpackAround(ctx, r, dir, nil, nil)
 }
 
-// UnpackAround is Unpack with two lists of paths, relative to dir. It leaves those in spared alone, as it does mount
-// points. The folders in pinned are filled in place, so that a mount of one elsewhere goes on showing it.
+// UnpackAround is like Unpack, but takes two lists of paths relative to dir. It leaves the paths in spared untouched,
+// as it does mount points. It empties and refills the folders in pinned instead of recreating them, so that a bind
+// mount of such a folder still shows its contents.
 func UnpackAround(ctx context.Context, r io.Reader, dir string, spared, pinned []string) (err error) {
 	u := &unpacker{
 		ctx: ctx, archive: newReader(r), mounts: map[string]bool{},
@@ -95,7 +97,7 @@ func (u *unpacker) take(next *item) error {
 	}
 	err := u.create(parent, next)
 	if parent.existed && next.Uid != os.Geteuid() && (isDenied(err) || errors.Is(err, unix.EEXIST)) {
-		return nil // It is another user's, in a place where the caller could not have changed it either.
+		return nil // Skip another user's entry that the caller could not have changed here either.
 	}
 	if err != nil {
 		return failedAt(next.Name, err)
@@ -140,7 +142,7 @@ func (u *unpacker) write(offset int64) error {
 	return nil
 }
 
-// finishTo closes the open file, and all folders but the first few.
+// finishTo finishes and closes the open file, and then the open folders until only the outermost depth of them remain.
 func (u *unpacker) finishTo(depth int) (err error) {
 	if file := u.fileItem; file != nil {
 		parent := u.levels[file.depth-1]
@@ -166,7 +168,7 @@ func (l level) finish() error {
 	l.unlocked = false // The archive's mode takes the place of the old one.
 	err := cmp.Or(setTime(l.fd, ".", l.item), setOwnerAndMode(l.fd, l.item))
 	if l.existed && isDenied(err) {
-		err = nil // A volume's own folder belongs to root, and so can those that lead to a mount point.
+		err = nil // The root user owns a volume's top folder, and may own the parents of a mount point.
 	}
 	return cmp.Or(err, l.close())
 }

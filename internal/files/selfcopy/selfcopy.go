@@ -1,4 +1,4 @@
-// Package selfcopy lets an image that holds one static program hand it to a volume.
+// Package selfcopy lets a program copy its own binary into a volume, from an image that has no shell or cp.
 package selfcopy
 
 import (

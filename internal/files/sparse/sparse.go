@@ -11,11 +11,12 @@ const blockBytes = 4096
 
 var zeros [blockBytes]byte
 
-// Writer fills a regular file that starts empty. It goes by the content, because neither a stream nor gVisor
-// says where a file's holes are.
+// Writer writes to a regular file that starts empty, and leaves a hole for each block of zeros. It has to look for the
+// zeros, because neither a stream nor gVisor says where a file's holes are.
 type Writer struct {
 	file *os.File
-	// size counts the bytes that Write was given, and stored is where the last data among them ends.
+	// size is the number of bytes passed to Write. stored is the offset at which the last data written to the file
+	// ends.
 	size, stored int64
 }
 
@@ -39,7 +40,8 @@ func (w *Writer) Write(p []byte) (n int, err error) {
 	return n, nil
 }
 
-// runLength measures the blocks at the start of p that are all zeros, or that all have data.
+// runLength returns the length in bytes of the leading blocks of p that are all zeros (if holes is true), or that
+// contain data (if holes is false).
 func (w *Writer) runLength(p []byte, holes bool) (length int) {
 	for length < len(p) {
 		toBoundary := blockBytes - int((w.size+int64(length))%blockBytes)

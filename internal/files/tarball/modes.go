@@ -9,7 +9,7 @@ import (
 	"syscall"
 )
 
-// ownerBits are what it takes to fill a folder.
+// ownerBits are the permissions that the owner needs to create entries in a folder.
 const ownerBits = 0o700
 
 // folderModes gives folders their modes. A read-only folder gets its mode only once it has been filled.
@@ -26,10 +26,11 @@ func (m *folderModes) set(name string, mode fs.FileMode) {
 	if m.later == nil {
 		m.later = map[string]fs.FileMode{}
 	}
-	m.later[strings.Clone(name)] = mode // Otherwise it would keep its whole header in memory.
+	m.later[strings.Clone(name)] = mode // Without Clone, name would keep its whole tar header in memory.
 }
 
-// reopen lets a copy be repeated: a read-only folder that has the source's mode is writable until finish.
+// reopen makes an existing read-only folder writable until finish, if it has the same mode as the source folder. This
+// lets a copy be repeated onto the result of an earlier one.
 func (m *folderModes) reopen(name string, mode fs.FileMode) {
 	if mode&ownerBits == ownerBits {
 		return
@@ -39,7 +40,7 @@ func (m *folderModes) reopen(name string, mode fs.FileMode) {
 	}
 }
 
-// finish does the inner folders first, while the outer ones can still be entered.
+// finish sets the deferred modes. It handles inner folders first, while their parents can still be entered.
 func (m *folderModes) finish() {
 	for _, name := range slices.Backward(slices.Sorted(maps.Keys(m.later))) {
 		if name != "." {
@@ -51,8 +52,8 @@ func (m *folderModes) finish() {
 	}
 }
 
-// chmod keeps the setgid bit that a folder inherits in a shared volume. It ignores a refusal, which comes
-// from a file system that has no modes or from someone else's folder, because the content matters more.
+// chmod sets a folder's mode, but keeps the setgid bit that folders inherit in a shared volume. It ignores errors
+// because the content matters more. They come from a file system that has no modes, or from another user's folder.
 func (m *folderModes) chmod(name string, mode fs.FileMode) {
 	folder, err := m.root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {

@@ -3,26 +3,30 @@ package tarball
 
 import "io/fs"
 
-// These records extend the tar format. A reader that knows only the first still fails on a partial archive.
+// These PAX records extend the tar format. A reader that knows only failureRecord still rejects an incomplete archive.
 const (
-	// failureRecord carries the reason why an archive lacks something. Without it, a reader might take a part for the whole.
+	// failureRecord says why an archive is incomplete. Without it, a reader might mistake the archive for a complete
+	// one.
 	failureRecord = "PADDOCK.failure"
-	// unreadableRecord on an entry says why it could not be read. Beside failureRecord, it says that nothing else is missing.
+	// unreadableRecord on an entry says why the sender could not read it. In the same header as failureRecord, it means
+	// that those unreadable entries are all that is missing.
 	unreadableRecord = "PADDOCK.unreadable"
 	// rootModeRecord on the entry "." asks the reader to give that mode to the target folder.
 	rootModeRecord = "PADDOCK.rootmode"
 )
 
-// Options is for one end of a copy.
+// Options configures the sending or the receiving end of a copy.
 type Options struct {
-	// Skipped, if set, gets each link that leads outside the folder, and each special file.
-	// If the sender has none, the archive tells the receiver.
+	// Skipped, if set, is called for each special file and each symbolic link that leads outside the folder. If the
+	// sender does not set it, those entries go into the archive, and the receiver skips and reports them.
 	Skipped func(name string)
-	// Unreadable, if set, gets each file or folder that the sender could not read. If the sender has none, the archive
-	// tells the receiver. If that has none either, it fails after it has written the rest.
+	// Unreadable, if set, is called for each file or folder that the sender could not read. If the sender does not set
+	// it, those entries are marked in the archive for the receiver to report. If the receiver does not set it either,
+	// unpacking fails after everything else has been written.
 	Unreadable func(name, cause string)
-	// RootMode gives the target folder the source's mode, if both ends set it. It is for a target that the copy creates.
+	// RootMode gives the target folder the source's mode, if both ends set it. It is for a target that the copy
+	// creates.
 	RootMode bool
-	// Umask has the permissions that nothing unpacked may get.
+	// Umask holds the permission bits that are cleared on everything that is unpacked.
 	Umask fs.FileMode
 }

@@ -15,16 +15,18 @@ import (
 	"syscall"
 )
 
-// Pack is the guest's PackWith: it offers the folder's own mode, and leaves it to the receiver to report unreadable files.
+// Pack calls PackWith with the guest's options: the archive carries the folder's own mode, and the receiver reports
+// unreadable files.
 func Pack(w io.Writer, root *os.Root, skipped func(name string)) error {
 	return PackWith(w, root, Options{Skipped: skipped, RootMode: true})
 }
 
-// PackWith writes what is in root, and follows no link. It carries on past what it cannot open.
+// PackWith writes the contents of root as a tar archive, without following symbolic links. It skips entries that it
+// cannot open.
 func PackWith(w io.Writer, root *os.Root, opts Options) error {
 	p := packer{Options: opts, archive: tar.NewWriter(w), root: root}
 	if err := p.add("."); err != nil {
-		// This fails in the middle of a file, which a reader notices by itself.
+		// The record cannot be written in the middle of a file, but the reader then notices the truncated file anyway.
 		_ = p.addRecords(map[string]string{failureRecord: err.Error()})
 		return err
 	}
@@ -50,7 +52,7 @@ func (p *packer) addRecords(records map[string]string) error {
 	return p.archive.WriteHeader(&tar.Header{Typeflag: tar.TypeXGlobalHeader, PAXRecords: records})
 }
 
-// add walks by itself, because fs.WalkDir takes only names that are UTF-8.
+// add archives one entry and everything below it. It does not use fs.WalkDir, which accepts only UTF-8 names.
 func (p *packer) add(name string) error {
 	header, err := headerOf(p.root, name)
 	switch {
@@ -68,7 +70,8 @@ func (p *packer) add(name string) error {
 	}
 }
 
-// open does not block: the entry may have become a named pipe, whose opening would wait for a writer.
+// open uses O_NONBLOCK, because the entry may have been replaced by a named pipe, and opening that would wait for a
+// writer.
 func (p *packer) open(name string) (*os.File, error) {
 	return p.root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 }
@@ -112,7 +115,8 @@ func (p *packer) addFile(header *tar.Header) error {
 	return err
 }
 
-// leaveOut reports an entry that cannot be read. If that is the folder itself, there is no rest to copy.
+// leaveOut reports an entry that cannot be read, so that the copy can continue. If the entry is the root folder, it
+// returns the error.
 func (p *packer) leaveOut(name string, err error) error {
 	if name == "." {
 		return err
@@ -127,7 +131,8 @@ func (p *packer) leaveOut(name string, err error) error {
 	if p.unreadable++; p.unreadable == 1 {
 		p.firstUnreadable = name
 	}
-	// No reader creates a pipe, so one that does not know the record still replaces nothing.
+	// The marker is a FIFO entry because readers never create those. So a reader that does not know the record still
+	// overwrites nothing.
 	return p.archive.WriteHeader(&tar.Header{
 		Typeflag: tar.TypeFifo, Name: name, PAXRecords: map[string]string{unreadableRecord: err.Error()},
 	})
@@ -153,8 +158,8 @@ func headerOf(root *os.Root, name string) (*tar.Header, error) {
 	return header, err
 }
 
-// wanted is true of files, folders, and links that stay inside. Dots may only lead a link's target:
-// after a name, they would climb from wherever another link points.
+// wanted reports whether an entry is a file, a folder, or a symbolic link that stays inside the root. ".." is allowed
+// only at the start of a link's target. After a name it could escape, because that name may itself be a link.
 func wanted(header *tar.Header) bool {
 	if header.Typeflag != tar.TypeSymlink {
 		return header.Typeflag == tar.TypeReg || header.Typeflag == tar.TypeDir

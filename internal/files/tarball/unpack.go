@@ -18,20 +18,22 @@ import (
 // MaxEntries bounds an archive.
 const MaxEntries = 1_000_000
 
-// maxSparseBytes bounds the entries in GNU's sparse format, in which a few bytes could keep a reader busy for years.
+// maxSparseBytes limits the total expanded size of entries in GNU's sparse format. In that format a few bytes can
+// describe a file so large that reading it would take years.
 const maxSparseBytes = 64 << 30
 
 // ErrUnsafe means that an entry would have been written outside the folder, or through a link.
 var ErrUnsafe = errors.New("the archive has an entry that leaves its folder")
 
-// Unpack is the guest's UnpackWith: the sender decides whether the folder takes the source's mode.
+// Unpack calls UnpackWith with the guest's options: the sender decides whether the target folder gets the source's
+// mode.
 func Unpack(r io.Reader, root *os.Root, skipped func(name string)) error {
 	return UnpackWith(r, root, Options{Skipped: skipped, RootMode: true})
 }
 
-// UnpackWith adds an archive's files, folders and inward links to root. A file is replaced only once all of it has arrived,
-// and its blocks of zeros become holes. Nothing gets an owner, or more than its permission bits.
-// A folder that was already there keeps its mode.
+// UnpackWith adds an archive's files and folders to root, with those symbolic links that stay inside root. A file is
+// replaced only once all of it has arrived, and its blocks of zeros become holes. Owners and the setuid, setgid and
+// sticky bits are not restored. A folder that already existed keeps its mode.
 func UnpackWith(r io.Reader, root *os.Root, opts Options) error {
 	u := unpacker{Options: opts, archive: tar.NewReader(r), root: root, checked: ".", modes: folderModes{root: root}}
 	defer u.modes.finish()
@@ -54,7 +56,8 @@ type unpacker struct {
 	archive *tar.Reader
 	root    *os.Root
 	modes   folderModes
-	// checked is known to be a folder. It stays one, because nothing here replaces a folder.
+	// checked is the last parent path that was verified to be a real folder. It need not be verified again, because
+	// unpacking never replaces a folder.
 	checked     string
 	sparseBytes int64
 }
@@ -122,7 +125,8 @@ func (u *unpacker) countSparse(header *tar.Header) error {
 	return nil
 }
 
-// makeFolders refuses to pass a link. os.Root would stop one that leaves, but not on gVisor, which ignores O_NOFOLLOW for folders.
+// makeFolders creates a folder and its parents, and fails if any of them is a symbolic link. os.Root normally blocks
+// links that lead outside the root, but it cannot on gVisor, which ignores O_NOFOLLOW for folders.
 func makeFolders(root *os.Root, name string) (created bool, _ error) {
 	var folder string
 	for step := range strings.SplitSeq(name, "/") {
@@ -167,7 +171,8 @@ func writeFile(root *os.Root, name string, mode fs.FileMode, content io.Reader) 
 	if err != nil {
 		return err
 	}
-	_ = file.Chmod(mode) // This undoes the umask. A file system that has no modes may refuse, and is still a fine target.
+	// This undoes the umask. A file system that has no modes may refuse, and is still a fine target.
+	_ = file.Chmod(mode)
 	holey := sparse.NewWriter(file)
 	if _, err = io.Copy(holey, content); err == nil {
 		err = holey.Finish()

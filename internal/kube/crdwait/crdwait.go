@@ -1,4 +1,5 @@
-// Package crdwait lets a part start before its CRDs are served, as it does on a first install.
+// Package crdwait lets a Paddock component wait for its CRDs, because on a first install it can start before the API
+// server serves them.
 package crdwait
 
 import (
@@ -14,7 +15,8 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// patience is shorter than a liveness probe's, so that the cause is reported before the pod is killed.
+// patience is shorter than the time that the liveness probe allows, so that the cause is reported before the pod is
+// killed.
 const patience = 45 * time.Second
 
 // Await returns once the API server serves all the kinds.

@@ -8,7 +8,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
-// Load reads one context of a file. Either may be empty, for the usual one.
+// Load reads one context of a kubeconfig file. An empty path means the default file, and an empty context means the
+// current one.
 func Load(path, context string) (*rest.Config, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = path

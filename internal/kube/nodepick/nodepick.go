@@ -1,4 +1,4 @@
-// Package nodepick chooses the nodes that doctor and the conformance suite try, and sends a pod to one of them.
+// Package nodepick chooses the nodes that doctor and the conformance suite test, and pins a pod to one of them.
 package nodepick
 
 import (
@@ -21,7 +21,7 @@ var poolLabels = []string{
 	corev1.LabelInstanceTypeStable, "cloud.google.com/gke-nodepool", "eks.amazonaws.com/nodegroup", "karpenter.sh/nodepool", "kubernetes.azure.com/agentpool",
 }
 
-// For returns the nodes that take pods of a RuntimeClass, which is nil for the nodes' default runtime.
+// For returns the nodes that can run pods of a RuntimeClass. A nil class means the nodes' default runtime.
 func For(nodes []corev1.Node, class *nodev1.RuntimeClass) []corev1.Node {
 	var scheduling nodev1.Scheduling
 	if class != nil && class.Scheduling != nil {
@@ -40,8 +40,8 @@ func For(nodes []corev1.Node, class *nodev1.RuntimeClass) []corev1.Node {
 	})
 }
 
-// Sample returns the names of up to limit nodes, in order. It takes from each kind of node in turn, and at random within
-// a kind, so that repeated runs come to cover them all.
+// Sample returns the names of up to limit nodes, in order. It takes from each kind of node in turn, and at random
+// within a kind, so that repeated runs come to cover them all.
 func Sample(nodes []corev1.Node, limit int) []string {
 	byKind := map[string][]string{}
 	for _, i := range rand.Perm(len(nodes)) {
@@ -69,8 +69,8 @@ func kindOf(node corev1.Node) string {
 	return fmt.Sprintf("%q", traits)
 }
 
-// Affinity keeps a pod to one node, or is nil if node is empty. With nodeName, a full node's kubelet would reject the
-// pod. The scheduler waits for room.
+// Affinity returns a node affinity that pins a pod to one node, or nil if node is empty. It is used instead of
+// spec.nodeName because the scheduler waits for room on a full node, whereas the kubelet would reject the pod.
 func Affinity(node string) *corev1.Affinity {
 	if node == "" {
 		return nil

@@ -9,7 +9,8 @@ import (
 // Ours limits a list or watch to what the controller has made.
 func Ours(options *metav1.ListOptions) { options.LabelSelector = api.LabelSandbox + "=true" }
 
-// AddressedPods limits it to sandboxes' pods that have an address, which leaves out most events of a start.
+// AddressedPods limits a list or watch to sandbox pods that have an IP address. This filters out most of the updates
+// that a pod gets while it starts.
 func AddressedPods(options *metav1.ListOptions) {
 	Ours(options)
 	options.FieldSelector = "status.podIP!="

@@ -1,5 +1,5 @@
-// Package ownership tells what a Sandbox is for, from who controls it. Owners are
-// matched by group and kind, because stored references name either version.
+// Package ownership tells from a Sandbox's controlling owner whether it is a spare, claimed or bare. Owners are matched
+// by group and kind only, because stored owner references may name either API version.
 package ownership
 
 import (

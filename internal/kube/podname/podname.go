@@ -1,8 +1,8 @@
 // Package podname names sandboxes' pods on clusters where a pod cannot safely have its Sandbox's name.
 //
-// The network policy agent of AWS's CNI takes a pod's name, less the part after its last dash, for its identity, and gives
-// a pod the rules of every other with that identity. The pods of sandbox-claim-a and sandbox-claim-b would so share their
-// rules, whatever their policies.
+// The network policy agent of AWS's CNI identifies a pod by its name up to the last dash, and applies the same rules to
+// all pods that have the same identity. The pods sandbox-claim-a and sandbox-claim-b would therefore share their rules,
+// whatever their policies say.
 package podname
 
 import (
@@ -17,7 +17,7 @@ import (
 
 var suffix = regexp.MustCompile(`-[0-9a-f]{12}-0$`)
 
-// Needed reports whether a cluster has that agent's kind.
+// Needed reports whether a cluster needs unique pod names, which it does if it serves that agent's PolicyEndpoint kind.
 func Needed(kinds meta.RESTMapper) (bool, error) {
 	_, err := kinds.RESTMapping(schema.GroupKind{Group: "networking.k8s.aws", Kind: "PolicyEndpoint"})
 	if meta.IsNoMatchError(err) {
@@ -26,7 +26,8 @@ func Needed(kinds meta.RESTMapper) (bool, error) {
 	return err == nil, err
 }
 
-// Unique returns a name whose identity is a Sandbox's alone. It ends with part of the UID, which nobody can choose.
+// Unique returns a pod name whose identity, as that agent computes it, is shared with no other Sandbox. The name
+// includes part of the Sandbox's UID, which no user can choose.
 func Unique(sandbox metav1.Object) string {
 	uid, name := string(sandbox.GetUID()), sandbox.GetName()
 	end := "-" + uid[strings.LastIndexByte(uid, '-')+1:] + "-0"

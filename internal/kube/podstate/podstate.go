@@ -61,7 +61,8 @@ func Waiting(pod *corev1.Pod) bool {
 	return pod.Labels[api.LabelWaiting] != "" && ownership.Sandbox(pod) == nil
 }
 
-// WantedSince returns when a pod became its Sandbox's.
+// WantedSince returns when a pod was assigned to its Sandbox: when it was taken, for a waiting pod, and otherwise when
+// it was created.
 func WantedSince(pod *corev1.Pod) time.Time {
 	if taken, err := time.Parse(time.RFC3339, pod.Annotations[AnnotationTakenAt]); err == nil {
 		return taken

@@ -22,11 +22,12 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/kube/sandboxstate"
 )
 
-// ErrNameTaken means that the name is that of a template or pool which someone else keeps.
+// ErrNameTaken means that the name belongs to a template or pool that someone else manages.
 var ErrNameTaken = errors.New("choose another name")
 
-// CheckName refuses the name of a template or pool that the caller may not replace. An API key replaces only what keys have built.
-// It returns the template that is there, or an empty one.
+// CheckName returns an error if the name belongs to a template or pool that the caller may not replace. With forKey,
+// the caller is an API key, which may replace only what was built with an API key. It returns the existing template, or
+// an empty one.
 func CheckName(ctx context.Context, kube client.Reader, key client.ObjectKey, forKey bool) (*extensions.SandboxTemplate, error) {
 	template := &extensions.SandboxTemplate{}
 	for kind, object := range map[string]client.Object{"template": template, "pool": &extensions.SandboxWarmPool{}} {
@@ -58,7 +59,8 @@ func SamePod(a, b *agents.Blueprint) bool {
 	return equality.Semantic.DeepEqual(a.PodTemplate.Spec, b.PodTemplate.Spec)
 }
 
-// Apply creates or replaces a template and its pool. It keeps what an operator has added to their metadata, such as a policy.
+// Apply creates or replaces a template and its pool. It keeps what an operator has added to their metadata, such as a
+// policy.
 func Apply(ctx context.Context, kube client.Client, template *extensions.SandboxTemplate, pool *extensions.SandboxWarmPool) error {
 	forKey := template.Labels[api.LabelKey] != ""
 	write := func(kind string, stored, wanted client.Object, setSpec func()) error {
@@ -79,7 +81,8 @@ func Apply(ctx context.Context, kube client.Client, template *extensions.Sandbox
 		return err
 	}
 	return write("pool", storedPool, pool, func() {
-		// E2B's SDKs say nothing of pools, so a key's rebuild keeps the size that an operator has set.
+		// E2B's SDKs cannot set a pool's size, so a rebuild through an API key keeps the replicas that an operator has
+		// set.
 		if storedPool.UID == "" || !forKey {
 			storedPool.Spec.Replicas, storedPool.Spec.SandboxTemplateRef = pool.Spec.Replicas, pool.Spec.SandboxTemplateRef
 		}
@@ -91,7 +94,8 @@ func Apply(ctx context.Context, kube client.Client, template *extensions.Sandbox
 	})
 }
 
-// overlay lays wanted over stored, from which it first removes the keys that only an earlier version may have had.
+// overlay returns stored with the entries of wanted added. It first removes the stale keys, which describe the object's
+// previous build and must not outlive it.
 func overlay(stored, wanted map[string]string, stale ...string) map[string]string {
 	merged := map[string]string{}
 	maps.Copy(merged, stored)
@@ -102,8 +106,8 @@ func overlay(stored, wanted map[string]string, stale ...string) map[string]strin
 	return merged
 }
 
-// AwaitPool returns once a claim can get no spare of an earlier template and, if the pool keeps spares, gets a Ready one.
-// If ctx ends or a spare is stuck, the error says what holds the pool back.
+// AwaitPool waits until the pool has no spares left from an earlier version of the template, and has a Ready spare
+// unless its size is zero. If ctx ends or a spare is stuck, the error says what is blocking the pool.
 func AwaitPool(
 	ctx context.Context, kube client.Reader, template *extensions.SandboxTemplate, pool *extensions.SandboxWarmPool,
 ) error {

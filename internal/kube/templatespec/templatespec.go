@@ -1,4 +1,5 @@
-// Package templatespec writes the SandboxTemplate and the SandboxWarmPool for an image, for the CLI and the builder alike.
+// Package templatespec writes the SandboxTemplate and the SandboxWarmPool for an image, for the CLI and the builder
+// alike.
 package templatespec
 
 import (
@@ -19,18 +20,18 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
 
-// DefaultUser is the number of the user that a sandbox runs as unless its image or its recipe names one.
+// DefaultUser is the UID that a sandbox runs as unless its image or its build recipe names a user.
 const DefaultUser = 1000
 
 const (
 	// DefaultWorkDir is the work folder of a sandbox whose image and recipe name none.
 	DefaultWorkDir = "/workspace"
 	defaultHome    = "/home/sandbox"
-	// leastGrowth is how many spares demand may add to a small pool. A larger one may double.
+	// leastGrowth is how many extra spares a small pool may grow by under demand. A pool larger than this may double.
 	leastGrowth = 4
 )
 
-// rootCapabilities are those that container runtimes give root, less NET_RAW.
+// rootCapabilities are the capabilities that container runtimes give root by default, except NET_RAW.
 var rootCapabilities = []corev1.Capability{
 	"AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "MKNOD",
 	"NET_BIND_SERVICE", "SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT",
@@ -40,9 +41,9 @@ var rootCapabilities = []corev1.Capability{
 type Environment struct {
 	Namespace, Name, Image string
 	v1alpha1.TemplateSettings
-	// Env is laid over the image's variables.
+	// Env adds to or overrides the image's environment variables.
 	Env []corev1.EnvVar
-	// User is whom commands run as.
+	// User is the account that commands run as.
 	User guestwire.Account
 	// WorkDir and Architecture may be empty.
 	WorkDir, Architecture string
@@ -103,7 +104,7 @@ func (e Environment) Pod() corev1.PodSpec {
 	if e.Architecture != "" {
 		pod.NodeSelector = map[string]string{corev1.LabelArchStable: e.Architecture}
 	}
-	// The controller gives the work folder a volume, unless it is in one of these.
+	// The controller adds a volume for the work folder, unless the work folder is inside one of the folders added here.
 	addSeededFolder(&pod, "tmp", "/tmp")
 	if !volumes.Holds(workDir, home) && !volumes.Holds("/tmp", home) {
 		addSeededFolder(&pod, "home", home)
@@ -111,14 +112,16 @@ func (e Environment) Pod() corev1.PodSpec {
 	return pod
 }
 
-// addSeededFolder makes a folder writable, and keeps it through sleep. It starts with the image's files.
+// addSeededFolder mounts an emptyDir at a folder, which makes it writable and keeps it through sleep. The volume is
+// initially filled with the image's files at that path.
 func addSeededFolder(pod *corev1.PodSpec, name, folder string) {
 	name = api.SeededVolumePrefix + name
 	pod.Volumes = append(pod.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
 	pod.Containers[0].VolumeMounts = append(pod.Containers[0].VolumeMounts, corev1.VolumeMount{Name: name, MountPath: folder})
 }
 
-// otherUser is the user for a root sandbox to change to, or "".
+// otherUser returns the user that commands run as in a sandbox whose container runs as root. It returns "" if there is
+// no need to switch users.
 func (e Environment) otherUser() string {
 	if !e.Root || e.User.UID == 0 {
 		return ""
@@ -147,7 +150,7 @@ func (e Environment) env(home string) (env []corev1.EnvVar) {
 		{Name: guestwire.EnvReady, Value: e.Ready}, {Name: guestwire.EnvDefaultUser, Value: e.otherUser()},
 	}
 	if e.otherUser() != "" {
-		own = own[2:] // The runtime gives root its own home, and the guest does so for the other user.
+		own = own[2:] // Drop HOME and USER. The runtime sets root's home, and the guest sets the other user's.
 	}
 	for _, variable := range own {
 		if variable.Value != "" && !e.sets(variable.Name) {
@@ -160,7 +163,8 @@ func (e Environment) env(home string) (env []corev1.EnvVar) {
 	return env
 }
 
-// UsersEnv returns the variables of such a template's container, less those that env adds to every one.
+// UsersEnv returns the variables that a user or an image set on the container of a template from this package. It
+// leaves out those that Environment.env adds, and undoes the escaping of "$".
 func UsersEnv(container corev1.Container) (env []corev1.EnvVar) {
 	for _, variable := range container.Env {
 		if variable.ValueFrom == nil && !slices.Contains([]string{"HOME", "USER", "PYTHONUNBUFFERED", guestwire.EnvReady, guestwire.EnvDefaultUser}, variable.Name) {
@@ -174,7 +178,7 @@ func (e Environment) sets(name string) bool {
 	return slices.ContainsFunc(e.Env, func(variable corev1.EnvVar) bool { return variable.Name == name })
 }
 
-// literal keeps the kubelet from expanding $(NAME) and $$.
+// literal escapes text so that the kubelet does not expand $(NAME) or $$ in it.
 func literal(text string) string { return strings.ReplaceAll(text, "$", "$$") }
 
 func (e Environment) resources() corev1.ResourceRequirements {

@@ -84,7 +84,7 @@ func Parse(text string) (mounts []Mount, err error) {
 	return mounts, nil
 }
 
-// Holds reports whether a clean path is a folder, or is inside it.
+// Holds reports whether the path name is folder itself or lies inside it. Both paths must be clean.
 func Holds(folder, name string) bool { return strings.HasPrefix(name+"/", folder+"/") }
 
 // In returns the names of the volumes that a pod has because its claim asked for them.

@@ -21,8 +21,8 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/kube/volumes"
 )
 
-// ErrMissing is also returned for a PersistentVolumeClaim that is not a Paddock volume, so callers learn nothing about
-// those.
+// ErrMissing means that there is no such volume. It is also returned for a PersistentVolumeClaim that is not a Paddock
+// volume, so that callers cannot learn which of those exist.
 var ErrMissing = errors.New("there is no volume")
 
 // ErrInUse means that a sandbox has the volume.
@@ -76,10 +76,12 @@ func List(ctx context.Context, kube client.Reader, namespace string) ([]corev1.P
 	return slices.DeleteFunc(list.Items, func(v corev1.PersistentVolumeClaim) bool { return v.DeletionTimestamp != nil }), err
 }
 
-// HelperName is that of the claim through which the router reaches a volume's files. It does not count as a use.
+// HelperName returns the name of the claim that the router creates to access a volume's files. That claim does not stop
+// Delete from removing the volume.
 func HelperName(volume *corev1.PersistentVolumeClaim) string { return "volume-" + string(volume.UID) }
 
-// Users returns the names of the sandboxes that have each volume. Kubernetes knows only of those that have a pod just now.
+// Users returns, for each volume, the names of the sandboxes that mount it. It reads Sandboxes instead of pods, because
+// a sleeping or suspended sandbox has no pod.
 func Users(ctx context.Context, kube client.Reader, namespace string) (map[client.ObjectKey][]string, error) {
 	var sandboxes agents.SandboxList
 	err := kube.List(ctx, &sandboxes, client.InNamespace(namespace), client.HasLabels{api.LabelHasVolumes})
@@ -98,7 +100,8 @@ func Users(ctx context.Context, kube client.Reader, namespace string) (map[clien
 	return users, err
 }
 
-// isReleased checks the claim, because a released claim's Sandbox is deleted a moment after it.
+// isReleased reports whether a Sandbox is being deleted or is about to be. It checks the claim too, because a Sandbox
+// is deleted only a moment after its claim.
 func isReleased(ctx context.Context, kube client.Reader, sandbox *agents.Sandbox) (bool, error) {
 	owner := ownership.Claim(sandbox)
 	if owner == nil || sandbox.DeletionTimestamp != nil {

@@ -14,14 +14,16 @@ const (
 	MaxFields = 200
 	// maxLines leaves room for the first line, and for the fields that net/http takes out of the header.
 	maxLines = MaxFields + 8
-	// readAhead is the size of net/http's read buffer. A larger read is of a body.
+	// readAhead is the size of net/http's read buffer. A larger read bypasses the buffer, so it can only be reading a
+	// body.
 	readAhead = 4096
 )
 
 // ErrTooManyFields is for a message with more than MaxFields.
 var ErrTooManyFields = errors.New("too many header fields")
 
-// TooManyFields judges a parsed head. The trailers that it announces count too.
+// TooManyFields reports whether a parsed message has more than MaxFields header fields, including the trailers that it
+// announces.
 func TooManyFields(header, trailer http.Header) bool {
 	fields := len(trailer)
 	for _, values := range header {
@@ -30,24 +32,25 @@ func TooManyFields(header, trailer http.Header) bool {
 	return fields > MaxFields
 }
 
-// HeadConn stops reading an HTTP/1 head that has too many lines, which
-// a peer could otherwise keep in memory by never finishing it.
+// HeadConn is a connection that fails when an HTTP/1 message head (the first line and the header fields) has too many
+// lines. Otherwise a peer could hold a lot of the server's memory by never finishing a head.
 type HeadConn struct {
 	net.Conn
 	head      atomic.Pointer[Head]
-	lastLines atomic.Int32 // in the last read that filled net/http's buffer
+	lastLines atomic.Int32 // the number of lines in the last read into net/http's buffer
 }
 
-// Head is the count of one head's lines.
+// Head counts the lines of one message head.
 type Head struct{ lines atomic.Int32 }
 
 // BeginHead counts the lines that are read from now on.
 func (c *HeadConn) BeginHead(h *Head) { c.head.Store(h) }
 
-// EndHead stops the count, unless the next head has begun.
+// EndHead stops counting lines for h. It does nothing if the next head has already begun.
 func (c *HeadConn) EndHead(h *Head) { c.head.CompareAndSwap(h, nil) }
 
-// Read fails only when asked for more, because the lines that passed the limit may have been a body's.
+// Read counts the lines that it reads. It fails on the call after the limit was passed, not at once, because the extra
+// lines may belong to the body. A further read during the head shows that they did not.
 func (c *HeadConn) Read(p []byte) (int, error) {
 	if h := c.head.Load(); h != nil && h.lines.Load() > maxLines {
 		return 0, ErrTooManyFields
@@ -61,7 +64,7 @@ func (c *HeadConn) Read(p []byte) (int, error) {
 	if h != nil {
 		h.lines.Add(lines)
 	}
-	if n > 0 && len(p) > 1 { // A server reads single bytes to see whether its caller has left.
+	if n > 0 && len(p) > 1 { // Ignore the one-byte reads by which net/http detects a closed connection.
 		c.lastLines.Store(lines)
 	}
 	return n, err

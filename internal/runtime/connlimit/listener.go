@@ -1,4 +1,4 @@
-// Package connlimit bounds what peers can make a server hold: connections, and the HTTP header fields that come over them.
+// Package connlimit limits the connections and the HTTP header fields that peers can make a server hold in memory.
 package connlimit
 
 import (
@@ -9,24 +9,27 @@ import (
 )
 
 const (
-	// grace is how many connections past its limit a caller gets, so that it can be told why.
+	// grace is how many connections a caller may open beyond its limit, so that the server can answer them with an
+	// error that explains the limit.
 	grace = 16
-	// fairShare is the limit of each caller once places are scarce.
+	// fairShare is the lower per-address limit that applies once few slots are left (see isScarce).
 	fairShare = 8
-	// Strangers have a pool of their own, beside Limits.Total.
+	// A stranger is an address that belongs to no tenant. Strangers have their own per-address and total limits, and do
+	// not count against Limits.Total.
 	strangerEach, strangerTotal = 16, 512
 )
 
-// Limits says how many places there are, and how they are shared. Each connection or HTTP/2 stream takes one place.
+// Limits says how many slots a listener has, and how they are shared. Each connection or HTTP/2 stream takes one slot.
 type Limits struct {
-	// Each is for one address and Total for all.
+	// Each is the limit for one source address, and Total is the limit for all of them together.
 	Each, Total int
-	// Tenant, if set, names an address's tenant, or returns "" for a stranger. A tenant
-	// may hold three times as many places as are free, so it always leaves some for the next.
+	// Tenant, if set, returns the tenant that an address belongs to, or "" if it is unknown. A tenant may hold at most
+	// three times as many slots as are still free, so it always leaves some for other tenants.
 	Tenant func(netip.Addr) string
 }
 
-// Listener counts open connections by source address, from the accept on: one that never sends a byte counts too.
+// Listener counts open connections by source address. A connection counts as soon as it is accepted, even if it never
+// sends a byte.
 type Listener struct {
 	net.Listener
 	limits Limits
@@ -42,7 +45,7 @@ func New(listener net.Listener, limits Limits) *Listener {
 	return &Listener{Listener: listener, limits: limits, counts: map[netip.Addr]int{}, tenants: map[string]int{}}
 }
 
-// place is what one connection or stream is counted as.
+// place is one slot: the address and the tenant that a connection or stream is counted against.
 type place struct {
 	source netip.Addr
 	tenant string
@@ -61,7 +64,7 @@ type Conn struct {
 	served   atomic.Bool // it has carried an HTTP/1 request
 }
 
-// Close also frees the connection's place.
+// Close closes the connection and frees its slot.
 func (c *Conn) Close() error {
 	c.listener.mu.Lock()
 	if c.place != nil {
@@ -72,7 +75,8 @@ func (c *Conn) Close() error {
 	return c.Conn.Close()
 }
 
-// Recognise moves a connection that began as a stranger's to its tenant's share, if there is room.
+// Recognise counts a connection against its tenant if it was accepted before the tenant was known. It does nothing if
+// the tenant has no slot free.
 func (c *Conn) Recognise(tenant string) {
 	l := c.listener
 	l.mu.Lock()
@@ -84,13 +88,13 @@ func (c *Conn) Recognise(tenant string) {
 	}
 }
 
-// Inside returns a connection that is carried in c, such as one with its TLS taken off, for a guarded server to serve.
-// It takes no place of its own, and its HTTP/2 streams are counted as c's would be.
+// Inside wraps a connection that is tunnelled through c, such as its decrypted TLS stream, so that a server set up by
+// Guard can serve it. The result takes no slot of its own, and its HTTP/2 streams are counted like those of c.
 func (c *Conn) Inside(carried net.Conn) *Conn {
 	return &Conn{HeadConn: HeadConn{Conn: carried}, Source: c.Source, listener: c.listener}
 }
 
-// takeStream counts an HTTP/2 stream as one more connection. It returns nil if there is no place for it.
+// takeStream counts an HTTP/2 stream as one more connection. It returns nil if no slot is free.
 func (c *Conn) takeStream() (release func()) {
 	l := c.listener
 	p := l.placeOf(c.Source)
@@ -191,7 +195,7 @@ func add[K comparable](counts map[K]int, key K, change int) {
 	}
 }
 
-// Open is the number of places in use.
+// Open returns the number of slots in use.
 func (l *Listener) Open() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -13,11 +13,11 @@ const refusalWait = 5 * time.Second
 
 type connKey struct{}
 
-// Guard makes a server refuse requests with more than MaxFields, finished or not,
-// and count HTTP/2 streams. The server must be given a Listener.
+// Guard makes a server count HTTP/2 streams, and refuse requests that have more than MaxFields header fields, even
+// before the whole head has arrived. The server must be given a Listener.
 func Guard(server *http.Server) *http.Server {
 	next := server.Handler
-	server.DisableGeneralOptionsHandler = true // It would answer without the handler below.
+	server.DisableGeneralOptionsHandler = true // Otherwise "OPTIONS *" would bypass the handler below.
 	server.ConnContext = func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, connKey{}, c) }
 	server.ConnState = func(c net.Conn, state http.ConnState) {
 		if conn, ok := c.(*Conn); ok {
@@ -32,7 +32,7 @@ func Guard(server *http.Server) *http.Server {
 		crowded := TooManyFields(r.Header, r.Trailer)
 		switch {
 		case r.ProtoMajor == 2:
-			if crowded { // An answer could wait for ever on the peer's window.
+			if crowded { // Reset the stream, because a response could block for ever on flow control.
 				panic(http.ErrAbortHandler)
 			}
 			serveStream(conn, next, w, r)
@@ -59,14 +59,15 @@ func serveStream(conn *Conn, next http.Handler, w http.ResponseWriter, r *http.R
 	}
 	defer release()
 	next.ServeHTTP(w, r)
-	// The stream keeps its place while the peer holds up the answer. gRPC's trailers-only frame must stay whole.
+	// Flush before releasing the slot, so that the stream stays counted while the peer is slow to read the response.
+	// Skip this for a gRPC trailers-only response, which a flush would split into two frames.
 	if w.Header()["Grpc-Status"] == nil {
 		_ = http.NewResponseController(w).Flush()
 	}
 }
 
-// follow counts lines while an HTTP/1 server waits for a request. HTTP/2 turns
-// active after its preface, and idle without having served HTTP/1.
+// follow turns line counting on while an HTTP/1 server waits for a request, and off otherwise. It stays off for HTTP/2:
+// such a connection becomes active after its preface, and later idle without having served an HTTP/1 request.
 func (c *Conn) follow(state http.ConnState) {
 	switch {
 	case state == http.StateNew:
@@ -81,6 +82,7 @@ func (c *Conn) follow(state http.ConnState) {
 	}
 }
 
-// Reusable is false if net/http may have read too many lines of the next request ahead, uncounted.
-// Such a connection is closed after its response, so a handler should say "Connection: close".
+// Reusable reports whether the connection can carry another request. It is false if net/http may already have buffered
+// too many lines of the next request, which would escape the count. Such a connection is closed after its response, so
+// a handler should send "Connection: close".
 func (c *Conn) Reusable() bool { return c.lastLines.Load() <= maxLines }

@@ -9,7 +9,7 @@ import (
 	"syscall"
 
 	"github.com/go-logr/logr"
-	_ "golang.org/x/crypto/x509roots/fallback" // The images have no authorities' certificates of their own.
+	_ "golang.org/x/crypto/x509roots/fallback" // The images contain no root CA certificates.
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 

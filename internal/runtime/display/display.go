@@ -1,4 +1,4 @@
-// Package display words commands and times for people, in the same way for the CLI and the console.
+// Package display formats commands and times for people, in the same way for the CLI and the console.
 package display
 
 import (
@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 )
 
-// CommandLine shows arguments as a shell would take them.
+// CommandLine joins arguments into a command line, with shell quoting where it is needed.
 func CommandLine(args []string) string {
 	words := slices.Clone(args)
 	for i, word := range words {

@@ -22,18 +22,20 @@ import (
 )
 
 const (
-	// Timeout is how long a CNI gets to catch up with a new pod.
+	// Timeout is how long the CNI may take to apply the network policy to a new pod.
 	Timeout = 20 * time.Second
 	// unknownTimeouts multiplies the timeout while egress does not know the pod yet. The kubelet can be slow to report
 	// a pod when many start at once.
 	unknownTimeouts = 6
 
 	retryPause = 100 * time.Millisecond
-	// askTimeout is longer than egress waits to hear of a new pod.
+	// askTimeout limits one request to the check port. It is longer than the time for which egress holds a request
+	// while it waits to learn of a new pod.
 	askTimeout = 4 * time.Second
-	// tries is how many times the canary has to stay out of reach, so that a lost packet does not pass for a fence.
+	// tries is how many connection attempts to the canary must fail, so that one lost packet is not mistaken for a
+	// fence.
 	tries = 3
-	// The last try gets twice as long as the slowest answer, within these bounds.
+	// The last attempt waits twice as long as the slowest response from egress took, within these bounds.
 	minSilence, maxSilence = 40 * time.Millisecond, time.Second
 )
 
@@ -57,13 +59,14 @@ type replica struct {
 	process string
 }
 
-// Await tries until the fence holds, the timeout passes or ctx ends. A round that began in time may finish late.
-// While egress does not know the pod the timeout starts afresh, up to a limit of its own.
+// Await repeats the check until it passes, the timeout expires or ctx ends. A round that began before the timeout may
+// finish after it. The timeout restarts while egress does not know the pod, for up to unknownTimeouts times its length.
 func (c Check) Await(ctx context.Context, timeout time.Duration) error {
 	lastUnknown := time.Now().Add(unknownTimeouts * timeout)
 	var err error
 	for deadline := time.Now().Add(timeout); ; {
-		// A round takes a dozen connections. Pods that kept making them would starve the CNI that they wait for.
+		// While the canary is known to be reachable, try only the canary. A full round opens a dozen connections, and
+		// many pods repeating it would slow down the CNI that they are waiting for.
 		if !errors.Is(err, errOpen) || !c.canaryAnswers() {
 			err = c.round(ctx)
 		}
@@ -84,14 +87,16 @@ func (c Check) Await(ctx context.Context, timeout time.Duration) error {
 	}
 }
 
-// canaryAnswers tries the canary once. Silence proves nothing: only a whole round can pass the check.
+// canaryAnswers reports whether one connection to the canary succeeds. A false result does not prove the fence; only a
+// full round does.
 func (c Check) canaryAnswers() bool {
 	k := startKnock(netip.AddrPortFrom(c.Egress, c.CanaryPort))
 	defer k.close()
 	return errors.Is(settle([]*knock{k}, minSilence), errOpen)
 }
 
-// isUnknown includes a connection closed unanswered, as egress does when too many unknown callers wait.
+// isUnknown reports whether an error means that egress does not know the pod yet. That includes a connection closed
+// without a response, which egress does when too many unknown callers are waiting.
 func isUnknown(err error) bool {
 	return errors.Is(err, errUnknown) || errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET)
 }
@@ -147,7 +152,7 @@ func (c Check) ask(ctx context.Context, address netip.Addr) (replica, error) {
 	if err != nil {
 		return replica{}, err
 	}
-	// A transport of its own ignores the pod's proxy variables.
+	// A new transport ignores the pod's proxy variables, which the default one would use.
 	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
 	if err != nil {
 		return replica{}, fmt.Errorf("egress does not answer at %s (%w). Check that the Deployment %s is ready, and that no other policy keeps sandboxes from it",

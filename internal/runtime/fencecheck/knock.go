@@ -11,13 +11,13 @@ import (
 
 const pollInterval = 5 * time.Millisecond
 
-// rejections are the ways in which a network says no.
+// rejections are the errors from connect that mean that the network blocked the connection.
 var rejections = []syscall.Errno{
 	syscall.ECONNREFUSED, syscall.EHOSTUNREACH, syscall.ENETUNREACH, syscall.EACCES, syscall.EPERM, syscall.ETIMEDOUT,
 }
 
-// knock is one attempt to connect. It asks the kernel for the outcome, because in a
-// starved process net.Dialer can time out on a connection that was made, or never begun.
+// knock is one non-blocking connection attempt. It reads the result from the socket directly, because in a process that
+// is short of CPU, net.Dialer can report a timeout for a connection that succeeded or was never started.
 type knock struct {
 	fd int
 	// outcome is nil while there has been no reply, and errOpen once connected.
@@ -79,7 +79,8 @@ func (k *knock) close() {
 	}
 }
 
-// settle returns nil once every knock is rejected, or if none has got through after a time.
+// settle waits for the results of the attempts. It returns nil once all of them have been rejected, or if none has
+// connected within the duration silence. It returns errOpen as soon as one connects.
 func settle(knocks []*knock, silence time.Duration) error {
 	for deadline := time.Now().Add(silence); ; time.Sleep(pollInterval) {
 		// The clock is read first, so that the last look at the sockets comes after the deadline.

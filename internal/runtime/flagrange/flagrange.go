@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Check refuses a value outside low and high, and one that is not a number.
+// Check returns an error if a value is outside the range from low to high, or is NaN.
 func Check[N int | float64 | time.Duration](name string, value, low, high N) error {
 	if value >= low && value <= high {
 		return nil

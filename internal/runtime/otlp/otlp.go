@@ -17,7 +17,8 @@ import (
 // flushWait bounds how long a collector that is down delays an exit.
 const flushWait = 2 * time.Second
 
-// Start does nothing unless a collector is named. Call flush before the program ends.
+// Start begins exporting spans if the environment names a collector, and otherwise does nothing. Call flush before the
+// program exits.
 func Start(ctx context.Context, service string) (flush func(), err error) {
 	if os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT")+os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") == "" {
 		return func() {}, nil
@@ -31,7 +32,7 @@ func Start(ctx context.Context, service string) (flush func(), err error) {
 		return nil, fmt.Errorf("check OTEL_RESOURCE_ATTRIBUTES: %w", err)
 	}
 	limits := trace.NewSpanLimits()
-	limits.AttributeValueLengthLimit = 256 // Callers choose some values.
+	limits.AttributeValueLengthLimit = 256 // Some attribute values come from untrusted callers.
 	provider := trace.NewTracerProvider(trace.WithBatcher(exporter), trace.WithResource(self), trace.WithRawSpanLimits(limits))
 	otel.SetTracerProvider(provider)
 	return func() {

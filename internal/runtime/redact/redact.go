@@ -1,5 +1,5 @@
-// Package redact masks the credentials that command lines commonly hold, so that a record of commands does not keep them.
-// It goes by their form, so a secret that looks like any other word is not found.
+// Package redact masks the credentials that command lines commonly contain, so that a record of commands does not store
+// them. It matches patterns, so it misses a secret that looks like any other word.
 package redact
 
 import (
@@ -12,17 +12,20 @@ import (
 const Mask = "***"
 
 const (
-	// secretName is how the name of a variable, flag, parameter or header ends if its value is secret.
+	// secretName matches the end of the name of a variable, flag, parameter or header whose value is secret.
 	secretName = `(?:token|secret|passw(?:or)?d|passphrase|(?:api|access|secret|private)[_-]?key)`
-	// shellWord may lack its closing quote, because long commands are cut. A mask is a whole word, so masking twice changes nothing.
+	// shellWord matches one shell word. The closing quote is optional, because long commands are truncated. Mask
+	// matches as a whole word, so masking a text twice changes nothing.
 	shellWord = `(?:\*\*\*\B|"[^"]*"?|'[^']*'?|[^\s&;|'"=][^\s&;|'"]*)`
-	// login is user:password. One that starts with a digit is taken for a user's and a group's ID.
+	// login matches the "user:" of user:password. It does not match a user that starts with a digit, which is assumed
+	// to be a UID:GID pair.
 	login = `[^\s\d:'"-][^\s:'"]*:`
 )
 
 // rule keeps what its pattern's first and second groups match, and masks what is between them.
 type rule struct {
-	// hints are in lower case. Looking for them first is much quicker than running the pattern.
+	// hints are lower-case substrings. The pattern runs only if the text contains one, because that test is much
+	// faster.
 	hints   []string
 	pattern *regexp.Regexp
 }
@@ -30,10 +33,11 @@ type rule struct {
 var secretNameHints = []string{"token", "secret", "pass", "key"}
 
 var rules = []rule{
-	// The user goes with the password, since many hosts take a token in its place. SSH's users are no secret.
+	// Mask a URL's user name as well as its password, because many hosts accept a token as the user name. A user name
+	// with no password is masked only for HTTP, because SSH user names are not secret.
 	{[]string{"://"}, regexp.MustCompile(`(://)(?:[^\s/?#:]*:[^\s/?#]*|[^\s/:@\[]*:(?:[^\s\d]|\d+[^\s\d/?#])\S*?)(@)`)},
 	{[]string{"http"}, regexp.MustCompile(`(?i)(https?://)[^\s/?#]+(@)`)},
-	// An address that was cut short may have lost its @.
+	// A truncated URL may have lost the @ that follows its credentials.
 	{[]string{"…"}, regexp.MustCompile(`(://)[^\s/@]+(…)$`)},
 	{[]string{"authorization", "cookie"}, regexp.MustCompile(`(?i)((?:authorization|cookie)["']?:[ \t]*["']?)[^\s'"][^\n'"]*`)},
 	{secretNameHints, regexp.MustCompile(`(?i)(` + secretName + `(?:=|["']?[ \t]*[=:][ \t]+|["']?:))` + shellWord)},

@@ -1,4 +1,4 @@
-// Package stall ends connections on which nothing moves, without limiting how long a large transfer may take.
+// Package stall times out connections on which no data is moving, without limiting how long a large transfer may take.
 package stall
 
 import (
@@ -10,7 +10,7 @@ import (
 // dialTimeout allows for two lost packets.
 const dialTimeout = 4 * time.Second
 
-// Dialer returns a dial function whose connections fail once neither end has sent anything for that long.
+// Dialer returns a dial function whose connections fail once neither end has sent anything for the duration patience.
 func Dialer(patience time.Duration) func(ctx context.Context, network, address string) (net.Conn, error) {
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, network, address)
@@ -29,7 +29,7 @@ type watched struct {
 }
 
 func (w watched) Read(p []byte) (int, error) {
-	_ = w.SetDeadline(time.Now().Add(w.patience)) // The read reports a closed connection.
+	_ = w.SetDeadline(time.Now().Add(w.patience)) // If the connection is closed, Read reports it.
 	return w.Conn.Read(p)
 }
 

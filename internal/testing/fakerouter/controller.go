@@ -12,7 +12,8 @@ import (
 	"github.com/paddock-sandbox/paddock/api/extensions"
 )
 
-// A claim's pool decides its fate. Any other pool has a warm sandbox.
+// The name of a claim's pool selects the status that the fake controller gives the claim. With any other name, the
+// claim gets a warm sandbox.
 const (
 	PoolEmpty   = "empty"   // a cold sandbox
 	PoolStuck   = "stuck"   // not ready, with StuckMessage

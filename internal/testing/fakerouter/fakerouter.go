@@ -1,5 +1,5 @@
-// Package fakerouter lets clients be tested without nodes. The API server and the
-// guest are real; the controller, the router and the kubelet are played here.
+// Package fakerouter lets clients be tested without nodes. The API server and the guest are real. The controller, the
+// router and the kubelet are fakes.
 package fakerouter
 
 import (
@@ -29,15 +29,15 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 )
 
-// Stand is one test's view of a cluster.
+// Stand is the fake cluster of one test.
 type Stand struct {
-	// Config and Kubeconfig name API, with Namespace as the default.
+	// Config and Kubeconfig point to the API field's server, with Namespace as the default namespace.
 	Config     *rest.Config
 	Kubeconfig string
 	Namespace  string
 	// API passes requests to the real API server, and serves port-forwards itself.
 	API *httptest.Server
-	// Mux takes further routes for API.
+	// Mux is the handler of the API field's server. A test can add routes to it.
 	Mux *http.ServeMux
 	// Router passes requests for any sandbox in Namespace to Guest.
 	Router *httptest.Server
@@ -115,7 +115,8 @@ func Start(t testing.TB, cluster *testenv.Cluster, namespace string) *Stand {
 	return s
 }
 
-// Token is what Router mints: it shows what was asked for.
+// Token returns the token that Router issues for these parameters. It contains them, so a test can check what was
+// requested.
 func Token(namespace, sandbox, seconds string) string {
 	return namespace + "/" + sandbox + "/" + seconds
 }

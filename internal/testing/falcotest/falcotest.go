@@ -1,4 +1,4 @@
-// Package falcotest plays Falco's two outputs, in the formats that Falco documents.
+// Package falcotest fakes Falco's HTTP and gRPC outputs, in the formats that Falco documents.
 package falcotest
 
 import (
@@ -49,7 +49,7 @@ func (s service) Sub(stream outputs.Service_SubServer) error {
 	}
 }
 
-// Serve has the gRPC output on a Unix socket, with responses queued, until stop or the end of the test.
+// Serve serves the gRPC output on a Unix socket, with responses queued, until stop is called or the test ends.
 func Serve(t testing.TB, socket string, responses ...*outputs.Response) (stop func()) {
 	t.Helper()
 	listener, err := net.Listen("unix", socket)

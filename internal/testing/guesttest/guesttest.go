@@ -1,7 +1,7 @@
 // Package guesttest runs the real guest on loopback for tests.
 //
-// The guest reaps every child of its process, so it can't share one with a
-// test. Instead the test binary starts itself again under the guest's name.
+// The guest reaps every child of its process, so it cannot run in the test's process. Instead, the test binary executes
+// itself again with the guest's name as argv[0].
 package guesttest
 
 import (
@@ -59,7 +59,8 @@ func Start(t testing.TB, args ...string) *Guest {
 
 // logs is what a guest writes to its standard error.
 type logs struct {
-	// addresses is closed at the end, and after that last is the line that came last.
+	// addresses receives each address that the guest listens on, and is closed when the log ends. Only then is it safe
+	// to read last, which is the log's final line.
 	addresses chan string
 	last      string
 }

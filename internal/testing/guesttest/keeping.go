@@ -22,18 +22,19 @@ const (
 	StateKey = "state"
 )
 
-// Pod is what a guest that keeps folders is told of its pod.
+// Pod describes the pod that a guest from StartKeeping believes it runs in.
 type Pod struct {
 	UID, Node string
 	Authority *nodecert.Authority
-	// Dir holds the pod's folders, and is new unless it is set. Using it again is like restarting the container.
+	// Dir holds the pod's folders. If it is empty, a temporary folder is used. Reusing a Dir simulates a container
+	// restart.
 	Dir string
 }
 
 // Keeping is a running guest that serves its save port.
 type Keeping struct {
 	Guest
-	// Save calls it as the pod's own node.
+	// Save is a client for the save port, which authenticates as the pod's node.
 	Save saveclient.Guest
 	logs *logs
 }
@@ -57,7 +58,7 @@ func StartKeeping(t testing.TB, pod Pod, args ...string) *Keeping {
 	t.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 		defer cancel()
-		// Once the guest has ended, its port may be another's.
+		// Do not call a guest that has exited, because another process may have its port by now.
 		if cmd.ProcessState == nil && k.Save.Post(ctx, guestwire.StopPath) != nil {
 			_ = cmd.Process.Kill()
 		}
@@ -70,7 +71,7 @@ func StartKeeping(t testing.TB, pod Pod, args ...string) *Keeping {
 	return k
 }
 
-// Deliver ends the wait for files.
+// Deliver tells a guest started with --await-files that its files have arrived, and waits until it serves.
 func (k *Keeping) Deliver(t testing.TB) {
 	t.Helper()
 	if err := k.Save.Post(t.Context(), guestwire.StartPath); err != nil {

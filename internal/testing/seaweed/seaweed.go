@@ -27,7 +27,8 @@ const users = `{"identities": [
   {"name": "lab", "actions": ["Read", "Write", "List"], "credentials": [{"accessKey": "` + AccessKey + `", "secretKey": "` + SecretKey + `"}]},
   {"name": "admin", "actions": ["Admin"], "credentials": [{"accessKey": "` + AdminKey + `", "secretKey": "` + AdminSecretKey + `"}]}]}`
 
-// By default volumes are made seven at a time, and those for the filer's own log would take the bucket's room.
+// By default SeaweedFS creates seven volumes at a time, and the volumes for the filer's own log would use up the space
+// that the bucket needs.
 const oneVolumeAtATime = "[master.volume_growth]\ncopy_1 = 1\n"
 
 // Ports are those of S3, the master, the volume server and the filer, each for HTTP and then gRPC.

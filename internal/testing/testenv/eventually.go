@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// patience is generous because tests share a small machine; it is never a speed check.
+// patience is long because tests may share a slow machine. It is not meant to check how fast something is.
 const patience = 90 * time.Second
 
 // Eventually fails the test with check's last error unless check passes in time.

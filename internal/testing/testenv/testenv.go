@@ -40,7 +40,8 @@ func Start(t testing.TB) *Cluster {
 	return cluster
 }
 
-// Launch runs an API server, with any further admission plugins, until Stop. Use it in TestMain to share one among tests.
+// Launch runs an API server, with any further admission plugins, until Stop. Use it in TestMain to share one among
+// tests.
 func Launch(admissionPlugins ...string) (*Cluster, error) {
 	programs, err := programsDir()
 	if err != nil {

@@ -8,8 +8,8 @@ import (
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 )
 
-// AnnotationStopPriority is on the pod of a sandbox whose policy answers alerts with Quarantine or Delete. Its value is
-// the lowest priority that is answered so.
+// AnnotationStopPriority is set on the pod of a sandbox whose policy responds to alerts with Quarantine or Delete. Its
+// value is the lowest alert priority that triggers that response.
 const AnnotationStopPriority = api.PaddockPrefix + "stop-priority"
 
 // SetStopPriority marks a pod. An empty priority means that no alert stops it.

@@ -1,7 +1,7 @@
-// Package apikey makes and reads the keys of the sandbox API.
+// Package apikey generates and parses the keys of the sandbox API.
 //
-// A key names its namespace, by a digest. Otherwise whoever had seen a key's hash could put it in a SandboxKey of their
-// own, and have the key's sandboxes created where they can read them.
+// A key contains a digest of its namespace's name. Otherwise, anyone who had seen a key's hash could put it in a
+// SandboxKey in their own namespace, and the key's sandboxes would then be created where that person can read them.
 package apikey
 
 import (
@@ -29,7 +29,7 @@ func Hash(key string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// Index is what the SandboxKey with this namespace and hash is looked up by.
+// Index returns the lookup key of the SandboxKey that has this namespace and hash.
 func Index(namespace, hash string) string { return Hash(namespace)[:namespaceDigits] + hash }
 
 // IndexOf returns the Index of the only SandboxKey that a key can belong to, or "" if it is not a key.

@@ -1,4 +1,5 @@
-// Package buildwire is how the files that a build copies reach the builder: from a client to the router, and on from there.
+// Package buildwire defines how the files for a build's COPY steps are uploaded: from a client to the router, and from
+// the router to the builder.
 package buildwire
 
 import (
@@ -12,13 +13,14 @@ const (
 	FilesPath                 = "/v1/build-files"
 	NamespaceParam, HashParam = "namespace", "hash"
 
-	// Audience is that of the token by which the builder knows the router.
+	// Audience is the audience of the token with which the router authenticates to the builder.
 	Audience = "paddock.dev/builder"
 
-	// PlatformPrefix, followed by OS, ARCH, PLATFORM or VARIANT, names a variable that a step's words can use.
+	// PlatformPrefix, followed by OS, ARCH, PLATFORM or VARIANT, names a variable that can be used in a step's
+	// arguments.
 	PlatformPrefix = "PADDOCK_BUILD_"
 
-	// Off is the refusal of a release that has no builder.
+	// Off is the error message for a build request when Paddock is installed without the builder.
 	Off = "template builds are off in this cluster; an operator turns them on by setting the chart's global.builds.registry"
 )
 
@@ -27,7 +29,8 @@ type Presence struct {
 	Present bool `json:"present"`
 }
 
-// NoHash names no archive. Asking for it shows whether a namespace can build at all.
+// NoHash is a well-formed hash that no archive has. A client looks it up to learn whether its namespace can build at
+// all.
 var NoHash = strings.Repeat("0", 64)
 
 var validHash = regexp.MustCompile(`^[0-9a-f]{64}$`)
@@ -35,10 +38,10 @@ var validHash = regexp.MustCompile(`^[0-9a-f]{64}$`)
 // IsHash reports whether a text can name an archive.
 func IsHash(text string) bool { return validHash.MatchString(text) }
 
-// Literal returns the word of a step that stands for exactly this text.
+// Literal quotes text as an argument of a build step, so that nothing in it is expanded.
 func Literal(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
-// Title makes a step's text fit its title.
+// Title turns a step's text into a title: one line of at most 120 characters.
 func Title(text string) string {
 	runes := []rune(strings.Join(strings.Fields(text), " "))
 	if len(runes) > 120 {

@@ -1,6 +1,7 @@
-// Package egresssecret is the form of a Kubernetes Secret that sandboxes may use through egress.
+// Package egresssecret defines the format of a Kubernetes Secret that sandboxes may use through egress.
 //
-// The Secret itself says where it may go. So the right to write a policy is not the right to read a Secret.
+// The Secret itself lists the hosts that its value may be sent to. So someone who may write a policy cannot read the
+// value by having it sent to a host of their own.
 package egresssecret
 
 import (
@@ -24,10 +25,12 @@ const ValueKey = "value"
 // ReaderRole is the ClusterRole that a namespace binds to ReaderAccount, to let egress read its Secrets.
 const ReaderRole, ReaderAccount = "paddock-egress-secrets", "paddock-egress"
 
-// A shorter value would turn up in answers by chance, and masking it there would give it away.
+// MinBytes and MaxBytes limit the length of a value. Egress masks the value in responses. A shorter value would appear
+// in them by chance, and the position of the mask would then reveal it.
 const MinBytes, MaxBytes = 8, 8 << 10
 
-// DefaultHeaders are those in which APIs usually take credentials. A host might store or show any other.
+// DefaultHeaders are the headers in which APIs usually take credentials. Others are not allowed by default, because a
+// host might store or display them.
 var DefaultHeaders = []string{"Authorization", "X-Api-Key", "Api-Key", "X-Goog-Api-Key"}
 
 // Secret is a value and the places where it may be put.
@@ -54,7 +57,7 @@ func (h Host) String() string {
 
 // Parse reads a Secret. Its errors never quote the value.
 func Parse(object *corev1.Secret) (Secret, error) {
-	// Files and `echo` end in a line break, and editors on Windows begin with a byte order mark.
+	// Trim the line break that files and `echo` end with, and the byte order mark that Windows editors add.
 	secret := Secret{Value: strings.TrimSpace(strings.TrimPrefix(string(object.Data[ValueKey]), "\uFEFF")), Headers: DefaultHeaders}
 	for _, text := range Fields(object.Annotations[api.AnnotationSecretHosts]) {
 		host, err := parseHost(text)
@@ -99,7 +102,8 @@ func parseHost(text string) (Host, error) {
 	return Host{name, uint16(number)}, err
 }
 
-// GoesTo reports whether the value may be sent to a canonical name, or to all of a wildcard.
+// GoesTo reports whether the value may be sent to a port of a host. name must be canonical. If it is a wildcard, every
+// host that it matches must be allowed.
 func (s *Secret) GoesTo(name string, port uint16) bool {
 	return slices.ContainsFunc(s.Hosts, func(h Host) bool { return h.Port == port && egresswire.Covers(h.Name, name) })
 }

@@ -6,9 +6,9 @@ package egresswire
 const (
 	CheckPath     = "/check"
 	CheckPodParam = "pod"
-	// HeaderReplica in the answer is the IP address of the replica that gave it, and
-	// HeaderProcess is a text that no other process gives. With them the guest tells a
-	// canary that is fenced off from one that is down.
+	// HeaderReplica in the response is the IP address of the egress replica that sent it, and HeaderProcess is a random
+	// ID of that process. The guest uses them to check that the same process was up throughout, so that it does not
+	// mistake a canary that is down for one that is blocked.
 	HeaderReplica = "Paddock-Replica"
 	HeaderProcess = "Paddock-Process"
 	// EnvPodUID gives the guest its pod's UID.

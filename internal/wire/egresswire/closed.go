@@ -22,9 +22,9 @@ var Metadata = prefixes(
 // local lists the ranges that mean "this machine" or "this link".
 var local = prefixes("127.0.0.0/8", "169.254.0.0/16", "::1/128", "fe80::/10")
 
-// Closed returns the parts of an allowed range that stay closed: metadata addresses
-// always, and a loopback or link-local range unless allowed is, or is inside, that range.
-// If the result is allowed itself, nothing is left open.
+// Closed returns the parts of an allowed range that stay blocked. Metadata addresses always do. A loopback or
+// link-local range does too, unless the allowed range equals it or lies inside it. If the result is the allowed range
+// itself, nothing is left open.
 func Closed(allowed netip.Prefix) []netip.Prefix {
 	var closed []netip.Prefix
 	for _, part := range local {

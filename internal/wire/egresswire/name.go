@@ -7,8 +7,8 @@ const (
 	maxLabel = 63
 )
 
-// CanonicalName returns a host name in lower case with no trailing dot, or false if it is not one.
-// It knows only ASCII: Unicode's case folding would turn the Kelvin sign into a k.
+// CanonicalName returns a host name in lower case with no trailing dot, or false if name is not a valid host name. It
+// accepts only ASCII, because Unicode case folding would turn look-alikes such as the Kelvin sign into ASCII letters.
 func CanonicalName(name string) (string, bool) {
 	name = strings.TrimSuffix(name, ".")
 	if len(name) > maxName {
@@ -26,13 +26,14 @@ func foreign(r rune) bool {
 	return !strings.ContainsRune("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_", r)
 }
 
-// Parent returns a name less its first label, or "" if it has no other.
+// Parent returns a name without its first label, or "" if it has only one label.
 func Parent(name string) string {
 	_, rest, _ := strings.Cut(name, ".")
 	return rest
 }
 
-// Covers reports whether a canonical name or wildcard stands for all that another does.
+// Covers reports whether pattern matches every host that name does. Each is a canonical name or a wildcard, and a
+// wildcard matches exactly one label.
 func Covers(pattern, name string) bool {
 	return pattern == name || pattern == "*."+Parent(name)
 }

@@ -21,11 +21,13 @@ var (
 	headerWord = regexp.MustCompile(`^[-A-Za-z0-9_]{1,64}$`)
 )
 
-// Placeholder is what a sandbox holds in place of a secret. It grants nothing: egress goes by who is calling. So it is
-// the same in every sandbox, and the processes and files of a fork keep working.
+// Placeholder returns the text that a sandbox holds in place of a secret. Knowing it grants nothing, because egress
+// decides by which sandbox is calling. It can therefore be the same in every sandbox, so the processes and files of a
+// fork keep working.
 func Placeholder(secret string) string { return PlaceholderPrefix + secret }
 
-// SecretOf returns the secret that a text stands for, if it is a placeholder and no more.
+// SecretOf returns the name of the secret that a placeholder stands for. It returns false unless the whole text is one
+// placeholder.
 func SecretOf(text string) (string, bool) {
 	name, found := strings.CutPrefix(text, PlaceholderPrefix)
 	return name, found && secretName.MatchString(name)
@@ -70,7 +72,7 @@ func canonicalHeaders(typed []SecretHeader) ([]SecretHeader, error) {
 	return headers, nil
 }
 
-// CanonicalDomain checks a name or a wildcard as a person typed it.
+// CanonicalDomain validates a host name or wildcard that a user typed, and returns its canonical form.
 func CanonicalDomain(typed string) (string, error) {
 	domain, err := canonicalEntry(strings.TrimSpace(typed))
 	if _, notRange := netip.ParsePrefix(domain); err != nil || notRange == nil || domain == Everything {
@@ -79,7 +81,8 @@ func CanonicalDomain(typed string) (string, error) {
 	return domain, nil
 }
 
-// canonicalSecrets adds the secrets of the headers to those that are asked for.
+// canonicalSecrets returns the requested secrets and those that the headers use, validated, sorted and without
+// duplicates.
 func canonicalSecrets(typed []string, headers []SecretHeader) ([]string, error) {
 	var secrets []string
 	for _, name := range typed {

@@ -16,17 +16,17 @@ const Everything = "*"
 // MaxEntries is how many entries each list of a Request may have.
 const MaxEntries = 128
 
-// Request is one sandbox's own network settings, as the annotation paddock.dev/network holds them. It is only a wish:
-// egress opens nothing for it that the sandbox's policy does not offer.
+// Request is one sandbox's own network settings, as stored in the annotation paddock.dev/network. It grants nothing by
+// itself: egress opens only what the sandbox's policy offers.
 //
-// An entry is a host name, a wildcard, an address range or Everything. An entry that names a host counts before
-// Everything does, and between equals Allow wins.
+// An entry is a host name, a wildcard, an address range or Everything. A specific entry takes precedence over
+// Everything. If Allow and Deny both match by a specific entry, or both by Everything, Allow wins.
 type Request struct {
 	Allow []string `json:"allow,omitempty"`
 	Deny  []string `json:"deny,omitempty"`
-	// Secrets asks for those of the policy's onRequest entries, and so for the entries' hosts.
+	// Secrets asks for secrets that the policy's onRequest entries offer. That also asks for those entries' hosts.
 	Secrets []string `json:"secrets,omitempty"`
-	// Headers has egress add secrets to requests that do not carry their placeholders.
+	// Headers tells egress to add secrets to requests, even if the requests do not contain the placeholders.
 	Headers []SecretHeader `json:"headers,omitempty"`
 }
 
@@ -70,8 +70,9 @@ func (r Request) String() string {
 // Empty reports whether the request leaves a sandbox with just its policy.
 func (r Request) Empty() bool { return len(r.Allow)+len(r.Deny)+len(r.Secrets) == 0 }
 
-// AnswerPrefix begins the controller's answer to the text of an annotation. An edit of an annotation does not
-// change an object's generation, so this is how a client tells the answer from one to an earlier request.
+// AnswerPrefix returns the prefix of the condition message with which the controller answers an annotation of this
+// text. Editing an annotation does not change an object's generation, so a client uses the prefix to tell the answer to
+// its request from the answer to an earlier one.
 func AnswerPrefix(text string) string {
 	return fmt.Sprintf("Request %.4x: ", sha256.Sum256([]byte(text)))
 }
@@ -93,7 +94,7 @@ func canonicalEntries(typed []string) ([]string, error) {
 }
 
 func canonicalEntry(text string) (string, error) {
-	// Whoever writes IPv4's whole range means the internet, and would not want IPv6 left out.
+	// Someone who writes 0.0.0.0/0 means the whole internet, so include IPv6 too.
 	if text == Everything || text == "0.0.0.0/0" {
 		return Everything, nil
 	}

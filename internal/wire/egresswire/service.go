@@ -13,6 +13,7 @@ const (
 	CheckPort = 8090
 	// TallyPort is open only to the router, and is not on the Service.
 	TallyPort = 8091
-	// CanaryPort is open to none. Rules for all ports leave it out, so it is one that nothing else uses.
+	// CanaryPort is blocked for every sandbox, and the fence check tests that. Even rules that allow all ports exclude
+	// it, so it is a port that nothing else is likely to use.
 	CanaryPort = 61999
 )

@@ -12,7 +12,7 @@ const (
 // OtherHosts is the Host of the entries that count what did not fit in a Tally. There is one for each verdict.
 const OtherHosts = "(others)"
 
-// Tally is what one replica has decided for one sandbox.
+// Tally counts the requests of one sandbox that one egress replica has allowed or denied.
 type Tally struct {
 	// Started is when the replica started. It knows of nothing earlier.
 	Started       time.Time    `json:"started"`

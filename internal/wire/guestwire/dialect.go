@@ -2,11 +2,12 @@ package guestwire
 
 import "strings"
 
-// Dialect is one of the sets of calls that the guest serves. They all share Port.
+// Dialect is one of the APIs that the guest serves. They all share Port.
 type Dialect int
 
-// Legacy is agent-sandbox's first runtime, and sandboxd is its second, which has REST for files and gRPC for the rest.
-// Envd is the server in E2B's sandboxes, and Interpreter is E2B's code interpreter.
+// Native is Paddock's own API. Legacy is that of agent-sandbox's first runtime. Sandboxd is its second runtime, which
+// uses REST for files and gRPC for everything else. Envd is the server in E2B's sandboxes, and Interpreter is E2B's
+// code interpreter.
 const (
 	NoDialect Dialect = iota
 	Native
@@ -21,7 +22,7 @@ const (
 // paths that E2B's SDKs send, such as /execute and /health, belong to other dialects.
 const InterpreterPrefix = "/paddock/interpreter"
 
-// DialectOf says which dialect has a call, if any.
+// DialectOf returns the dialect that a request belongs to, or NoDialect.
 func DialectOf(method, path string) Dialect {
 	under := func(prefix string) bool { return strings.HasPrefix(path+"/", prefix+"/") }
 	switch {
@@ -43,7 +44,8 @@ func DialectOf(method, path string) Dialect {
 	}
 }
 
-// KnownPort is the port that a dialect's clients name to the router. The guest leaves it free for the user's own servers.
+// KnownPort returns the port that a dialect's clients ask the router for. The guest does not listen on it, so that it
+// stays free for the user's own servers.
 func (d Dialect) KnownPort() uint16 {
 	return [...]uint16{Native: 8888, Legacy: 8888, SandboxdREST: 8080, SandboxdRPC: 9090, Envd: 49983, Interpreter: 49999}[d]
 }

@@ -2,9 +2,11 @@ package guestwire
 
 // What the router and the guest agree on for E2B's API.
 const (
-	// EnvdVersion is the release of E2B's envd whose calls the guest has. E2B's SDKs turn features on by it.
+	// EnvdVersion is the version of E2B's envd whose API the guest implements. E2B's SDKs use it to decide which
+	// features to enable.
 	EnvdVersion = "0.6.4"
-	// HeaderUser names the user that an envd call is for. E2B's SDKs send it as Basic auth, which the router does not pass on.
+	// HeaderUser names the user that an envd call is for. E2B's SDKs send it as Basic auth, which the router does not
+	// pass on.
 	HeaderUser = "X-Paddock-User"
 
 	// VariablesPath takes a PUT of a JSON object, and adds its entries to the environment of every later command.

@@ -18,7 +18,7 @@ const (
 	KindStart     Kind = 1  // caller: a Start, as JSON
 	KindStdin     Kind = 2  // caller: at most MaxChunk bytes
 	KindStdinEOF  Kind = 3  // caller
-	KindStdinAck  Kind = 4  // guest: one KindStdin frame has left the window
+	KindStdinAck  Kind = 4  // guest: acknowledges one KindStdin frame (see StdinWindow)
 	KindStdout    Kind = 5  // guest: bytes
 	KindStderr    Kind = 6  // guest: bytes
 	KindExit      Kind = 7  // guest: an Exit, as JSON
@@ -28,13 +28,12 @@ const (
 )
 
 const (
-	// MaxFrame bounds any message. It is above what the kernel accepts as arguments.
+	// MaxFrame limits the size of any message. It is larger than the longest argument list that the kernel accepts.
 	MaxFrame = 4 << 20
 	// MaxChunk bounds the payload of a KindStdin frame.
 	MaxChunk = 32 << 10
-	// StdinWindow is how many KindStdin frames may be unacknowledged. The guest
-	// buffers that many, so it never stops reading the connection and notices
-	// a caller leave even while the command ignores its input.
+	// StdinWindow is how many KindStdin frames may be unacknowledged. The guest buffers that many, so it can always
+	// keep reading the connection. That lets it notice a disconnect even while the command ignores its input.
 	StdinWindow = 32
 )
 

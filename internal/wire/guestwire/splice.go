@@ -8,8 +8,9 @@ import (
 	"github.com/coder/websocket"
 )
 
-// Splice joins c to a TCP connection until both directions have ended, or either fails, and closes neither.
-// Each end sends KindStdin frames and then KindStdinEOF, so that one direction can outlast the other.
+// Splice copies data between c and a TCP connection until both directions have ended, or either fails. The caller must
+// still close both. Each end sends KindStdin frames and then KindStdinEOF, so that one direction can be closed while
+// the other continues.
 func (c *Conn) Splice(ctx context.Context, local net.Conn) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -26,7 +27,7 @@ func (c *Conn) Splice(ctx context.Context, local net.Conn) error {
 			return ctx.Err()
 		}
 	}
-	// Hanging up at once could reset the connection under data that is still on its way.
+	// Use the WebSocket closing handshake, because closing at once could reset the connection and lose data in flight.
 	_ = c.ws.Close(websocket.StatusNormalClosure, "")
 	return nil
 }

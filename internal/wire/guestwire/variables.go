@@ -7,7 +7,8 @@ import (
 	"unicode/utf8"
 )
 
-// maxEntryBytes is the longest NAME=value that Linux and gVisor pass to a program. With a longer one, no command would start.
+// maxEntryBytes is the longest NAME=value that Linux and gVisor pass to a program. With a longer one, no command would
+// start.
 const maxEntryBytes = 128<<10 - 1
 
 // CheckVariables says why a sandbox cannot have these variables. Its errors never quote a value.

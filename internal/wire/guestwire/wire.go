@@ -8,17 +8,18 @@ package guestwire
 import "time"
 
 const (
-	// Port is where the guest listens. It is above the range from which Linux gives out ports, so that no user's program wants it.
+	// Port is where the guest listens. It is above Linux's range of ephemeral ports, so that it does not clash with a
+	// user's programs.
 	Port = 61997
 
 	// ExecPath is a WebSocket that runs one command. See Kind for its frames.
 	ExecPath = "/paddock/v1/exec"
 
-	// FilePath reads (GET) or replaces (PUT) the file that the query parameter
-	// FileParam names. In a query, no proxy on the way will tidy the name.
+	// FilePath reads (GET) or replaces (PUT) the file that the query parameter FileParam names. The name is in the
+	// query because a proxy might normalise it if it were in the URL's path.
 	FilePath  = "/paddock/v1/file"
 	FileParam = "path"
-	// ExecutableParam, on a PUT of a file, makes it a program.
+	// ExecutableParam, on a PUT of a file, makes the file executable.
 	ExecutableParam = "executable"
 	// FolderPath sends (GET) or takes (PUT) the folder that FileParam names, as a tar archive.
 	FolderPath = "/paddock/v1/folder"
@@ -28,23 +29,28 @@ const (
 	// TerminalPath is ExecPath for a Start that has a Terminal.
 	TerminalPath = "/paddock/v1/terminal"
 
-	// ProcessesPath lists the Records of background processes (GET), or takes a Start and runs it under the name in IDParam (POST).
+	// ProcessesPath lists the Records of background processes (GET), or takes a Start and runs it under the name in
+	// IDParam (POST).
 	ProcessesPath = "/paddock/v1/processes"
-	// AsUserSuffix follows ExecPath, TerminalPath or ProcessesPath for a Start that has a User.
+	// AsUserSuffix is appended to ExecPath, TerminalPath or ProcessesPath for a Start that has a User. A guest that
+	// does not know that field then refuses the call, instead of running the command as the wrong user.
 	AsUserSuffix = "/as-user"
-	// OutputPath is a WebSocket with the output of the process IDParam, from the byte in OffsetParam, and then its KindExit.
+	// OutputPath is a WebSocket with the output of the process IDParam, from the byte in OffsetParam, and then its
+	// KindExit.
 	OutputPath = "/paddock/v1/output"
 	// SignalPath takes a POST, and sends the signal in SignalParam to the group of the process IDParam.
 	SignalPath                        = "/paddock/v1/signal"
 	IDParam, OffsetParam, SignalParam = "id", "offset", "signal"
-	// PIDParam can take IDParam's place in those two, and reaches any running command, in the foreground too.
+	// PIDParam can replace IDParam on OutputPath and SignalPath. It selects any running command, including one in the
+	// foreground.
 	PIDParam = "pid"
 
 	// TunnelPath is a WebSocket to the TCP port in PortParam, on the sandbox's loopback. See Conn.Splice.
 	TunnelPath = "/paddock/v1/tunnel"
 	PortParam  = "port"
 
-	// Connected is the guest's whole answer to an HTTP CONNECT, once it has reached that port on the sandbox's loopback.
+	// Connected is the guest's whole answer to an HTTP CONNECT, once it has reached that port on the sandbox's
+	// loopback.
 	Connected = "HTTP/1.1 200 OK\r\n\r\n"
 
 	// HistoryPath answers with a Record of each recent command.
@@ -62,7 +68,7 @@ const (
 	HeaderCallerVia = HeaderCaller + "-Via"
 )
 
-// The longest lists that a guest gives, of a folder and of commands.
+// MaxEntries limits the entries in a folder listing, and MaxRecords limits the Records in a list of commands.
 const (
 	MaxEntries = 100_000
 	MaxRecords = 1000
@@ -76,7 +82,7 @@ type Error struct {
 // Start describes the command to run.
 type Start struct {
 	Args []string `json:"args"`
-	// Env holds NAME=value entries, laid over the guest's environment.
+	// Env holds NAME=value entries, which add to or override the guest's environment.
 	Env []string `json:"env,omitempty"`
 	// Dir is absolute, or relative to the work folder.
 	Dir string `json:"dir,omitempty"`
@@ -86,11 +92,11 @@ type Start struct {
 	TimeoutMillis int64 `json:"timeoutMillis,omitempty"`
 	// Stdin says that Stdin frames follow. Otherwise the command reads /dev/null.
 	Stdin bool `json:"stdin,omitempty"`
-	// Terminal gives the command one of this size, for all three streams.
+	// Terminal, if set, runs the command in a pseudo-terminal of this size, which serves as stdin, stdout and stderr.
 	Terminal *Size `json:"terminal,omitempty"`
 }
 
-// Size is a terminal's.
+// Size is the size of a terminal.
 type Size struct {
 	Rows    uint16 `json:"rows"`
 	Columns uint16 `json:"columns"`
@@ -102,7 +108,7 @@ type Record struct {
 	ID string `json:"id,omitempty"`
 	// PID is set for a background process that has started.
 	PID int `json:"pid,omitempty"`
-	// Args are cut to a length.
+	// Args are the command's arguments, truncated if they are long.
 	Args    []string  `json:"args"`
 	Caller  string    `json:"caller,omitempty"`
 	Started time.Time `json:"started"`
@@ -128,10 +134,10 @@ type Exit struct {
 	TimedOut bool `json:"timedOut,omitempty"`
 	// Error is set if the command never started.
 	Error string `json:"error,omitempty"`
-	// Reason is set if the guest killed the command, or a process that it started, to keep the sandbox within a
-	// limit. Message then says so in plain words, with the limit and the fix. It is also set, with the command's own Code,
-	// if the command passed a disk limit too quickly to be stopped. In the history, a Message with no
-	// Reason explains a command that ended with an earlier container.
+	// Reason is set if the guest killed the command, or a process that it started, to keep the sandbox within a limit.
+	// Message then says so in plain words, with the limit and the fix. It is also set, with the command's own Code, if
+	// the command passed a disk limit too quickly to be stopped. In the history, a Message with no Reason explains a
+	// command that ended with an earlier container.
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
 }

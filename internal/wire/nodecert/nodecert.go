@@ -14,8 +14,9 @@ import (
 	"time"
 )
 
-// Sandboxes are given the authority once and may sleep for any time, so nothing expires. A certificate is worth
-// nothing once its node is gone, because each use is checked against what the cluster says of that node.
+// Certificates never expire, because a sandbox is given the CA certificate once and may then sleep for any length of
+// time. A node's certificate is still useless once the node is gone, because each use is checked against the cluster's
+// current state.
 var (
 	notBefore = time.Unix(0, 0)
 	notAfter  = time.Date(9999, time.December, 31, 23, 59, 59, 0, time.UTC)

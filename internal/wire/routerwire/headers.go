@@ -17,12 +17,14 @@ const (
 	// HeaderKnownLoss, when sent, is the time of the latest Loss that the caller knows of, in RFC 3339, or NoLoss.
 	// If the sandbox has had a later one, the router refuses with CodeLost.
 	HeaderKnownLoss = "X-Paddock-Known-Loss"
-	// HeaderOwnServer, when "true", asks for the user's own server on the port, even for a path that is one of the guest's calls.
+	// HeaderOwnServer, when "true", asks for the user's own server on the port, even for a path that is one of the
+	// guest's calls.
 	HeaderOwnServer = "X-Paddock-Own-Server"
 	// HeaderPassive, when "true", keeps the request from waking the sandbox and from counting as use.
 	// If the sandbox is asleep or falling asleep, the router refuses with CodeAsleep.
 	HeaderPassive = "X-Paddock-Passive"
-	// HeaderPodIP is checked for form and never dialled.
+	// HeaderPodIP is accepted from agent-sandbox's SDKs. The router checks its syntax, but never connects to that
+	// address.
 	HeaderPodIP = "X-Sandbox-Pod-IP"
 	// HeaderTimeout is how many seconds the sandbox may take to begin its
 	// response. It never ends a response that has begun.
@@ -33,7 +35,7 @@ const (
 // router removes it from what a sandbox sends, so a sandbox cannot forge it.
 const HeaderError = "X-Paddock-Router-Error"
 
-// What a request means when it leaves a header out.
+// The defaults for a request that omits HeaderNamespace or HeaderPort.
 const (
 	DefaultNamespace = "default"
 	DefaultPort      = 8888

@@ -2,13 +2,13 @@ package routerwire
 
 import "time"
 
-// HostsPath takes a GET that names a sandbox in its headers, and answers with Hosts. The router answers it itself.
-// The path is under the guest's prefix, so that it takes none away from a user's server.
+// HostsPath takes a GET that names a sandbox in its headers, and answers with Hosts. The router answers it itself. The
+// path is under the guest's prefix, so that it cannot hide a path of a user's server.
 const HostsPath = "/paddock/v1/hosts"
 
-// Hosts is what a sandbox has asked egress for.
+// Hosts lists the hosts that a sandbox has tried to reach through egress.
 type Hosts struct {
-	// Visits has the oldest first.
+	// Visits is sorted with the oldest first.
 	Visits []Visit `json:"visits"`
 	// Missing has a sentence for each reason why Visits may be incomplete.
 	Missing []string `json:"missing,omitempty"`

@@ -22,7 +22,8 @@ const (
 	maxLossMessage = 800
 )
 
-// Loss is work that a sandbox lost against its owner's will. The zero value stands for none.
+// Loss describes processes or files that a sandbox lost although its owner did not ask for that. The zero value means
+// that there has been no loss.
 type Loss struct {
 	// Files is true if files were lost as well as processes.
 	Files   bool

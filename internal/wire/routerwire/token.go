@@ -31,7 +31,8 @@ const NoPreviews = "this cluster serves no previews; an operator must set the ch
 type Token struct {
 	Token   string    `json:"token"`
 	Expires time.Time `json:"expires"`
-	// Port, unless 0, is the only one that the token reaches. Link then opens it in a browser, if the cluster serves previews.
+	// Port, unless 0, is the only one that the token reaches. Link then opens it in a browser, if the cluster serves
+	// previews.
 	Port uint16 `json:"port,omitempty"`
 	Link string `json:"link,omitempty"`
 }

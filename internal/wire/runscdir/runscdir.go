@@ -1,7 +1,7 @@
-// Package runscdir is the folder in which the installer keeps gVisor's programs on a node.
+// Package runscdir describes the folder in which the installer keeps gVisor's programs on a node.
 //
-// It can hold several versions, because a sandbox can be driven and restored only by the very runsc that started or saved it.
-// A version is the SHA-256 of its runsc, in hexadecimal, and names a folder.
+// The folder can hold several versions, because a sandbox can be controlled and restored only by the exact runsc binary
+// that started or saved it. A version is the SHA-256 of its runsc, in hexadecimal, and is the name of a subfolder.
 package runscdir
 
 import (
@@ -51,7 +51,8 @@ func (d Dir) Versions() (versions []string) {
 	return versions
 }
 
-// For returns the version of a sandbox that runsc keeps in root: its pin's, or else the current one.
+// For returns the version to use for a sandbox whose state runsc keeps in the folder root. That is the version in the
+// sandbox's PinFile if it has one, and otherwise the current version.
 func (d Dir) For(root, sandboxID string) string {
 	if version := d.follow(PinFile(root, sandboxID)); version != "" {
 		return version
@@ -70,7 +71,8 @@ func (d Dir) Pinned(root string) (versions []string) {
 	return versions
 }
 
-// PinFile is a symbolic link whose text is a sandbox's version. It lies beside runsc's own state, so a reboot removes both.
+// PinFile returns the path of a sandbox's pin: a symbolic link whose target is the version that the sandbox uses. It is
+// in the same folder as runsc's own state, so a reboot removes both.
 func PinFile(root, sandboxID string) string { return filepath.Join(root, sandboxID+pinSuffix) }
 
 func (d Dir) follow(link string) string {

@@ -16,7 +16,8 @@ import (
 const (
 	// AnnotationAdvert holds the agent's Advert, as JSON.
 	AnnotationAdvert = api.PaddockPrefix + "advert"
-	// AnnotationCertificate is the controller's answer: a certificate, in PEM, for the advert's key and the node's name.
+	// AnnotationCertificate is the controller's answer: a certificate, in PEM, for the advert's key and the node's
+	// name.
 	AnnotationCertificate = api.PaddockPrefix + "certificate"
 	// AnnotationAuthority is the certificate, in PEM, of the authority that signed it.
 	AnnotationAuthority = api.PaddockPrefix + "authority"
@@ -47,7 +48,8 @@ func (a Advert) RuntimeFor(runsc string) v1alpha1.RestoreRuntime {
 	return a.Runtime
 }
 
-// AdvertName returns the name of a node's Lease. The chart's admission policy works it out too, and has no digests.
+// AdvertName returns the name of a node's Lease. A long name loses the prefix instead of being hashed, because the
+// chart's admission policy has to compute the same name, and its CEL has no hash function.
 func AdvertName(node string) string {
 	if name := "paddock-node-" + node; len(name) <= validation.DNS1123SubdomainMaxLength {
 		return name
@@ -55,7 +57,8 @@ func AdvertName(node string) string {
 	return node
 }
 
-// ReadAdvert returns false for a Lease that is not the advert of the node that it names.
+// ReadAdvert returns the node and the Advert in a Lease. ok is false if the Lease's name does not match its holder, or
+// if the Advert cannot be parsed.
 func ReadAdvert(lease *coordinationv1.Lease) (node string, advert Advert, ok bool) {
 	if lease.Spec.HolderIdentity == nil || lease.Name != AdvertName(*lease.Spec.HolderIdentity) {
 		return "", Advert{}, false

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// Ring does nothing if nobody listens.
+// Ring wakes a process that is waiting in Await. It does nothing if there is none.
 func (b Bell) Ring() {
 	if pipe, err := os.OpenFile(string(b), os.O_WRONLY|syscall.O_NONBLOCK, 0); err == nil {
 		_, _ = pipe.Write([]byte{0})
@@ -18,12 +18,12 @@ func (b Bell) Ring() {
 	}
 }
 
-// Await returns once done is true. It asks at each ring, and at least once a second.
+// Await blocks until done returns true. It calls done after each Ring, and at least once a second.
 func (b Bell) Await(done func() bool) error {
 	if err := syscall.Mkfifo(string(b), 0o600); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	// Being a writer too keeps a read from ending each time that node closes the pipe.
+	// Open the pipe for writing too. Otherwise reads would return EOF each time the node agent closed its end.
 	pipe, err := os.OpenFile(string(b), os.O_RDWR, 0)
 	if err != nil {
 		return err

@@ -2,8 +2,8 @@ package sleepwire
 
 import "strings"
 
-// ProcessesWereRunning ends the Ready message of a snapshot that lacks a user's processes: all of them if it has
-// no memory, and otherwise those that gVisor does not restore.
+// ProcessesWereRunning is appended to the Ready message of a snapshot that is missing some of the user's processes. A
+// snapshot without memory is missing all of them, and one with memory is missing those that gVisor does not restore.
 const ProcessesWereRunning = " Processes were running."
 
 const archivePrefix, archiveSuffix = "files.", ".tar"

@@ -20,24 +20,25 @@ var validUID = regexp.MustCompile(`^[0-9a-f][0-9a-f-]{7,63}$`)
 // IsUID reports whether text has the shape of an object's UID, and so is safe as a file name.
 func IsUID(text string) bool { return validUID.MatchString(text) }
 
-// Pod is the folder through which node and the wrapper talk about one pod.
+// Pod is the folder through which the node agent and the runsc wrapper exchange information about one pod.
 type Pod struct {
 	Dir string
 	// Sandbox is written by the wrapper when it creates the pod's sandbox.
 	Sandbox File[Sandbox]
-	// Hold is there while node keeps the sandbox paused. The wrapper then starts nothing in the pod.
+	// Hold exists while the node agent keeps the sandbox paused. The wrapper then starts nothing in the pod.
 	Hold File[Hold]
-	// Frozen is there while node may have the guest frozen. The wrapper does not read it.
+	// Frozen exists while the node agent may have frozen the guest. The wrapper does not read it.
 	Frozen File[Hold]
-	// Dismissed is written by node when a paused sandbox is to end. The wrapper then kills it.
+	// Dismissed is written by the node agent when a paused sandbox should end. The wrapper then kills it.
 	Dismissed File[bool]
-	// Ticket is written by node, once it has checked that the pod may start from a snapshot.
+	// Ticket is written by the node agent, once it has checked that the pod may start from a snapshot.
 	Ticket File[Ticket]
-	// Fence is written by node for a waiting pod. It has the address of egress, at which the wrapper proves the fence ahead of any Ticket.
+	// Fence is written by the node agent for a waiting pod. It holds egress's address, so that the wrapper can run the
+	// fence check before a Ticket arrives.
 	Fence File[string]
-	// Bell follows a Ticket or a Fence.
+	// Bell is rung by the node agent after it writes Ticket or Fence.
 	Bell Bell
-	// Unfenced is the wrapper's reason, if any, for still waiting for the fence.
+	// Unfenced is written by the wrapper while the fence check is failing, and says why.
 	Unfenced File[string]
 	// Outcome is written by the wrapper, once.
 	Outcome File[Outcome]
@@ -54,11 +55,11 @@ func PodIn(stateDir, uid string) Pod {
 	}
 }
 
-// Bell is the path of a named pipe, by which node tells the wrapper that it has written a file. The files alone decide
-// what happens: without the bell, a pod that has waited long would only be slower to look.
+// Bell is the path of a named pipe through which the node agent tells the wrapper that it has written a file. Only the
+// files decide what happens. Without the bell, the wrapper would just notice them later, at its next poll.
 type Bell string
 
-// Sandbox is how runsc knows a pod.
+// Sandbox holds what is needed to run runsc commands on a pod's gVisor sandbox.
 type Sandbox struct {
 	ID     string `json:"id"`
 	Bundle string `json:"bundle"`
@@ -75,11 +76,11 @@ type Hold struct {
 	Brief bool `json:"brief,omitempty"`
 }
 
-// Ticket is node's permission to restore one pod.
+// Ticket is the node agent's permission for the wrapper to restore a snapshot into one pod.
 type Ticket struct {
 	// Snapshot is a folder in SnapshotsDir.
 	Snapshot string `json:"snapshot"`
-	// Egress, unless empty, is where to prove the fence before anything runs.
+	// Egress is egress's address. If it is set, the fence check must pass against it before anything runs in the pod.
 	Egress string `json:"egress,omitempty"`
 }
 
@@ -90,7 +91,7 @@ type Outcome struct {
 	Error string `json:"error,omitempty"`
 }
 
-// File is the path of a JSON file that readers see whole or not at all.
+// File is the path of a JSON file that is replaced atomically, so readers never see a partial one.
 type File[T any] string
 
 // Read returns an error that matches fs.ErrNotExist if there is no file.

@@ -1,4 +1,5 @@
-// Package sleepwire is what the controller, node and the runsc wrapper agree on to save and restore sandboxes.
+// Package sleepwire defines what the controller, the node agent and the runsc wrapper agree on to save and restore
+// sandboxes.
 package sleepwire
 
 import (
@@ -9,8 +10,8 @@ import (
 )
 
 const (
-	// AnnotationHint tells the wrapper which pods to look after. The most that it can do is make
-	// its own pod wait for a Ticket. Only keys under dev.gvisor. reach the runtime.
+	// AnnotationHint tells the wrapper which pods to handle. It grants nothing: at most it makes its own pod wait for a
+	// Ticket. It has the prefix dev.gvisor. because only such annotations are passed to the runtime.
 	AnnotationHint = "dev.gvisor.paddock.sleep"
 	// HintSavable marks a pod that starts cold and whose memory can be saved.
 	HintSavable = "savable"
@@ -23,22 +24,25 @@ const (
 	// lists, with commas between them, the keys of the folders that the guest keeps. The key of a
 	// whole emptyDir is the volume's name.
 	AnnotationFolders = api.PaddockPrefix + "folders"
-	// AnnotationDismissed on a pod that is being deleted tells node that nothing in it is left to save.
+	// AnnotationDismissed on a pod that is being deleted tells the node agent that nothing in it is left to save.
 	AnnotationDismissed = api.PaddockPrefix + "dismissed"
 
 	// AnnotationRestore on a pod names the SandboxSnapshot that it asks to start from. With HintRestore the
 	// pod takes over the memory too. Without it, the guest waits for the files.
 	AnnotationRestore = api.PaddockPrefix + "restore-from"
-	// AnnotationFenceCheck on such a pod is the address of egress, if the fence must be proved first.
+	// AnnotationFenceCheck on such a pod is egress's address. It is set if the fence check must pass before the
+	// restore.
 	AnnotationFenceCheck = api.PaddockPrefix + "fence-check"
-	// ConditionRestored is that pod's readiness gate, which node sets. False is final.
-	// Unknown names, in its reason, what holds the restore back. False has api.ReasonMemoryLost if another pod can
-	// still get the files, api.ReasonFilesLost if nothing in the snapshot can be had, and ReasonInterrupted.
+	// ConditionRestored is that pod's readiness gate, which the node agent sets. While it is Unknown, its reason says
+	// what is blocking the restore. False is final, and has one of three reasons: api.ReasonMemoryLost if another pod
+	// can still restore the files, api.ReasonFilesLost if nothing in the snapshot can be restored, or
+	// ReasonInterrupted.
 	ConditionRestored = api.PaddockPrefix + "restored"
-	// ReasonInterrupted means that the pod was stopped before anything ran in it, so the snapshot is as good as before.
+	// ReasonInterrupted means that the pod was stopped before anything ran in it, so the snapshot can still be used.
 	ReasonInterrupted = "Interrupted"
 
-	// AnnotationUrgent on a SandboxSnapshot lets it pass the node's queue. Its pod runs hostile code until the save begins.
+	// AnnotationUrgent on a SandboxSnapshot lets it skip the node's queue of saves. It is set for a quarantine, where
+	// hostile code keeps running until the save begins, and for a pod that is being evicted.
 	AnnotationUrgent = api.PaddockPrefix + "urgent"
 	// LabelNode on a SandboxSnapshot lets each node watch only those that it keeps or is to take over.
 	// Its value is NodeLabel's.

@@ -1,6 +1,7 @@
 // Package urlpath matches the paths of HTTP requests against the path rules of a policy.
 //
-// Servers differ in how they normalise a path. So a path that any of them might take for another matches no rule.
+// Servers differ in how they normalise a path. So a path that some server might resolve to a different path matches no
+// rule.
 package urlpath
 
 import (
@@ -31,9 +32,9 @@ func Segments(escaped string) ([]string, bool) {
 	return segments, true
 }
 
-// climbs reports whether a decoded segment could be a step up, or none at all, to a lenient server.
+// climbs reports whether a lenient server might treat a decoded segment as ".." or ".".
 func climbs(segment string) bool {
-	// Some stacks decode twice, and some take an overlong form of a dot for a dot.
+	// Some servers percent-decode twice, and some accept an overlong UTF-8 encoding of a dot.
 	lower := strings.ToLower(segment)
 	twice := slices.ContainsFunc([]string{"%2e", "%2f", "%5c", "%25", "%u0"}, func(escape string) bool { return strings.Contains(lower, escape) })
 	if twice || !utf8.ValidString(segment) || strings.ContainsFunc(segment, unicode.IsControl) {
@@ -50,15 +51,16 @@ func climbs(segment string) bool {
 
 func isSeparator(r rune) bool { return r == '/' || r == '\\' || r == '\uFF0F' || r == '\uFF3C' }
 
-// Under reports whether a path is a rule's, or below it. Both come from Segments.
+// Under reports whether a path equals a rule's path or lies below it. Both come from Segments.
 func Under(rule, path []string) bool {
 	return len(path) >= len(rule) && slices.EqualFunc(rule, path[:len(rule)], func(want, got string) bool {
-		// An encoded slash would make two segments of one for some servers.
+		// The wildcard must not match an encoded slash, because some servers would split the segment there.
 		return want == got || (want == anySegment && !strings.ContainsFunc(got, isSeparator))
 	})
 }
 
-// Check reports whether a rule's path can match anything. A star inside a segment would be taken for a pattern, and is none.
+// Check reports whether a rule's path is valid. It rejects a star inside a segment, such as "*.json", because that
+// looks like a pattern but would be matched literally.
 func Check(rule string) bool {
 	segments, ok := Segments(rule)
 	return ok && !slices.ContainsFunc(segments, func(s string) bool { return s != anySegment && strings.Contains(s, anySegment) })
