@@ -8,11 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
@@ -168,13 +166,8 @@ func (a *API) finish(ctx context.Context, s *sandbox, o order) error {
 	if s.stopped() {
 		return nil
 	}
-	claim, err := a.claims.await(ctx, s.SandboxClaim, hasStarted)
-	if errors.Is(err, context.DeadlineExceeded) {
-		ready := sandboxstate.Condition(claim.Status.Conditions, api.ConditionReady)
-		return startError{
-			refusal(http.StatusInternalServerError, "the sandbox did not start within %v: %s", patience, ready.Message),
-		}
-	} else if err != nil {
+	claim, err := a.claims.awaitStart(ctx, s.SandboxClaim)
+	if err != nil {
 		return err
 	}
 	*s = *sandboxOf(claim)
@@ -216,45 +209,4 @@ func (a *API) checkSavable(ctx context.Context, s *sandbox) error {
 			"a pause would not keep this sandbox's files, so it cannot pause at its timeout: %s", savable.Message)}
 	}
 	return nil
-}
-
-// startError is a permanent failure to start: waiting longer will not help.
-type startError struct{ error }
-
-func (e startError) Unwrap() error { return e.error }
-
-// hopelessReasons are the reasons in a claim's Ready or Stuck condition that will not clear without someone's action.
-var hopelessReasons = []string{
-	api.ReasonTemplateNotFound, api.ReasonInvalidConfiguration, api.ReasonSnapshotUnavailable, api.ReasonRefused,
-	api.ReasonRuntimeClassMissing, api.ReasonClaimExpired, api.ReasonPodFailed, api.ReasonPodSucceeded, api.ReasonQuarantined,
-}
-
-func hasStarted(claim *extensions.SandboxClaim) (bool, error) {
-	conditions := claim.Status.Conditions
-	ready, stuck := sandboxstate.Condition(conditions, api.ConditionReady), sandboxstate.Condition(conditions, api.ConditionStuck)
-	// A fork keeps trying for a snapshot that is on its way from another node.
-	waking := api.PhaseOf(conditions) == api.PhaseWaking
-	for _, condition := range []metav1.Condition{stuck, ready} {
-		if slices.Contains(hopelessReasons, condition.Reason) && (!waking || condition.Reason != api.ReasonSnapshotUnavailable) {
-			return false, startError{
-				refusal(http.StatusInternalServerError, "the sandbox cannot start (%s): %s", condition.Reason, condition.Message),
-			}
-		}
-	}
-	files := sandboxstate.Condition(conditions, api.ConditionFilesKept)
-	switch {
-	case ready.Reason == api.ReasonNetworkRefused:
-		return false, startError{refusal(http.StatusForbidden, "%s", ready.Message)}
-	case ready.Reason == api.ReasonVolumeRefused:
-		return false, startError{badRequest("%s", ready.Message)}
-	case stuck.Reason == api.ReasonQuotaExceeded:
-		return false, startError{refusal(http.StatusTooManyRequests, "the namespace is at its quota: %s", stuck.Message)}
-	case claim.Annotations[api.AnnotationSnapshot] != "" && files.Reason == api.ReasonFilesLost:
-		return false, startError{refusal(http.StatusInternalServerError, "the snapshot could not be restored: %s", files.Message)}
-	case api.PhaseOf(conditions) == api.PhaseAsleep: // It has been handed over before, and any request wakes it.
-		return true, nil
-	default:
-		return meta.IsStatusConditionTrue(conditions, api.ConditionReady) && claim.Status.Sandbox.Name != "" &&
-			files.Reason != api.ReasonRestoring, nil
-	}
 }
