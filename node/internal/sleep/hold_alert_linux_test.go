@@ -115,3 +115,13 @@ func TestASaveTakesOverFromAnAlertAndHandsBack(t *testing.T) {
 		})
 	}
 }
+
+func TestASleepDoesNotResumeAPodThatIsHeldForAnAlert(t *testing.T) {
+	node := newMemoryNode(t, "1")
+	pod := node.runPausable(t)
+	node.raise(t, pod)
+	pod.save(t, v1alpha1.ContentsMemoryAndFiles, true)
+	if _, err := os.Stat(filepath.Join(node.Runtime.Root, "resumed")); err == nil {
+		t.Error("the sandbox ran during its save")
+	}
+}

@@ -25,7 +25,7 @@ root=${1#--root=}
 case $2 in
 state) echo "{\"status\": \"$(cat "$root/status")\"}" ;;
 pause) echo paused >"$root/status" ;;
-resume) echo running >"$root/status" ;;
+resume) echo running | tee "$root/resumed" >"$root/status" ;;
 checkpoint) grep -q paused "$root/status" && echo memory >"${5#--image-path=}/pages.img" ;;
 esac
 `

@@ -72,9 +72,9 @@ func (a *Agent) saveMemory(ctx context.Context, d *draft, filesApart bool) error
 }
 
 // noteExecs records whether the sandbox has exec'd processes, which gVisor kills on restore. It skips a sandbox that
-// keeps running, which loses none, and a quarantined one, which must be stopped without delay.
+// keeps running, which loses none, and one that is quarantined or held for an alert, which must not run again.
 func (a *Agent) noteExecs(ctx context.Context, d *draft) error {
-	if d.hold.Brief || d.quarantined || len(keptFolders(d.pod)) == 0 {
+	if d.hold.Brief || d.quarantined || alertOf(a.filesOf(d.pod)).Exists() || len(keptFolders(d.pod)) == 0 {
 		return nil
 	}
 	// A sandbox that an earlier try has paused cannot answer.
