@@ -45,7 +45,7 @@ func newTenantCreateCommand(clusterFlags *clusterFlags) *cobra.Command {
 			if cmd.Flags().Changed("router-namespace") {
 				request.PaddockNamespace = clusterFlags.routerNamespace
 			}
-			spec, err := request.Check()
+			spec, err := request.Render()
 			if err != nil {
 				return err
 			}
@@ -53,7 +53,7 @@ func newTenantCreateCommand(clusterFlags *clusterFlags) *cobra.Command {
 			if cmd.Flags().Changed("gitops") {
 				return announce(cmd, tenant.Checkout(gitops).Add(cmd.Context(), spec), "Committed tenant %s. Push to create it.", spec.Name)
 			}
-			kube, _, err := clusterFlags.administer(cmd)
+			kube, _, err := clusterFlags.connectWithKube(cmd)
 			if err != nil {
 				return err
 			}
@@ -109,7 +109,7 @@ A lower quota stops no pod that is running.`,
 				}
 				return announce(cmd, err, "Committed the change to tenant %s. Push to apply it.", request.Name)
 			}
-			kube, _, err := clusterFlags.administer(cmd)
+			kube, _, err := clusterFlags.connectWithKube(cmd)
 			if err != nil {
 				return err
 			}
@@ -133,7 +133,7 @@ func newTenantListCommand(clusterFlags *clusterFlags) *cobra.Command {
 		Short:   "List the tenants, with what they use of their quotas",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			kube, _, err := clusterFlags.administer(cmd)
+			kube, _, err := clusterFlags.connectWithKube(cmd)
 			if err != nil {
 				return err
 			}
@@ -164,7 +164,7 @@ func newTenantDeleteCommand(clusterFlags *clusterFlags) *cobra.Command {
 			if cmd.Flags().Changed("gitops") {
 				return announce(cmd, tenant.Checkout(gitops).Remove(cmd.Context(), name), "Committed the removal of tenant %s. Push to delete it, with its sandboxes and volumes.", name)
 			}
-			kube, _, err := clusterFlags.administer(cmd)
+			kube, _, err := clusterFlags.connectWithKube(cmd)
 			if err != nil {
 				return err
 			}

@@ -10,6 +10,8 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/paddock-sandbox/paddock/api"
+	"github.com/paddock-sandbox/paddock/api/extensions"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
 	"github.com/paddock-sandbox/paddock/internal/testing/testenv"
 )
@@ -113,6 +115,39 @@ func TestTenantUpdateDoesNotPassOverAnEditedRule(t *testing.T) {
 	}
 	check(t, cluster.Client.Update(t.Context(), &fence))
 	expect(t, stand, "echo 'dns: false' >v; paddock tenant update dun -f v", 125, "", "has been edited")
+}
+
+func TestTenantUpdateReturnsValuesToTheirDefaults(t *testing.T) {
+	stand := start(t)
+	expect(t, stand, `echo '{quota: {sleepWhenFull: false}, starter: {maxReplicas: 9}}' >v
+		paddock tenant create roan --allow-root --storage 50Gi -f v >/dev/null
+		echo 'templates: {base: {image: a}}' >v; paddock tenant update roan -f v >/dev/null`, 0, "", "")
+	var base extensions.SandboxTemplate
+	check(t, cluster.Client.Get(t.Context(), client.ObjectKey{Namespace: "agent-roan", Name: "base"}, &base))
+	if *base.Spec.PodTemplate.Spec.Containers[0].SecurityContext.AllowPrivilegeEscalation {
+		t.Error("--allow-root gave a template sudo")
+	}
+	for values, changed := range map[string]string{
+		"allowRoot: false":             "Namespace agent-roan",
+		"quota: {storage: 10Gi}":       "ResourceQuota tenant",
+		"quota: {sleepWhenFull: true}": "SandboxPolicy default",
+		"starter: {maxReplicas: 4}":    "SandboxWarmPool python-sandbox-pool",
+	} {
+		expect(t, stand, "echo '"+values+"' >v; paddock tenant update roan -f v", 0, "Updated tenant roan: "+changed+".\n", "")
+	}
+	var namespace corev1.Namespace
+	check(t, cluster.Client.Get(t.Context(), client.ObjectKey{Name: "agent-roan"}, &namespace))
+	if labels := namespace.Labels; labels[api.LabelAllowRoot] != "" || labels["pod-security.kubernetes.io/enforce"] != "restricted" {
+		t.Errorf("the namespace still allows root: %v", labels)
+	}
+}
+
+func TestTenantUpdateDoesNotPassOverAnEditedDomain(t *testing.T) {
+	stand := start(t)
+	expect(t, stand, "echo 'domains: [a.test]' >v; paddock tenant create bay -f v >/dev/null", 0, "", "")
+	expect(t, stand, "echo value | paddock secret create -n agent-bay token --host a.test --env TOKEN", 0, "", "is stored")
+	expect(t, stand, "echo 'domains: [a.test, b.test]' >v; paddock tenant update bay -f v", 0, "Updated tenant bay: SandboxPolicy default.\n", "")
+	expect(t, stand, "echo 'domains: []' >v; paddock tenant update bay -f v", 125, "", "would close a.test")
 }
 
 func TestTenantsInGit(t *testing.T) {

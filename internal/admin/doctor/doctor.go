@@ -69,7 +69,7 @@ var checks = []check{
 	{"detection", needsRelease, (*exam).checkDetection},
 	{"admission", needsRelease, (*exam).checkAdmission},
 	{"cilium", needsRelease, (*exam).checkCilium},
-	{"claim", needsLeave, (*exam).checkClaim},
+	{"claim", needsProbes, (*exam).checkClaim},
 	{"savable", needsProbe, (*exam).checkSavable},
 	{"kernel", needsProbe, (*exam).checkKernel},
 	{"seccomp", needsProbe, (*exam).checkSeccomp},
@@ -95,7 +95,7 @@ func needsRelease(e *exam) string {
 	return ""
 }
 
-func needsLeave(e *exam) string {
+func needsProbes(e *exam) string {
 	if e.NoProbe {
 		return "The checks from inside a sandbox are turned off."
 	}

@@ -41,6 +41,8 @@ const troubled = `
 ---
 {apiVersion: v1, kind: Namespace, metadata: {name: agent-bare, labels: {paddock.dev/tenant: bare}}}
 ---
+{apiVersion: v1, kind: Namespace, metadata: {name: agent-sudo, labels: {paddock.dev/tenant: sudo, pod-security.kubernetes.io/enforce: baseline}}}
+---
 {apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: agent-red, namespace: default, labels: {paddock.dev/tenant: red}},
   spec: {project: default, destination: {name: in-cluster, namespace: agent-red}}, status: {sync: {status: OutOfSync}, health: {status: Healthy}}}
 ---
@@ -73,7 +75,8 @@ func TestFindingsNameTheirCauseAndFix(t *testing.T) {
 		var lines []string
 		for _, f := range report.Findings {
 			lines = append(lines, fmt.Sprintf("%s %s: %s %s", f.Status, f.Check, f.Message, f.Fix))
-			if (f.Status == doctor.Failed || f.Status == doctor.Warning) && f.Fix == "" || strings.Contains(f.Message, "harmless") || strings.Contains(f.Message, "tenant-") {
+			if (f.Status == doctor.Failed || f.Status == doctor.Warning) && f.Fix == "" || strings.Contains(f.Message, "harmless") ||
+				strings.Contains(f.Message, "tenant-") || strings.Contains(f.Message, "tenant root") {
 				t.Errorf("a finding has no fix, or blames the innocent: %+v", f)
 			}
 		}
@@ -94,9 +97,12 @@ func TestFindingsNameTheirCauseAndFix(t *testing.T) {
 	must(cluster.Client.Status().Patch(t.Context(), controller, client.RawPatch("application/merge-patch+json",
 		[]byte(`{"status": {"observedGeneration": 1, "replicas": 3, "updatedReplicas": 1, "readyReplicas": 2, "availableReplicas": 2}}`))))
 
-	red, err := tenant.Request{Name: "red"}.Check()
+	red, err := tenant.Request{Name: "red"}.Render()
 	must(err)
 	must(tenant.Create(t.Context(), cluster.Client, red))
+	rooted, err := tenant.Request{Name: "root", AllowRoot: new(true)}.Render()
+	must(err)
+	must(tenant.Create(t.Context(), cluster.Client, rooted))
 	for document := range strings.SplitSeq(troubled, "---") {
 		var object unstructured.Unstructured
 		must(yaml.Unmarshal([]byte(document), &object.Object))
@@ -119,6 +125,7 @@ func TestFindingsNameTheirCauseAndFix(t *testing.T) {
 		"failed pools: The pool default/orphan has 0 of 1 spares ready. Its template gone",
 		"warning pools: The pool agent-red/python-sandbox-pool",
 		"failed tenants: The tenant bare does not enforce", "failed tenants: The tenant bare lacks a quota", "failed tenants: The tenant bare has no default deny",
+		"warning tenants: The tenant sudo enforces only baseline",
 		"failed tenants: The NetworkPolicy agent-red/wide", "warning tenants: The NetworkPolicy agent-red/narrow",
 		"failed argocd: The Application default/agent-red is OutOfSync and Healthy",
 	)

@@ -41,7 +41,7 @@ func (e *exam) checkCRDs(context.Context) (string, error) {
 	if len(missing) > 0 {
 		e.add(Failed, "The cluster does not serve "+some(missing)+".", "Install or upgrade Paddock's chart with crds.enabled=true. To replace agent-sandbox, follow docs/migration.md.")
 	}
-	return "All nine kinds are served, in every version.", nil
+	return "All of Paddock's kinds are served, in every version.", nil
 }
 
 func (e *exam) checkComponents(ctx context.Context) (string, error) {

@@ -26,16 +26,26 @@ func (e *exam) checkTenants(ctx context.Context) (string, error) {
 			e.add(Warning, "The tenant "+t.Name+" is being deleted.", "If this lasts, see: kubectl describe namespace "+t.Namespace)
 			continue
 		}
-		if t.Labels["pod-security.kubernetes.io/enforce"] != "restricted" {
-			e.add(Failed, "The tenant "+t.Name+" does not enforce restricted Pod Security.",
-				"kubectl label namespace "+t.Namespace+" --overwrite pod-security.kubernetes.io/enforce=restricted")
-		}
+		e.checkPodSecurity(t)
 		e.checkQuota(t)
 		if err := e.checkTenantFence(ctx, t); err != nil {
 			return "", err
 		}
 	}
 	return fmt.Sprintf("Tenants that are fenced and within their quota: %d of %[1]d.", len(tenants)), nil
+}
+
+func (e *exam) checkPodSecurity(t tenant.Tenant) {
+	restrict := "kubectl label namespace " + t.Namespace + " --overwrite pod-security.kubernetes.io/enforce=restricted"
+	switch level := t.Labels["pod-security.kubernetes.io/enforce"]; {
+	case level == "restricted":
+	case level == "baseline" && t.Labels[api.LabelAllowRoot] == "true":
+		// Paddock's admission policy holds the pods that are not sandboxes to the restricted standard.
+	case level == "baseline":
+		e.add(Warning, "The tenant "+t.Name+" enforces only baseline Pod Security.", "Unless it has templates.sudo on, run: "+restrict)
+	default:
+		e.add(Failed, "The tenant "+t.Name+" does not enforce restricted Pod Security.", restrict)
+	}
 }
 
 func (e *exam) checkQuota(t tenant.Tenant) {

@@ -86,6 +86,26 @@ func keepsEditedRule(live *unstructured.Unstructured, c change) bool {
 	return slices.ContainsFunc(rules(c.before), func(rule any) bool { return !has(rules(c.after), rule) && !has(rules(live), rule) })
 }
 
+// editedDomain returns a domain that a change closes, but whose entry in the live SandboxPolicy has gained settings such
+// as secrets. The merge would not recognise that entry, and would silently leave the domain open. Entries with ports of
+// their own are not the chart's to close.
+func editedDomain(live *unstructured.Unstructured, c change) (name string, found bool) {
+	domains := func(policy *unstructured.Unstructured) []any {
+		list, _, _ := unstructured.NestedFieldNoCopy(policy.Object, "spec", "egress", "domains")
+		domains, _ := list.([]any)
+		return domains
+	}
+	for _, entry := range domains(live) {
+		domain, _ := entry.(map[string]any)
+		plain := map[string]any{"name": domain["name"]}
+		if domain["ports"] == nil && !same(domain, plain) && has(domains(c.before), plain) && !has(domains(c.after), plain) {
+			name, _ = domain["name"].(string)
+			return name, true
+		}
+	}
+	return "", false
+}
+
 func has(list []any, entry any) bool {
 	return slices.ContainsFunc(list, func(other any) bool { return same(entry, other) })
 }

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api"
@@ -34,9 +36,14 @@ func presentValues(ctx context.Context, kube client.Reader, tenant *corev1.Names
 	if err := errors.Join(err, templatesErr, get(quotaName, &quota), get("tenant-allow", &fence), get(v1alpha1.DefaultPolicy, &policy)); err != nil {
 		return nil, fmt.Errorf("read the tenant's objects in namespace %s: %w", namespace, err)
 	}
-	templates["sudo"] = tenant.Labels["pod-security.kubernetes.io/enforce"] == "baseline"
+	allowRoot := tenant.Labels[api.LabelAllowRoot] == "true"
+	if _, known := templates["sudo"]; !known {
+		// With no template to show it, the only sign of sudo is a Pod Security level that allowRoot does not explain.
+		templates["sudo"] = tenant.Labels["pod-security.kubernetes.io/enforce"] == "baseline" && !allowRoot
+	}
 	values := networkValues(fence.Spec.Egress, policy.Spec.Egress)
-	values["quota"], values["starter"], values["templates"] = quotaValues(quota.Spec.Hard), starter, templates
+	values["quota"], values["starter"], values["templates"] = quotaValues(quota.Spec.Hard, policy.Spec), starter, templates
+	values["allowRoot"] = allowRoot
 
 	// Helm takes only the types that JSON has.
 	var plain chart.Values
@@ -47,8 +54,10 @@ func presentValues(ctx context.Context, kube client.Reader, tenant *corev1.Names
 	return plain, err
 }
 
-func quotaValues(hard corev1.ResourceList) map[string]any {
-	values := map[string]any{}
+func quotaValues(hard corev1.ResourceList, policy v1alpha1.SandboxPolicySpec) map[string]any {
+	// A quota with no storage limit is read as the smallest one, so that any size an update names counts as a change.
+	storage := hard[corev1.ResourceRequestsStorage]
+	values := map[string]any{"storage": fmt.Sprintf("%dMi", max(storage.Value()>>20, 1)), "sleepWhenFull": policy.MaxAwake > 0}
 	if cpu, set := hard[corev1.ResourceRequestsCPU]; set {
 		values["cpu"] = fmt.Sprintf("%dm", cpu.MilliValue())
 	}
@@ -76,6 +85,7 @@ func starterValues(get func(string, client.Object) error) (map[string]any, error
 	err := get("python-sandbox-pool", &pool)
 	if err == nil && pool.Spec.Replicas != nil {
 		values["replicas"] = *pool.Spec.Replicas
+		values["maxReplicas"], _ = strconv.Atoi(pool.Annotations[api.AnnotationMaxReplicas]) // Unset means 0.
 	}
 	return values, client.IgnoreNotFound(err)
 }
@@ -99,6 +109,8 @@ func templateValues(get func(string, client.Object) error) (map[string]any, erro
 			values["replicas"] = *pool.Spec.Replicas
 		}
 		all[key] = values
+		security := ptr.Deref(containers[0].SecurityContext, corev1.SecurityContext{})
+		all["sudo"] = ptr.Deref(security.AllowPrivilegeEscalation, false)
 	}
 	return all, nil
 }

@@ -51,8 +51,8 @@ type Spec struct {
 	objects []*unstructured.Unstructured
 }
 
-// Check validates the request by rendering the tenant chart with it, and returns the result.
-func (r Request) Check() (*Spec, error) { return r.renderOver(nil) }
+// Render validates the request by rendering the tenant chart with it, and returns the result.
+func (r Request) Render() (*Spec, error) { return r.renderOver(nil) }
 
 // renderOver renders the request on top of a tenant's current values. It does not modify present.
 func (r Request) renderOver(present chart.Values) (*Spec, error) {

@@ -114,6 +114,10 @@ func (c change) apply(ctx context.Context, kube client.Client) (differed bool, e
 		if keepsEditedRule(live, c) {
 			return errors.New("a rule that this would remove has been edited; remove it with kubectl")
 		}
+		if name, found := editedDomain(live, c); found {
+			return fmt.Errorf("this would close %s, which has secrets or other settings; keep it in the list, "+
+				"or remove it with `kubectl edit sandboxpolicy -n %s %s`", name, live.GetNamespace(), live.GetName())
+		}
 		merged := &unstructured.Unstructured{Object: mergeMaps(live.Object, c.before.Object, c.after.Object)}
 		err := kube.Update(ctx, merged)
 		differed = merged.GetResourceVersion() != live.GetResourceVersion()
