@@ -162,7 +162,7 @@ func (s *sandbox) servePort() failure {
 }
 
 func (s *sandbox) startGuards(history *journal.Journal) *diskguard.Guard {
-	s.processes.OnUntold(func(args []string, exit guestwire.Exit) { history.Begin("", "", args).End(exit) })
+	s.processes.OnStrayKilled(func(args []string, exit guestwire.Exit) { history.Begin("", "", args).End(exit) })
 	if s.opts.memoryLimit > 0 {
 		memguard.Start(s.processes, &s.gate, s.opts.memoryLimit)
 	}

@@ -266,13 +266,13 @@ func (g *Guard) measureSurely(q *quota, level int64) int64 {
 
 // enforce measures a quota, and kills the writers if it has grown past its ceiling. alarm is false for a routine walk.
 func (g *Guard) enforce(q *quota, alarm bool) {
-	began, ceiling, wasFull, lost, open := time.Now(), q.ceiling(), q.fullAt > 0, q.lost, q.open
+	began, ceiling, wasFull, lost, open := time.Now(), q.ceiling(), q.usedWhenFull > 0, q.lost, q.open
 	var growth int64
 	var writers []proctree.Process
 	measure := func() {
 		if growth = g.measureSurely(q, ceiling); q.used > ceiling {
 			tree, _ := proctree.Descendants()
-			q.fullAt, writers = q.used, openWriters(tree, open, q.open, growth, began.Add(-recentTime))
+			q.usedWhenFull, writers = q.used, openWriters(tree, open, q.open, growth, began.Add(-recentTime))
 			g.stop(q, writers, tree)
 		}
 	}
@@ -306,9 +306,9 @@ func (g *Guard) stopHiddenWriter(q *quota) (writers []proctree.Process) {
 	tree, _ := proctree.Descendants()
 	if suspects := busiestWriter(tree); len(suspects) > 0 {
 		g.holdIfSlow(func() {
-			if g.measureSurely(q, q.used) > 0 && q.fullAt > 0 {
+			if g.measureSurely(q, q.used) > 0 && q.usedWhenFull > 0 {
 				tree, _ = proctree.Descendants()
-				q.fullAt, writers = q.used, suspects
+				q.usedWhenFull, writers = q.used, suspects
 				g.stop(q, writers, tree)
 			}
 		})

@@ -30,11 +30,11 @@ type quota struct {
 	// rate is the growth between the last two walks, in bytes a second.
 	rate float64
 	open openFiles
-	// fullAt is 0 while the quota is not full. Otherwise it is the usage at which the quota was found full or writers
+	// usedWhenFull is 0 while the quota is not full. Otherwise it is the usage at which the quota was found full or writers
 	// were last killed, lowered as files are deleted.
-	fullAt   int64
-	walkedAt time.Time
-	walkTime time.Duration
+	usedWhenFull int64
+	walkedAt     time.Time
+	walkTime     time.Duration
 	// falseAlarm means that the last alarm came from another pod's writes.
 	falseAlarm bool
 	large      largeFiles
@@ -55,8 +55,8 @@ func (q *quota) full() int64 {
 
 // ceiling returns the usage above which a writer must be killed now. A quota that is already full gets some leeway.
 func (q *quota) ceiling() int64 {
-	if q.fullAt > 0 {
-		return q.fullAt + leeway
+	if q.usedWhenFull > 0 {
+		return q.usedWhenFull + leeway
 	}
 	return q.full()
 }
@@ -66,9 +66,9 @@ func (q *quota) ceiling() int64 {
 func (q *quota) setUsed(used int64) {
 	switch q.used = used; {
 	case used <= q.full():
-		q.fullAt = 0
-	case q.fullAt == 0 || used < q.fullAt:
-		q.fullAt = used
+		q.usedWhenFull = 0
+	case q.usedWhenFull == 0 || used < q.usedWhenFull:
+		q.usedWhenFull = used
 	}
 }
 

@@ -1,6 +1,7 @@
 package diskguard
 
 import (
+	"maps"
 	"sync"
 	"time"
 )
@@ -20,6 +21,7 @@ func (g *Guard) Usage() (used, limit int64) {
 	if began := time.Now(); began.After(g.usage.until) {
 		g.mu.Lock()
 		w := g.newWalk(g.whole)
+		w.before = maps.Clone(w.before) // The guard may change its map while this walk reads it.
 		g.mu.Unlock()
 		for _, f := range g.whole.folders {
 			w.add(f)

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 )
 
@@ -67,11 +68,32 @@ func (s *Service) Move(from, to string, overwrite bool) error {
 		if err := os.Rename(from, to); !errors.Is(err, syscall.EXDEV) {
 			return err
 		}
-		if err := s.publishCopy(from, to); err != nil {
+		originals, err := s.publishCopy(from, to)
+		if err != nil {
 			return err
 		}
-		return os.RemoveAll(from)
+		return removeOriginals(originals)
 	})
+}
+
+// original is a file, link or folder as it was when it was copied.
+type original struct {
+	path string
+	info fs.FileInfo
+}
+
+// removeOriginals removes what was copied, and nothing else. If one volume is mounted at two paths, the copy may have
+// replaced its original or be inside it, and removing the whole source would remove the copy too.
+func removeOriginals(originals []original) error {
+	for _, o := range slices.Backward(originals) {
+		if now, err := os.Lstat(o.path); err != nil || !o.info.IsDir() && !os.SameFile(o.info, now) {
+			continue
+		}
+		if err := os.Remove(o.path); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Copy is like Move, but keeps the source. The copy appears only once it is complete.
@@ -80,7 +102,8 @@ func (s *Service) Copy(from, to string, overwrite bool) error {
 		if err := prepareDestination(from, to, overwrite); err != nil {
 			return err
 		}
-		return s.publishCopy(from, to)
+		_, err := s.publishCopy(from, to)
+		return err
 	})
 }
 
@@ -98,30 +121,35 @@ func prepareDestination(from, to string, overwrite bool) error {
 	return os.MkdirAll(filepath.Dir(to), 0o755)
 }
 
-func (s *Service) publishCopy(from, to string) error {
+func (s *Service) publishCopy(from, to string) ([]original, error) {
 	draft := newDraft(filepath.Dir(to))
 	defer os.RemoveAll(draft)
-	modes := map[string]fs.FileMode{}
-	if err := s.copyTree(from, draft, modes); err != nil {
-		return err
+	originals, err := s.copyTree(from, draft)
+	if err != nil {
+		return nil, err
 	}
 	// Set the folders' modes last, because a read-only folder could be neither filled nor removed after a failure.
-	for folder, mode := range modes {
-		_ = os.Chmod(folder, mode) // Some volumes have no modes to set.
+	for _, o := range slices.Backward(originals) {
+		if o.info.IsDir() {
+			_ = os.Chmod(draft+o.path[len(from):], o.info.Mode().Perm()) // Some volumes have no modes to set.
+		}
 	}
-	return os.Rename(draft, to)
+	return originals, os.Rename(draft, to)
 }
 
-// copyTree copies a tree, and records in modes the final mode of each folder that it creates.
-func (s *Service) copyTree(from, to string, modes map[string]fs.FileMode) error {
-	return filepath.Walk(from, func(path string, info fs.FileInfo, err error) error {
+// copyTree copies a tree, and returns what it copied, with each folder before its contents.
+func (s *Service) copyTree(from, to string) (originals []original, err error) {
+	err = filepath.Walk(from, func(path string, info fs.FileInfo, err error) error {
 		if err != nil {
 			return err
 		}
+		if info.Name() == filepath.Base(to) {
+			return ErrIntoItself // The copy is being made inside the source, through another mount of the same volume.
+		}
+		originals = append(originals, original{path, info})
 		copied := to + path[len(from):]
 		switch info.Mode().Type() {
 		case fs.ModeDir:
-			modes[copied] = info.Mode().Perm()
 			return os.Mkdir(copied, 0o700)
 		case fs.ModeSymlink:
 			target, err := os.Readlink(path)
@@ -138,4 +166,5 @@ func (s *Service) copyTree(from, to string, modes map[string]fs.FileMode) error 
 			return fill(copied, os.O_CREATE|os.O_EXCL, new(info.Mode().Perm()), s.arriving(copied, file, info.Size()))
 		}
 	})
+	return originals, err
 }

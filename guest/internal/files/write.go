@@ -137,6 +137,9 @@ func (s *Service) replace(path string, old fs.FileInfo, content io.Reader, opts 
 		if err = overwrite(path, draft); err == nil {
 			err = replaceMetadata(path, opts.Metadata)
 		}
+		if err == nil && mode != old.Mode().Perm() {
+			_ = os.Chmod(path, mode) // Only the file's owner can, and the content has been written by now.
+		}
 	}
 	return err
 }

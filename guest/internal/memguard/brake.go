@@ -10,20 +10,20 @@ import (
 // brake pauses the large processes while the guard picks one to kill and waits for its memory to be freed. Otherwise
 // several processes that allocate at once could leave the guard too little CPU time to list them before the limit.
 type brake struct {
-	// large holds the large processes, listed in advance as the usage neared the limit. listedAt is the memory usage,
+	// large holds the large processes, listed in advance as the usage neared the limit. usedWhenListed is the memory usage,
 	// in bytes, at that listing.
-	large    atomic.Pointer[[]proctree.Process]
-	listedAt int64
-	listing  atomic.Bool
+	large          atomic.Pointer[[]proctree.Process]
+	usedWhenListed int64
+	listing        atomic.Bool
 }
 
 // prepare lists the processes in the background, if the use is near the limit and has changed.
 func (b *brake) prepare(now reading) {
 	step := reserve(now.limit)
-	if now.free() > 5*step || max(now.used-b.listedAt, b.listedAt-now.used) < step/2 || b.listing.Swap(true) {
+	if now.free() > 5*step || max(now.used-b.usedWhenListed, b.usedWhenListed-now.used) < step/2 || b.listing.Swap(true) {
 		return
 	}
-	b.listedAt = now.used
+	b.usedWhenListed = now.used
 	go func() {
 		defer b.listing.Store(false)
 		tree, _ := proctree.Descendants()

@@ -56,8 +56,8 @@ type guard struct {
 	// eased, if set, is a smaller reserve that applies while files in memory take up the usual one. Without it, the
 	// guard would kill even the command that removes those files.
 	eased *int64
-	// Since steadySince, the usage has stayed near steadyAt and no command has started.
-	steadyAt    int64
+	// Since steadySince, the usage has stayed near steadyUsage and no command has started.
+	steadyUsage int64
 	steadySince time.Time
 	started     <-chan struct{}
 	// lastKill is forgotten as soon as there is room again.
@@ -128,8 +128,8 @@ func (g *guard) room(now reading) int64 {
 
 // rest sleeps until the next reading is due, or until a command starts.
 func (g *guard) rest(now reading, room int64, started <-chan struct{}) {
-	if max(now.used-g.steadyAt, g.steadyAt-now.used) > 4*bytesize.MiB {
-		g.steadyAt, g.steadySince = now.used, time.Now()
+	if max(now.used-g.steadyUsage, g.steadyUsage-now.used) > 4*bytesize.MiB {
+		g.steadyUsage, g.steadySince = now.used, time.Now()
 	}
 	// Poll half as often on gVisor while the usage is steady. A wakeup costs several times as much there as on Linux,
 	// and programs allocate more slowly.

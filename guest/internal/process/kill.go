@@ -19,9 +19,11 @@ type Watcher func() func(guestwire.Exit) Cause
 // Watch adds a Watcher. It must be called before any command runs.
 func (s *Supervisor) Watch(watcher Watcher) { s.watchers = append(s.watchers, watcher) }
 
-// OnUntold sets the callback for a killed process that belongs to no running command, so that no caller would hear of
+// OnStrayKilled sets the callback for a killed process that belongs to no running command, so that no caller would hear of
 // it. It must be called before any command runs.
-func (s *Supervisor) OnUntold(tell func(args []string, exit guestwire.Exit)) { s.untold = tell }
+func (s *Supervisor) OnStrayKilled(tell func(args []string, exit guestwire.Exit)) {
+	s.strayKilled = tell
+}
 
 // Kill kills victim, which must be in tree. The command that started it reports cause in its exit status, whenever and
 // however that command ends.
@@ -35,8 +37,8 @@ func (s *Supervisor) Kill(victim proctree.Process, tree []proctree.Process, caus
 		return
 	}
 	slog.Warn(cause.Message, "reason", cause.Reason)
-	if args != nil && s.untold != nil {
-		s.untold(args, guestwire.Exit{
+	if args != nil && s.strayKilled != nil {
+		s.strayKilled(args, guestwire.Exit{
 			Code: guestwire.CodeKilled, Signal: int(syscall.SIGKILL), Reason: cause.Reason, Message: cause.Message,
 		})
 	}

@@ -27,8 +27,8 @@ type Supervisor struct {
 	populated bool
 	started   chan struct{}
 
-	watchers []Watcher
-	untold   func(args []string, exit guestwire.Exit)
+	watchers    []Watcher
+	strayKilled func(args []string, exit guestwire.Exit)
 }
 
 // Child is a process that the Supervisor started.

@@ -3,6 +3,7 @@ package sandboxd
 import (
 	"context"
 	"errors"
+	"io/fs"
 
 	"connectrpc.com/connect"
 
@@ -28,7 +29,11 @@ func (s rpc) watch(
 	}
 	watch, err := s.files.Watch(path, request.Msg.GetRecursive())
 	if err != nil {
-		return failure(connect.CodeResourceExhausted, "cannot watch %.200q: %v", request.Msg.GetPath(), err)
+		code := connect.CodeResourceExhausted
+		if errors.Is(err, fs.ErrPermission) {
+			code = connect.CodePermissionDenied
+		}
+		return failure(code, "cannot watch %.200q: %v", request.Msg.GetPath(), err)
 	}
 	defer watch.Close()
 	// Send(nil) sends only the headers, which tell the caller that the watch is active.

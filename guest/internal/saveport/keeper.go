@@ -20,6 +20,9 @@ import (
 
 const freezeTime = 20 * time.Second
 
+// lateFreezeTime is how long a last-chance freeze may take to stop the processes once freezeTime has run out.
+const lateFreezeTime = 2 * time.Second
+
 // Options configure a Keeper.
 type Options struct {
 	// Folders maps the key of each folder that is saved with the sandbox to its absolute path.
@@ -128,6 +131,9 @@ func (k *Keeper) freeze(ctx context.Context, lastChance bool) error {
 	err := k.options.Gate.Close(ctx)
 	if err != nil {
 		err = errors.New("a write to the work folder does not end; try again")
+		// That wait used up the time, and a last-chance freeze still needs some to stop every process.
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), lateFreezeTime)
+		defer cancel()
 	}
 	if err == nil || lastChance {
 		err = k.freezer.Freeze(ctx)

@@ -2,6 +2,7 @@
 package volumefiles
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,7 +13,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-	"k8s.io/utils/ptr"
 
 	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 )
@@ -117,7 +117,8 @@ func list(root *os.Root, dir string, depth int, entries *[]guestwire.VolumeEntry
 
 func change(root *os.Root, name string, call guestwire.VolumeCall) error {
 	if call.UID != nil || call.GID != nil {
-		if err := root.Lchown(name, ptr.Deref(call.UID, -1), ptr.Deref(call.GID, -1)); err != nil {
+		unchanged := new(-1)
+		if err := root.Lchown(name, *cmp.Or(call.UID, unchanged), *cmp.Or(call.GID, unchanged)); err != nil {
 			return fmt.Errorf("%w; these calls act as user %d, so leave out uid and gid", err, os.Geteuid())
 		}
 	}
