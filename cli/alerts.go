@@ -23,7 +23,7 @@ They outlast their sandbox, and are kept for seven days.`,
   paddock alerts -A -o json`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			kube, cluster, err := clusterFlags.administer(cmd)
+			kube, cluster, err := clusterFlags.connectWithKube(cmd)
 			if err != nil {
 				return err
 			}
@@ -56,7 +56,7 @@ This takes patch on sandboxalerts, which clients lack.`,
 			if len(args) != 1 {
 				return errors.New("name one claim or Sandbox, as in `paddock alerts release my-claim`")
 			}
-			kube, cluster, err := clusterFlags.administer(cmd)
+			kube, cluster, err := clusterFlags.connectWithKube(cmd)
 			if err != nil {
 				return err
 			}

@@ -108,9 +108,9 @@ func (c *cluster) attachQuietly(ctx context.Context, name string) (*client.Sandb
 	return c.client.Attach(ctx, client.AttachOptions{Namespace: c.namespace, Name: name})
 }
 
-// administer is like connect, but also returns a general Kubernetes client, for commands that read or write objects
+// connectWithKube is like connect, but also returns a general Kubernetes client, for commands that read or write objects
 // directly.
-func (f *clusterFlags) administer(cmd *cobra.Command) (kubeclient.Client, *cluster, error) {
+func (f *clusterFlags) connectWithKube(cmd *cobra.Command) (kubeclient.Client, *cluster, error) {
 	c, err := f.connect(cmd)
 	if err != nil {
 		return nil, nil, err

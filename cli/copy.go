@@ -141,7 +141,8 @@ func (c copier) downloadFile(ctx context.Context, remote, local string) error {
 	}
 	info, err := os.Stat(local)
 	target := &lateFile{path: filepath.Join(filepath.Dir(local), ".paddock-"+rand.Text()), mode: 0o666}
-	if err == nil && info.Mode().IsRegular() {
+	replaces := err == nil && info.Mode().IsRegular()
+	if replaces {
 		target.mode = info.Mode().Perm()
 	} else if err == nil && !info.IsDir() { // A device or a pipe, such as /dev/null, must be written in place.
 		target.path, target.special = local, true
@@ -156,6 +157,9 @@ func (c copier) downloadFile(ctx context.Context, remote, local string) error {
 	}
 	if err = errors.Join(err, target.close()); target.special {
 		return err
+	}
+	if replaces {
+		_ = os.Chmod(target.path, target.mode) // This undoes the umask, on file systems that have modes.
 	}
 	if err == nil {
 		err = os.Rename(target.path, local)

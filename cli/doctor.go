@@ -34,7 +34,7 @@ The exit code is 1 if a check failed, and 125 if paddock could not run them.`,
 			if err := flagrange.Check("--max-nodes", options.MaxNodes, 1, 5000); err != nil {
 				return err
 			}
-			kube, cluster, err := clusterFlags.administer(cmd)
+			kube, cluster, err := clusterFlags.connectWithKube(cmd)
 			if err != nil {
 				return err
 			}

@@ -84,7 +84,7 @@ func generateKey(object *v1alpha1.SandboxKey, namespace string) string {
 }
 
 func storeKey(cmd *cobra.Command, clusterFlags *clusterFlags, key *v1alpha1.SandboxKey) (string, error) {
-	kube, cluster, err := clusterFlags.administer(cmd)
+	kube, cluster, err := clusterFlags.connectWithKube(cmd)
 	if err != nil {
 		return "", err
 	}
@@ -122,7 +122,7 @@ func newKeyListCommand(clusterFlags *clusterFlags) *cobra.Command {
 		Short:   "List keys and their limits",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			kube, cluster, err := clusterFlags.administer(cmd)
+			kube, cluster, err := clusterFlags.connectWithKube(cmd)
 			if err != nil {
 				return err
 			}
@@ -159,7 +159,7 @@ func newKeyDeleteCommand(clusterFlags *clusterFlags) *cobra.Command {
 		Long:    "Revoke a key, and the access tokens and links that were made with it. Its\nsandboxes stay, and the namespace's other keys can connect to them.",
 		Args:    needs(1, 1, "name the key", "backend"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			kube, cluster, err := clusterFlags.administer(cmd)
+			kube, cluster, err := clusterFlags.connectWithKube(cmd)
 			if err != nil {
 				return err
 			}

@@ -65,7 +65,7 @@ func (f *removeFlags) removeSelected(cmd *cobra.Command) error {
 }
 
 func (f *removeFlags) removeNamed(cmd *cobra.Command, names []string) error {
-	kube, c, err := f.cluster.administer(cmd)
+	kube, c, err := f.cluster.connectWithKube(cmd)
 	if err != nil {
 		return err
 	}

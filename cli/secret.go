@@ -76,7 +76,7 @@ func (f *secretFlags) create(cmd *cobra.Command, clusterFlags *clusterFlags, nam
 	if f.env != "" && len(validation.IsCIdentifier(f.env)) > 0 {
 		return errors.New("--env takes the name of a variable alone, such as LLM_KEY; the value comes from standard input or --from-file")
 	}
-	kube, cluster, err := clusterFlags.administer(cmd)
+	kube, cluster, err := clusterFlags.connectWithKube(cmd)
 	if err != nil {
 		return err
 	}
@@ -135,12 +135,33 @@ func (f *secretFlags) readValue(cmd *cobra.Command) ([]byte, error) {
 	} else if stdin, ok := from.(*os.File); ok && term.IsTerminal(int(stdin.Fd())) {
 		fmt.Fprint(cmd.ErrOrStderr(), "Value: ")
 		defer fmt.Fprintln(cmd.ErrOrStderr())
-		return term.ReadPassword(int(stdin.Fd()))
+		return readHidden(cmd.Context(), int(stdin.Fd()))
 	}
 	// Read up to twice the size limit, which leaves room for the whitespace that is trimmed. A value that is too long
 	// still exceeds the limit, so it is refused later and not silently cut short.
 	value, err := io.ReadAll(io.LimitReader(from, 2*egresssecret.MaxBytes))
 	return bytes.TrimSpace(value), err
+}
+
+// readHidden reads a line from a terminal with echo off. If ctx ends first, as it does on Ctrl-C, it turns echo on again.
+func readHidden(ctx context.Context, terminal int) ([]byte, error) {
+	state, err := term.GetState(terminal)
+	if err != nil {
+		return nil, err
+	}
+	var value []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = term.ReadPassword(terminal)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return value, err
+	case <-ctx.Done():
+		return nil, errors.Join(context.Cause(ctx), term.Restore(terminal, state))
+	}
 }
 
 type secretJSON struct {
@@ -161,7 +182,7 @@ func newSecretListCommand(clusterFlags *clusterFlags) *cobra.Command {
 		Short:   "List secrets, their hosts, and the policies that give or offer them",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			kube, cluster, err := clusterFlags.administer(cmd)
+			kube, cluster, err := clusterFlags.connectWithKube(cmd)
 			if err != nil {
 				return err
 			}
@@ -216,7 +237,7 @@ func newSecretDeleteCommand(clusterFlags *clusterFlags) *cobra.Command {
 		Long:    "Delete a secret, which running sandboxes then cannot use. Policies still list it\nand its hosts, so a new secret of the same name takes its place.",
 		Args:    needs(1, 1, "name the secret", "llm"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			kube, cluster, err := clusterFlags.administer(cmd)
+			kube, cluster, err := clusterFlags.connectWithKube(cmd)
 			if err == nil {
 				err = secret.Delete(cmd.Context(), kube, kubeclient.ObjectKey{Namespace: cluster.namespace, Name: args[0]})
 			}

@@ -88,6 +88,7 @@ func TestCopy(t *testing.T) {
 	expect(t, stand, inBox(`set -e; echo mine >.profile; paddock exec box -- sh -c 'mkdir report; echo theirs >report/.profile'; paddock cp box:report .
 		ln -s .profile link; printf '#!/bin/sh\necho ran\n' >run; chmod +x run; paddock cp run box:; paddock exec box -- ./run
 		cat .profile report/.profile; paddock cp box:run link; cat .profile`), 0, "ran\nmine\ntheirs\n#!/bin/sh\necho ran\n", "")
+	expect(t, stand, inBox(`umask 022; touch shared; chmod 664 shared; paddock cp shared box:; paddock cp box:shared shared; stat -c %a shared`), 0, "664\n", "")
 	expect(t, stand, `paddock cp a b`, 125, "", "NAME:PATH")
 }
 

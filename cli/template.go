@@ -94,7 +94,7 @@ func newTemplateListCommand(clusterFlags *clusterFlags) *cobra.Command {
 		Short:   "List templates, with their spares and their latest builds",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			kube, cluster, err := clusterFlags.administer(cmd)
+			kube, cluster, err := clusterFlags.connectWithKube(cmd)
 			if err != nil {
 				return err
 			}
@@ -119,7 +119,7 @@ func newTemplateLogsCommand(clusterFlags *clusterFlags) *cobra.Command {
 		Short: "Show a template's latest build, and follow it to its end",
 		Args:  needs(1, 1, "name the template", "analysis"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			kube, cluster, err := clusterFlags.administer(cmd)
+			kube, cluster, err := clusterFlags.connectWithKube(cmd)
 			if err != nil {
 				return err
 			}
@@ -142,7 +142,7 @@ func newTemplateDeleteCommand(clusterFlags *clusterFlags) *cobra.Command {
 		Long:    "Delete a template and its pool, and cancel its builds. Sandboxes that were\nclaimed from it carry on, and its images stay in the registry.",
 		Args:    needs(1, 1, "name the template", "analysis"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			kube, cluster, err := clusterFlags.administer(cmd)
+			kube, cluster, err := clusterFlags.connectWithKube(cmd)
 			if err != nil {
 				return err
 			}

@@ -46,7 +46,7 @@ func (f *templateFlags) build(cmd *cobra.Command, clusterFlags *clusterFlags) er
 		build.Namespace, build.Name = clusterFlags.overrides.Context.Namespace, prefix+apikey.Hash(string(text))[:10]
 		return printYAML(cmd, build)
 	}
-	kube, cluster, err := clusterFlags.administer(cmd)
+	kube, cluster, err := clusterFlags.connectWithKube(cmd)
 	if err != nil {
 		return err
 	}

@@ -141,7 +141,7 @@ func (f *templateFlags) write(cmd *cobra.Command, clusterFlags *clusterFlags) er
 	if f.yaml {
 		return printYAML(cmd, e.Template(), e.WarmPool())
 	}
-	kube, cluster, err := clusterFlags.administer(cmd)
+	kube, cluster, err := clusterFlags.connectWithKube(cmd)
 	if err != nil {
 		return err
 	}

@@ -57,7 +57,7 @@ it prints once. CPU and memory need the cluster's metrics server.`,
 			if interval < 100*time.Millisecond {
 				return errors.New("--interval must be at least 100ms")
 			}
-			kube, c, err := clusterFlags.administer(cmd)
+			kube, c, err := clusterFlags.connectWithKube(cmd)
 			if err != nil {
 				return err
 			}

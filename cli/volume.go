@@ -57,7 +57,7 @@ func newVolumeCreateCommand(clusterFlags *clusterFlags) *cobra.Command {
 			if err := volumes.CheckName(args[0]); err != nil {
 				return err
 			}
-			kube, cluster, err := clusterFlags.administer(cmd)
+			kube, cluster, err := clusterFlags.connectWithKube(cmd)
 			if err != nil {
 				return err
 			}
@@ -93,7 +93,7 @@ func newVolumeListCommand(clusterFlags *clusterFlags) *cobra.Command {
 		Short:   "List volumes, and the sandboxes that have them",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			kube, cluster, err := clusterFlags.administer(cmd)
+			kube, cluster, err := clusterFlags.connectWithKube(cmd)
 			if err != nil {
 				return err
 			}
@@ -126,7 +126,7 @@ func newVolumeDeleteCommand(clusterFlags *clusterFlags) *cobra.Command {
 		Short:   "Delete a volume with its files, unless a sandbox has it",
 		Args:    needs(1, 1, "name the volume", "data"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			kube, cluster, err := clusterFlags.administer(cmd)
+			kube, cluster, err := clusterFlags.connectWithKube(cmd)
 			if err != nil {
 				return err
 			}

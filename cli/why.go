@@ -27,7 +27,7 @@ namespace that are not ready or have lost work. It changes and wakes nothing.`,
 		Example: `  paddock why my-box
   paddock why -n agent-sandbox`,
 		RunE: func(cmd *cobra.Command, names []string) error {
-			kube, c, err := clusterFlags.administer(cmd)
+			kube, c, err := clusterFlags.connectWithKube(cmd)
 			everything := len(names) == 0
 			if err == nil && everything {
 				names, err = c.suspects(cmd.Context())

@@ -79,10 +79,12 @@ func (f Folder) Match(sources []string) (*Files, error) {
 			local := filepath.Join(f.dir, match)
 			// Refuse links that lead out of the folder, so that an untrusted Dockerfile cannot upload the user's other
 			// files.
-			if target, err := filepath.EvalSymlinks(local); err != nil || f.relative(target) == "" {
+			target, err := filepath.EvalSymlinks(local)
+			if err != nil || f.relative(target) == "" {
 				return nil, fmt.Errorf("%s leads to no file inside %s; copy what it stands for into that folder", match, f.dir)
 			}
-			if !f.isIgnored(local) {
+			// A link must not bring in a file that .dockerignore leaves out.
+			if f.hasAnythingAt(local) && f.hasAnythingAt(target) {
 				found = append(found, local)
 			}
 		}
@@ -111,6 +113,18 @@ func (f Folder) isIgnored(local string) bool {
 	name := f.relative(local)
 	ignored, _ := f.ignored.MatchesOrParentMatches(name) // Open has already validated the patterns.
 	return ignored && name != "" && name != "."
+}
+
+// hasAnythingAt reports whether the context includes a path. An ignored folder counts if a pattern that starts with "!"
+// brings back something inside it.
+func (f Folder) hasAnythingAt(top string) (found bool) {
+	_ = filepath.WalkDir(top, func(local string, _ fs.DirEntry, _ error) error { // collect reports what cannot be read.
+		if found = !f.isIgnored(local); found || !f.ignored.Exclusions() {
+			return filepath.SkipAll
+		}
+		return nil
+	})
+	return found
 }
 
 // collect lists and hashes one archive for the sources. A file goes at the archive's top level, and so do the contents

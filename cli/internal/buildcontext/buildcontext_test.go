@@ -13,7 +13,7 @@ import (
 func newFolder(t *testing.T) (Folder, string) {
 	dir := t.TempDir()
 	setup := exec.Command("sh", "-euc", `mkdir -p app/src app/logs; echo key >private; cd app
-		touch a.py b.py .env src/c.py logs/x logs/keep; ln -s ../private outside; ln -s .. up
+		touch a.py b.py .env src/c.py logs/x logs/keep; ln -s ../private outside; ln -s .. up; ln -s .env config
 		printf '\357\273\277.env\r\nlogs\r\n!logs/keep\r\n' >.dockerignore`)
 	setup.Dir = dir
 	if out, err := setup.CombinedOutput(); err != nil {
@@ -29,11 +29,13 @@ func newFolder(t *testing.T) (Folder, string) {
 func TestSourcesAreMatchedAsDockerDoes(t *testing.T) {
 	folder, _ := newFolder(t)
 	for sources, want := range map[string]string{
-		".":          ".: .dockerignore a.py b.py logs/keep outside src src/c.py up",
+		".":          ".: .dockerignore a.py b.py config logs/keep outside src src/c.py up",
 		"/a.py":      "a.py: a.py",
 		"*.py src":   ".: a.py b.py c.py",
 		"a.py none*": "a.py: a.py",
 		".env":       "leaves it out",
+		"config":     "leaves it out",
+		"logs":       ".: keep",
 		"missing":    "is not in",
 		"outside":    "leads to no file inside",
 		"up/private": "leads to no file inside",
