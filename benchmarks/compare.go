@@ -2,7 +2,6 @@ package benchmarks
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -33,7 +32,7 @@ func mergeCommand() *cobra.Command {
 			if err := write(whole, dir, cmd.OutOrStdout()); err != nil {
 				return err
 			}
-			if slices.ContainsFunc(whole.Targets, func(t report.Target) bool { return !t.Met }) {
+			if whole.Missed() {
 				return errMissed
 			}
 			return nil

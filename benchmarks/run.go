@@ -82,6 +82,8 @@ func (o *runOptions) run(ctx context.Context, out io.Writer) error {
 	subject := &whole.Subjects[0]
 	if o.subject != "" {
 		subject.Name = o.subject
+	} else if o.scenario.Floor {
+		subject.Name = report.Floor
 	}
 	var failures []error
 	for i, s := range chosen {

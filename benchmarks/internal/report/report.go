@@ -147,10 +147,14 @@ func (r *Report) Merge(other *Report) error {
 			continue
 		}
 		for _, result := range subject.Results {
-			if known.result(result.Scenario) != nil {
+			switch earlier := known.result(result.Scenario); {
+			case earlier == nil:
+				known.Results = append(known.Results, result)
+			case earlier.NotRun != "":
+				*earlier = result
+			case result.NotRun == "":
 				return fmt.Errorf("%s has run %s twice; give one of the runs another --subject", subject.Name, result.Scenario)
 			}
-			known.Results = append(known.Results, result)
 		}
 	}
 	return nil

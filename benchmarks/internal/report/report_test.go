@@ -104,6 +104,32 @@ func TestOneFailedRequestInAnyRunMissesTheTarget(t *testing.T) {
 	}
 }
 
+func TestAFailureInTheReferenceOrBeforeAnyFigureIsAMiss(t *testing.T) {
+	for failures, want := range map[float64]bool{0: false, 1: true} {
+		r := merged(t, measured(Paddock, "claims-fast", P99.Of(10)), measured(Tuned, "claims-fast", P99.Of(120_000), Failed.Of(failures)))
+		if r.Missed() != want {
+			t.Errorf("with %v failures upstream, the targets are %v", failures, r.Targets)
+		}
+	}
+	r := measured(Paddock, "scale")
+	r.Subjects[0].Results[0].Error = "the pool never filled"
+	if r.Judge(); !r.Missed() {
+		t.Error("a scenario that gave no figure passed")
+	}
+}
+
+func TestMergeTakesARunInPlaceOfNotRun(t *testing.T) {
+	notRun := func() *Report {
+		r := measured(Paddock, "cold")
+		r.Subjects[0].Results[0].NotRun = "no real node"
+		return r
+	}
+	r := merged(t, notRun(), measured(Paddock, "cold", P50.Of(1)), notRun())
+	if results := r.Subjects[0].Results; len(results) != 1 || len(results[0].Metrics) != 1 {
+		t.Errorf("merged into %+v", results)
+	}
+}
+
 func TestMergeRefusesOtherMachinesAndRepeats(t *testing.T) {
 	r, elsewhere := measured(Paddock, "cold"), measured(Upstream, "cold")
 	elsewhere.Machine.Cores++

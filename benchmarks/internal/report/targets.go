@@ -68,7 +68,7 @@ var goals = []goal{
 }
 
 // Judge fills in Targets for each goal that the report has the figures for. A scenario meets none of its goals if it
-// was cut short, or if any claim or request in it failed.
+// was cut short, or if any claim or request in it failed, for Paddock or for a subject that it is compared with.
 func (r *Report) Judge() {
 	r.Targets = []Target{}
 	for _, g := range goals {
@@ -88,10 +88,26 @@ func (r *Report) Judge() {
 			bound, met = "at least", value >= g.limit
 		}
 		r.Targets = append(r.Targets, Target{
-			Scenario: g.scenario, Nodes: result.Nodes, Value: value, Met: met && result.Error == "" && !result.hasFailures(),
+			Scenario: g.scenario, Nodes: result.Nodes, Value: value, Met: met && r.isClean(g),
 			Goal: fmt.Sprintf("%s: %s %s %s", last.Title(), bound, number(g.limit), of),
 		})
 	}
+}
+
+// isClean reports whether every result behind a goal finished with no failure. A failed claim counts as the whole
+// timeout, so one in a reference would flatter Paddock.
+func (r *Report) isClean(g goal) bool {
+	return !slices.ContainsFunc(append([]string{Paddock}, g.against...), func(name string) bool {
+		result := r.subject(name).result(g.scenario)
+		return result.Error != "" || result.hasFailures()
+	})
+}
+
+// Missed reports whether Paddock misses a target, or has a scenario that was cut short, perhaps before it gave a figure.
+func (r *Report) Missed() bool {
+	paddock := r.subject(Paddock)
+	return slices.ContainsFunc(r.Targets, func(t Target) bool { return !t.Met }) ||
+		paddock != nil && slices.ContainsFunc(paddock.Results, func(result Result) bool { return result.Error != "" })
 }
 
 func (r *Result) hasFailures() bool {

@@ -16,7 +16,6 @@ import (
 )
 
 const (
-	labelWaiting = api.PaddockPrefix + "waiting"
 	// waitingPodSetUp is how long a waiting pod must have run before it counts as ready for a wake. It needs 4 s, and
 	// the rest allows for the container's start time being recorded in whole seconds.
 	waitingPodSetUp = 6 * time.Second
@@ -68,7 +67,7 @@ func (s *stage) awaitWaitingPods(ctx context.Context) {
 	defer cancel()
 	if err := await(ctx, "the waiting pods to get ready", 100*time.Millisecond, func(ctx context.Context) (bool, error) {
 		var pods corev1.PodList
-		err := s.watched.List(ctx, &pods, client.MatchingLabels{labelWaiting: "true"})
+		err := s.watched.List(ctx, &pods, client.MatchingLabels{api.LabelWaiting: "true"})
 		return !slices.ContainsFunc(pods.Items, isSettingUp), err
 	}); err != nil {
 		s.note(err.Error())

@@ -21,8 +21,6 @@ import (
 
 const warmPool, templateName = "warm", "template"
 
-const annotationMaxReplicas = api.PaddockPrefix + "max-replicas"
-
 // idle returns a template whose pods run only the pause image.
 func (s *stage) idle() *extensions.SandboxTemplate {
 	pod := corev1.PodSpec{
@@ -101,7 +99,7 @@ func (s *stage) createOwnPool(ctx context.Context, name string, template *extens
 	template.Name = name
 	pool := s.newPool(name, name, size)
 	if ceiling > size {
-		pool.Annotations = map[string]string{annotationMaxReplicas: strconv.Itoa(ceiling)}
+		pool.Annotations = map[string]string{api.AnnotationMaxReplicas: strconv.Itoa(ceiling)}
 	}
 	if err := s.Kube.Create(ctx, template); err != nil {
 		return err

@@ -6,7 +6,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -22,20 +21,8 @@ func (s *stage) policy() *v1alpha1.SandboxPolicy {
 	}
 }
 
-// limitAwake sets the policy's maxAwake and checks that it was stored. An older CRD without that field would drop it
-// silently, and every sandbox would stay awake.
 func (s *stage) limitAwake(ctx context.Context, limit int) error {
-	var policy unstructured.Unstructured
-	policy.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("SandboxPolicy"))
-	policy.SetNamespace(s.namespace)
-	policy.SetName(v1alpha1.DefaultPolicy)
-	if err := s.Kube.Patch(ctx, &policy, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"maxAwake":%d}}`, limit))); err != nil {
-		return err
-	}
-	if stored, _, _ := unstructured.NestedInt64(policy.Object, "spec", "maxAwake"); stored != int64(limit) {
-		return fmt.Errorf("this cluster's SandboxPolicy did not keep maxAwake: %d; upgrade Paddock's chart", limit)
-	}
-	return nil
+	return s.Kube.Patch(ctx, s.policy(), client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"maxAwake":%d}}`, limit)))
 }
 
 func (s *stage) isAsleep(ctx context.Context, name string) (bool, error) {

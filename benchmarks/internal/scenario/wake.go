@@ -34,7 +34,7 @@ type wakeSamples struct {
 // and restores, so that background load affects both equally.
 func wake(ctx context.Context, s *stage) (report.Run, error) {
 	var samples wakeSamples
-	limit := s.prepareLimit(ctx)
+	limit := s.prepareBaseline(ctx)
 	if limit != nil {
 		defer limit.Close()
 	}
@@ -59,9 +59,9 @@ func wake(ctx context.Context, s *stage) (report.Run, error) {
 	return samples.summary(), err
 }
 
-// prepareLimit saves a checkpoint with plain runsc, whose restore time is the lower bound for a wake. It returns nil if
+// prepareBaseline saves a checkpoint with plain runsc, whose restore time is the lower bound for a wake. It returns nil if
 // runsc cannot be run here.
-func (s *stage) prepareLimit(ctx context.Context) *runsc.Checkpoint {
+func (s *stage) prepareBaseline(ctx context.Context) *runsc.Checkpoint {
 	if !s.Direct {
 		s.note("the limit was not measured: it needs --direct, as root on a node with runsc")
 		return nil
