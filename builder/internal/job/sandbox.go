@@ -204,9 +204,9 @@ func (j *job) inSandbox(ctx context.Context, action *recipe.Action, input io.Rea
 	return nil
 }
 
-// removeSandbox deletes the named Sandbox if isWanted returns true for the name of the build that it belongs to. It
+// removeSandbox deletes the named Sandbox if shouldDelete returns true for the name of the build that it belongs to. It
 // fails if the Sandbox belongs to no build.
-func (j *job) removeSandbox(ctx context.Context, name string, isWanted func(build string) bool) error {
+func (j *job) removeSandbox(ctx context.Context, name string, shouldDelete func(build string) bool) error {
 	var sandbox agents.Sandbox
 	if err := j.Kube.Get(ctx, kubeclient.ObjectKey{Namespace: j.build.Namespace, Name: name}, &sandbox); err != nil {
 		return kubeclient.IgnoreNotFound(err)
@@ -214,7 +214,7 @@ func (j *job) removeSandbox(ctx context.Context, name string, isWanted func(buil
 	switch build := sandbox.Labels[api.LabelBuild]; {
 	case build == "":
 		return failf("builds need the name %s, which another Sandbox has; delete that", name)
-	case !isWanted(build):
+	case !shouldDelete(build):
 		return nil
 	}
 	return finalIfRefused(kubeclient.IgnoreNotFound(j.Kube.Delete(ctx, &sandbox, kubeclient.Preconditions{UID: &sandbox.UID})))

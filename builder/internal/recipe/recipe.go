@@ -40,8 +40,8 @@ type State struct {
 	env []string
 	// platform holds the OS and architecture variables. They are expanded in a step's arguments, but are not in the
 	// environment of its command.
-	platform []string
-	namesCmd bool
+	platform   []string
+	hasCmdStep bool
 }
 
 // Action is what the sandbox has to run for a step. Together with the files that earlier steps left, it determines the
@@ -126,10 +126,10 @@ func (s *State) Apply(step v1alpha1.BuildStep) (action *Action, err error) {
 	case step.Kind == v1alpha1.StepAddUser && count == 1:
 		action = &Action{Args: []string{"add-user", words.expand(step.Args[0])}}
 	case step.Kind == v1alpha1.StepCmd:
-		s.Config.Cmd, s.NamesCommand, s.namesCmd = step.Args, true, true
+		s.Config.Cmd, s.NamesCommand, s.hasCmdStep = step.Args, true, true
 	case step.Kind == v1alpha1.StepEntrypoint:
 		// As in Docker, a new entrypoint clears the base image's Cmd, which was meant for the old entrypoint.
-		if s.Config.Entrypoint, s.NamesCommand = step.Args, true; !s.namesCmd {
+		if s.Config.Entrypoint, s.NamesCommand = step.Args, true; !s.hasCmdStep {
 			s.Config.Cmd = nil
 		}
 	default:

@@ -23,7 +23,7 @@ var keyCases = []suite.Case{{
 				return stranger.Call(t.Ctx, method, about.Path()+path, map[string]int{"timeout": 1}, nil)
 			}
 			answer := ask(sandbox)
-			expectRefused(t, "a stranger's "+call, answer, http.StatusNotFound, "")
+			expectRefused(t, "a stranger's "+call, answer, http.StatusNotFound, "the sandbox was not found")
 			suite.Equal(t, "the answer to "+call, fmt.Sprint(answer), fmt.Sprint(ask(absent)))
 		}
 		var listed []e2bclient.Sandbox

@@ -17,10 +17,12 @@ import (
 
 // Limits on a failure's evidence.
 const (
-	maxEvents   = 30
-	maxPods     = 8
-	maxLogLines = 15
-	maxLine     = 500
+	maxEvents = 30
+	maxPods   = 8
+	// maxSystemPods is larger, because the node agents are listed before the routers.
+	maxSystemPods = 64
+	maxLogLines   = 15
+	maxLine       = 500
 )
 
 // gatherEvidence adds the events, conditions and logs of the case's namespaces, and what
@@ -35,10 +37,10 @@ func (t *T) gatherEvidence() {
 	for _, namespace := range namespaces {
 		t.failure.Events = append(t.failure.Events, t.events(ctx, namespace)...)
 		t.failure.Logs = append(t.failure.Logs, t.conditions(ctx, namespace)...)
-		t.failure.Logs = append(t.failure.Logs, t.logs(ctx, namespace, maxLogLines, regexp.MustCompile("."))...)
+		t.failure.Logs = append(t.failure.Logs, t.logs(ctx, namespace, maxPods, maxLogLines, regexp.MustCompile("."))...)
 	}
 	ours := regexp.MustCompile(`\b(` + strings.Join(namespaces, "|") + `)\b`)
-	t.failure.Logs = append(t.failure.Logs, t.logs(ctx, t.Cluster.SystemNamespace, 2000, ours)...)
+	t.failure.Logs = append(t.failure.Logs, t.logs(ctx, t.Cluster.SystemNamespace, maxSystemPods, 2000, ours)...)
 }
 
 func (t *T) events(ctx context.Context, namespace string) []string {
@@ -72,9 +74,9 @@ func (t *T) conditions(ctx context.Context, namespace string) []string {
 }
 
 // logs returns the last matching lines among the tail of each pod's first container.
-func (t *T) logs(ctx context.Context, namespace string, tail int64, match *regexp.Regexp) []string {
+func (t *T) logs(ctx context.Context, namespace string, limit, tail int64, match *regexp.Regexp) []string {
 	pods := t.Cluster.Clientset.CoreV1().Pods(namespace)
-	list, err := pods.List(ctx, metav1.ListOptions{Limit: maxPods})
+	list, err := pods.List(ctx, metav1.ListOptions{Limit: limit})
 	if err != nil {
 		return []string{"could not be read: " + err.Error()}
 	}

@@ -37,7 +37,7 @@ func (a *Agent) pass(ctx context.Context, node *corev1.Node) error {
 	}
 	// The first install creates the link to the current gVisor version. With no link and no open journal, containerd is
 	// unchanged. So clean up without inspecting the node, which may be the very thing that fails.
-	if !wanted && runscdir.In(a.Settings.StateDir).Current() == "" && !host.Journal(a.Settings.StateDir).Open() {
+	if !wanted && runscdir.In(a.Settings.StateDir).Current() == "" && !host.Journal(a.Settings.StateDir).IsOpen() {
 		return a.leave(ctx, node)
 	}
 	state, err := a.inspect(ctx)
@@ -71,7 +71,7 @@ func (a *Agent) inspect(ctx context.Context) (host.State, error) {
 	if err := a.place(); err != nil {
 		return host.State{}, err
 	}
-	if host.Journal(a.Settings.StateDir).Open() {
+	if host.Journal(a.Settings.StateDir).IsOpen() {
 		if err := a.takeTurn(ctx); err != nil {
 			return host.State{}, err
 		}
@@ -79,7 +79,7 @@ func (a *Agent) inspect(ctx context.Context) (host.State, error) {
 			_, a.undoFailure = a.step(ctx, host.Undo)
 			a.lastUndo = time.Now()
 		}
-		if host.Journal(a.Settings.StateDir).Open() {
+		if host.Journal(a.Settings.StateDir).IsOpen() {
 			return host.State{}, cmp.Or(a.undoFailure, errors.New("a change is about to be rolled back"))
 		}
 	}
@@ -124,7 +124,9 @@ func (a *Agent) install(ctx context.Context, node *corev1.Node, stillUsable bool
 func (a *Agent) remove(ctx context.Context, node *corev1.Node, state host.State) error {
 	a.ready.Store(false)
 	// Wait until the node has no gVisor pods. Without runsc, the kubelet could neither stop nor remove them.
-	if count := a.sandboxes(); count > 0 {
+	if count, err := a.sandboxes(); err != nil {
+		return errors.Join(err, a.report(ctx, node, api.InstallerRemoving, err.Error(), false), a.endTurn(ctx))
+	} else if count > 0 {
 		waiting := fmt.Errorf("gVisor is removed once its %d pods have left; drain the node", count)
 		return errors.Join(waiting, a.report(ctx, node, api.InstallerRemoving, waiting.Error(), false), a.endTurn(ctx))
 	}
@@ -161,7 +163,7 @@ func (a *Agent) leave(ctx context.Context, node *corev1.Node) error {
 func (a *Agent) fail(ctx context.Context, node *corev1.Node, cause error) error {
 	a.ready.Store(false)
 	errs := []error{cause, a.report(ctx, node, api.InstallerFailed, cause.Error(), usable(node))}
-	if !host.Journal(a.Settings.StateDir).Open() {
+	if !host.Journal(a.Settings.StateDir).IsOpen() {
 		errs = append(errs, a.endTurn(ctx))
 	}
 	return errors.Join(errs...)

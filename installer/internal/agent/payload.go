@@ -60,14 +60,17 @@ func (a *Agent) clear() error {
 }
 
 // sandboxes counts the gVisor pods on the node, from runsc's state files.
-func (a *Agent) sandboxes() (count int) {
-	entries, _ := os.ReadDir(a.RunscRoot)
+func (a *Agent) sandboxes() (count int, err error) {
+	entries, err := os.ReadDir(a.RunscRoot)
+	if err != nil && !errors.Is(err, os.ErrNotExist) { // runsc creates the folder for its first pod.
+		return 0, fmt.Errorf("count the node's gVisor pods: %w", err)
+	}
 	for _, entry := range entries {
 		if id, _, _ := strings.Cut(entry.Name(), "_"); entry.Name() == id+"_sandbox:"+id+".state" {
 			count++
 		}
 	}
-	return count
+	return count, nil
 }
 
 // prune removes each older gVisor that no sandbox on the node runs on, and no snapshot in the cluster needs.

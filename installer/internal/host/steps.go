@@ -86,7 +86,7 @@ func (r Request) change(ctx context.Context, files journal.Files) error {
 		return fmt.Errorf("containerd does not answer, so nothing was changed; check global.installer.containerd.socket: %w", err)
 	}
 	record := Journal(r.Settings.StateDir)
-	if record.Open() {
+	if record.IsOpen() {
 		return errors.New("an earlier change has not been rolled back")
 	}
 	if err := record.Apply(files); err != nil {

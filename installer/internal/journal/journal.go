@@ -52,15 +52,15 @@ type record struct {
 	NewFolders []string `json:"newFolders"`
 }
 
-// Open reports whether a change has been begun and not closed.
-func (j Journal) Open() bool {
+// IsOpen reports whether a change has been begun and not closed.
+func (j Journal) IsOpen() bool {
 	_, err := os.Stat(string(j))
 	return err == nil
 }
 
 // Apply saves the files' current contents in the journal, and then writes the new ones.
 func (j Journal) Apply(files Files) (err error) {
-	if j.Open() {
+	if j.IsOpen() {
 		return errors.New("an earlier change has not been closed")
 	}
 	r := record{Before: Files{}, After: files}

@@ -45,8 +45,10 @@ func (p *packer) addFile(e entry) error {
 		p.hugeBytes += e.stat.Size
 	}
 	chunk, err := p.readChunk(fd, 0, e.stat.Size)
-	if err != nil {
-		return err
+	if p.ctx.Err() != nil {
+		return p.ctx.Err()
+	} else if err != nil {
+		return unreadable{err}
 	}
 	if e.stat.Size <= chunkBytes && runLength(chunk, false) == len(chunk) {
 		return p.write(header, chunk)

@@ -68,7 +68,11 @@ func Apply(ctx context.Context, kube client.Client, template *extensions.Sandbox
 			_, err := controllerutil.CreateOrUpdate(ctx, kube, stored, func() error {
 				err := checkOwner(kind, stored, forKey)
 				stored.SetLabels(overlay(stored.GetLabels(), wanted.GetLabels(), api.LabelKey, api.LabelBuild))
-				stored.SetAnnotations(overlay(stored.GetAnnotations(), wanted.GetAnnotations(), api.AnnotationAlias))
+				annotations := overlay(stored.GetAnnotations(), wanted.GetAnnotations(), api.AnnotationAlias)
+				if most, set := stored.GetAnnotations()[api.AnnotationMaxReplicas]; set && forKey {
+					annotations[api.AnnotationMaxReplicas] = most // This is part of the pool's size, which is kept below.
+				}
+				stored.SetAnnotations(annotations)
 				setSpec()
 				return err
 			})
