@@ -38,7 +38,7 @@ func TestFloorOnARealAPIServer(t *testing.T) {
 		t.Fatal(err)
 	}
 	for file, want := range map[string]int{result: 0, filepath.Join(dir, "slow", "benchmarks.json"): exitWorse, kubeconfig: exitCannotRun} {
-		if code := Main([]string{"check", "--subject=other", result, file}); code != want {
+		if code := Main([]string{"check", "--subject=floor", result, file}); code != want {
 			t.Errorf("check of %s exits with %d, want %d", file, code, want)
 		}
 	}

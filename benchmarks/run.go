@@ -38,7 +38,7 @@ func runCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringSliceVar(&o.names, "scenario", nil, "comma-separated scenarios (default: all but the opt-in ones)")
 	flags.IntVar(&o.runs, "runs", 3, "how often to run each scenario")
-	flags.StringVar(&o.subject, "subject", "", "name of what is measured (default: paddock if that is installed, else other)")
+	flags.StringVar(&o.subject, "subject", "", "name of what is measured (default: floor with --floor, else paddock if that is installed, else other)")
 	flags.StringVar(&o.reports, "reports", "reports", "folder for the reports")
 	flags.StringVar(&o.cluster.Kubeconfig, "kubeconfig", "", "kubeconfig file (default: as kubectl)")
 	flags.StringVar(&o.cluster.Context, "context", "", "kubeconfig context (default: the current one)")
