@@ -46,9 +46,14 @@ func TestALossIsToldOnce(t *testing.T) {
 func TestAKillAtALimitIsExplained(t *testing.T) {
 	const cause = "killed: out of memory"
 	router := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		conn := guestwire.NewConn(must(websocket.Accept(w, r, nil)))
+		socket, err := websocket.Accept(w, r, nil)
+		if err != nil {
+			// Only commands arrive as WebSockets, and Accept has already refused anything else.
+			return
+		}
+		conn := guestwire.NewConn(socket)
 		defer conn.Close()
-		_, _, err := conn.Receive(t.Context())
+		_, _, err = conn.Receive(t.Context())
 		_ = conn.SendJSON(t.Context(), guestwire.KindExit, guestwire.Exit{Code: 137, Signal: 9, Reason: guestwire.ReasonOutOfMemory, Message: cause})
 		for err == nil {
 			_, _, err = conn.Receive(t.Context())
