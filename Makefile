@@ -10,6 +10,8 @@ MODULES := . test/upstream lab/programs/kube-router
 # The race detector needs cgo and its own build of every dependency. Programs that a test builds should use the ordinary cache.
 # Tests start themselves as the CLI hundreds of times, and by default the detector sleeps for a second at each exit.
 RACE_TEST := CGO_ENABLED=1 go test -race -exec 'env CGO_ENABLED=0 GORACE=atexit_sleep_ms=0'
+# Many unit tests wait for an API server, so two more packages run at once than there are cores.
+UNIT_JOBS := $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 2)))
 
 .DEFAULT_GOAL := help
 .PHONY: help build images dist demo lab-up lab-down setup test test-unit race-cache test-lab e2e
@@ -31,7 +33,7 @@ dist: ## Write the charts, install.yaml, the CLI and checksums to dist/: [REGIST
 
 test-unit: ## Run the unit tests and the tests on a real API server: [RACE=1]
 	KUBEBUILDER_ASSETS="$$(go run ./lab provision --api-only)" && export KUBEBUILDER_ASSETS && \
-	  $(if $(filter 1,$(RACE)),$(RACE_TEST),go test) -vet=off -timeout 20m ./... && \
+	  $(if $(filter 1,$(RACE)),$(RACE_TEST),go test) -vet=off -p $(UNIT_JOBS) -timeout 20m ./... && \
 	  go test -C test/upstream -vet=off -timeout 20m ./...
 
 race-cache: ## Compile what make test-unit RACE=1 needs, and run nothing

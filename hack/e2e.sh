@@ -14,6 +14,8 @@ detection   Detection under floods, restarts and forgery, and what it costs
 durability  Files and memory through drains and crashes, on two nodes: [MODE=defaults|memory]
 e2b         E2B's SDKs, code interpreter, builds and volumes, four agent frameworks, and a router killed among creates
 install     Each supported way to install, on an empty lab
+lab         The lab itself: two nodes, network policies, outages, and that it leaves nothing behind
+migration   The steps of docs/migration.md, on a cluster that runs agent-sandbox
 nodes       That one wrongly set-up node of two is named, and pods' names on AWS's CNI
 platform    The README's install from a TLS registry, a real gateway, and an HTTPS store
 previews    Previews in Chromium, through a real gateway: Vite, a sleep, a hostile neighbour and E2B's SDK
@@ -69,6 +71,11 @@ suite_e2b() { fresh_lab --set router.previews.domain=previews.test; go_test ./te
 
 # These tests start their own labs.
 suite_install() { go build -o bin/ ./cmd/conformance; go_test ./test/install; }
+
+# This test starts its own lab.
+suite_lab() { go_test ./lab; }
+
+suite_migration() { fresh_lab --upstream; go_test ./test/migration; }
 
 suite_nodes() { fresh_lab; go build -o bin/ ./cmd/conformance; go_test ./test/nodes; }
 

@@ -11,12 +11,3 @@ make --no-print-directory conformance PROFILE=core,isolation,sleep,durability,e2
 go test -C test/upstream -vet=off -count=1 -timeout 20m -run TestGoClient .
 # These mostly wait for pods, so more run at once than there may be cores.
 go test -vet=off -count=1 -parallel 4 -timeout 30m ./test/lab
-
-# The migration starts from a cluster that has never seen Paddock.
-go run ./lab down
-go run ./lab up --upstream
-go test -vet=off -count=1 -timeout 30m ./test/migration
-
-# The lab's own test boots another.
-go run ./lab down
-go test -vet=off -count=1 -timeout 30m ./lab
