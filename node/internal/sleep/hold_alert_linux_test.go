@@ -15,8 +15,8 @@ import (
 )
 
 // runPausable starts a pod that has both a guest and the wrapper.
-func (n *testNode) runPausable(t *testing.T) *testPod {
-	pod := n.run(t, newSandbox(t), sleepwire.AnnotationHint, sleepwire.HintSavable)
+func (n *testNode) runPausable(t *testing.T, annotations ...string) *testPod {
+	pod := n.run(t, newSandbox(t), append(annotations, sleepwire.AnnotationHint, sleepwire.HintSavable)...)
 	uid := string(pod.UID)
 	must(t, os.MkdirAll(filepath.Join(n.KubeletPods, sleepwire.EmptyDirPath(uid, guesttest.WorkKey)), 0o700),
 		os.WriteFile(filepath.Join(n.Runtime.Root, uid+"_sandbox:"+uid+".state"), nil, 0o600))
@@ -118,7 +118,8 @@ func TestASaveTakesOverFromAnAlertAndHandsBack(t *testing.T) {
 
 func TestASleepDoesNotResumeAPodThatIsHeldForAnAlert(t *testing.T) {
 	node := newMemoryNode(t, "1")
-	pod := node.runPausable(t)
+	// Its only kept folder is on a volume. Any other has to come from the guest, which cannot answer while it is paused.
+	pod := node.runPausable(t, sleepwire.AnnotationFolders, guesttest.WorkKey)
 	node.raise(t, pod)
 	pod.save(t, v1alpha1.ContentsMemoryAndFiles, true)
 	if _, err := os.Stat(filepath.Join(node.Runtime.Root, "resumed")); err == nil {
