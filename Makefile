@@ -7,12 +7,6 @@ export PADDOCK_CACHE
 LAB_DIR := .lab$(if $(LAB),-$(LAB))
 MODULES := . test/upstream lab/programs/kube-router
 
-# The race detector needs cgo and its own build of every dependency. Programs that a test builds should use the ordinary cache.
-# Tests start themselves as the CLI hundreds of times, and by default the detector sleeps for a second at each exit.
-RACE_TEST := CGO_ENABLED=1 go test -race -exec 'env CGO_ENABLED=0 GORACE=atexit_sleep_ms=0'
-# Many unit tests wait for an API server, so two more packages run at once than there are cores.
-UNIT_JOBS := $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 2)))
-
 .DEFAULT_GOAL := help
 .PHONY: help build images dist demo lab-up lab-down setup test test-unit race-cache test-lab e2e
 .PHONY: conformance bench bench-compare generate verify lint
@@ -32,12 +26,10 @@ dist: ## Write the charts, install.yaml, the CLI and checksums to dist/: [REGIST
 	go run ./hack/dist $(if $(REGISTRY),--registry "$(REGISTRY)")
 
 test-unit: ## Run the unit tests and the tests on a real API server: [RACE=1]
-	KUBEBUILDER_ASSETS="$$(go run ./lab provision --api-only)" && export KUBEBUILDER_ASSETS && \
-	  $(if $(filter 1,$(RACE)),$(RACE_TEST),go test) -vet=off -p $(UNIT_JOBS) -timeout 20m ./... && \
-	  go test -C test/upstream -vet=off -timeout 20m ./...
+	@hack/test-unit.sh
 
 race-cache: ## Compile what make test-unit RACE=1 needs, and run nothing
-	CGO_ENABLED=1 go list -race -export -deps -test ./... >/dev/null
+	@hack/test-unit.sh race-cache
 
 conformance: ## Run the conformance suite against the cluster that KUBECONFIG names
 	go run ./cmd/conformance $(if $(PROFILE),--profile "$(PROFILE)") $(if $(RUN),--run "$(RUN)") $(ARGS)
