@@ -145,7 +145,10 @@ func TestTenantUpdateReturnsValuesToTheirDefaults(t *testing.T) {
 func TestTenantUpdateDoesNotPassOverAnEditedDomain(t *testing.T) {
 	stand := start(t)
 	expect(t, stand, "echo 'domains: [a.test]' >v; paddock tenant create bay -f v >/dev/null", 0, "", "")
-	expect(t, stand, "echo long-enough | paddock secret create -n agent-bay token --host a.test --env TOKEN", 0, "", "is stored")
+	var policy v1alpha1.SandboxPolicy
+	check(t, cluster.Client.Get(t.Context(), client.ObjectKey{Namespace: "agent-bay", Name: "default"}, &policy))
+	policy.Spec.Egress.Domains[0].Secrets = []v1alpha1.SecretRule{{Name: "token"}}
+	check(t, cluster.Client.Update(t.Context(), &policy))
 	expect(t, stand, "echo 'domains: [a.test, b.test]' >v; paddock tenant update bay -f v", 0, "Updated tenant bay: SandboxPolicy default.\n", "")
 	expect(t, stand, "echo 'domains: []' >v; paddock tenant update bay -f v", 125, "", "would close a.test")
 }
