@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/paddock-sandbox/paddock/internal/testing/testenv"
+	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/test/internal/labtest"
 )
 
@@ -57,7 +58,8 @@ func expectNoSandboxes(t *testing.T, ns labtest.Namespace) {
 	if claims := ns.Kubectl(t, "get", "sandboxclaims", "--output=name"); claims != "" {
 		ns.Kubectl(t, append([]string{"wait", "--for=delete", "--timeout=30s"}, strings.Fields(claims)...)...)
 	}
-	ns.Kubectl(t, "wait", "--for=delete", "sandboxes,pods", "--all", "--timeout=2m")
+	// A snapshot outlives its sandbox, and keeps empty pods waiting for its forks.
+	ns.Kubectl(t, "wait", "--for=delete", "sandboxes,pods", "--selector=!"+api.LabelWaiting, "--timeout=2m")
 }
 
 // run shows a program's output as it comes, since that has the tables of methods.
