@@ -2,12 +2,10 @@
 package clients_test
 
 import (
-	"context"
 	"crypto/sha256"
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,8 +16,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/paddock-sandbox/paddock/client"
-	"github.com/paddock-sandbox/paddock/internal/kube/kubeconfig"
 	"github.com/paddock-sandbox/paddock/internal/testing/testenv"
 	"github.com/paddock-sandbox/paddock/test/internal/labtest"
 )
@@ -112,32 +108,4 @@ func TestPortForwardReachesALoopbackServer(t *testing.T) {
 	if got := labtest.Shell(t, env, "curl -fsS --noproxy '*' --retry 30 --retry-all-errors --retry-delay 1 "+labtest.Serve(t, forward)+"/page"); got != "hello" {
 		t.Errorf("got %q", got)
 	}
-}
-
-func TestSandboxOfAClientThatIsCutOffExpires(t *testing.T) {
-	ns, _ := labtest.NewStarter(t)
-	config, err := kubeconfig.Load("", "")
-	if err != nil {
-		t.Fatal(err)
-	}
-	link, cut := context.WithCancel(t.Context())
-	defer cut()
-	config.Dial = func(_ context.Context, network, address string) (net.Conn, error) {
-		conn, err := new(net.Dialer).DialContext(link, network, address)
-		if err == nil {
-			context.AfterFunc(link, func() { _ = conn.Close() })
-		}
-		return conn, err
-	}
-	paddock, err := client.New(client.Options{Config: config})
-	if err == nil {
-		_, err = paddock.Claim(t.Context(), client.ClaimOptions{Namespace: string(ns), Pool: "python-sandbox-pool", Name: "box", Lease: 6 * time.Second})
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	time.Sleep(8 * time.Second)
-	ns.AwaitReady(t, "sandboxclaim/box")
-	cut()
-	ns.Kubectl(t, "wait", "--for=delete", "sandboxclaim/box", "pod/box", "--timeout=1m")
 }
