@@ -18,7 +18,9 @@ import (
 
 // RestoredPort serves a frozen guest's save port in this process, with a file in place of gVisor's. The guest takes
 // its freeze from a mark, so it signals nothing. moveTo plays a restore into another pod.
-func RestoredPort(t *testing.T, authority *nodecert.Authority) (address netip.AddrPort, moveTo func(uid, node string), frozen func() bool) {
+func RestoredPort(
+	t *testing.T, authority *nodecert.Authority, work *gate.Gate,
+) (address netip.AddrPort, moveTo func(uid, node string), frozen func() bool) {
 	dir := t.TempDir()
 	environ := filepath.Join(dir, "environ")
 	moveTo = func(uid, node string) {
@@ -34,7 +36,7 @@ func RestoredPort(t *testing.T, authority *nodecert.Authority) (address netip.Ad
 	if err != nil || marks.Folder(dir).Set(marks.Frozen, "old") != nil {
 		t.Fatal(err)
 	}
-	keeper := saveport.New(saveport.Options{Marks: marks.Folder(dir), Gate: &gate.Gate{}, Activity: (&sandbox{}).activity})
+	keeper := saveport.New(saveport.Options{Marks: marks.Folder(dir), Gate: work, Activity: (&sandbox{}).activity})
 	watch, server := watchRestores(environ, fencecheck.Check{}, keeper.MovedIn), keeper.Server()
 	t.Cleanup(func() { _ = server.Close() })
 	go func() { _ = server.ServeTLS(watch.adopting(listener), "", "") }()

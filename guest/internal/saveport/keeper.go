@@ -62,6 +62,7 @@ func (c conflict) Error() string { return string(c) }
 const (
 	errAwaiting = conflict("the guest still waits for its files; put them and then start it")
 	errStopping = conflict("the guest has been told to stop")
+	errMoved    = conflict("the sandbox has moved to another pod since this call began")
 )
 
 // New returns a Keeper. If the container has restarted, it recovers the earlier guest's state from the marks on disk.
@@ -75,7 +76,7 @@ func New(options Options) *Keeper {
 	}
 	if options.Marks.Has(marks.Frozen, podUID()) {
 		_ = options.Gate.Close(context.Background()) // No work has started yet, so this cannot block.
-		k.beginFreeze()
+		k.beginFreeze(podUID())
 	}
 	return k
 }
@@ -115,15 +116,20 @@ func (k *Keeper) MovedIn() {
 	k.release()
 }
 
-func (k *Keeper) freeze(ctx context.Context, lastChance bool) error {
+// freeze stops the sandbox for the pod whose UID is askedIn. The sandbox's memory can be saved in the middle of the
+// call, which then carries on in another pod. That pod's node knows nothing of the freeze and would never thaw it. So
+// the freeze is refused if the move is already known, and is otherwise recorded under the old pod, for MovedIn to undo.
+func (k *Keeper) freeze(ctx context.Context, askedIn string, lastChance bool) error {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	switch {
+	case askedIn != podUID():
+		return errMoved
 	case !isDone(k.delivered):
 		return errAwaiting
 	case isDone(k.stopped):
 		return errStopping
-	case k.frozen != nil && k.frozenIn == podUID():
+	case k.frozen != nil && k.frozenIn == askedIn:
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, freezeTime)
@@ -147,15 +153,15 @@ func (k *Keeper) freeze(ctx context.Context, lastChance bool) error {
 		return err
 	}
 	// A full disk must not keep the files from being saved.
-	if err := k.options.Marks.Set(marks.Frozen, podUID()); err != nil {
+	if err := k.options.Marks.Set(marks.Frozen, askedIn); err != nil {
 		slog.Warn("the freeze will not outlast a restart of the container", "error", err)
 	}
-	k.beginFreeze()
+	k.beginFreeze(askedIn)
 	return nil
 }
 
-func (k *Keeper) beginFreeze() {
-	k.frozenIn = podUID()
+func (k *Keeper) beginFreeze(askedIn string) {
+	k.frozenIn = askedIn
 	if k.frozen != nil {
 		return
 	}

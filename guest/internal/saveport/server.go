@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"os"
 	"time"
@@ -40,6 +41,9 @@ func tlsConfig(*tls.ClientHelloInfo) (*tls.Config, error) {
 	}, err
 }
 
+// acceptedInKey is the context key for the UID of the pod in which a connection was accepted.
+type acceptedInKey struct{}
+
 // Server returns the server of the save port, for ServeTLS.
 func (k *Keeper) Server() *http.Server {
 	var protocols http.Protocols
@@ -47,6 +51,9 @@ func (k *Keeper) Server() *http.Server {
 	return &http.Server{
 		Handler: http.HandlerFunc(k.route), TLSConfig: &tls.Config{MinVersion: tls.VersionTLS13, GetConfigForClient: tlsConfig},
 		Protocols: &protocols, ReadHeaderTimeout: time.Minute, IdleTimeout: time.Minute,
+		ConnContext: func(ctx context.Context, _ net.Conn) context.Context {
+			return context.WithValue(ctx, acceptedInKey{}, podUID())
+		},
 		// Discard the server's log. Otherwise a port scan in the sandbox would fill the container's log with failed
 		// handshakes.
 		ErrorLog: log.New(io.Discard, "", 0),
@@ -61,8 +68,10 @@ func (k *Keeper) route(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	posts := map[string]func(context.Context) error{
-		guestwire.FreezePath: func(ctx context.Context) error { return k.freeze(ctx, isLastChance(r)) },
-		guestwire.ThawPath:   k.thaw, guestwire.StartPath: k.start, guestwire.StopPath: k.stop,
+		guestwire.FreezePath: func(ctx context.Context) error {
+			return k.freeze(ctx, ctx.Value(acceptedInKey{}).(string), isLastChance(r))
+		},
+		guestwire.ThawPath: k.thaw, guestwire.StartPath: k.start, guestwire.StopPath: k.stop,
 	}
 	switch post := posts[r.URL.Path]; {
 	case asksActivity:
