@@ -4,12 +4,11 @@ package wrapper
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"slices"
+	"path/filepath"
+	"strconv"
 	"syscall"
 )
 
@@ -43,14 +42,16 @@ func (c *call) killSandbox() error {
 	if err != nil {
 		return err
 	}
-	output, err := exec.Command("runsc", slices.Concat(sandbox.Flags, []string{"state", sandbox.ID})...).Output()
-	var state struct{ PID int }
-	if err != nil || json.Unmarshal(output, &state) != nil || state.PID <= 1 {
+	// The shim has runsc write the sandbox's PID into each container's bundle. `runsc state` would give it too, but
+	// leaves a lock file behind if it runs while the shim deletes the sandbox.
+	text, _ := os.ReadFile(filepath.Join(c.bundle, "init.pid"))
+	pid, err := strconv.Atoi(string(text))
+	if err != nil {
 		return nil // It is gone already.
 	}
-	// runsc does not check that a paused sandbox is alive, so its PID may belong to another process by now.
-	process, err := os.FindProcess(state.PID)
-	if err != nil || !isSandboxProcess(state.PID, sandbox.ID) {
+	// The sandbox may have died, and its PID may belong to another process by now.
+	process, err := os.FindProcess(pid)
+	if err != nil || !isSandboxProcess(pid, sandbox.ID) {
 		return nil
 	}
 	if err := process.Kill(); !errors.Is(err, os.ErrProcessDone) {

@@ -40,7 +40,7 @@ const (
 	testPod, testSnapshot = "0123abcd", "4567abcd"
 	fakeRunsc             = `#!/bin/sh
 while [ "${1#-}" != "$1" ]; do shift; done
-if [ "$1" = state ]; then cat "${0%/*}/state"; else echo "$1" >>"${0%/*}/calls"; fi
+echo "$1" >>"${0%/*}/calls"
 `
 )
 
@@ -100,7 +100,7 @@ func TestAPausedSandboxOutlastsSIGTERMUntilItIsDismissed(t *testing.T) {
 	input, err := sandbox.StdinPipe()
 	must(t, err, sandbox.Start())
 	defer input.Close()
-	must(t, os.WriteFile(filepath.Join(s.dir, "state"), fmt.Appendf(nil, `{"pid": %d}`, sandbox.Process.Pid), 0o600))
+	must(t, os.WriteFile(filepath.Join(s.bundle, "init.pid"), fmt.Append(nil, sandbox.Process.Pid), 0o600))
 	s.expect(t, "kill", "kill", "15")
 	must(t, s.pod.Hold.Write(sleepwire.Hold{}))
 	s.expect(t, "", "kill", "15")
