@@ -126,14 +126,15 @@ monitoring: {serviceMonitor: true, alerts: true}
 		for values, want := range map[string]bool{base: true, base + part + ": {enabled: false}": false} {
 			var all strings.Builder
 			for _, object := range render(t, "paddock", values) {
+				rendered := text(object)
 				// Egress's policy names the router as the only caller of one port. With no router, that admits nobody.
 				if part == "router" && object.GetKind() == "NetworkPolicy" && object.GetName() == "paddock-egress" {
-					continue
+					rendered = strings.Replace(rendered, `"from":[{"podSelector":{"matchLabels":{"paddock.dev/component":"router"}}}]`, "", 1)
 				}
 				// The router's and the controller's admission policies limit their own roles, so they stay without isolation.
 				// So does the one that vouches for a sandbox's creator.
 				if name := object.GetName(); part != "isolation" || !slices.Contains([]string{"paddock-router", "paddock-router-keys", "paddock-controller", "paddock-creator"}, name) {
-					all.WriteString(text(object))
+					all.WriteString(rendered)
 				}
 			}
 			for _, trace := range traces {
