@@ -41,6 +41,9 @@ func (a *Agent) keepTidy(ctx context.Context) error {
 		if err == nil {
 			err = a.tidyPods(ctx, pods.Items)
 		}
+		if a.Runtime != nil {
+			err = errors.Join(err, a.Runtime.RemoveStaleLocks())
+		}
 		if err != nil && ctx.Err() == nil {
 			slog.Error("cannot tidy up; will try again", "error", err)
 		}
