@@ -37,7 +37,9 @@ var breakages = []struct {
 }, {
 	"secrets-open", breakage.EgressReadsAllSecrets, []string{"secret-needs-namespace-grant"}, "failed secrets: Egress may read",
 }, {
-	"admission-removed", func(t *testing.T) { breakage.Values(t, "isolation.admission=false") }, []string{"admission-refuses-"}, "failed admission: Admission accepts",
+	// The chart refuses builds without admission.
+	"admission-removed", func(t *testing.T) { breakage.Values(t, "isolation.admission=false", "global.builds.registry=") },
+	[]string{"admission-refuses-"}, "failed admission: Admission accepts",
 }, {
 	"gvisor-is-runc", breakage.GVisorIsRunc, []string{"kernel-is-gvisor", "kernel-is-not-the-nodes", "kernel-by-default-is-not-the-nodes"},
 	"failed runtimes: .*handler is runc.*failed kernel: Node lab: A sandbox",
