@@ -55,7 +55,12 @@ suite_console() {
   fi
 }
 
-suite_detection() { fresh_lab; go_test ./test/detection -bench . -benchtime 20x; }
+suite_detection() {
+  fresh_lab
+  go_test ./test/detection -bench Watching -benchtime 20x
+  # One iteration of this benchmark takes minutes, and holds three runs of its own.
+  RUN='^$' go_test ./test/detection -bench Quarantine -benchtime 1x
+}
 
 suite_durability() {
   local -A flags=([defaults]=--defaults [memory]=--no-store)
