@@ -37,8 +37,10 @@ import (
 	"github.com/paddock-sandbox/paddock/router/internal/wake"
 )
 
-// sandboxDialer notices within 20 s that a peer is gone. A gVisor sandbox that is killed takes its network stack with it, so it closes nothing.
-var sandboxDialer = net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 3 * time.Second, Count: 5}}
+// sandboxDialer notices within 90 s that a peer is gone. A gVisor sandbox that is killed takes its network stack with
+// it, so it closes nothing. That stack is also silent while its sandbox gets no processor time, which has lasted over
+// 20 s on a busy node, and a shorter limit would cut off the sandbox's running commands.
+var sandboxDialer = net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 5 * time.Second, Count: 17}}
 
 // Run serves as the command-line arguments say until ctx ends, then drains.
 func Run(ctx context.Context, args []string) error {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/netip"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -48,7 +49,7 @@ func newRigServing(t *testing.T, start func(net.Listener) (stop func())) *rig {
 	forwarder := New(func(ctx context.Context, _, address string) (net.Conn, error) {
 		r.dialled.Store(address)
 		if r.dials.Add(1) <= r.failDials.Load() {
-			return nil, errors.New("connection refused")
+			return nil, syscall.ECONNREFUSED
 		}
 		return sandbox.DialContext(ctx)
 	})

@@ -1,7 +1,9 @@
 package forward
 
 import (
+	"bufio"
 	"io"
+	"net"
 	"net/http"
 	"testing"
 	"testing/synctest"
@@ -9,6 +11,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 )
 
@@ -91,4 +94,31 @@ func TestAWebSocketSurvivesASilentHour(t *testing.T) {
 			t.Errorf("got %q, %v", message, err)
 		}
 	})
+}
+
+func TestABusyGuestHasTheCallersWholeTimeoutToReachLoopback(t *testing.T) {
+	for timeout, want := range map[string]string{"": "ok", "60": "Timeout"} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(t, func(w http.ResponseWriter, req *http.Request) {
+				select {
+				case <-time.After(2 * time.Minute):
+				case <-req.Context().Done():
+					return
+				}
+				conn, _, _ := http.NewResponseController(w).Hijack()
+				defer conn.Close()
+				serveThroughTunnel(conn)
+			})
+			r.pod.Store(&Pod{UID: "first", IP: r.pod.Load().IP, GuestPort: 61997})
+			r.failDials.Store(1) // Nothing listens on the pod's own address.
+			r.expect(r.send(http.MethodGet, nil, routerwire.HeaderPort, "3000", routerwire.HeaderTimeout, timeout), want)
+		})
+	}
+}
+
+func serveThroughTunnel(conn net.Conn) {
+	_, _ = io.WriteString(conn, guestwire.Connected)
+	if _, err := http.ReadRequest(bufio.NewReader(conn)); err == nil {
+		_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 2\r\n\r\nok")
+	}
 }

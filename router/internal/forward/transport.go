@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	dialTimeout = 10 * time.Second
+	// dialTimeout is long because a gVisor sandbox needs processor time even to accept a connection.
+	dialTimeout = 30 * time.Second
 	// idleTimeout is under the 5 s after which uvicorn and Node close an idle
 	// connection: a request that crosses such a close cannot be sent again.
 	idleTimeout = 4 * time.Second
@@ -67,7 +68,7 @@ func (dial DialFunc) pod(ctx context.Context, network, _ string) (net.Conn, erro
 	}
 	conn, err := dial.persistently(ctx, network, x.address(port), x.way.patient)
 	if err == nil && x.way.loopback {
-		if err = connectToLoopback(ctx, conn, x.way.port); err != nil {
+		if err = connectToLoopback(x.in.Context(), conn, x.way.port); err != nil {
 			_ = conn.Close()
 		}
 	}
@@ -89,10 +90,10 @@ func (dial DialFunc) persistently(ctx context.Context, network, address string, 
 }
 
 // connectToLoopback asks the guest to join conn to a port on localhost. The sandbox is not trusted, so its answer is
-// compared and not parsed.
+// compared and not parsed. A busy guest may be slow to answer, so the wait lasts as long as the caller's request.
 func connectToLoopback(ctx context.Context, conn net.Conn, port uint16) error {
-	deadline, _ := ctx.Deadline()
-	_ = conn.SetDeadline(deadline) // If the connection is broken, the write says so.
+	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	defer stop()
 	if _, err := fmt.Fprintf(conn, "CONNECT localhost:%d HTTP/1.1\r\nHost: localhost\r\n\r\n", port); err != nil {
 		return err
 	}
@@ -103,5 +104,5 @@ func connectToLoopback(ctx context.Context, conn net.Conn, port uint16) error {
 	if string(answer) != guestwire.Connected {
 		return syscall.ECONNREFUSED
 	}
-	return conn.SetDeadline(time.Time{})
+	return nil
 }
