@@ -137,6 +137,9 @@ func (a *Agent) Register(mgr manager.Manager, registry prometheus.Registerer) er
 		mgr.Add(manager.RunnableFunc(a.keepTidy)),
 		mgr.Add(manager.RunnableFunc(a.servePeers)),
 	}
+	if a.Runtime != nil {
+		errs = append(errs, mgr.Add(manager.RunnableFunc(a.keepLocksTidy)))
+	}
 	if a.Store != nil {
 		errs = append(errs,
 			named("upload", 4).For(&v1alpha1.SandboxSnapshot{}).Complete(reconcile.Func(a.upload)),

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
@@ -41,9 +42,6 @@ func (a *Agent) keepTidy(ctx context.Context) error {
 		if err == nil {
 			err = a.tidyPods(ctx, pods.Items)
 		}
-		if a.Runtime != nil {
-			err = errors.Join(err, a.Runtime.RemoveStaleLocks())
-		}
 		if err != nil && ctx.Err() == nil {
 			slog.Error("cannot tidy up; will try again", "error", err)
 		}
@@ -54,6 +52,16 @@ func (a *Agent) keepTidy(ctx context.Context) error {
 		case <-time.After(tidyInterval):
 		}
 	}
+	return nil
+}
+
+// keepLocksTidy has a timer of its own, because keepTidy runs several times a second while sandboxes come and go.
+func (a *Agent) keepLocksTidy(ctx context.Context) error {
+	wait.UntilWithContext(ctx, func(context.Context) {
+		if err := a.Runtime.RemoveStaleLocks(); err != nil {
+			slog.Error("cannot remove runsc's stale lock files; will try again", "error", err)
+		}
+	}, tidyInterval)
 	return nil
 }
 
