@@ -46,7 +46,7 @@ func (c *call) killSandbox() error {
 	// leaves a lock file behind if it runs while the shim deletes the sandbox.
 	text, _ := os.ReadFile(filepath.Join(c.bundle, "init.pid"))
 	pid, err := strconv.Atoi(string(text))
-	if err != nil {
+	if err != nil || pid <= 1 {
 		return nil // It is gone already.
 	}
 	// The sandbox may have died, and its PID may belong to another process by now.
