@@ -67,6 +67,9 @@ func router(ctx context.Context, s *stage) (report.Run, error) {
 	header := http.Header{}
 	header.Set(routerwire.HeaderID, sandbox.Name())
 	header.Set(routerwire.HeaderNamespace, s.namespace)
+	// Name the port, so that both ways send the same request. On the default port, the router would look for a home page
+	// of the user's before each request for "/".
+	header.Set(routerwire.HeaderPort, strconv.Itoa(guestwire.Port))
 	routed, err := way{identified, routerconn.BaseURL, header}.measure(ctx)
 	if err != nil {
 		return report.Run{}, fmt.Errorf("through the router: %w", err)
