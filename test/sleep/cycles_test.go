@@ -26,6 +26,8 @@ func TestCyclesKeepTheProcessAndLeakNothing(t *testing.T) {
 	labtest.Namespace("agent-sandbox").Await(t, "sandboxwarmpool/python-sandbox-pool", "{.status.readyReplicas}", "2")
 	c := startCounter(t)
 	before := census(t)
+	// runsc leaves a lock file behind only now and then, so the test adds one for the node agent to remove.
+	labtest.InLab(t, `touch -d '1 hour ago' /run/containerd/runsc/k8s.io/deleted_sandbox:deleted.lock`)
 	c.setIdleTimeout(`"2s"`)
 	for range *cycles - 1 {
 		c.awaitAsleep()
