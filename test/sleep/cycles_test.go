@@ -3,6 +3,8 @@ package sleep_test
 import (
 	"flag"
 	"fmt"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/paddock-sandbox/paddock/internal/testing/testenv"
@@ -21,10 +23,32 @@ func census(t *testing.T) string {
 		echo mounts $(wc -l < /proc/mounts)`)
 }
 
+// awaitSettledNode waits for what earlier tests left on the node to go, so that a census does not count it. Their
+// namespaces are deleted in the background, and the drain hold's pod outlasts their last snapshot by up to a minute.
+func awaitSettledNode(t *testing.T) {
+	release := labtest.Release
+	testenv.Eventually(t, func() error {
+		if names := release.Kubectl(t, "get", "namespaces", "--field-selector=status.phase=Terminating", "--output=name"); names != "" {
+			return fmt.Errorf("an earlier test's namespace is still being deleted: %s", names)
+		}
+		if names := release.Kubectl(t, "get", "pods", "--selector=app.kubernetes.io/name=paddock-drain-hold", "--output=name"); names != "" {
+			return fmt.Errorf("the drain hold's pod is still there: %s", names)
+		}
+		uids := release.Kubectl(t, "get", "pods", "--all-namespaces", "--output=jsonpath={.items[*].metadata.uid}")
+		for _, folder := range glob("var/lib/kubelet/pods/*") {
+			if !strings.Contains(uids, filepath.Base(folder)) {
+				return fmt.Errorf("the kubelet has not yet removed %s, whose pod is gone", folder)
+			}
+		}
+		return nil
+	})
+}
+
 func TestCyclesKeepTheProcessAndLeakNothing(t *testing.T) {
 	labtest.Require(t)
 	labtest.Namespace("agent-sandbox").Await(t, "sandboxwarmpool/python-sandbox-pool", "{.status.readyReplicas}", "2")
 	c := startCounter(t)
+	awaitSettledNode(t)
 	before := census(t)
 	// runsc leaves a lock file behind only now and then, so the test adds one for the node agent to remove.
 	labtest.InLab(t, `touch -d '1 hour ago' /run/containerd/runsc/k8s.io/deleted_sandbox:deleted.lock`)
