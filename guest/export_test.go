@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"errors"
 	"net"
 	"net/netip"
 	"os"
@@ -10,7 +11,6 @@ import (
 	"github.com/paddock-sandbox/paddock/guest/internal/gate"
 	"github.com/paddock-sandbox/paddock/guest/internal/marks"
 	"github.com/paddock-sandbox/paddock/guest/internal/saveport"
-	"github.com/paddock-sandbox/paddock/internal/runtime/fencecheck"
 	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 	"github.com/paddock-sandbox/paddock/internal/wire/guestwire"
 	"github.com/paddock-sandbox/paddock/internal/wire/nodecert"
@@ -37,8 +37,28 @@ func RestoredPort(
 		t.Fatal(err)
 	}
 	keeper := saveport.New(saveport.Options{Marks: marks.Folder(dir), Gate: work, Activity: (&sandbox{}).activity})
-	watch, server := watchRestores(environ, fencecheck.Check{}, keeper.MovedIn), keeper.Server()
+	watch, server := watchRestores(environ, keeper.Stopped(), keeper.MovedIn), keeper.Server()
 	t.Cleanup(func() { _ = server.Close() })
 	go func() { _ = server.ServeTLS(watch.adopting(listener), "", "") }()
 	return netip.MustParseAddrPort(listener.Addr().String()), moveTo, func() bool { return watch.settle() != nil || keeper.Frozen() != nil }
+}
+
+// RestoreWatch returns a guest's settle, with a file in place of gVisor's. moveTo plays a restore into a pod that has
+// the given address of egress.
+func RestoreWatch(t *testing.T, stopped <-chan struct{}, movedIn func()) (settle func() error, moveTo func(uid, egress string)) {
+	environ := filepath.Join(t.TempDir(), "environ")
+	moveTo = func(uid, egress string) {
+		text := egresswire.EnvPodUID + "=" + uid + "\x00"
+		if egress != "" {
+			text += egresswire.EnvFenceCheck + "=" + egress + "\x00"
+		}
+		// The rename keeps the guest from reading half a file.
+		if err := errors.Join(os.WriteFile(environ+".new", []byte(text), 0o644), os.Rename(environ+".new", environ)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	moveTo("first", "")
+	t.Setenv(egresswire.EnvPodUID, "first")
+	t.Setenv(egresswire.EnvFenceCheck, "")
+	return watchRestores(environ, stopped, movedIn).settle, moveTo
 }

@@ -20,10 +20,7 @@ func egressFlag(flags *flag.FlagSet, check *fencecheck.Check) {
 		if err != nil {
 			return errors.New("it must be the IP address of egress's Service, with no port")
 		}
-		*check = fencecheck.Check{
-			Egress: address, CheckPort: egresswire.CheckPort, CanaryPort: egresswire.CanaryPort,
-			PodUID: os.Getenv(egresswire.EnvPodUID),
-		}
+		*check = fencecheck.New(address, os.Getenv(egresswire.EnvPodUID))
 		if check.PodUID == "" {
 			return fmt.Errorf("it needs the pod's UID in %s", egresswire.EnvPodUID)
 		}

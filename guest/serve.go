@@ -78,7 +78,7 @@ func serve(opts serveOptions) (int, error) {
 	s.keeper = saveport.New(saveport.Options{
 		Folders: opts.kept, Marks: marks.Folder(opts.stateDir), AwaitFiles: opts.awaitFiles, Gate: &s.gate, Activity: s.activity,
 	})
-	s.restores = watchRestores(specEnviron, opts.fence, s.movedIn)
+	s.restores = watchRestores(specEnviron, s.keeper.Stopped(), s.movedIn)
 	if len(opts.kept) > 0 {
 		if err := s.serveSavePort(); err != nil {
 			return exitFailure, err

@@ -21,7 +21,7 @@ platform    The README's install from a TLS registry, a real gateway, and an HTT
 previews    Previews in Chromium, through a real gateway: Vite, a sleep, a hostile neighbour and E2B's SDK
 secrets     Secrets with git, pip, OpenAI's clients and E2B's SDK, and a search for their values: [CNI=cilium]
 selftest    That the conformance suite and doctor notice a broken lab
-sleep       Memory sleep among crashes and damage
+sleep       Memory sleep among crashes, outages and damage
 tools       A coding job with git, pip and npm, and fetch, httpx and Go through the proxy
 upgrade     Sandboxes of the last release after helm upgrade, on two nodes
 vm          The gVisor installer, on an emulated machine with systemd and cgroup v2

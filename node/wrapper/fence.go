@@ -17,7 +17,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/paddock-sandbox/paddock/internal/runtime/fencecheck"
-	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
 
@@ -83,6 +82,5 @@ func proveFence(egress, podUID string) error {
 	if err != nil {
 		return fmt.Errorf("the ticket's address of egress: %w", err)
 	}
-	check := fencecheck.Check{Egress: address, CheckPort: egresswire.CheckPort, CanaryPort: egresswire.CanaryPort, PodUID: podUID}
-	return check.Await(context.Background(), fencecheck.Timeout)
+	return fencecheck.New(address, podUID).Await(context.Background(), fencecheck.Timeout)
 }

@@ -3,6 +3,7 @@ package sleep_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -160,6 +161,10 @@ func (c *counter) object() *agents.Sandbox {
 	var sandbox agents.Sandbox
 	must(c.t, c.kube.Get(c.t.Context(), kube.ObjectKey{Namespace: string(c.ns), Name: "counter"}, &sandbox))
 	return &sandbox
+}
+
+func (c *counter) podName() string {
+	return cmp.Or(c.object().Annotations[api.AnnotationPodName], "counter")
 }
 
 func (c *counter) condition(kind string) metav1.Condition {

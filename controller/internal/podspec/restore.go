@@ -11,6 +11,7 @@ import (
 	"github.com/paddock-sandbox/paddock/api"
 	"github.com/paddock-sandbox/paddock/api/agents"
 	"github.com/paddock-sandbox/paddock/api/v1alpha1"
+	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 	"github.com/paddock-sandbox/paddock/internal/wire/routerwire"
 	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
 )
@@ -95,10 +96,11 @@ func pinImage(container *corev1.Container, imageID string) {
 
 func takeOverMemory(pod *corev1.Pod, network Network, unfitNodes []string) {
 	pod.Annotations[sleepwire.AnnotationHint] = sleepwire.HintRestore
+	spec := &pod.Spec
 	if network.Checked {
 		pod.Annotations[sleepwire.AnnotationFenceCheck] = network.Egress
+		spec.Containers[0].Env = append(spec.Containers[0].Env, corev1.EnvVar{Name: egresswire.EnvFenceCheck, Value: network.Egress})
 	}
-	spec := &pod.Spec
 	spec.InitContainers = nil
 	if hooks := spec.Containers[0].Lifecycle; hooks != nil {
 		hooks.PostStart = nil

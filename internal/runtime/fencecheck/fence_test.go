@@ -85,7 +85,7 @@ func TestACanaryThatIsOpenByEitherPathFails(t *testing.T) {
 	for _, address := range []netip.Addr{service, pod} {
 		c := egress(t, nil)
 		listen(t, address, c.CanaryPort)
-		if err := c.Await(t.Context(), 0); !errors.Is(err, errOpen) {
+		if err := c.Await(t.Context(), 0); !errors.Is(err, ErrOpen) {
 			t.Errorf("%s: %v", address, err)
 		}
 	}
@@ -99,7 +99,7 @@ func TestOneRefusalIsNotAFence(t *testing.T) {
 		}
 	})
 	canary.Store(uint32(c.CanaryPort))
-	if err := c.Await(t.Context(), 0); !errors.Is(err, errOpen) {
+	if err := c.Await(t.Context(), 0); !errors.Is(err, ErrOpen) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -39,7 +39,8 @@ const (
 	minSilence, maxSilence = 40 * time.Millisecond, time.Second
 )
 
-var errOpen = errors.New("this pod can reach egress's canary port, which no policy allows, so its network policy is not enforced. " +
+// ErrOpen means that the check has reached the canary. Any other error leaves it unknown whether the fence holds.
+var ErrOpen = errors.New("this pod can reach egress's canary port, which no policy allows, so its network policy is not enforced. " +
 	"Use a CNI that enforces NetworkPolicy, and remove any other policy that opens this pod's traffic to egress. " +
 	"To run sandboxes unfenced, set global.network.fenceCheck=false")
 
@@ -51,6 +52,11 @@ type Check struct {
 	Egress                netip.Addr
 	CheckPort, CanaryPort uint16
 	PodUID                string
+}
+
+// New returns the check of a pod, on egress's usual ports.
+func New(egress netip.Addr, podUID string) Check {
+	return Check{Egress: egress, CheckPort: egresswire.CheckPort, CanaryPort: egresswire.CanaryPort, PodUID: podUID}
 }
 
 // replica is one egress process.
@@ -67,7 +73,7 @@ func (c Check) Await(ctx context.Context, timeout time.Duration) error {
 	for deadline := time.Now().Add(timeout); ; {
 		// While the canary is known to be reachable, try only the canary. A full round opens a dozen connections, and
 		// many pods repeating it would slow down the CNI that they are waiting for.
-		if !errors.Is(err, errOpen) || !c.canaryAnswers() {
+		if !errors.Is(err, ErrOpen) || !c.canaryAnswers() {
 			err = c.round(ctx)
 		}
 		if isUnknown(err) {
@@ -92,7 +98,7 @@ func (c Check) Await(ctx context.Context, timeout time.Duration) error {
 func (c Check) canaryAnswers() bool {
 	k := startKnock(netip.AddrPortFrom(c.Egress, c.CanaryPort))
 	defer k.close()
-	return errors.Is(settle([]*knock{k}, minSilence), errOpen)
+	return errors.Is(settle([]*knock{k}, minSilence), ErrOpen)
 }
 
 // isUnknown reports whether an error means that egress does not know the pod yet. That includes a connection closed

@@ -20,7 +20,7 @@ var rejections = []syscall.Errno{
 // is short of CPU, net.Dialer can report a timeout for a connection that succeeded or was never started.
 type knock struct {
 	fd int
-	// outcome is nil while there has been no reply, and errOpen once connected.
+	// outcome is nil while there has been no reply, and ErrOpen once connected.
 	outcome error
 }
 
@@ -48,7 +48,7 @@ func outcomeOf(err error) error {
 	errno, _ := errors.AsType[syscall.Errno](err)
 	switch {
 	case err == nil || errno == syscall.ECONNRESET || errno == syscall.EPIPE:
-		return errOpen
+		return ErrOpen
 	case slices.Contains(rejections, errno):
 		return errRejected
 	}
@@ -64,7 +64,7 @@ func (k *knock) poll() error {
 		return k.outcome
 	}
 	if _, err := syscall.Getpeername(k.fd); err == nil {
-		k.outcome = errOpen
+		k.outcome = ErrOpen
 	} else if code, err := syscall.GetsockoptInt(k.fd, syscall.SOL_SOCKET, syscall.SO_ERROR); err != nil {
 		k.outcome = unusable(err)
 	} else if code != 0 {
@@ -80,7 +80,7 @@ func (k *knock) close() {
 }
 
 // settle waits for the results of the attempts. It returns nil once all of them have been rejected, or if none has
-// connected within the duration silence. It returns errOpen as soon as one connects.
+// connected within the duration silence. It returns ErrOpen as soon as one connects.
 func settle(knocks []*knock, silence time.Duration) error {
 	for deadline := time.Now().Add(silence); ; time.Sleep(pollInterval) {
 		// The clock is read first, so that the last look at the sockets comes after the deadline.

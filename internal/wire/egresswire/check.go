@@ -13,6 +13,9 @@ const (
 	HeaderProcess = "Paddock-Process"
 	// EnvPodUID gives the guest its pod's UID.
 	EnvPodUID = "PADDOCK_POD_UID"
+	// EnvFenceCheck is the IP address of egress's Service, in a pod that restores memory while the fence check is on. A
+	// restored guest still has the flags of its first pod, so it reads the address from here.
+	EnvFenceCheck = "PADDOCK_FENCE_CHECK"
 	// ExitCheckFailed is the guest's exit code when the check does not pass. Its last output says why.
 	ExitCheckFailed = 78
 )
