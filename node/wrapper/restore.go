@@ -4,6 +4,7 @@ package wrapper
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -74,19 +75,38 @@ func (c *call) settle(decide func() sleepwire.Outcome) (sleepwire.Outcome, error
 func (c *call) restore() error {
 	const aliveLock = 3
 	syscall.CloseOnExec(aliveLock)
+	// This asks runsc, so it comes before the ticket, where it adds no time to a wake into a waiting pod.
+	flags := connectionFlags()
 	sandbox, image, err := c.prepare()
+	sandbox.Flags = append(sandbox.Flags, flags...)
 	_, err = c.settle(func() sleepwire.Outcome {
 		if err == nil {
-			err = restoreContainer(sandbox, image, false)
-		}
-		if err == nil {
-			err = restoreContainer(sleepwire.Sandbox{ID: c.id(), Bundle: c.bundle, Flags: c.flags}, image, true)
+			err = c.restoreInTime(sandbox, image)
 		}
 		if err != nil {
 			return sleepwire.Outcome{Error: err.Error()}
 		}
 		return sleepwire.Outcome{Restored: true}
 	})
+	return err
+}
+
+// restoreTimeout is far longer than a restore takes, since runsc reads most of the memory after it has returned. It is
+// a variable for the sake of tests.
+var restoreTimeout = 5 * time.Minute
+
+// restoreInTime restores both containers, and kills a sandbox in which runsc hangs. Such a sandbox would otherwise never
+// wake, even with only its files, and its pod could not be deleted.
+func (c *call) restoreInTime(sandbox sleepwire.Sandbox, image string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), restoreTimeout)
+	defer cancel()
+	err := restoreContainer(ctx, sandbox, image, false)
+	if err == nil {
+		err = restoreContainer(ctx, sleepwire.Sandbox{ID: c.id(), Bundle: c.bundle, Flags: c.flags}, image, true)
+	}
+	if err != nil && ctx.Err() != nil {
+		return errors.Join(fmt.Errorf("runsc restore did not end within %v", restoreTimeout), c.killSandbox())
+	}
 	return err
 }
 
@@ -133,10 +153,10 @@ func (c *call) prepare() (sandbox sleepwire.Sandbox, image string, err error) {
 	return sandbox, image, err
 }
 
-func restoreContainer(container sleepwire.Sandbox, image string, withStreams bool) error {
+func restoreContainer(ctx context.Context, container sleepwire.Sandbox, image string, withStreams bool) error {
 	// In the background, so that the sandbox answers while its memory is still being read.
 	args := []string{"restore", "--detach", "--background", "--image-path=" + image, "--bundle=" + container.Bundle, container.ID}
-	cmd := exec.Command("runsc", slices.Concat(container.Flags, args)...)
+	cmd := exec.CommandContext(ctx, "runsc", slices.Concat(container.Flags, args)...)
 	if withStreams {
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	}

@@ -38,6 +38,8 @@ func (c *call) serve() error {
 		return c.createSandbox()
 	case restores && c.command == "start":
 		return c.deferStart()
+	case c.command == "start" && c.isSandbox:
+		return becomeRunsc(c.args(connectionFlags()...))
 	case restores && c.command == "wait":
 		if !c.awaitOutcome().Restored {
 			_, err := fmt.Printf(`{"exitStatus":%d}`, exitKilled)
@@ -62,6 +64,19 @@ func (c *call) createSandbox() error {
 		return becomeRunsc(c.args("--restore-spec-validation=warning"))
 	}
 	return becomeRunsc(c.args())
+}
+
+// connectionFlags returns the flag that makes a sandbox's TCP sockets safe to save, if this runsc has it.
+//
+// By default, a checkpoint that leaves the sandbox running marks its outside connections to be closed by the restore.
+// runsc deadlocks as it closes one that was still being opened. With the flag it tries to restore them instead, and
+// closes them when it finds that the pod's address has changed. A start and a restore each set this anew.
+func connectionFlags() []string {
+	const flag = "--allow-connected-on-save"
+	if exec.Command("runsc", flag, "--version").Run() != nil {
+		return nil
+	}
+	return []string{flag}
 }
 
 // deferStart reports the container as started, and leaves the restore to a background process that inherits the

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/paddock-sandbox/paddock/internal/files/foldertar"
 	"github.com/paddock-sandbox/paddock/internal/wire/sleepwire"
@@ -18,6 +19,10 @@ import (
 
 func TestMain(m *testing.M) {
 	if filepath.Base(os.Args[0]) == "paddock-wrapper" {
+		// Only a runsc that never ends is given little time, so that a busy machine fails no other test.
+		if _, err := os.Stat(filepath.Join(filepath.Dir(os.Args[0]), "..", "hangs")); err == nil {
+			restoreTimeout = time.Millisecond
+		}
 		os.Exit(Main(os.Args[1:]))
 	}
 	m.Run()
@@ -70,6 +75,43 @@ func (s *shim) expect(t *testing.T, want, command string, rest ...string) {
 	}
 }
 
+// startSandbox starts a process that passes for the pod's sandbox.
+func (s *shim) startSandbox(t *testing.T) *exec.Cmd {
+	sandbox := exec.CommandContext(t.Context(), "sh", "-c", "read line", "sandbox", "")
+	input, err := sandbox.StdinPipe()
+	must(t, err, sandbox.Start())
+	t.Cleanup(func() { input.Close() })
+	must(t, os.WriteFile(filepath.Join(s.bundle, "init.pid"), fmt.Append(nil, sandbox.Process.Pid), 0o600))
+	return sandbox
+}
+
+func TestARestoreThatHangsFailsAndItsSandboxIsKilled(t *testing.T) {
+	s := newShim(t, sleepwire.HintRestore)
+	sandbox := s.startSandbox(t)
+	must(t, os.WriteFile(filepath.Join(s.dir, "runsc"), []byte("#!/bin/sh\n[ $2 = --version ] || exec sleep 60"), 0o700),
+		os.WriteFile(filepath.Join(s.dir, "hangs"), nil, 0o600), s.pod.Ticket.Write(sleepwire.Ticket{Snapshot: testSnapshot}))
+	s.expect(t, "", "start")
+	s.expect(t, "", "wait")
+	if outcome, err := s.pod.Outcome.Read(); err != nil || !strings.Contains(outcome.Error, "did not end") {
+		t.Fatalf("the outcome is %+v, %v", outcome, err)
+	}
+	if err := sandbox.Wait(); !strings.Contains(fmt.Sprint(err), "killed") {
+		t.Errorf("the sandbox ended with %v", err)
+	}
+}
+
+// A flag that runsc does not know would keep every sandbox from starting.
+func TestOnlyARunscThatHasTheConnectionFlagIsGivenIt(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("PATH", dir)
+	for exitCode, want := range map[int]int{0: 1, 2: 0} {
+		must(t, os.WriteFile(filepath.Join(dir, "runsc"), fmt.Append(nil, "#!/bin/sh\nexit ", exitCode), 0o700))
+		if got := connectionFlags(); len(got) != want {
+			t.Errorf("a runsc that exits with %d gets %q", exitCode, got)
+		}
+	}
+}
+
 func TestARestoreFillsTheEmptyDirsAndLaterStartsAreCold(t *testing.T) {
 	s, original := newShim(t, sleepwire.HintRestore), t.TempDir()
 	image := filepath.Join(s.dir, sleepwire.SnapshotsDir, testSnapshot)
@@ -96,11 +138,7 @@ func TestAPodThatWasNotRestoredNeverStartsCold(t *testing.T) {
 
 func TestAPausedSandboxOutlastsSIGTERMUntilItIsDismissed(t *testing.T) {
 	s := newShim(t, sleepwire.HintSavable)
-	sandbox := exec.CommandContext(t.Context(), "sh", "-c", "read line", "sandbox", "")
-	input, err := sandbox.StdinPipe()
-	must(t, err, sandbox.Start())
-	defer input.Close()
-	must(t, os.WriteFile(filepath.Join(s.bundle, "init.pid"), fmt.Append(nil, sandbox.Process.Pid), 0o600))
+	sandbox := s.startSandbox(t)
 	s.expect(t, "kill", "kill", "15")
 	must(t, s.pod.Hold.Write(sleepwire.Hold{}))
 	s.expect(t, "", "kill", "15")

@@ -1,0 +1,26 @@
+package sleep_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/paddock-sandbox/paddock/test/internal/labtest"
+)
+
+// With its default flags, runsc deadlocks when it restores a socket that was saved in the middle of its handshake.
+func TestASandboxThatIsOpeningConnectionsWakesWithItsMemory(t *testing.T) {
+	c := startCounterFrom(t, labtest.File(t, "test/sleep/testdata/claim.yaml"))
+	c.run("cat >/tmp/connections.py <<'END'\n" + labtest.File(t, "test/sleep/testdata/connections.py") + "END")
+	const await = `await() { for i in $(seq 600); do [ -e "$1" ] && return; sleep 0.1; done; cat /tmp/report >&2; exit 1; }; `
+	// The second round saves whatever the first restore has left of those sockets.
+	for range 2 {
+		// In /proc/net/tcp, the state 02 is SYN_SENT.
+		c.run(await + `rm -f /tmp/ready /tmp/woken /tmp/done; setsid python3 /tmp/connections.py >/tmp/report 2>&1 </dev/null &
+			await /tmp/ready; awk '$4 == "02"' /proc/net/tcp | grep -q .`)
+		c.ns.Kubectl(t, "delete", "pod", c.podName(), labtest.Patience)
+		c.expectSame()
+		if report := c.run(await + "touch /tmp/woken; await /tmp/done; cat /tmp/report"); !strings.Contains(report, "loopback: kept outside ended: True") {
+			t.Fatalf("after the wake, the program says %q", report)
+		}
+	}
+}
