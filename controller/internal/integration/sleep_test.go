@@ -120,3 +120,22 @@ func TestASnapshotOfASandboxWithAPersistentVolumeIsRefused(t *testing.T) {
 		w.says(w.snapshotIs(name, "Ready=False/Refused").Status.Conditions, api.ConditionReady, "can write to a PersistentVolumeClaim")
 	}
 }
+
+// A Sandbox can turn Ready from a live read of its pod, while the cache still shows that pod on no node.
+func TestASnapshotWaitsForTheCacheToShowItsPodsNode(t *testing.T) {
+	const lag = 4 * time.Second
+	w := exclusive(t)
+	w.start(faults{lag: lag, lagging: "/pods"}, "--file-sleep")
+	node := w.node()
+	w.advertise(node.Name)
+	w.create("Sandbox", "box", "metadata: {annotations: {"+api.AnnotationGuest+": inject}}, "+
+		spec(`podTemplate: {spec: {nodeSelector: {node: `+node.Name+`}, containers: [{name: main, image: "`+manual+`"}]}}`))
+	await[corev1.Pod](w, "box")
+	time.Sleep(lag / 2)
+	w.runPod("box")
+	w.poke("Sandbox", "box")
+	w.sandboxIs("box", "Ready=True")
+	time.Sleep(lag / 2)
+	w.create("SandboxSnapshot", "early", spec("sandboxName: box"))
+	w.equal("the node that is asked", w.snapshotIs("early", "Ready=Unknown/Saving").Status.Origin.NodeName, node.Name)
+}

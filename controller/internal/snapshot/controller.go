@@ -28,6 +28,7 @@ import (
 	"github.com/paddock-sandbox/paddock/controller/internal/podspec"
 	"github.com/paddock-sandbox/paddock/controller/internal/policy"
 	"github.com/paddock-sandbox/paddock/internal/kube/ownership"
+	"github.com/paddock-sandbox/paddock/internal/kube/podstate"
 )
 
 // readyTimeout is how long a new snapshot waits for a sandbox that is starting or waking to become Ready.
@@ -95,7 +96,8 @@ func (r *Reconciler) begin(ctx context.Context, snapshot *v1alpha1.SandboxSnapsh
 	if err != nil {
 		return err
 	}
-	if len(pods) != 1 || !meta.IsStatusConditionTrue(sandbox.Status.Conditions, api.ConditionReady) {
+	// The Sandbox was read live, so its cached pod can be behind it, and may not even have a node yet.
+	if len(pods) != 1 || !podstate.Ready(&pods[0]) || !meta.IsStatusConditionTrue(sandbox.Status.Conditions, api.ConditionReady) {
 		return kubestatus.Transientf(api.ReasonRefused,
 			"Sandbox %q is not Ready. Wait until it is, and create another snapshot. "+
 				"To see what it waits for, run `paddock why -n %s %[1]s`.", sandbox.Name, sandbox.Namespace)
