@@ -16,22 +16,31 @@ import (
 	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
 
-// unfenced plays egress on a loopback address of its own, with its canary open. It counts the canary's connections.
-func unfenced(t *testing.T, address string) (canary net.Listener, knocks *atomic.Int32) {
-	listen := func(port int) net.Listener {
-		listener := must(net.Listen("tcp", fmt.Sprint(address, ":", port)))
-		t.Cleanup(func() { listener.Close() })
-		return listener
-	}
-	check := listen(egresswire.CheckPort)
+// fenced plays egress on a loopback address of its own, with its canary closed. It knows one pod, and counts how often
+// it has refused another.
+func fenced(t *testing.T, address, knownPod string) (refusals *atomic.Int32) {
+	listener, refusals := must(net.Listen("tcp", fmt.Sprint(address, ":", egresswire.CheckPort))), new(atomic.Int32)
+	t.Cleanup(func() { listener.Close() })
 	go func() {
-		_ = http.Serve(check, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_ = http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Query().Get(egresswire.CheckPodParam) != knownPod {
+				refusals.Add(1)
+				w.WriteHeader(http.StatusForbidden)
+				return
+			}
 			w.Header().Set(egresswire.HeaderReplica, address)
 			w.Header().Set(egresswire.HeaderProcess, "one")
 			w.WriteHeader(http.StatusNoContent)
 		}))
 	}()
-	canary, knocks = listen(egresswire.CanaryPort), new(atomic.Int32)
+	return refusals
+}
+
+// unfenced is like fenced, but has its canary open. It counts the canary's connections.
+func unfenced(t *testing.T, address, knownPod string) (canary net.Listener, knocks *atomic.Int32) {
+	fenced(t, address, knownPod)
+	canary, knocks = must(net.Listen("tcp", fmt.Sprint(address, ":", egresswire.CanaryPort))), new(atomic.Int32)
+	t.Cleanup(func() { canary.Close() })
 	go func() {
 		for {
 			conn, err := canary.Accept()
@@ -53,7 +62,7 @@ func inPod(t *testing.T, args ...string) *exec.Cmd {
 
 func TestNothingRunsOrListensBeforeTheFenceHolds(t *testing.T) {
 	const address = "127.0.3.1"
-	canary, knocks := unfenced(t, address)
+	canary, knocks := unfenced(t, address, "uid")
 	ran := filepath.Join(t.TempDir(), "ran")
 	serve := inPod(t, "serve", "--root", t.TempDir(), "--bind", address, "--egress", address, "--", "touch", ran)
 	check(t, serve.Start())
@@ -73,7 +82,7 @@ func TestNothingRunsOrListensBeforeTheFenceHolds(t *testing.T) {
 
 // An init container that exits with 0 lets the others start.
 func TestAnInterruptedCheckDoesNotPass(t *testing.T) {
-	_, knocks := unfenced(t, "127.0.3.2")
+	_, knocks := unfenced(t, "127.0.3.2", "uid")
 	cmd := inPod(t, "fence", "--egress", "127.0.3.2")
 	check(t, cmd.Start())
 	eventually(t, "the check has begun", func() bool { return knocks.Load() > 0 })
@@ -85,7 +94,7 @@ func TestAnInterruptedCheckDoesNotPass(t *testing.T) {
 
 func TestAnOpenFenceEndsTheGuestWithTheFix(t *testing.T) {
 	t.Parallel()
-	unfenced(t, "127.0.3.3")
+	unfenced(t, "127.0.3.3", "uid")
 	cmd := inPod(t, "serve", "--root", t.TempDir(), "--bind", "127.0.3.3", "--egress", "127.0.3.3", "--", "true")
 	out, _ := cmd.CombinedOutput()
 	if cmd.ProcessState.ExitCode() != egresswire.ExitCheckFailed || !strings.Contains(string(out), "fence check") || !strings.Contains(string(out), "Use a CNI that enforces") {

@@ -2,36 +2,11 @@ package guest_test
 
 import (
 	"errors"
-	"fmt"
-	"net"
-	"net/http"
-	"sync/atomic"
 	"testing"
 
 	"github.com/paddock-sandbox/paddock/guest"
 	"github.com/paddock-sandbox/paddock/internal/runtime/fencecheck"
-	"github.com/paddock-sandbox/paddock/internal/wire/egresswire"
 )
-
-// fenced plays egress on a loopback address of its own, with its canary closed. It knows one pod, and counts how often
-// it has refused another.
-func fenced(t *testing.T, address, knownPod string) (refusals *atomic.Int32) {
-	listener, refusals := must(net.Listen("tcp", fmt.Sprint(address, ":", egresswire.CheckPort))), new(atomic.Int32)
-	t.Cleanup(func() { listener.Close() })
-	go func() {
-		_ = http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if r.URL.Query().Get(egresswire.CheckPodParam) != knownPod {
-				refusals.Add(1)
-				w.WriteHeader(http.StatusForbidden)
-				return
-			}
-			w.Header().Set(egresswire.HeaderReplica, address)
-			w.Header().Set(egresswire.HeaderProcess, "one")
-			w.WriteHeader(http.StatusNoContent)
-		}))
-	}()
-	return refusals
-}
 
 // inBackground starts work, and returns a function that waits for its result.
 func inBackground(t *testing.T, work func() error) (result func() error) {
@@ -72,7 +47,7 @@ func TestAFenceCheckAfterARestoreEndsWhenTheGuestIsToldToStop(t *testing.T) {
 
 func TestARestoredGuestChecksTheFenceOnlyIfItsNewPodAsks(t *testing.T) {
 	const address = "127.0.3.6"
-	unfenced(t, address)
+	unfenced(t, address, "second")
 	moves := 0
 	settle, moveTo := guest.RestoreWatch(t, nil, func() { moves++ })
 	moveTo("second", address)
