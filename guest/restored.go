@@ -22,8 +22,8 @@ const specEnviron = "/proc/gvisor/spec_environ"
 
 var errStopped = errors.New("the guest was told to stop during the fence check")
 
-// restoreWatch detects that the sandbox has been restored into another pod. No connection survives a restore, so
-// checking on each new connection guarantees that no request is served before the restore is noticed.
+// restoreWatch detects that the sandbox has been restored into another pod. The router never uses a connection to one
+// pod for another, so checking on each new connection means that no request is served before the restore is noticed.
 type restoreWatch struct {
 	path string
 	// stopped is closed once the guest has been told to stop.

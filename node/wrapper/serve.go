@@ -71,6 +71,9 @@ func (c *call) createSandbox() error {
 // By default, a checkpoint that leaves the sandbox running marks its outside connections to be closed by the restore.
 // runsc deadlocks as it closes one that was still being opened. With the flag it tries to restore them instead, and
 // closes them when it finds that the pod's address has changed. A start and a restore each set this anew.
+//
+// The flag has a cost: a socket that is restored in TIME_WAIT never frees its port. gVisor's source of December 2026 no
+// longer has the deadlock, so a runsc that is at least that new can do without the flag.
 func connectionFlags() []string {
 	const flag = "--allow-connected-on-save"
 	if exec.Command("runsc", flag, "--version").Run() != nil {

@@ -179,6 +179,9 @@ func (x *exchange) gotConn(got httptrace.GotConnInfo) {
 func (x *exchange) respond(resp *http.Response) error {
 	if x.conn != nil {
 		x.conn.EndHead(&x.head)
+		if conn, ok := x.conn.Conn.(*resetConn); ok {
+			conn.upgraded.Store(resp.StatusCode == http.StatusSwitchingProtocols)
+		}
 	}
 	if connlimit.TooManyFields(resp.Header, resp.Trailer) {
 		return connlimit.ErrTooManyFields

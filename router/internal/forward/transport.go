@@ -75,6 +75,9 @@ func (dial DialFunc) pod(ctx context.Context, network, _ string) (net.Conn, erro
 	if err != nil {
 		return nil, dialError{err}
 	}
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		conn = &resetConn{TCPConn: tcp}
+	}
 	return &connlimit.HeadConn{Conn: conn}, nil
 }
 
