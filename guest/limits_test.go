@@ -146,6 +146,20 @@ func TestSpaceReservedPastTheLimitIsReleased(t *testing.T) {
 	}
 }
 
+// The disk's free space does not fall if another pod deletes as much as this one writes. A move has the same effect.
+func TestGrowthThatTheFreeSpaceHidesIsFoundAfterTheCommand(t *testing.T) {
+	if _, err := exec.LookPath("fallocate"); err != nil {
+		t.Skip("needs fallocate")
+	}
+	outside := filepath.Join(t.TempDir(), "big")
+	check(t, exec.Command("fallocate", "-l", "128M", outside).Run())
+	g := startLimited(t, "--disk-limit")
+	execute(t, g, "mv "+outside+" big", 0)
+	eventually(t, "the space is released", func() bool {
+		return must(os.Stat(filepath.Join(g.Root, "big"))).Sys().(*syscall.Stat_t).Blocks*512 < mib
+	})
+}
+
 func TestHolesLinksAndChurnAreNotUse(t *testing.T) {
 	g := startLimited(t, "--disk-limit")
 	script := `truncate -s 10G sparse; head -c 8388608 /dev/zero >a; for i in 1 2 3 4 5 6; do ln a link$i; cp a temp; sleep 0.1; rm temp; done`

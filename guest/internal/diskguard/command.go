@@ -24,6 +24,7 @@ func (g *Guard) watchCommand() func(guestwire.Exit) process.Cause {
 		return g.releasing.Load()
 	}
 	return func(guestwire.Exit) process.Cause {
+		defer g.noteEnd()
 		if !g.mu.TryLock() {
 			if !mayHavePassedLimit() {
 				return process.Cause{} // Do not delay this command for a walk that it did not cause.
@@ -35,6 +36,13 @@ func (g *Guard) watchCommand() func(guestwire.Exit) process.Cause {
 			return process.Cause{Reason: guestwire.ReasonOutOfDisk, Message: "The sandbox ran out of disk space: " + message}
 		}
 		return process.Cause{}
+	}
+}
+
+func (g *Guard) noteEnd() {
+	select {
+	case g.ended <- struct{}{}:
+	default: // The loop has yet to hear of an earlier command's end.
 	}
 }
 

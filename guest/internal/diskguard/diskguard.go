@@ -53,6 +53,8 @@ type Guard struct {
 	started    time.Time
 	movedIn    atomic.Pointer[time.Time]
 	releasing  atomic.Bool
+	// ended tells the guard's loop that a command has ended.
+	ended chan struct{}
 	// whole is the quota for Options.Limit. It is among quotas only if there is such a limit.
 	whole *quota
 	usage usage
@@ -74,7 +76,7 @@ type Guard struct {
 func Start(options Options) *Guard {
 	g := &Guard{
 		options: options, guessHoles: proctree.OnGVisor(), started: time.Now(),
-		free: map[string]int64{}, stoppedAt: map[int]time.Time{},
+		free: map[string]int64{}, stoppedAt: map[int]time.Time{}, ended: make(chan struct{}, 1),
 	}
 	g.quotas, g.whole = quotasOf(options)
 	g.MovedIn()
@@ -154,6 +156,19 @@ func (g *Guard) run() {
 		select {
 		case <-again:
 		case <-started:
+		case <-g.ended:
+			g.oweWalks()
+		}
+	}
+}
+
+// oweWalks makes sure that a routine walk follows a command, however little CPU time the command has used.
+func (g *Guard) oweWalks() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, q := range g.quotas {
+		if q.owedAt.IsZero() {
+			q.owedAt = time.Now().Add(max(owedDelay, time.Until(q.restUntil)))
 		}
 	}
 }
@@ -172,6 +187,8 @@ func (g *Guard) check(commandStarted bool) (next time.Duration, settled bool) {
 		switch {
 		case q.room() < 0 && q.needsWalk():
 			g.enforce(q, true)
+		case q.owesWalk():
+			g.enforce(q, false)
 		case q.rested(restAfterRoutine) && time.Since(q.walkedAt) > shortestRoutine:
 			// Also walk at intervals, if the processes have used any CPU time. The free space hides growth while
 			// another pod deletes files, and some disks do not report it.
@@ -181,6 +198,7 @@ func (g *Guard) check(commandStarted bool) (next time.Duration, settled bool) {
 				q.walkedAt = time.Now()
 			}
 		}
+		settled = settled && q.owedAt.IsZero()
 		room := q.room()
 		if room < 0 {
 			settled = false
@@ -246,11 +264,12 @@ func (g *Guard) measure(q *quota, folders []folder) int64 {
 	}
 	q.setUsed(w.total)
 	q.rate, q.open = float64(growth)/time.Since(q.walkedAt).Seconds(), openFilesOf(q)
-	q.large, q.fresh, q.lost, q.uploaded = w.large, w.fresh, 0, 0
+	q.large, q.fresh, q.lost, q.uploaded, q.owedAt = w.large, w.fresh, 0, 0, time.Time{}
 	if q.used <= q.limit {
 		q.withinAt = began
 	}
 	q.walkedAt, q.walkTime, q.ticks = time.Now(), time.Since(began), proctree.Ticks()
+	q.restUntil = q.walkedAt.Add(restAfterRoutine * q.walkTime)
 	return growth
 }
 

@@ -15,6 +15,8 @@ const (
 	// After a false alarm, and between routine walks, the guard waits this many times as long as the last walk took.
 	restAfterAlarm, restAfterRoutine = 20, 100
 	shortestRoutine                  = 500 * time.Millisecond
+	// owedDelay keeps the walk that follows a command out of the way of the next few, and of a sandbox's first moments.
+	owedDelay = 2 * time.Second
 )
 
 // quota is one limit, and what is known about its usage.
@@ -35,6 +37,9 @@ type quota struct {
 	usedWhenFull int64
 	walkedAt     time.Time
 	walkTime     time.Duration
+	// owedAt is when a routine walk falls due because a command has ended. It is zero if none has since the last walk.
+	// It is never before restUntil, which keeps such walks to 1% of the time.
+	owedAt, restUntil time.Time
 	// falseAlarm means that the last alarm came from another pod's writes.
 	falseAlarm bool
 	large      largeFiles
@@ -79,6 +84,8 @@ func (q *quota) room() int64 { return q.ceiling() - q.used - max(q.lost, q.uploa
 func (q *quota) rested(times int) bool {
 	return time.Since(q.walkedAt) > time.Duration(times)*q.walkTime
 }
+
+func (q *quota) owesWalk() bool { return !q.owedAt.IsZero() && time.Now().After(q.owedAt) }
 
 // needsWalk reports whether to walk now, given that the disk's free space suggests that the quota is full. After a
 // false alarm, walks are rate-limited, unless the sandbox's own writes could explain the new alarm.
