@@ -34,6 +34,10 @@ func upgradeAndUninstall(t *testing.T, helm, release string, namespace labtest.N
 		if ready := starter.Get(t, "sandboxes", `{.items[*].status.conditions[?(@.type=="Ready")].status}`); ready != "True True True True" {
 			return fmt.Errorf("the claimed sandboxes and the spares are Ready: %s", ready)
 		}
+		// A pool that has just shrunk still has the pods of its surplus spares.
+		if pods := strings.Fields(starter.Kubectl(t, "get", "pods", "--output=name")); len(pods) != 4 {
+			return fmt.Errorf("those four sandboxes have the pods %v", pods)
+		}
 		return nil
 	})
 	// Objects from early releases name their owners by the older version.
