@@ -151,13 +151,17 @@ func TestGrowthThatTheFreeSpaceHidesIsFoundAfterTheCommand(t *testing.T) {
 	if _, err := exec.LookPath("fallocate"); err != nil {
 		t.Skip("needs fallocate")
 	}
-	outside := filepath.Join(t.TempDir(), "big")
-	check(t, exec.Command("fallocate", "-l", "128M", outside).Run())
-	g := startLimited(t, "--disk-limit")
-	execute(t, g, "mv "+outside+" big", 0)
-	eventually(t, "the space is released", func() bool {
-		return must(os.Stat(filepath.Join(g.Root, "big"))).Sys().(*syscall.Stat_t).Blocks*512 < mib
-	})
+	// The second move comes after the walk that follows its command.
+	for _, script := range []string{"mv %s big", "(sleep 3; exec mv %s big) >/dev/null 2>&1 &"} {
+		outside := filepath.Join(t.TempDir(), "big")
+		check(t, exec.Command("fallocate", "-l", "128M", outside).Run())
+		g := startLimited(t, "--disk-limit")
+		execute(t, g, fmt.Sprintf(script, outside), 0)
+		eventually(t, script+" is undone", func() bool {
+			info, err := os.Stat(filepath.Join(g.Root, "big"))
+			return err == nil && info.Sys().(*syscall.Stat_t).Blocks*512 < mib
+		})
+	}
 }
 
 func TestHolesLinksAndChurnAreNotUse(t *testing.T) {

@@ -73,7 +73,7 @@ func (c *call) createSandbox() error {
 // closes them when it finds that the pod's address has changed. A start and a restore each set this anew.
 //
 // The flag has a cost: a socket that is restored in TIME_WAIT never frees its port. gVisor's source of December 2026 no
-// longer has the deadlock, so a runsc that is at least that new can do without the flag.
+// longer has the wait that deadlocks. A runsc that new may do without the flag, but that has not been tested.
 func connectionFlags() []string {
 	const flag = "--allow-connected-on-save"
 	if exec.Command("runsc", flag, "--version").Run() != nil {

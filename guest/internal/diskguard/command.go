@@ -24,7 +24,7 @@ func (g *Guard) watchCommand() func(guestwire.Exit) process.Cause {
 		return g.releasing.Load()
 	}
 	return func(guestwire.Exit) process.Cause {
-		defer g.noteEnd()
+		defer g.signalEnd()
 		if !g.mu.TryLock() {
 			if !mayHavePassedLimit() {
 				return process.Cause{} // Do not delay this command for a walk that it did not cause.
@@ -39,7 +39,7 @@ func (g *Guard) watchCommand() func(guestwire.Exit) process.Cause {
 	}
 }
 
-func (g *Guard) noteEnd() {
+func (g *Guard) signalEnd() {
 	select {
 	case g.ended <- struct{}{}:
 	default: // The loop has yet to hear of an earlier command's end.

@@ -144,11 +144,15 @@ func (g *Guard) run() {
 		g.measure(q, slices.DeleteFunc(slices.Clone(q.folders), folder.isImage))
 	}
 	g.mu.Unlock()
-	for last := (<-chan struct{})(nil); ; {
+	var lastStarted <-chan struct{}
+	for wasRunning := false; ; {
 		// Ask whether processes are running before the check, so that one more check runs after the last one exits.
 		running, started := g.options.Processes.Running()
-		pause, settled := g.check(started != last)
-		last = started
+		if wasRunning && !running {
+			g.noteExit() // The last process may have been in the background, where no command reports its end.
+		}
+		pause, settled := g.check(started != lastStarted)
+		wasRunning, lastStarted = running, started
 		var again <-chan time.Time
 		if running || !settled {
 			again = time.After(pause)
@@ -157,18 +161,18 @@ func (g *Guard) run() {
 		case <-again:
 		case <-started:
 		case <-g.ended:
-			g.oweWalks()
+			g.noteExit()
 		}
 	}
 }
 
-// oweWalks makes sure that a routine walk follows a command, however little CPU time the command has used.
-func (g *Guard) oweWalks() {
+// noteExit makes sure that a routine walk follows a process's exit, however little CPU time the process has used.
+func (g *Guard) noteExit() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, q := range g.quotas {
-		if q.owedAt.IsZero() {
-			q.owedAt = time.Now().Add(max(owedDelay, time.Until(q.restUntil)))
+		if q.exitedAt.IsZero() {
+			q.exitedAt = time.Now()
 		}
 	}
 }
@@ -187,18 +191,18 @@ func (g *Guard) check(commandStarted bool) (next time.Duration, settled bool) {
 		switch {
 		case q.room() < 0 && q.needsWalk():
 			g.enforce(q, true)
-		case q.owesWalk():
+		case q.isDueAfterExit():
 			g.enforce(q, false)
-		case q.rested(restAfterRoutine) && time.Since(q.walkedAt) > shortestRoutine:
+		case q.rested(restAfterRoutine) && time.Since(q.confirmedAt) > shortestRoutine:
 			// Also walk at intervals, if the processes have used any CPU time. The free space hides growth while
 			// another pod deletes files, and some disks do not report it.
 			if proctree.Ticks() != q.ticks {
 				g.enforce(q, false)
 			} else {
-				q.walkedAt = time.Now()
+				q.confirmedAt = time.Now()
 			}
 		}
-		settled = settled && q.owedAt.IsZero()
+		settled = settled && q.exitedAt.IsZero()
 		room := q.room()
 		if room < 0 {
 			settled = false
@@ -263,13 +267,13 @@ func (g *Guard) measure(q *quota, folders []folder) int64 {
 		g.stirredAt = time.Now()
 	}
 	q.setUsed(w.total)
-	q.rate, q.open = float64(growth)/time.Since(q.walkedAt).Seconds(), openFilesOf(q)
-	q.large, q.fresh, q.lost, q.uploaded, q.owedAt = w.large, w.fresh, 0, 0, time.Time{}
+	q.rate, q.open = float64(growth)/time.Since(q.confirmedAt).Seconds(), openFilesOf(q)
+	q.large, q.fresh, q.lost, q.uploaded, q.exitedAt = w.large, w.fresh, 0, 0, time.Time{}
 	if q.used <= q.limit {
 		q.withinAt = began
 	}
 	q.walkedAt, q.walkTime, q.ticks = time.Now(), time.Since(began), proctree.Ticks()
-	q.restUntil = q.walkedAt.Add(restAfterRoutine * q.walkTime)
+	q.confirmedAt = q.walkedAt
 	return growth
 }
 

@@ -15,8 +15,9 @@ const (
 	// After a false alarm, and between routine walks, the guard waits this many times as long as the last walk took.
 	restAfterAlarm, restAfterRoutine = 20, 100
 	shortestRoutine                  = 500 * time.Millisecond
-	// owedDelay keeps the walk that follows a command out of the way of the next few, and of a sandbox's first moments.
-	owedDelay = 2 * time.Second
+	// The guard waits delayAfterExit before it walks because a process has exited. Commands often come in quick
+	// succession, and one walk then covers them all.
+	delayAfterExit = 2 * time.Second
 )
 
 // quota is one limit, and what is known about its usage.
@@ -37,9 +38,10 @@ type quota struct {
 	usedWhenFull int64
 	walkedAt     time.Time
 	walkTime     time.Duration
-	// owedAt is when a routine walk falls due because a command has ended. It is zero if none has since the last walk.
-	// It is never before restUntil, which keeps such walks to 1% of the time.
-	owedAt, restUntil time.Time
+	// confirmedAt is when used was last taken to be current: at a walk, or later if no process had used any CPU time.
+	confirmedAt time.Time
+	// exitedAt is the time of the first exit since the last walk, or zero if there has been none.
+	exitedAt time.Time
 	// falseAlarm means that the last alarm came from another pod's writes.
 	falseAlarm bool
 	large      largeFiles
@@ -85,7 +87,10 @@ func (q *quota) rested(times int) bool {
 	return time.Since(q.walkedAt) > time.Duration(times)*q.walkTime
 }
 
-func (q *quota) owesWalk() bool { return !q.owedAt.IsZero() && time.Now().After(q.owedAt) }
+// isDueAfterExit reports whether it is time to count the files that an exited process may have left.
+func (q *quota) isDueAfterExit() bool {
+	return !q.exitedAt.IsZero() && time.Since(q.exitedAt) > delayAfterExit && q.rested(restAfterRoutine)
+}
 
 // needsWalk reports whether to walk now, given that the disk's free space suggests that the quota is full. After a
 // false alarm, walks are rate-limited, unless the sandbox's own writes could explain the new alarm.
@@ -94,7 +99,7 @@ func (q *quota) needsWalk() bool {
 		return true
 	}
 	left := q.ceiling() - q.used
-	return 2*q.rate*time.Since(q.walkedAt).Seconds() > float64(left) || openFilesOf(q).grownSince(q.open, everyone) > left
+	return 2*q.rate*time.Since(q.confirmedAt).Seconds() > float64(left) || openFilesOf(q).grownSince(q.open, everyone) > left
 }
 
 func (q *quota) covers(path string) bool {

@@ -38,7 +38,7 @@ type walk struct {
 	// to decide whether a file on the root file system counts.
 	started, movedIn time.Time
 	// guessHoles is set on gVisor, where a sparse file looks fully allocated. A large file's growth then counts in full
-	// only if it is plausible given lost, the fall in the disk's free space.
+	// only if it is plausible given lost, the fall in the disk's free space, or if the new part holds data.
 	guessHoles    bool
 	lost          int64
 	before, large largeFiles
@@ -82,7 +82,7 @@ func (w *walk) addBelow(f folder, parent int, name, inside string, depth int) {
 				continue
 			}
 			if !f.isImage() || w.isChanged(&stat) {
-				size := w.sizeOf(&stat)
+				size := w.sizeOf(fd, name, &stat)
 				w.total += size
 				if size >= leeway && stat.Mode&unix.S_IFMT == unix.S_IFREG && time.Unix(stat.Ctim.Unix()).After(w.freshSince) {
 					w.fresh = append(w.fresh, freshFile{path.Join(f.path, child), inodeOf(&stat), size})
@@ -103,7 +103,8 @@ func (w *walk) isChanged(stat *unix.Stat_t) bool {
 	return changed.After(w.started) && (changed.After(w.movedIn) || modified.After(w.started))
 }
 
-func (w *walk) sizeOf(stat *unix.Stat_t) int64 {
+// sizeOf returns the disk usage of one entry of a directory.
+func (w *walk) sizeOf(directory int, name string, stat *unix.Stat_t) int64 {
 	id, size := inodeOf(stat), stat.Blocks*512
 	if stat.Nlink > 1 && stat.Mode&unix.S_IFMT != unix.S_IFDIR {
 		if w.linked[id] {
@@ -121,7 +122,7 @@ func (w *walk) sizeOf(stat *unix.Stat_t) int64 {
 	}
 	file := w.before[id]
 	switch growth := max(size-file.size, 0); {
-	case growth > 2*w.lost+largeSize:
+	case growth > 2*w.lost+largeSize && !isMostlyData(directory, name, file.size, size):
 		file.counted += w.lost
 	case growth > 0:
 		file.counted += growth

@@ -1,6 +1,7 @@
 package diskguard
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"slices"
@@ -43,9 +44,24 @@ func TestHolesAreToldFromDataByWhatTheDiskLost(t *testing.T) {
 		{"cut", 100, 4, 0, 100},
 	} {
 		w := walk{guessHoles: true, lost: step.lost * mib, before: large, large: largeFiles{}}
-		got := w.sizeOf(&unix.Stat_t{Ino: 1, Nlink: 1, Blocks: step.size * mib / 512, Mtim: unix.Timespec{Sec: step.modified}})
+		got := w.sizeOf(unix.AT_FDCWD, "", &unix.Stat_t{Ino: 1, Nlink: 1, Blocks: step.size * mib / 512, Mtim: unix.Timespec{Sec: step.modified}})
 		if large = w.large; got != step.want*mib {
 			t.Errorf("%s: counted %d MiB, want %d", step.what, got/mib, step.want)
+		}
+	}
+}
+
+// The disk loses no space if another pod deletes as much as this one writes.
+func TestDataCountsEvenIfTheDiskLostNothing(t *testing.T) {
+	const size = 80 * mib
+	for _, c := range []struct{ written, want int64 }{{size, size}, {mib, 0}} {
+		path := filepath.Join(t.TempDir(), "file")
+		if os.WriteFile(path, bytes.Repeat([]byte("x"), int(c.written)), 0o644) != nil || os.Truncate(path, size) != nil {
+			t.Fatal("cannot make the file")
+		}
+		w := walk{guessHoles: true, large: largeFiles{}}
+		if got := w.sizeOf(unix.AT_FDCWD, path, &unix.Stat_t{Nlink: 1, Blocks: size / 512}); got != c.want {
+			t.Errorf("with %d MiB of data, counted %d MiB, want %d", c.written/mib, got/mib, c.want/mib)
 		}
 	}
 }
@@ -69,7 +85,8 @@ func TestOnlyChangesToTheImageCount(t *testing.T) {
 }
 
 func TestWalksAreRationedAfterAFalseAlarm(t *testing.T) {
-	q := quota{limit: 4096 * mib, lost: 5000 * mib, walkedAt: time.Now().Add(-time.Minute), walkTime: time.Hour}
+	minuteAgo := time.Now().Add(-time.Minute)
+	q := quota{limit: 4096 * mib, lost: 5000 * mib, walkedAt: minuteAgo, confirmedAt: minuteAgo, walkTime: time.Hour}
 	if q.room() >= 0 || !q.needsWalk() {
 		t.Error("a first alarm was not believed")
 	}
