@@ -47,6 +47,7 @@ func TestKnownCallerOutlastsAPIServerOutage(t *testing.T) {
 
 	// This needs the controller and the node agents to have found the API server again.
 	b.sleep(t)
-	b.expectIntact(t)
+	// The kubelets could not report during the outage, so Kubernetes may have marked the routers' pods as not ready.
 	awaitRelease(t)
+	b.expectIntact(t)
 }
