@@ -19,8 +19,16 @@ func census(t *testing.T) string {
 		echo shims $(pgrep -fc '^[^ ]*containerd-shim-runsc') runsc $(pgrep -fc '^[^ ]*runsc(-[a-z]+)? ') wrappers $(pgrep -fc '^[^ ]*paddock-wrapper')
 		for folder in /var/lib/paddock/pods /var/lib/paddock/snapshots /var/lib/kubelet/pods /run/containerd/runsc/k8s.io /run/netns; do
 			echo $folder $(ls -A $folder | wc -l)
-		done
-		echo mounts $(wc -l < /proc/mounts)`)
+		done`)
+}
+
+// mounts counts the node's mounts by their type and the first two folders of their path, which name no pod.
+func mounts(t *testing.T) map[string]int {
+	counts := map[string]int{}
+	for line := range strings.Lines(labtest.InLab(t, `awk '{split($2, path, "/"); print $3, "at /" path[2] "/" path[3]}' /proc/mounts`)) {
+		counts[strings.TrimSpace(line)]++
+	}
+	return counts
 }
 
 // awaitSettledNode waits for what earlier tests left on the node to go, so that a census does not count it. Their
@@ -49,7 +57,7 @@ func TestCyclesKeepTheProcessAndLeakNothing(t *testing.T) {
 	labtest.Namespace("agent-sandbox").Await(t, "sandboxwarmpool/python-sandbox-pool", "{.status.readyReplicas}", "2")
 	c := startCounter(t)
 	awaitSettledNode(t)
-	before := census(t)
+	before, mountsBefore := census(t), mounts(t)
 	// runsc leaves a lock file behind only now and then, so the test adds one for the node agent to remove.
 	labtest.InLab(t, `touch -d '1 hour ago' /run/containerd/runsc/k8s.io/deleted_sandbox:deleted.lock`)
 	c.setIdleTimeout(`"2s"`)
@@ -64,6 +72,12 @@ func TestCyclesKeepTheProcessAndLeakNothing(t *testing.T) {
 		if after := census(t); after != before {
 			return fmt.Errorf("the node had:\n%s\nand now has:\n%s", before, after)
 		}
+		// A mount that has gone is no leak.
+		for kind, count := range mounts(t) {
+			if count > mountsBefore[kind] {
+				return fmt.Errorf("the node had %d mounts of %s, and now has %d", mountsBefore[kind], kind, count)
+			}
+		}
 		if left := c.snapshot().Name; left != "" {
 			return fmt.Errorf("snapshot %s is left", left)
 		}
@@ -72,5 +86,5 @@ func TestCyclesKeepTheProcessAndLeakNothing(t *testing.T) {
 		}
 		return nil
 	})
-	t.Logf("before and after %d cycles:\n%s", *cycles, before)
+	t.Logf("before and after %d cycles:\n%s\nmounts before: %v\nmounts after: %v", *cycles, before, mountsBefore, mounts(t))
 }
