@@ -102,8 +102,9 @@ func (b *box) startJob(t *testing.T) {
 }
 
 // inspection prints each file as name:content, and then whether the job runs. A job that was left stopped does not.
+// In a new pod, the shell can have the job's old process ID. The brackets stop it from matching its own command line.
 const inspection = `(cd notes && grep -H '' -- *)
-if grep -qs 86400 /proc/%[1]s/cmdline && grep -q '^State:.[SRD]' /proc/%[1]s/status; then echo job:runs; fi`
+if grep -qs '8640[0]' /proc/%[1]s/cmdline && grep -q '^State:.[SRD]' /proc/%[1]s/status; then echo job:runs; fi`
 
 // compare returns an error if the output of inspection lacks any of the work.
 func (b *box) compare(output string) error {

@@ -79,7 +79,8 @@ func (b *box) startJob(t *suite.T) {
 
 // jobRuns reports whether the background job is running. It is false for a job that a save paused and never resumed.
 func (b *box) jobRuns(t *suite.T) bool {
-	const script = `grep -q 86400 /proc/$0/cmdline && grep -q '^State:.[SRD]' /proc/$0/status`
+	// In a new pod, this shell can have the job's old process ID. The brackets stop it from matching its own command line.
+	const script = `grep -q '8640[0]' /proc/$0/cmdline && grep -q '^State:.[SRD]' /proc/$0/status`
 	return fixture.Exec(t, b.Sandbox, "sh", "-c", script, b.job).ExitCode == 0
 }
 
