@@ -81,14 +81,14 @@ func (p *Progress) remindLater() {
 	})
 }
 
-// Summary prints each profile's result and names the failures.
+// Summary prints each profile's result. It repeats why each case failed, because people often see only the end of a log.
 func (p *Progress) Summary(r *Report) {
 	p.Note("\nFinished in %.0f s.", r.Seconds)
 	for _, profile := range r.Profiles {
 		p.Note("%-10s %-8s %s", profile.Name, profile.Result, profile.Counts())
 		for _, c := range profile.Cases {
-			if c.Result == Failed {
-				p.Note("  FAILED %s", c.Title())
+			if c.Failure != nil {
+				p.Note("  FAILED %s\n%s", c.Title(), indent(c.Failure.brief(), "    "))
 			}
 		}
 	}

@@ -66,3 +66,12 @@ func TestSandboxOutputStaysText(t *testing.T) {
 		t.Errorf("terminal: %q", text)
 	}
 }
+
+func TestSummarySaysWhyEachCaseFailed(t *testing.T) {
+	failed := Case{Name: "a", Result: Failed, Failure: &Failure{Expected: "a file", Seen: "no file\x1b[2J"}}
+	var terminal strings.Builder
+	NewProgress(&terminal).Summary(&Report{Profiles: []Profile{NewProfile("core", []Case{failed}, 0)}})
+	if text := terminal.String(); !strings.Contains(text, "no file") || strings.Contains(text, "\x1b") {
+		t.Errorf("summary: %q", text)
+	}
+}
