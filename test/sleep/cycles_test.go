@@ -3,6 +3,7 @@ package sleep_test
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -72,11 +73,8 @@ func TestCyclesKeepTheProcessAndLeakNothing(t *testing.T) {
 		if after := census(t); after != before {
 			return fmt.Errorf("the node had:\n%s\nand now has:\n%s", before, after)
 		}
-		// A mount that has gone is no leak.
-		for kind, count := range mounts(t) {
-			if count > mountsBefore[kind] {
-				return fmt.Errorf("the node had %d mounts of %s, and now has %d", mountsBefore[kind], kind, count)
-			}
+		if after := mounts(t); !maps.Equal(after, mountsBefore) {
+			return fmt.Errorf("the node's mounts were:\n%v\nand now are:\n%v", mountsBefore, after)
 		}
 		if left := c.snapshot().Name; left != "" {
 			return fmt.Errorf("snapshot %s is left", left)
@@ -86,5 +84,5 @@ func TestCyclesKeepTheProcessAndLeakNothing(t *testing.T) {
 		}
 		return nil
 	})
-	t.Logf("before and after %d cycles:\n%s\nmounts before: %v\nmounts after: %v", *cycles, before, mountsBefore, mounts(t))
+	t.Logf("before and after %d cycles:\n%s\nmounts: %v", *cycles, before, mountsBefore)
 }
