@@ -115,7 +115,7 @@ func (c *counter) crashAt(s step, kill func()) {
 	killAtStep := func() {
 		for deadline := time.Now().Add(time.Minute); !s.reached(c, old); time.Sleep(time.Millisecond) {
 			if time.Now().After(deadline) {
-				t.Fatal("the step never came")
+				t.Fatalf("the step never came, and the conditions are %+v", c.object().Status.Conditions)
 			}
 		}
 		kill()
