@@ -15,8 +15,7 @@ func TestKnownCallerOutlastsAPIServerOutage(t *testing.T) {
 	l.ns.Kubectl(t, "create", "rolebinding", "caller", "--clusterrole=agent-sandbox-router-client", "--serviceaccount="+string(l.ns)+":caller")
 	token := l.ns.Kubectl(t, "create", "token", "caller")
 	awaitRelease(t)
-	routers := labtest.Release.Kubectl(t, "get", "endpointslices", "--selector=kubernetes.io/service-name=sandbox-router-svc",
-		"--output=jsonpath={.items[*].endpoints[?(@.conditions.ready==true)].addresses[0]}")
+	routers := awaitRouters(t)
 
 	// A port-forward needs the API server, so the calls come from a node. Each replica knows only its own callers.
 	call := func(token string, rounds, pause int) []string {
@@ -48,6 +47,23 @@ func TestKnownCallerOutlastsAPIServerOutage(t *testing.T) {
 	// This needs the controller and the node agents to have found the API server again.
 	b.sleep(t)
 	// The kubelets could not report during the outage, so Kubernetes may have marked the routers' pods as not ready.
-	awaitRelease(t)
+	awaitRouters(t)
 	b.expectIntact(t)
+}
+
+// awaitRouters waits until the routers' Service lists every router as ready, and returns their addresses. It reads the
+// pods and the endpoints themselves, because a Deployment's status can be out of date after an outage.
+func awaitRouters(t *testing.T) (addresses string) {
+	t.Helper()
+	release := labtest.Release
+	pods := release.Kubectl(t, "wait", "pods", "--selector=paddock.dev/component=router", "--for=condition=Ready", "--output=name", labtest.Patience)
+	eventually(t, func() error {
+		addresses = release.Kubectl(t, "get", "endpointslices", "--selector=kubernetes.io/service-name=sandbox-router-svc",
+			"--output=jsonpath={.items[*].endpoints[?(@.conditions.ready==true)].addresses[0]}")
+		if len(strings.Fields(addresses)) != len(strings.Fields(pods)) {
+			return fmt.Errorf("the Service lists %q as ready, and the routers are %q", addresses, pods)
+		}
+		return nil
+	})
+	return addresses
 }
