@@ -15,11 +15,12 @@ const lockAge = 30 * time.Second
 
 // RemoveStaleLocks removes the lock files of containers that are gone. runsc leaves one behind when a command, such as
 // the shim's request for statistics, runs while the container is deleted. Every runsc command lists this folder, so
-// they would slow a node on which many sandboxes come and go.
+// they would slow a node on which many sandboxes come and go. It also removes the marks that SetPaused left for them.
 func (r *Runtime) RemoveStaleLocks() error {
 	locks, err := filepath.Glob(filepath.Join(r.Root, "*_sandbox:*.lock"))
-	errs := []error{err}
-	for _, lock := range locks {
+	marks, marksErr := filepath.Glob(filepath.Join(r.Root, "*_sandbox:*"+markExtension))
+	errs := []error{err, marksErr}
+	for _, lock := range append(locks, marks...) {
 		if err := removeIfStale(lock); !errors.Is(err, fs.ErrNotExist) {
 			errs = append(errs, err)
 		}
@@ -29,7 +30,7 @@ func (r *Runtime) RemoveStaleLocks() error {
 
 func removeIfStale(lock string) error {
 	stateIsGone := func() bool {
-		_, err := os.Stat(strings.TrimSuffix(lock, ".lock") + ".state")
+		_, err := os.Stat(strings.TrimSuffix(lock, filepath.Ext(lock)) + ".state")
 		return errors.Is(err, fs.ErrNotExist)
 	}
 	if !stateIsGone() {

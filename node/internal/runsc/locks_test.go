@@ -20,9 +20,11 @@ func TestOnlyTheLocksOfDeletedContainersAreRemoved(t *testing.T) {
 		t.Cleanup(func() { _ = file.Close() })
 		return file
 	}
+	create("deleted_sandbox:a.changing", time.Hour)
 	create("deleted_sandbox:a.lock", time.Hour)
 	create("new_sandbox:a.lock", 0)
 	create("other.lock", time.Hour)
+	create("running_sandbox:a.changing", time.Hour)
 	create("running_sandbox:a.lock", time.Hour)
 	create("running_sandbox:a.state", time.Hour)
 	starting := create("starting_sandbox:a.lock", time.Hour)
@@ -35,7 +37,10 @@ func TestOnlyTheLocksOfDeletedContainersAreRemoved(t *testing.T) {
 	for _, entry := range entries {
 		left = append(left, entry.Name())
 	}
-	want := []string{"new_sandbox:a.lock", "other.lock", "running_sandbox:a.lock", "running_sandbox:a.state", "starting_sandbox:a.lock"}
+	want := []string{
+		"new_sandbox:a.lock", "other.lock", "running_sandbox:a.changing", "running_sandbox:a.lock", "running_sandbox:a.state",
+		"starting_sandbox:a.lock",
+	}
 	if err != nil || !slices.Equal(left, want) {
 		t.Errorf("the folder has %q (%v), want %q", left, err, want)
 	}

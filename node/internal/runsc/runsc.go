@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -49,31 +48,6 @@ func (r *Runtime) feed(ctx context.Context, input io.Reader, args ...string) ([]
 		return nil, fmt.Errorf("runsc %s: %w: %.400s", args[0], err, bytes.TrimSpace(stderr.Bytes()))
 	}
 	return output, nil
-}
-
-// SetPaused stops or continues every process of a sandbox. It does nothing to one that is that way already.
-func (r *Runtime) SetPaused(ctx context.Context, id string, paused bool) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	// runsc writes down the new state after it has acted, so it must not be interrupted.
-	ctx = context.WithoutCancel(ctx)
-	command := "resume"
-	if paused {
-		command = "pause"
-	}
-	// runsc fails if the sandbox is already in that state. Check for that only after a failure, because checking first
-	// would double the time that a quarantine waits.
-	_, refusal := r.run(ctx, command, id)
-	if refusal == nil {
-		return nil
-	}
-	output, err := r.run(ctx, "state", id)
-	var state struct{ Status string }
-	if err != nil || json.Unmarshal(output, &state) != nil || (state.Status == "paused") != paused {
-		return refusal
-	}
-	return nil
 }
 
 // Checkpoint writes a sandbox's image into dir, and leaves the sandbox as it was. By default runsc would end the
@@ -128,9 +102,11 @@ func (r *Runtime) Digest(id string) (string, error) {
 	return r.digest, nil
 }
 
+func (r *Runtime) controlSocket(id string) string { return filepath.Join(r.Root, "runsc-"+id+".sock") }
+
 // Answers reports whether a sandbox's kernel is alive, paused or not.
 func (r *Runtime) Answers(id string) bool {
-	conn, err := net.Dial("unix", filepath.Join(r.Root, "runsc-"+id+".sock"))
+	conn, err := net.Dial("unix", r.controlSocket(id))
 	if err != nil {
 		return !errors.Is(err, syscall.ECONNREFUSED) && r.Has(id)
 	}

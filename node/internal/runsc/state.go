@@ -7,7 +7,10 @@ import (
 	"strings"
 )
 
-func stateFile(id string) string { return id + "_sandbox:" + id + ".state" }
+// sandboxFile returns the name of one of a sandbox's files in runsc's folder.
+func sandboxFile(id, extension string) string { return id + "_sandbox:" + id + extension }
+
+func stateFile(id string) string { return sandboxFile(id, ".state") }
 
 // SandboxOf returns the ID of the sandbox that has a container with this state file, or "" for any other file.
 func SandboxOf(fileName string) string {
