@@ -15,7 +15,8 @@ const lockAge = 30 * time.Second
 
 // RemoveStaleLocks removes the lock files of containers that are gone. runsc leaves one behind when a command, such as
 // the shim's request for statistics, runs while the container is deleted. Every runsc command lists this folder, so
-// they would slow a node on which many sandboxes come and go. It also removes the marks that SetPaused left for them.
+// they would slow a node on which many sandboxes come and go.
+// The mark that SetPaused leaves after a failure is removed in the same way, once its sandbox is gone.
 func (r *Runtime) RemoveStaleLocks() error {
 	locks, err := filepath.Glob(filepath.Join(r.Root, "*_sandbox:*.lock"))
 	marks, marksErr := filepath.Glob(filepath.Join(r.Root, "*_sandbox:*"+markExtension))

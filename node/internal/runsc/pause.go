@@ -40,6 +40,7 @@ func (r *Runtime) SetPaused(ctx context.Context, id string, paused bool) error {
 	if err := os.WriteFile(mark, nil, 0o600); err != nil {
 		return err
 	}
+	// Cancelling would kill runsc, and could leave its record wrong in the same way as a crash.
 	if err := r.pauseOrResume(context.WithoutCancel(ctx), id, paused); err != nil {
 		return err
 	}
